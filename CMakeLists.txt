@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.18)
+project(bawn VERSION 0.1.0 DESCRIPTION "A sandbox for coding agents" LANGUAGES C)
+
+option(BAWN_WERROR "Treat compiler warnings as errors" OFF)
+option(BAWN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(BAWN_TESTS "Build the unit tests and the probes of the end-to-end tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+include(cmake/toolchain.cmake)
+include(cmake/modules.cmake)
+
+# Every directory of src/ is one module and names what it depends on.
+file(GLOB modules CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+foreach(module IN LISTS modules)
+  get_filename_component(directory ${module} DIRECTORY)
+  add_subdirectory(${directory})
+endforeach()
+
+if(BAWN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

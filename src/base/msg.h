@@ -1,0 +1,69 @@
+/* Typed, capped messages between bawn's processes, over SOCK_SEQPACKET. Each is sent whole, so
+ * threads can share a socket. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <jansson.h>
+
+enum msg_type {
+    /* Any process to the launcher. */
+    MSG_FAIL = 1, /* a struct error; the sender gives up */
+    MSG_EVENT,    /* JSON, see report/event.h */
+    /* Launcher to gateway, and to init for a live update. */
+    MSG_POLICY, /* JSON from policy_to_json() */
+    /* `bawn proxy` to gateway. */
+    MSG_LISTEN, /* JSON that says what to serve, and its descriptors */
+    /* Gateway and its fetcher, about a secret that comes from a host command or file. */
+    MSG_SECRET,
+    /* Gateway to launcher, which passes them to init: what the command needs before it starts. */
+    MSG_PROVIDE_ENV,  /* "NAME=VALUE" sets a variable, "NAME" removes it */
+    MSG_PROVIDE_FILE, /* path, NUL, content: read-only inside, over a file or in PROVIDED_DIR */
+    MSG_PROVIDE_HIDE, /* path: hidden inside */
+    MSG_READY,        /* nothing more is provided */
+    /* Init to gateway. */
+    MSG_STREAM, /* struct stream_request (net/stream.h) and the client's socket */
+    MSG_SPLICE, /* two connected sockets, to be joined without a look at the bytes */
+    /* Gateway and launcher, about a host that no rule lists. */
+    MSG_ASK,    /* JSON {id, host, port} */
+    MSG_ANSWER, /* JSON {id, allow} */
+    /* Launcher and init, about the command. */
+    MSG_TERMINAL, /* the master of the command's pseudo-terminal */
+    MSG_SIGNAL,   /* struct job_signal (sandbox/job.h) */
+    MSG_STATUS,   /* an int from waitpid(): the command stopped or ended */
+    MSG_TYPE_END,
+};
+
+/* Where files that have no place on the host appear inside. */
+#define PROVIDED_DIR "/dev/.bawn"
+
+enum {
+    MSG_MOST_FDS = 4,
+    MSG_MOST_BYTES = 64 << 20,
+};
+
+/* Zero-initialise it. It owns its descriptors; take one with steal_fd(). */
+struct msg {
+    enum msg_type type;
+    struct buf body;
+    int fds[MSG_MOST_FDS];
+    size_t fd_count;
+};
+
+/* These return -1 with errno set and never raise SIGPIPE. Descriptors stay the sender's. */
+MUST_USE int msg_pair(int ends[2]);
+MUST_USE int msg_send(int socket, enum msg_type type, const void *body, size_t len);
+MUST_USE int msg_send_fds(int socket, enum msg_type type, const void *body, size_t len,
+                          const int *fds, size_t fd_count);
+MUST_USE int msg_send_json(int socket, enum msg_type type, const json_t *value);
+
+/* Replaces *msg with the next message. Returns 1, 0 when the peer is gone, or -1 with errno set:
+ * EAGAIN on a non-blocking socket, EMFILE if descriptors were lost, EPROTO for a malformed one. */
+MUST_USE int msg_receive(int socket, struct msg *msg);
+/* Copies a body of exactly `size` bytes; -1 for any other size. */
+MUST_USE int msg_read(const struct msg *msg, void *value, size_t size);
+/* The body as JSON, or NULL. */
+MUST_USE json_t *msg_json(const struct msg *msg);
+void msg_free(struct msg *msg);
+
+#define automsg __attribute__((cleanup(msg_free)))

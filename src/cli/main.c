@@ -1,0 +1,100 @@
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+#include <fcntl.h>
+
+#define COMMAND(name) extern const struct command command_##name;
+#include "commands.def"
+#undef COMMAND
+
+static const struct command *const commands[] = {
+#define COMMAND(name) &command_##name,
+#include "commands.def"
+#undef COMMAND
+    NULL,
+};
+
+static const struct command *find(const char *name, bool is_program)
+{
+    for (const struct command *const *command = commands; *command; command++) {
+        if ((*command)->is_program == is_program && streq((*command)->name, name))
+            return *command;
+    }
+    return NULL;
+}
+
+static void print_usage(FILE *stream)
+{
+    (void)fputs("Usage: bawn COMMAND [OPTION...]\n"
+                "Run a coding agent, or one of its commands, behind a filesystem boundary and a\n"
+                "network boundary.\n\n"
+                "  bawn run --allow-host example.com -- curl https://example.com\n\n"
+                "Commands:\n",
+                stream);
+    for (const struct command *const *command = commands; *command; command++) {
+        if (!(*command)->is_program)
+            (void)fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
+    }
+    (void)fputs(
+        "\n`bawn COMMAND --help` lists a command's options, `bawn --version` the version.\n",
+        stream);
+}
+
+static int refuse_unknown(const char *typed)
+{
+    const char *names[ARRAY_LEN(commands)] = {0};
+    size_t count = 0;
+    for (const struct command *const *command = commands; *command; command++) {
+        if (!(*command)->is_program)
+            names[count++] = (*command)->name;
+    }
+    struct error err;
+    error_set(&err, 0, "unknown command '%s'", typed);
+    const char *nearest = text_suggest(typed, names, count);
+    if (nearest)
+        error_set_fix(&err, "did you mean `bawn %s`?", nearest);
+    else
+        error_set_fix(&err, "to sandbox a program, use `bawn run -- PROGRAM`; see `bawn --help`");
+    return cli_fail(&err);
+}
+
+/* A closed standard descriptor would be reused for one of bawn's own and leak into the sandbox.
+ * The filler is close-on-exec, so the command finds the descriptor closed, as it was. */
+static bool fill_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= 2; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) != fd)
+            return false;
+    }
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 1 || !fill_standard_descriptors())
+        return EXIT_BAWN;
+    const struct command *program = find(path_name(argv[0]), true);
+    if (program)
+        return program->main(argc, argv);
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_BAWN;
+    }
+    if (streq(argv[1], "--version") || streq(argv[1], "-V")) {
+        (void)puts("bawn " BAWN_VERSION);
+        return cli_finish(0);
+    }
+    bool help = streq(argv[1], "--help") || streq(argv[1], "-h") || streq(argv[1], "help");
+    if (help && argc == 2) {
+        print_usage(stdout);
+        return cli_finish(0);
+    }
+    const char *name = argv[help ? 2 : 1];
+    const struct command *command = find(name, false);
+    if (!command)
+        return refuse_unknown(name);
+    if (help)
+        return command->main(2, (char *[]){argv[2], (char[]){"--help"}, NULL});
+    return command->main(argc - 1, argv + 1);
+}
