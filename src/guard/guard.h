@@ -1,0 +1,29 @@
+/* The guard: the command has no right to write, and init performs the writes that the policy
+ * allows on its behalf. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct capture;
+
+struct guard_config {
+    const struct policy *policy; /* lives as long as the process */
+    struct capture *capture;
+    int events;       /* message socket to the launcher */
+    bool watch_reads; /* --learn: also report reads that hidden paths refuse */
+};
+
+/* Whether this kernel can run the guard. The error says what is missing. */
+MUST_USE int guard_available(struct error *err);
+
+/* For the process that becomes the command, after its mounts are final, its capabilities are gone
+ * and no_new_privs is set. Applies Landlock and the seccomp filter, and returns the listener.
+ * Until init has called guard_start(), use only read(), write() and close(). */
+MUST_USE int guard_confine(const struct policy *policy, struct error *err);
+
+/* Instead of guard_confine(), for `--allow-weaker guard`: a seccomp filter that traps nothing. */
+MUST_USE int guard_confine_weaker(const struct policy *policy, struct error *err);
+
+/* For init. Serves the listener from threads of its own until the process ends. They keep no
+ * capability but CAP_SYS_PTRACE, to read the arguments of a caller that is not dumpable. */
+MUST_USE int guard_start(const struct guard_config *config, int listener, struct error *err);

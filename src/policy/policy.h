@@ -1,0 +1,96 @@
+/* The one model that every settings format and flag is read into. No I/O happens in policy/. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strv.h"
+#include "policy/host.h"
+
+#include <jansson.h>
+
+enum key {
+    KEY_NONE,
+#define KEY(name, place, flag, type, form) KEY_##name,
+#include "policy/keys.def"
+#undef KEY
+    KEY_END,
+};
+
+/* Lowest first. */
+enum layer {
+    LAYER_DEFAULT,
+    LAYER_PROFILE,
+    LAYER_USER,
+    LAYER_WORKSPACE,
+    LAYER_NAMED, /* --from and --settings */
+    LAYER_FLAG,
+    LAYER_MANAGED,
+};
+
+struct origin {
+    enum layer layer;
+    const char *file; /* NULL for a default or a flag */
+    const char *key;  /* as its source spells it: a key, a flag, or the name of a default */
+};
+
+/* One list entry or one scalar. */
+struct rule {
+    enum key key;
+    struct origin origin;
+    /* The value in canonical form. Paths are absolute and clean; an abstract socket is @NAME. */
+    char *text;
+    /* Paths: `text` with the links of its wildcard-free head resolved. Verdicts match this. */
+    char *real;
+    bool glob; /* `text` and `real` are patterns */
+    /* BOOL 0 or 1; PORT and COUNT; SIZE in bytes; DURATION in ms; DECIMAL in thousandths. */
+    uint64_t number;
+    struct host_pattern *host; /* HOST */
+    /* OBJECT and REQUEST: the validated entry, under the names of bawn's format, with absolute
+     * paths and defaults filled in. Other types: NULL or an object with "reason". */
+    json_t *detail;
+};
+
+struct rule_list {
+    struct rule *rules;
+    size_t count;
+};
+
+/* Zero-initialise it. A loaded policy is never changed, so threads can share it. */
+struct policy {
+    /* What is in force, after trust and managed locks; lowest layer first. */
+    struct rule_list lists[KEY_END];
+    /* Real paths. `workspace` is NULL where there is none, as in the home directory. */
+    char *workspace;
+    char *start; /* the directory that bawn was started in */
+    char *home;
+    struct strv sources;  /* the settings files that were loaded */
+    struct strv warnings; /* to be shown at the start of a run */
+    struct strv notes;    /* for `bawn policy`: rules without effect, and why */
+};
+
+#define for_each_rule(item, policy, which)                                                         \
+    for (const struct rule *item = (policy)->lists[which].rules;                                   \
+         item && item < (policy)->lists[which].rules + (policy)->lists[which].count; item++)
+
+/* The winning rule of a scalar, or NULL. */
+const struct rule *policy_get(const struct policy *policy, enum key key);
+bool policy_is_on(const struct policy *policy, enum key key);
+/* Whether a list holds this text, as in policy_lists(policy, KEY_ALLOW_WEAKER, "guard"). */
+bool policy_lists(const struct policy *policy, enum key key, const char *text);
+void policy_free(struct policy *policy);
+
+/* The whole policy for another of bawn's processes. It may hold a proxy's password. */
+MUST_USE json_t *policy_to_json(const struct policy *policy);
+MUST_USE int policy_from_json(const json_t *value, struct policy *policy, struct error *err);
+
+/* "filesystem.allowWrite" and "--allow-write"; the flag may be NULL. */
+const char *key_place(enum key key);
+const char *key_flag(enum key key);
+
+/* Whether a path rule names the real path or one of its ancestors. */
+bool rule_covers(const struct rule *rule, const char *path);
+/* Whether a path rule could name something strictly beneath the directory. */
+bool rule_reaches_below(const struct rule *rule, const char *directory);
+/* The longest wildcard-free directory of a glob, or the whole of a plain path. Caller frees. */
+MUST_USE char *rule_base(const struct rule *rule);
+/* Such as `filesystem.denyRead "~/x" in FILE`, for messages. The caller frees it. */
+MUST_USE char *rule_describe(const struct rule *rule);

@@ -1,0 +1,47 @@
+/* The pure functions that decide, for enforcement, `bawn why` and the event record alike.
+ * Writes are in policy/write.h and requests in policy/request.h. Paths are real paths. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Zero denies. */
+enum outcome {
+    OUTCOME_DENY,
+    OUTCOME_ALLOW,
+    OUTCOME_REPORT, /* allowed, and listed as "may run outside later" */
+    OUTCOME_ASK,    /* refused unless the user says yes */
+};
+
+/* Its pointers are static or the policy's. */
+struct verdict {
+    enum outcome outcome;
+    const struct rule *rule; /* NULL when no rule applied, or a built-in one did */
+    const char *reason;      /* such as "host is not on the allow list" */
+    enum key remedy;         /* the key whose flag would allow it, or KEY_NONE */
+    const char *hint;        /* advice where a flag is not the best answer, or NULL */
+};
+
+static inline bool verdict_allows(const struct verdict *verdict)
+{
+    return verdict->outcome == OUTCOME_ALLOW || verdict->outcome == OUTCOME_REPORT;
+}
+
+struct verdict verdict_read(const struct policy *policy, const char *path);
+
+/* Port 0 asks whether any port is allowed, as the resolver does. Hosts that a request rule or a
+ * --secret allows count as allowed. */
+struct verdict verdict_connect(const struct policy *policy, const struct host *host, uint16_t port);
+/* Whether an allowed `host` may be dialled at `address`, which it resolved to. `own` says that the
+ * address belongs to one of this machine's interfaces. */
+struct verdict verdict_address(const struct policy *policy, const struct host *host, uint16_t port,
+                               const struct host *address, bool own);
+/* A port of the host's loopback. */
+struct verdict verdict_host_port(const struct policy *policy, uint16_t port);
+/* A Unix socket of the host: a real path, or @NAME. */
+struct verdict verdict_socket(const struct policy *policy, const char *address);
+
+/* Whether an inherited variable reaches the command. */
+struct verdict verdict_env(const struct policy *policy, const char *name, const char *value);
+/* Adds the command's "NAME=VALUE" entries to `out`: those of `inherited` that pass, then the ones
+ * that the policy sets. A masked variable is left out; the gateway provides its stand-in. */
+void policy_environment(const struct policy *policy, char *const *inherited, struct strv *out);
