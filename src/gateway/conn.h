@@ -1,0 +1,35 @@
+/* One client connection and its target. Whoever it was last handed to owns it, and ends it with
+ * conn_close(), conn_reset() or conn_finish(), after freeing any event on its descriptors. */
+#pragma once
+
+#include "base/buf.h"
+#include "gateway/state.h"
+
+struct conn {
+    struct gateway *gateway;
+    struct rules *rules; /* held; those that admitted it */
+    struct host host;    /* the admitted target */
+    uint16_t port;
+    int client;       /* non-blocking, TCP or Unix; -1 if its owner took it with steal_fd() */
+    struct buf early; /* read from the client and not yet used */
+    int spare;        /* a connection to the target that the next dial_start() uses, or -1 */
+    bool approved;    /* no rule allows the target, but the user did */
+    /* The client speaks to a proxy: its requests are in absolute form. */
+    bool forwarding;
+    bool authorised; /* it has shown the proxy's token */
+};
+
+/* Takes the socket and counts the connection. */
+struct conn *conn_new(struct gateway *gateway, int client);
+/* Moves the connection to the newest rules. Pointers into the old ones die, unless they are held.
+ */
+void conn_refresh(struct conn *conn);
+/* HOST:PORT. The caller frees it. */
+MUST_USE char *conn_target(const struct conn *conn);
+
+/* Closes the descriptors that are left and frees the connection. */
+void conn_close(struct conn *conn);
+/* The same, but TCP peers see a reset and not an orderly end. */
+void conn_reset(struct conn *conn);
+/* Sends a last answer, then closes once the client has had the chance to read it. */
+void conn_finish(struct conn *conn, const void *bytes, size_t len);

@@ -1,0 +1,41 @@
+/* Why a client does not get what it asked for, in a form that every protocol can put on the wire.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "gateway/state.h"
+#include "policy/verdict.h"
+
+enum refusal_kind {
+    REFUSAL_HOST,      /* 403 blocked-by-allowlist */
+    REFUSAL_RULE,      /* 403 blocked-by-sandbox-runtime: an address, a request or a protocol */
+    REFUSAL_MALFORMED, /* 400 */
+    REFUSAL_AMBIGUOUS, /* 400 ambiguous-request-target */
+    REFUSAL_MISMATCH,  /* 421 */
+    REFUSAL_TOKEN,     /* 407 */
+    REFUSAL_BUSY,      /* 503 too-many-tunnels */
+    REFUSAL_UPSTREAM,  /* 502 */
+    REFUSAL_TIMEOUT,   /* 504 */
+};
+
+/* Plain data. */
+struct refusal {
+    enum refusal_kind kind;
+    char reason[512]; /* one line */
+    char advice[512]; /* the rule, or what would allow it; may be empty */
+};
+
+/* These two fill *refusal and send its event. `what` and `target` are event_new()'s kind and
+ * target. The first is for a verdict that denies, the second for a failure or a limit. */
+void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                  const char *what, const char *target, const struct verdict *verdict);
+void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                  const char *what, const char *target, const char *reason);
+
+int refusal_status(const struct refusal *refusal);
+/* The value for X-Proxy-Error, or NULL. */
+const char *refusal_code(const struct refusal *refusal);
+/* Adds the text/plain explanation. */
+void refusal_body(const struct refusal *refusal, struct buf *out);
+/* Adds a whole HTTP/1.1 response, with "Connection: close". */
+void refusal_response(const struct refusal *refusal, bool to_connect, struct buf *out);
