@@ -1,0 +1,1 @@
+bawn_module(http bawn_base)

@@ -1,0 +1,211 @@
+#include "http/message.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+static bool is_named(const struct http_field *field, const char *name)
+{
+    /* Most look-ups miss, and the first letter settles most of those. */
+    return (field->name[0] | 0x20) == (name[0] | 0x20) && strcasecmp(field->name, name) == 0;
+}
+
+const char *http_fields_get(const struct http_fields *fields, const char *name)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (is_named(&fields->items[i], name))
+            return fields->items[i].value;
+    return NULL;
+}
+
+size_t http_fields_count(const struct http_fields *fields, const char *name)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < fields->count; i++)
+        count += is_named(&fields->items[i], name);
+    return count;
+}
+
+bool http_list_has(const char *list, const char *element)
+{
+    size_t wanted = strlen(element);
+    while (*list) {
+        list += strspn(list, ", \t");
+        size_t whole = strcspn(list, ",");
+        size_t len = whole;
+        while (len > 0 && (list[len - 1] == ' ' || list[len - 1] == '\t'))
+            len--;
+        if (len == wanted && strncasecmp(list, element, len) == 0)
+            return true;
+        list += whole;
+    }
+    return false;
+}
+
+bool http_fields_list_has(const struct http_fields *fields, const char *name, const char *element)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (is_named(&fields->items[i], name) && http_list_has(fields->items[i].value, element))
+            return true;
+    return false;
+}
+
+void http_fields_add_bytes(struct http_fields *fields, const void *name, size_t name_len,
+                           const void *value, size_t value_len)
+{
+    fields->items = array_grow(fields->items, fields->count, sizeof(*fields->items));
+    fields->items[fields->count++] = (struct http_field){
+        .name = xstrndup(name, name_len),
+        .value = xstrndup(value, value_len),
+    };
+}
+
+void http_fields_add(struct http_fields *fields, const char *name, const char *value)
+{
+    http_fields_add_bytes(fields, name, strlen(name), value, strlen(value));
+}
+
+void http_replace(char **slot, char *text)
+{
+    if (*slot)
+        explicit_bzero(*slot, strlen(*slot));
+    free(*slot);
+    *slot = text;
+}
+
+void http_fields_remove_at(struct http_fields *fields, size_t index)
+{
+    struct http_field *field = &fields->items[index];
+    free(field->name);
+    http_replace(&field->value, NULL);
+    fields->count--;
+    memmove(field, field + 1, (fields->count - index) * sizeof(*field));
+}
+
+static void remove_from(struct http_fields *fields, size_t first, const char *name)
+{
+    for (size_t i = fields->count; i > first; i--)
+        if (is_named(&fields->items[i - 1], name))
+            http_fields_remove_at(fields, i - 1);
+}
+
+void http_fields_remove(struct http_fields *fields, const char *name)
+{
+    remove_from(fields, 0, name);
+}
+
+void http_fields_set(struct http_fields *fields, const char *name, const char *value)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        if (is_named(&fields->items[i], name)) {
+            http_replace(&fields->items[i].value, xstrdup(value));
+            remove_from(fields, i + 1, name);
+            return;
+        }
+    }
+    http_fields_add(fields, name, value);
+}
+
+void http_fields_free(struct http_fields *fields)
+{
+    while (fields->count > 0)
+        http_fields_remove_at(fields, fields->count - 1);
+    free(steal(fields->items));
+}
+
+int64_t http_content_length(const struct http_fields *fields)
+{
+    const char *text = http_fields_get(fields, "Content-Length");
+    uint64_t length = 0;
+    return text && parse_uint(text, INT64_MAX, &length) ? (int64_t)length : -1;
+}
+
+void http_set_content_length(struct http_fields *fields, int64_t length)
+{
+    if (length < 0) {
+        http_fields_remove(fields, "Content-Length");
+        return;
+    }
+    char text[24];
+    (void)snprintf(text, sizeof(text), "%" PRId64, length);
+    http_fields_set(fields, "Content-Length", text);
+}
+
+bool http_is_token(const void *text, size_t len)
+{
+    const unsigned char *bytes = text;
+    for (size_t i = 0; i < len; i++) {
+        unsigned char byte = bytes[i];
+        bool is_letter = (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+        bool is_digit = byte >= '0' && byte <= '9';
+        if (!is_letter && !is_digit && (byte == 0 || !strchr("-!#$%&'*+.^_`|~", byte)))
+            return false;
+    }
+    return len > 0;
+}
+
+bool http_is_value(const void *text, size_t len)
+{
+    const unsigned char *bytes = text;
+    for (size_t i = 0; i < len; i++)
+        if ((bytes[i] < ' ' && bytes[i] != '\t') || bytes[i] == 0x7f)
+            return false;
+    return true;
+}
+
+const char *http_status_phrase(int status)
+{
+    static const struct {
+        int status;
+        const char *phrase;
+    } phrases[] = {
+        {100, "Continue"},
+        {200, "OK"},
+        {201, "Created"},
+        {204, "No Content"},
+        {206, "Partial Content"},
+        {301, "Moved Permanently"},
+        {302, "Found"},
+        {304, "Not Modified"},
+        {400, "Bad Request"},
+        {401, "Unauthorized"},
+        {403, "Forbidden"},
+        {404, "Not Found"},
+        {407, "Proxy Authentication Required"},
+        {408, "Request Timeout"},
+        {413, "Content Too Large"},
+        {421, "Misdirected Request"},
+        {431, "Request Header Fields Too Large"},
+        {500, "Internal Server Error"},
+        {501, "Not Implemented"},
+        {502, "Bad Gateway"},
+        {503, "Service Unavailable"},
+        {504, "Gateway Timeout"},
+        {505, "HTTP Version Not Supported"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(phrases); i++)
+        if (phrases[i].status == status)
+            return phrases[i].phrase;
+    return "";
+}
+
+void http_request_free(struct http_request *request)
+{
+    free(request->method);
+    free(request->authority);
+    free(request->upgrade);
+    http_replace(&request->target, NULL);
+    http_fields_free(&request->fields);
+    *request = (struct http_request){0};
+}
+
+void http_response_free(struct http_response *response)
+{
+    free(response->upgrade);
+    http_replace(&response->reason, NULL);
+    http_fields_free(&response->fields);
+    *response = (struct http_response){0};
+}

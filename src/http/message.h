@@ -1,0 +1,81 @@
+/* The head of a request or a response, whichever version of HTTP carried it. Zero-initialise one.
+ * It owns its strings, which hold no NUL, CR or LF. Values are wiped when they are released,
+ * because a head on its way out may hold a real secret.
+ *
+ * Fields that describe one connection (Connection, Transfer-Encoding, Upgrade and their kin) are
+ * not in the list, nor is Host. Content-Length is, at most once and valid: whoever changes the
+ * length of a body changes or removes that field. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    HTTP_HEAD_MAX = 64 * 1024, /* bytes in one head, or in one set of trailers */
+    HTTP_FIELDS_MAX = 256,
+};
+
+struct http_field {
+    char *name; /* as it was spelled; every look-up ignores case */
+    char *value;
+};
+
+struct http_fields {
+    struct http_field *items;
+    size_t count;
+};
+
+struct http_request {
+    char *method;
+    char *authority; /* Host or :authority as it was spelled; NULL when there was none */
+    char *target;    /* "/path?query", or "*" */
+    char *upgrade;   /* the protocols that the client offers to switch to, or NULL */
+    struct http_fields fields;
+    bool has_body;
+};
+
+struct http_response {
+    int status;
+    char *reason;  /* NULL when there was none */
+    char *upgrade; /* with status 101: the protocol that follows */
+    struct http_fields fields;
+    bool has_body;
+};
+
+/* The first value of that name, or NULL. */
+const char *http_fields_get(const struct http_fields *fields, const char *name);
+size_t http_fields_count(const struct http_fields *fields, const char *name);
+/* Whether a comma-separated value of that name has this element, ignoring case. */
+bool http_fields_list_has(const struct http_fields *fields, const char *name, const char *element);
+/* These copy their arguments. Text that no parser has checked must first pass http_is_token()
+ * for a name and http_is_value() for a value. */
+void http_fields_add(struct http_fields *fields, const char *name, const char *value);
+void http_fields_add_bytes(struct http_fields *fields, const void *name, size_t name_len,
+                           const void *value, size_t value_len);
+/* Leaves one field of that name, where the first one was. */
+void http_fields_set(struct http_fields *fields, const char *name, const char *value);
+void http_fields_remove(struct http_fields *fields, const char *name);
+void http_fields_remove_at(struct http_fields *fields, size_t index);
+void http_fields_free(struct http_fields *fields);
+
+/* Wipes and frees *slot (a value, a target or a reason) and stores `text`, which it takes. */
+void http_replace(char **slot, char *text);
+
+/* Content-Length, or -1 when there is none. */
+int64_t http_content_length(const struct http_fields *fields);
+/* -1 removes the field. */
+void http_set_content_length(struct http_fields *fields, int64_t length);
+
+bool http_is_token(const void *text, size_t len);
+/* No control character but tab. */
+bool http_is_value(const void *text, size_t len);
+/* Whether a comma-separated list has this element, ignoring case. */
+bool http_list_has(const char *list, const char *element);
+/* The usual phrase for a status, or "". */
+const char *http_status_phrase(int status);
+
+/* Each leaves the head zeroed. */
+void http_request_free(struct http_request *request);
+void http_response_free(struct http_response *response);
