@@ -1,0 +1,91 @@
+/* The judge gathers the facts that a write verdict needs from the filesystem and asks
+ * verdict_write(). Every function may be called from any thread.
+ *
+ * To enforce, for each trapped call:
+ *
+ *     judge_settle(judge);
+ *     judge_lock(judge, op.exclusive);       exclusive for renames, and after JUDGE_AGAIN
+ *     resolve the parents and their real paths
+ *     judge_admit(judge, &op, &result)
+ *     on JUDGE_PROCEED, act on the parent and the last name without following a link
+ *     judge_unlock(judge);
+ *
+ * The lock keeps a path true from its resolution to the act. Nothing that can block for long, such
+ * as opening a FIFO, belongs under it: take an O_PATH descriptor there and reopen it afterwards. */
+#pragma once
+
+#include "base/buf.h"
+#include "policy/verdict.h"
+#include "policy/write_op.h"
+
+#include <sys/types.h>
+
+struct judge;
+
+struct judge_end {
+    int directory;    /* the parent (O_PATH will do), or -1 to go by the path */
+    const char *path; /* real and clean; the last component is not followed */
+};
+
+struct judge_op {
+    enum write_op kind;
+    struct judge_end target; /* the name that is made, changed or removed */
+    struct judge_end source; /* WRITE_LINK, WRITE_RENAME and WRITE_EXCHANGE */
+    const char *link_text;   /* WRITE_SYMLINK */
+    int flags;               /* WRITE_OPEN: those of open(). WRITE_RENAME: of renameat2() */
+    mode_t mode;             /* WRITE_OPEN with O_CREAT: after the caller's umask */
+    /* WRITE_OPEN by a trusted caller that writes exactly this to a new inode. It is needed only
+     * where judge_wants_content() says so. */
+    const struct buf *content;
+    pid_t caller;   /* a thread of the caller, or 0. It shapes hints, never what is safe */
+    bool exclusive; /* how the lock is held */
+};
+
+/* `events` is a message socket for refusals and reported names, or -1. The policy must outlive
+ * the judge. This does no I/O: links and git's settings are read before the first verdict. */
+MUST_USE struct judge *judge_new(const struct policy *policy, int events);
+void judge_free(struct judge *judge);
+
+struct judgement {
+    struct verdict verdict;
+    char *path;   /* what the verdict is about: either end, or something beneath one */
+    char *detail; /* such as the git config key at fault, or NULL */
+};
+
+/* The verdict alone: changes nothing, sends nothing and needs no lock. Free the result. */
+void judge_check(struct judge *judge, const struct judge_op *op, struct judgement *result);
+void judgement_free(struct judgement *result);
+/* The event that records a judgement (report/event.h). */
+MUST_USE json_t *judgement_event(const struct judgement *result, enum write_op kind);
+/* Whether the verdict on a file of this name can depend on its content. */
+bool judge_wants_content(const char *path);
+
+enum judge_step {
+    JUDGE_PROCEED, /* allowed: do it */
+    JUDGE_AGAIN,   /* unlock, and start again with the exclusive lock */
+    /* Refused, or done by the judge. *result is the call's: a negative errno, 0, or for WRITE_OPEN
+     * a close-on-exec descriptor to hand over and close. */
+    JUDGE_ANSWERED,
+};
+
+/* Judges, records the event, and itself performs what must install a checked copy. For a path
+ * without a special name this makes no system call, except one lstat() for a rename. */
+MUST_USE enum judge_step judge_admit(struct judge *judge, const struct judge_op *op, int *result);
+
+void judge_lock(struct judge *judge, bool exclusive);
+void judge_unlock(struct judge *judge);
+
+/* A file that is judged by content but opened in place is written to a draft, and installed when
+ * the draft is closed. A thread waits for that; this call, made without the lock, makes sure that
+ * it has happened before the command's next step. Without drafts it is one atomic load. */
+void judge_settle(struct judge *judge);
+/* Call it when the command has ended, before its status is sent: settles the drafts and reports
+ * the rebase todo lists that are left with commands. It may be called more than once. */
+void judge_finish(struct judge *judge);
+
+/* For `--allow-weaker guard`: adds the existing real paths inside the grants that must be mounted
+ * read-only, parents first. Fails, naming the rule, if a glob needs too long a search. */
+MUST_USE int judge_existing_protected(const struct policy *policy, struct strv *paths,
+                                      struct error *err);
+/* What that mode cannot hold, as one sentence. */
+extern const char JUDGE_WEAKER_LOSS[];
