@@ -1,0 +1,28 @@
+/* A staged run: the command sees the workspace as usual, and its changes land in a layer in bawn's
+ * state directory. Every function but stage_open() takes NULL for a run that is not staged. */
+#pragma once
+
+#include "base/buf.h"
+#include "policy/policy.h"
+
+/* In the state directory. The policy must hide it from every sandbox. */
+#define STAGES_NAME "stages"
+
+struct stage;
+
+/* For the launcher, before it clones init. Continues or creates the workspace's stage, or makes an
+ * ephemeral one, as the policy asks; *stage is NULL if it asks for neither. `others` lists more
+ * directories to stage, such as a git directory elsewhere; those within another are skipped.
+ * Fails while another run or an apply holds the stage. */
+MUST_USE int stage_open(const struct policy *policy, const char *state, const struct strv *others,
+                        struct stage **stage, struct error *err);
+
+/* For init, in its own user and mount namespaces, with private propagation and the host's tree
+ * still in view. Mounts each layer over its directory's own path. Descriptors opened earlier, and
+ * the working directory, still lead to the real files: nothing may be bound from them. */
+MUST_USE int stage_mount(const struct stage *stage, struct error *err);
+
+/* For the launcher, once init has been reaped. Notes what the touched paths hold in the workspace,
+ * or removes an ephemeral layer; adds any lines for the user to `summary`; frees the stage. If the
+ * launcher is killed instead, the next use of a stage does this. */
+void stage_close(struct stage *stage, struct buf *summary);
