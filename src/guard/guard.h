@@ -8,9 +8,12 @@ struct capture;
 
 struct guard_config {
     const struct policy *policy; /* lives as long as the process */
-    struct capture *capture;
-    int events;       /* message socket to the launcher */
-    bool watch_reads; /* --learn: also report reads that hidden paths refuse */
+    struct capture *capture;     /* NULL steers no connection */
+    int events;                  /* message socket to the launcher */
+    bool watch_reads;            /* --learn: also report reads that hidden paths refuse */
+    /* The host's /proc/net/unix, opened before the network namespace was left, or 0. It only
+     * serves to explain why an abstract socket of the host is out of reach. */
+    int host_sockets;
 };
 
 /* Whether this kernel can run the guard. The error says what is missing. */
@@ -19,11 +22,15 @@ MUST_USE int guard_available(struct error *err);
 /* For the process that becomes the command, after its mounts are final, its capabilities are gone
  * and no_new_privs is set. Applies Landlock and the seccomp filter, and returns the listener.
  * Until init has called guard_start(), use only read(), write() and close(). */
-MUST_USE int guard_confine(const struct policy *policy, struct error *err);
+MUST_USE int guard_confine(const struct policy *policy, bool watch_reads, struct error *err);
 
-/* Instead of guard_confine(), for `--allow-weaker guard`: a seccomp filter that traps nothing. */
+/* Instead of guard_confine(), for `--allow-weaker guard`: a seccomp filter that traps nothing.
+ * Where Landlock cannot keep the host's Unix sockets out, the command gets no Unix socket but
+ * connected pairs, and a policy that lists one is refused. */
 MUST_USE int guard_confine_weaker(const struct policy *policy, struct error *err);
 
-/* For init. Serves the listener from threads of its own until the process ends. They keep no
- * capability but CAP_SYS_PTRACE, to read the arguments of a caller that is not dumpable. */
+/* For init, which must have the command's root and umask. Takes the listener and serves it from
+ * threads of its own until the process ends. They keep no capability but CAP_SYS_PTRACE, to read
+ * the arguments of a caller that is not dumpable. They use the signal SIGRTMAX, which this blocks
+ * in the calling thread. If the guard fails later, it sends MSG_FAIL and ends the process. */
 MUST_USE int guard_start(const struct guard_config *config, int listener, struct error *err);
