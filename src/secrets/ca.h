@@ -8,10 +8,16 @@
 
 struct ca;
 
+enum ca_clients {
+    CA_FOR_THIS_HOST, /* they see this host's files, so its trust stores are overlaid */
+    CA_FOR_ELSEWHERE, /* another image or machine: everything goes in PROVIDED_DIR */
+};
+
 /* Makes or loads the authority and sends on `channel`, as MSG_PROVIDE_*, the bundles and variables
  * that make programs trust it. Call it before the process confines itself. It does not start
  * OpenSSL for an authority of its own making; that waits for the first ca_leaf(). */
-MUST_USE int ca_open(const struct policy *policy, int channel, struct ca **out, struct error *err);
+MUST_USE int ca_open(const struct policy *policy, enum ca_clients clients, int channel,
+                     struct ca **out, struct error *err);
 
 /* Borrowed until the next ca_leaf(); SSL_use_cert_and_key() takes its own references. */
 struct leaf {

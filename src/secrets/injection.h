@@ -5,14 +5,15 @@
 
 #include "base/buf.h"
 #include "base/cursor.h"
+#include "http/message.h"
 #include "secrets/secrets.h"
 
-struct http_head;
 struct injection;
 
 /* NULL when no secret belongs to the host; the exchange then needs none of these calls.
  * `verified` says that the request will travel over TLS whose certificate was checked for `host`.
- * Without it nothing is injected, unless the policy allows plain text. */
+ * Without it nothing is injected, unless the policy allows plain text. The result outlives a
+ * refresh or a reload of `secrets`. */
 MUST_USE struct injection *injection_begin(struct secrets *secrets, const struct host *host,
                                            uint16_t port, bool verified);
 /* Takes NULL. */
@@ -30,18 +31,19 @@ enum {
     INJECTION_MOST_HELD = 64 << 20,
 };
 
-/* Rewrites the target and the fields, so judge and record the request first. Afterwards the head
- * holds real values and must reach nothing but the upstream. */
-MUST_USE enum request_plan injection_request(struct injection *injection, struct http_head *request,
-                                             bool has_body, struct error *err);
+/* Rewrites the target and the fields, so judge, record and edit the request first. Afterwards
+ * the head holds real values, may be signed, and must reach nothing but the upstream. */
+MUST_USE enum request_plan injection_request(struct injection *injection,
+                                             struct http_request *request, struct error *err);
 /* Appends to `out`. `last` releases what was held back as a possible start of a stand-in. */
 void injection_body(struct injection *injection, struct cursor bytes, bool last, struct buf *out);
 /* Completes a REQUEST_HELD head, given the whole body, which is then sent untouched. */
-MUST_USE int injection_sign(struct injection *injection, struct http_head *request,
+MUST_USE int injection_sign(struct injection *injection, struct http_request *request,
                             struct cursor body, struct error *err);
 
-/* Scrubs the reason and the fields of any head from the upstream: interim, final or trailers. */
-void scrub_head(struct injection *injection, struct http_head *head);
+/* For every head from the upstream, interim ones too, and for its trailers. */
+void scrub_head(struct injection *injection, struct http_response *response);
+void scrub_fields(struct injection *injection, struct http_fields *fields);
 
 enum response_plan {
     RESPONSE_REFUSED = -1, /* the body cannot be scrubbed: answer 502 with the error */
@@ -50,7 +52,7 @@ enum response_plan {
 };
 
 /* Call it once, for a final head that has a body or for a 101, before that head is sent on. */
-MUST_USE enum response_plan scrub_begin(struct injection *injection, struct http_head *response,
+MUST_USE enum response_plan scrub_begin(struct injection *injection, struct http_response *response,
                                         struct error *err);
 /* Takes body bytes without their transfer coding, or whatever follows a 101, and appends to `out`.
  * Returns 0 when all of `bytes` is used. Returns 1 after about 64 KiB of decoded output: call it
