@@ -53,3 +53,11 @@ MUST_USE int host_pattern_parse(const char *text, struct host_pattern *pattern, 
 /* Port 0 asks whether the host matches on some port. */
 bool host_pattern_matches(const struct host_pattern *pattern, const struct host *host,
                           uint16_t port);
+/* The canonical spelling. The caller frees it. */
+MUST_USE char *host_pattern_format(const struct host_pattern *pattern);
+/* Whether the pattern is one name or one address. */
+bool host_pattern_is_single(const struct host_pattern *pattern);
+/* Whether an address starts with the first `bits` bits of `prefix`. */
+bool host_has_prefix(const struct host *host, const uint8_t *prefix, unsigned bits);
+/* An address from 4 or 16 bytes in network order. A mapped IPv6 address becomes IPv4. */
+void host_from_bytes(const uint8_t *bytes, size_t len, struct host *host);

@@ -15,6 +15,24 @@ enum key {
     KEY_END,
 };
 
+enum key_type {
+    TYPE_PATH,   /* a path or a glob */
+    TYPE_FILE,   /* a path, never a glob */
+    TYPE_SOCKET, /* a path, a glob or @NAME */
+    TYPE_HOST,
+    TYPE_PORT,
+    TYPE_BOOL,
+    TYPE_COUNT,
+    TYPE_SIZE,
+    TYPE_DURATION,
+    TYPE_DECIMAL,
+    TYPE_TEXT,
+    TYPE_NAME,       /* of a variable; may hold * and ? */
+    TYPE_ASSIGNMENT, /* NAME=VALUE */
+    TYPE_OBJECT,
+    TYPE_REQUEST,
+};
+
 /* Lowest first. */
 enum layer {
     LAYER_DEFAULT,
@@ -65,7 +83,10 @@ struct policy {
     struct strv sources;  /* the settings files that were loaded */
     struct strv warnings; /* to be shown at the start of a run */
     struct strv notes;    /* for `bawn policy`: rules without effect, and why */
+    struct strv names;    /* owns the strings of every origin */
 };
+
+#define autopolicy __attribute__((cleanup(policy_free)))
 
 #define for_each_rule(item, policy, which)                                                         \
     for (const struct rule *item = (policy)->lists[which].rules;                                   \
@@ -78,6 +99,11 @@ bool policy_is_on(const struct policy *policy, enum key key);
 bool policy_lists(const struct policy *policy, enum key key, const char *text);
 void policy_free(struct policy *policy);
 
+/* Takes over what `rule` owns, copies its origin, and zeroes it. The rule goes after the others of
+ * its layer. The result is valid until that list next changes. */
+struct rule *policy_add(struct policy *policy, struct rule *rule);
+void policy_remove(struct policy *policy, enum key key, size_t index);
+
 /* The whole policy for another of bawn's processes. It may hold a proxy's password. */
 MUST_USE json_t *policy_to_json(const struct policy *policy);
 MUST_USE int policy_from_json(const json_t *value, struct policy *policy, struct error *err);
@@ -85,9 +111,25 @@ MUST_USE int policy_from_json(const json_t *value, struct policy *policy, struct
 /* "filesystem.allowWrite" and "--allow-write"; the flag may be NULL. */
 const char *key_place(enum key key);
 const char *key_flag(enum key key);
+enum key_type key_type(enum key key);
+bool key_is_list(enum key key);
+/* KEY_NONE if no key has that place. */
+enum key key_find(const char *place);
+/* "default", "profile", "user", "workspace", "named", "flag" or "managed". */
+const char *layer_name(enum layer layer);
+
+/* Fills in a zeroed rule, but for its origin, from a value as text. A path must be absolute, and
+ * is taken as real. For OBJECT and REQUEST the caller adds `detail`. */
+MUST_USE int rule_parse(enum key key, const char *text, struct rule *rule, struct error *err);
+void rule_free(struct rule *rule);
+#define autorule __attribute__((cleanup(rule_free)))
+/* The string `name` of the rule's detail, or NULL. */
+const char *rule_detail(const struct rule *rule, const char *name);
 
 /* Whether a path rule names the real path or one of its ancestors. */
 bool rule_covers(const struct rule *rule, const char *path);
+/* The length of the longest such prefix of `path` (0 for the root), or -1. */
+ptrdiff_t rule_cover_length(const struct rule *rule, const char *path);
 /* Whether a path rule could name something strictly beneath the directory. */
 bool rule_reaches_below(const struct rule *rule, const char *directory);
 /* The longest wildcard-free directory of a glob, or the whole of a plain path. Caller frees. */

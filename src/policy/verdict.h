@@ -26,6 +26,20 @@ static inline bool verdict_allows(const struct verdict *verdict)
     return verdict->outcome == OUTCOME_ALLOW || verdict->outcome == OUTCOME_REPORT;
 }
 
+static inline struct verdict verdict_allow(const struct rule *rule, const char *reason)
+{
+    return (struct verdict){.outcome = OUTCOME_ALLOW, .rule = rule, .reason = reason};
+}
+
+static inline struct verdict verdict_deny(const struct rule *rule, const char *reason,
+                                          enum key remedy)
+{
+    return (struct verdict){.rule = rule, .reason = reason, .remedy = remedy};
+}
+
+/* A deny holds unless a read allow names its path or one beneath it, or a write grant that is no
+ * glob names one strictly beneath it, from the same or a higher layer. The default grants also
+ * survive a deny of the whole home directory. Nothing reopens a managed deny. */
 struct verdict verdict_read(const struct policy *policy, const char *path);
 
 /* Port 0 asks whether any port is allowed, as the resolver does. Hosts that a request rule or a

@@ -1,0 +1,1 @@
+bawn_module(policy bawn_base)

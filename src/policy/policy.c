@@ -1,0 +1,137 @@
+#include "policy/policy.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+
+enum form {
+    FORM_SCALAR,
+    FORM_LIST,
+};
+
+static const struct {
+    const char *place;
+    const char *flag;
+    enum key_type type;
+    enum form form;
+} keys[KEY_END] = {
+#define KEY(name, place, flag, type, form) [KEY_##name] = {place, flag, TYPE_##type, FORM_##form},
+#include "policy/keys.def"
+#undef KEY
+};
+
+const char *key_place(enum key key)
+{
+    return keys[key].place;
+}
+
+const char *key_flag(enum key key)
+{
+    return keys[key].flag;
+}
+
+enum key_type key_type(enum key key)
+{
+    return keys[key].type;
+}
+
+bool key_is_list(enum key key)
+{
+    return keys[key].form == FORM_LIST;
+}
+
+enum key key_find(const char *place)
+{
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        if (streq(keys[key].place, place))
+            return key;
+    }
+    return KEY_NONE;
+}
+
+const char *layer_name(enum layer layer)
+{
+    static const char *const names[] = {
+        [LAYER_DEFAULT] = "default",     [LAYER_PROFILE] = "profile", [LAYER_USER] = "user",
+        [LAYER_WORKSPACE] = "workspace", [LAYER_NAMED] = "named",     [LAYER_FLAG] = "flag",
+        [LAYER_MANAGED] = "managed",
+    };
+    return names[layer];
+}
+
+const struct rule *policy_get(const struct policy *policy, enum key key)
+{
+    const struct rule_list *list = &policy->lists[key];
+    return list->count ? &list->rules[list->count - 1] : NULL;
+}
+
+bool policy_is_on(const struct policy *policy, enum key key)
+{
+    const struct rule *rule = policy_get(policy, key);
+    return rule && (key_type(key) != TYPE_BOOL || rule->number != 0);
+}
+
+bool policy_lists(const struct policy *policy, enum key key, const char *text)
+{
+    for_each_rule (rule, policy, key) {
+        if (streq(rule->text, text))
+            return true;
+    }
+    return false;
+}
+
+/* Rules arrive in runs with one origin, so only the latest few names are worth a look. */
+static const char *keep_name(struct policy *policy, const char *name)
+{
+    enum {
+        RECENT = 16
+    };
+    struct strv *names = &policy->names;
+    if (!name)
+        return NULL;
+    for (size_t back = 1; back <= RECENT && back <= names->count; back++) {
+        if (streq(names->items[names->count - back], name))
+            return names->items[names->count - back];
+    }
+    strv_add(names, name);
+    return names->items[names->count - 1];
+}
+
+struct rule *policy_add(struct policy *policy, struct rule *rule)
+{
+    struct rule_list *list = &policy->lists[rule->key];
+    rule->origin.file = keep_name(policy, rule->origin.file);
+    rule->origin.key = keep_name(policy, rule->origin.key);
+    list->rules = array_grow(list->rules, list->count, sizeof *rule);
+    size_t at = list->count++;
+    for (; at > 0 && list->rules[at - 1].origin.layer > rule->origin.layer; at--)
+        list->rules[at] = list->rules[at - 1];
+    list->rules[at] = *rule;
+    *rule = (struct rule){0};
+    return &list->rules[at];
+}
+
+void policy_remove(struct policy *policy, enum key key, size_t index)
+{
+    struct rule_list *list = &policy->lists[key];
+    rule_free(&list->rules[index]);
+    list->count--;
+    memmove(&list->rules[index], &list->rules[index + 1],
+            (list->count - index) * sizeof list->rules[0]);
+}
+
+void policy_free(struct policy *policy)
+{
+    for (enum key key = KEY_NONE; key < KEY_END; key++) {
+        for (size_t i = 0; i < policy->lists[key].count; i++)
+            rule_free(&policy->lists[key].rules[i]);
+        free(policy->lists[key].rules);
+    }
+    free(policy->workspace);
+    free(policy->start);
+    free(policy->home);
+    strv_free(&policy->sources);
+    strv_free(&policy->warnings);
+    strv_free(&policy->notes);
+    strv_free(&policy->names);
+    *policy = (struct policy){0};
+}

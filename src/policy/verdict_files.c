@@ -1,0 +1,83 @@
+/* Reads and Unix sockets. */
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/glob.h"
+#include "policy/verdict.h"
+
+/* How much of `path` an allow names. A final bare star names nothing, so that one after `~` opens
+ * no more than `~` does. */
+static ptrdiff_t named_length(const struct rule *allow, const char *path)
+{
+    ptrdiff_t len = rule_cover_length(allow, path);
+    if (len <= 0 || !allow->glob || !streq(path_name(allow->real), "*"))
+        return len;
+    const char *tail = glob_tail(allow->real);
+    const char *named = path;
+    for (const char *at = allow->real; at < tail; at++) {
+        if (*at == '/')
+            named = strchrnul(named + 1, '/');
+    }
+    return named - path;
+}
+
+static const struct rule *find_reopening(const struct policy *policy, const struct rule *deny,
+                                         ptrdiff_t denied, const char *path)
+{
+    enum layer layer = deny->origin.layer;
+    if (layer == LAYER_MANAGED)
+        return NULL;
+    for_each_rule (allow, policy, KEY_ALLOW_READ) {
+        if (allow->origin.layer >= layer && named_length(allow, path) >= denied)
+            return allow;
+    }
+    bool hides_home = policy->home && rule_covers(deny, policy->home);
+    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
+        /* The workspace follows the current directory, which must not open a store by entering it.
+         */
+        bool may = grant->origin.layer == LAYER_DEFAULT ? hides_home : grant->origin.layer >= layer;
+        if (may && !grant->glob && rule_cover_length(grant, path) > denied)
+            return grant;
+    }
+    return NULL;
+}
+
+struct verdict verdict_read(const struct policy *policy, const char *path)
+{
+    const struct rule *holding = NULL;
+    const struct rule *reopening = NULL;
+    for_each_rule (deny, policy, KEY_DENY_READ) {
+        ptrdiff_t denied = rule_cover_length(deny, path);
+        if (denied < 0)
+            continue;
+        const struct rule *allow = find_reopening(policy, deny, denied, path);
+        if (allow)
+            reopening = allow;
+        else
+            holding = deny;
+    }
+    if (holding && holding->origin.layer == LAYER_MANAGED)
+        return verdict_deny(holding, "path is hidden by the organisation's policy", KEY_NONE);
+    if (holding)
+        return verdict_deny(holding, "path is hidden", KEY_ALLOW_READ);
+    return verdict_allow(reopening, reopening ? "path is reopened" : "no rule hides the path");
+}
+
+static bool names_socket(const struct rule *rule, const char *address)
+{
+    if (address[0] != '@')
+        return rule_covers(rule, address);
+    if (rule->text[0] != '@')
+        return false;
+    return rule->glob ? glob_match_name(rule->text, address, false) : streq(rule->text, address);
+}
+
+struct verdict verdict_socket(const struct policy *policy, const char *address)
+{
+    for_each_rule (rule, policy, KEY_ALLOW_SOCKET) {
+        if (names_socket(rule, address))
+            return verdict_allow(rule, "socket is listed");
+    }
+    if (policy_is_on(policy, KEY_ALLOW_ALL_SOCKETS))
+        return verdict_allow(policy_get(policy, KEY_ALLOW_ALL_SOCKETS), "all sockets are allowed");
+    return verdict_deny(NULL, "socket of the host is not listed", KEY_ALLOW_SOCKET);
+}
