@@ -18,13 +18,19 @@
 #include "policy/verdict.h"
 #include "policy/write_op.h"
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 struct judge;
 
 struct judge_end {
     int directory;    /* the parent (O_PATH will do), or -1 to go by the path */
     const char *path; /* real and clean; the last component is not followed */
+};
+
+enum judge_place {
+    PLACE_UNKNOWN, /* the judge works it out from the policy */
+    PLACE_HOST,
+    PLACE_SCRATCH, /* on the private /tmp or /dev/shm */
 };
 
 struct judge_op {
@@ -37,6 +43,10 @@ struct judge_op {
     /* WRITE_OPEN by a trusted caller that writes exactly this to a new inode. It is needed only
      * where judge_wants_content() says so. */
     const struct buf *content;
+    /* The file that is to be changed or linked, if the caller has looked. With several names it
+     * may be a protected file under another one. */
+    const struct stat *existing;
+    enum judge_place place;
     pid_t caller;   /* a thread of the caller, or 0. It shapes hints, never what is safe */
     bool exclusive; /* how the lock is held */
 };
