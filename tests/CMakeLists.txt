@@ -10,3 +10,15 @@ foreach(source IN LISTS unit_tests)
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# probes/NAME.c is a small program that end-to-end tests run inside the sandbox.
+file(GLOB probes CONFIGURE_DEPENDS probes/*.c)
+foreach(source IN LISTS probes)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(probe_${name} ${source})
+  target_link_libraries(probe_${name} PRIVATE bawn_base Threads::Threads)
+  set_target_properties(probe_${name} PROPERTIES OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/probes)
+endforeach()
+
+add_subdirectory(fuzz)

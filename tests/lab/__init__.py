@@ -1,0 +1,4 @@
+"""A closed world for tests and benchmarks: namespaces, servers, a CA and a fake home.
+
+docs/testing.md describes it.
+"""
