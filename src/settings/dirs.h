@@ -1,0 +1,16 @@
+/* bawn's own directories, by $HOME and the XDG variables. Nothing here creates one or resolves a
+ * link. The caller frees the results. */
+#pragma once
+
+#include "base/macros.h"
+
+/* $HOME, else the user's entry in /etc/passwd, else /nonexistent. */
+MUST_USE char *settings_home(void);
+/* ~/.config/bawn/RELATIVE; `relative` may be "". */
+MUST_USE char *settings_config_path(const char *relative);
+/* ~/.local/state/bawn/RELATIVE. No sandbox can write there. */
+MUST_USE char *settings_state_path(const char *relative);
+/* ~/.cache/bawn/RELATIVE. Sandboxes write beneath "workspaces"; the rest is protected. */
+MUST_USE char *settings_cache_path(const char *relative);
+/* A file name that stands for a workspace's real path: its last component and a digest. */
+MUST_USE char *settings_workspace_id(const char *workspace);
