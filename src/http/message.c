@@ -109,6 +109,43 @@ void http_fields_set(struct http_fields *fields, const char *name, const char *v
     http_fields_add(fields, name, value);
 }
 
+static bool is_hop(const struct http_field *field, const char *named)
+{
+    static const char *const hops[] = {
+        "Connection", "Keep-Alive", "Proxy-Connection", "Transfer-Encoding",
+        "Upgrade",    "TE",         "HTTP2-Settings",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(hops); i++)
+        if (is_named(field, hops[i]))
+            return true;
+    return http_list_has(named, field->name) && !is_named(field, "Content-Length");
+}
+
+void http_fields_drop_hops(struct http_fields *fields)
+{
+    autobuf struct buf named = {0};
+    for (size_t i = 0; i < fields->count; i++) {
+        if (is_named(&fields->items[i], "Connection")) {
+            buf_add_text(&named, fields->items[i].value);
+            buf_add_char(&named, ',');
+        }
+    }
+    bool takes_trailers = http_fields_list_has(fields, "TE", "trailers");
+    for (size_t i = fields->count; i > 0; i--)
+        if (is_hop(&fields->items[i - 1], buf_text(&named)))
+            http_fields_remove_at(fields, i - 1);
+    if (takes_trailers)
+        http_fields_add(fields, "TE", "trailers");
+}
+
+void http_trailers_drop_forbidden(struct http_fields *trailers)
+{
+    static const char *const forbidden[] = {"Content-Length", "Host", "TE", "Proxy-Authorization"};
+    http_fields_drop_hops(trailers);
+    for (size_t i = 0; i < ARRAY_LEN(forbidden); i++)
+        http_fields_remove(trailers, forbidden[i]);
+}
+
 void http_fields_free(struct http_fields *fields)
 {
     while (fields->count > 0)
@@ -154,6 +191,19 @@ bool http_is_value(const void *text, size_t len)
         if ((bytes[i] < ' ' && bytes[i] != '\t') || bytes[i] == 0x7f)
             return false;
     return true;
+}
+
+bool http_is_target(const void *text, size_t len)
+{
+    return len > 0 && http_is_value(text, len) && !memchr(text, ' ', len) &&
+           !memchr(text, '\t', len);
+}
+
+bool http_status_has_body(int status, const char *method)
+{
+    if (status < 200 || status == 204 || status == 304 || streq(method, "HEAD"))
+        return false;
+    return status >= 300 || !streq(method, "CONNECT");
 }
 
 const char *http_status_phrase(int status)

@@ -58,6 +58,11 @@ void http_fields_add_bytes(struct http_fields *fields, const void *name, size_t 
 void http_fields_set(struct http_fields *fields, const char *name, const char *value);
 void http_fields_remove(struct http_fields *fields, const char *name);
 void http_fields_remove_at(struct http_fields *fields, size_t index);
+/* Removes the fields that describe one connection, and those that Connection names. Of TE, only
+ * "trailers" stays, which gRPC needs from end to end. */
+void http_fields_drop_hops(struct http_fields *fields);
+/* Removes those, and the fields that would frame or route a message if merged into its head. */
+void http_trailers_drop_forbidden(struct http_fields *trailers);
 void http_fields_free(struct http_fields *fields);
 
 /* Wipes and frees *slot (a value, a target or a reason) and stores `text`, which it takes. */
@@ -71,6 +76,10 @@ void http_set_content_length(struct http_fields *fields, int64_t length);
 bool http_is_token(const void *text, size_t len);
 /* No control character but tab. */
 bool http_is_value(const void *text, size_t len);
+/* Not empty, and no control character or space. */
+bool http_is_target(const void *text, size_t len);
+/* Whether a response with this status, to this method, can have a body. */
+bool http_status_has_body(int status, const char *method);
 /* Whether a comma-separated list has this element, ignoring case. */
 bool http_list_has(const char *list, const char *element);
 /* The usual phrase for a status, or "". */

@@ -16,6 +16,18 @@ struct request {
 
 /* The whole verdict, the host's included. */
 struct verdict verdict_request(const struct policy *policy, const struct request *request);
+/* The same for a host that is already admitted. */
+struct verdict verdict_request_on_host(const struct policy *policy, const struct request *request);
+/* Whether that verdict refuses the request for the way that its path is spelled. */
+bool verdict_is_ambiguous(const struct verdict *verdict);
+
+/* Whether the policy asks to read what is sent to this host over TLS: it has request rules or a
+ * secret, or every host is inspected. */
+bool request_host_is_inspected(const struct policy *policy, const struct host *host, uint16_t port);
+/* Whether network.tlsTerminate.excludeDomains forbids that. */
+bool request_host_is_excluded(const struct policy *policy, const struct host *host, uint16_t port);
+/* Whether a JSON array of host patterns, which may be NULL, has a match. */
+bool request_host_is_listed(const json_t *patterns, const struct host *host, uint16_t port);
 
 /* Checks one entry of the list `key`, a string or an object. Gives the rule's `text` and `detail`,
  * which the caller owns. */
