@@ -14,6 +14,7 @@ MS_BIND = 0x1000
 MS_REC = 0x4000
 MS_PRIVATE = 0x40000
 
+_MNT_DETACH = 2
 _PR_SET_PDEATHSIG = 1
 _PR_CAP_AMBIENT = 47
 _PR_CAP_AMBIENT_RAISE = 2
@@ -42,6 +43,16 @@ def mount(source: str | Path, target: str | Path, kind: str = "", flags: int = 0
     result = _libc.mount(os.fsencode(source), os.fsencode(target), kind.encode(),
                          ctypes.c_ulong(flags), options.encode())
     _check(result, f"mount {source} on {target}")
+
+
+@contextlib.contextmanager
+def hidden(directory: Path) -> Iterator[None]:
+    """The directory is empty for as long as this lasts."""
+    mount("tmpfs", directory, "tmpfs")
+    try:
+        yield
+    finally:
+        _check(_libc.umount2(os.fsencode(directory), _MNT_DETACH), f"unmount {directory}")
 
 
 def die_with_parent() -> None:

@@ -1,0 +1,120 @@
+bawn(1)
+
+# NAME
+
+bawn - a sandbox for coding agents
+
+# SYNOPSIS
+
+*bawn run* [_OPTION_...] [--] _COMMAND_ [_ARG_...]
+
+*bawn* _SUBCOMMAND_ [_OPTION_...]
+
+*bawn* *--help* | *--version*
+
+# DESCRIPTION
+
+*bawn* runs a coding agent, or any one of its commands, behind a filesystem
+boundary and a network boundary. The kernel enforces both. It needs no daemon,
+no privilege and no other program.
+
+With no settings, the command can write to the workspace (the enclosing git work
+tree, else the current directory), to a private _/tmp_ and to package caches of
+its own. It can read everything but credential stores, and it can reach no host.
+Files that something outside the sandbox would run, such as git hooks, cannot be
+created or changed.
+
+Every rule is enforced, or the run is refused with the cause and the fix.
+
+# COMMANDS
+
+*bawn --help* lists them all, and *bawn* _SUBCOMMAND_ *--help* lists the options
+of one.
+
+*bawn-run*(1)
+	Run a command in the sandbox.
+
+*bawn-policy*(1)
+	Show the rules that apply and where each comes from.
+
+*bawn-why*(1)
+	Give the verdict on a read, a write, a connection or a request, without
+	running anything.
+
+*bawn-trust*(1)
+	Accept a project's own settings file.
+
+*bawn-stage*(1)
+	Review, apply or discard the changes of a staged run.
+
+*bawn-proxy*(1)
+	Run the network gateway alone, as an HTTP and SOCKS proxy.
+
+# OPTIONS
+
+*-h*, *--help*
+	List the commands.
+
+*-V*, *--version*
+	Print the version.
+
+# FILES
+
+Settings are read in this order. Later ones take precedence.
+
+_~/.config/bawn/settings.json_
+	The user's settings.
+
+_.bawn.json_ in the workspace
+	The project's settings. They can only narrow the policy until *bawn trust*
+	has recorded them.
+
+_/etc/bawn/managed.json_, _/etc/bawn/managed.d/_
+	The organisation's settings, which also outrank the command line.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	If it is set and not empty, bawn prints no colour.
+
+# EXIT STATUS
+
+*bawn run* exits with the status of the command, or 128+_N_ if signal _N_ ended
+it. These are its own:
+
+*124*
+	The time limit was reached.
+
+*125*
+	bawn itself failed, or refused to run.
+
+*126*
+	The command cannot be executed.
+
+*127*
+	The command was not found.
+
+A subcommand that gives a verdict exits with 0 for allowed and 1 for denied.
+
+# EXAMPLES
+
+Build a project with no network:
+
+	bawn run -- make
+
+Let a command reach one host:
+
+	bawn run --allow-host example.com -- curl https://example.com
+
+Ask why a file cannot be written:
+
+	bawn why write .git/hooks/pre-commit
+
+# SECURITY
+
+An allowed host can receive whatever the command can read. A writable project
+can be damaged. An agent's prompts still go to its model.
+
+# SEE ALSO
+
+*landlock*(7), *seccomp_unotify*(2), *user_namespaces*(7)

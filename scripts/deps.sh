@@ -1,0 +1,102 @@
+# shellcheck shell=bash disable=SC2154
+# Part of ./dev: installs what tests/deps/*.txt list. docs/development.md has the format.
+
+# tests/lab/paths.py has the same rule. Root's cache is outside its home so that the tests'
+# unprivileged user can read it.
+if ((EUID == 0)); then
+    tools=${BAWN_TOOLS:-/var/cache/bawn-dev}
+else
+    tools=${BAWN_TOOLS:-${HOME:-}/.cache/bawn-dev}
+fi
+
+# listed KIND...: the names on lines of those kinds.
+listed() {
+    awk -v kinds=" $* " 'NF > 1 && index(kinds, " " $1 " ") { print $2 }' "$root"/tests/deps/*.txt |
+        sort -u
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        die "this needs root, and there is no sudo: $*"
+    fi
+}
+
+# A package counts as installed if another provides it, as some builds of Node.js do for npm.
+installed_packages() {
+    # shellcheck disable=SC2016
+    dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides}\n' |
+        sed -n 's/^installed //p' | tr ',' '\n' | awk 'NF { print $1 }' | sort -u
+}
+
+# The tests start their own web, ssh and database servers. Debian would enable each on the machine
+# as it is installed, unless a preset says otherwise.
+install_without_services() {
+    local preset=/run/systemd/system-preset/00-bawn-dev.preset status=0
+    if [[ -d /run/systemd/system ]]; then
+        echo 'disable *' | as_root install -D -m 644 /dev/stdin "$preset"
+    fi
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y -q \
+        --no-install-recommends "$@" || status=$?
+    [[ ! -e $preset ]] || as_root rm "$preset"
+    return "$status"
+}
+
+# install_packages KIND...
+install_packages() {
+    local missing
+    if ! command -v dpkg-query >/dev/null; then
+        command -v cmake >/dev/null && return
+        die "this is not Debian or Ubuntu; install the equivalents of: $(listed "$@" | xargs)"
+    fi
+    mapfile -t missing < <(comm -23 <(listed "$@") <(installed_packages))
+    ((${#missing[@]} > 0)) || return 0
+    say "installing ${missing[*]}"
+    # One unreachable source fails the update, though the others may have all that is needed.
+    as_root apt-get update -qq >&2 </dev/null || say "going on with the package lists as they are"
+    quietly install_without_services "${missing[@]}"
+}
+
+# Each conda package has a prefix of its own, so that their dependencies cannot conflict.
+install_conda() {
+    local spec prefix
+    for spec in $(listed conda); do
+        prefix=$tools/conda/${spec%%=*}
+        [[ $(cat "$prefix/.installed" 2>/dev/null) != "$spec" ]] || continue
+        if ! command -v micromamba >/dev/null; then
+            say "no micromamba, so tests that need $spec will be skipped"
+            continue
+        fi
+        say "installing $spec from conda-forge"
+        rm -rf "$prefix"
+        quietly micromamba create -y -q -r "$tools/mamba" -p "$prefix" --override-channels \
+            -c conda-forge "$spec"
+        echo "$spec" >"$prefix/.installed"
+    done
+}
+
+install_npm() {
+    local specs
+    mapfile -t specs < <(listed npm)
+    [[ $(cat "$tools/npm/.installed" 2>/dev/null) != "${specs[*]}" ]] || return 0
+    say "installing ${specs[*]} from npm"
+    mkdir -p "$tools/npm"
+    PATH=$tools/conda/nodejs/bin:$PATH quietly npm install --prefix "$tools/npm" --save-exact \
+        --no-audit --no-fund "${specs[@]}"
+    echo "${specs[*]}" >"$tools/npm/.installed"
+}
+
+install_everything() {
+    install_packages build package apt
+    (
+        umask 022
+        mkdir -p "$tools"
+        exec 9<"$tools"
+        flock 9
+        install_conda
+        install_npm
+    )
+}
