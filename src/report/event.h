@@ -13,3 +13,10 @@ MUST_USE json_t *event_failure(const char *kind, const char *target, const char 
 
 /* Sends the event on a message socket and releases it. */
 void event_send(int socket, json_t *event);
+
+/* Adds the flag of `key` to the event's "flags" (arguments) and "fix" (the same for a shell).
+ * event_new() does this for the verdict's remedy. A path is taken literally, not as a glob. */
+void event_add_fix(json_t *event, enum key key, const char *value);
+
+/* A string field, or "" if there is none. */
+const char *event_text(const json_t *event, const char *field);

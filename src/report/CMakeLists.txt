@@ -1,0 +1,1 @@
+bawn_module(report bawn_policy)

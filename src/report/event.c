@@ -1,0 +1,114 @@
+#include "report/event.h"
+
+#include "base/mem.h"
+#include "base/msg.h"
+#include "base/text.h"
+
+static const char *const outcome_names[] = {
+    [OUTCOME_DENY] = "deny",
+    [OUTCOME_ALLOW] = "allow",
+    [OUTCOME_REPORT] = "report",
+    [OUTCOME_ASK] = "ask",
+};
+
+static const char *const key_types[KEY_END] = {
+#define KEY(name, place, flag, type, form) [KEY_##name] = #type,
+#include "policy/keys.def"
+#undef KEY
+};
+
+static void set_text(json_t *object, const char *field, const char *text)
+{
+    if (text)
+        (void)json_object_set_new(object, field, json_from_text(text));
+}
+
+const char *event_text(const json_t *event, const char *field)
+{
+    const char *text = json_string_value(json_object_get(event, field));
+    return text ? text : "";
+}
+
+/* Adds the value that makes the flag of `key` name exactly this target. */
+static void add_flag_value(struct buf *out, enum key key, const char *target)
+{
+    const char *type = key_types[key];
+    const char *authority = strstr(target, "://");
+    const char *colon = strrchr(target, ':');
+    if (target[0] == '/') {
+        for (; *target; target++)
+            buf_printf(out, strchr("*?[", *target) ? "[%c]" : "%c", *target);
+    } else if (streq(type, "HOST") && authority) {
+        buf_add(out, authority + 3, strcspn(authority + 3, "/?"));
+    } else {
+        buf_add_text(out, streq(type, "PORT") && colon ? colon + 1 : target);
+    }
+}
+
+void event_add_fix(json_t *event, enum key key, const char *value)
+{
+    const char *flag = key == KEY_NONE ? NULL : key_flag(key);
+    if (!flag)
+        return;
+    if (!json_object_get(event, "flags"))
+        (void)json_object_set_new(event, "flags", json_array());
+    json_t *flags = json_object_get(event, "flags");
+    autobuf struct buf fix = {0};
+    const char *earlier = event_text(event, "fix");
+    buf_printf(&fix, "%s%s%s", earlier, *earlier ? " " : "", flag);
+    (void)json_array_append_new(flags, json_string(flag));
+    if (!streq(key_types[key], "BOOL")) {
+        autobuf struct buf argument = {0};
+        add_flag_value(&argument, key, value);
+        (void)json_array_append_new(flags, json_from_text(buf_text(&argument)));
+        buf_add_char(&fix, ' ');
+        text_shell_quote(&fix, buf_text(&argument));
+    }
+    set_text(event, "fix", buf_text(&fix));
+}
+
+static json_t *rule_json(const struct rule *rule)
+{
+    json_t *object = json_object();
+    autofree char *description = rule_describe(rule);
+    set_text(object, "key", rule->origin.key);
+    set_text(object, "value", rule->text);
+    set_text(object, "file", rule->origin.file);
+    set_text(object, "text", description);
+    return object;
+}
+
+static json_t *event_with(const char *kind, const char *target, const char *outcome,
+                          const char *reason)
+{
+    json_t *event = json_object();
+    set_text(event, "kind", kind);
+    set_text(event, "target", target);
+    set_text(event, "outcome", outcome);
+    set_text(event, "reason", reason);
+    return event;
+}
+
+json_t *event_new(const char *kind, const char *target, const struct verdict *verdict)
+{
+    json_t *event = event_with(kind, target, outcome_names[verdict->outcome], verdict->reason);
+    if (verdict->rule)
+        (void)json_object_set_new(event, "rule", rule_json(verdict->rule));
+    if (!verdict_allows(verdict))
+        event_add_fix(event, verdict->remedy, target);
+    set_text(event, "hint", verdict->hint);
+    return event;
+}
+
+json_t *event_failure(const char *kind, const char *target, const char *reason)
+{
+    return event_with(kind, target, "fail", reason);
+}
+
+void event_send(int socket, json_t *event)
+{
+    /* A send fails only when the launcher is gone, and then the run is ending. */
+    if (socket >= 0 && msg_send_json(socket, MSG_EVENT, event) < 0)
+        errno = 0;
+    json_decref(event);
+}
