@@ -1,0 +1,29 @@
+/* git's configuration syntax, read as git reads it. Includes are not followed. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    GIT_CONFIG_MOST_BYTES = 4 << 20,
+};
+
+struct git_entry {
+    char *key;   /* as `git config --list` spells it: section[.subsection].name */
+    char *value; /* NULL for a key without "=" */
+};
+
+/* Zero-initialise it. */
+struct git_config {
+    struct git_entry *entries;
+    size_t count;
+};
+
+/* False for what git rejects, and for a NUL byte or an absurd size, which git tolerates. The
+ * entries before the fault are kept. */
+MUST_USE bool git_config_parse(const char *bytes, size_t len, struct git_config *config);
+void git_config_free(struct git_config *config);
+
+#define autogitconfig __attribute__((cleanup(git_config_free)))

@@ -1,0 +1,210 @@
+#include "policy/git_keys.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum value_kind {
+    ANY_VALUE,
+    URL_VALUE,
+    WORK_TREE_VALUE,
+    LISTED_VALUE,
+};
+
+struct harmless {
+    const char *section; /* with ".*" if the key has a subsection */
+    const char *names;   /* separated by "|"; NULL for every name */
+    enum value_kind kind;
+    const char *values; /* LISTED_VALUE */
+};
+
+static const struct harmless harmless_keys[] = {
+    {"core",
+     "repositoryformatversion|filemode|bare|logallrefupdates|symlinks|ignorecase|precomposeunicode|"
+     "autocrlf|eol|safecrlf|quotepath|sparsecheckout|sparsecheckoutcone|sharedrepository|abbrev|"
+     "compression|loosecompression|untrackedcache|preloadindex|commitgraph|multipackindex|"
+     "longpaths|whitespace|trustctime|checkstat|splitindex|commentchar|excludesfile|fscache|"
+     "bigfilethreshold",
+     ANY_VALUE, NULL},
+    {"core", "worktree", WORK_TREE_VALUE, NULL},
+    {"core", "fsmonitor", LISTED_VALUE, "false"},
+    {"extensions", "objectformat|worktreeconfig|relativeworktrees|preciousobjects", ANY_VALUE,
+     NULL},
+    {"extensions", "refstorage", LISTED_VALUE, "files|reftable"},
+    {"extensions", "partialclone", URL_VALUE, NULL},
+    {"user", "name|email|signingkey|useconfigonly", ANY_VALUE, NULL},
+    {"author", "name|email", ANY_VALUE, NULL},
+    {"committer", "name|email", ANY_VALUE, NULL},
+    /* Where git wants the name of a remote it also takes a URL. */
+    {"remote", "pushdefault", URL_VALUE, NULL},
+    {"remote.*", "url|pushurl", URL_VALUE, NULL},
+    {"remote.*",
+     "fetch|push|mirror|prune|prunetags|promisor|partialclonefilter|skipdefaultupdate|"
+     "skipfetchall|followremotehead|gh-resolved",
+     ANY_VALUE, NULL},
+    {"remote.*", "tagopt", LISTED_VALUE, "--tags|--no-tags"},
+    {"branch", "autosetupmerge|autosetuprebase|sort", ANY_VALUE, NULL},
+    {"branch.*", "remote|pushremote", URL_VALUE, NULL},
+    {"branch.*", "merge|rebase|description|gh-merge-base|vscode-merge-base", ANY_VALUE, NULL},
+    {"submodule", "active|recurse|fetchjobs", ANY_VALUE, NULL},
+    {"submodule.*", "url", URL_VALUE, NULL},
+    {"submodule.*", "active|branch|ignore|shallow|fetchrecursesubmodules", ANY_VALUE, NULL},
+    {"submodule.*", "update", LISTED_VALUE, "checkout|rebase|merge|none"},
+    {"lfs",
+     "repositoryformatversion|locksverify|fetchinclude|fetchexclude|concurrenttransfers|"
+     "allowincompletepush",
+     ANY_VALUE, NULL},
+    {"lfs", "url|pushurl", URL_VALUE, NULL},
+    {"lfs.*", "access|locksverify", ANY_VALUE, NULL},
+    {"filter.lfs", "clean", LISTED_VALUE, "git-lfs clean -- %f"},
+    {"filter.lfs", "smudge", LISTED_VALUE, "git-lfs smudge -- %f|git-lfs smudge --skip -- %f"},
+    {"filter.lfs", "process", LISTED_VALUE, "git-lfs filter-process|git-lfs filter-process --skip"},
+    {"filter.lfs", "required", ANY_VALUE, NULL},
+    {"advice", NULL, ANY_VALUE, NULL},
+    {"color", NULL, ANY_VALUE, NULL},
+    {"color.*", NULL, ANY_VALUE, NULL},
+    {"apply", "whitespace|ignorewhitespace", ANY_VALUE, NULL},
+    {"blame", "ignorerevsfile|date", ANY_VALUE, NULL},
+    {"checkout", "defaultremote|guess|workers", ANY_VALUE, NULL},
+    {"commit", "gpgsign|verbose|cleanup|status", ANY_VALUE, NULL},
+    {"diff", "algorithm|renames|renamelimit|context|colormoved|noprefix|mnemonicprefix", ANY_VALUE,
+     NULL},
+    {"feature", "manyfiles", ANY_VALUE, NULL},
+    {"fetch", "prune|prunetags|parallel|recursesubmodules|writecommitgraph", ANY_VALUE, NULL},
+    {"gc", "auto|autodetach|autopacklimit|pruneexpire|reflogexpire|reflogexpireunreachable",
+     ANY_VALUE, NULL},
+    {"http", "postbuffer|version|lowspeedlimit|lowspeedtime", ANY_VALUE, NULL},
+    {"i18n", "commitencoding|logoutputencoding", ANY_VALUE, NULL},
+    {"index", "sparse|version|threads|skiphash", ANY_VALUE, NULL},
+    {"init", "defaultbranch", ANY_VALUE, NULL},
+    {"log", "date|decorate|follow|abbrevcommit|excludedecoration", ANY_VALUE, NULL},
+    {"maintenance", "auto", ANY_VALUE, NULL},
+    {"merge", "ff|conflictstyle|renames|renamelimit|log|autostash", ANY_VALUE, NULL},
+    {"pack", "threads|window|windowmemory|depth|compression|packsizelimit", ANY_VALUE, NULL},
+    {"protocol", "version", ANY_VALUE, NULL},
+    {"pull", "rebase|ff", ANY_VALUE, NULL},
+    {"push", "default|autosetupremote|followtags|recursesubmodules", ANY_VALUE, NULL},
+    {"rebase", "autostash|autosquash|updaterefs|stat", ANY_VALUE, NULL},
+    {"receive", "denynonfastforwards|denycurrentbranch|denydeletes", ANY_VALUE, NULL},
+    {"rerere", "enabled|autoupdate", ANY_VALUE, NULL},
+    {"status", "showuntrackedfiles|short|branch|submodulesummary", ANY_VALUE, NULL},
+    {"tag", "gpgsign|sort", ANY_VALUE, NULL},
+};
+
+static bool among(const char *choices, const char *text, size_t len)
+{
+    for (const char *at = choices; *at; at += *at == '|') {
+        size_t choice_len = strcspn(at, "|");
+        if (choice_len == len && strncmp(at, text, len) == 0)
+            return true;
+        at += choice_len;
+    }
+    return false;
+}
+
+/* git runs git-remote-X for X::ADDRESS and for a scheme that it does not know, and hands a host
+ * to ssh as an argument. */
+static bool url_runs_nothing(const char *url)
+{
+    for (const char *at = url; *at; at++) {
+        if ((unsigned char)*at < ' ')
+            return false;
+    }
+    size_t scheme = strcspn(url, ":/[");
+    if (url[0] == '-' || starts_with(url + scheme, "::"))
+        return false;
+    if (!starts_with(url + scheme, "://"))
+        return true;
+    return among("https|http|ssh|git|file|git+ssh|ssh+git", url, scheme) &&
+           url[scheme + strlen("://")] != '-';
+}
+
+/* git checks files out wherever this points. Only a submodule needs it. */
+static bool work_tree_stays_inside(const struct policy *policy, const char *git_dir,
+                                   const char *value)
+{
+    if (!strstr(git_dir, "/modules/") || !starts_with(value, "../"))
+        return false;
+    autofree char *tree = path_join(git_dir, value);
+    path_clean(tree);
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        if (rule_covers(rule, tree))
+            return true;
+    }
+    return false;
+}
+
+static bool section_matches(const char *pattern, const char *key, size_t len)
+{
+    size_t pattern_len = strlen(pattern);
+    if (pattern[pattern_len - 1] == '*')
+        return len >= pattern_len - 1 && strncmp(key, pattern, pattern_len - 1) == 0;
+    return len == pattern_len && strncmp(key, pattern, len) == 0;
+}
+
+static bool is_harmless(const struct policy *policy, const char *git_dir,
+                        const struct git_entry *entry)
+{
+    const char *dot = strrchr(entry->key, '.');
+    const char *value = entry->value ? entry->value : "true";
+    for (size_t i = 0; dot && i < ARRAY_LEN(harmless_keys); i++) {
+        const struct harmless *row = &harmless_keys[i];
+        if (!section_matches(row->section, entry->key, (size_t)(dot - entry->key)) ||
+            (row->names && !among(row->names, dot + 1, strlen(dot + 1))))
+            continue;
+        switch (row->kind) {
+        case ANY_VALUE:
+            return true;
+        case URL_VALUE:
+            return url_runs_nothing(value);
+        case WORK_TREE_VALUE:
+            return work_tree_stays_inside(policy, git_dir, value);
+        case LISTED_VALUE:
+            return among(row->values, value, strlen(value));
+        }
+    }
+    return false;
+}
+
+static const struct git_entry *next_risky(const struct policy *policy, const char *git_dir,
+                                          const struct git_config *config, size_t *index)
+{
+    while (*index < config->count) {
+        const struct git_entry *entry = &config->entries[(*index)++];
+        if (!is_harmless(policy, git_dir, entry))
+            return entry;
+    }
+    return NULL;
+}
+
+static bool same_entry(const struct git_entry *left, const struct git_entry *right)
+{
+    if (!streq(left->key, right->key))
+        return false;
+    return left->value && right->value ? streq(left->value, right->value)
+                                       : left->value == right->value;
+}
+
+static bool holds(const struct git_config *config, const struct git_entry *entry)
+{
+    for (size_t i = 0; i < config->count; i++) {
+        if (same_entry(&config->entries[i], entry))
+            return true;
+    }
+    return false;
+}
+
+/* Order and removal count too: the last value wins, and an entry may be what turns a program off. */
+const struct git_entry *git_config_fault(const struct policy *policy, const char *git_dir,
+                                         const struct git_config *before,
+                                         const struct git_config *after)
+{
+    for (size_t old_at = 0, new_at = 0;;) {
+        const struct git_entry *old = next_risky(policy, git_dir, before, &old_at);
+        const struct git_entry *new = next_risky(policy, git_dir, after, &new_at);
+        if (!old || !new)
+            return new ? new : old;
+        if (!same_entry(old, new))
+            return holds(before, new) ? old : new;
+    }
+}

@@ -1,0 +1,195 @@
+#include "policy/protected.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+
+static const char agent[] = "coding agents run what this configures";
+static const char editor[] = "editors run what this configures";
+static const char shell[] = "shells run this when they start or end";
+static const char hooks[] = "a git hook manager runs what this configures";
+static const char session[] = "the login session runs what this configures";
+static const char git[] = "git runs what this configures";
+
+const struct protected_name protected_names[] = {
+    {".mcp.json", ANCHOR_PROJECT, agent},
+    {".claude/settings.json", ANCHOR_PROJECT, agent},
+    {".claude/settings.local.json", ANCHOR_PROJECT, agent},
+    {".claude/hooks", ANCHOR_PROJECT, agent},
+    {".claude/commands", ANCHOR_PROJECT, agent},
+    {".claude/agents", ANCHOR_PROJECT, agent},
+    {".claude/skills", ANCHOR_PROJECT, agent},
+    {".codex", ANCHOR_PROJECT, agent},
+    {".vscode", ANCHOR_PROJECT, editor},
+    {".idea", ANCHOR_PROJECT, editor},
+    {".devcontainer", ANCHOR_PROJECT, editor},
+    {".devcontainer.json", ANCHOR_PROJECT, editor},
+    {".bawn.json", ANCHOR_PROJECT, "this sets the policy of later runs"},
+    {".bashrc", ANCHOR_PROJECT, shell},
+    {".bash_profile", ANCHOR_PROJECT, shell},
+    {".bash_login", ANCHOR_PROJECT, shell},
+    {".bash_logout", ANCHOR_PROJECT, shell},
+    {".bash_aliases", ANCHOR_PROJECT, shell},
+    {".profile", ANCHOR_PROJECT, shell},
+    {".zshenv", ANCHOR_PROJECT, shell},
+    {".zprofile", ANCHOR_PROJECT, shell},
+    {".zshrc", ANCHOR_PROJECT, shell},
+    {".zlogin", ANCHOR_PROJECT, shell},
+    {".zlogout", ANCHOR_PROJECT, shell},
+    {".kshrc", ANCHOR_HOME, shell},
+    {".cshrc", ANCHOR_HOME, shell},
+    {".tcshrc", ANCHOR_HOME, shell},
+    {".login", ANCHOR_HOME, shell},
+    {".bashrc.d", ANCHOR_HOME, shell},
+    {".xprofile", ANCHOR_HOME, session},
+    {".xsessionrc", ANCHOR_HOME, session},
+    {".pam_environment", ANCHOR_HOME, session},
+    {".gitconfig", ANCHOR_HOME, git},
+    {".ssh", ANCHOR_HOME, "ssh runs and trusts what this configures"},
+    {".claude.json", ANCHOR_HOME, agent},
+    {".claude/plugins", ANCHOR_HOME, agent},
+    {".gemini/settings.json", ANCHOR_HOME, agent},
+    {".cursor/mcp.json", ANCHOR_HOME, agent},
+    {"git", ANCHOR_CONFIG, git},
+    {"fish", ANCHOR_CONFIG, shell},
+    {"systemd", ANCHOR_CONFIG, session},
+    {"autostart", ANCHOR_CONFIG, session},
+    {"environment.d", ANCHOR_CONFIG, session},
+    {"systemd", ANCHOR_DATA, session},
+    {".envrc", ANCHOR_NONE, "direnv runs this on entering the directory"},
+    {".gitmodules", ANCHOR_NONE, "git fetches the repositories that this names"},
+    {".husky", ANCHOR_NONE, hooks},
+    {".pre-commit-config.yaml", ANCHOR_NONE, hooks},
+    {".pre-commit-config.yml", ANCHOR_NONE, hooks},
+    {".overcommit.yml", ANCHOR_NONE, hooks},
+    {".simple-git-hooks.json", ANCHOR_NONE, hooks},
+    {".lefthook", ANCHOR_NONE, hooks},
+    {".lefthook.yml", ANCHOR_NONE, hooks},
+    {".lefthook.yaml", ANCHOR_NONE, hooks},
+    {".lefthook-local.yml", ANCHOR_NONE, hooks},
+    {"lefthook.yml", ANCHOR_NONE, hooks},
+    {"lefthook.yaml", ANCHOR_NONE, hooks},
+    {"lefthook.toml", ANCHOR_NONE, hooks},
+    {"lefthook.json", ANCHOR_NONE, hooks},
+    {"lefthook-local.yml", ANCHOR_NONE, hooks},
+    {NULL, ANCHOR_NONE, NULL},
+};
+
+/* The letters that Unicode folds to ASCII. None grows. */
+static const struct {
+    const char *from;
+    const char *to;
+} ascii_folds[] = {
+    {"\u017f", "s"},  {"\u212a", "k"},   {"\u00df", "ss"},  {"\u1e9e", "ss"},
+    {"\ufb00", "ff"}, {"\ufb01", "fi"},  {"\ufb02", "fl"},  {"\ufb03", "ffi"},
+    {"\ufb05", "st"}, {"\ufb04", "ffl"}, {"\ufb06", "st"},  {"\u0131", "i"},
+};
+
+/* The invisible characters that ext4 and HFS+ skip when they compare names: bounds in UTF-8. */
+static const char *const invisible[][2] = {
+    {"\u00ad", "\u00ad"}, {"\u034f", "\u034f"}, {"\u061c", "\u061c"},
+    {"\u115f", "\u1160"}, {"\u17b4", "\u17b5"}, {"\u180b", "\u180f"},
+    {"\u200b", "\u200f"}, {"\u202a", "\u202e"}, {"\u2060", "\u206f"},
+    {"\u3164", "\u3164"}, {"\ufe00", "\ufe0f"}, {"\ufeff", "\ufeff"},
+    {"\uffa0", "\uffa0"}, {"\ufff0", "\ufff8"}, {"\U0001bca0", "\U0001bca3"},
+    {"\U0001d173", "\U0001d17a"}, {"\U000e0000", "\U000e0fff"},
+};
+
+/* Folds the character at `from`, which is not ASCII. Returns the bytes that it used. */
+static size_t fold_wide(const char *from, size_t left, char **to)
+{
+    for (size_t i = 0; i < ARRAY_LEN(ascii_folds); i++) {
+        if (starts_with(from, ascii_folds[i].from)) {
+            *to = stpncpy(*to, ascii_folds[i].to, strlen(ascii_folds[i].to));
+            return strlen(ascii_folds[i].from);
+        }
+    }
+    for (size_t i = 0; i < ARRAY_LEN(invisible); i++) {
+        size_t len = strlen(invisible[i][0]);
+        if (len <= left && memcmp(from, invisible[i][0], len) >= 0 &&
+            memcmp(from, invisible[i][1], len) <= 0)
+            return len;
+    }
+    *(*to)++ = *from;
+    return 1;
+}
+
+static char *fold_name(const char *name, size_t len, char *out)
+{
+    char *to = out;
+    for (size_t at = 0; at < len;) {
+        char c = name[at];
+        if ((unsigned char)c >= 0x80) {
+            at += fold_wide(name + at, len - at, &to);
+        } else {
+            *to++ = (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+            at++;
+        }
+    }
+    /* Windows filesystems drop these. */
+    while (to > out && (to[-1] == '.' || to[-1] == ' '))
+        to--;
+    return to > out ? to : mempcpy(out, name, len);
+}
+
+char *protected_fold(const char *path)
+{
+    char *folded = xmalloc(strlen(path) + 1);
+    for (char *to = folded;; path++) {
+        size_t len = strcspn(path, "/");
+        to = fold_name(path, len, to);
+        path += len;
+        *to++ = *path;
+        if (!*path)
+            return folded;
+    }
+}
+
+static bool leads_with(const char *path, const char *name)
+{
+    if (path[0] != name[0])
+        return false;
+    size_t len = strlen(name);
+    return strncmp(path, name, len) == 0 && (path[len] == '\0' || path[len] == '/');
+}
+
+static const char *next_component(const char *path)
+{
+    const char *slash = strchr(path, '/');
+    return slash ? slash + 1 : NULL;
+}
+
+static bool leads_with_dependency(const char *path)
+{
+    static const char *const folders[] = {
+        "node_modules", "bower_components", "vendor", "site-packages", "dist-packages", "_deps",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
+        if (leads_with(path, folders[i]))
+            return true;
+    }
+    return false;
+}
+
+const char *protected_reported(const char *relative)
+{
+    for (const char *at = relative; at && !leads_with_dependency(at); at = next_component(at)) {
+        for (const struct protected_name *entry = protected_names; entry->name; entry++) {
+            if ((entry->anchor == ANCHOR_PROJECT || entry->anchor == ANCHOR_NONE) &&
+                leads_with(at, entry->name))
+                return entry->reason;
+        }
+    }
+    return NULL;
+}
+
+bool protected_in_dependency(const char *path)
+{
+    while (path && !leads_with_dependency(path))
+        path = next_component(path);
+    return path != NULL;
+}
+
+bool protected_is_container(const char *name)
+{
+    return streq(name, ".claude");
+}

@@ -1,0 +1,39 @@
+/* The built-in names that something outside the sandbox would run. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Where a name is protected. */
+enum anchor {
+    ANCHOR_PROJECT, /* the workspace, the starting directory, their ancestors, and home */
+    ANCHOR_HOME,
+    ANCHOR_CONFIG, /* ~/.config and $XDG_CONFIG_HOME */
+    ANCHOR_DATA,   /* ~/.local/share and $XDG_DATA_HOME */
+    ANCHOR_NONE,   /* nowhere: it is only reported */
+};
+
+struct protected_name {
+    const char *name; /* relative and folded; covers what is beneath it */
+    enum anchor anchor;
+    const char *reason;
+};
+
+/* Ends with a NULL name. */
+extern const struct protected_name protected_names[];
+
+/* The names of the judge's checked copies start with this. */
+#define COPY_PREFIX ".bawn-copy-"
+
+/* The spelling that a path shares with its aliases on a filesystem that ignores case. It has the
+ * same number of components. The caller frees it. */
+MUST_USE char *protected_fold(const char *path);
+
+/* For a folded path relative to a grant: why it is a reported name, or NULL. */
+const char *protected_reported(const char *relative);
+/* Whether a folded path leads through a folder of dependencies. */
+bool protected_in_dependency(const char *path);
+/* Whether a directory of this folded name can turn its entries into reported names. */
+bool protected_is_container(const char *name);

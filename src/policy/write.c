@@ -1,0 +1,228 @@
+#include "policy/write.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/git_write.h"
+#include "policy/protected.h"
+
+/* Whether a glob spells out this name as a directory on the way to what it matches. */
+static bool glob_passes_through(const struct fence *fence, const char *folded)
+{
+    autofree char *step = xasprintf("/%s/", path_name(folded));
+    return strstr(fence->folded.real + strlen(fence->base) - 1, step) &&
+           rule_reaches_below(&fence->folded, folded);
+}
+
+static bool fence_applies(const struct fence *fence, const struct write_facts *facts)
+{
+    if (fence->cause.kind == FENCE_GIT_DIR)
+        return facts->kind == WRITE_REMOVE && facts->moved &&
+               path_within(fence->base, facts->folded);
+    if (rule_covers(&fence->exact, facts->path))
+        return true;
+    /* A built-in name holds in every case, since a checkout elsewhere may fold it. */
+    if (rule_covers(&fence->folded, facts->folded))
+        return !fence->cause.rule || facts->ignores_case(facts->path);
+    /* A link on the way would give the fenced path a second, unfenced name. */
+    return facts->kind == WRITE_SYMLINK &&
+           (path_within(fence->base, facts->folded) ||
+            (fence->exact.glob && glob_passes_through(fence, facts->folded)));
+}
+
+static const struct fence *strongest(const struct fence *list, const struct write_facts *facts,
+                                     const struct fence *best)
+{
+    for (const struct fence *fence = list; fence; fence = fence->next) {
+        bool relevant = !facts->scratch || fence->cause.kind == FENCE_DENY;
+        if (relevant && (!best || fence->cause.kind < best->cause.kind) &&
+            fence_applies(fence, facts))
+            best = fence;
+    }
+    return best;
+}
+
+static bool is_own_git_dir(const struct write_scope *scope, const char *git_dir)
+{
+    if (!git_dir)
+        return false;
+    autofree char *folded = protected_fold(git_dir);
+    for (const struct fence *fence = atomic_load(&scope->near); fence; fence = fence->next) {
+        if (fence->cause.kind == FENCE_GIT_DIR && streq(fence->base, folded))
+            return true;
+    }
+    return false;
+}
+
+/* A rule for a path that is not there yet also lets the directories above it be made. */
+static const struct rule *rule_permitting(const struct policy *policy, enum key key,
+                                          const struct write_facts *facts)
+{
+    const struct rule *covering = write_rule_covering(policy, key, facts->path);
+    if (covering || facts->kind != WRITE_MKDIR || facts->moved)
+        return covering;
+    for_each_rule (rule, policy, key) {
+        if (rule_reaches_below(rule, facts->path))
+            return rule;
+    }
+    return NULL;
+}
+
+static bool is_bawns_work_file(const struct write_facts *facts)
+{
+    if (!strstr(facts->folded, "/.bawn-"))
+        return false;
+    bool deleting = facts->kind == WRITE_REMOVE && !facts->moved;
+    return strstr(facts->folded, "/.bawn-apply-") ||
+           (!deleting && starts_with(path_name(facts->folded), COPY_PREFIX));
+}
+
+static bool adds_content(const struct write_facts *facts)
+{
+    return facts->kind == WRITE_OPEN || facts->kind == WRITE_TRUNCATE ||
+           facts->kind == WRITE_SYMLINK || (facts->kind == WRITE_MKDIR && facts->moved);
+}
+
+/* Names above the grant are not the command's doing, and bawn's caches hold only dependencies. */
+static const char *reported_name(const struct policy *policy, const struct rule *grant,
+                                 const struct write_facts *facts)
+{
+    bool in_workspace = policy->workspace && path_within(facts->path, policy->workspace);
+    if (!in_workspace && grant->origin.layer == LAYER_DEFAULT)
+        return NULL;
+    autofree char *base = in_workspace ? NULL : rule_base(grant);
+    const char *below = path_below(facts->path, base ? base : policy->workspace);
+    /* Folding keeps the components, so count them back from the end. */
+    size_t components = 1;
+    for (const char *at = below; at && *at; at++)
+        components += *at == '/';
+    const char *relative = facts->folded + strlen(facts->folded);
+    while (relative > facts->folded && (relative[-1] != '/' || --components > 0))
+        relative--;
+    const char *reason = protected_reported(relative);
+    if (!reason && facts->kind == WRITE_SYMLINK && !protected_in_dependency(relative) &&
+        (protected_is_container(path_name(facts->folded)) || facts->role == GIT_TODO))
+        reason = "this link decides where tools find what they run";
+    return reason;
+}
+
+static struct write_verdict refusal(const struct rule *rule, const char *reason)
+{
+    return (struct write_verdict){.verdict = {.rule = rule, .reason = reason}};
+}
+
+/* The verdict of the protected and reported names, supposing that the path is granted. */
+static struct write_verdict judge_names(const struct write_scope *scope,
+                                        const struct write_facts *facts, const struct fence *fence)
+{
+    const struct policy *policy = scope->policy;
+    struct write_verdict result = {0};
+    if (fence && fence->cause.kind != FENCE_REPORT) {
+        result = refusal(fence->cause.rule, fence->cause.reason);
+        result.fenced = true;
+    } else if (facts->role != GIT_ORDINARY) {
+        bool own = is_own_git_dir(scope, facts->git_dir);
+        result.verdict.reason = git_write_fault(policy, facts, own, &result);
+    }
+    if (!result.verdict.reason && !result.by_content) {
+        result.verdict.outcome = OUTCOME_ALLOW;
+        return result;
+    }
+    const struct rule *lift = rule_permitting(policy, KEY_UNPROTECT, facts);
+    if (!lift && facts->role == GIT_CONFIG && policy_is_on(policy, KEY_ALLOW_GIT_CONFIG) &&
+        !result.fenced)
+        lift = policy_get(policy, KEY_ALLOW_GIT_CONFIG);
+    if (lift) {
+        bool risky = result.verdict.reason && adds_content(facts);
+        result.verdict = (struct verdict){.outcome = risky ? OUTCOME_REPORT : OUTCOME_ALLOW,
+                                          .rule = lift,
+                                          .reason = risky ? result.verdict.reason : NULL};
+        result.by_content = result.fenced = false;
+    } else if (!result.verdict.reason) {
+        result.verdict.outcome = OUTCOME_ALLOW;
+    }
+    return result;
+}
+
+/* Names the first obstacle, and the flags that remove all of them. */
+static void refuse_with_remedies(struct write_verdict *result, const struct verdict *read,
+                                 bool granted)
+{
+    bool protected = !verdict_allows(&result->verdict);
+    bool hidden = !verdict_allows(read);
+    size_t count = 0;
+    if (hidden)
+        result->remedies[count++] = read->remedy;
+    if (!granted)
+        result->remedies[count++] = KEY_ALLOW_WRITE;
+    if (protected)
+        result->remedies[count++] = KEY_UNPROTECT;
+    if (hidden || !granted) {
+        free(steal(result->detail));
+        result->by_content = result->fenced = false;
+        result->ungranted = !hidden;
+        result->verdict = (struct verdict){
+            .rule = hidden ? read->rule : NULL,
+            .reason = hidden ? "the path is hidden" : "the path is outside the writable paths"};
+    }
+    result->verdict.remedy = result->remedies[0];
+}
+
+struct write_verdict verdict_write(const struct write_scope *scope, const struct write_facts *facts)
+{
+    const struct policy *policy = scope->policy;
+    const struct rule *grant = rule_permitting(policy, KEY_ALLOW_WRITE, facts);
+    const struct fence *fence = strongest(atomic_load(&scope->near), facts, NULL);
+    if (!grant && !facts->scratch)
+        fence = strongest(atomic_load(&scope->far), facts, fence);
+    if (fence && fence->cause.kind == FENCE_DENY) {
+        struct write_verdict denied = refusal(fence->cause.rule, fence->cause.reason);
+        denied.verdict.hint = "no flag overrides a deny; the rule itself has to change";
+        denied.fenced = grant != NULL;
+        return denied;
+    }
+    if (facts->scratch)
+        return (struct write_verdict){
+            .verdict = {.outcome = OUTCOME_ALLOW, .reason = "the directory is private to the run"}};
+    if (is_bawns_work_file(facts))
+        return refusal(NULL, "bawn keeps this name for its own work files");
+
+    struct write_verdict result = judge_names(scope, facts, fence);
+    struct verdict read = verdict_read(policy, facts->path);
+    if (!grant || !verdict_allows(&read) || !verdict_allows(&result.verdict)) {
+        refuse_with_remedies(&result, &read, grant != NULL);
+        return result;
+    }
+    if (result.verdict.outcome == OUTCOME_REPORT)
+        return result;
+    const char *reported = NULL;
+    if (adds_content(facts))
+        reported = fence && fence->cause.kind == FENCE_REPORT ? fence->cause.reason
+                                                              : reported_name(policy, grant, facts);
+    if (reported)
+        result.verdict = (struct verdict){OUTCOME_REPORT, fence ? fence->cause.rule : NULL, reported,
+                                          KEY_NONE, NULL};
+    else
+        result.verdict =
+            (struct verdict){OUTCOME_ALLOW, grant, "the path is writable", KEY_NONE, NULL};
+    return result;
+}
+
+static bool rules_differ_below(const struct write_scope *scope, const char *path,
+                               const char *folded)
+{
+    for (const struct fence *fence = atomic_load(&scope->near); fence; fence = fence->next) {
+        if (rule_reaches_below(&fence->folded, folded) || rule_reaches_below(&fence->exact, path))
+            return true;
+    }
+    return write_rules_reach_below(scope->policy, KEY_DENY_READ, path);
+}
+
+bool write_move_needs_walk(const struct write_scope *scope, const char *from, const char *to)
+{
+    autofree char *folded_from = protected_fold(from);
+    autofree char *folded_to = protected_fold(to);
+    return protected_is_container(path_name(folded_to)) ||
+           (protected_in_dependency(folded_from) && !protected_in_dependency(folded_to)) ||
+           rules_differ_below(scope, from, folded_from) || rules_differ_below(scope, to, folded_to);
+}

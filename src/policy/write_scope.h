@@ -1,0 +1,51 @@
+/* The paths that limit writes inside the grants: the policy's rules, the built-in names in their
+ * places, and whatever the judge finds that they lead to. */
+#pragma once
+
+#include "policy/policy.h"
+
+#include <stdatomic.h>
+
+/* Strongest first. */
+enum fence_kind {
+    FENCE_DENY,
+    FENCE_PROTECT, /* a deny that --unprotect lifts */
+    FENCE_GIT_DIR, /* the workspace's own: it stays in place and keeps its hooks and config */
+    FENCE_REPORT,
+};
+
+struct fence_cause {
+    enum fence_kind kind;
+    const struct rule *rule; /* NULL for a built-in name */
+    const char *reason;      /* static */
+};
+
+struct fence {
+    struct fence_cause cause;
+    struct rule exact; /* these two hold only a path or a pattern */
+    struct rule folded;
+    char *base; /* the folded wildcard-free head */
+    struct fence *next;
+};
+
+/* Fences are only ever added, so threads can read while one of them adds. */
+struct write_scope {
+    const struct policy *policy;
+    _Atomic(struct fence *) near; /* those that a grant or a private directory reaches */
+    _Atomic(struct fence *) far;  /* the others, which matter only to the advice */
+};
+
+/* Starts with the policy's deny, protect and report rules. */
+void write_scope_init(struct write_scope *scope, const struct policy *policy);
+/* Fences in a real path. Calls must not overlap. */
+void write_scope_add(struct write_scope *scope, const char *path, struct fence_cause cause);
+void write_scope_free(struct write_scope *scope);
+
+/* The last rule of that key that covers the path, or NULL. */
+const struct rule *write_rule_covering(const struct policy *policy, enum key key, const char *path);
+/* Whether a rule of that key could name something strictly beneath the directory. */
+bool write_rules_reach_below(const struct policy *policy, enum key key, const char *directory);
+/* Whether a grant covers the path or something beneath it. */
+bool write_grant_touches(const struct policy *policy, const char *path);
+/* Whether the path is strictly beneath /tmp or /dev/shm. */
+bool write_in_scratch_root(const char *path);
