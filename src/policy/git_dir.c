@@ -131,7 +131,10 @@ bool git_todo_runs_commands(const struct buf *content)
 /* An entry's name follows two bytes that hold its length, which rules out a chance match. */
 bool git_index_lists(const struct buf *index, const char *relative)
 {
-    enum { LENGTH_BYTES = 2, LENGTH_MASK = 0xfff };
+    enum {
+        LENGTH_BYTES = 2,
+        LENGTH_MASK = 0xfff
+    };
     size_t len = strlen(relative);
     for (size_t from = LENGTH_BYTES; from < index->len;) {
         const char *name = memmem(index->data + from, index->len - from, relative, len);

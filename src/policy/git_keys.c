@@ -194,7 +194,8 @@ static bool holds(const struct git_config *config, const struct git_entry *entry
     return false;
 }
 
-/* Order and removal count too: the last value wins, and an entry may be what turns a program off. */
+/* Order and removal count too: the last value wins, and an entry may be what turns a program off.
+ */
 const struct git_entry *git_config_fault(const struct policy *policy, const char *git_dir,
                                          const struct git_config *before,
                                          const struct git_config *after)

@@ -79,18 +79,18 @@ static const struct {
     const char *from;
     const char *to;
 } ascii_folds[] = {
-    {"\u017f", "s"},  {"\u212a", "k"},   {"\u00df", "ss"},  {"\u1e9e", "ss"},
-    {"\ufb00", "ff"}, {"\ufb01", "fi"},  {"\ufb02", "fl"},  {"\ufb03", "ffi"},
-    {"\ufb05", "st"}, {"\ufb04", "ffl"}, {"\ufb06", "st"},  {"\u0131", "i"},
+    {"\u017f", "s"},  {"\u212a", "k"},   {"\u00df", "ss"}, {"\u1e9e", "ss"},
+    {"\ufb00", "ff"}, {"\ufb01", "fi"},  {"\ufb02", "fl"}, {"\ufb03", "ffi"},
+    {"\ufb05", "st"}, {"\ufb04", "ffl"}, {"\ufb06", "st"}, {"\u0131", "i"},
 };
 
 /* The invisible characters that ext4 and HFS+ skip when they compare names: bounds in UTF-8. */
 static const char *const invisible[][2] = {
-    {"\u00ad", "\u00ad"}, {"\u034f", "\u034f"}, {"\u061c", "\u061c"},
-    {"\u115f", "\u1160"}, {"\u17b4", "\u17b5"}, {"\u180b", "\u180f"},
-    {"\u200b", "\u200f"}, {"\u202a", "\u202e"}, {"\u2060", "\u206f"},
-    {"\u3164", "\u3164"}, {"\ufe00", "\ufe0f"}, {"\ufeff", "\ufeff"},
-    {"\uffa0", "\uffa0"}, {"\ufff0", "\ufff8"}, {"\U0001bca0", "\U0001bca3"},
+    {"\u00ad", "\u00ad"},         {"\u034f", "\u034f"},         {"\u061c", "\u061c"},
+    {"\u115f", "\u1160"},         {"\u17b4", "\u17b5"},         {"\u180b", "\u180f"},
+    {"\u200b", "\u200f"},         {"\u202a", "\u202e"},         {"\u2060", "\u206f"},
+    {"\u3164", "\u3164"},         {"\ufe00", "\ufe0f"},         {"\ufeff", "\ufeff"},
+    {"\uffa0", "\uffa0"},         {"\ufff0", "\ufff8"},         {"\U0001bca0", "\U0001bca3"},
     {"\U0001d173", "\U0001d17a"}, {"\U000e0000", "\U000e0fff"},
 };
 

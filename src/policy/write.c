@@ -200,8 +200,8 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
         reported = fence && fence->cause.kind == FENCE_REPORT ? fence->cause.reason
                                                               : reported_name(policy, grant, facts);
     if (reported)
-        result.verdict = (struct verdict){OUTCOME_REPORT, fence ? fence->cause.rule : NULL, reported,
-                                          KEY_NONE, NULL};
+        result.verdict = (struct verdict){OUTCOME_REPORT, fence ? fence->cause.rule : NULL,
+                                          reported, KEY_NONE, NULL};
     else
         result.verdict =
             (struct verdict){OUTCOME_ALLOW, grant, "the path is writable", KEY_NONE, NULL};

@@ -89,7 +89,7 @@ static json_t *event_with(const char *kind, const char *target, const char *outc
     return event;
 }
 
-json_t *event_new(const char *kind, const char *target, const struct verdict *verdict)
+json_t *event_verdict(const char *kind, const char *target, const struct verdict *verdict)
 {
     json_t *event = event_with(kind, target, outcome_names[verdict->outcome], verdict->reason);
     if (verdict->rule)

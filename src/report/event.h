@@ -6,7 +6,7 @@
 
 /* `kind` is "write", "read", "connect", "socket" or "request". `target` is a path, HOST[:PORT],
  * a socket's address or "METHOD URL", and may hold any bytes. Callers may add fields. */
-MUST_USE json_t *event_new(const char *kind, const char *target, const struct verdict *verdict);
+MUST_USE json_t *event_verdict(const char *kind, const char *target, const struct verdict *verdict);
 
 /* An allowed action that failed, or a limit that was hit: the user should hear `reason`. */
 MUST_USE json_t *event_failure(const char *kind, const char *target, const char *reason);
@@ -15,7 +15,7 @@ MUST_USE json_t *event_failure(const char *kind, const char *target, const char 
 void event_send(int socket, json_t *event);
 
 /* Adds the flag of `key` to the event's "flags" (arguments) and "fix" (the same for a shell).
- * event_new() does this for the verdict's remedy. A path is taken literally, not as a glob. */
+ * event_verdict() does this for the verdict's remedy. A path is taken literally, not as a glob. */
 void event_add_fix(json_t *event, enum key key, const char *value);
 
 /* A string field, or "" if there is none. */
