@@ -5,6 +5,7 @@
 #include "policy/policy.h"
 
 struct capture;
+struct guard;
 
 struct guard_config {
     const struct policy *policy; /* lives as long as the process */
@@ -33,4 +34,9 @@ MUST_USE int guard_confine_weaker(const struct policy *policy, struct error *err
  * threads of its own until the process ends. They keep no capability but CAP_SYS_PTRACE, to read
  * the arguments of a caller that is not dumpable. They use the signal SIGRTMAX, which this blocks
  * in the calling thread. If the guard fails later, it sends MSG_FAIL and ends the process. */
-MUST_USE int guard_start(const struct guard_config *config, int listener, struct error *err);
+MUST_USE int guard_start(const struct guard_config *config, int listener, struct guard **started,
+                         struct error *err);
+
+/* For init, when the command has ended and before its status is sent: completes the writes and
+ * the events that are still due. The guard goes on serving. */
+void guard_finish(struct guard *guard);
