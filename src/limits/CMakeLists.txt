@@ -1,0 +1,1 @@
+bawn_module(limits bawn_base bawn_policy)

@@ -1,0 +1,206 @@
+#include "stage/files.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+enum {
+    COMPARE_STEP = 32768,
+    REMOVE_DEPTH = 32,
+};
+
+uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+int identify(int directory, const char *name, struct identity *identity)
+{
+    *identity = (struct identity){0};
+    if (directory < 0)
+        return 0;
+    struct stat info;
+    if (fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT ? 0 : -1;
+    *identity = (struct identity){
+        .mode = info.st_mode,
+        .inode = info.st_ino,
+        .size = (uint64_t)info.st_size,
+        .modified = nanoseconds(info.st_mtim),
+        .changed = nanoseconds(info.st_ctim),
+    };
+    return 0;
+}
+
+bool same_identity(const struct identity *left, const struct identity *right)
+{
+    if (S_ISDIR(left->mode) && S_ISDIR(right->mode))
+        return left->inode == right->inode;
+    return left->mode == right->mode && left->inode == right->inode && left->size == right->size &&
+           left->modified == right->modified;
+}
+
+mode_t plain_mode(uint64_t mode)
+{
+    return (mode_t)mode & (S_IFMT | ACCESSPERMS | (S_ISDIR(mode) ? S_ISVTX : 0));
+}
+
+int open_below(int directory, const char *path, int flags)
+{
+    struct open_how how = {
+        .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY)),
+        .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+    };
+    return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+}
+
+int open_parent(int directory, const char *path, const char **name)
+{
+    const char *slash = strrchr(path, '/');
+    *name = slash ? slash + 1 : path;
+    autofree char *parent = slash ? xstrndup(path, (size_t)(slash - path)) : xstrdup(".");
+    return open_below(directory, parent, O_PATH | O_DIRECTORY);
+}
+
+int open_regular(int directory, const char *path)
+{
+    autoclose int fd = open_below(directory, path, O_RDONLY);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return -1;
+    if (S_ISREG(info.st_mode))
+        return steal_fd(&fd);
+    errno = EINVAL;
+    return -1;
+}
+
+int read_content(int directory, const char *path, uint64_t mode, size_t limit, struct buf *out)
+{
+    if (!S_ISLNK(mode)) {
+        autoclose int fd = open_regular(directory, path);
+        return fd < 0 ? -1 : read_all(fd, limit, out);
+    }
+    const char *name = NULL;
+    autoclose int parent = open_parent(directory, path, &name);
+    ssize_t len = parent < 0 ? -1 : readlinkat(parent, name, buf_reserve(out, PATH_MAX), PATH_MAX);
+    if (len < 0)
+        return -1;
+    buf_commit(out, (size_t)len);
+    return 0;
+}
+
+static int same_link(int left, int right, const char *name)
+{
+    autobuf struct buf left_text = {0};
+    autobuf struct buf right_text = {0};
+    if (read_content(left, name, S_IFLNK, PATH_MAX, &left_text) < 0 ||
+        read_content(right, name, S_IFLNK, PATH_MAX, &right_text) < 0)
+        return -1;
+    return streq(buf_text(&left_text), buf_text(&right_text));
+}
+
+int same_content(int left, int right, const char *name, uint64_t mode)
+{
+    if (S_ISLNK(mode))
+        return same_link(left, right, name);
+    autoclose int left_file = open_regular(left, name);
+    autoclose int right_file = left_file < 0 ? -1 : open_regular(right, name);
+    if (right_file < 0)
+        return -1;
+    char left_bytes[COMPARE_STEP];
+    char right_bytes[COMPARE_STEP];
+    for (;;) {
+        ssize_t left_len = read(left_file, left_bytes, sizeof left_bytes);
+        ssize_t right_len = read(right_file, right_bytes, sizeof right_bytes);
+        if (left_len < 0 || right_len < 0)
+            return -1;
+        if (left_len != right_len || memcmp(left_bytes, right_bytes, (size_t)left_len) != 0)
+            return 0;
+        if (left_len == 0)
+            return 1;
+    }
+}
+
+int list_names(int directory, const char *path, struct strv *names)
+{
+    int fd = openat(directory, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    if (!stream) {
+        close_fd(&fd);
+        return -1;
+    }
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(stream);
+        if (!entry)
+            break;
+        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+            strv_add(names, entry->d_name);
+    }
+    int code = errno;
+    (void)closedir(stream);
+    strv_sort_unique(names);
+    errno = code;
+    return code ? -1 : 0;
+}
+
+int rename_to_free_name(int from_parent, const char *from, int to_parent, const char *to)
+{
+    if (renameat2(from_parent, from, to_parent, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    /* Network filesystems take no flags. */
+    struct identity present;
+    if (errno != EINVAL || identify(to_parent, to, &present) < 0)
+        return -1;
+    errno = EEXIST;
+    return present.mode ? -1 : renameat(from_parent, from, to_parent, to);
+}
+
+struct fd_path fd_path(int fd)
+{
+    struct fd_path path;
+    (void)snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+/* What lies too deep is moved up into `top`, under its inode number, for a later round. */
+static int remove_entry(int top, int directory, const char *name, int depth)
+{
+    if (unlinkat(directory, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    autoclose int fd = openat(directory, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return -1;
+    if ((info.st_mode & S_IRWXU) != S_IRWXU && chmod(fd_path(fd).text, S_IRWXU) < 0)
+        return -1;
+    if (depth == REMOVE_DEPTH) {
+        autofree char *lifted = xasprintf(".deep-%jx-%jx", (uintmax_t)info.st_ino,
+                                          (uintmax_t)nanoseconds(info.st_ctim));
+        return renameat(directory, name, top, lifted);
+    }
+    for (;;) {
+        autostrv struct strv names = {0};
+        if (list_names(fd, ".", &names) < 0)
+            return -1;
+        for_each_string (child, &names)
+            if (remove_entry(depth ? top : fd, fd, *child, depth + 1) < 0)
+                return -1;
+        if (unlinkat(directory, name, AT_REMOVEDIR) == 0)
+            return 0;
+        if (errno != ENOTEMPTY || depth > 0 || names.count == 0)
+            return -1;
+    }
+}
+
+int remove_tree(int directory, const char *name)
+{
+    return remove_entry(-1, directory, name, 0);
+}

@@ -1,0 +1,85 @@
+#include "stage/overlay.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "stage/files.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
+
+/* The kernel mounts a layer without extended attributes, and fails only when one is needed. */
+bool overlay_can_hold_layers(int directory)
+{
+    struct statfs filesystem;
+    if (fstatfs(directory, &filesystem) < 0 || filesystem.f_type == OVERLAYFS_SUPER_MAGIC ||
+        filesystem.f_type == NFS_SUPER_MAGIC || filesystem.f_type == V9FS_MAGIC)
+        return false;
+    return fgetxattr(directory, "user.bawn", NULL, 0) >= 0 || errno != EOPNOTSUPP;
+}
+
+static char *mount_beneath(const char *tree)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    char *found = NULL;
+    if (!table)
+        return NULL;
+    for (const struct mntent *entry; !found && (entry = getmntent(table));)
+        if (path_within(entry->mnt_dir, tree) && !streq(entry->mnt_dir, tree))
+            found = xstrdup(entry->mnt_dir);
+    (void)endmntent(table);
+    return found;
+}
+
+static int explain(const char *store, const char *tree, struct error *err)
+{
+    int code = errno;
+    autofree char *beneath = code == EINVAL ? mount_beneath(tree) : NULL;
+    if (beneath) {
+        error_set(err, 0, "cannot stage %s, because %s is a mount point beneath it", tree, beneath);
+        return fail_with_fix(err, "unmount it, or name a --workspace that has no mounts in it");
+    }
+    error_set(err, code, "cannot mount an overlay on %s", tree);
+    if (code == ENOSPC || code == EDQUOT)
+        return fail_with_fix(err, "free some space for %s", store);
+    return fail_with_fix(err,
+                         "staging needs Linux 5.11 or later with overlayfs, and %s on a local "
+                         "filesystem such as ext4, XFS or Btrfs; XDG_STATE_HOME moves it",
+                         store);
+}
+
+int overlay_mount(const char *store, size_t number, const char *tree, struct error *err)
+{
+    autofree char *upper_path = xasprintf("%s/upper.%zu", store, number);
+    autofree char *work_path = xasprintf("%s/work.%zu", store, number);
+    autoclose int lower = open(tree, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    autoclose int upper = open(upper_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    autoclose int work = open(work_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (lower < 0 || upper < 0 || work < 0)
+        return fail_errno(err, "cannot open the stage of %s", tree);
+
+    /* Without "volatile", the unmount would sync the whole filesystem that holds the layer. Such a
+     * mount leaves this mark, which makes the next one fail. */
+    (void)unlinkat(work, "work/incompat/volatile/dirty", 0);
+    (void)unlinkat(work, "work/incompat/volatile", AT_REMOVEDIR);
+
+    /* Descriptors spare the paths an escaping that differs between kernels. "userxattr" also turns
+     * off redirects and metadata-only copies, so each file in the layer is whole. */
+    autofree char *options =
+        xasprintf("lowerdir=%s,upperdir=%s,workdir=%s,userxattr,index=off,volatile",
+                  fd_path(lower).text, fd_path(upper).text, fd_path(work).text);
+    if (mount("bawn-stage", fd_path(lower).text, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
+        return explain(store, tree, err);
+
+    /* If the kernel cannot prepare the scratch directory, it mounts read-only and only logs it. */
+    struct statfs mounted;
+    if (statfs(tree, &mounted) < 0)
+        return explain(store, tree, err);
+    errno = EROFS;
+    return mounted.f_flags & MS_RDONLY ? explain(store, tree, err) : 0;
+}

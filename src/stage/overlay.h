@@ -1,0 +1,12 @@
+/* The overlay mount itself. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Whether layers in this directory can record a replaced directory and a deleted file. */
+bool overlay_can_hold_layers(int directory);
+/* Mounts the layer upper.NUMBER of the stage in `store` over `tree`. */
+MUST_USE int overlay_mount(const char *store, size_t number, const char *tree, struct error *err);

@@ -1,0 +1,168 @@
+#include "stage/stage.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "stage/overlay.h"
+#include "stage/scan.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+
+struct stage {
+    struct store store;
+    char *state;
+    bool ephemeral;
+    bool in_memory; /* an ephemeral layer that the state's filesystem cannot hold */
+};
+
+static void stage_free(struct stage *stage)
+{
+    store_close(&stage->store);
+    free(stage->state);
+    free(stage);
+}
+
+static int check_tree(const char *tree, const char *stages, struct error *err)
+{
+    struct stat info;
+    if (stat(tree, &info) < 0)
+        return fail_errno(err, "cannot stage %s", tree);
+    if (path_within(stages, tree) || path_within(tree, stages)) {
+        error_set(err, 0, "cannot stage %s, because it overlaps the stages in %s", tree, stages);
+        return fail_with_fix(err, "set XDG_STATE_HOME to a directory outside the workspace");
+    }
+    /* Only the user's own IDs exist inside, and the kernel copies no file whose owner does not. */
+    if (info.st_uid != geteuid()) {
+        error_set(err, 0, "cannot stage %s, because it belongs to user %u", tree, info.st_uid);
+        return fail_with_fix(err, "run bawn as that user; root can pass --user owner");
+    }
+    return 0;
+}
+
+static int add_tree(struct stage *stage, const char *tree, struct error *err)
+{
+    autofree char *stages = path_join(stage->state, STAGES_NAME);
+    for_each_string (staged, &stage->store.trees) {
+        if (path_within(tree, *staged))
+            return check_tree(*staged, stages, err);
+        if (path_within(*staged, tree)) {
+            error_set(err, 0, "cannot stage %s, because it holds the staged %s", tree, *staged);
+            return fail_with_fix(err, "make it the --workspace");
+        }
+    }
+    if (check_tree(tree, stages, err) < 0)
+        return -1;
+    return store_add_tree(&stage->store, tree, !stage->ephemeral, err) < 0 ? -1 : 0;
+}
+
+static int open_store(struct stage *stage, const char *workspace, struct error *err)
+{
+    struct store *store = &stage->store;
+    if (stage->ephemeral) {
+        if (store_open_ephemeral(stage->state, store, err) < 0)
+            return -1;
+        stage->in_memory = !overlay_can_hold_layers(store->directory);
+        return 0;
+    }
+    autofree char *path = store_path(stage->state, workspace);
+    if (store_open(path, STORE_CREATE, store, err) < 0 || store_require_settled(store, err) < 0)
+        return -1;
+    if (store->trees.count > 0 && !streq(store->trees.items[0], workspace))
+        return fail(err, "the stage in %s belongs to %s", path, store->trees.items[0]);
+    if (store->trees.count == 0 && !overlay_can_hold_layers(store->directory)) {
+        error_set(err, 0, "the filesystem of %s cannot hold a stage", stage->state);
+        return fail_with_fix(err, "set XDG_STATE_HOME to a directory on ext4, XFS or Btrfs; in a "
+                                  "container, on a volume");
+    }
+    return 0;
+}
+
+static int prepare(struct stage *stage, const char *workspace, const struct strv *others,
+                   struct error *err)
+{
+    autofree char *stages = path_join(stage->state, STAGES_NAME);
+    if (check_tree(workspace, stages, err) < 0 || open_store(stage, workspace, err) < 0 ||
+        add_tree(stage, workspace, err) < 0)
+        return -1;
+    for_each_string (other, others)
+        if (add_tree(stage, *other, err) < 0)
+            return -1;
+    return stage->ephemeral ? 0 : baseline_begin_run(&stage->store, err);
+}
+
+int stage_open(const struct policy *policy, const char *state, const struct strv *others,
+               struct stage **stage, struct error *err)
+{
+    *stage = NULL;
+    bool ephemeral = policy_is_on(policy, KEY_EPHEMERAL);
+    if (!ephemeral && !policy_is_on(policy, KEY_STAGE))
+        return 0;
+    if (!policy->workspace) {
+        error_set(err, 0, "there is no workspace to stage");
+        return fail_with_fix(err, "run bawn in a project's directory, or pass --workspace");
+    }
+    struct stage *opened = xmalloc(sizeof *opened);
+    *opened = (struct stage){STORE_CLOSED, .state = real_path(state), .ephemeral = ephemeral};
+    if (prepare(opened, policy->workspace, others, err) < 0) {
+        stage_free(opened);
+        return -1;
+    }
+    *stage = opened;
+    return 0;
+}
+
+/* The tmpfs goes when the mount namespace does. */
+static int move_to_memory(const struct store *store, struct error *err)
+{
+    if (mount("bawn-stage", store->path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700") < 0)
+        return fail_errno(err, "cannot mount a tmpfs for the ephemeral layer");
+    autostore struct store copy = STORE_CLOSED;
+    if (store_open(store->path, STORE_CREATE, &copy, err) < 0)
+        return -1;
+    if (!overlay_can_hold_layers(copy.directory)) {
+        error_set(err, 0, "neither %s nor this kernel's tmpfs can hold a layer", store->path);
+        return fail_with_fix(err, "set XDG_STATE_HOME to a directory on ext4, XFS or Btrfs");
+    }
+    for_each_string (tree, &store->trees)
+        if (store_add_tree(&copy, *tree, false, err) < 0)
+            return -1;
+    return 0;
+}
+
+int stage_mount(const struct stage *stage, struct error *err)
+{
+    if (!stage)
+        return 0;
+    const struct store *store = &stage->store;
+    if (stage->in_memory && move_to_memory(store, err) < 0)
+        return -1;
+    for (size_t i = 0; i < store->trees.count; i++) {
+        /* An earlier run may have staged a git directory that has since been removed. */
+        if (i > 0 && access(store->trees.items[i], F_OK) < 0 && errno == ENOENT)
+            continue;
+        if (overlay_mount(store->path, i, store->trees.items[i], err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void stage_close(struct stage *stage, struct buf *summary)
+{
+    if (!stage)
+        return;
+    struct error err;
+    int result =
+        stage->ephemeral ? store_remove(&stage->store, &err) : scan_record(&stage->store, &err);
+    if (result < 0) {
+        buf_add_text(summary, "bawn: ");
+        text_escape(summary, err.text, strlen(err.text));
+        buf_add_char(summary, '\n');
+    }
+    if (result != 0 && !stage->ephemeral)
+        buf_add_text(summary, "bawn: changes are staged: see `bawn stage diff`, then "
+                              "`bawn stage apply` or `bawn stage discard`\n");
+    store_sweep(stage->state);
+    stage_free(stage);
+}
