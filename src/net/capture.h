@@ -3,10 +3,29 @@
  * network namespace has no way out, so a connection that is not steered just fails. */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/socket.h>
+#include "base/buf.h"
+#include "base/cursor.h"
+#include "net/stream.h"
+#include "policy/policy.h"
 
 struct capture;
+
+/* Refusals are sent to the message socket `events`. `ipv6` says whether names get an IPv6 stand-in.
+ * The policy must stay valid until it is replaced. */
+MUST_USE struct capture *capture_new(const struct policy *policy, int events, bool ipv6);
+void capture_free(struct capture *capture);
+/* Once this returns, the old policy is no longer in use. */
+void capture_set_policy(struct capture *capture, const struct policy *policy);
+/* The port on which steered connections are accepted, on every address of loopback. */
+void capture_set_port(struct capture *capture, uint16_t port);
+
+/* Writes the reply to a DNS query, or nothing. No query is forwarded. */
+void capture_resolve(struct capture *capture, struct cursor packet, struct buf *reply);
+
+/* Where a connection that was accepted on that port wants to go, whether capture_connect() or an
+ * nftables redirect steered it. */
+MUST_USE bool capture_destination(struct capture *capture, int socket,
+                                  struct stream_request *request);
 
 /* Judges and records a connect() of `socket` (the guard's copy) to *address. Returns 0 if the
  * address is the sandbox's own business, 1 after rewriting *address and *len to what the socket

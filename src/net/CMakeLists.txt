@@ -1,0 +1,1 @@
+bawn_module(net bawn_report Threads::Threads)
