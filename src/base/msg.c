@@ -138,6 +138,14 @@ int msg_read(const struct msg *msg, void *value, size_t size)
     return 0;
 }
 
+void msg_read_error(const struct msg *msg, struct error *err)
+{
+    if (msg_read(msg, err, sizeof *err) < 0)
+        error_set(err, EPROTO, "one of bawn's processes failed");
+    err->text[sizeof err->text - 1] = '\0';
+    err->fix[sizeof err->fix - 1] = '\0';
+}
+
 json_t *msg_json(const struct msg *msg)
 {
     return json_loadb(buf_text(&msg->body), msg->body.len, JSON_REJECT_DUPLICATES, NULL);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/error.h"
 
 #include <jansson.h>
 
@@ -62,6 +63,8 @@ MUST_USE int msg_send_json(int socket, enum msg_type type, const json_t *value);
 MUST_USE int msg_receive(int socket, struct msg *msg);
 /* Copies a body of exactly `size` bytes; -1 for any other size. */
 MUST_USE int msg_read(const struct msg *msg, void *value, size_t size);
+/* Copies the body of MSG_FAIL, whatever the sender put there. */
+void msg_read_error(const struct msg *msg, struct error *err);
 /* The body as JSON, or NULL. */
 MUST_USE json_t *msg_json(const struct msg *msg);
 void msg_free(struct msg *msg);

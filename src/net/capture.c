@@ -69,7 +69,7 @@ static bool admit(struct capture *capture, const struct host *host, uint16_t por
     if (verdict.outcome != OUTCOME_DENY)
         return true;
     autofree char *target = host_format(host, port);
-    event_send(capture->events, event_new("connect", target, &verdict));
+    event_send(capture->events, event_verdict("connect", target, &verdict));
     return false;
 }
 

@@ -1,0 +1,88 @@
+#include "sandbox/gateway.h"
+
+#include "base/mem.h"
+#include "base/msg.h"
+#include "base/self.h"
+#include "net/stream.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+bool gateway_provides(const struct policy *policy)
+{
+    static const enum key keys[] = {
+        KEY_SECRET_ENV,         KEY_SECRET_FILE,         KEY_TLS_TERMINATE,
+        KEY_REQUEST_ALLOW_READ, KEY_REQUEST_ALLOW_WRITE, KEY_REQUEST_ASK_READ,
+        KEY_REQUEST_ASK_WRITE,  KEY_REQUEST_DENY_READ,   KEY_REQUEST_DENY_WRITE,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        if (policy->lists[keys[i]].count > 0)
+            return true;
+    }
+    return policy_is_on(policy, KEY_INSPECT) || policy_is_on(policy, KEY_REFUSE_OPAQUE);
+}
+
+/* Returns an errno value. In a session of its own it gets no signal from the terminal, and it
+ * holds none of the caller's pipes but standard error. */
+static int spawn(pid_t *pid, char *program, int control, int streams)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    (void)sigemptyset(&none);
+    (void)posix_spawn_file_actions_init(&actions);
+    (void)posix_spawnattr_init(&attributes);
+    int code = posix_spawn_file_actions_adddup2(&actions, control, GATEWAY_CONTROL_FD);
+    code = code ? code : posix_spawn_file_actions_adddup2(&actions, streams, GATEWAY_STREAMS_FD);
+    code = code ? code : posix_spawn_file_actions_addclosefrom_np(&actions, GATEWAY_STREAMS_FD + 1);
+    for (int fd = 0; fd <= STDERR_FILENO && code == 0; fd++) {
+        if (fd != STDERR_FILENO || fcntl(fd, F_GETFD) != 0)
+            code = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    }
+    (void)posix_spawnattr_setsigmask(&attributes, &none);
+    (void)posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    if (code == 0)
+        code = posix_spawn(pid, program, &actions, &attributes, (char *[]){program, NULL}, environ);
+    (void)posix_spawnattr_destroy(&attributes);
+    (void)posix_spawn_file_actions_destroy(&actions);
+    return code;
+}
+
+int gateway_spawn(struct gateway_process *gateway, const struct policy *policy, int streams,
+                  struct error *err)
+{
+    int ends[2];
+    if (msg_pair(ends) < 0)
+        return fail_errno(err, "cannot start the gateway");
+    autoclose int ours = ends[0];
+    autoclose int theirs = ends[1];
+    /* Above the numbers that they get in the gateway, so that neither overwrites the other. */
+    autoclose int control = fcntl(theirs, F_DUPFD_CLOEXEC, GATEWAY_STREAMS_FD + 1);
+    autoclose int moved = fcntl(streams, F_DUPFD_CLOEXEC, GATEWAY_STREAMS_FD + 1);
+    autofree char *program = self_path("libexec/bawn/bawn-gateway");
+    int code = control < 0 || moved < 0 ? errno : spawn(&gateway->pid, program, control, moved);
+    if (code != 0) {
+        gateway->pid = 0;
+        error_set(err, code, "cannot start the gateway %s", program);
+        return code == ENOENT ? fail_with_fix(err, "install bawn again: a part is missing") : -1;
+    }
+    gateway->control = steal_fd(&ours);
+    autojson json_t *document = policy_to_json(policy);
+    if (msg_send_json(gateway->control, MSG_POLICY, document) < 0)
+        return fail_errno(err, "cannot send the policy to the gateway");
+    return 0;
+}
+
+int gateway_reap(struct gateway_process *gateway)
+{
+    int status = 0;
+    if (gateway->pid <= 0)
+        return status;
+    close_fd(&gateway->control);
+    (void)kill(gateway->pid, SIGKILL);
+    (void)TEMP_FAILURE_RETRY(waitpid(gateway->pid, &status, 0));
+    gateway->pid = -1;
+    return status;
+}
