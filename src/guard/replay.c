@@ -1,0 +1,38 @@
+#include "guard/replay.h"
+
+uint64_t replay_hash(uint64_t hash, const void *bytes, size_t len)
+{
+    const uint64_t fnv_prime = 0x100000001b3;
+    for (size_t i = 0; i < len; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * fnv_prime + 1;
+    return hash;
+}
+
+void replay_keep(struct replay *replay, pid_t thread, uint64_t call, long result)
+{
+    size_t slot = (size_t)thread % REPLAY_SLOTS;
+    (void)pthread_mutex_lock(&replay->lock);
+    replay->slots[slot].thread = thread;
+    replay->slots[slot].call = call;
+    replay->slots[slot].result = result;
+    (void)pthread_mutex_unlock(&replay->lock);
+}
+
+bool replay_pending(struct replay *replay, pid_t thread)
+{
+    return replay->slots[(size_t)thread % REPLAY_SLOTS].thread == thread;
+}
+
+bool replay_take(struct replay *replay, pid_t thread, uint64_t call, long *result)
+{
+    size_t slot = (size_t)thread % REPLAY_SLOTS;
+    bool same = false;
+    (void)pthread_mutex_lock(&replay->lock);
+    if (replay->slots[slot].thread == thread) {
+        replay->slots[slot].thread = 0;
+        same = replay->slots[slot].call == call;
+        *result = replay->slots[slot].result;
+    }
+    (void)pthread_mutex_unlock(&replay->lock);
+    return same;
+}

@@ -1,0 +1,31 @@
+/* Before Linux 5.19 any signal takes a caller away from a call that the guard has begun, and the
+ * caller then makes it again. The result that could not be delivered is kept for that second
+ * time, so that the operation is not performed twice. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+    REPLAY_SLOTS = 64,
+};
+
+struct replay {
+    pthread_mutex_t lock;
+    struct {
+        _Atomic pid_t thread; /* 0 when free */
+        uint64_t call;        /* a hash of its arguments */
+        long result;
+    } slots[REPLAY_SLOTS];
+};
+
+/* Extends a hash, which starts at 0. It does not resist an attacker. */
+uint64_t replay_hash(uint64_t hash, const void *bytes, size_t len);
+void replay_keep(struct replay *replay, pid_t thread, uint64_t call, long result);
+/* Takes no lock. */
+bool replay_pending(struct replay *replay, pid_t thread);
+/* Forgets the thread's result, and gives it if `call` is the one it was kept for. */
+bool replay_take(struct replay *replay, pid_t thread, uint64_t call, long *result);

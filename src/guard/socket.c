@@ -1,0 +1,114 @@
+/* bind, connect and getpeername. The guard acts on its own descriptor for the caller's socket. */
+#include "base/mem.h"
+#include "guard/kernel.h"
+#include "guard/peer.h"
+#include "guard/place.h"
+#include "guard/wait.h"
+#include "net/capture.h"
+
+struct connection {
+    int socket;
+    const struct peer *peer;
+};
+
+/* A socket remembers the path as it was spelled, so the guard binds the caller's own spelling from
+ * the caller's directory. The exclusive lock makes that lead to the place that was judged, unless
+ * it passes through /proc. */
+static long bind_in_place(struct call *call, int socket, struct peer *peer,
+                          const struct place *place)
+{
+    autoclose int start = -1;
+    if (place->by_process) {
+        size_t len = strlen(place->name);
+        memcpy(peer->address.local.sun_path, place->name, len + 1);
+    } else if (peer_path(peer)[0] != '/' && (start = caller_directory(call, AT_FDCWD)) < 0) {
+        return start;
+    }
+    int from = place->by_process ? place->directory : start;
+    if ((from >= 0 && fchdir(from) < 0) || bind(socket, &peer->address.any, peer->len) < 0)
+        return -errno;
+    bound_add(&call->guard->bound, place_open_plain(place->directory, place->name, O_NOFOLLOW));
+    return 0;
+}
+
+long serve_bind(struct call *call)
+{
+    /* Only a path needs the guard, and Landlock refuses any that appears later. */
+    autopeer struct peer peer = PEER_INIT;
+    if (peer_read(call, call->values[0], (int)call->values[1], &peer) < 0 || !peer_path(&peer))
+        return CALL_CONTINUE;
+    autoclose int socket = caller_descriptor(call, call->fd);
+    if (socket < 0 || socket_option(socket, SO_DOMAIN) != AF_UNIX)
+        return CALL_CONTINUE;
+    call->exclusive = true;
+    autoplace struct place place = PLACE_INIT;
+    struct call_path path = {.directory = AT_FDCWD, .text = peer_path(&peer)};
+    long result = caller_adopt_umask(call);
+    if (result == 0)
+        result = place_of_name(call, &path, &place);
+    if (result < 0)
+        return result;
+    if (place.mount != MOUNT_TREE || place.slash || place_is_dots(&place))
+        return CALL_CONTINUE;
+    struct judge_op op = {.kind = WRITE_MKNOD, .target = place_end(&place)};
+    if (!call_admit(call, &op, &result))
+        return result == -EEXIST ? -EADDRINUSE : result;
+    return bind_in_place(call, socket, &peer, &place);
+}
+
+static long try_connect(void *argument)
+{
+    const struct connection *how = argument;
+    return call_result(connect(how->socket, &how->peer->address.any, how->peer->len));
+}
+
+static bool is_internet(int family)
+{
+    return family == AF_INET || family == AF_INET6;
+}
+
+/* Returns 1 if the guard must connect to the address, which may be a new one by then. */
+static int steer(struct call *call, int socket, int domain, struct peer *peer)
+{
+    struct capture *capture = call->guard->config.capture;
+    if (domain == AF_UNIX)
+        return peer_admit(call, peer);
+    if (capture && is_internet(domain) && is_internet(peer->address.any.sa_family))
+        return capture_connect(capture, socket, &peer->address.storage, &peer->len);
+    return 0;
+}
+
+long serve_connect(struct call *call)
+{
+    autoclose int socket = caller_descriptor(call, call->fd);
+    if (socket < 0)
+        return socket;
+    autopeer struct peer peer = PEER_INIT;
+    long result = peer_read(call, call->values[0], (int)call->values[1], &peer);
+    int domain = socket_option(socket, SO_DOMAIN);
+    if (result == 0)
+        result = domain < 0 ? domain : steer(call, socket, domain, &peer);
+    if (result < 0)
+        return result;
+    if (result == 0 && peer_kernel_guards(call))
+        return CALL_CONTINUE;
+    result = wait_for_socket(call, socket, try_connect, &(struct connection){socket, &peer});
+    /* What TCP says when the send timeout ends a connect. */
+    return result == -EAGAIN && is_internet(domain) ? -EINPROGRESS : result;
+}
+
+long serve_getpeername(struct call *call)
+{
+    struct capture *capture = call->guard->config.capture;
+    autoclose int socket = capture ? caller_descriptor(call, call->fd) : -1;
+    struct sockaddr_storage address = {0};
+    socklen_t len = sizeof address;
+    int room = 0;
+    if (socket < 0 || getpeername(socket, (struct sockaddr *)&address, &len) < 0 ||
+        !is_internet(address.ss_family) || !capture_original_peer(capture, &address) ||
+        caller_read(call, call->values[1], &room, sizeof room) < 0 || room < 0)
+        return CALL_CONTINUE;
+    int result =
+        caller_write(call, call->values[0], &address, (socklen_t)room < len ? (size_t)room : len);
+    return result < 0 ? result : caller_write(call, call->values[1], &len, sizeof len);
+}

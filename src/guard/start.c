@@ -1,0 +1,74 @@
+/* Init's side of the guard: its shared state, from start to end. */
+#include "base/mem.h"
+#include "base/msg.h"
+#include "guard/kernel.h"
+#include "guard/landlock.h"
+#include "guard/state.h"
+#include "guard/wait.h"
+#include "judge/judge.h"
+#include "report/event.h"
+
+#include <string.h>
+#include <sys/resource.h>
+
+/* Every waiting call and every socket bound inside holds a descriptor here. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int guard_start(const struct guard_config *config, int listener, struct guard **started,
+                struct error *err)
+{
+    autoclose int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    autoclose int own_fds = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (proc < 0 || own_fds < 0)
+        return fail_errno(err, "the guard cannot open /proc");
+    if (wait_prepare() < 0)
+        return fail_errno(err, "the guard cannot set up its signal");
+    raise_descriptor_limit();
+    /* Since Linux 6.6: caller and guard hand one CPU back and forth, several times faster. */
+    (void)ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+
+    struct guard *guard = xmalloc(sizeof *guard);
+    *guard = (struct guard){
+        .config = *config,
+        .judge = judge_new(config->policy, config->events),
+        .listener = listener,
+        .abi = landlock_abi(),
+        .proc = steal_fd(&proc),
+        .own_fds = steal_fd(&own_fds),
+        .replay.lock = PTHREAD_MUTEX_INITIALIZER,
+        .bound.lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    *started = guard;
+    if (pool_start(guard) < 0)
+        return fail_errno(err, "cannot start the guard's thread");
+    return 0;
+}
+
+void guard_finish(struct guard *guard)
+{
+    judge_finish(guard->judge);
+}
+
+void guard_report(struct guard *guard, const char *kind, const char *target,
+                  const struct verdict *verdict)
+{
+    uint64_t hash = replay_hash(replay_hash(0, kind, strlen(kind)), target, strlen(target));
+    if (atomic_exchange(&guard->reported[hash % REPORTED_SLOTS], hash) != hash)
+        event_send(guard->config.events, event_verdict(kind, target, verdict));
+}
+
+void guard_abort(struct guard *guard, const char *action)
+{
+    struct error err = {0};
+    error_set(&err, errno, "the guard cannot %s", action);
+    int sent = msg_send(guard->config.events, MSG_FAIL, &err, sizeof err);
+    (void)sent; /* the status says the rest */
+    _exit(EXIT_BAWN);
+}
