@@ -48,7 +48,7 @@ def test_the_hashed_directory_holds_the_authority(bawn, ca):
     bawn.host("openssl", "verify", "-no-CAfile", "-CApath", "/etc/ssl/certs", leaf).check()
 
 
-def test_files_in_etc_are_taken_back(etc):
+def test_files_in_etc_are_taken_back(bawn, etc):
     hosts = Path("/etc/hosts").read_text()
     etc.write("hosts", "203.0.113.5 a.test\n")
     managed = etc.write("bawn/managed.json", "{}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Iterator
 
 CLONE_NEWNS = 0x20000
+CLONE_NEWIPC = 0x8000000
 CLONE_NEWUSER = 0x10000000
 CLONE_NEWPID = 0x20000000
 CLONE_NEWNET = 0x40000000
@@ -90,3 +91,4 @@ def creating_files_as(uid: int, gid: int) -> Iterator[None]:
     finally:
         _libc.setfsuid(previous[0])
         _libc.setfsgid(previous[1])
+        _use_permitted_capabilities(inheritable=False)

@@ -70,7 +70,7 @@ def _run_in_namespaces(argv: list[str], env: dict[str, str]) -> int:
 
     if os.getuid() != 0:
         _enter_user_namespace()
-    linux.unshare(linux.CLONE_NEWNS | linux.CLONE_NEWNET | linux.CLONE_NEWPID)
+    linux.unshare(linux.CLONE_NEWNS | linux.CLONE_NEWNET | linux.CLONE_NEWPID | linux.CLONE_NEWIPC)
     linux.mount("none", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
     return _fork_and_wait(init)
 

@@ -117,7 +117,7 @@ class User:
                                     "start_new_session": True}
         if machine.STARTED_BY_ROOT:
             settings.update(user=self.uid, group=self.gid, extra_groups=[])
-        changed = {**self.env, **(env or {})}
+        changed = dict([*self.env.items(), *(env or {}).items()])
         process = subprocess.Popen(
             _words(args), cwd=self.workspace / cwd, **{**settings, **options},
             env={name: str(value) for name, value in changed.items() if value is not None})
