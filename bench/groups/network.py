@@ -1,0 +1,52 @@
+"""Connections that the gateway relays without opening them."""
+
+import re
+from typing import Iterator
+
+from lab import tools
+
+from ..figure import Figure, Target
+from ..rig import Command, Rig
+
+
+def bench_download(rig: Rig) -> Iterator[Figure]:
+    def speed(prefix: Command) -> float:
+        size, seconds = rig.run([
+            *prefix, "curl", "-fsS", "-o", "/dev/null", "-w", "%{size_download} %{time_total}",
+            f"https://{rig.server}/large"]).stdout.split()
+        assert int(size) == rig.large_size
+        return rig.large_size / float(seconds) / 2**20
+
+    values = rig.compare(rig.bawn_and_direct(), speed, rounds=5)
+    values |= rig.compare(rig.srt(), speed, rounds=1)
+    yield Figure("HTTPS download", "MiB/s", values, [Target("direct", at_least=0.8), Target("srt")])
+
+
+def bench_connections(rig: Rig) -> Iterator[Figure]:
+    url, header = f"http://{rig.server}/small", "Connection: close"
+    ours = rig.bawn_and_direct()
+
+    def by_curl(contenders: dict[str, Command], count: int) -> dict[str, float]:
+        return rig.compare(contenders, lambda prefix: rig.requests_per_second(
+            prefix, url, header, rig.size(count, 50)), rounds=3)
+
+    yield Figure("New connections, by curl", "a second",
+                 by_curl(ours, 5000) | by_curl(rig.srt(), 600),
+                 [Target("srt", at_least=8), Target("direct")])
+
+    def by_wrk(prefix: Command) -> float:
+        result = rig.run([*prefix, tools.system("wrk"), "-t1", "-c8", "-d1s", "-H", header, url])
+        assert "Non-2xx" not in result.stdout and "Socket errors" not in result.stdout, result
+        return float(re.findall(r"Requests/sec:\s*(\S+)", result.stdout)[0])
+
+    # wrk cannot use a proxy, so it cannot leave srt.
+    yield Figure("New connections, by wrk", "a second", rig.compare(ours, by_wrk, rounds=3),
+                 [Target("direct")])
+
+
+def bench_memory(rig: Rig) -> Iterator[Figure]:
+    script = f"curl -fsS https://{rig.server}/small && echo done && exec cat"
+    values = rig.compare({"bawn": rig.bawn(), **rig.srt()},
+                         lambda prefix: rig.resident_mib([*prefix, "sh", "-c", script], "cat"),
+                         rounds=1)
+    yield Figure("Idle memory after one request", "MiB", values, [Target(at_most=8)])

@@ -1,0 +1,189 @@
+"""What benchmarks share: the contenders, a web server, a large repository and ways to measure."""
+
+import json
+import shlex
+import statistics
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Callable, TypeVar
+
+from lab import paths, tools
+from lab.network import Network
+from lab.user import Argument, Result, User
+
+HOST = "bench.test"
+SECRET = "made_up_0123456789abcdefghijklmnopqrstuvwxyz"
+Command = list[Argument]
+T = TypeVar("T")
+
+NGINX = """
+daemon off;
+master_process off;
+pid nginx.pid;
+error_log stderr;
+events {{ worker_connections 8192; }}
+http {{
+    access_log off;
+    keepalive_requests 10000000;
+    keepalive_timeout 300;
+    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
+    uwsgi_temp_path temp; scgi_temp_path temp;
+    server {{
+        listen {address}:80 backlog=4096;
+        listen {address}:443 ssl backlog=4096;
+        ssl_certificate {identity.certificate};
+        ssl_certificate_key {identity.key};
+        ssl_protocols TLSv1.2 TLSv1.3;
+        root .;
+        location = /small {{ return 200 ""; }}
+        location = /private {{
+            if ($http_authorization != "Bearer {secret}") {{ return 401; }}
+            return 200 "";
+        }}
+    }}
+}}
+"""
+
+
+class Rig:
+    """Everything runs as the lab's unprivileged user. $TOKEN holds `SECRET`."""
+
+    def __init__(self, user: User, network: Network, quick: bool) -> None:
+        self.user = user
+        self.network = network
+        self.quick = quick
+        user.env.update(TOKEN=SECRET, NODE_EXTRA_CA_CERTS=str(network.authority.path))
+
+    def size(self, full: int, quick: int = 1) -> int:
+        return quick if self.quick else full
+
+    def run(self, command: Command, **options: Any) -> Result:
+        return self.user.host(*command, timeout=120, **options).check()
+
+    def _settings(self, secret: bool) -> Path:
+        """One policy that bawn and srt both read."""
+        settings: dict[str, Any] = {
+            "network": {"allowedDomains": [HOST, "*.example.test"],
+                        "deniedDomains": ["private.example.test"]},
+            "filesystem": {"allowWrite": [str(self.user.workspace)],
+                           "denyWrite": [str(self.user.workspace / "release")],
+                           "denyRead": ["~/.ssh", "~/.aws", "~/.netrc"]},
+        }
+        if secret:
+            settings["network"]["tlsTerminate"] = {}
+            settings["credentials"] = {
+                "envVars": [{"name": "TOKEN", "mode": "mask", "injectHosts": [HOST]}]}
+        return self.user.settings(settings)
+
+    def bawn(self, *flags: Argument) -> Command:
+        """The words that go before a command."""
+        return [paths.BAWN, "run", "--settings", self._settings(secret=False), *flags, "--"]
+
+    def bawn_and_direct(self, *flags: Argument) -> dict[str, Command]:
+        return {"bawn": self.bawn(*flags), "direct": []}
+
+    def srt(self, secret: bool = False) -> dict[str, Command]:
+        """The words for srt, under its name. It is empty if srt is not installed."""
+        try:
+            program = tools.npm("@anthropic-ai/sandbox-runtime") / "dist/cli.js"
+            node = tools.conda("nodejs", "node")
+        except tools.Missing as missing:
+            print(f"  without srt: {missing}")
+            return {}
+        return {"srt": [node, program, "--settings", self._settings(secret), "--"]}
+
+    @cached_property
+    def server(self) -> str:
+        """Starts nginx. /small is empty, /private wants the secret, /large is `large_size`."""
+        directory = self.user.outside / "nginx"
+        config = self.user.write(directory / "nginx.conf", NGINX.format(
+            address=self.network.host(HOST)[0], identity=self.network.authority.issue(HOST),
+            secret=SECRET))
+        with (directory / "large").open("wb") as large:
+            large.truncate(self.large_size)
+        self.user.host_popen(tools.system("nginx"), "-p", directory, "-c", config, stderr=None)
+        self.network.wait_for_port(HOST, 80)
+        return HOST
+
+    @property
+    def large_size(self) -> int:
+        return self.size(1024, 16) << 20
+
+    @cached_property
+    def repository(self) -> Path:
+        """Commits 30,000 files of 4 KiB in 1,000 directories, and gives the home secrets."""
+        for number in range(self.size(30_000, 300)):
+            self.user.write(f"tree/{number // 1500}/{number // 30}/file{number}.c",
+                            f"int value_{number % 100:02} = compute(input);\n" * 132)
+        self.user.write(".gitignore", ".env\n")
+        for name in (".ssh/id_ed25519", ".aws/credentials", ".netrc", "project/.env"):
+            self.user.write(self.user.home / name, "made up\n")
+        self.user.host_sh("git add tree .gitignore; git -c gc.auto=0 commit -qm tree; sync -f .")
+        return self.user.workspace / "tree"
+
+    def compare(self, contenders: dict[str, T], measure: Callable[[T], float],
+                rounds: int) -> dict[str, float]:
+        """Each contender's median. They take turns, so that drift falls on all alike."""
+        samples: dict[str, list[float]] = {name: [] for name in contenders}
+        for turn in range(self.size(rounds)):
+            for name in reversed(contenders) if turn % 2 else contenders:
+                samples[name].append(measure(contenders[name]))
+        return {name: statistics.median(values) for name, values in samples.items()}
+
+    def milliseconds(self, command: Command) -> float:
+        start = time.perf_counter()
+        self.run(command)
+        return (time.perf_counter() - start) * 1000
+
+    def start_up(self, contenders: dict[str, Command]) -> dict[str, float]:
+        """Milliseconds to run `true`. hyperfine times it, because Python's own fork is too slow."""
+        report = self.user.outside / "hyperfine.json"
+
+        def measure(name: str) -> float:
+            runs = self.size(2 if name == "srt" else 40, 2)
+            self.run([tools.system("hyperfine"), "--shell=none", "--warmup=1", f"--runs={runs}",
+                      f"--export-json={report}", shlex.join(map(str, [*contenders[name], "true"]))])
+            return float(json.loads(report.read_text())["results"][0]["median"]) * 1000
+
+        return self.compare({name: name for name in contenders}, measure, rounds=5)
+
+    def requests_per_second(self, prefix: Command, url: str, header: str, count: int) -> float:
+        """curl, 8 at a time, timed from inside. The shell there expands `header`."""
+        script = (f'date +%s.%N; curl --no-progress-meter --http1.1 --parallel --parallel-max 8 '
+                  f'--parallel-immediate -H "{header}" -w "%{{http_code}}\\n" "{url}?[1-{count}]"'
+                  '; date +%s.%N')
+        result = self.run([*prefix, "sh", "-c", script])
+        start, *statuses, end = result.stdout.split()
+        if statuses != ["200"] * count:
+            raise AssertionError(f"{statuses.count('200')} of {count} requests succeeded: {result}")
+        return count / (float(end) - float(start))
+
+    def resident_mib(self, command: Command, program: str) -> float:
+        """The PSS of all that `command` started but `program`, which prints a line and waits."""
+        process = self.user.host_popen(*command, stderr=None)
+        assert process.stdout
+        if not process.stdout.readline():
+            raise AssertionError(f"{command} ended early")
+        time.sleep(0.3)
+        total = sum(_pss_kib(pid) for pid in _family(process.pid)
+                    if Path(f"/proc/{pid}/comm").read_text().strip() != program)
+        process.communicate(timeout=60)
+        return total / 1024
+
+
+def _family(pid: int) -> list[int]:
+    """The process and its descendants."""
+    parents = {int(stat.parent.name): int(stat.read_text().rpartition(")")[2].split()[1])
+               for stat in Path("/proc").glob("[0-9]*/stat")}
+    family = [pid]
+    for member in family:
+        family += (child for child, parent in parents.items() if parent == member)
+    return family
+
+
+def _pss_kib(pid: int) -> int:
+    try:
+        return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+    except ProcessLookupError:  # a zombie
+        return 0
