@@ -12,7 +12,7 @@ struct injection;
 
 /* NULL when no secret belongs to the host; the exchange then needs none of these calls.
  * `verified` says that the request will travel over TLS whose certificate was checked for `host`.
- * Without it nothing is injected, unless the policy allows plain text. The result outlives a
+ * Without it the result is NULL, unless the policy allows plain text. The result outlives a
  * refresh or a reload of `secrets`. */
 MUST_USE struct injection *injection_begin(struct secrets *secrets, const struct host *host,
                                            uint16_t port, bool verified);

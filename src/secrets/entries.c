@@ -1,0 +1,123 @@
+#include "secrets/entries.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+
+const char *text_member(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
+struct entry *entries_find(const struct entries *entries, const char *name)
+{
+    for (size_t i = 0; name && i < entries->count; i++)
+        if (streq(entries->items[i].name, name))
+            return &entries->items[i];
+    return NULL;
+}
+
+const struct grant *entry_grant(const struct entry *entry, const struct host *host, uint16_t port)
+{
+    const struct grant *found = NULL;
+    for (size_t i = 0; i < entry->grant_count; i++)
+        if ((!found || entry->grants[i].body) &&
+            host_pattern_matches(&entry->grants[i].hosts, host, port))
+            found = &entry->grants[i];
+    return found;
+}
+
+/* The defaults deny every name that looks secret; only a deny that someone wrote beats a mask. */
+static bool is_denied(const struct policy *policy, const struct rule *masked)
+{
+    for_each_rule (rule, policy, KEY_DENY_ENV)
+        if (rule->origin.layer > LAYER_PROFILE && streq(rule->text, masked->text))
+            return true;
+    return false;
+}
+
+static void add_grant(struct entry *entry, const struct host_pattern *hosts, bool body)
+{
+    entry->grants = array_grow(entry->grants, entry->grant_count, sizeof *entry->grants);
+    entry->grants[entry->grant_count++] = (struct grant){.hosts = *hosts, .body = body};
+}
+
+static int add_grants(struct entry *entry, const struct policy *policy, const json_t *detail,
+                      struct error *err)
+{
+    bool body = json_is_true(json_object_get(detail, "injectBody"));
+    const json_t *hosts = json_object_get(detail, "injectHosts");
+    for (size_t i = 0; i < json_array_size(hosts); i++) {
+        const char *text = json_string_value(json_array_get(hosts, i));
+        struct host_pattern pattern;
+        if (host_pattern_parse(text ? text : "", &pattern, err) < 0)
+            return fail_within(err, "injectHosts of %s", entry->name);
+        add_grant(entry, &pattern, body);
+    }
+    if (!hosts)
+        for_each_rule (rule, policy, KEY_ALLOW_HOST)
+            add_grant(entry, rule->host, body);
+    return 0;
+}
+
+static int add_rules(struct entries *entries, const struct policy *policy, enum key key,
+                     struct error *err)
+{
+    for_each_rule (rule, policy, key) {
+        if (is_denied(policy, rule))
+            continue;
+        struct entry *entry = entries_find(entries, rule->text);
+        if (!entry) {
+            entries->items = array_grow(entries->items, entries->count, sizeof *entries->items);
+            entry = &entries->items[entries->count++];
+            *entry = (struct entry){.key = key, .name = xstrdup(rule->text), .how = json_object()};
+        }
+        entry->layer = rule->origin.layer;
+        autojson json_t *copy = json_deep_copy(rule->detail);
+        if (json_object_update(entry->how, copy) < 0)
+            return fail(err, "the entry for %s is not an object", entry->name);
+        if (add_grants(entry, policy, rule->detail, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static json_t *read_aws_pairs(const struct policy *policy)
+{
+    static const char standard_id[] = "AWS_ACCESS_KEY_ID";
+    json_t *pairs = json_array();
+    bool paired = false;
+    for_each_rule (rule, policy, KEY_AWS_PAIR) {
+        const char *id = text_member(rule->detail, "accessKeyIdVar");
+        paired |= id && streq(id, standard_id);
+        (void)json_array_append_new(pairs, json_deep_copy(rule->detail));
+    }
+    if (!paired)
+        (void)json_array_append_new(pairs,
+                                    json_pack("{ssss}", "accessKeyIdVar", standard_id,
+                                              "secretAccessKeyVar", "AWS_SECRET_ACCESS_KEY"));
+    return pairs;
+}
+
+int entries_read(const struct policy *policy, struct entries *entries, struct error *err)
+{
+    const struct rule *sigv4 = policy_get(policy, KEY_SIGV4);
+    entries->sigv4 = sigv4 ? json_deep_copy(sigv4->detail) : NULL;
+    entries->aws_pairs = read_aws_pairs(policy);
+    entries->plain_text = policy_is_on(policy, KEY_PLAINTEXT_INJECT);
+    if (add_rules(entries, policy, KEY_SECRET_ENV, err) < 0)
+        return -1;
+    return add_rules(entries, policy, KEY_SECRET_FILE, err);
+}
+
+void entries_free(struct entries *entries)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        free(entries->items[i].name);
+        free(entries->items[i].grants);
+        json_decref(entries->items[i].how);
+    }
+    free(entries->items);
+    json_decref(entries->aws_pairs);
+    json_decref(entries->sigv4);
+    *entries = (struct entries){0};
+}

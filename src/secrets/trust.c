@@ -1,0 +1,199 @@
+#include "secrets/trust.h"
+
+#include "base/mem.h"
+#include "base/msg.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/verdict.h"
+#include "report/event.h"
+#include "secrets/exposure.h"
+#include "secrets/jks.h"
+#include "secrets/pem.h"
+#include "secrets/provide.h"
+
+#define ADDED_ROOTS PROVIDED_DIR "/ca.pem"
+#define ALL_ROOTS PROVIDED_DIR "/bundle.pem"
+#define JAVA_ROOTS PROVIDED_DIR "/truststore.jks"
+
+/* Node adds this file to roots of its own, and parses all of it at every start. */
+static const char node_variable[] = "NODE_EXTRA_CA_CERTS";
+
+/* Each of these replaces a program's roots. */
+static const char *const bundle_variables[] = {
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "GIT_SSL_CAINFO",
+    "AWS_CA_BUNDLE",
+    "CARGO_HTTP_CAINFO",
+    "DENO_CERT",
+    "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+    "NIX_SSL_CERT_FILE",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "CONDA_SSL_VERIFY",
+    "HEX_CACERTS_PATH",
+};
+
+static const char *const system_bundles[] = {
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+};
+
+struct trust {
+    const struct policy *policy;
+    int channel;
+    struct buf added;  /* the authority, and the roots that the user adds to the system's */
+    struct buf all;    /* those and the system's */
+    struct strv taken; /* real paths of the files that have been read */
+};
+
+static void trust_free(struct trust *trust)
+{
+    buf_free(&trust->added);
+    buf_free(&trust->all);
+    strv_free(&trust->taken);
+}
+
+bool trust_reads_variable(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
+        if (streq(name, bundle_variables[i]))
+            return true;
+    return streq(name, node_variable);
+}
+
+/* Reads a store that the command could read too, unless it has been read under another name.
+ * Returns its real path, which `trust` owns, or NULL. */
+static const char *take_store(struct trust *trust, const char *path, struct buf *content)
+{
+    autofree char *real = path && path[0] == '/' ? realpath(path, NULL) : NULL;
+    if (!real || strv_contains(&trust->taken, real))
+        return NULL;
+    struct verdict verdict = verdict_read(trust->policy, real);
+    struct error ignored;
+    if (!verdict_allows(&verdict) || read_private_file(trust->policy, real, content, &ignored) < 0)
+        return NULL;
+    strv_add_owned(&trust->taken, steal(real));
+    return trust->taken.items[trust->taken.count - 1];
+}
+
+static void add_from_variable(struct trust *trust, const char *name)
+{
+    autowipe struct buf text = {0};
+    if (take_store(trust, getenv(name), &text))
+        (void)pem_copy(&trust->added, bytes_of_buf(&text));
+}
+
+static void add_from_settings(struct trust *trust)
+{
+    const struct rule *terminate = policy_get(trust->policy, KEY_TLS_TERMINATE);
+    const json_t *paths = terminate ? json_object_get(terminate->detail, "extraCaCertPaths") : NULL;
+    for (size_t i = 0; json_is_string(json_array_get(paths, i)); i++) {
+        const char *path = json_string_value(json_array_get(paths, i));
+        autowipe struct buf text = {0};
+        struct error problem = {.text = "it holds no PEM certificate"};
+        if (read_private_file(trust->policy, path, &text, &problem) < 0 ||
+            pem_copy(&trust->added, bytes_of_buf(&text)) == 0)
+            event_send(trust->channel, event_failure("secret", path, problem.text));
+    }
+}
+
+/* Returns the real path of the system's bundle, or NULL. */
+static const char *gather(struct trust *trust, struct cursor authority)
+{
+    const char *system = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(system_bundles) && !system; i++)
+        system = take_store(trust, system_bundles[i], &trust->all);
+    buf_add_bytes(&trust->added, authority);
+    add_from_settings(trust);
+    add_from_variable(trust, node_variable);
+    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
+        add_from_variable(trust, bundle_variables[i]);
+    if (trust->all.len > 0)
+        buf_add_char(&trust->all, '\n');
+    buf_add_bytes(&trust->all, bytes_of_buf(&trust->added));
+    return system;
+}
+
+/* A store in another format is replaced by one with the system's roots. */
+static int overlay_java_store(struct trust *trust, const char *path, struct error *err)
+{
+    autobuf struct buf old = {0};
+    const char *real = take_store(trust, path, &old);
+    if (!real)
+        return 0;
+    autobuf struct buf store = {0};
+    if (jks_recognise(bytes_of_buf(&old)))
+        jks_extend(bytes_of_buf(&old), bytes_of_buf(&trust->added), &store);
+    else
+        jks_extend(cursor_over("", 0), bytes_of_buf(&trust->all), &store);
+    return provide_file(trust->channel, real, bytes_of_buf(&store), err);
+}
+
+static void add_java_homes(struct strv *homes)
+{
+    const char *home = getenv("JAVA_HOME");
+    if (home)
+        strv_add(homes, home);
+    autostrv struct strv directories = {0};
+    const char *path = getenv("PATH");
+    strv_split(&directories, path ? path : "", ":");
+    for_each_string (directory, &directories) {
+        autofree char *program = path_join(*directory, "java");
+        autofree char *real = access(program, X_OK) == 0 ? realpath(program, NULL) : NULL;
+        if (real) {
+            autofree char *bin = path_parent(real);
+            strv_add_owned(homes, path_parent(bin));
+            break;
+        }
+    }
+}
+
+/* Java has no variable for its roots but JAVA_TOOL_OPTIONS, which it announces on standard error at
+ * every start. Distributions link all their JDKs to one store. */
+static int overlay_java(struct trust *trust, struct error *err)
+{
+    autostrv struct strv homes = {0};
+    autostrv struct strv stores = {0};
+    add_java_homes(&homes);
+    strv_split(&stores, "/etc/ssl/certs/java/cacerts:/etc/pki/java/cacerts", ":");
+    for_each_string (home, &homes) {
+        strv_add_owned(&stores, path_join(*home, "lib/security/cacerts"));
+        strv_add_owned(&stores, path_join(*home, "jre/lib/security/cacerts"));
+    }
+    for_each_string (store, &stores)
+        if (overlay_java_store(trust, *store, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int provide_java(const struct trust *trust, struct error *err)
+{
+    autobuf struct buf store = {0};
+    jks_extend(cursor_over("", 0), bytes_of_buf(&trust->all), &store);
+    if (provide_file(trust->channel, JAVA_ROOTS, bytes_of_buf(&store), err) < 0)
+        return -1;
+    return provide_variable(trust->channel, "JAVA_TOOL_OPTIONS",
+                            "-Djavax.net.ssl.trustStore=" JAVA_ROOTS, err);
+}
+
+int trust_provide(const struct policy *policy, enum ca_clients clients, struct cursor authority,
+                  int channel, struct error *err)
+{
+    __attribute__((cleanup(trust_free))) struct trust trust = {.policy = policy,
+                                                               .channel = channel};
+    const char *system = gather(&trust, authority);
+    /* Over the system's own file, it also reaches programs that run with an empty environment. */
+    const char *bundle = system && clients == CA_FOR_THIS_HOST ? system : ALL_ROOTS;
+    if (provide_file(channel, bundle, bytes_of_buf(&trust.all), err) < 0 ||
+        provide_file(channel, ADDED_ROOTS, bytes_of_buf(&trust.added), err) < 0 ||
+        provide_variable(channel, node_variable, ADDED_ROOTS, err) < 0)
+        return -1;
+    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
+        if (provide_variable(channel, bundle_variables[i], bundle, err) < 0)
+            return -1;
+    return clients == CA_FOR_THIS_HOST ? overlay_java(&trust, err) : provide_java(&trust, err);
+}

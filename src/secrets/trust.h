@@ -1,0 +1,11 @@
+/* Makes programs trust an authority as well as all that they trusted before. */
+#pragma once
+
+#include "base/cursor.h"
+#include "secrets/ca.h"
+
+/* `authority` is PEM text. */
+MUST_USE int trust_provide(const struct policy *policy, enum ca_clients clients,
+                           struct cursor authority, int channel, struct error *err);
+/* Whether trust_provide() looks at this variable of the host's. */
+bool trust_reads_variable(const char *name);
