@@ -6,6 +6,7 @@
 #include "gateway/state.h"
 
 struct conn {
+    LIST_ENTRY(conn) link;
     struct gateway *gateway;
     struct rules *rules; /* held; those that admitted it */
     struct host host;    /* the admitted target */
@@ -17,6 +18,9 @@ struct conn {
     /* The client speaks to a proxy: its requests are in absolute form. */
     bool forwarding;
     bool authorised; /* it has shown the proxy's token */
+    /* For the end of a run, which waits until what clients sent is delivered. */
+    unsigned dials;
+    bool undelivered;
 };
 
 /* Takes the socket and counts the connection. */
@@ -26,6 +30,9 @@ struct conn *conn_new(struct gateway *gateway, int client);
 void conn_refresh(struct conn *conn);
 /* HOST:PORT. The caller frees it. */
 MUST_USE char *conn_target(const struct conn *conn);
+
+/* Whether bytes that some client has sent are still on their way through the gateway. */
+bool conn_any_undelivered(const struct gateway *gateway);
 
 /* Closes the descriptors that are left and frees the connection. */
 void conn_close(struct conn *conn);

@@ -8,15 +8,24 @@ enum {
     DIAL_TIMEOUT_MS = 30000, /* resolving, connecting and any upstream proxy's answer */
     NEXT_ADDRESS_MS = 200,   /* before the next address is tried alongside (RFC 8305) */
     MOST_ADDRESSES = 16,
-    MOST_RESOLVER_THREADS = 16,
+    MOST_RESOLVER_THREADS = 64,
     MOST_CACHED_NAMES = 128,
     NAME_CACHE_MS = 5000,
+    KEEP_ALIVE_SECONDS = 60,
+    MOST_PIPES = 32, /* further busy tunnels copy */
+    PIPE_BYTES = 256 << 10,
+    DRAIN_MS = 10000, /* after one peer's reset, for the other to take what came before */
 
-    FIRST_BYTE_MS = 20,       /* before a silent client is taken to wait for a greeting */
-    OPENING_MS = 30000,       /* to finish a TLS hello or a proxy request, once begun */
-    MOST_HELLO_BYTES = 65536, /* a TLS hello with its record headers */
-    MOST_PROXY_HEAD = 65536,  /* the head of a proxy request, or of an upstream proxy's answer */
-    LINGER_MS = 2000,         /* for a refused client to read why */
+    FIRST_BYTE_MS = 20,          /* before a silent client is taken to wait for a greeting */
+    WEB_FIRST_BYTE_MS = 1000,    /* the same on ports 80 and 443 */
+    MOST_WATCHED_LINE = 2 << 20, /* a longer first line is no server's request line */
+    MOST_FLIGHTS = 8,            /* reads from a client in which STARTTLS is looked for */
+    OPENING_MS = 30000,          /* to finish a TLS hello or a proxy request, once begun */
+    MOST_HELLO_BYTES = 65536,    /* a TLS hello with its record headers */
+    MOST_PROXY_HEAD = 65536,     /* the head of a proxy request, or of an upstream proxy's answer */
+    LINGER_MS = 2000,            /* for a refused client to read why */
+
+    LAST_DELIVERY_MS = 2000, /* for what clients sent before the sandbox ended */
 
     ASK_TIMEOUT_MS = 120000,
     MOST_ASKS = 256,

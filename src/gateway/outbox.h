@@ -6,6 +6,7 @@
 #include "gateway/state.h"
 
 void outbox_open(struct gateway *gateway, int control);
+void outbox_send_bytes(struct gateway *gateway, enum msg_type type, const void *body, size_t len);
 /* Sends `value` and releases it. Past MOST_QUEUED_BYTES, events are counted and dropped. */
 void outbox_send(struct gateway *gateway, enum msg_type type, json_t *value);
 /* Sends an event of report/event.h and releases it. */

@@ -5,6 +5,7 @@
 #include "policy/policy.h"
 
 #include <event2/event.h>
+#include <sys/queue.h>
 
 /* One version of the policy. A reload makes a new one; a connection keeps the one it holds. */
 struct rules {
@@ -31,6 +32,8 @@ struct gateway {
     struct inspector *inspector; /* inspect.c's own state; NULL until it needs one */
     struct decider *decider;     /* only under `srt proxy` */
     struct counters counters;
+    struct ca *ca; /* NULL unless the first rules can terminate TLS */
+    LIST_HEAD(, conn) connections;
     size_t open_connections;
     size_t most_connections;
     /* Each of these belongs to the file of its name. */
@@ -38,7 +41,8 @@ struct gateway {
     struct resolver *resolver;
     struct asks *asks;
     struct pipes *pipes;
-    struct proxy *proxy;
+    struct service *service; /* NULL unless it is a standalone proxy */
+    struct ssl_ctx_st *bridge_context;
 };
 
 /* Reads the result of policy_to_json(). The new rules have one holder. */

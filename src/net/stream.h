@@ -8,6 +8,7 @@ enum stream_kind {
     STREAM_HOST,      /* to `host`, a name or an address, on `port` */
     STREAM_HOST_PORT, /* to `port` of the host's loopback */
     STREAM_ABSTRACT,  /* to the host's abstract Unix socket; host.text is @NAME */
+    STREAM_PROXY,     /* the client names its target itself, by HTTP proxy request or SOCKS5 */
 };
 
 struct stream_request {
@@ -17,8 +18,20 @@ struct stream_request {
 };
 
 /* bawn-gateway starts with the launcher's environment and these descriptors. Its first message is
- * MSG_POLICY; it answers with any MSG_PROVIDE_*, then MSG_READY, or with MSG_FAIL. It exits when
- * the control socket closes. */
+ * MSG_POLICY; it answers with any MSG_PROVIDE_*, then MSG_READY, or with MSG_FAIL. A later
+ * MSG_POLICY replaces the policy. It exits at once when the control socket closes, and when the
+ * streams socket closes it first delivers what clients have sent.
+ *
+ * As a standalone proxy it gets MSG_LISTEN, whose JSON says in "serve" what it is:
+ *
+ *     "alone"     before the first policy; with "token" if clients must show one
+ *     "document"  a file to offer at "path"
+ *     "proxy"     a listening socket for clients
+ *     "status"    a listening socket for probes and metrics
+ *     "decider"   two descriptors, from and to the decider of `srt proxy`
+ *
+ * It answers each of these but the first, and each later policy, with MSG_READY, or with MSG_FAIL
+ * and goes on as before. */
 enum {
     GATEWAY_CONTROL_FD = 3,
     GATEWAY_STREAMS_FD = 4,

@@ -1,0 +1,122 @@
+#include "gateway/conn.h"
+
+#include "base/mem.h"
+#include "gateway/limit.h"
+#include "gateway/sock.h"
+
+#include <sys/ioctl.h>
+
+struct conn *conn_new(struct gateway *gateway, int client)
+{
+    struct conn *conn = xmalloc(sizeof *conn);
+    *conn = (struct conn){
+        .gateway = gateway, .rules = rules_hold(gateway->rules), .client = client, .spare = -1};
+    sock_adopt(client);
+    LIST_INSERT_HEAD(&gateway->connections, conn, link);
+    gateway->open_connections++;
+    gateway->counters.connections++;
+    return conn;
+}
+
+void conn_refresh(struct conn *conn)
+{
+    struct rules *old = conn->rules;
+    conn->rules = rules_hold(conn->gateway->rules);
+    rules_release(old);
+}
+
+char *conn_target(const struct conn *conn)
+{
+    return host_format(&conn->host, conn->port);
+}
+
+bool conn_any_undelivered(const struct gateway *gateway)
+{
+    for (struct conn *conn = LIST_FIRST(&gateway->connections); conn;
+         conn = LIST_NEXT(conn, link)) {
+        int unread = 0;
+        if (conn->dials > 0 || conn->undelivered ||
+            (ioctl(conn->client, FIONREAD, &unread) == 0 && unread > 0))
+            return true;
+    }
+    return false;
+}
+
+void conn_close(struct conn *conn)
+{
+    LIST_REMOVE(conn, link);
+    conn->gateway->open_connections--;
+    close_fd(&conn->client);
+    close_fd(&conn->spare);
+    buf_free(&conn->early);
+    rules_release(conn->rules);
+    free(conn);
+}
+
+void conn_reset(struct conn *conn)
+{
+    sock_arm_reset(conn->client);
+    conn_close(conn);
+}
+
+/* Closing a socket that has unread bytes resets it, which can destroy the answer on its way. So the
+ * client's bytes are discarded until it closes or the time is up. */
+struct farewell {
+    struct conn *conn;
+    struct buf answer;
+    struct event *ready;
+    struct event *deadline;
+};
+
+static void farewell_end(int fd, short what, void *arg)
+{
+    (void)fd, (void)what;
+    struct farewell *farewell = arg;
+    watch_free(&farewell->ready);
+    watch_free(&farewell->deadline);
+    buf_free(&farewell->answer);
+    conn_close(farewell->conn);
+    free(farewell);
+}
+
+static void farewell_discard(int fd, short what, void *arg)
+{
+    autobuf struct buf unwanted = {0};
+    ssize_t got = sock_fill(fd, &unwanted);
+    if (got <= 0 && !sock_must_wait(got))
+        farewell_end(fd, what, arg);
+}
+
+static void farewell_send(int fd, short what, void *arg)
+{
+    struct farewell *farewell = arg;
+    struct gateway *gateway = farewell->conn->gateway;
+    watch_free(&farewell->ready);
+    if (sock_flush(fd, &farewell->answer) < 0) {
+        farewell_end(fd, what, arg);
+        return;
+    }
+    if (farewell->answer.len > 0) {
+        farewell->ready = watch_new(gateway, fd, EV_WRITE, farewell_send, arg);
+    } else {
+        (void)shutdown(fd, SHUT_WR);
+        farewell->ready = watch_new(gateway, fd, EV_READ | EV_PERSIST, farewell_discard, arg);
+    }
+    watch_add(farewell->ready, -1);
+}
+
+void conn_finish(struct conn *conn, const void *bytes, size_t len)
+{
+    if (conn->client < 0) {
+        conn_close(conn);
+        return;
+    }
+    struct farewell *farewell = xcalloc(1, sizeof *farewell);
+    farewell->conn = conn;
+    buf_add(&farewell->answer, bytes, len);
+    buf_free(&conn->early);
+    close_fd(&conn->spare);
+    farewell->deadline = watch_new(conn->gateway, -1, 0, farewell_end, farewell);
+    watch_add(farewell->deadline, LINGER_MS);
+    farewell_send(conn->client, EV_WRITE, farewell);
+}

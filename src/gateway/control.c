@@ -1,0 +1,159 @@
+#include "gateway/control.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "gateway/ask.h"
+#include "gateway/inspect.h"
+#include "gateway/outbox.h"
+#include "gateway/service.h"
+#include "gateway/sock.h"
+#include "report/event.h"
+#include "secrets/ca.h"
+#include "secrets/secrets.h"
+
+static bool may_terminate(const struct policy *policy)
+{
+    static const enum key keys[] = {
+        KEY_TLS_TERMINATE,      KEY_SECRET_ENV,          KEY_SECRET_FILE,
+        KEY_REQUEST_ALLOW_READ, KEY_REQUEST_ALLOW_WRITE, KEY_REQUEST_ASK_READ,
+        KEY_REQUEST_ASK_WRITE,  KEY_REQUEST_DENY_READ,   KEY_REQUEST_DENY_WRITE,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        if (policy->lists[keys[i]].count > 0)
+            return true;
+    return policy_is_on(policy, KEY_INSPECT);
+}
+
+static int read_rules(const struct msg *msg, struct rules **rules, struct error *err)
+{
+    autojson json_t *value = msg_json(msg);
+    return value ? rules_load(value, rules, err) : fail(err, "the gateway got a malformed policy");
+}
+
+static int await_rules(struct gateway *gateway, int control, struct error *err)
+{
+    automsg struct msg msg = {0};
+    while (msg_receive(control, &msg) > 0) {
+        if (msg.type == MSG_POLICY)
+            return read_rules(&msg, &gateway->rules, err);
+        if (msg.type == MSG_LISTEN && service_add(gateway, &msg, err) < 0)
+            return -1;
+    }
+    return fail(err, "the gateway got no policy");
+}
+
+int control_begin(struct gateway *gateway, int control, struct error *err)
+{
+    if (await_rules(gateway, control, err) < 0 || inspect_load(gateway, err) < 0)
+        return -1;
+    const struct policy *policy = &gateway->rules->policy;
+    enum ca_clients clients = gateway->service ? CA_FOR_ELSEWHERE : CA_FOR_THIS_HOST;
+    if (secrets_open(policy, control, &gateway->secrets, err) < 0 ||
+        (may_terminate(policy) && ca_open(policy, clients, control, &gateway->ca, err) < 0))
+        return -1;
+    if (msg_send(control, MSG_READY, NULL, 0) < 0)
+        return fail_errno(err, "the gateway cannot reach the launcher");
+    return 0;
+}
+
+/* The fields of network.tlsTerminate that name files, which can no longer be read. */
+static json_t *tls_files(const struct policy *policy)
+{
+    static const char *const live[] = {"excludeDomains", "maxTunnels", "handshakeTimeoutMs"};
+    const struct rule *rule = policy_get(policy, KEY_TLS_TERMINATE);
+    json_t *files = json_object();
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (rule ? rule->detail : NULL, name, value) {
+        if (json_string_length(value) > 0 || json_array_size(value) > 0 ||
+            json_object_size(value) > 0)
+            (void)json_object_set(files, name, value);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(live); i++)
+        (void)json_object_del(files, live[i]);
+    return files;
+}
+
+static int check_replacement(const struct gateway *gateway, const struct rules *rules,
+                             struct error *err)
+{
+    autojson json_t *old_files = tls_files(&gateway->rules->policy);
+    autojson json_t *new_files = tls_files(&rules->policy);
+    if (!gateway->ca && may_terminate(&rules->policy))
+        error_set(err, 0, "the new policy terminates TLS, and clients were given no CA");
+    else if (!json_equal(old_files, new_files))
+        error_set(err, 0, "the new policy changes the files of network.tlsTerminate");
+    else
+        return service_check_routes(gateway, rules, err);
+    return fail_with_fix(err, "this change needs a restart");
+}
+
+static int replace_rules(struct gateway *gateway, const struct msg *msg, struct error *err)
+{
+    struct rules *rules = NULL;
+    if (read_rules(msg, &rules, err) < 0 || check_replacement(gateway, rules, err) < 0 ||
+        secrets_reload(gateway->secrets, &rules->policy, err) < 0) {
+        rules_release(rules);
+        return -1;
+    }
+    rules_release(gateway->rules);
+    gateway->rules = rules;
+    gateway->counters.reloads++;
+    return 0;
+}
+
+static void take_policy(struct gateway *gateway, const struct msg *msg)
+{
+    struct error err = {0};
+    if (replace_rules(gateway, msg, &err) == 0) {
+        if (gateway->service)
+            outbox_send_bytes(gateway, MSG_READY, NULL, 0);
+    } else if (gateway->service) {
+        outbox_send_bytes(gateway, MSG_FAIL, &err, sizeof err);
+    } else {
+        outbox_event(gateway, event_failure("connect", "the live update", err.text));
+    }
+}
+
+static void on_message(int fd, short what, void *arg)
+{
+    (void)what;
+    struct gateway *gateway = arg;
+    automsg struct msg msg = {0};
+    struct error err = {0};
+    int got = msg_receive(fd, &msg);
+    if (got < 0 && errno == EAGAIN)
+        return;
+    /* A message that was lost may have been a narrower policy, so that too is the end. */
+    if (got <= 0) {
+        (void)event_base_loopbreak(gateway->base);
+    } else if (msg.type == MSG_POLICY) {
+        take_policy(gateway, &msg);
+    } else if (msg.type == MSG_ANSWER) {
+        autojson json_t *answer = msg_json(&msg);
+        ask_answer(gateway, answer);
+    } else if (msg.type == MSG_LISTEN) {
+        if (service_add(gateway, &msg, &err) == 0)
+            outbox_send_bytes(gateway, MSG_READY, NULL, 0);
+        else
+            outbox_send_bytes(gateway, MSG_FAIL, &err, sizeof err);
+    }
+}
+
+static void on_fresh_secret(int fd, short what, void *arg)
+{
+    (void)what;
+    struct gateway *gateway = arg;
+    if (secrets_refresh(gateway->secrets))
+        (void)event_base_once(gateway->base, fd, EV_READ, on_fresh_secret, gateway, NULL);
+}
+
+void control_serve(struct gateway *gateway, int control)
+{
+    sock_adopt(control);
+    outbox_open(gateway, control);
+    watch_add(watch_new(gateway, control, EV_READ | EV_PERSIST, on_message, gateway), -1);
+    int fetcher = secrets_refresh_fd(gateway->secrets);
+    if (fetcher >= 0)
+        (void)event_base_once(gateway->base, fetcher, EV_READ, on_fresh_secret, gateway, NULL);
+}

@@ -1,0 +1,87 @@
+/* bawn-gateway: the only way out of a sandbox. The launcher starts it; see net/stream.h. */
+#include "base/mem.h"
+#include "gateway/confine.h"
+#include "gateway/control.h"
+#include "gateway/inspect.h"
+#include "gateway/limit.h"
+#include "gateway/outbox.h"
+#include "gateway/resolver.h"
+#include "gateway/streams.h"
+#include "net/stream.h"
+#include "secrets/ca.h"
+#include "secrets/secrets.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+enum {
+    /* For pipes, lookups, racing addresses and clients that are being refused. */
+    SPARE_DESCRIPTORS = 256,
+};
+
+/* Raises the limit on descriptors, and returns how many connections it has room for. */
+static size_t make_room(void)
+{
+    struct rlimit files = {0};
+    (void)getrlimit(RLIMIT_NOFILE, &files);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
+        files.rlim_cur = files.rlim_max;
+    rlim_t spare = files.rlim_cur / 2 < SPARE_DESCRIPTORS ? files.rlim_cur / 2 : SPARE_DESCRIPTORS;
+    rlim_t room = (files.rlim_cur - spare) / 2;
+    return room < MOST_CONNECTIONS ? room : MOST_CONNECTIONS;
+}
+
+static int open_loop(struct gateway *gateway, struct error *err)
+{
+    struct event_config *config = event_config_new();
+    if (config && event_config_require_features(config, EV_FEATURE_ET) == 0 &&
+        event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV | EVENT_BASE_FLAG_NOLOCK) == 0)
+        gateway->base = event_base_new_with_config(config);
+    if (config)
+        event_config_free(config);
+    return gateway->base ? 0 : fail(err, "cannot make the gateway's event loop");
+}
+
+static int start(struct gateway *gateway, struct error *err)
+{
+    /* The fetcher's commands must not inherit these. */
+    if (fcntl(GATEWAY_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0 ||
+        fcntl(GATEWAY_STREAMS_FD, F_SETFD, FD_CLOEXEC) < 0)
+        return fail(err, "this program is a part of bawn, which starts it");
+    autostrv struct strv readable = {0};
+    inspect_root_paths(&readable);
+    if (control_begin(gateway, GATEWAY_CONTROL_FD, err) < 0)
+        return -1;
+    gateway->most_connections = make_room();
+    if (open_loop(gateway, err) < 0 || resolver_open(gateway, err) < 0)
+        return -1;
+    return confine(&readable, err);
+}
+
+int main(void)
+{
+    (void)signal(SIGPIPE, SIG_IGN);
+#ifdef M_ARENA_MAX
+    /* Each of the resolver's threads would otherwise leave a heap of its own behind. */
+    (void)mallopt(M_ARENA_MAX, 1);
+#endif
+    struct gateway gateway = {0};
+    struct error err = {0};
+    int status = EXIT_BAWN;
+    if (start(&gateway, &err) == 0) {
+        control_serve(&gateway, GATEWAY_CONTROL_FD);
+        streams_serve(&gateway, GATEWAY_STREAMS_FD);
+        status = event_base_dispatch(gateway.base) < 0 ? EXIT_BAWN : EXIT_SUCCESS;
+        inspect_free(&gateway);
+        outbox_close(&gateway);
+    } else if (msg_send(GATEWAY_CONTROL_FD, MSG_FAIL, &err, sizeof err) < 0 && errno != EPIPE) {
+        (void)fprintf(stderr, "bawn-gateway: %s\n", err.text);
+    }
+    ca_free(gateway.ca);
+    secrets_free(gateway.secrets);
+    /* Not exit(): a resolver thread may still be inside the C library. */
+    _exit(status);
+}

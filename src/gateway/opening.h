@@ -1,0 +1,12 @@
+/* The start of an admitted connection: finds out what it speaks, checks the name in a TLS hello,
+ * and hands it to the inspector or to a tunnel. */
+#pragma once
+
+#include "gateway/conn.h"
+
+#define OPAQUE_REFUSED "connections that cannot be inspected are refused"
+
+/* Takes the connection, with any bytes in conn->early and any conn->spare. */
+void opening_start(struct conn *conn);
+/* Whether the connection may carry nothing that the gateway cannot read. */
+bool opening_must_read(const struct conn *conn);

@@ -1,0 +1,108 @@
+#include "gateway/refusal.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "gateway/outbox.h"
+#include "report/event.h"
+
+#include <stdio.h>
+
+/* The statuses, codes and first headline are those that clients of sandbox-runtime know. */
+static const struct {
+    int status;
+    const char *phrase;
+    const char *code;
+    const char *headline;
+} forms[] = {
+    [REFUSAL_HOST] = {403, "Forbidden", "blocked-by-allowlist",
+                      "Connection blocked by network allowlist"},
+    [REFUSAL_RULE] = {403, "Forbidden", "blocked-by-sandbox-runtime", NULL},
+    [REFUSAL_MALFORMED] = {400, "Bad Request", NULL, NULL},
+    [REFUSAL_AMBIGUOUS] = {400, "Bad Request", "ambiguous-request-target", NULL},
+    [REFUSAL_MISMATCH] = {421, "Misdirected Request", NULL, NULL},
+    [REFUSAL_TOKEN] = {407, "Proxy Authentication Required", NULL, NULL},
+    [REFUSAL_BUSY] = {503, "Service Unavailable", "too-many-tunnels", NULL},
+    [REFUSAL_UPSTREAM] = {502, "Bad Gateway", NULL, NULL},
+    [REFUSAL_TIMEOUT] = {504, "Gateway Timeout", NULL, NULL},
+};
+
+/* Escaped, because the text may hold a client's bytes and may go into a status line. */
+static void set_line(char *line, size_t size, const char *text)
+{
+    autobuf struct buf escaped = {0};
+    text_escape(&escaped, text, strlen(text));
+    (void)snprintf(line, size, "%s", buf_text(&escaped));
+}
+
+/* The rule's file is the host's business, so only its key and value are named. */
+static void advise(const struct verdict *verdict, const json_t *event, struct buf *out)
+{
+    if (verdict->rule)
+        buf_printf(out, "the rule is %s \"%s\"", key_place(verdict->rule->key),
+                   key_is_list(verdict->rule->key) ? verdict->rule->text : "on");
+    if (verdict->hint)
+        buf_printf(out, "%s%s", out->len ? "; " : "", verdict->hint);
+    if (*event_text(event, "fix"))
+        buf_printf(out, "%sto allow it: %s", out->len ? "; " : "", event_text(event, "fix"));
+}
+
+void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                  const char *what, const char *target, const struct verdict *verdict)
+{
+    autobuf struct buf advice = {0};
+    json_t *event = event_verdict(what, target, verdict);
+    advise(verdict, event, &advice);
+    refusal->kind = kind;
+    set_line(refusal->reason, sizeof refusal->reason,
+             verdict->reason ? verdict->reason : "refused");
+    set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
+    gateway->counters.refusals++;
+    outbox_event(gateway, event);
+}
+
+void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                  const char *what, const char *target, const char *reason)
+{
+    refusal->kind = kind;
+    set_line(refusal->reason, sizeof refusal->reason, reason);
+    refusal->advice[0] = '\0';
+    gateway->counters.failures++;
+    outbox_event(gateway, event_failure(what, target, reason));
+}
+
+int refusal_status(const struct refusal *refusal)
+{
+    return forms[refusal->kind].status;
+}
+
+const char *refusal_code(const struct refusal *refusal)
+{
+    return forms[refusal->kind].code;
+}
+
+void refusal_body(const struct refusal *refusal, struct buf *out)
+{
+    if (forms[refusal->kind].headline)
+        buf_printf(out, "%s\n", forms[refusal->kind].headline);
+    buf_printf(out, "bawn: %s\n", refusal->reason);
+    if (refusal->advice[0])
+        buf_printf(out, "bawn: %s\n", refusal->advice);
+}
+
+void refusal_response(const struct refusal *refusal, bool to_connect, struct buf *out)
+{
+    autobuf struct buf body = {0};
+    refusal_body(refusal, &body);
+    /* Of the answer to a CONNECT, most clients show only the status line. */
+    bool reason_in_status = to_connect && refusal->kind != REFUSAL_TOKEN;
+    buf_printf(out, "HTTP/1.1 %d %s\r\n", refusal_status(refusal),
+               reason_in_status ? refusal->reason : forms[refusal->kind].phrase);
+    if (refusal_code(refusal))
+        buf_printf(out, "X-Proxy-Error: %s\r\n", refusal_code(refusal));
+    if (refusal->kind == REFUSAL_TOKEN)
+        buf_add_text(out, "Proxy-Authenticate: Basic realm=\"bawn\"\r\n");
+    buf_printf(out,
+               "Content-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
+               "Connection: close\r\n\r\n%s",
+               body.len, body.data);
+}
