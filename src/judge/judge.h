@@ -60,6 +60,7 @@ struct judgement {
     struct verdict verdict;
     char *path;   /* what the verdict is about: either end, or something beneath one */
     char *detail; /* such as the git config key at fault, or NULL */
+    enum key remedies[MOST_REMEDIES]; /* the flags that together allow it */
 };
 
 /* The verdict alone: changes nothing, sends nothing and needs no lock. Free the result. */

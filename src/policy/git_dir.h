@@ -41,6 +41,7 @@ static inline bool git_role_has_content(enum git_role role)
 enum git_role git_role_of(const char *relative);
 
 #define GIT_TODO_NAME "git-rebase-todo"
+#define GIT_TODO_REASON "`git rebase --continue` runs the exec lines in this list"
 /* The only commondir that git writes. */
 #define GIT_COMMONDIR_TEXT "../..\n"
 

@@ -25,10 +25,6 @@ struct write_facts {
     bool leads_to_git_dir;      /* GIT_POINTER and GIT_COMMONDIR: to a guarded one */
 };
 
-enum {
-    MOST_REMEDIES = 3,
-};
-
 struct write_verdict {
     struct verdict verdict;
     /* The flags that together allow it, in place of verdict.remedy; KEY_NONE after the last. */

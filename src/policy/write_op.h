@@ -13,3 +13,8 @@ enum write_op {
     WRITE_REMOVE,   /* unlink or rmdir */
     WRITE_METADATA, /* mode, owner, times, extended attributes */
 };
+
+enum {
+    /* A path can be hidden, outside the grants and protected at once. */
+    MOST_REMEDIES = 3,
+};

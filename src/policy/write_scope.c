@@ -58,28 +58,32 @@ static void add_fence(struct write_scope *scope, const char *path, bool glob,
 
 void write_scope_add(struct write_scope *scope, const char *path, struct fence_cause cause)
 {
+    /* Every repository leads to the user's own settings again. */
+    for (const struct fence *fence = atomic_load(&scope->near); fence; fence = fence->next) {
+        if (fence->cause.kind == cause.kind && fence->cause.rule == cause.rule &&
+            streq(fence->exact.real, path))
+            return;
+    }
     add_fence(scope, path, false, cause);
+}
+
+struct fence_cause write_rule_cause(const struct rule *rule)
+{
+    if (rule->key == KEY_REPORT)
+        return (struct fence_cause){FENCE_REPORT, rule, "the policy asks to report this name"};
+    if (rule->key == KEY_DENY_WRITE)
+        return (struct fence_cause){FENCE_DENY, rule, "the path is on the write deny list"};
+    return (struct fence_cause){rule->origin.layer == LAYER_MANAGED ? FENCE_DENY : FENCE_PROTECT,
+                                rule, "something outside the sandbox runs or trusts this"};
 }
 
 void write_scope_init(struct write_scope *scope, const struct policy *policy)
 {
-    static const struct {
-        enum key key;
-        struct fence_cause cause;
-    } sources[] = {
-        {KEY_REPORT, {FENCE_REPORT, NULL, "the policy asks to report this name"}},
-        {KEY_PROTECT, {FENCE_PROTECT, NULL, "something outside the sandbox runs or trusts this"}},
-        {KEY_DENY_WRITE, {FENCE_DENY, NULL, "the path is on the write deny list"}},
-    };
+    static const enum key keys[] = {KEY_REPORT, KEY_PROTECT, KEY_DENY_WRITE};
     *scope = (struct write_scope){.policy = policy};
-    for (size_t i = 0; i < ARRAY_LEN(sources); i++) {
-        for_each_rule (rule, policy, sources[i].key) {
-            struct fence_cause cause = sources[i].cause;
-            cause.rule = rule;
-            if (cause.kind == FENCE_PROTECT && rule->origin.layer == LAYER_MANAGED)
-                cause.kind = FENCE_DENY;
-            add_fence(scope, rule->real, rule->glob, cause);
-        }
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        for_each_rule (rule, policy, keys[i])
+            add_fence(scope, rule->real, rule->glob, write_rule_cause(rule));
     }
 }
 

@@ -35,6 +35,9 @@ struct write_scope {
     _Atomic(struct fence *) far;  /* the others, which matter only to the advice */
 };
 
+/* For a deny, protect or report rule. */
+struct fence_cause write_rule_cause(const struct rule *rule);
+
 /* Starts with the policy's deny, protect and report rules. */
 void write_scope_init(struct write_scope *scope, const struct policy *policy);
 /* Fences in a real path. Calls must not overlap. */

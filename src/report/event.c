@@ -11,12 +11,6 @@ static const char *const outcome_names[] = {
     [OUTCOME_ASK] = "ask",
 };
 
-static const char *const key_types[KEY_END] = {
-#define KEY(name, place, flag, type, form) [KEY_##name] = #type,
-#include "policy/keys.def"
-#undef KEY
-};
-
 static void set_text(json_t *object, const char *field, const char *text)
 {
     if (text)
@@ -32,16 +26,16 @@ const char *event_text(const json_t *event, const char *field)
 /* Adds the value that makes the flag of `key` name exactly this target. */
 static void add_flag_value(struct buf *out, enum key key, const char *target)
 {
-    const char *type = key_types[key];
+    enum key_type type = key_type(key);
     const char *authority = strstr(target, "://");
     const char *colon = strrchr(target, ':');
     if (target[0] == '/') {
         for (; *target; target++)
             buf_printf(out, strchr("*?[", *target) ? "[%c]" : "%c", *target);
-    } else if (streq(type, "HOST") && authority) {
+    } else if (type == TYPE_HOST && authority) {
         buf_add(out, authority + 3, strcspn(authority + 3, "/?"));
     } else {
-        buf_add_text(out, streq(type, "PORT") && colon ? colon + 1 : target);
+        buf_add_text(out, type == TYPE_PORT && colon ? colon + 1 : target);
     }
 }
 
@@ -57,7 +51,7 @@ void event_add_fix(json_t *event, enum key key, const char *value)
     const char *earlier = event_text(event, "fix");
     buf_printf(&fix, "%s%s%s", earlier, *earlier ? " " : "", flag);
     (void)json_array_append_new(flags, json_string(flag));
-    if (!streq(key_types[key], "BOOL")) {
+    if (key_type(key) != TYPE_BOOL) {
         autobuf struct buf argument = {0};
         add_flag_value(&argument, key, value);
         (void)json_array_append_new(flags, json_from_text(buf_text(&argument)));

@@ -1,0 +1,1 @@
+bawn_module(judge bawn_report Threads::Threads)

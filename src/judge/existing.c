@@ -1,0 +1,161 @@
+/* The protected paths that exist now. */
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/files.h"
+#include "judge/git_facts.h"
+#include "judge/state.h"
+
+enum {
+    MOST_SEARCHED = 200000, /* entries, for each glob */
+    MOST_GIT_ENTRIES = 20000,
+    MOST_ALIAS_ENTRIES = 20000,
+};
+
+const char JUDGE_WEAKER_LOSS[] =
+    "without the guard, only the protected and denied paths that exist at the start are held, and "
+    "only while their directories keep their names: missing ones can be created, nested and new "
+    "repositories can be given hooks, git config cannot be changed, and writes are not reported";
+
+struct search {
+    struct judge *judge;
+    const struct rule *glob;
+    struct strv *paths;
+};
+
+/* A link cannot be mounted over, and its target has a fence of its own. */
+static void add_if_refused(const struct search *search, const char *path)
+{
+    struct stat status;
+    const struct policy *policy = search->judge->policy;
+    if (!reach_is_writable(&search->judge->reach, path) || lstat(path, &status) < 0 ||
+        S_ISLNK(status.st_mode) || verdict_read(policy, path).outcome == OUTCOME_DENY)
+        return;
+    autoruling struct ruling ruling = {0};
+    rule_on(search->judge, &(struct judge_op){.kind = WRITE_TRUNCATE, .target = {-1, path}},
+            &ruling);
+    if (!verdict_allows(&ruling.worst.verdict) && !ruling.worst.ungranted)
+        strv_add(search->paths, path);
+}
+
+static enum walk_step visit_for_glob(void *context, const struct judge_end *entry, mode_t type)
+{
+    const struct search *search = context;
+    if (rule_covers(search->glob, entry->path)) {
+        add_if_refused(search, entry->path);
+        return WALK_PAST;
+    }
+    return S_ISDIR(type) && rule_reaches_below(search->glob, entry->path) ? WALK_INTO : WALK_PAST;
+}
+
+static int search_glob(struct search search, const struct fence *fence, struct error *err)
+{
+    search.glob = &fence->exact;
+    struct walk walk = {visit_for_glob, &search, MOST_SEARCHED, true};
+    for_each_string (grant, &search.judge->reach.writable) {
+        if (!rule_reaches_below(search.glob, *grant) ||
+            walk_below(&(struct judge_end){-1, *grant}, &walk) >= 0)
+            continue;
+        autofree char *rule = rule_describe(fence->cause.rule);
+        error_set(err, 0, "%s cannot be held without the guard: the search is too large", rule);
+        return fail_with_fix(err, "name the paths, or start the pattern in a smaller directory");
+    }
+    return 0;
+}
+
+/* Also enters the git directories of submodules and linked worktrees. */
+static enum walk_step visit_git_dir(void *context, const struct judge_end *entry, mode_t type)
+{
+    const char *name = path_name(entry->path);
+    autofree char *parent = path_parent(entry->path);
+    if (!git_is_guarded(parent))
+        return WALK_INTO;
+    if (git_role_of(name) != GIT_ORDINARY)
+        add_if_refused(context, entry->path);
+    return S_ISDIR(type) && (streq(name, "modules") || streq(name, "worktrees")) ? WALK_INTO
+                                                                                 : WALK_PAST;
+}
+
+/* Globs are searched only with somewhere to put the error. */
+static int collect(struct judge *judge, struct strv *paths, struct error *err)
+{
+    struct search search = {judge, NULL, paths};
+    judge_prepare(judge);
+    for_each_string (grant, &judge->reach.writable)
+        add_if_refused(&search, *grant);
+    if (judge->policy->workspace) {
+        autofree char *pointer = path_join(judge->policy->workspace, ".git");
+        struct stat status;
+        if (lstat(pointer, &status) == 0 && S_ISREG(status.st_mode))
+            add_if_refused(&search, pointer);
+    }
+    for (const struct fence *fence = atomic_load(&judge->scope.near); fence; fence = fence->next) {
+        struct walk walk = {visit_git_dir, &search, MOST_GIT_ENTRIES, true};
+        const char *path = fence->exact.real;
+        if (fence->cause.kind == FENCE_GIT_DIR) {
+            if (walk_below(&(struct judge_end){-1, path}, &walk) < 0 && err)
+                return fail_errno(err, "cannot list the hooks and config files in %s", path);
+        } else if (!fence->exact.glob) {
+            add_if_refused(&search, path);
+        } else if (err && fence->cause.kind != FENCE_REPORT &&
+                   search_glob(search, fence, err) < 0) {
+            return -1;
+        }
+    }
+    strv_sort_unique(paths);
+    return 0;
+}
+
+int judge_existing_protected(const struct policy *policy, struct strv *paths, struct error *err)
+{
+    struct judge *judge = judge_new(policy, -1);
+    int result = collect(judge, paths, err);
+    judge_free(judge);
+    return result;
+}
+
+static enum walk_step note_if_linked(void *context, const struct judge_end *entry, mode_t type)
+{
+    struct stat status;
+    if (S_ISREG(type) && end_stat(entry, &status) == 0 && status.st_nlink > 1)
+        strv_add(context, entry->path);
+    return WALK_INTO;
+}
+
+/* The command cannot link a protected file, so one search is enough. */
+static void find_linked(struct judge *judge, struct strv *linked)
+{
+    autostrv struct strv paths = {0};
+    struct walk walk = {note_if_linked, linked, MOST_ALIAS_ENTRIES, true};
+    (void)collect(judge, &paths, NULL);
+    for_each_string (path, &paths) {
+        struct judge_end top = {-1, *path};
+        struct stat status;
+        if (end_stat(&top, &status) == 0)
+            (void)note_if_linked(linked, &top, status.st_mode & S_IFMT);
+        if (walk_below(&top, &walk) < 0)
+            continue;
+    }
+}
+
+const char *protected_alias(struct judge *judge, const struct stat *file)
+{
+    if (!atomic_load(&judge->linked_known)) {
+        autostrv struct strv linked = {0};
+        find_linked(judge, &linked);
+        (void)pthread_mutex_lock(&judge->mutex);
+        if (!atomic_load(&judge->linked_known)) {
+            judge->linked = linked;
+            linked = (struct strv){0};
+            atomic_store(&judge->linked_known, true);
+        }
+        (void)pthread_mutex_unlock(&judge->mutex);
+    }
+    for_each_string (path, &judge->linked) {
+        struct stat status;
+        if (lstat(*path, &status) == 0 && status.st_ino == file->st_ino &&
+            status.st_dev == file->st_dev)
+            return *path;
+    }
+    return NULL;
+}

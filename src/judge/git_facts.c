@@ -1,0 +1,69 @@
+#include "judge/git_facts.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/files.h"
+#include "policy/protected.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+unsigned git_marks_at(int directory, const char *name, unsigned *unknown)
+{
+    unsigned marks = 0;
+    *unknown = 0;
+    for (unsigned mark = 1; mark < MARK_END; mark <<= 1) {
+        autofree char *entry = path_join(name, git_mark_name(mark));
+        struct stat status;
+        if (fstatat(directory, entry, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            marks |= mark;
+        else if (errno != ENOENT && errno != ENOTDIR)
+            *unknown |= mark;
+    }
+    return marks;
+}
+
+bool git_is_guarded(const char *path)
+{
+    autofree char *name = protected_fold(path_name(path));
+    if (streq(name, ".git"))
+        return true;
+    unsigned unknown = 0;
+    unsigned marks = git_marks_at(AT_FDCWD, path, &unknown);
+    return git_shape_is_complete(marks | unknown);
+}
+
+enum git_role git_locate(const char *path, const char *folded, char **git_dir)
+{
+    /* The two spellings have their slashes in step. The outermost role wins. */
+    const char *slash = path;
+    for (const char *at = folded; at && slash; at = strchr(at + 1, '/')) {
+        enum git_role role = git_role_of(at + 1);
+        if (role != GIT_ORDINARY) {
+            autofree char *directory = xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
+            if (git_is_guarded(directory)) {
+                *git_dir = steal(directory);
+                return role;
+            }
+        }
+        slash = strchr(slash + 1, '/');
+    }
+    return streq(path_name(folded), ".git") ? GIT_POINTER : GIT_ORDINARY;
+}
+
+char *git_follow_pointer(const char *path)
+{
+    autobuf struct buf content = {0};
+    if (end_read(&(struct judge_end){-1, path}, PATH_MAX, &content) < 0)
+        return NULL;
+    autofree char *named = streq(path_name(path), "commondir")
+                               ? xstrndup(buf_text(&content), strcspn(buf_text(&content), "\r\n"))
+                               : git_pointer_parse(&content);
+    if (!named)
+        return NULL;
+    autofree char *parent = path_parent(path);
+    autofree char *joined = path_join(parent, named);
+    return real_path(joined);
+}

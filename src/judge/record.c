@@ -1,0 +1,169 @@
+/* The events of write verdicts. */
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/files.h"
+#include "judge/state.h"
+#include "report/event.h"
+
+#include <fcntl.h>
+
+enum {
+    MOST_CALLER_BYTES = 1 << 16,
+};
+
+static const char *const operation_names[] = {
+    [WRITE_OPEN] = "open",         [WRITE_TRUNCATE] = "truncate", [WRITE_MKNOD] = "mknod",
+    [WRITE_MKDIR] = "mkdir",       [WRITE_SYMLINK] = "symlink",   [WRITE_LINK] = "link",
+    [WRITE_RENAME] = "rename",     [WRITE_EXCHANGE] = "exchange", [WRITE_REMOVE] = "remove",
+    [WRITE_METADATA] = "metadata",
+};
+
+json_t *judgement_event(const struct judgement *result, enum write_op kind)
+{
+    struct verdict verdict = result->verdict;
+    verdict.remedy = KEY_NONE;
+    json_t *event = event_verdict("write", result->path, &verdict);
+    (void)json_object_set_new(event, "operation", json_string(operation_names[kind]));
+    if (result->detail)
+        (void)json_object_set_new(event, "detail", json_from_text(result->detail));
+    /* Adding or removing a name changes its directory, which a grant of the name cannot always
+     * cover: the root of a grant stays in place. */
+    bool unlinks = kind == WRITE_REMOVE || kind == WRITE_RENAME || kind == WRITE_EXCHANGE;
+    autofree char *parent = path_parent(result->path);
+    for (size_t i = 0; i < MOST_REMEDIES && result->remedies[i] != KEY_NONE; i++) {
+        bool whole = unlinks && result->remedies[i] == KEY_ALLOW_WRITE;
+        event_add_fix(event, result->remedies[i], whole ? parent : result->path);
+    }
+    return event;
+}
+
+void caller_read(pid_t caller, const char *part, struct buf *out)
+{
+    autofree char *path = xasprintf("/proc/%d/%s", (int)caller, part);
+    struct error err;
+    if (caller > 0 && read_file(AT_FDCWD, path, MOST_CALLER_BYTES, out, &err) < 0)
+        buf_truncate(out, 0);
+}
+
+/* Whether the caller is git, bringing the work tree up to date. It often just warns and goes on. */
+static bool caller_checks_out(pid_t caller)
+{
+    static const char *const commands[] = {
+        "checkout", "switch", "restore",     "reset",  "merge",     "pull",
+        "rebase",   "stash",  "cherry-pick", "revert", "read-tree", "checkout-index",
+    };
+    autobuf struct buf line = {0};
+    caller_read(caller, "cmdline", &line);
+    if (!streq(path_name(buf_text(&line)), "git"))
+        return false;
+    for (size_t at = 0; at < line.len; at += strlen(line.data + at) + 1) {
+        for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+            if (streq(line.data + at, commands[i]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void mark_stale(json_t *event, const char *path)
+{
+    autofree char *parent = path_parent(path);
+    autobuf struct buf hint = {0};
+    buf_add_text(&hint, "outside the sandbox, review `git diff` and run: git -C ");
+    text_shell_quote(&hint, parent);
+    buf_add_text(&hint, " restore -- ");
+    text_shell_quote(&hint, path_name(path));
+    buf_add_text(&hint, " (or delete it, if git no longer tracks it)");
+    (void)json_object_set_new(event, "stale", json_true());
+    (void)json_object_set_new(event, "hint", json_from_text(hint.data));
+}
+
+void record_ruling(struct judge *judge, const struct judge_op *op, const struct ruling *ruling)
+{
+    const struct write_verdict *worst = &ruling->worst;
+    if (judge->events < 0 || worst->verdict.outcome == OUTCOME_ALLOW)
+        return;
+    struct judgement result = {worst->verdict, ruling->path, worst->detail, {KEY_NONE}};
+    memcpy(result.remedies, worst->remedies, sizeof result.remedies);
+    json_t *event = judgement_event(&result, op->kind);
+    if (worst->fenced && !strstr(ruling->path, "/.git/") && caller_checks_out(op->caller))
+        mark_stale(event, ruling->path);
+    event_send(judge->events, event);
+    if (worst->verdict.outcome != OUTCOME_REPORT)
+        return;
+    result.verdict = (struct verdict){.outcome = OUTCOME_REPORT,
+                                      .reason = "a renamed directory brought it here"};
+    for_each_string (path, &ruling->reported) {
+        result.path = *path;
+        event_send(judge->events, judgement_event(&result, op->kind));
+    }
+}
+
+void record_failure(struct judge *judge, const char *path, int code)
+{
+    event_send(judge->events, event_failure("write", path, strerror(code)));
+}
+
+static void report_todo(struct judge *judge, const char *path, const char *reason)
+{
+    struct verdict verdict = {.outcome = OUTCOME_REPORT, .reason = reason};
+    event_send(judge->events, event_verdict("write", path, &verdict));
+}
+
+/* Drops the directories that are gone. Returns whether `wanted` is among the others. */
+static bool prune_todo_directories(struct judge *judge, const struct stat *wanted)
+{
+    bool found = false;
+    for (size_t i = judge->todo_count; i-- > 0;) {
+        struct stat status;
+        if (fstat(judge->todo_directories[i], &status) < 0 || status.st_nlink == 0) {
+            close_fd(&judge->todo_directories[i]);
+            judge->todo_directories[i] = judge->todo_directories[--judge->todo_count];
+        } else if (status.st_dev == wanted->st_dev && status.st_ino == wanted->st_ino) {
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* A list matters only if it is still there at the end, and by then no descriptor can change it. The
+ * directory is held open so that it can be renamed meanwhile. */
+void record_todo(struct judge *judge, const struct judge_op *op)
+{
+    bool is_list = strcasecmp(path_name(op->target.path), GIT_TODO_NAME) == 0;
+    if (!is_list && op->kind != WRITE_RENAME && op->kind != WRITE_EXCHANGE)
+        return;
+    autofree char *path = is_list ? path_parent(op->target.path) : xstrdup(op->source.path);
+    autoclose int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+    bool noted = false;
+    if (directory >= 0 && fstat(directory, &status) == 0) {
+        (void)pthread_mutex_lock(&judge->mutex);
+        noted = prune_todo_directories(judge, &status);
+        if (!noted && judge->todo_count < MOST_TODO_LISTS) {
+            judge->todo_directories[judge->todo_count++] = steal_fd(&directory);
+            noted = true;
+        }
+        (void)pthread_mutex_unlock(&judge->mutex);
+    }
+    if (!noted)
+        report_todo(judge, op->target.path, "`git rebase --continue` may run commands from this");
+}
+
+void judge_finish(struct judge *judge)
+{
+    judge_settle(judge);
+    (void)pthread_mutex_lock(&judge->mutex);
+    for (size_t i = 0; i < judge->todo_count; i++) {
+        autofree char *directory = descriptor_path(judge->todo_directories[i]);
+        autofree char *path = path_join(directory ? directory : "/", GIT_TODO_NAME);
+        autobuf struct buf list = {0};
+        struct judge_end end = {judge->todo_directories[i], path};
+        if (end_read(&end, MOST_CONTENT_BYTES, &list) < 0 ? errno != ENOENT
+                                                          : git_todo_runs_commands(&list))
+            report_todo(judge, path, GIT_TODO_REASON);
+    }
+    (void)pthread_mutex_unlock(&judge->mutex);
+}

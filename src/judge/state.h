@@ -1,0 +1,77 @@
+/* What the judge's own files share. */
+#pragma once
+
+#include "judge/judge.h"
+#include "judge/reach.h"
+#include "policy/write.h"
+
+#include <pthread.h>
+
+enum {
+    MOST_TODO_LISTS = 32,
+    /* Of a file that is judged by its content. */
+    MOST_CONTENT_BYTES = 4 << 20,
+};
+
+struct draft;
+
+struct judge {
+    const struct policy *policy;
+    int events;
+    pthread_rwlock_t tree; /* judge_lock(); taken before `mutex` */
+    struct write_scope scope;
+    atomic_bool surveyed; /* `reach` is final once this is set */
+    struct reach reach;
+    atomic_size_t draft_count;
+
+    pthread_mutex_t mutex; /* for adding to `scope`, and for the rest */
+    pthread_cond_t no_drafts;
+    struct strv repositories; /* each .git that was surveyed */
+    atomic_bool linked_known;
+    struct strv linked; /* protected files that have several names; final once known */
+    struct draft *drafts;
+    int todo_directories[MOST_TODO_LISTS];
+    size_t todo_count;
+};
+
+/* A file that must be replaced by a copy of the content that was judged. */
+struct checked_file {
+    char *path;
+    struct buf content;
+    mode_t mode;
+};
+
+/* A verdict on a whole operation, and what acting on it takes. */
+struct ruling {
+    struct write_verdict worst;
+    char *path;
+    enum git_role role; /* of the target */
+    bool needs_exclusive;
+    struct checked_file incoming; /* a rename's source; its path is NULL if it can just move */
+    struct checked_file *present; /* in a directory that becomes a git directory */
+    size_t present_count;
+    struct strv reported; /* the paths besides `path` that are reported */
+};
+
+#define autoruling __attribute__((cleanup(ruling_free)))
+
+/* ruling.c */
+void judge_prepare(struct judge *judge);
+void rule_on(struct judge *judge, const struct judge_op *op, struct ruling *ruling);
+void ruling_free(struct ruling *ruling);
+
+/* existing.c. The protected path that is the same file as `file`, or NULL. */
+const char *protected_alias(struct judge *judge, const struct stat *file);
+
+/* draft.c. Under the exclusive lock. Returns a descriptor or a negative errno. */
+int draft_open(struct judge *judge, const struct judge_op *op, const struct buf *initial);
+/* Waits for the drafts' threads. */
+void drafts_wait(struct judge *judge);
+
+/* record.c. Sends the events of a ruling, if it deserves any. */
+void record_ruling(struct judge *judge, const struct judge_op *op, const struct ruling *ruling);
+void record_failure(struct judge *judge, const char *path, int code);
+/* Notes a todo list, or the directory that brings one, for judge_finish(). */
+void record_todo(struct judge *judge, const struct judge_op *op);
+/* Adds the caller's program name, or its arguments with a NUL after each. */
+void caller_read(pid_t caller, const char *part, struct buf *out);

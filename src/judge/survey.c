@@ -1,0 +1,163 @@
+#include "judge/survey.h"
+
+#include "base/io.h"
+#include "base/links.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/files.h"
+#include "policy/protected.h"
+
+enum {
+    /* Entries searched for links in one protected directory. Those out of the grants' reach, such
+     * as an editor's extensions, can be huge and seldom lead into one. */
+    NEAR_BUDGET = 2048,
+    FAR_BUDGET = 64,
+};
+
+static void fence_links(struct write_scope *scope, const char *path, struct fence_cause cause)
+{
+    autostrv struct strv links = {0};
+    links_on_path(path, &links);
+    for_each_string (link, &links)
+        write_scope_add(scope, *link, cause);
+}
+
+void survey_follow(struct write_scope *scope, const char *path, struct fence_cause cause)
+{
+    fence_links(scope, path, cause);
+    autofree char *real = real_path(path);
+    write_scope_add(scope, real, cause);
+}
+
+struct link_search {
+    struct write_scope *scope;
+    struct fence_cause cause;
+    bool deep;
+};
+
+static enum walk_step follow_if_link(void *context, const struct judge_end *entry, mode_t type)
+{
+    const struct link_search *search = context;
+    if (S_ISLNK(type))
+        survey_follow(search->scope, entry->path, search->cause);
+    return search->deep ? WALK_INTO : WALK_PAST;
+}
+
+void survey_links_below(struct write_scope *scope, const char *directory, struct fence_cause cause)
+{
+    bool near = write_grant_touches(scope->policy, directory);
+    struct link_search search = {scope, cause, near};
+    struct walk walk = {follow_if_link, &search, near ? NEAR_BUDGET : FAR_BUDGET, true};
+    /* Past the budget the links themselves are still protected. */
+    if (walk_below(&(struct judge_end){-1, directory}, &walk) < 0)
+        errno = 0;
+}
+
+static void survey_name(struct write_scope *scope, const char *directory,
+                        const struct protected_name *entry, bool may_exist)
+{
+    struct fence_cause cause = {FENCE_PROTECT, NULL, entry->reason};
+    autofree char *path = path_join(directory, entry->name);
+    write_scope_add(scope, path, cause);
+    if (!may_exist)
+        return;
+    cause.reason = "a protected name is a link to this";
+    autofree char *real = real_path(path);
+    if (!streq(real, path))
+        survey_follow(scope, path, cause);
+    survey_links_below(scope, real, cause);
+}
+
+/* `directory` is real. */
+static void survey_anchor(struct write_scope *scope, const char *directory, enum anchor anchor)
+{
+    autofree char *head = NULL;
+    bool head_exists = false;
+    for (const struct protected_name *entry = protected_names; entry->name; entry++) {
+        if (entry->anchor != anchor)
+            continue;
+        autofree char *first = xstrndup(entry->name, strcspn(entry->name, "/"));
+        if (!head || !streq(path_name(head), first)) {
+            free(head);
+            head = path_join(directory, first);
+            struct stat status;
+            head_exists = lstat(head, &status) == 0;
+        }
+        survey_name(scope, directory, entry, head_exists);
+    }
+}
+
+static void survey_base_directory(struct write_scope *scope, const char *path, enum anchor anchor)
+{
+    if (!path || path[0] != '/')
+        return;
+    struct fence_cause cause = {FENCE_PROTECT, NULL, "this link leads to protected names"};
+    autofree char *real = real_path(path);
+    if (!streq(real, path))
+        fence_links(scope, path, cause);
+    survey_anchor(scope, real, anchor);
+}
+
+static void survey_home(struct write_scope *scope, const char *home)
+{
+    static const struct {
+        enum anchor anchor;
+        const char *usual;
+        const char *variable;
+    } bases[] = {
+        {ANCHOR_CONFIG, ".config", "XDG_CONFIG_HOME"},
+        {ANCHOR_DATA, ".local/share", "XDG_DATA_HOME"},
+    };
+    survey_anchor(scope, home, ANCHOR_HOME);
+    for (size_t i = 0; i < ARRAY_LEN(bases); i++) {
+        autofree char *usual = path_join(home, bases[i].usual);
+        const char *chosen = getenv(bases[i].variable);
+        survey_base_directory(scope, usual, bases[i].anchor);
+        if (chosen && !streq(chosen, usual))
+            survey_base_directory(scope, chosen, bases[i].anchor);
+    }
+}
+
+static void survey_rules(struct write_scope *scope)
+{
+    const struct policy *policy = scope->policy;
+    static const enum key keys[] = {KEY_DENY_WRITE, KEY_PROTECT};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        for_each_rule (rule, policy, keys[i]) {
+            if (streq(rule->text, rule->real))
+                continue;
+            struct rule spelled = {.real = rule->text, .glob = rule->glob};
+            autofree char *base = rule_base(&spelled);
+            fence_links(scope, base, write_rule_cause(rule));
+        }
+    }
+    for_each_rule (rule, policy, KEY_SECRET_FILE) {
+        if (rule->text[0] == '/')
+            survey_follow(scope, rule->text,
+                          (struct fence_cause){FENCE_DENY, rule, "the file holds a masked secret"});
+    }
+}
+
+static void add_with_ancestors(struct strv *list, const char *path)
+{
+    for (char *at = path ? xstrdup(path) : NULL; at; at = streq(at, "/") ? NULL : path_parent(at))
+        strv_add_owned(list, at);
+}
+
+void survey_start(struct write_scope *scope)
+{
+    const struct policy *policy = scope->policy;
+    autostrv struct strv directories = {0};
+    add_with_ancestors(&directories, policy->workspace);
+    add_with_ancestors(&directories, policy->start);
+    if (policy->home)
+        strv_add(&directories, policy->home);
+    strv_sort_unique(&directories);
+    for_each_string (directory, &directories)
+        survey_anchor(scope, *directory, ANCHOR_PROJECT);
+    if (policy->home)
+        survey_home(scope, policy->home);
+    survey_rules(scope);
+    survey_git(scope, &directories);
+}
