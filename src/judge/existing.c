@@ -5,6 +5,7 @@
 #include "judge/files.h"
 #include "judge/git_facts.h"
 #include "judge/state.h"
+#include "judge/weaker.h"
 
 enum {
     MOST_SEARCHED = 200000, /* entries, for each glob */
@@ -12,10 +13,14 @@ enum {
     MOST_ALIAS_ENTRIES = 20000,
 };
 
-const char JUDGE_WEAKER_LOSS[] =
-    "without the guard, only the protected and denied paths that exist at the start are held, and "
-    "only while their directories keep their names: missing ones can be created, nested and new "
-    "repositories can be given hooks, git config cannot be changed, and writes are not reported";
+const char *weaker_limits(void)
+{
+    return "without the guard, only the protected and denied paths that exist at the start are "
+           "held: "
+           "missing ones can be created, nested and new repositories can be given hooks, git "
+           "config "
+           "cannot be changed, and refused writes are not reported";
+}
 
 struct search {
     struct judge *judge;
@@ -23,13 +28,13 @@ struct search {
     struct strv *paths;
 };
 
-/* A link cannot be mounted over, and its target has a fence of its own. */
+/* A hidden path has a mount of its own. */
 static void add_if_refused(const struct search *search, const char *path)
 {
     struct stat status;
     const struct policy *policy = search->judge->policy;
     if (!reach_is_writable(&search->judge->reach, path) || lstat(path, &status) < 0 ||
-        S_ISLNK(status.st_mode) || verdict_read(policy, path).outcome == OUTCOME_DENY)
+        verdict_read(policy, path).outcome == OUTCOME_DENY)
         return;
     autoruling struct ruling ruling = {0};
     rule_on(search->judge, &(struct judge_op){.kind = WRITE_TRUNCATE, .target = {-1, path}},
@@ -106,7 +111,7 @@ static int collect(struct judge *judge, struct strv *paths, struct error *err)
     return 0;
 }
 
-int judge_existing_protected(const struct policy *policy, struct strv *paths, struct error *err)
+int weaker_read_only_paths(const struct policy *policy, struct strv *paths, struct error *err)
 {
     struct judge *judge = judge_new(policy, -1);
     int result = collect(judge, paths, err);

@@ -93,10 +93,3 @@ void judge_settle(struct judge *judge);
 /* Call it when the command has ended, before its status is sent: settles the drafts and reports
  * the rebase todo lists that are left with commands. It may be called more than once. */
 void judge_finish(struct judge *judge);
-
-/* For `--allow-weaker guard`: adds the existing real paths inside the grants that must be mounted
- * read-only, parents first. Fails, naming the rule, if a glob needs too long a search. */
-MUST_USE int judge_existing_protected(const struct policy *policy, struct strv *paths,
-                                      struct error *err);
-/* What that mode cannot hold, as one sentence. */
-extern const char JUDGE_WEAKER_LOSS[];
