@@ -171,6 +171,20 @@ void http_set_content_length(struct http_fields *fields, int64_t length)
     http_fields_set(fields, "Content-Length", text);
 }
 
+static char folded(char byte)
+{
+    if (byte == '_' || byte == '.')
+        return '-';
+    return byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte;
+}
+
+bool http_names_alike(const char *left, const char *right)
+{
+    while (*left && folded(*left) == folded(*right))
+        left++, right++;
+    return !*left && !*right;
+}
+
 bool http_is_token(const void *text, size_t len)
 {
     const unsigned char *bytes = text;
@@ -227,6 +241,7 @@ const char *http_status_phrase(int status)
         {407, "Proxy Authentication Required"},
         {408, "Request Timeout"},
         {413, "Content Too Large"},
+        {416, "Range Not Satisfiable"},
         {421, "Misdirected Request"},
         {431, "Request Header Fields Too Large"},
         {500, "Internal Server Error"},

@@ -73,6 +73,9 @@ int64_t http_content_length(const struct http_fields *fields);
 /* -1 removes the field. */
 void http_set_content_length(struct http_fields *fields, int64_t length);
 
+/* Whether two field names differ only in case and in "-", "_" and ".", which CGI does not tell
+ * apart. */
+bool http_names_alike(const char *left, const char *right);
 bool http_is_token(const void *text, size_t len);
 /* No control character but tab. */
 bool http_is_value(const void *text, size_t len);

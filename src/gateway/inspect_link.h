@@ -1,0 +1,39 @@
+/* A session's connections to its server. They are made as requests need them, shared with no other
+ * client, and kept for as long as the server keeps them. */
+#pragma once
+
+#include "gateway/exchange.h"
+#include "gateway/inspect_session.h"
+
+/* What faces the server. */
+struct back_ops {
+    void *(*open)(struct link *link);
+    /* Whether it can take one more exchange. */
+    bool (*is_free)(const void *back);
+    void (*take)(void *back, struct exchange *exchange);
+    /* Returns false once the connection is of no more use and has no exchange. */
+    bool (*step)(void *back);
+    /* Forgets its exchanges without telling them. */
+    void (*close)(void *back);
+};
+
+struct link {
+    struct link *next;
+    struct session *session;
+    bool tls;
+    bool offers_h2;
+    bool failed;
+    struct dial *dial;
+    int fd;
+    struct wire wire;
+    struct event *deadline; /* of the handshake */
+    bool absolute_form;
+    char *proxy_authorization;
+    const struct back_ops *back_ops;
+    void *back; /* NULL until it is connected */
+};
+
+/* Steps every link, and finds or makes one for each exchange that is ready. Returns whether
+ * anything moved. */
+bool links_step(struct session *session);
+void links_close(struct session *session);

@@ -1,0 +1,243 @@
+#include "gateway/inspect_session.h"
+
+#include "base/mem.h"
+#include "gateway/exchange.h"
+#include "gateway/h1.h"
+#include "gateway/h2.h"
+#include "gateway/inspect_limit.h"
+#include "gateway/inspect_link.h"
+#include "gateway/proxy.h"
+#include "gateway/sock.h"
+#include "gateway/tls.h"
+
+enum {
+    MOST_ROUNDS = 32, /* before other connections have their turn */
+};
+
+struct gateway *session_gateway(const struct session *session)
+{
+    return session->conn->gateway;
+}
+
+bool conn_is_named(const struct conn *conn, const char *authority)
+{
+    struct host host;
+    uint16_t port = 0;
+    struct error ignored;
+    return host_parse_with_port(authority, strlen(authority), &host, &port, &ignored) == 0 &&
+           host_equal(&host, &conn->host) && (port == 0 || port == conn->port);
+}
+
+int tls_setting(const struct conn *conn, const char *name, int usual)
+{
+    const struct rule *rule = policy_get(&conn->rules->policy, KEY_TLS_TERMINATE);
+    const json_t *value = rule ? json_object_get(rule->detail, name) : NULL;
+    return json_is_integer(value) ? (int)json_integer_value(value) : usual;
+}
+
+static void report(struct session *session, const char *reason)
+{
+    autofree char *target = conn_target(session->conn);
+    struct refusal unsent;
+    refusal_fail(session_gateway(session), &unsent, REFUSAL_MALFORMED, "connect", target, reason);
+}
+
+static void stop_serving(struct session *session)
+{
+    if (session->front)
+        session->front_ops->close(steal(session->front));
+    links_close(session);
+    while (session->exchanges)
+        exchange_free(session->exchanges);
+}
+
+/* Frees the session and returns its connection. */
+static struct conn *dissolve(struct session *session)
+{
+    struct conn *conn = session->conn;
+    stop_serving(session);
+    wire_close(&session->client);
+    watch_free(&session->wake);
+    watch_free(&session->deadline);
+    conn->gateway->inspector->terminated -= session->terminated && !session->doom;
+    *session->previous_next = session->next;
+    if (session->next)
+        session->next->previous_next = session->previous_next;
+    free(session->doom);
+    free(session);
+    return conn;
+}
+
+void session_end(struct session *session)
+{
+    conn_close(dissolve(session));
+}
+
+static void shake_hands(struct session *session)
+{
+    struct error err;
+    int result = tls_handshake(session->client.ssl, &err);
+    if (result > 0) {
+        session->client_speaks_h2 = tls_chose_h2(session->client.ssl);
+        session->client.may_read = true;
+        session->stage = SESSION_SERVING;
+    } else if (result < 0) {
+        if (!session->doom && err.text[0])
+            report(session, err.text);
+        session->stage = SESSION_LINGERING;
+        tls_abandon(&session->client.ssl);
+    }
+}
+
+/* In the clear, only its first bytes tell which version a client speaks. */
+static void open_front(struct session *session)
+{
+    if (!session->terminated) {
+        enum h2_preface preface = h2_find_preface(queue_view(&session->client.in));
+        if (preface == H2_PREFACE_MAYBE && !session->client.in_ended)
+            return;
+        session->client_speaks_h2 = preface == H2_PREFACE_YES;
+    }
+    session->front_ops = session->client_speaks_h2 ? &h2_front_ops : &h1_front_ops;
+    session->front = session->front_ops->open(session);
+}
+
+static bool serve(struct session *session)
+{
+    wire_read(&session->client);
+    if (!session->front)
+        open_front(session);
+    bool moved = links_step(session);
+    moved |= exchanges_step(session);
+    if (session->front)
+        session->front_ops->step(session->front);
+    wire_write(&session->client);
+    if (session->client.in_broken || (session->client.out_ended && !session->client.out_ending))
+        session->stage = SESSION_CUT;
+    return wire_take_moved(&session->client) || moved || session->stage != SESSION_SERVING;
+}
+
+static void hand_back(struct session *session)
+{
+    struct cursor unparsed = queue_view(&session->client.in);
+    buf_add(&session->conn->early, unparsed.at, unparsed.left);
+    proxy_serve(dissolve(session));
+}
+
+/* Returns whether the session is gone. */
+static bool wind_up(struct session *session)
+{
+    struct wire *client = &session->client;
+    stop_serving(session);
+    bool lingers = session->stage == SESSION_LINGERING;
+    client->out_ending |= lingers || (session->stage == SESSION_DONE && client->ssl);
+    wire_write(client);
+    if (lingers) {
+        /* A close with unread bytes is a reset, which can destroy the answer on its way. */
+        queue_free(&client->in);
+        wire_read(client);
+    }
+    if (!client->in_broken && (client->out.len > 0 || (lingers && !client->in_ended)))
+        return false;
+    if (session->stage == SESSION_RETURNING)
+        hand_back(session);
+    else
+        session_end(session);
+    return true;
+}
+
+/* How long the session may stay as it is. Progress starts only IDLE_MS and STALL_MS afresh. */
+static int allowed_wait(const struct session *session)
+{
+    if (session->stage == SESSION_HANDSHAKE || session->doom)
+        return tls_setting(session->conn, "handshakeTimeoutMs", USUAL_HANDSHAKE_MS);
+    if (session->exchanges || session->client.out.len > 0)
+        return STALL_MS;
+    if (session->stage != SESSION_SERVING)
+        return CLOSING_MS;
+    return session->head_begun || !session->front ? HEAD_MS : IDLE_MS;
+}
+
+static void set_deadline(struct session *session)
+{
+    int wait_ms = allowed_wait(session);
+    if (wait_ms != session->wait_ms || wait_ms == IDLE_MS || wait_ms == STALL_MS)
+        watch_add(session->deadline, wait_ms);
+    session->wait_ms = wait_ms;
+}
+
+void session_run(void *arg)
+{
+    struct session *session = arg;
+    if (session->stage == SESSION_HANDSHAKE)
+        shake_hands(session);
+    bool moved = session->stage != SESSION_HANDSHAKE;
+    for (int round = 0; moved && round < MOST_ROUNDS; round++) {
+        if (session->stage == SESSION_SERVING)
+            moved = serve(session);
+        else if (wind_up(session))
+            return;
+        else
+            moved = wire_take_moved(&session->client);
+        if (session->exchanges && !session->doom)
+            session->wait_ms = 0; /* the next head gets its own time */
+    }
+    if (moved)
+        watch_add(session->wake, 0);
+    set_deadline(session);
+}
+
+void session_wake(struct session *session)
+{
+    event_active(session->wake, EV_TIMEOUT, 1);
+}
+
+static void on_wake(int fd, short what, void *arg)
+{
+    (void)fd, (void)what;
+    session_run(arg);
+}
+
+static void on_deadline(int fd, short what, void *arg)
+{
+    (void)fd, (void)what;
+    struct session *session = arg;
+    if (session->stage == SESSION_HANDSHAKE && !session->doom)
+        report(session, "the client did not finish its TLS handshake in time "
+                        "(network.tlsTerminate.handshakeTimeoutMs)");
+    else if (session->wait_ms == HEAD_MS && !session->doom)
+        report(session, "the client did not finish a request's head within a minute");
+    else if (session->wait_ms == STALL_MS)
+        report(session, "a request moved no byte for an hour");
+    if (session->exchanges)
+        sock_arm_reset(session->client.fd);
+    session_end(session);
+}
+
+void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom)
+{
+    struct gateway *gateway = conn->gateway;
+    struct inspector *inspector = gateway->inspector;
+    struct session *session = xmalloc(sizeof *session);
+    *session = (struct session){
+        .next = inspector->sessions,
+        .previous_next = &inspector->sessions,
+        .conn = conn,
+        .stage = ssl ? SESSION_HANDSHAKE : SESSION_SERVING,
+        .terminated = ssl != NULL,
+        .doom = doom ? memcpy(xmalloc(sizeof *doom), doom, sizeof *doom) : NULL,
+        .wake = watch_new(gateway, -1, 0, on_wake, session),
+        .deadline = watch_new(gateway, -1, 0, on_deadline, session),
+    };
+    if (session->next)
+        session->next->previous_next = &session->next;
+    inspector->sessions = session;
+    inspector->terminated += ssl && !doom;
+
+    wire_open(&session->client, gateway, conn->client, session_run, session);
+    session->client.ssl = ssl;
+    if (!ssl)
+        queue_add_buf(&session->client.in, &conn->early);
+    buf_free(&conn->early);
+    session_run(session);
+}

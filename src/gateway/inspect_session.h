@@ -1,0 +1,76 @@
+/* One client connection whose requests are read, with all that serves it:
+ *
+ *     client -- front (h1 or h2) -- exchanges -- links (h1 or h2 each) -- server
+ *
+ * No part calls another's step. Every event runs one loop that steps each part in turn until none
+ * moves, so nothing is freed beneath its caller, and a full queue is all that back-pressure needs.
+ */
+#pragma once
+
+#include "gateway/conn.h"
+#include "gateway/inspect_wire.h"
+#include "gateway/refusal.h"
+
+/* gateway->inspector */
+struct inspector {
+    struct tls *tls;
+    const struct reviewer *reviewer;
+    struct session *sessions;
+    size_t terminated;
+    size_t exchanges;
+    size_t held_bytes;
+};
+
+enum session_stage {
+    SESSION_HANDSHAKE,
+    SESSION_SERVING,
+    /* A front ends a session by setting one of these. */
+    SESSION_DONE,      /* send what is queued and close */
+    SESSION_LINGERING, /* the same, but the client may still be sending */
+    SESSION_CUT,       /* send what is queued and close so that it cannot look complete */
+    SESSION_RETURNING, /* send what is queued and give the connection back to the proxy */
+};
+
+/* What faces the client. */
+struct front_ops {
+    void *(*open)(struct session *session);
+    void (*step)(void *front);
+    void (*close)(void *front);
+};
+
+struct session {
+    struct session *next;
+    struct session **previous_next;
+    struct conn *conn;
+    enum session_stage stage;
+    struct wire client;
+    bool terminated;
+    bool client_speaks_h2;
+    bool rules_changed; /* since the connection was admitted */
+    bool head_begun;    /* set by the front: part of a request's head has arrived */
+    /* NULL, or the answer to every request: a client can only be told why inside its TLS. */
+    struct refusal *doom;
+    const struct front_ops *front_ops;
+    void *front;
+    struct exchange *exchanges; /* oldest first */
+    struct link *links;
+    struct event *wake;
+    struct event *deadline;
+    int wait_ms; /* what `deadline` was last set to */
+};
+
+/* Takes the connection and `ssl`, which is NULL for plain HTTP and otherwise has the connection's
+ * early bytes. Copies `doom`, which may be NULL. The session may have ended on return. */
+void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom);
+/* Runs the loop; for a wire's callback. The session may have ended on return. */
+void session_run(void *session);
+/* Has the loop run soon. Safe from anywhere. */
+void session_wake(struct session *session);
+/* Closes the connection at once. */
+void session_end(struct session *session);
+
+struct gateway *session_gateway(const struct session *session);
+/* Whether a Host or an :authority names the connection's target. It need not give the port. */
+bool conn_is_named(const struct conn *conn, const char *authority);
+/* A number in network.tlsTerminate, or `usual`. */
+int tls_setting(const struct conn *conn, const char *name, int usual);

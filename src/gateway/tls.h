@@ -1,0 +1,29 @@
+/* TLS on both sides of a terminated connection. OpenSSL starts at the first of them. */
+#pragma once
+
+#include "gateway/conn.h"
+
+#include <openssl/types.h>
+
+struct tls;
+
+MUST_USE struct tls *tls_new(void);
+/* See gateway/tls_files.h. */
+MUST_USE int tls_load(struct tls *tls, const struct policy *policy, struct error *err);
+void tls_free(struct tls *tls);
+
+/* Towards the client, as the connection's host; it reads a copy of conn->early first. Neither of
+ * these two owns its socket, and both return NULL on failure. */
+MUST_USE SSL *tls_accept(struct tls *tls, const struct conn *conn, struct error *err);
+/* Towards the server. The handshake fails unless its certificate is valid for that host. */
+MUST_USE SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h2,
+                          struct error *err);
+
+/* Returns 1 when it is done, 0 to wait for the socket, or -1. Then err->code is EPROTONOSUPPORT if
+ * a server has none of the offered protocols, and err->text is empty if a client just left. */
+MUST_USE int tls_handshake(SSL *ssl, struct error *err);
+bool tls_chose_h2(const SSL *ssl);
+/* The name in the client's hello, or NULL. */
+const char *tls_server_name(const SSL *ssl);
+/* Frees *ssl and sets it to NULL. */
+void tls_abandon(SSL **ssl);
