@@ -82,6 +82,11 @@ void inspect_root_paths(struct strv *paths)
     tls_files_root_paths(paths);
 }
 
+SSL_CTX *inspect_client_context(struct gateway *gateway)
+{
+    return tls_client_context(inspector_of(gateway)->tls);
+}
+
 void inspect_set_reviewer(struct gateway *gateway, const struct reviewer *reviewer)
 {
     inspector_of(gateway)->reviewer = reviewer;

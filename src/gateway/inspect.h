@@ -4,6 +4,8 @@
 
 #include "gateway/conn.h"
 
+#include <openssl/types.h>
+
 /* What to do with a connection that is not plain HTTP. */
 enum inspect_need {
     INSPECT_NONE,     /* pass it on unread */
@@ -24,5 +26,8 @@ void inspect_plain(struct conn *conn);
 MUST_USE int inspect_load(struct gateway *gateway, struct error *err);
 /* Adds the paths that verifying a server reads later: the system's roots. */
 void inspect_root_paths(struct strv *paths);
+/* A context that verifies against those roots and the user's; borrowed, or NULL on failure. The
+ * caller sets the host to expect. */
+SSL_CTX *inspect_client_context(struct gateway *gateway);
 /* Ends every inspected connection and frees gateway->inspector. */
 void inspect_free(struct gateway *gateway);

@@ -55,6 +55,7 @@ static void stop_serving(struct session *session)
 static struct conn *dissolve(struct session *session)
 {
     struct conn *conn = session->conn;
+    conn->undelivered = false;
     stop_serving(session);
     wire_close(&session->client);
     watch_free(&session->wake);
@@ -166,6 +167,18 @@ static void set_deadline(struct session *session)
     session->wait_ms = wait_ms;
 }
 
+static bool holds_client_bytes(const struct session *session)
+{
+    for (const struct exchange *each = session->exchanges; each; each = each->next)
+        if (each->stage == EXCHANGE_READY ||
+            (each->stage == EXCHANGE_SENT && each->to_server.bytes.len > 0))
+            return true;
+    for (const struct link *link = session->links; link; link = link->next)
+        if (link->wire.out.len > 0)
+            return true;
+    return false;
+}
+
 void session_run(void *arg)
 {
     struct session *session = arg;
@@ -184,6 +197,7 @@ void session_run(void *arg)
     }
     if (moved)
         watch_add(session->wake, 0);
+    session->conn->undelivered = holds_client_bytes(session);
     set_deadline(session);
 }
 

@@ -165,6 +165,13 @@ static SSL_CTX *new_connecting_context(struct tls *tls)
     return context;
 }
 
+SSL_CTX *tls_client_context(struct tls *tls)
+{
+    if (!tls->connecting)
+        tls->connecting = new_connecting_context(tls);
+    return tls->connecting;
+}
+
 static bool use_identity(SSL *ssl, const struct client_identity *identity)
 {
     STACK_OF(X509) *chain = read_certificates(buf_text(&identity->certificate));
@@ -211,9 +218,7 @@ SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h
                  struct error *err)
 {
     const char *offer = offers_h2 ? H2_THEN_H1 : ONLY_H1;
-    if (!tls->connecting)
-        tls->connecting = new_connecting_context(tls);
-    SSL *ssl = tls->connecting ? SSL_new(tls->connecting) : NULL;
+    SSL *ssl = tls_client_context(tls) ? SSL_new(tls->connecting) : NULL;
     if (!ssl || !SSL_set_fd(ssl, fd) || !expect_host(ssl, &conn->host) ||
         SSL_set_alpn_protos(ssl, (const uint8_t *)offer, (unsigned)strlen(offer)) != 0) {
         error_set(err, 0, "cannot start TLS with the server: %s", last_problem());

@@ -12,6 +12,9 @@ MUST_USE struct tls *tls_new(void);
 MUST_USE int tls_load(struct tls *tls, const struct policy *policy, struct error *err);
 void tls_free(struct tls *tls);
 
+/* The context that verifies servers, which `tls` owns; or NULL. */
+SSL_CTX *tls_client_context(struct tls *tls);
+
 /* Towards the client, as the connection's host; it reads a copy of conn->early first. Neither of
  * these two owns its socket, and both return NULL on failure. */
 MUST_USE SSL *tls_accept(struct tls *tls, const struct conn *conn, struct error *err);
