@@ -1,6 +1,7 @@
 #include "gateway/bridge.h"
 
 #include "base/mem.h"
+#include "gateway/inspect.h"
 #include "gateway/sock.h"
 
 #include <openssl/err.h>
@@ -140,18 +141,13 @@ static void on_ready(int fd, short what, void *arg)
 
 static SSL *client_new(struct gateway *gateway, int socket, const struct host *host)
 {
-    if (!gateway->bridge_context) {
-        gateway->bridge_context = SSL_CTX_new(TLS_client_method());
-        if (!gateway->bridge_context)
-            return NULL;
-        (void)SSL_CTX_set_default_verify_paths(gateway->bridge_context);
-    }
-    SSL *tls = SSL_new(gateway->bridge_context);
+    SSL_CTX *context = inspect_client_context(gateway);
+    SSL *tls = context ? SSL_new(context) : NULL;
     if (!tls)
         return NULL;
     SSL_set_verify(tls, SSL_VERIFY_PEER, NULL);
     (void)SSL_set_options(tls, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
-    (void)SSL_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
+    (void)SSL_clear_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE);
     if (SSL_set_min_proto_version(tls, TLS1_2_VERSION) && SSL_set_fd(tls, socket) &&
         SSL_set1_host(tls, host->text) &&
         (host->kind != HOST_NAME || SSL_set_tlsext_host_name(tls, host->text)))

@@ -7,22 +7,10 @@
 #include "gateway/outbox.h"
 #include "gateway/service.h"
 #include "gateway/sock.h"
+#include "net/stream.h"
 #include "report/event.h"
 #include "secrets/ca.h"
 #include "secrets/secrets.h"
-
-static bool may_terminate(const struct policy *policy)
-{
-    static const enum key keys[] = {
-        KEY_TLS_TERMINATE,      KEY_SECRET_ENV,          KEY_SECRET_FILE,
-        KEY_REQUEST_ALLOW_READ, KEY_REQUEST_ALLOW_WRITE, KEY_REQUEST_ASK_READ,
-        KEY_REQUEST_ASK_WRITE,  KEY_REQUEST_DENY_READ,   KEY_REQUEST_DENY_WRITE,
-    };
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        if (policy->lists[keys[i]].count > 0)
-            return true;
-    return policy_is_on(policy, KEY_INSPECT);
-}
 
 static int read_rules(const struct msg *msg, struct rules **rules, struct error *err)
 {
@@ -49,7 +37,7 @@ int control_begin(struct gateway *gateway, int control, struct error *err)
     const struct policy *policy = &gateway->rules->policy;
     enum ca_clients clients = gateway->service ? CA_FOR_ELSEWHERE : CA_FOR_THIS_HOST;
     if (secrets_open(policy, control, &gateway->secrets, err) < 0 ||
-        (may_terminate(policy) && ca_open(policy, clients, control, &gateway->ca, err) < 0))
+        (gateway_needs_ca(policy) && ca_open(policy, clients, control, &gateway->ca, err) < 0))
         return -1;
     if (msg_send(control, MSG_READY, NULL, 0) < 0)
         return fail_errno(err, "the gateway cannot reach the launcher");
@@ -79,7 +67,7 @@ static int check_replacement(const struct gateway *gateway, const struct rules *
 {
     autojson json_t *old_files = tls_files(&gateway->rules->policy);
     autojson json_t *new_files = tls_files(&rules->policy);
-    if (!gateway->ca && may_terminate(&rules->policy))
+    if (!gateway->ca && gateway_needs_ca(&rules->policy))
         error_set(err, 0, "the new policy terminates TLS, and clients were given no CA");
     else if (!json_equal(old_files, new_files))
         error_set(err, 0, "the new policy changes the files of network.tlsTerminate");

@@ -75,8 +75,7 @@ static enum gate_state refuse_unread(struct opening *opening, bool in_tls)
     return refuse(opening, &verdict, in_tls);
 }
 
-/* A client that was given an address may use any name that could be tunnelled to anyway. */
-static bool name_fits(const struct conn *conn, const struct host *name)
+bool opening_name_fits(const struct conn *conn, const struct host *name)
 {
     if (host_equal(name, &conn->host))
         return true;
@@ -92,7 +91,7 @@ static enum gate_state on_hello(struct opening *opening)
 {
     struct conn *conn = opening->conn;
     const struct hello *hello = &opening->sniffer.hello;
-    if (hello->named && !name_fits(conn, &hello->name)) {
+    if (hello->named && !opening_name_fits(conn, &hello->name)) {
         autofree char *reason =
             xasprintf("the TLS server name %s is not the allowed host", hello->name.text);
         struct verdict verdict = {.reason = reason,

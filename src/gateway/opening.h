@@ -10,3 +10,6 @@
 void opening_start(struct conn *conn);
 /* Whether the connection may carry nothing that the gateway cannot read. */
 bool opening_must_read(const struct conn *conn);
+/* Whether a client may call the connection's target by this name. A target that is an address may
+ * be called by any name that could be reached unread anyway. */
+bool opening_name_fits(const struct conn *conn, const struct host *name);

@@ -42,7 +42,6 @@ struct gateway {
     struct asks *asks;
     struct pipes *pipes;
     struct service *service; /* NULL unless it is a standalone proxy */
-    struct ssl_ctx_st *bridge_context;
 };
 
 /* Reads the result of policy_to_json(). The new rules have one holder. */

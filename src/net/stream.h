@@ -2,7 +2,7 @@
  * trusts none of it and asks the policy again. */
 #pragma once
 
-#include "policy/host.h"
+#include "policy/policy.h"
 
 enum stream_kind {
     STREAM_HOST,      /* to `host`, a name or an address, on `port` */
@@ -36,3 +36,17 @@ enum {
     GATEWAY_CONTROL_FD = 3,
     GATEWAY_STREAMS_FD = 4,
 };
+
+/* Whether TLS may be terminated, so that clients need the CA before they start. */
+static inline bool gateway_needs_ca(const struct policy *policy)
+{
+    static const enum key keys[] = {
+        KEY_TLS_TERMINATE,      KEY_SECRET_ENV,          KEY_SECRET_FILE,
+        KEY_REQUEST_ALLOW_READ, KEY_REQUEST_ALLOW_WRITE, KEY_REQUEST_ASK_READ,
+        KEY_REQUEST_ASK_WRITE,  KEY_REQUEST_DENY_READ,   KEY_REQUEST_DENY_WRITE,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        if (policy->lists[keys[i]].count > 0)
+            return true;
+    return policy_is_on(policy, KEY_INSPECT);
+}
