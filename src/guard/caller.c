@@ -5,9 +5,9 @@
 #include "guard/kernel.h"
 
 #include <linux/capability.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
 enum {
@@ -142,17 +142,6 @@ int caller_status(const struct call *call, struct caller_status *status)
     return 0;
 }
 
-int caller_adopt_umask(const struct call *call)
-{
-    struct caller_status status;
-    int result = caller_status(call, &status);
-    if (result == 0 && status.umask != call->worker->umask) {
-        call->worker->umask = status.umask;
-        (void)umask(status.umask);
-    }
-    return result;
-}
-
 static int open_pidfd(const struct call *call)
 {
     int fd = (int)syscall(SYS_pidfd_open, call->thread, PIDFD_THREAD);
@@ -171,7 +160,17 @@ static int open_pidfd(const struct call *call)
     close_fd(&caller->pidfd);
     caller->pidfd = fd;
     caller->by_leader = by_leader;
+    caller->memo = (struct caller_memo){0};
     return fd;
+}
+
+struct caller_memo *caller_memo(const struct call *call)
+{
+    struct caller *caller = find(call);
+    struct pollfd ended = {.fd = caller->pidfd, .events = POLLIN};
+    if (caller->by_leader || ((ended.fd < 0 || poll(&ended, 1, 0) != 0) && open_pidfd(call) < 0))
+        return NULL;
+    return caller->by_leader ? NULL : &caller->memo;
 }
 
 int caller_descriptor(const struct call *call, int fd)
@@ -184,6 +183,12 @@ int caller_descriptor(const struct call *call, int fd)
     }
     int pidfd = open_pidfd(call);
     return pidfd < 0 ? pidfd : (int)call_result(syscall(SYS_pidfd_getfd, pidfd, fd, 0));
+}
+
+bool caller_is_writable(int fd)
+{
+    int access = fcntl(fd, F_GETFL) & O_ACCMODE;
+    return access == O_WRONLY || access == O_RDWR;
 }
 
 int caller_directory(const struct call *call, int fd)

@@ -14,6 +14,12 @@ enum {
     CALLER_SLOTS = 8,
 };
 
+struct caller_memo {
+    bool has_umask;
+    mode_t umask;
+    unsigned long umask_changes; /* as of which `umask` holds */
+};
+
 /* Handles on recent callers. Each fails once its thread is gone, so a reused id is noticed. */
 struct callers {
     struct caller {
@@ -21,6 +27,7 @@ struct callers {
         int pidfd;
         int status;
         bool by_leader; /* the pidfd is the process's, which may outlive the thread */
+        struct caller_memo memo;
     } slots[CALLER_SLOTS];
 };
 
@@ -43,12 +50,14 @@ MUST_USE int caller_read_text(const struct call *call, uint64_t address, char *t
 
 /* A descriptor for the same open file as the caller's `fd`. */
 MUST_USE int caller_descriptor(const struct call *call, int fd);
-/* The same, but AT_FDCWD gives the caller's current directory. */
+/* Whether such a descriptor is open for writing. */
+bool caller_is_writable(int fd);
+/* Like caller_descriptor(), but AT_FDCWD gives the caller's current directory. */
 MUST_USE int caller_directory(const struct call *call, int fd);
 
 MUST_USE int caller_status(const struct call *call, struct caller_status *status);
-/* Gives the worker the caller's umask. */
-MUST_USE int caller_adopt_umask(const struct call *call);
+/* Zero for a thread that this worker has not met lately. NULL if nothing can be remembered. */
+struct caller_memo *caller_memo(const struct call *call);
 /* Sends a signal that the call would have raised. */
 void caller_signal(const struct call *call, int number);
 

@@ -15,7 +15,7 @@ enum {
 };
 
 /* Finds the call's object and returns true if it may be changed. `touch` says that only its times
- * are set to now, as a write would do. */
+ * are set to now. */
 static bool admit_change(struct call *call, struct place *place, bool touch, long *result)
 {
     *result = call->flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)
@@ -25,8 +25,7 @@ static bool admit_change(struct call *call, struct place *place, bool touch, lon
         return false;
     mode_t type = place->status.stx_mode;
     *result = -ESRCH;
-    if (place->nameless || place->mount == MOUNT_TERMINALS ||
-        (touch && place->mount == MOUNT_FOREIGN && place->held_open))
+    if (place->nameless || place->mount == MOUNT_TERMINALS)
         return call_is_live(call);
     if (place->mount != MOUNT_TREE || S_ISCHR(type) || S_ISBLK(type)) {
         /* Devices are the host's. Scripts touch /dev/null and never look at its times. */
@@ -83,6 +82,10 @@ static long set_times(struct call *call, const struct timespec times[2])
             return -EINVAL;
         call->by_fd = true;
         call->fd = call->paths[0].directory;
+        /* Whoever may write a file may date it. Unpacking does this to every file. */
+        autoclose int fd = caller_descriptor(call, call->fd);
+        if (fd >= 0 && caller_is_writable(fd) && call_is_live(call) && futimens(fd, times) == 0)
+            return 0;
     }
     bool touch = !times || (times[0].tv_nsec == UTIME_NOW && times[1].tv_nsec == UTIME_NOW);
     autoplace struct place place = PLACE_INIT;

@@ -76,11 +76,9 @@ static void undo_creation(struct call *call, const struct place *place, int fd)
 
 static long create(struct call *call, const struct place *place)
 {
-    if (place->slash)
-        return -EISDIR;
     if (place->mount != MOUNT_TREE || place_is_dots(place))
         return leave_to_kernel(call);
-    long result = caller_adopt_umask(call);
+    long result = umask_adopt(call);
     if (result < 0 || !admit_open(call, place, place_end(place), &result))
         return result;
     /* O_EXCL: a name that has appeared meanwhile may be a link, a FIFO or a device. */
@@ -101,7 +99,7 @@ static long create_unnamed(struct call *call, const struct place *place)
     if (place->mount != MOUNT_TREE)
         return leave_to_kernel(call);
     autofree char *path = path_join(place->path, "#tmpfile");
-    long result = caller_adopt_umask(call);
+    long result = umask_adopt(call);
     if (result < 0 || !admit_open(call, place, (struct judge_end){place->object, path}, &result))
         return result;
     autoclose int fd = openat(place->object, ".", call->flags | O_CLOEXEC, (mode_t)call->values[0]);
@@ -143,7 +141,7 @@ static long open_file(struct call *call, const struct place *place)
 
 static long open_special(struct call *call, const struct place *place)
 {
-    struct reopening how = {call->guard->own_fds, place->object, call->flags & ~O_TRUNC};
+    struct reopening how = {call->guard->own_fds, place->object, call->flags};
     autoclose int fd = (int)wait_for(call, reopen, &how, 0);
     return fd < 0 ? fd : hand_over(call, fd);
 }
@@ -162,8 +160,10 @@ static long open_existing(struct call *call, const struct place *place)
     mode_t type = place->status.stx_mode;
     if ((call->flags & O_DIRECTORY) && !S_ISDIR(type))
         return -ENOTDIR;
-    if (S_ISLNK(type) || S_ISDIR(type) || S_ISSOCK(type))
-        return S_ISLNK(type) ? -ELOOP : S_ISDIR(type) ? -EISDIR : -ENXIO;
+    if (S_ISLNK(type) || S_ISDIR(type))
+        return S_ISLNK(type) ? -ELOOP : -EISDIR;
+    if (S_ISSOCK(type))
+        return open_special(call, place); /* it fails, but with which errno depends on its mode */
     if (!(call->flags & (O_ACCMODE | O_TRUNC)))
         return leave_to_kernel(call);
     /* Devices and /proc depend on who opens them, so the caller must do it. */
@@ -219,10 +219,11 @@ long serve_open(struct call *call)
         (unnamed && !((flags & O_DIRECTORY) && (flags & O_ACCMODE))))
         return -EINVAL;
     autoplace struct place place = PLACE_INIT;
-    const char *text = call->paths[0].text;
-    bool only_new = (flags & O_CREAT) && ((flags & O_EXCL) || (text && ends_with(text, "/")));
+    bool only_new = (flags & O_CREAT) && (flags & O_EXCL);
     int result = only_new ? place_of_name(call, &call->paths[0], &place)
                           : place_of_path(call, &call->paths[0], !(flags & O_NOFOLLOW), &place);
+    if ((flags & O_CREAT) && place.slash)
+        return leave_to_kernel(call);
     if (result < 0)
         return result;
     if (place.object < 0)

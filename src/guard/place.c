@@ -44,11 +44,16 @@ int place_open_plain(int directory, const char *path, int flags)
     return (int)call_result(syscall(SYS_openat2, directory, path, &how, sizeof how));
 }
 
-int place_status(int fd, struct statx *status)
+static int status_at(int fd, const char *name, struct statx *status)
 {
     unsigned wanted = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_INO | STATX_SIZE |
                       STATX_MNT_ID | STATX_MNT_ID_UNIQUE;
-    return (int)call_result(statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, wanted, status));
+    return (int)call_result(statx(fd, name, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, wanted, status));
+}
+
+int place_status(int fd, struct statx *status)
+{
+    return status_at(fd, "", status);
 }
 
 int place_real_path(const struct call *call, int fd, char **path)
@@ -196,10 +201,10 @@ static int locate_parent(struct call *call, struct place *place, bool has_status
 {
     autofree char *parent = NULL;
     struct statx status;
-    int result = place_status(place->directory, &status);
-    if (result < 0 || !S_ISDIR(status.stx_mode))
-        return result < 0 ? result : -ENOTDIR;
-    result = place_real_path(call, place->directory, &parent);
+    /* Looking up "." also fails unless this is a directory that the caller may search. */
+    int result = status_at(place->directory, ".", &status);
+    if (result == 0)
+        result = place_real_path(call, place->directory, &parent);
     if (result < 0)
         return result;
     if (status.stx_nlink == 0 && ends_with(parent, DELETED) && !place_is_dots(place))
@@ -273,9 +278,5 @@ int place_of_object(struct call *call, int at_flags, struct place *place)
         call->by_fd ? caller_descriptor(call, call->fd) : caller_directory(call, path->directory);
     call_lock(call);
     int result = adopt_object(place, fd);
-    if (result == 0)
-        result = locate(call, place);
-    if (result == 0 && place->mount == MOUNT_FOREIGN)
-        place->held_open = proclink_is_writable(fd);
-    return result;
+    return result < 0 ? result : locate(call, place);
 }

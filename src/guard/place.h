@@ -18,7 +18,7 @@ struct place {
     struct statx status;
     enum mount_kind mount;
     bool nameless;   /* unlinked, or something like a pipe that never had a name */
-    bool held_open;  /* reached through a descriptor that the caller has open for writing */
+    bool held_open;  /* reached as /proc/self/fd/N, which is open for writing */
     bool by_process; /* the way led through a link in /proc */
 };
 

@@ -63,19 +63,13 @@ bool proclink_is_own_descriptor(struct call *call, const struct place *place)
     return find_spot(call, place->directory, &spot) == 1 && spot.own && spot.descriptors;
 }
 
-bool proclink_is_writable(int fd)
-{
-    int access = fcntl(fd, F_GETFL) & O_ACCMODE;
-    return access == O_WRONLY || access == O_RDWR;
-}
-
 static int own_descriptor(struct call *call, struct place *place)
 {
     uint64_t number = 0;
     if (!parse_uint(place->name, INT_MAX, &number))
         return -ENOENT;
     int fd = caller_descriptor(call, (int)number);
-    place->held_open = fd >= 0 && proclink_is_writable(fd);
+    place->held_open = fd >= 0 && caller_is_writable(fd);
     return fd == -EBADF ? -ENOENT : fd;
 }
 

@@ -10,6 +10,3 @@ MUST_USE int proclink_follow(struct call *call, struct place *place, char *text,
 
 /* Whether the place is /proc/PID/fd/N of the caller. */
 bool proclink_is_own_descriptor(struct call *call, const struct place *place);
-
-/* Whether a descriptor is open for writing. */
-bool proclink_is_writable(int fd);

@@ -43,7 +43,7 @@ long serve_bind(struct call *call)
     call->exclusive = true;
     autoplace struct place place = PLACE_INIT;
     struct call_path path = {.directory = AT_FDCWD, .text = peer_path(&peer)};
-    long result = caller_adopt_umask(call);
+    long result = umask_adopt(call);
     if (result == 0)
         result = place_of_name(call, &path, &place);
     if (result < 0)

@@ -7,6 +7,7 @@
 #include "guard/mounts.h"
 #include "guard/pool.h"
 #include "guard/replay.h"
+#include "guard/umask.h"
 #include "policy/verdict.h"
 
 #include <time.h>
@@ -25,6 +26,7 @@ struct guard {
     struct pool pool;
     struct replay replay;
     struct bound bound;
+    struct umasks umasks;
     _Atomic uint64_t reported[REPORTED_SLOTS]; /* hashes of recent events */
 };
 

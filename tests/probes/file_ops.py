@@ -39,12 +39,12 @@ def relative():
     return rng.choice(["/", "/", "//"]).join(parts) + ("/" if rare() else "")
 
 
-def path():
+def path(followed=False):
     if rare(0.01):
         return rng.choice([b"", b"a/" * 2048, None])
     if rare():
         slot = rng.choice(["/proc/self/fd", "/dev/fd", "/proc/thread-self/fd"])
-        return f"{slot}/{rng.choice(SLOTS)}{rng.choice(['', '', '/a'])}".encode()
+        return f"{slot}/{rng.choice(SLOTS)}{'' if followed and rare(0.7) else '/a'}".encode()
     start = rng.choice([START + "/", "/proc/self/cwd/"]) if rare(0.2) else ""
     return (start + relative()).encode()
 
@@ -75,7 +75,7 @@ def do_open():
     flags |= bits(os.O_EXCL, os.O_TRUNC, os.O_APPEND, os.O_NOFOLLOW, os.O_CLOEXEC)
     flags |= rng.choice([0, 0, os.O_CREAT, os.O_CREAT, os.O_CREAT, os.O_DIRECTORY, os.O_TMPFILE,
                          os.O_PATH])
-    fd = call("openat", directory(), path(), flags | os.O_NONBLOCK, mode())
+    fd = call("openat", directory(), path(True), flags | os.O_NONBLOCK, mode())
     if fd < 0:
         return
     shown = os.O_ACCMODE | os.O_APPEND | os.O_NONBLOCK
@@ -101,11 +101,12 @@ def times():
     return None if rare() else (ctypes.c_long * 4)(1, nanos[0], rng.randrange(OLD), nanos[1])
 
 
-def at_path(*flags):
+def at_path(flag):
     """A directory, a path and flags; now and then the descriptor itself."""
     if rare(0.1):
         return rng.choice(SLOTS), b"", AT_EMPTY
-    return directory(), path(), bits(*flags)
+    flags = bits(flag)
+    return directory(), path(flag == AT_FOLLOW or not flags), flags
 
 
 def do_link():
@@ -128,7 +129,7 @@ def do_times():
 
 def do_xattr():
     kind = rng.choice(["", "l", "f"])
-    target = rng.choice(SLOTS) if kind == "f" else path()
+    target = rng.choice(SLOTS) if kind == "f" else path(not kind)
     name = rng.choice([b"user.a", b"user.a", b"user.b", b"trusted.a", b"odd"])
     if rare(0.3):
         call(kind + "removexattr", target, name)
@@ -148,7 +149,7 @@ OPERATIONS = [
     lambda: call("rmdir", path()),
     lambda: call("rename", path(), path()),
     lambda: call("renameat2", directory(), path(), directory(), path(), rng.randint(0, 3)),
-    lambda: call("truncate", path(), rng.randint(-1, 9)),
+    lambda: call("truncate", path(True), rng.randint(-1, 9)),
     lambda: call("fchmodat", directory(), path(), mode(), bits(AT_NOFOLLOW)),
     lambda: call("fchmod", rng.choice(SLOTS), mode()),
     lambda: call("futimens", rng.choice(SLOTS), times()),
