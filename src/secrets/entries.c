@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "policy/glob.h"
 
 const char *text_member(const json_t *object, const char *name)
 {
@@ -26,12 +27,17 @@ const struct grant *entry_grant(const struct entry *entry, const struct host *ho
     return found;
 }
 
-/* The defaults deny every name that looks secret; only a deny that someone wrote beats a mask. */
-static bool is_denied(const struct policy *policy, const struct rule *masked)
+/* A mask yields to a deny from a higher layer, and to one of its very name from its own. */
+static bool is_denied(const struct policy *policy, const struct rule *mask)
 {
-    for_each_rule (rule, policy, KEY_DENY_ENV)
-        if (rule->origin.layer > LAYER_PROFILE && streq(rule->text, masked->text))
+    if (mask->key != KEY_SECRET_ENV)
+        return false;
+    for_each_rule (deny, policy, KEY_DENY_ENV) {
+        if (deny->origin.layer > mask->origin.layer
+                ? glob_match_name(deny->text, mask->text, deny->glob)
+                : deny->origin.layer == mask->origin.layer && streq(deny->text, mask->text))
             return true;
+    }
     return false;
 }
 

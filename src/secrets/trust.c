@@ -57,6 +57,14 @@ static void trust_free(struct trust *trust)
     strv_free(&trust->taken);
 }
 
+const char *trust_system_bundle(void)
+{
+    for (size_t i = 0; i < ARRAY_LEN(system_bundles); i++)
+        if (access(system_bundles[i], R_OK) == 0)
+            return system_bundles[i];
+    return NULL;
+}
+
 bool trust_reads_variable(const char *name)
 {
     for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
@@ -104,9 +112,7 @@ static void add_from_settings(struct trust *trust)
 /* Returns the real path of the system's bundle, or NULL. */
 static const char *gather(struct trust *trust, struct cursor authority)
 {
-    const char *system = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(system_bundles) && !system; i++)
-        system = take_store(trust, system_bundles[i], &trust->all);
+    const char *system = take_store(trust, trust_system_bundle(), &trust->all);
     buf_add_bytes(&trust->added, authority);
     add_from_settings(trust);
     add_from_variable(trust, node_variable);

@@ -1,0 +1,19 @@
+/* A trust store, as PEM and as JKS. */
+#include "secrets/jks.h"
+#include "secrets/pem.h"
+
+#include <assert.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct cursor input = cursor_over(data, size);
+    autobuf struct buf once = {0};
+    autobuf struct buf twice = {0};
+    size_t count = pem_copy(&once, input);
+    size_t again = pem_copy(&twice, bytes_of_buf(&once));
+    assert(count == again && bytes_equal(bytes_of_buf(&once), bytes_of_buf(&twice)));
+    autobuf struct buf store = {0};
+    jks_extend(jks_recognise(input) ? input : cursor_over("", 0), input, &store);
+    assert(jks_recognise(bytes_of_buf(&store)));
+    return 0;
+}
