@@ -32,6 +32,7 @@ enum msg_type {
     MSG_TERMINAL, /* the master of the command's pseudo-terminal */
     MSG_SIGNAL,   /* struct job_signal (sandbox/job.h) */
     MSG_STATUS,   /* an int from waitpid(): the command stopped or ended */
+    MSG_JOB,      /* a command for a named sandbox, see sandbox/order.h */
     MSG_TYPE_END,
 };
 

@@ -106,6 +106,16 @@ void text_shell_quote(struct buf *out, const char *text)
     buf_add_char(out, '\'');
 }
 
+uint64_t text_digest(uint64_t digest, const char *text)
+{
+    /* FNV-1a, with the final NUL so that "a", "b" differs from "ab". */
+    digest ^= 0xcbf29ce484222325U;
+    do {
+        digest = (digest ^ (unsigned char)*text) * 0x100000001b3U;
+    } while (*text++);
+    return digest;
+}
+
 static size_t smaller(size_t left, size_t right)
 {
     return left < right ? left : right;

@@ -31,6 +31,9 @@ void text_shell_quote(struct buf *out, const char *text);
 /* A JSON string for any bytes: those that are not UTF-8 become the text \xNN. */
 json_t *json_from_text(const char *text);
 
+/* Adds text to a digest that starts as 0. It tells texts apart, but resists no attacker. */
+uint64_t text_digest(uint64_t digest, const char *text);
+
 /* Edits (insert, delete, replace, swap) between two names, ignoring case. */
 size_t text_distance(const char *left, const char *right);
 /* The candidate that `typed` is a near miss of, or NULL. */

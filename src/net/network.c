@@ -6,6 +6,7 @@
 #include "net/listen.h"
 
 #include <netinet/in.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 
@@ -25,6 +26,7 @@ struct network {
     struct capture *capture;
     int streams;
     int poller;
+    pthread_mutex_t serving; /* held from accepting a client to handing it over */
     bool ipv6;
 };
 
@@ -35,6 +37,7 @@ struct network *network_new(const struct policy *policy, int events, int streams
                                 .capture = capture_new(policy, events, ipv6),
                                 .streams = streams,
                                 .poller = epoll_create1(EPOLL_CLOEXEC),
+                                .serving = PTHREAD_MUTEX_INITIALIZER,
                                 .ipv6 = ipv6};
     return network;
 }
@@ -219,16 +222,28 @@ int network_add_published(struct network *network, int listener, uint16_t port, 
     return 0;
 }
 
+/* Returns how many listeners had a client. */
+static int serve_ready(struct network *network, int timeout_ms)
+{
+    struct epoll_event ready[16];
+    int count = epoll_wait(network->poller, ready, ARRAY_LEN(ready), timeout_ms);
+    (void)pthread_mutex_lock(&network->serving);
+    for (int i = 0; i < count; i++) {
+        const struct listener *listener = ready[i].data.ptr;
+        listener->ready(network, listener);
+    }
+    (void)pthread_mutex_unlock(&network->serving);
+    return count;
+}
+
 void network_serve(struct network *network)
 {
-    for (;;) {
-        struct epoll_event ready[16];
-        int count = epoll_wait(network->poller, ready, ARRAY_LEN(ready), -1);
-        if (count < 0 && errno != EINTR)
-            return;
-        for (int i = 0; i < count; i++) {
-            const struct listener *listener = ready[i].data.ptr;
-            listener->ready(network, listener);
-        }
+    while (serve_ready(network, -1) >= 0 || errno == EINTR) {
+    }
+}
+
+void network_flush(struct network *network)
+{
+    for (int round = 0; round < SOMAXCONN && serve_ready(network, 0) > 0; round++) {
     }
 }

@@ -27,3 +27,5 @@ MUST_USE int network_add_published(struct network *network, int listener, uint16
 
 /* Serves until the process ends. Waits while the gateway is busy, so give it a thread. */
 void network_serve(struct network *network);
+/* Hands over the connections that still wait, from any thread. */
+void network_flush(struct network *network);

@@ -10,20 +10,6 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-bool gateway_provides(const struct policy *policy)
-{
-    static const enum key keys[] = {
-        KEY_SECRET_ENV,         KEY_SECRET_FILE,         KEY_TLS_TERMINATE,
-        KEY_REQUEST_ALLOW_READ, KEY_REQUEST_ALLOW_WRITE, KEY_REQUEST_ASK_READ,
-        KEY_REQUEST_ASK_WRITE,  KEY_REQUEST_DENY_READ,   KEY_REQUEST_DENY_WRITE,
-    };
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        if (policy->lists[keys[i]].count > 0)
-            return true;
-    }
-    return policy_is_on(policy, KEY_INSPECT) || policy_is_on(policy, KEY_REFUSE_OPAQUE);
-}
-
 /* Returns an errno value. In a session of its own it gets no signal from the terminal, and it
  * holds none of the caller's pipes but standard error. */
 static int spawn(pid_t *pid, char *program, int control, int streams)
@@ -50,8 +36,7 @@ static int spawn(pid_t *pid, char *program, int control, int streams)
     return code;
 }
 
-int gateway_spawn(struct gateway_process *gateway, const struct policy *policy, int streams,
-                  struct error *err)
+int gateway_spawn(struct gateway_process *gateway, int streams, struct error *err)
 {
     int ends[2];
     if (msg_pair(ends) < 0)
@@ -69,6 +54,12 @@ int gateway_spawn(struct gateway_process *gateway, const struct policy *policy, 
         return code == ENOENT ? fail_with_fix(err, "install bawn again: a part is missing") : -1;
     }
     gateway->control = steal_fd(&ours);
+    return 0;
+}
+
+int gateway_send_policy(const struct gateway_process *gateway, const struct policy *policy,
+                        struct error *err)
+{
     autojson json_t *document = policy_to_json(policy);
     if (msg_send_json(gateway->control, MSG_POLICY, document) < 0)
         return fail_errno(err, "cannot send the policy to the gateway");

@@ -10,12 +10,10 @@ struct gateway_process {
     int control; /* message socket, once it is started */
 };
 
-/* Whether the command must wait for what the gateway provides. */
-bool gateway_provides(const struct policy *policy);
-
-/* Starts it on a copy of `streams` and sends it the policy. */
-MUST_USE int gateway_spawn(struct gateway_process *gateway, const struct policy *policy,
-                           int streams, struct error *err);
+/* Starts it on a copy of `streams`. It serves once it has a policy. */
+MUST_USE int gateway_spawn(struct gateway_process *gateway, int streams, struct error *err);
+MUST_USE int gateway_send_policy(const struct gateway_process *gateway, const struct policy *policy,
+                                 struct error *err);
 
 /* Ends it if it still runs, and returns its wait status. */
 int gateway_reap(struct gateway_process *gateway);

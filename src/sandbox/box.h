@@ -1,0 +1,46 @@
+/* A running sandbox as its launcher holds it: the inside, the gateway, and the messages between. */
+#pragma once
+
+#include "base/loop.h"
+#include "sandbox/gateway.h"
+#include "sandbox/launch.h"
+
+struct box {
+    /* The caller sets these after box_init(). */
+    /* Starts the inside and returns the process whose end is the sandbox's. */
+    pid_t (*start_inside)(const struct launch *launch, struct error *err);
+    void (*on_event)(void *owner, const json_t *event);
+    /* The body of MSG_ASK; reply with box_answer(). */
+    void (*on_question)(void *owner, const json_t *question);
+    void *owner;
+
+    bool ready;           /* the command may start */
+    struct error failure; /* why the sandbox failed, if the text is not empty */
+    struct strv provided; /* the changes that the gateway made to the environment */
+
+    struct loop *loop;
+    const struct policy *policy; /* the one in force */
+    const struct limits *limits;
+    pid_t inside;
+    struct gateway_process gateway;
+    struct watch from_inside;
+    struct watch from_gateway;
+    struct watch first_stream;
+};
+
+/* The box must not move afterwards. */
+void box_init(struct box *box, struct loop *loop, const struct policy *policy);
+/* Takes a launch without its sockets, and starts it. Returns the front's end of the job's channel.
+ * Call box_stop() whether or not this succeeds. */
+MUST_USE int box_start(struct box *box, struct launch launch, struct error *err);
+
+/* Replaces the network rules. The policy must stay valid until the next call or box_stop(). */
+MUST_USE int box_set_policy(struct box *box, const struct policy *policy, struct error *err);
+void box_answer(struct box *box, json_int_t id, bool allow);
+
+/* Waits until the guard has finished what is due, and takes the events up to then. */
+void box_settle(struct box *box);
+
+/* Ends whatever is left, takes the last events, and waits for both processes. With `orderly`, the
+ * command has ended, and the gateway may still deliver what it sent. */
+void box_stop(struct box *box, bool orderly);

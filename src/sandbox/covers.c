@@ -1,0 +1,207 @@
+#include "sandbox/covers.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/msg.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "sandbox/tree.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#define STORE PROVIDED_DIR "/covers"
+#define UNREADABLE_FILE STORE "/file"
+#define EMPTY_DIRECTORY STORE "/directory"
+
+struct cover {
+    char *path;
+    char *source; /* NULL hides */
+    int watch;    /* the nearest directory above it that exists, or -1 */
+};
+
+struct covers {
+    int writable_dev;
+    dev_t device;
+    struct cover *list;
+    size_t count;
+    unsigned stored;
+    json_t *watches; /* descriptors by directory */
+    bool need_polling;
+};
+
+static const char *in_dev(const char *path)
+{
+    return path_below(path, "/dev");
+}
+
+int covers_open(int writable_dev, struct covers **covers, struct error *err)
+{
+    struct stat status;
+    if (fstat(writable_dev, &status) < 0 ||
+        tree_make_point(writable_dev, in_dev(UNREADABLE_FILE), false) < 0 ||
+        mkdirat(writable_dev, in_dev(EMPTY_DIRECTORY), 0555) < 0)
+        return fail_errno(err, "cannot prepare " STORE);
+    *covers = xmalloc(sizeof **covers);
+    **covers = (struct covers){
+        .writable_dev = writable_dev, .device = status.st_dev, .watches = json_object()};
+    return 0;
+}
+
+/* What the caller cannot reach with its capabilities, the command cannot reach without them. */
+static bool is_out_of_reach(int code)
+{
+    return code == ENOENT || code == ENOTDIR || code == EACCES || code == ELOOP;
+}
+
+static int put_on(const struct covers *covers, const struct cover *cover, bool over_ours,
+                  struct error *err)
+{
+    struct stat status;
+    if (stat(cover->path, &status) < 0)
+        return is_out_of_reach(errno) ? 0 : fail_errno(err, "cannot hide %s", cover->path);
+    if (status.st_dev == covers->device && !over_ours)
+        return 0;
+    const char *source = cover->source ? cover->source : UNREADABLE_FILE;
+    /* This follows links: whatever the name leads to is what must not be read. */
+    if (mount(S_ISDIR(status.st_mode) ? EMPTY_DIRECTORY : source, cover->path, NULL, MS_BIND,
+              NULL) == 0 ||
+        errno == ENOENT)
+        return 0;
+    error_set(err, errno, "cannot hide %s", cover->path);
+    if (err->code == ENOSPC)
+        error_set_fix(err, "too many mounts: hide whole directories instead of their files");
+    return -1;
+}
+
+static const struct cover *remember(struct covers *covers, const char *path, const char *source)
+{
+    covers->list = array_grow(covers->list, covers->count, sizeof *covers->list);
+    covers->list[covers->count] =
+        (struct cover){xstrdup(path), source ? xstrdup(source) : NULL, -1};
+    return &covers->list[covers->count++];
+}
+
+int covers_hide(struct covers *covers, const char *path, struct error *err)
+{
+    return put_on(covers, remember(covers, path, NULL), false, err);
+}
+
+void covers_hide_later(struct covers *covers, const char *path)
+{
+    (void)remember(covers, path, NULL);
+}
+
+int covers_hide_around(struct covers *covers, const char *path, struct error *err)
+{
+    autofree char *source = xasprintf(STORE "/%u", covers->stored++);
+    if (mkdirat(covers->writable_dev, in_dev(source), 0755) < 0 || tree_bind(source, path, 0) < 0)
+        return fail_errno(err, "cannot hide %s", path);
+    (void)remember(covers, path, NULL);
+    int inside = openat(covers->writable_dev, in_dev(source), O_PATH | O_CLOEXEC);
+    return inside < 0 ? fail_errno(err, "cannot hide %s", path) : inside;
+}
+
+static int store(const struct covers *covers, const char *path, const void *content, size_t len)
+{
+    if (tree_make_point(covers->writable_dev, in_dev(path), false) < 0)
+        return -1;
+    autoclose int fd = openat(covers->writable_dev, in_dev(path), O_WRONLY | O_TRUNC | O_CLOEXEC);
+    return fd < 0 || write_all(fd, content, len) < 0 ? -1 : fchmod(fd, 0400);
+}
+
+static char *nearest_existing_parent(const char *path, struct stat *status)
+{
+    char *directory = path_parent(path);
+    while ((stat(directory, status) < 0 || !S_ISDIR(status->st_mode)) && !streq(directory, "/")) {
+        char *parent = path_parent(directory);
+        free(directory);
+        directory = parent;
+    }
+    return directory;
+}
+
+/* Hidden directories share one empty source, so one that is to hold a file gets its own. */
+static int make_point_if_hidden(struct covers *covers, const char *path, struct error *err)
+{
+    struct stat status;
+    struct stat shared;
+    if (stat(path, &status) == 0)
+        return 0;
+    autofree char *directory = nearest_existing_parent(path, &status);
+    if (status.st_dev != covers->device || stat(EMPTY_DIRECTORY, &shared) < 0)
+        return 0;
+    autoclose int inside = -1;
+    if (status.st_ino == shared.st_ino) {
+        inside = covers_hide_around(covers, directory, err);
+    } else {
+        inside = tree_copy_writable(directory);
+    }
+    if (inside < 0 || tree_make_point(inside, path_below(path, directory), false) < 0)
+        return fail_errno(err, "cannot provide %s", path);
+    return 0;
+}
+
+int covers_provide(struct covers *covers, const char *path, const void *content, size_t len,
+                   struct error *err)
+{
+    if (path_within(path, PROVIDED_DIR))
+        return store(covers, path, content, len) < 0 ? fail_errno(err, "cannot write %s", path) : 0;
+    autofree char *source = xasprintf(STORE "/%u", covers->stored++);
+    autofree char *real = real_path(path);
+    if (store(covers, source, content, len) < 0)
+        return fail_errno(err, "cannot provide %s", path);
+    if (make_point_if_hidden(covers, real, err) < 0)
+        return -1;
+    return put_on(covers, remember(covers, real, source), true, err);
+}
+
+static int open_watch(const char *directory)
+{
+    autoclose int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || fcntl(fd, F_SETSIG, SIGRTMIN) < 0 ||
+        fcntl(fd, F_NOTIFY, DN_CREATE | DN_MULTISHOT) < 0)
+        return -1;
+    return steal_fd(&fd);
+}
+
+static bool still_there(int watch, const struct stat *now)
+{
+    struct stat then;
+    return fstat(watch, &then) == 0 && then.st_ino == now->st_ino && then.st_dev == now->st_dev;
+}
+
+/* dnotify, because closing an inotify instance waits several milliseconds for the kernel, and a
+ * user may have only 128 of them. */
+static void keep_watching(struct covers *covers, struct cover *cover)
+{
+    struct stat status;
+    autofree char *directory = nearest_existing_parent(cover->path, &status);
+    const json_t *known = json_object_get(covers->watches, directory);
+    cover->watch = known ? (int)json_integer_value(known) : -1;
+    if (known && (cover->watch < 0 || still_there(cover->watch, &status)))
+        return;
+    close_fd(&cover->watch);
+    cover->watch = open_watch(directory);
+    covers->need_polling |= cover->watch < 0 && errno != EACCES;
+    (void)json_object_set_new_nocheck(covers->watches, directory, json_integer(cover->watch));
+}
+
+int covers_refresh(struct covers *covers, int fd, struct error *err)
+{
+    for (struct cover *cover = covers->list; cover < covers->list + covers->count; cover++) {
+        if (fd >= 0 && cover->watch != fd)
+            continue;
+        /* In this order, nothing can change unseen between the two. */
+        keep_watching(covers, cover);
+        if (put_on(covers, cover, false, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+bool covers_need_polling(const struct covers *covers)
+{
+    return covers->need_polling;
+}

@@ -1,0 +1,158 @@
+#include "sandbox/devices.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "sandbox/tree.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+static const char *const harmless[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                       "/dev/random", "/dev/urandom", "/dev/tty"};
+
+static const struct {
+    const char *name;
+    const char *target;
+} links[] = {
+    {"fd", "/proc/self/fd"},       {"stdin", "/proc/self/fd/0"}, {"stdout", "/proc/self/fd/1"},
+    {"stderr", "/proc/self/fd/2"}, {"ptmx", "pts/ptmx"},
+};
+
+struct device {
+    int tree;
+    bool is_directory;
+};
+
+bool devices_allow(const struct policy *policy, const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(harmless); i++) {
+        if (streq(path, harmless[i]))
+            return true;
+    }
+    for_each_rule (rule, policy, KEY_ALLOW_DEVICE) {
+        if (rule_covers(rule, path))
+            return true;
+    }
+    return streq(path, "/dev/ptmx") || starts_with(path, "/dev/pts/");
+}
+
+static int list_devices(const struct policy *policy, struct strv *paths, struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_LEN(harmless); i++)
+        strv_add(paths, harmless[i]);
+    for_each_rule (rule, policy, KEY_ALLOW_DEVICE) {
+        if (!starts_with(rule->text, "/dev/") || path_within(rule->text, "/dev/pts")) {
+            autofree char *named = rule_describe(rule);
+            error_set(err, 0, "%s: a device must be beneath /dev, and not a terminal in /dev/pts",
+                      named);
+            return fail_with_fix(err, "name each device, as in --allow-device '/dev/nvidia*'");
+        }
+        glob_t matches = {0};
+        if (rule->glob && glob(rule->text, GLOB_NOSORT, NULL, &matches) == 0) {
+            for (size_t i = 0; i < matches.gl_pathc; i++) {
+                if (!path_within(matches.gl_pathv[i], "/dev/pts") &&
+                    !streq(matches.gl_pathv[i], "/dev/shm"))
+                    strv_add(paths, matches.gl_pathv[i]);
+            }
+        } else if (!rule->glob) {
+            strv_add(paths, rule->text);
+        }
+        globfree(&matches);
+    }
+    strv_sort_unique(paths);
+    return 0;
+}
+
+/* A read-only mount still lets a device be written, but not its mode or owner be changed. A device
+ * that this machine lacks is left out, so that one policy serves several machines. */
+static int copy_device(const char *path, struct device *device)
+{
+    struct stat status;
+    device->tree = -1;
+    if (lstat(path, &status) < 0)
+        return 0;
+    autofree char *real = S_ISLNK(status.st_mode) ? real_path(path) : xstrdup(path);
+    if (!starts_with(real, "/dev/") || (S_ISLNK(status.st_mode) && stat(real, &status) < 0))
+        return 0;
+    device->is_directory = S_ISDIR(status.st_mode);
+    device->tree = tree_copy(real, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
+    return device->tree < 0 ? -1 : 0;
+}
+
+static int make_directory(void)
+{
+    if (mount("bawn", "/dev", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0)
+        return -1;
+    autoclose int writable = tree_open("/dev");
+    if (writable < 0 || mkdirat(writable, "pts", 0755) < 0 || mkdirat(writable, "shm", 0755) < 0)
+        return -1;
+    for (size_t i = 0; i < ARRAY_LEN(links); i++) {
+        if (symlinkat(links[i].target, writable, links[i].name) < 0)
+            return -1;
+    }
+    if (tree_bind("/dev", "/dev", MOUNT_ATTR_RDONLY) < 0 ||
+        mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+              "newinstance,ptmxmode=0666,mode=0620") < 0)
+        return -1;
+    return steal_fd(&writable);
+}
+
+int devices_copy(const struct policy *policy, struct devices *devices, struct error *err)
+{
+    if (list_devices(policy, &devices->paths, err) < 0)
+        return -1;
+    devices->copies = xcalloc(devices->paths.count, sizeof *devices->copies);
+    for (size_t i = 0; i < devices->paths.count; i++) {
+        if (copy_device(devices->paths.items[i], &devices->copies[i]) < 0)
+            return fail_errno(err, "cannot take the device %s", devices->paths.items[i]);
+    }
+    return 0;
+}
+
+int devices_mount(struct devices *devices, struct error *err)
+{
+    autostrv struct strv paths = devices->paths;
+    autofree struct device *copies = devices->copies;
+    *devices = (struct devices){0};
+    autoclose int writable = make_directory();
+    if (writable < 0)
+        return fail_errno(err, "cannot mount the sandbox's /dev");
+    for (size_t i = 0; i < paths.count; i++) {
+        autoclose int tree = copies[i].tree;
+        const char *path = paths.items[i];
+        if (tree >= 0 &&
+            (tree_make_point(writable, path_below(path, "/dev"), copies[i].is_directory) < 0 ||
+             tree_attach(tree, path) < 0))
+            return fail_errno(err, "cannot mount the device %s", path);
+    }
+    return steal_fd(&writable);
+}
+
+int proc_mount(struct error *err)
+{
+    if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0) {
+        error_set(err, errno, "cannot mount a new /proc");
+        return fail_with_fix(err, "a container that masks parts of /proc forbids this: start it "
+                                  "with --security-opt systempaths=unconfined");
+    }
+    return 0;
+}
+
+int proc_freeze(struct error *err)
+{
+    /* Their mode bits let root write to these with no capability at all. */
+    static const char *const settings[] = {
+        "/proc/sys",  "/proc/sysrq-trigger", "/proc/irq",    "/proc/bus",          "/proc/fs",
+        "/proc/acpi", "/proc/scsi",          "/proc/asound", "/proc/dynamic_debug"};
+    struct stat status;
+    if (stat("/proc/sys", &status) == 0 && status.st_uid != geteuid())
+        return 0;
+    for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
+        if (tree_bind(settings[i], settings[i], MOUNT_ATTR_RDONLY) < 0 && errno != ENOENT)
+            return fail_errno(err, "cannot make %s read-only", settings[i]);
+    }
+    return 0;
+}

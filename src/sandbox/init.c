@@ -1,0 +1,221 @@
+#include "sandbox/init.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/msg.h"
+#include "guard/guard.h"
+#include "sandbox/privilege.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum {
+    COVER_POLL_MS = 100,
+};
+
+/* From the confined child to init, with write() alone. */
+struct handover {
+    bool confined;
+    int listener; /* its number in the child, or -1 without the guard */
+    struct error failure;
+};
+
+void init_fail(const struct init *init, const struct error *err)
+{
+    _exit(msg_send(init->launch->control, MSG_FAIL, err, sizeof *err) < 0 ? 1 : EXIT_BAWN);
+}
+
+static int update_policy(struct init *init, const struct msg *msg, struct error *err)
+{
+    autojson json_t *document = msg_json(msg);
+    autofree struct policy *policy = xcalloc(1, sizeof *policy);
+    if (policy_from_json(document, policy, err) < 0)
+        return -1;
+    capture_set_policy(network_capture(init->network.served), policy);
+    if (init->updated)
+        policy_free(init->updated);
+    free(init->updated);
+    init->updated = steal(policy);
+    return 0;
+}
+
+/* Returns the type of the message that it acted on. */
+static int obey_launcher(struct init *init, struct error *err)
+{
+    automsg struct msg msg = {0};
+    if (msg_receive(init->launch->control, &msg) <= 0)
+        return fail(err, "the launcher is gone");
+    const char *text = buf_text(&msg.body);
+    size_t skip = strlen(text) + 1;
+    int result = 0;
+    if (msg.type == MSG_PROVIDE_ENV)
+        environment_change(&init->environment, text);
+    else if (msg.type == MSG_PROVIDE_HIDE)
+        result = covers_hide(init->covers, text, err);
+    else if (msg.type == MSG_PROVIDE_FILE && skip <= msg.body.len)
+        result = covers_provide(init->covers, text, text + skip, msg.body.len - skip, err);
+    else if (msg.type == MSG_POLICY)
+        result = update_policy(init, &msg, err);
+    else if (msg.type != MSG_READY)
+        result = fail(err, "init received a message that it does not know");
+    return result < 0 ? -1 : (int)msg.type;
+}
+
+static _Noreturn void become_command(struct init *init, int to_init)
+{
+    const struct launch *launch = init->launch;
+    struct handover handover = {.listener = -1};
+    struct error *err = &handover.failure;
+    /* Dumpable, so that init can take the listener. Nothing else runs in the sandbox yet. */
+    if (prctl(PR_SET_DUMPABLE, 1) < 0) {
+        error_set(err, errno, "cannot start the command");
+    } else if (privilege_drop(err) == 0 && launch_is_guarded(launch)) {
+        handover.listener = guard_confine(launch->policy, launch->watch_reads, err);
+        handover.confined = handover.listener >= 0;
+    } else if (err->text[0] == '\0') {
+        handover.confined = guard_confine_weaker(launch->policy, err) == 0;
+    }
+    char go = 0;
+    if (write_all(to_init, &handover, sizeof handover) < 0 || read(to_init, &go, 1) != 1 ||
+        !handover.confined)
+        _exit(EXIT_BAWN);
+    close_fd(&handover.listener);
+    struct job job = launch->job;
+    job.envp = init->environment.items;
+    job_exec(&init->monitor, &job);
+}
+
+static int start_guard(struct init *init, int listener_in_child, struct error *err)
+{
+    const struct launch *launch = init->launch;
+    autoclose int child = (int)syscall(SYS_pidfd_open, init->monitor.command, 0);
+    int listener = child < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, child, listener_in_child, 0);
+    if (listener < 0) {
+        error_set(err, errno, "the guard cannot look into the command");
+        return fail_with_fix(err, "kernel.yama.ptrace_scope=3 or a security module forbids it; "
+                                  "--allow-weaker guard runs with mounts alone");
+    }
+    struct guard_config config = {.policy = launch->policy,
+                                  .capture = network_capture(init->network.served),
+                                  .events = launch->control,
+                                  .watch_reads = launch->watch_reads,
+                                  .host_sockets = init->host_sockets > 0 ? init->host_sockets : 0};
+    return guard_start(&config, listener, &init->guard, err);
+}
+
+static int start_command(struct init *init, struct error *err)
+{
+    const struct launch *launch = init->launch;
+    int ends[2];
+    if (monitor_open(&init->monitor, launch->channel, &launch->job.setting, err) < 0)
+        return -1;
+    /* The command has init's uid; this keeps it out of init's memory and descriptors. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || msg_pair(ends) < 0 || (init->monitor.command = fork()) < 0)
+        return fail_errno(err, "cannot start the command");
+    autoclose int to_child = ends[0];
+    if (init->monitor.command == 0)
+        become_command(init, ends[1]);
+    close_fd(&ends[1]);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        descriptor_release(fd);
+    if (covers_refresh(init->covers, -1, err) < 0)
+        return -1;
+    struct handover handover;
+    if (read(to_child, &handover, sizeof handover) != (ssize_t)sizeof handover)
+        return fail(err, "the command's process ended before it was confined");
+    if (!handover.confined) {
+        *err = handover.failure;
+        return -1;
+    }
+    if (handover.listener >= 0 && start_guard(init, handover.listener, err) < 0)
+        return -1;
+    return write_all(to_child, "", 1) < 0 ? fail_errno(err, "cannot start the command") : 0;
+}
+
+/* Nothing may still run, or be half done, when the launcher hears of the end. */
+static _Noreturn void finish(struct init *init, int status)
+{
+    (void)kill(-1, SIGKILL);
+    while (waitpid(-1, NULL, __WALL) > 0) {
+    }
+    if (init->guard)
+        guard_finish(init->guard);
+    network_flush(init->network.served);
+    _exit(msg_send(init->launch->channel, MSG_STATUS, &status, sizeof status) < 0);
+}
+
+/* A later MSG_READY marks the end of one command in a sandbox that goes on, and is echoed. */
+static int settle(struct init *init, struct error *err)
+{
+    if (init->guard)
+        guard_finish(init->guard);
+    if (msg_send(init->launch->control, MSG_READY, NULL, 0) < 0)
+        return fail_errno(err, "the launcher is gone");
+    return 0;
+}
+
+static int take_signals(struct init *init, int signals, struct error *err)
+{
+    struct signalfd_siginfo infos[32];
+    ssize_t len = read(signals, infos, sizeof infos);
+    int refreshed = -2;
+    for (ssize_t i = 0; i < len / (ssize_t)sizeof *infos; i++) {
+        int status = 0;
+        int directory = infos[i].ssi_signo == SIGIO ? -1 : infos[i].ssi_fd;
+        if (infos[i].ssi_signo == SIGCHLD && monitor_reap(&init->monitor, &status))
+            finish(init, status);
+        if (infos[i].ssi_signo == SIGCHLD || directory == refreshed)
+            continue;
+        if (covers_refresh(init->covers, directory, err) < 0)
+            return -1;
+        refreshed = directory;
+    }
+    return 0;
+}
+
+static int serve(struct init *init, struct error *err)
+{
+    sigset_t wanted;
+    (void)sigemptyset(&wanted);
+    (void)sigaddset(&wanted, SIGCHLD);
+    (void)sigaddset(&wanted, SIGIO);
+    (void)sigaddset(&wanted, SIGRTMIN);
+    autoclose int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals < 0)
+        return fail_errno(err, "cannot watch for signals");
+    struct pollfd polled[] = {{.fd = signals, .events = POLLIN},
+                              {.fd = init->launch->channel, .events = POLLIN},
+                              {.fd = init->launch->control, .events = POLLIN}};
+    for (int64_t polled_at = now_ms();;) {
+        bool polling = covers_need_polling(init->covers);
+        (void)poll(polled, ARRAY_LEN(polled), polling ? COVER_POLL_MS : -1);
+        if (polling && now_ms() - polled_at >= COVER_POLL_MS) {
+            if (covers_refresh(init->covers, -1, err) < 0)
+                return -1;
+            polled_at = now_ms();
+        }
+        int received = polled[2].revents ? obey_launcher(init, err) : 0;
+        if (received < 0 || (received == MSG_READY && settle(init, err) < 0) ||
+            (polled[0].revents && take_signals(init, signals, err) < 0))
+            return -1;
+        if (polled[1].revents && !monitor_serve(&init->monitor))
+            finish(init, W_EXITCODE(0, SIGKILL));
+    }
+}
+
+void init_run(struct init *init)
+{
+    struct error err = {0};
+    for (char *const *entry = init->launch->job.envp; entry && *entry; entry++)
+        strv_add(&init->environment, *entry);
+    int received = 0;
+    while (received >= 0 && received != MSG_READY)
+        received = obey_launcher(init, &err);
+    if (received >= 0 && start_command(init, &err) == 0)
+        (void)serve(init, &err);
+    init_fail(init, &err);
+}

@@ -1,0 +1,24 @@
+/* PID 1 of a sandbox whose mounts and network are in place: it starts the command confined, hosts
+ * the guard, and ends everything when the command ends. */
+#pragma once
+
+#include "sandbox/covers.h"
+#include "sandbox/inner_network.h"
+
+struct init {
+    const struct launch *launch;
+    struct covers *covers;
+    struct inner_network network;
+    int host_sockets; /* for the guard; 0 or less for none */
+
+    /* The rest starts zeroed. */
+    struct guard *guard;
+    struct monitor monitor;
+    struct strv environment;
+    struct policy *updated; /* the last live update */
+};
+
+/* Every signal must be blocked in every thread. */
+_Noreturn void init_run(struct init *init);
+/* Tells the launcher, and ends the sandbox. */
+_Noreturn void init_fail(const struct init *init, const struct error *err);

@@ -1,0 +1,117 @@
+#include "sandbox/native.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "guard/guard.h"
+#include "policy/verdict.h"
+#include "sandbox/devices.h"
+#include "sandbox/init.h"
+#include "sandbox/mounts.h"
+#include "sandbox/namespaces.h"
+#include "sandbox/privilege.h"
+#include "sandbox/system_files.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+struct outside {
+    uid_t uid;
+    gid_t gid;
+    struct system_files files;
+};
+
+/* The launcher's ends of the sockets must go too, or init would never see them close. */
+static int close_inherited(const struct launch *launch, struct error *err)
+{
+    size_t count = launch->policy->lists[KEY_PUBLISH].count;
+    autofree int *kept = xcalloc(count + 3, sizeof *kept);
+    for (size_t i = 0; i < count; i++)
+        kept[i] = launch->published[i];
+    kept[count++] = launch->control;
+    kept[count++] = launch->channel;
+    kept[count++] = launch->streams;
+    return descriptors_keep(kept, count, err);
+}
+
+static int enter_start(const struct policy *policy, struct error *err)
+{
+    if (verdict_read(policy, policy->start).outcome == OUTCOME_DENY) {
+        error_set(err, 0, "the current directory %s is hidden by a read rule", policy->start);
+        return fail_with_fix(err, "start elsewhere, or add --allow-read .");
+    }
+    if (chdir(policy->start) < 0)
+        return fail_errno(err, "cannot enter %s in the sandbox", policy->start);
+    return 0;
+}
+
+static int build_filesystem(struct init *init, const struct outside *outside, struct error *err)
+{
+    const struct launch *launch = init->launch;
+    struct plan plan;
+    if (plan_make(launch->policy, launch_is_guarded(launch), &plan, err) < 0 ||
+        mounts_apply(launch->policy, &plan, &init->covers, err) < 0 || proc_mount(err) < 0)
+        return -1;
+    plan_free(&plan);
+    for (size_t i = 0; i < outside->files.count; i++) {
+        const struct system_file *file = &outside->files.files[i];
+        if (covers_provide(init->covers, file->path, file->content, strlen(file->content), err) < 0)
+            return -1;
+    }
+    return enter_start(launch->policy, err);
+}
+
+static int set_up(struct init *init, const struct outside *outside, struct error *err)
+{
+    const struct launch *launch = init->launch;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+        return fail_errno(err, "cannot tie the sandbox to its launcher");
+    /* Each grant and each watched directory takes a descriptor. The command gets the old limit. */
+    struct rlimit files = launch->job.setting.open_files;
+    files.rlim_cur = files.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &files);
+    if (limits_enter(launch->limits, 0, err) < 0 ||
+        namespaces_map(outside->uid, outside->gid, err) < 0)
+        return -1;
+    if (mounts_detach(err) < 0)
+        return namespaces_explain(err);
+    if (stage_mount(launch->stage, err) < 0 || close_inherited(launch, err) < 0)
+        return -1;
+    init->host_sockets = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
+    if (inner_network_begin(&init->network, launch, true, err) < 0 ||
+        build_filesystem(init, outside, err) < 0 || inner_network_join(&init->network, err) < 0)
+        return -1;
+    /* A setting of the new network namespace: with no capabilities, even root could not bind port
+     * 80 of the sandbox's own loopback otherwise. */
+    if (write_control(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", err) < 0)
+        return -1;
+    return proc_freeze(err);
+}
+
+static int check_guard(const struct launch *launch, struct error *err)
+{
+    if (!launch_is_guarded(launch))
+        return 0;
+    if (!policy_is_on(launch->policy, KEY_NESTED_USERNS))
+        return guard_available(err);
+    error_set(err, 0, "allowNestedUserNamespaces cannot be combined with the guard");
+    return fail_with_fix(err, "add --allow-weaker guard, which protects only files that exist");
+}
+
+pid_t native_start(const struct launch *launch, struct error *err)
+{
+    if (check_guard(launch, err) < 0)
+        return -1;
+    struct outside outside = {.uid = geteuid(), .gid = getegid()};
+    system_files_make(launch->policy, &outside.files);
+    pid_t child = namespaces_fork(err);
+    if (child == 0) {
+        struct init init = {.launch = launch};
+        mode_t inherited = umask(0);
+        if (set_up(&init, &outside, err) < 0)
+            init_fail(&init, err);
+        (void)umask(inherited);
+        init_run(&init);
+    }
+    system_files_free(&outside.files);
+    return child;
+}

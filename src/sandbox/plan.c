@@ -1,0 +1,254 @@
+#include "sandbox/plan.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/reach.h"
+#include "judge/weaker.h"
+#include "policy/verdict.h"
+#include "sandbox/aliases.h"
+#include "sandbox/walk.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_MOUNTINFO_BYTES = 64 << 20,
+};
+
+struct planner {
+    const struct policy *policy;
+    struct plan *plan;
+    struct reach reach;
+    struct strv points;  /* every path at which the shape may change */
+    struct strv forced;  /* hidden though no rule names them: link targets and aliases */
+    struct strv frozen;  /* without the guard: protected, so read-only */
+    struct strv anchors; /* without the guard: their directories, which a mount keeps in place */
+};
+
+/* Sorts a directory's contents straight after it: "/a", "/a/b", "/a-b". */
+static int compare_paths(const void *left_item, const void *right_item)
+{
+    const unsigned char *left = *(const unsigned char *const *)left_item;
+    const unsigned char *right = *(const unsigned char *const *)right_item;
+    while (*left && *left == *right) {
+        left++;
+        right++;
+    }
+    int left_rank = *left == '/' ? 1 : *left * 2;
+    int right_rank = *right == '/' ? 1 : *right * 2;
+    return left_rank - right_rank;
+}
+
+static void sort_paths(struct strv *paths)
+{
+    strv_sort_unique(paths);
+    if (paths->count > 1)
+        qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
+}
+
+static bool sorted_contains(const struct strv *paths, const char *path)
+{
+    return paths->count > 0 &&
+           bsearch(&path, paths->items, paths->count, sizeof *paths->items, compare_paths);
+}
+
+static bool sorted_holds(const struct strv *paths, const char *path)
+{
+    autofree char *prefix = xstrdup(path);
+    for (char *end = strchr(prefix, '\0'); paths->count > 0 && end; end = strrchr(prefix, '/')) {
+        *end = '\0';
+        if (sorted_contains(paths, prefix))
+            return true;
+    }
+    return false;
+}
+
+static void add_all(struct strv *to, const struct strv *from)
+{
+    for_each_string (item, from)
+        strv_add(to, *item);
+}
+
+static bool is_hidden(const struct planner *planner, const char *path)
+{
+    return sorted_holds(&planner->forced, path) ||
+           verdict_read(planner->policy, path).outcome == OUTCOME_DENY;
+}
+
+static void add_rule_points(struct planner *planner, enum key key)
+{
+    for_each_rule (rule, planner->policy, key) {
+        if (rule->glob)
+            continue;
+        strv_add(&planner->points, rule->real);
+        if (key == KEY_DENY_READ || streq(rule->real, rule->text))
+            continue;
+        autofree char *parent = path_parent(rule->text);
+        autofree char *real_parent = real_path(parent);
+        strv_add_owned(&planner->points, path_join(real_parent, path_name(rule->text)));
+    }
+}
+
+static int add_aliases(struct planner *planner, struct error *err)
+{
+    autostrv struct strv hidden = {0};
+    add_all(&hidden, &planner->forced);
+    for_each_string (point, &planner->points) {
+        if (verdict_read(planner->policy, *point).outcome == OUTCOME_DENY)
+            strv_add(&hidden, *point);
+    }
+    autobuf struct buf mountinfo = {0};
+    if (read_file(AT_FDCWD, "/proc/self/mountinfo", MOST_MOUNTINFO_BYTES, &mountinfo, err) < 0)
+        return -1;
+    autostrv struct strv aliases = {0};
+    aliases_find(buf_text(&mountinfo), &hidden, &aliases);
+    for_each_string (alias, &aliases) {
+        /* A directory that is granted under its second path is meant to be seen. */
+        if (!strv_contains(&planner->reach.writable, *alias))
+            strv_add(&planner->forced, *alias);
+    }
+    return 0;
+}
+
+/* With no guard to hold the rest of a directory, a grant is mounted exactly or not at all. */
+static int narrow_to_mounts(struct planner *planner, struct error *err)
+{
+    strv_free(&planner->reach.writable);
+    for_each_rule (rule, planner->policy, KEY_ALLOW_WRITE) {
+        if (!rule->glob && !path_within(rule->real, "/proc") && access(rule->real, F_OK) == 0)
+            strv_add(&planner->reach.writable, rule->real);
+    }
+    if (weaker_read_only_paths(planner->policy, &planner->frozen, err) < 0)
+        return -1;
+    sort_paths(&planner->frozen);
+    for_each_string (path, &planner->frozen) {
+        char *parent = path_parent(*path);
+        for (; !streq(parent, "/") && reach_is_writable(&planner->reach, parent);
+             parent = path_parent(parent))
+            strv_add_owned(&planner->anchors, parent);
+        free(parent);
+    }
+    sort_paths(&planner->anchors);
+    return 0;
+}
+
+static enum step_kind wanted_at(const struct planner *planner, const char *path,
+                                enum step_kind around)
+{
+    if (reach_is_private(&planner->reach, path))
+        return STEP_PRIVATE;
+    if (is_hidden(planner, path))
+        return around == STEP_PRIVATE ? STEP_PRIVATE : STEP_HIDDEN;
+    bool writable = reach_is_writable(&planner->reach, path);
+    return writable && !sorted_holds(&planner->frozen, path) ? STEP_WRITABLE : STEP_READ_ONLY;
+}
+
+static void add_step(struct plan *plan, struct step step)
+{
+    plan->steps = array_grow(plan->steps, plan->count, sizeof step);
+    plan->steps[plan->count++] = step;
+}
+
+/* The sandbox has a /dev and a /proc of its own, in which rules only hide. */
+static bool is_replaced(const char *path)
+{
+    return path_within(path, "/proc") ||
+           (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
+}
+
+static void place(struct planner *planner, const char *path, enum step_kind around)
+{
+    enum step_kind kind = wanted_at(planner, path, around);
+    if (kind == around && !sorted_contains(&planner->anchors, path))
+        return;
+    struct step step = {.kind = kind, .is_directory = true};
+    struct stat status;
+    if (is_replaced(path) || (kind != STEP_PRIVATE && lstat(path, &status) < 0)) {
+        if (kind == STEP_HIDDEN && !streq(path, "/proc") && !streq(path, "/dev"))
+            strv_add(&planner->plan->absent, path);
+        return;
+    }
+    if (kind != STEP_PRIVATE)
+        step.is_directory = S_ISDIR(status.st_mode);
+    if (kind != STEP_PRIVATE && S_ISLNK(status.st_mode) &&
+        !sorted_contains(&planner->frozen, path)) {
+        if (around != STEP_HIDDEN && around != STEP_PRIVATE)
+            return;
+        step.kind = STEP_LINK;
+        step.link_target = real_path(path);
+    }
+    step.path = xstrdup(path);
+    add_step(planner->plan, step);
+}
+
+static int place_all(struct planner *planner, struct error *err)
+{
+    struct plan *plan = planner->plan;
+    if (is_hidden(planner, "/")) {
+        error_set(err, 0, "a read rule hides all of /, so no command could start");
+        return fail_with_fix(err, "deny the directories to hide, such as /home, one by one");
+    }
+    plan->root_writable = strv_contains(&planner->reach.writable, "/");
+    autofree size_t *enclosing = xcalloc(planner->points.count, sizeof *enclosing);
+    size_t depth = 0;
+    for_each_string (path, &planner->points) {
+        while (depth > 0 && !path_within(*path, plan->steps[enclosing[depth - 1]].path))
+            depth--;
+        enum step_kind around = plan->root_writable ? STEP_WRITABLE : STEP_READ_ONLY;
+        size_t before = plan->count;
+        place(planner, *path, depth > 0 ? plan->steps[enclosing[depth - 1]].kind : around);
+        if (plan->count > before)
+            enclosing[depth++] = before;
+    }
+    return 0;
+}
+
+static int collect_points(struct planner *planner, bool guarded, struct error *err)
+{
+    struct strv *points = &planner->points;
+    reach_find(planner->policy, &planner->reach);
+    add_rule_points(planner, KEY_DENY_READ);
+    add_rule_points(planner, KEY_ALLOW_READ);
+    add_rule_points(planner, KEY_ALLOW_WRITE);
+    if ((!guarded && narrow_to_mounts(planner, err) < 0) ||
+        walk_read_globs(planner->policy, points, &planner->forced, err) < 0 ||
+        add_aliases(planner, err) < 0)
+        return -1;
+    sort_paths(&planner->forced);
+    const struct strv *lists[] = {&planner->forced, &planner->frozen, &planner->anchors,
+                                  &planner->reach.writable, &planner->reach.shown};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        add_all(points, lists[i]);
+    if (planner->policy->workspace)
+        strv_add(points, planner->policy->workspace);
+    for (const char *const *directory = private_directories; *directory; directory++)
+        strv_add(points, *directory);
+    sort_paths(points);
+    return 0;
+}
+
+int plan_make(const struct policy *policy, bool guarded, struct plan *plan, struct error *err)
+{
+    *plan = (struct plan){0};
+    struct planner planner = {.policy = policy, .plan = plan};
+    int result = collect_points(&planner, guarded, err) < 0 ? -1 : place_all(&planner, err);
+    reach_free(&planner.reach);
+    strv_free(&planner.points);
+    strv_free(&planner.forced);
+    strv_free(&planner.frozen);
+    strv_free(&planner.anchors);
+    return result;
+}
+
+void plan_free(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        free(plan->steps[i].path);
+        free(plan->steps[i].link_target);
+    }
+    free(plan->steps);
+    strv_free(&plan->absent);
+    *plan = (struct plan){0};
+}

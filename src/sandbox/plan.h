@@ -1,0 +1,35 @@
+/* The mounts that give a sandbox its coarse shape, worked out before any is made. Everything that
+ * no step names is the host's, read-only. */
+#pragma once
+
+#include "policy/policy.h"
+
+enum step_kind {
+    STEP_READ_ONLY, /* the host's own file or tree */
+    STEP_WRITABLE,
+    STEP_HIDDEN,
+    STEP_PRIVATE, /* an empty directory that ends with the sandbox */
+    STEP_LINK,    /* a link of the host's that a hidden or private directory would swallow */
+};
+
+struct step {
+    enum step_kind kind;
+    char *path; /* real */
+    bool is_directory;
+    char *link_target;
+};
+
+struct plan {
+    bool root_writable;
+    /* Each directory comes before what is beneath it. */
+    struct step *steps;
+    size_t count;
+    /* Hidden paths that do not exist yet, to be covered if they appear. */
+    struct strv absent;
+};
+
+/* Without the guard (`guarded` false), only what exists is granted, and the protected names that
+ * exist become read-only steps. */
+MUST_USE int plan_make(const struct policy *policy, bool guarded, struct plan *plan,
+                       struct error *err);
+void plan_free(struct plan *plan);

@@ -1,0 +1,137 @@
+#include "sandbox/system_files.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "policy/verdict.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_HOSTS_BYTES = 64 << 10,
+    MOST_FILE_BYTES = 16 << 20,
+};
+
+static void add(struct system_files *files, const char *path, char *content)
+{
+    files->files = array_grow(files->files, files->count, sizeof *files->files);
+    files->files[files->count++] = (struct system_file){xstrdup(path), content};
+}
+
+static bool load(const struct policy *policy, const char *path, size_t limit, struct buf *content)
+{
+    struct error err;
+    return verdict_read(policy, path).outcome != OUTCOME_DENY &&
+           read_file(AT_FDCWD, path, limit, content, &err) == 0;
+}
+
+static void keep_local_names(const struct policy *policy, const char *line, struct buf *out)
+{
+    autofree char *entry = xstrndup(line, strcspn(line, "#"));
+    autostrv struct strv words = {0};
+    strv_split(&words, entry, " \t\r");
+    if (words.count < 2 || (!starts_with(words.items[0], "127.") && !streq(words.items[0], "::1")))
+        return;
+    for (size_t i = 1; i < words.count; i++) {
+        struct host name;
+        struct error err;
+        if (host_parse(words.items[i], strlen(words.items[i]), &name, &err) == 0 &&
+            !streq(name.text, "localhost") &&
+            verdict_connect(policy, &name, 0).outcome != OUTCOME_ALLOW)
+            buf_printf(out, "%s %s\n", words.items[0], name.text);
+    }
+}
+
+/* A real address in here would take a client past the resolver, and its name would be lost. Only
+ * names of loopback stay, which mean the sandbox's own. */
+static char *make_hosts(const struct policy *policy)
+{
+    char own[HOST_NAME_MAX + 1] = "";
+    (void)gethostname(own, sizeof own - 1);
+    struct buf hosts = {0};
+    buf_printf(&hosts, "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 %s\n", own);
+    autobuf struct buf original = {0};
+    autostrv struct strv lines = {0};
+    if (load(policy, "/etc/hosts", MOST_HOSTS_BYTES, &original))
+        strv_split(&lines, buf_text(&original), "\n");
+    for_each_string (line, &lines)
+        keep_local_names(policy, *line, &hosts);
+    return buf_take(&hosts);
+}
+
+static bool lists_id(const char *table, unsigned id)
+{
+    for (const char *line = table; *line; line += strcspn(line, "\n"), line += *line == '\n') {
+        const char *field = line;
+        for (int skipped = 0; skipped < 2; skipped++) {
+            field += strcspn(field, ":\n");
+            field += *field == ':';
+        }
+        char *end = NULL;
+        if (*field != '\n' && strtoul(field, &end, 10) == id && end != field && *end == ':')
+            return true;
+    }
+    return false;
+}
+
+/* Users from LDAP, sssd or systemd-homed are not in the files, and their services are outside. */
+static void add_accounts(const struct policy *policy, struct system_files *files)
+{
+    autobuf struct buf users = {0};
+    if (!load(policy, "/etc/passwd", MOST_FILE_BYTES, &users) ||
+        lists_id(buf_text(&users), getuid()))
+        return;
+    const struct passwd *user = getpwuid(getuid());
+    if (user)
+        add(files, "/etc/passwd",
+            xasprintf("%s:x:%u:%u:%s:%s:%s\n%s", user->pw_name, user->pw_uid, user->pw_gid,
+                      user->pw_gecos, user->pw_dir, user->pw_shell, buf_text(&users)));
+    autobuf struct buf groups = {0};
+    if (!load(policy, "/etc/group", MOST_FILE_BYTES, &groups) ||
+        lists_id(buf_text(&groups), getgid()))
+        return;
+    const struct group *group = getgrgid(getgid());
+    if (group)
+        add(files, "/etc/group",
+            xasprintf("%s:x:%u:\n%s", group->gr_name, group->gr_gid, buf_text(&groups)));
+}
+
+/* Inside, root's files belong to nobody, and ssh refuses an included file with such an owner. */
+static void add_ssh_includes(const struct policy *policy, struct system_files *files)
+{
+    glob_t matches = {0};
+    if (getuid() != 0 && glob("/etc/ssh/ssh_config.d/*.conf", GLOB_NOSORT, NULL, &matches) == 0) {
+        for (size_t i = 0; i < matches.gl_pathc; i++) {
+            autobuf struct buf content = {0};
+            autofree char *real = real_path(matches.gl_pathv[i]);
+            if (load(policy, real, MOST_FILE_BYTES, &content))
+                add(files, real, buf_take(&content));
+        }
+    }
+    globfree(&matches);
+}
+
+void system_files_make(const struct policy *policy, struct system_files *files)
+{
+    *files = (struct system_files){0};
+    add(files, "/etc/resolv.conf", xstrdup("nameserver " RESOLVER_ADDRESS "\nsearch .\n"));
+    add(files, "/etc/hosts", make_hosts(policy));
+    add(files, "/etc/nsswitch.conf", xstrdup("passwd: files\ngroup: files\nhosts: files dns\n"));
+    add_accounts(policy, files);
+    add_ssh_includes(policy, files);
+}
+
+void system_files_free(struct system_files *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        free(files->files[i].path);
+        free(files->files[i].content);
+    }
+    free(files->files);
+    *files = (struct system_files){0};
+}
