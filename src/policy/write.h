@@ -40,3 +40,8 @@ MUST_USE struct write_verdict verdict_write(const struct write_scope *scope,
 
 /* Whether moving a directory could give something beneath it another verdict than its own. */
 bool write_move_needs_walk(const struct write_scope *scope, const char *from, const char *to);
+
+/* The devices that every sandbox has; ends in NULL. */
+extern const char *const harmless_devices[];
+/* For a clean path beneath /dev, as the command would spell it. Mounts enforce this. */
+struct verdict verdict_device(const struct policy *policy, const char *path);

@@ -1,0 +1,133 @@
+#include "judge/audit.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/git_facts.h"
+#include "policy/protected.h"
+
+/* git writes a .git file before it fills the directory that the file names, so a place among a git
+ * directory's worktrees or modules counts too. A private path means another one outside. */
+static bool names_guarded_git_dir(const struct judge *judge, const char *pointer, const char *named)
+{
+    autofree char *parent = path_parent(pointer);
+    autofree char *joined = path_join(parent, named);
+    autofree char *real = real_path(joined);
+    path_clean(joined);
+    if (reach_is_private(&judge->reach, real) || reach_is_private(&judge->reach, joined) ||
+        path_within(joined, "/proc") || path_within(joined, "/dev/fd") ||
+        !write_rule_covering(judge->policy, KEY_ALLOW_WRITE, real))
+        return false;
+    for (const char *at = real; at; at = strchr(at + 1, '/')) {
+        if (!starts_with(at, "/worktrees/") && !starts_with(at, "/modules/"))
+            continue;
+        autofree char *owner = xstrndup(real, (size_t)(at - real));
+        if (git_is_guarded(owner))
+            return true;
+    }
+    return git_is_guarded(real);
+}
+
+static bool is_among_worktrees(const char *git_dir)
+{
+    autofree char *parent = path_parent(git_dir);
+    autofree char *common = path_parent(parent);
+    return streq(path_name(parent), "worktrees") && git_is_guarded(common);
+}
+
+bool leads_to_git_dir(const struct judge *judge, const struct write_facts *facts,
+                      const char *link_text)
+{
+    if (facts->role == GIT_COMMONDIR)
+        return is_among_worktrees(facts->git_dir);
+    if (facts->role != GIT_POINTER)
+        return false;
+    autofree char *written = facts->content ? git_pointer_parse(facts->content) : NULL;
+    const char *named = facts->kind == WRITE_SYMLINK ? link_text : written;
+    return named && names_guarded_git_dir(judge, facts->path, named);
+}
+
+/* Judges an entry of hearing->from as if it were being put into the git directory hearing->to. */
+static enum walk_step audit_entry(void *context, const struct judge_end *entry, mode_t type)
+{
+    struct hearing *hearing = context;
+    const char *relative = path_below(entry->path, hearing->from);
+    autofree char *folded = protected_fold(relative);
+    enum git_role role = git_role_of(folded);
+    if (role == GIT_ORDINARY || role == GIT_TODO)
+        return WALK_PAST;
+    autofree char *path = path_join(hearing->to, relative);
+    autobuf struct buf content = {0};
+    struct stat status;
+    bool known = git_role_has_content(role) && S_ISREG(type) && end_stat(entry, &status) == 0 &&
+                 end_read(entry, MOST_CONTENT_BYTES, &content) == 0;
+    struct write_facts facts = {.kind = creation_of_type(type),
+                                .path = path,
+                                .role = role,
+                                .git_dir = hearing->to,
+                                .content = known ? &content : NULL,
+                                .previous = &(struct buf){0}};
+    facts.leads_to_git_dir = leads_to_git_dir(hearing->judge, &facts, NULL);
+    if (hearing_ask(hearing, facts) && known) {
+        struct ruling *ruling = hearing->ruling;
+        ruling->present =
+            array_grow(ruling->present, ruling->present_count, sizeof *ruling->present);
+        ruling->present[ruling->present_count++] =
+            (struct checked_file){xstrdup(entry->path), content, status.st_mode};
+        content = (struct buf){0};
+    }
+    if (hearing_refused(hearing))
+        return WALK_STOP;
+    return role == GIT_HOOKS ? WALK_INTO : WALK_PAST;
+}
+
+void audit_git_dir(struct hearing *hearing, const struct judge_end *directory, const char *to)
+{
+    bool earlier = hearing_refused(hearing);
+    hearing_walk(hearing, directory, to, audit_entry);
+    /* The file at fault is not the one that was asked for, so no draft can help. */
+    if (!earlier && hearing_refused(hearing))
+        hearing->ruling->worst.by_content = false;
+}
+
+bool completes_git_shape(struct hearing *hearing, const struct judge_end *end, const char *folded)
+{
+    unsigned mark = git_mark_of(path_name(folded));
+    if (!mark)
+        return false;
+    const char *name = path_name(folded);
+    if (name - folded >= (ptrdiff_t)strlen("/.git/") &&
+        starts_with(name - strlen("/.git/"), "/.git/"))
+        return false;
+    hearing->ruling->needs_exclusive = true;
+    autofree char *parent = path_parent(end->path);
+    unsigned unknown = 0;
+    unsigned marks = git_marks_at(end_directory(end), end->directory >= 0 ? "." : parent, &unknown);
+    return !git_shape_is_complete(marks) && git_shape_is_complete(marks | unknown | mark);
+}
+
+/* A commondir is relative, so moving its directory or the one above changes what it names. */
+static enum walk_step audit_if_worktree(void *context, const struct judge_end *entry, mode_t type)
+{
+    struct hearing *hearing = context;
+    unsigned unknown = 0;
+    if (S_ISDIR(type) &&
+        ((git_marks_at(entry->directory, end_name(entry), &unknown) | unknown) & MARK_COMMONDIR)) {
+        autofree char *to = path_join(hearing->to, end_name(entry));
+        audit_git_dir(hearing, entry, to);
+    }
+    return hearing_refused(hearing) ? WALK_STOP : WALK_PAST;
+}
+
+void audit_move(struct hearing *hearing, const struct judge_end *from, const char *to)
+{
+    autofree char *old_path = protected_fold(from->path);
+    autofree char *new_name = protected_fold(path_name(to));
+    bool was_placed = streq(path_name(old_path), ".git") || strstr(old_path, "/worktrees/") ||
+                      strstr(old_path, "/modules/");
+    if (streq(new_name, ".git") || (was_placed && git_is_guarded(from->path)))
+        audit_git_dir(hearing, from, to);
+    if (streq(path_name(old_path), "worktrees"))
+        hearing_walk(hearing, from, to, audit_if_worktree);
+}

@@ -1,0 +1,73 @@
+#include "judge/hearing.h"
+
+#include "base/mem.h"
+#include "policy/protected.h"
+
+enum {
+    MOST_MOVED_ENTRIES = 1 << 20,
+    MOST_REPORTED = 16,
+};
+
+bool hearing_refused(const struct hearing *hearing)
+{
+    return hearing->ruling->path && !verdict_allows(&hearing->ruling->worst.verdict);
+}
+
+static void keep_worst(struct hearing *hearing, const char *path, struct write_verdict verdict)
+{
+    struct ruling *ruling = hearing->ruling;
+    enum outcome outcome = verdict.verdict.outcome;
+    if (!hearing_refused(hearing) && (!ruling->path || outcome == OUTCOME_DENY ||
+                                      ruling->worst.verdict.outcome == OUTCOME_ALLOW)) {
+        free(ruling->worst.detail);
+        free(ruling->path);
+        ruling->worst = verdict;
+        ruling->path = xstrdup(path);
+        return;
+    }
+    if (outcome == OUTCOME_REPORT && ruling->reported.count < MOST_REPORTED)
+        strv_add(&ruling->reported, path);
+    free(verdict.detail);
+}
+
+static void refuse_unseen(struct hearing *hearing, const char *path)
+{
+    struct write_verdict verdict = {
+        .verdict = verdict_deny(NULL,
+                                "the directory is too large or unreadable, so it cannot be "
+                                "checked for protected names",
+                                KEY_NONE)};
+    keep_worst(hearing, path, verdict);
+}
+
+bool hearing_ask(struct hearing *hearing, struct write_facts facts)
+{
+    autofree char *folded = facts.folded ? NULL : protected_fold(facts.path);
+    if (folded)
+        facts.folded = folded;
+    facts.scratch = hearing->scratch;
+    facts.ignores_case = path_ignores_case;
+    struct write_verdict verdict = verdict_write(&hearing->judge->scope, &facts);
+    keep_worst(hearing, facts.path, verdict);
+    return verdict.by_content;
+}
+
+enum write_op creation_of_type(mode_t type)
+{
+    if (S_ISREG(type))
+        return WRITE_OPEN;
+    if (S_ISDIR(type))
+        return WRITE_MKDIR;
+    return S_ISLNK(type) ? WRITE_SYMLINK : WRITE_MKNOD;
+}
+
+void hearing_walk(struct hearing *hearing, const struct judge_end *directory, const char *to,
+                  enum walk_step (*visit)(void *, const struct judge_end *, mode_t))
+{
+    struct hearing inner = *hearing;
+    inner.from = directory->path;
+    inner.to = to;
+    struct walk walk = {visit, &inner, MOST_MOVED_ENTRIES, false};
+    if (!hearing_refused(hearing) && walk_below(directory, &walk) < 0)
+        refuse_unseen(hearing, directory->path);
+}
