@@ -72,31 +72,24 @@ static int parse_certificates(struct ca *ca, struct cursor text, struct error *e
         }
     }
     if (sk_X509_num(ca->chain) <= 0 || !X509_up_ref(sk_X509_value(ca->chain, 0)))
-        return fail(err, "it holds no PEM certificate");
+        return fail(err, "there is no PEM certificate");
     ca->certificate = sk_X509_value(ca->chain, 0);
     if (X509_self_signed(ca->certificate, 0) == 1)
         sk_X509_pop_free(steal(ca->chain), X509_free);
     if (X509_check_ca(ca->certificate) == 0)
-        return fail(err, "it is not the certificate of an authority (basicConstraints CA:TRUE)");
+        return fail(err, "the certificate is not an authority's (basicConstraints CA:TRUE)");
     if (X509_cmp_current_time(X509_get0_notAfter(ca->certificate)) <= 0)
-        return fail(err, "it has expired");
+        return fail(err, "the certificate has expired");
     return 0;
 }
 
-static int load_users(struct ca *ca, const struct policy *policy, const json_t *detail,
-                      struct buf *pem, struct error *err)
+static int adopt(struct ca *ca, struct cursor certificates, struct cursor key, struct buf *pem,
+                 struct error *err)
 {
-    const char *certificate_path = text_member(detail, "caCertPath");
-    const char *key_path = text_member(detail, "caKeyPath");
-    autowipe struct buf text = {0};
-    autowipe struct buf key = {0};
-    if (read_private_file(policy, certificate_path, &text, err) < 0 ||
-        read_private_file(policy, key_path, &key, err) < 0)
-        return fail_within(err, "tlsTerminate");
-    if (parse_certificates(ca, bytes_of_buf(&text), err) < 0)
-        return fail_within(err, "caCertPath %s", certificate_path);
-    (void)pem_copy(pem, bytes_of_buf(&text));
-    BIO *reader = BIO_new_mem_buf(buf_text(&key), (int)key.len);
+    if (parse_certificates(ca, certificates, err) < 0)
+        return -1;
+    (void)pem_copy(pem, certificates);
+    BIO *reader = BIO_new_mem_buf(key.at, (int)key.left);
     /* The empty password keeps OpenSSL from asking for one on the terminal. */
     char password[] = "";
     ca->key = reader ? PEM_read_bio_PrivateKey(reader, NULL, NULL, password) : NULL;
@@ -104,16 +97,37 @@ static int load_users(struct ca *ca, const struct policy *policy, const json_t *
     bool matches = ca->key && X509_check_private_key(ca->certificate, ca->key) == 1;
     ERR_clear_error();
     if (!ca->key)
-        return fail(err, "caKeyPath %s holds no unencrypted PEM private key", key_path);
-    return matches ? 0 : fail(err, "caKeyPath %s is not the key of %s", key_path, certificate_path);
+        return fail(err, "there is no unencrypted PEM private key");
+    return matches ? 0 : fail(err, "the key does not belong to the certificate");
+}
+
+static int adopt_files(struct ca *ca, const struct policy *policy, const char *certificate_path,
+                       const char *key_path, struct buf *pem, struct error *err)
+{
+    autowipe struct buf certificates = {0};
+    autowipe struct buf key = {0};
+    if (read_private_file(policy, certificate_path, &certificates, err) < 0 ||
+        read_private_file(policy, key_path, &key, err) < 0)
+        return fail_within(err, "tlsTerminate");
+    if (adopt(ca, bytes_of_buf(&certificates), bytes_of_buf(&key), pem, err) < 0)
+        return fail_within(err, "caCertPath %s and caKeyPath %s", certificate_path, key_path);
+    return 0;
 }
 
 static int load(struct ca *ca, const struct policy *policy, struct buf *pem, struct error *err)
 {
     const struct rule *terminate = policy_get(policy, KEY_TLS_TERMINATE);
-    if (terminate && text_member(terminate->detail, "caCertPath") &&
-        text_member(terminate->detail, "caKeyPath"))
-        return load_users(ca, policy, terminate->detail, pem, err);
+    const json_t *detail = terminate ? terminate->detail : NULL;
+    /* No settings file can set this: it is a key and a certificate that came on a descriptor. */
+    const char *both = text_member(detail, "caPem");
+    const char *certificate_path = text_member(detail, "caCertPath");
+    const char *key_path = text_member(detail, "caKeyPath");
+    if (both && adopt(ca, bytes_of_text(both), bytes_of_text(both), pem, err) < 0)
+        return fail_within(err, "the certificate authority");
+    if (both)
+        return 0;
+    if (certificate_path && key_path)
+        return adopt_files(ca, policy, certificate_path, key_path, pem, err);
     if (root_make(&ca->root_der, &ca->key_der, err) < 0)
         return -1;
     pem_add(pem, bytes_of_buf(&ca->root_der));
