@@ -58,7 +58,8 @@ struct rule {
     char *text;
     /* Paths: `text` with the links of its wildcard-free head resolved. Verdicts match this. */
     char *real;
-    bool glob; /* `text` and `real` are patterns */
+    bool glob;   /* `text` and `real` are patterns */
+    bool absent; /* paths: nothing was at `real`, or at a glob's base, when the policy was loaded */
     /* BOOL 0 or 1; PORT and COUNT; SIZE in bytes; DURATION in ms; DECIMAL in thousandths. */
     uint64_t number;
     struct host_pattern *host; /* HOST */

@@ -20,22 +20,35 @@ static ptrdiff_t named_length(const struct rule *allow, const char *path)
     return named - path;
 }
 
+static bool is_final(const struct rule *deny)
+{
+    return deny->origin.layer == LAYER_MANAGED || json_object_get(deny->detail, "final");
+}
+
+static bool grant_may_reopen(const struct policy *policy, const struct rule *grant,
+                             const struct rule *deny)
+{
+    if (grant->glob)
+        return false;
+    /* The workspace follows the current directory, which must not open a store by entering it. */
+    if (grant->origin.layer == LAYER_DEFAULT)
+        return policy->home && rule_covers(deny, policy->home);
+    if (grant->origin.layer != LAYER_MANAGED && policy_is_on(policy, KEY_LOCK_READ))
+        return false;
+    return grant->origin.layer >= deny->origin.layer;
+}
+
 static const struct rule *find_reopening(const struct policy *policy, const struct rule *deny,
                                          ptrdiff_t denied, const char *path)
 {
-    enum layer layer = deny->origin.layer;
-    if (layer == LAYER_MANAGED)
+    if (is_final(deny))
         return NULL;
     for_each_rule (allow, policy, KEY_ALLOW_READ) {
-        if (allow->origin.layer >= layer && named_length(allow, path) >= denied)
+        if (allow->origin.layer >= deny->origin.layer && named_length(allow, path) >= denied)
             return allow;
     }
-    bool hides_home = policy->home && rule_covers(deny, policy->home);
     for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
-        /* The workspace follows the current directory, which must not open a store by entering it.
-         */
-        bool may = grant->origin.layer == LAYER_DEFAULT ? hides_home : grant->origin.layer >= layer;
-        if (may && !grant->glob && rule_cover_length(grant, path) > denied)
+        if (rule_cover_length(grant, path) > denied && grant_may_reopen(policy, grant, deny))
             return grant;
     }
     return NULL;
@@ -52,13 +65,13 @@ struct verdict verdict_read(const struct policy *policy, const char *path)
         const struct rule *allow = find_reopening(policy, deny, denied, path);
         if (allow)
             reopening = allow;
-        else
+        else if (!holding || !is_final(holding))
             holding = deny;
     }
-    if (holding && holding->origin.layer == LAYER_MANAGED)
-        return verdict_deny(holding, "path is hidden by the organisation's policy", KEY_NONE);
-    if (holding)
-        return verdict_deny(holding, "path is hidden", KEY_ALLOW_READ);
+    if (holding) {
+        bool fixed = is_final(holding) || policy_is_on(policy, KEY_LOCK_READ);
+        return verdict_deny(holding, "path is hidden", fixed ? KEY_NONE : KEY_ALLOW_READ);
+    }
     return verdict_allow(reopening, reopening ? "path is reopened" : "no rule hides the path");
 }
 

@@ -1,5 +1,6 @@
 /* Hosts, the addresses they resolve to, and the host's loopback. */
 #include "base/text.h"
+#include "policy/request.h"
 #include "policy/verdict.h"
 
 /* With port 0, only a rule for every port counts. */
@@ -25,6 +26,9 @@ struct verdict verdict_connect(const struct policy *policy, const struct host *h
     const struct rule *deny = find_deny(policy, KEY_DENY_HOST, host, port);
     if (deny)
         return on_deny_list(deny);
+    deny = request_rule_refusing(policy, host, port);
+    if (deny)
+        return verdict_deny(deny, "every request to this host is denied", KEY_NONE);
     bool on_other_port = false;
     for_each_rule (allow, policy, KEY_ALLOW_HOST) {
         if (!host_pattern_matches(allow->host, host, 0))
@@ -34,8 +38,15 @@ struct verdict verdict_connect(const struct policy *policy, const struct host *h
             return verdict_allow(allow, "host is on the allow list");
         on_other_port = true;
     }
-    struct verdict verdict = verdict_deny(NULL, "host is not on the allow list", KEY_ALLOW_HOST);
-    if (on_other_port)
+    const struct rule *grant = request_rule_granting(policy, host, port);
+    if (grant)
+        return verdict_allow(grant, "a request rule allows the host");
+    bool locked = policy_is_on(policy, KEY_LOCK_DOMAINS);
+    struct verdict verdict =
+        verdict_deny(NULL, "host is not on the allow list", locked ? KEY_NONE : KEY_ALLOW_HOST);
+    if (locked)
+        verdict.hint = "only the managed settings can allow a host";
+    else if (on_other_port)
         verdict.hint = "the host is allowed on another port";
     if (policy_is_on(policy, KEY_ASK) && !policy_is_on(policy, KEY_STRICT_ALLOWLIST))
         verdict.outcome = OUTCOME_ASK;

@@ -29,10 +29,10 @@ static char *bytes_from_json(const json_t *value)
 
 static json_t *rule_to_json(const struct rule *rule)
 {
-    return json_pack("[siooooIbO?]", key_place(rule->key), (int)rule->origin.layer,
+    return json_pack("[siooooIbbO?]", key_place(rule->key), (int)rule->origin.layer,
                      bytes_to_json(rule->origin.file), bytes_to_json(rule->origin.key),
                      bytes_to_json(rule->text), bytes_to_json(rule->real), (json_int_t)rule->number,
-                     rule->glob, rule->detail);
+                     rule->glob, rule->absent, rule->detail);
 }
 
 static int add_rule(struct policy *policy, json_t *value, struct error *err)
@@ -40,11 +40,12 @@ static int add_rule(struct policy *policy, json_t *value, struct error *err)
     const char *place = NULL;
     int layer = 0;
     int glob = 0;
+    int absent = 0;
     json_int_t number = 0;
     json_t *texts[4];
     json_t *detail = NULL;
-    if (json_unpack(value, "[siooooIbo!]", &place, &layer, &texts[0], &texts[1], &texts[2],
-                    &texts[3], &number, &glob, &detail) < 0)
+    if (json_unpack(value, "[siooooIbbo!]", &place, &layer, &texts[0], &texts[1], &texts[2],
+                    &texts[3], &number, &glob, &absent, &detail) < 0)
         return fail(err, "a rule has the wrong shape");
     autofree char *file = bytes_from_json(texts[0]);
     autofree char *key = bytes_from_json(texts[1]);
@@ -54,6 +55,7 @@ static int add_rule(struct policy *policy, json_t *value, struct error *err)
         .text = bytes_from_json(texts[2]),
         .real = bytes_from_json(texts[3]),
         .glob = glob,
+        .absent = absent,
         .number = (uint64_t)number,
         .detail = json_is_null(detail) ? NULL : json_incref(detail),
     };

@@ -3,6 +3,9 @@
 
 #include "policy/policy.h"
 
+/* The origin.key of the default grant for a git directory outside the workspace. */
+#define ORIGIN_GIT_DIRECTORY "git directory of the workspace"
+
 enum settings_base {
     /* bawn's defaults, the user's file and the workspace's. */
     BASE_BAWN,

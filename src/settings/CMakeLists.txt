@@ -1,0 +1,1 @@
+bawn_module(settings bawn_policy)

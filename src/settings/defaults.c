@@ -1,0 +1,155 @@
+/* What holds with no settings. It is added once every layer is known, since some of it depends on
+ * them, but as rules of the lowest layer. */
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/self.h"
+#include "base/text.h"
+#include "settings/dirs.h"
+#include "settings/loader.h"
+
+static bool is_granted(const struct policy *policy, const char *path)
+{
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        if (rule_covers(rule, path))
+            return true;
+    }
+    return false;
+}
+
+static bool yields_to_read_only(struct policy *policy, const struct rule *grant, const void *with)
+{
+    const struct rule *read_only = with;
+    bool doomed =
+        grant->origin.layer < read_only->origin.layer && streq(grant->real, policy->workspace);
+    if (doomed) {
+        autofree char *shown = rule_describe(grant);
+        add_note(&policy->notes, "%s: dropped by %s", shown, read_only->origin.key);
+    }
+    return doomed;
+}
+
+static void grant_workspace(struct loader *loader)
+{
+    struct policy *policy = loader->policy;
+    if (!policy->workspace) {
+        add_note(&policy->notes,
+                 "%s is no workspace unless --workspace names it, so it is not writable",
+                 policy->start);
+        return;
+    }
+    if (policy_is_on(policy, KEY_READ_ONLY))
+        remove_rules(policy, KEY_ALLOW_WRITE, yields_to_read_only,
+                     policy_get(policy, KEY_READ_ONLY));
+    else if (!loader->grant_replaced && loader->request->base == BASE_BAWN)
+        add_default_path(loader, KEY_ALLOW_WRITE, "workspace", policy->workspace);
+
+    const char *git = loader->git_common;
+    if (!git || !is_granted(policy, policy->workspace) || is_granted(policy, git))
+        return;
+    if (loader->git_links_back && !path_within(policy->home, git))
+        add_default_path(loader, KEY_ALLOW_WRITE, ORIGIN_GIT_DIRECTORY, git);
+    else
+        add_note(&policy->notes,
+                 "the git directory %s does not link back to the workspace, so it "
+                 "is not writable",
+                 git);
+}
+
+static void protect_search_path(struct loader *loader)
+{
+    const struct policy *policy = loader->policy;
+    const char *value = getenv("PATH");
+    autostrv struct strv directories = {0};
+    strv_split(&directories, value ? value : "", ":");
+    strv_sort_unique(&directories);
+    for_each_string (directory, &directories) {
+        if (**directory != '/')
+            continue;
+        path_clean(*directory);
+        autofree char *real = resolve_path(&loader->resolver, *directory, NULL);
+        /* Nothing runs from a subdirectory, and a rule would cover the whole workspace. */
+        if (!policy->workspace ||
+            (!path_within(real, policy->workspace) && !path_within(policy->workspace, real)))
+            add_default_path(loader, KEY_PROTECT, "directory on PATH", *directory);
+    }
+}
+
+/* Takes `path`. */
+static struct rule *add_owned(struct loader *loader, enum key key, const char *name, char *path)
+{
+    autofree char *owned = path;
+    path_clean(owned);
+    return add_default_path(loader, key, name, owned);
+}
+
+static void protect_own_files(struct loader *loader)
+{
+    autofree char *executable = self_executable();
+    autofree char *prefix = self_path("");
+    resolver_learn(&loader->resolver, executable);
+    add_default_path(loader, KEY_PROTECT, "bawn's executable", executable);
+    add_owned(loader, KEY_PROTECT, "bawn's programs", path_join(prefix, "libexec/bawn"));
+    add_owned(loader, KEY_PROTECT, "bawn's profiles", path_join(prefix, "share/bawn"));
+    add_owned(loader, KEY_PROTECT, "bawn's settings", settings_config_path(""));
+    add_owned(loader, KEY_PROTECT, "bawn's settings", path_join(loader->etc, "bawn"));
+    add_owned(loader, KEY_PROTECT, "bawn's state", settings_state_path(""));
+    add_owned(loader, KEY_PROTECT, "bawn's cache", settings_cache_path("tools"));
+    add_owned(loader, KEY_DENY_READ, "staged workspaces", settings_state_path("stages"))->detail =
+        json_pack("{sb}", "final", true);
+    const struct rule *events = policy_get(loader->policy, KEY_EVENTS);
+    if (events && !path_within(events->real, "/dev") && !path_within(events->real, "/proc"))
+        add_default_path(loader, KEY_PROTECT, "events file", events->text);
+}
+
+/* The sandbox's /tmp starts empty, so even a directory beneath the host's is of no use. */
+static void repair_temporary(struct loader *loader)
+{
+    static const char *const names[] = {"TMPDIR", "TMP", "TEMP"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        const char *value = getenv(names[i]);
+        if (!value || value[0] != '/')
+            continue;
+        autofree char *path = xstrdup(value);
+        path_clean(path);
+        autofree char *real = resolve_path(&loader->resolver, path, NULL);
+        autofree char *assignment = xasprintf("%s=/tmp", names[i]);
+        if (!streq(real, "/tmp") && !streq(real, "/dev/shm") && !is_granted(loader->policy, real))
+            add_default(loader->policy, KEY_SET_ENV, "private temporary directory", assignment);
+    }
+}
+
+/* Its other mandatory denies are among bawn's protected names. */
+static void add_srt_defaults(struct loader *loader)
+{
+    static const char name[] = "sandbox-runtime";
+    static const char *const denied[] = {".gitconfig", ".gitmodules", ".ripgreprc"};
+    static const char *const logs[] = {".npm/_logs", ".claude/debug"};
+    struct policy *policy = loader->policy;
+    for (size_t i = 0; i < ARRAY_LEN(denied); i++)
+        add_owned(loader, KEY_PROTECT, name, path_join(policy->start, denied[i]));
+    for (size_t i = 0; i < ARRAY_LEN(logs); i++) {
+        autofree char *path = path_join(policy->home, logs[i]);
+        if (access(path, F_OK) == 0)
+            add_default_path(loader, KEY_ALLOW_WRITE, name, path);
+    }
+    add_default(policy, KEY_SET_ENV, name, "SANDBOX_RUNTIME=1");
+    add_default(policy, KEY_DENY_ENV, "proxy variable", "*_PROXY");
+    if (policy_get(policy, KEY_TLS_TERMINATE))
+        add_default(policy, KEY_INSPECT, name, "true")->number = 1;
+}
+
+void defaults_add(struct loader *loader)
+{
+    grant_workspace(loader);
+    if (loader->request->base == BASE_SRT) {
+        add_srt_defaults(loader);
+    } else {
+        stores_hide(loader);
+        dotenv_hide(loader);
+        variables_scrub(loader);
+        caches_add(loader);
+    }
+    repair_temporary(loader);
+    protect_search_path(loader);
+    protect_own_files(loader);
+}

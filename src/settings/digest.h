@@ -1,0 +1,10 @@
+/* SHA-256, for names and records. The launcher cannot afford to load a crypto library. */
+#pragma once
+
+#include <stddef.h>
+
+enum {
+    DIGEST_HEX_SIZE = 65,
+};
+
+void digest_hex(const void *bytes, size_t len, char hex[DIGEST_HEX_SIZE]);

@@ -1,0 +1,165 @@
+/* Hides the .env files of the workspace's root that git ignores, and remembers them, because a
+ * sandbox can edit .gitignore. */
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "settings/dirs.h"
+#include "settings/gitfiles.h"
+#include "settings/loader.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+    /* The index is sorted, and few names come before ".env". */
+    INDEX_START_BYTES = 128 << 10,
+};
+
+static const char rule_name[] = "ignored .env file";
+
+/* Version 1 of the record is the names, each followed by a NUL. It only grows. */
+static char *record_path(const char *workspace)
+{
+    autofree char *id = settings_workspace_id(workspace);
+    autofree char *relative = xasprintf("hidden/%s.v1", id);
+    return settings_state_path(relative);
+}
+
+static void read_record(const char *workspace, struct strv *names)
+{
+    autofree char *path = record_path(workspace);
+    autobuf struct buf record = {0};
+    (void)read_regular(path, GIT_TEXT_MOST_BYTES, &record);
+    for (size_t at = 0; at < record.len; at += strlen(record.data + at) + 1)
+        strv_add(names, record.data + at);
+}
+
+/* A directory called .env is a Python environment. */
+static void list_candidates(const char *workspace, struct strv *names)
+{
+    DIR *directory = opendir(workspace);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        struct stat status;
+        if ((streq(entry->d_name, ".env") || starts_with(entry->d_name, ".env.")) &&
+            (entry->d_type == DT_REG ||
+             (fstatat(dirfd(directory), entry->d_name, &status, 0) == 0 &&
+              (S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)))))
+            strv_add(names, entry->d_name);
+    }
+    (void)closedir(directory);
+    strv_sort_unique(names);
+}
+
+static bool is_example(const char *name)
+{
+    static const char *const marks[] = {".example",  ".sample", ".template", ".dist",
+                                        ".defaults", ".schema", ".tpl",      ".tmpl"};
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+        const char *found = strstr(name, marks[i]);
+        if (found && strchr(".", found[strlen(marks[i])]))
+            return true;
+    }
+    return false;
+}
+
+static void append_patterns(const char *directory, const char *name, struct buf *patterns)
+{
+    autofree char *path = path_join(directory, name);
+    autobuf struct buf text = {0};
+    if (read_regular(path, GIT_TEXT_MOST_BYTES, &text)) {
+        bool marked = starts_with(buf_text(&text), "\xef\xbb\xbf");
+        buf_printf(patterns, "%s\n", buf_text(&text) + (marked ? 3 : 0));
+    }
+}
+
+/* All the patterns that bear on the root, weakest first. */
+static void gather_patterns(const struct loader *loader, struct buf *patterns)
+{
+    const char *home = loader->policy->home;
+    autofree char *config = directory_from("XDG_CONFIG_HOME", ".config");
+    const char *const files[][2] = {
+        {loader->git_common, "config"}, {home, ".gitconfig"}, {config, "git/config"}};
+    autofree char *named = NULL;
+    for (size_t i = 0; !named && i < ARRAY_LEN(files); i++) {
+        autofree char *path = path_join(files[i][0], files[i][1]);
+        named = git_core_value(path, "excludesFile");
+    }
+    if (!named)
+        append_patterns(config, "git/ignore", patterns);
+    else if (starts_with(named, "~/"))
+        append_patterns(home, named + 2, patterns);
+    else
+        append_patterns(loader->policy->workspace, named, patterns);
+    append_patterns(loader->git_common, "info/exclude", patterns);
+    append_patterns(loader->policy->workspace, ".gitignore", patterns);
+}
+
+void dotenv_hide(struct loader *loader)
+{
+    const char *workspace = loader->policy->workspace;
+    autostrv struct strv names = {0};
+    if (workspace)
+        list_candidates(workspace, &names);
+    if (names.count == 0)
+        return;
+    autostrv struct strv remembered = {0};
+    autobuf struct buf patterns = {0};
+    autobuf struct buf index = {0};
+    read_record(workspace, &remembered);
+    for_each_string (name, &names) {
+        bool hidden = strv_contains(&remembered, *name);
+        if (!hidden && !loader->git_directory) {
+            hidden = !is_example(*name);
+        } else if (!hidden) {
+            if (!patterns.data) {
+                autofree char *index_path = path_join(loader->git_directory, "index");
+                (void)read_regular(index_path, INDEX_START_BYTES, &index);
+                buf_add_char(&patterns, '\n');
+                gather_patterns(loader, &patterns);
+            }
+            git_ignore_apply(buf_text(&patterns), *name, &hidden);
+            hidden = hidden && !git_index_lists(&index, *name);
+        }
+        autofree char *path = path_join(workspace, *name);
+        if (hidden)
+            add_default_path(loader, KEY_DENY_READ, rule_name, path);
+    }
+}
+
+static int append_record(const char *workspace, const struct buf *names, struct error *err)
+{
+    autofree char *path = record_path(workspace);
+    autofree char *directory = path_parent(path);
+    if (make_directories(directory, 0700, err) < 0)
+        return -1;
+    /* One appending write, so that runs which start together lose nothing. */
+    autoclose int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (fd < 0 || write_all(fd, names->data, names->len) < 0)
+        return fail_errno(err, "cannot write %s", path);
+    return 0;
+}
+
+void dotenv_record(struct policy *policy)
+{
+    autostrv struct strv remembered = {0};
+    autobuf struct buf fresh = {0};
+    bool have_record = false;
+    for_each_rule (rule, policy, KEY_DENY_READ) {
+        if (rule->origin.layer != LAYER_DEFAULT || !streq(rule->origin.key, rule_name))
+            continue;
+        if (!have_record)
+            read_record(policy->workspace, &remembered);
+        have_record = true;
+        const char *name = path_name(rule->text);
+        if (!strv_contains(&remembered, name))
+            buf_add(&fresh, name, strlen(name) + 1);
+    }
+    struct error err;
+    if (fresh.len > 0 && append_record(policy->workspace, &fresh, &err) < 0)
+        add_note(&policy->warnings, "%s, so .env files stay hidden only while git ignores them",
+                 err.text);
+}

@@ -1,0 +1,22 @@
+/* The readers. Each takes an open source. */
+#pragma once
+
+#include "settings/source.h"
+
+MUST_USE int bawn_format_read(const struct source *source, struct error *err);
+/* Reads `value` as the setting that bawn's format calls `name`. Its section, or NULL, is for the
+ * settings that refer to their neighbours. */
+MUST_USE int bawn_setting_read(const struct source *source, const char *name, const char *place,
+                               json_t *value, json_t *section, struct error *err);
+/* One entry of a key of type OBJECT. */
+MUST_USE int object_read(const struct source *source, enum key key, const char *place,
+                         json_t *value, struct error *err);
+
+/* Whether a JSON file is Claude Code's rather than bawn's. */
+bool claude_recognises(const struct source *source);
+/* One file by itself, and all that the tool would read. */
+MUST_USE int claude_read_file(const struct source *source, struct error *err);
+MUST_USE int claude_read_all(struct loader *loader, struct error *err);
+MUST_USE int codex_read_file(const struct source *source, struct error *err);
+/* `profile` may be NULL. */
+MUST_USE int codex_read_all(struct loader *loader, const char *profile, struct error *err);

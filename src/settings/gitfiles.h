@@ -1,0 +1,21 @@
+/* The little that the defaults need from git's files. All of them may have been written inside a
+ * sandbox, so each read is capped and never blocks. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <stdbool.h>
+
+enum {
+    GIT_TEXT_MOST_BYTES = 1 << 20,
+};
+
+/* Appends up to `limit` bytes of a regular file. False for anything else. */
+bool read_regular(const char *path, size_t limit, struct buf *out);
+/* The last value of core.NAME in one config file, or NULL. The caller frees it. */
+MUST_USE char *git_core_value(const char *file, const char *name);
+/* Applies the patterns of an ignore file to a regular file in the work tree's root. */
+void git_ignore_apply(const char *patterns, const char *name, bool *ignored);
+/* Whether the start of an index lists `name` in the root. In doubt, and for version 4, it says no.
+ */
+bool git_index_lists(const struct buf *index, const char *name);

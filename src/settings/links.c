@@ -1,0 +1,104 @@
+/* A rule that widens must not follow a link that an earlier sandbox could have made: a grant of
+ * ./build would else become a grant of whatever the last run pointed ./build at. */
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/glob.h"
+#include "settings/loader.h"
+
+#include <limits.h>
+
+enum {
+    MOST_LINKS = 40,
+};
+
+/* Adds the real location of each link on the way to `path`. */
+static void list_links(const char *path, struct strv *links)
+{
+    autofree char *pending = xstrdup(path);
+    for (size_t done = 0; pending[done] && links->count < MOST_LINKS;) {
+        done = (size_t)(strchrnul(pending + done + 1, '/') - pending);
+        autofree char *head = xstrndup(pending, done);
+        char target[PATH_MAX];
+        ssize_t len = readlink(head, target, sizeof target);
+        if (len <= 0)
+            continue;
+        /* No earlier component is a link, so cleaning is exact. */
+        path_clean(head);
+        strv_add(links, head);
+        autofree char *parent = path_parent(head);
+        char *next = xasprintf("%s/%.*s%s", target[0] == '/' ? "" : parent, (int)len, target,
+                               pending + done);
+        free(pending);
+        pending = next;
+        done = 0;
+    }
+}
+
+/* A write grant may follow a link that stays within what was writable anyway. */
+static bool escapes(const struct rule *rule, const char *link, const char *area)
+{
+    const char *below = path_below(link, area);
+    return below && *below && (rule->key != KEY_ALLOW_WRITE || !path_within(rule->real, area));
+}
+
+/* Returns the link, which the caller frees, or NULL. */
+static char *find_planted(const struct policy *policy, const struct rule *rule,
+                          const struct strv *areas)
+{
+    if (rule->origin.layer == LAYER_DEFAULT || streq(rule->text, rule->real))
+        return NULL;
+    /* What is hidden cannot be replaced. */
+    if (rule->key == KEY_ALLOW_READ && policy_lists(policy, KEY_DENY_READ, rule->text))
+        return NULL;
+    autofree char *base = rule->glob ? glob_base(rule->text) : xstrdup(rule->text);
+    autostrv struct strv links = {0};
+    list_links(base, &links);
+    for_each_string (link, &links) {
+        for_each_string (area, areas) {
+            if (escapes(rule, *link, *area))
+                return xstrdup(*link);
+        }
+    }
+    return NULL;
+}
+
+static bool drop_if_planted(struct policy *policy, const struct rule *rule, const void *areas)
+{
+    autofree char *link = find_planted(policy, rule, areas);
+    if (!link)
+        return false;
+    autofree char *shown = rule_describe(rule);
+    add_note(
+        &policy->warnings,
+        "%s is ignored: %s is a link that a sandbox could have made; if you mean %s, name that",
+        shown, link, rule->real);
+    return true;
+}
+
+int links_check(struct loader *loader, struct error *err)
+{
+    static const enum key widening[] = {KEY_ALLOW_WRITE, KEY_ALLOW_READ, KEY_UNPROTECT,
+                                        KEY_ALLOW_SOCKET, KEY_ALLOW_DEVICE};
+    static const enum key opened[] = {KEY_EVENTS, KEY_KERNEL};
+    struct policy *policy = loader->policy;
+    autostrv struct strv areas = {0};
+    if (policy->workspace)
+        strv_add(&areas, policy->workspace);
+    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
+        if (!streq(grant->real, "/"))
+            strv_add_owned(&areas, rule_base(grant));
+    }
+    for (size_t i = 0; i < ARRAY_LEN(widening); i++)
+        remove_rules(policy, widening[i], drop_if_planted, &areas);
+    for (size_t i = 0; i < ARRAY_LEN(opened); i++) {
+        const struct rule *rule = policy_get(policy, opened[i]);
+        autofree char *link = rule ? find_planted(policy, rule, &areas) : NULL;
+        if (link) {
+            autofree char *shown = rule_describe(rule);
+            error_set(err, 0, "%s: %s is a link that a sandbox could have made", shown, link);
+            return fail_with_fix(err, "remove the link, or name %s itself", rule->real);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,188 @@
+/* The layers, in their order. */
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/self.h"
+#include "base/text.h"
+#include "settings/dirs.h"
+#include "settings/formats.h"
+#include "settings/trust.h"
+
+#include <time.h>
+
+static int read_optional(struct source *source, struct error *err)
+{
+    autodocument struct document document = {0};
+    int found = source_open(source, DOCUMENT_OPTIONAL, &document, err);
+    if (found > 0 && source->layer == LAYER_WORKSPACE)
+        source_check_trust(source);
+    if (found > 0 && bawn_format_read(source, err) < 0)
+        found = -1;
+    source->document = NULL;
+    return found;
+}
+
+static int refuse_profile(const char *name, char *const directories[2], struct error *err)
+{
+    autostrv struct strv paths = {0};
+    autostrv struct strv known = {0};
+    if (list_drop_ins(directories[0], &paths, err) < 0 ||
+        list_drop_ins(directories[1], &paths, err) < 0)
+        return -1;
+    autobuf struct buf list = {0};
+    for_each_string (path, &paths)
+        strv_add_owned(&known,
+                       xstrndup(path_name(*path), strlen(path_name(*path)) - strlen(".json")));
+    strv_sort_unique(&known);
+    for_each_string (profile, &known)
+        buf_printf(&list, "%s%s", list.len ? ", " : "", *profile);
+    error_set(err, 0, "there is no profile \"%s\"", name);
+    const char *meant = text_suggest(name, (const char *const *)known.items, known.count);
+    if (meant)
+        return fail_with_fix(err, "did you mean --profile %s?", meant);
+    if (strchr(name, '/') || ends_with(name, ".json"))
+        return fail_with_fix(err, "to name a file, use --settings");
+    return fail_with_fix(err, "write one in %s%s%s", directories[0],
+                         list.len ? ", or use one of: " : "", buf_text(&list));
+}
+
+/* A profile of the user's replaces the one of that name that comes with bawn. */
+static int read_profile(struct loader *loader, const char *name, struct error *err)
+{
+    autofree char *own = settings_config_path("profiles");
+    autofree char *shipped = self_path("share/bawn/profiles");
+    char *const directories[] = {own, shipped};
+    for (size_t i = 0; i < ARRAY_LEN(directories) && !strchr(name, '/'); i++) {
+        autofree char *path = xasprintf("%s/%s.json", directories[i], name);
+        int found = read_optional(&(struct source){loader, LAYER_PROFILE, .file = path}, err);
+        if (found != 0)
+            return found < 0 ? -1 : 0;
+    }
+    return refuse_profile(name, directories, err);
+}
+
+static int read_usual_files(struct loader *loader, struct error *err)
+{
+    autofree char *own = settings_config_path("settings.json");
+    struct source user = {loader, LAYER_USER, .file = own};
+    if (!source_is_named(&user) && read_optional(&user, err) < 0)
+        return -1;
+    if (!loader->policy->workspace)
+        return 0;
+    autofree char *path = path_join(loader->policy->workspace, WORKSPACE_FILE);
+    struct source project = {loader, LAYER_WORKSPACE, .file = path};
+    return !source_is_named(&project) && read_optional(&project, err) < 0 ? -1 : 0;
+}
+
+static const char *base_of_named(const struct loader *loader)
+{
+    return loader->request->base == BASE_SRT ? loader->policy->start : NULL;
+}
+
+static int read_named(struct loader *loader, const char *name, enum layer layer,
+                      enum settings_format *format, struct error *err)
+{
+    struct source source = {loader, layer, .base = loader->policy->start};
+    autofree char *path = NULL;
+    if (source_path(&source, "--settings", name, &path, err) < 0)
+        return -1;
+    source.file = path;
+    source.base = base_of_named(loader);
+    autodocument struct document document = {0};
+    if (source_open(&source, DOCUMENT_NAMED, &document, err) < 0)
+        return -1;
+    *format = FORMAT_BAWN;
+    return bawn_format_read(&source, err);
+}
+
+static int read_text(struct loader *loader, const char *text, struct error *err)
+{
+    autodocument struct document document = {0};
+    const struct source source = {loader, LAYER_NAMED, "inline.json", &document,
+                                  .base = base_of_named(loader)};
+    if (document_parse(source.file, text, strlen(text), &document, err) < 0)
+        return -1;
+    return bawn_format_read(&source, err);
+}
+
+static int read_layers(struct loader *loader, struct error *err)
+{
+    const struct settings_request *request = loader->request;
+    for_each_string (profile, &request->profiles) {
+        if (read_profile(loader, *profile, err) < 0)
+            return -1;
+    }
+    if (request->base == BASE_BAWN && read_usual_files(loader, err) < 0)
+        return -1;
+    if (request->tools.count > 0)
+        return fail(err, "--from: this build reads only the format of bawn");
+    for_each_string (file, &request->files) {
+        enum settings_format format = FORMAT_DETECT;
+        if (read_named(loader, *file, LAYER_NAMED, &format, err) < 0)
+            return -1;
+    }
+    if (request->document && read_text(loader, request->document, err) < 0)
+        return -1;
+    return flags_read(loader, err) < 0 ? -1 : managed_read(loader, err);
+}
+
+static int load(struct loader *loader, struct error *err)
+{
+    if (workspace_find(loader, err) < 0 || read_layers(loader, err) < 0 ||
+        locks_apply(loader, err) < 0 || links_check(loader, err) < 0)
+        return -1;
+    defaults_add(loader);
+    return policy_finish(loader, err);
+}
+
+static int end_loading(struct loader *loader, int result)
+{
+    resolver_free(&loader->resolver);
+    free(loader->git_directory);
+    free(loader->git_common);
+    if (result < 0)
+        policy_free(loader->policy);
+    return result;
+}
+
+int settings_load(const struct settings_request *request, struct policy *policy, struct error *err)
+{
+    struct loader loader = {request, policy, .etc = request->etc ? request->etc : "/etc"};
+    return end_loading(&loader, load(&loader, err));
+}
+
+int settings_load_file(const char *path, enum layer layer, enum settings_format *format,
+                       struct policy *policy, struct error *err)
+{
+    const struct settings_request request = {0};
+    struct loader loader = {&request, policy, .etc = "/etc", .alone = true};
+    if (workspace_find(&loader, err) < 0)
+        return end_loading(&loader, -1);
+    return end_loading(&loader, read_named(&loader, path, layer, format, err));
+}
+
+char *automatic_events_path(const struct policy *policy)
+{
+    char stamp[sizeof "20000101T000000Z"] = "";
+    struct tm now;
+    if (gmtime_r(&(time_t){time(NULL)}, &now))
+        (void)strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", &now);
+    autofree char *id =
+        settings_workspace_id(policy->workspace ? policy->workspace : policy->start);
+    autofree char *relative = xasprintf("events/%s/%s-%d.jsonl", id, stamp, (int)getpid());
+    return settings_state_path(relative);
+}
+
+void settings_prepare_run(struct policy *policy)
+{
+    caches_prepare(policy);
+    dotenv_record(policy);
+    const struct rule *events = policy_get(policy, KEY_EVENTS);
+    if (!events)
+        return;
+    autofree char *automatic = settings_state_path("events");
+    autofree char *directory = path_parent(events->text);
+    struct error err;
+    if (path_within(directory, automatic) && make_directories(directory, 0700, &err) < 0)
+        add_note(&policy->warnings, "%s", err.text);
+}

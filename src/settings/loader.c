@@ -1,0 +1,54 @@
+#include "settings/loader.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "policy/glob.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+struct rule *add_default_path(struct loader *loader, enum key key, const char *name,
+                              const char *path)
+{
+    struct rule rule = {.key = key, .origin = {LAYER_DEFAULT, NULL, name}, .text = xstrdup(path)};
+    rule.real = resolve_path(&loader->resolver, path, &rule.absent);
+    return policy_add(loader->policy, &rule);
+}
+
+struct rule *add_default(struct policy *policy, enum key key, const char *name, const char *text)
+{
+    struct rule rule = {.key = key, .origin = {LAYER_DEFAULT, NULL, name}, .text = xstrdup(text)};
+    rule.glob = key_type(key) == TYPE_NAME && glob_has_wildcard(text);
+    return policy_add(policy, &rule);
+}
+
+void add_note(struct strv *list, const char *format, ...)
+{
+    enum {
+        MOST_NOTES = 200
+    };
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (list->count == MOST_NOTES)
+        strv_add(list, "and more");
+    else if (list->count < MOST_NOTES && !strv_contains(list, text))
+        strv_add(list, text);
+}
+
+void remove_rules(struct policy *policy, enum key key,
+                  bool (*doomed)(struct policy *policy, const struct rule *rule, const void *with),
+                  const void *with)
+{
+    struct rule_list *list = &policy->lists[key];
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (doomed(policy, &list->rules[i], with))
+            rule_free(&list->rules[i]);
+        else
+            list->rules[kept++] = list->rules[i];
+    }
+    list->count = kept;
+}

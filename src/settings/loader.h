@@ -1,0 +1,59 @@
+/* What the parts of settings/ share while a policy is being loaded. */
+#pragma once
+
+#include "settings/resolve.h"
+#include "settings/settings.h"
+
+struct loader {
+    const struct settings_request *request;
+    struct policy *policy;
+    struct resolver resolver;
+    const char *etc;
+    char *git_directory; /* the workspace's own, wherever it is; NULL outside git */
+    char *git_common;    /* what that shares with other work trees; else the same */
+    bool git_links_back; /* it lies elsewhere, and names the workspace as its work tree */
+    bool alone;          /* one file is being read by itself, so trust plays no part */
+    bool grant_replaced; /* a named file says what is writable, in place of the workspace */
+};
+
+/* Adds a default for a clean absolute path, which is never a glob. `name` says what it is for. */
+struct rule *add_default_path(struct loader *loader, enum key key, const char *name,
+                              const char *path);
+/* Adds a default of type NAME, ASSIGNMENT or TEXT. */
+struct rule *add_default(struct policy *policy, enum key key, const char *name, const char *text);
+void add_note(struct strv *list, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Removes the rules of a list for which `doomed` is true. It sees each rule once, in order, and
+ * must not look at that list. */
+void remove_rules(struct policy *policy, enum key key,
+                  bool (*doomed)(struct policy *policy, const struct rule *rule, const void *with),
+                  const void *with);
+
+/* The steps of a load, in their order. */
+MUST_USE int workspace_find(struct loader *loader, struct error *err);
+MUST_USE int flags_read(struct loader *loader, struct error *err);
+MUST_USE int managed_read(struct loader *loader, struct error *err);
+MUST_USE int locks_apply(struct loader *loader, struct error *err);
+void defaults_add(struct loader *loader);
+void stores_hide(struct loader *loader);
+void dotenv_hide(struct loader *loader);
+void variables_scrub(struct loader *loader);
+void caches_add(struct loader *loader);
+MUST_USE int links_check(struct loader *loader, struct error *err);
+MUST_USE int policy_finish(struct loader *loader, struct error *err);
+
+/* The parts of settings_prepare_run(). */
+void dotenv_record(struct policy *policy);
+void caches_prepare(struct policy *policy);
+
+/* Drops what the lock `lock` covers from the layers between the defaults and the managed one,
+ * but for rules from a file in `spared`, which may be NULL. */
+void lock_enforce(struct policy *policy, enum key lock, const char *by, const struct strv *spared);
+/* $VARIABLE if it is an absolute path, else ~/FALLBACK. The caller frees it. */
+MUST_USE char *directory_from(const char *variable, const char *fallback);
+/* Adds the *.json files of a directory, in order, without dot files. A missing one is empty. */
+MUST_USE int list_drop_ins(const char *directory, struct strv *paths, struct error *err);
+/* A new name under the state directory for `"events": "auto"`. The caller frees it. */
+MUST_USE char *automatic_events_path(const struct policy *policy);
+
+/* Weakest first. */
+#define BOUNDARY_NAMES "native container gvisor vm"

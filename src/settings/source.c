@@ -1,0 +1,228 @@
+#include "settings/source.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "settings/trust.h"
+
+#include <ctype.h>
+
+enum {
+    MOST_RULES = 65536,
+};
+
+char *place_member(const char *place, const char *name)
+{
+    return xasprintf("%s%s%.200s", place, *place ? "." : "", name);
+}
+
+char *place_entry(const char *place, size_t index)
+{
+    return xasprintf("%s[%zu]", place, index);
+}
+
+void source_locate(const struct source *source, const char *place, struct error *err)
+{
+    unsigned line = source->document ? document_line(source->document, place) : 0;
+    if (line > 0)
+        error_prefix(err, "%s:%u: %s", source->file, line, place);
+    else if (source->file)
+        error_prefix(err, "%s: %s", source->file, place);
+    else
+        error_prefix(err, "%s", place);
+}
+
+static void remark(struct strv *list, const struct source *source, const char *place,
+                   const char *text)
+{
+    add_note(list, "%s%s%s: %s", source->file ? source->file : "", source->file ? ": " : "", place,
+             text);
+}
+
+void source_note(const struct source *source, const char *place, const char *text)
+{
+    remark(&source->loader->policy->notes, source, place, text);
+}
+
+void source_warn(const struct source *source, const char *place, const char *text)
+{
+    remark(&source->loader->policy->warnings, source, place, text);
+}
+
+static const char *nearest(const char *typed, const struct strv *known)
+{
+    return text_suggest(typed, (const char *const *)known->items, known->count);
+}
+
+int source_unknown(const struct source *source, const char *place, const char *name,
+                   const struct strv *known, struct error *err)
+{
+    const char *meant = nearest(name, known);
+    if (!meant && source->foreign) {
+        source_warn(source, place, "bawn does not know this key, and ignores it");
+        return 0;
+    }
+    error_set(err, 0, "unknown key");
+    if (meant)
+        error_set_fix(err, "did you mean \"%s\"?", meant);
+    else
+        error_set_fix(err, "remove it; `man bawn-settings` lists the keys");
+    return fail_located(source, place, err);
+}
+
+int source_check_repeats(const struct source *source, const char *prefix, struct error *err)
+{
+    for_each_string (place, &source->document->repeated) {
+        if (starts_with(*place, prefix)) {
+            error_set(err, 0, "this key occurs twice");
+            error_set_fix(err, "merge the two");
+            return fail_located(source, *place, err);
+        }
+    }
+    return 0;
+}
+
+int check_choice(const char *text, const char *choices, struct error *err)
+{
+    autostrv struct strv known = {0};
+    strv_split(&known, choices, " ");
+    if (strv_contains(&known, text))
+        return 0;
+    autobuf struct buf list = {0};
+    for (size_t i = 0; i < known.count; i++)
+        buf_printf(&list, "%s%s",
+                   i == 0                ? ""
+                   : i + 1 < known.count ? ", "
+                                         : " or ",
+                   known.items[i]);
+    error_set(err, 0, "expected %s, not \"%.100s\"", buf_text(&list), text);
+    const char *meant = nearest(text, &known);
+    return meant ? fail_with_fix(err, "did you mean \"%s\"?", meant) : -1;
+}
+
+/* A home directory that this user cannot enter holds no settings of theirs. */
+static bool is_out_of_reach(const struct source *source, const struct error *err)
+{
+    const char *home = source->loader->policy->home;
+    return err->code == EACCES && path_within(source->file, home) && access(home, X_OK) < 0;
+}
+
+int source_open(struct source *source, enum document_need need, struct document *document,
+                struct error *err)
+{
+    struct loader *loader = source->loader;
+    source->document = document;
+    bool absent = false;
+    if (!loader->alone) {
+        const struct rule *rule =
+            add_default_path(loader, KEY_PROTECT, "settings file", source->file);
+        absent = rule->absent && streq(rule->text, rule->real);
+    }
+    if (absent && need != DOCUMENT_NAMED)
+        return 0;
+    int found = document_read(source->file, need, document, err);
+    if (found < 0 && need == DOCUMENT_OPTIONAL && is_out_of_reach(source, err))
+        return 0;
+    if (found > 0)
+        strv_add(&loader->policy->sources, source->file);
+    return found;
+}
+
+void source_check_trust(struct source *source)
+{
+    source->untrusted = !source->loader->alone &&
+                        trust_state(source->file, source->document->digest) != TRUST_CURRENT;
+}
+
+bool source_is_named(const struct source *source)
+{
+    struct loader *loader = source->loader;
+    for_each_string (named, &loader->request->files) {
+        autofree char *path = path_join(loader->policy->start, *named);
+        autofree char *real = real_path(path);
+        autofree char *own = resolve_path(&loader->resolver, source->file, NULL);
+        if (streq(real, own))
+            return true;
+    }
+    return false;
+}
+
+static void report_untrusted(const struct source *source, const char *place)
+{
+    struct policy *policy = source->loader->policy;
+    autofree char *usual = path_join(policy->workspace ? policy->workspace : "/", WORKSPACE_FILE);
+    autobuf struct buf argument = {0};
+    if (!streq(source->file, usual)) {
+        buf_add_char(&argument, ' ');
+        text_shell_quote(&argument, source->file);
+    }
+    source_note(source, place, "ignored until the file is trusted");
+    add_note(&policy->warnings,
+             "%s is not trusted as it stands, so only what narrows the policy applies; read it, "
+             "then run `bawn trust%s`",
+             source->file, buf_text(&argument));
+}
+
+int source_commit(const struct source *source, const char *place, struct rule *rule,
+                  struct error *err)
+{
+    struct policy *policy = source->loader->policy;
+    /* An entry is known by its list: a name for each index would only cost memory. */
+    const char *bracket = ends_with(place, "]") ? strrchr(place, '[') : NULL;
+    bool indexed = bracket && isdigit((unsigned char)bracket[1]);
+    autofree char *key = xstrndup(place, indexed ? (size_t)(bracket - place) : strlen(place));
+    if (policy->lists[rule->key].count >= MOST_RULES) {
+        rule_free(rule);
+        return fail_at(source, key, err, "a list has at most %d entries", MOST_RULES);
+    }
+    if (source->untrusted && !rule_narrows(policy, rule)) {
+        report_untrusted(source, key);
+        rule_free(rule);
+        return 0;
+    }
+    rule->origin = (struct origin){source->layer, source->file, key};
+    policy_add(policy, rule);
+    return 0;
+}
+
+static const char *choices_for(enum key key)
+{
+    switch (key) {
+    case KEY_AMBIGUOUS_TARGET:
+        return "refuse asSpelled normalize";
+    case KEY_BOUNDARY:
+    case KEY_MINIMUM_BOUNDARY:
+        return BOUNDARY_NAMES;
+    case KEY_ALLOW_WEAKER:
+        return "guard network filesystem";
+    default:
+        return NULL;
+    }
+}
+
+int source_add(const struct source *source, enum key key, const char *place, const char *text,
+               json_t *detail, struct error *err)
+{
+    enum key_type type = key_type(key);
+    if (key == KEY_EVENTS && streq(text, "auto")) {
+        autofree char *path = automatic_events_path(source->loader->policy);
+        return source_add_path(source, key, place, path, true, detail, err);
+    }
+    if (type == TYPE_PATH || type == TYPE_FILE || (type == TYPE_SOCKET && text[0] != '@'))
+        return source_add_path(source, key, place, text, type == TYPE_FILE, detail, err);
+    if (type == TYPE_HOST)
+        return source_add_host(source, key, place, text, detail, err);
+    struct rule rule = {0};
+    if ((choices_for(key) && check_choice(text, choices_for(key), err) < 0) ||
+        rule_parse(key, text, &rule, err) < 0)
+        return fail_located(source, place, err);
+    rule.detail = json_incref(detail);
+    return source_commit(source, place, &rule, err);
+}
+
+int source_add_full_access(const struct source *source, const char *place, struct error *err)
+{
+    autojson json_t *detail = json_pack("{sb}", "fullAccess", true);
+    return source_add_path(source, KEY_ALLOW_WRITE, place, "/", true, detail, err);
+}

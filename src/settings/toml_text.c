@@ -1,0 +1,62 @@
+/* TOML, by way of the module in toml/. */
+#include "base/mem.h"
+#include "base/self.h"
+#include "base/text.h"
+#include "settings/document.h"
+#include "toml/toml.h"
+
+#include <dlfcn.h>
+
+static bool deeper_than(json_t *value, size_t levels)
+{
+    if (!json_is_object(value) && !json_is_array(value))
+        return false;
+    bool deeper = levels == 0;
+    for (size_t i = 0; !deeper && i < json_array_size(value); i++)
+        deeper = deeper_than(json_array_get(value, i), levels - 1);
+    for (void *at = json_object_iter(value); !deeper && at; at = json_object_iter_next(value, at))
+        deeper = deeper_than(json_object_iter_value(at), levels - 1);
+    return deeper;
+}
+
+/* toml++ limits the nesting of values but not of dotted keys, through which it recurses. A key
+ * lies on one line, so a line with few dots cannot exhaust the stack. */
+static bool has_endless_key(const char *text)
+{
+    enum {
+        MOST_DOTS = 1000
+    };
+    size_t dots = 0;
+    for (; *text; text++) {
+        if (*text == '\n')
+            dots = 0;
+        dots += *text == '.';
+        if ((*text == '=' || *text == ']') && dots > MOST_DOTS)
+            return true;
+    }
+    return false;
+}
+
+int toml_text_parse(const char *name, struct document *document, struct error *err)
+{
+    if (has_endless_key(buf_text(&document->text)))
+        return fail(err, "%s: nested more than %d levels deep", name, DOCUMENT_MOST_DEPTH);
+    autofree char *path = self_path(TOML_MODULE);
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    __typeof__(bawn_toml_to_json) *convert = module ? dlsym(module, "bawn_toml_to_json") : NULL;
+    if (!convert) {
+        error_set(err, 0, "%s: cannot load the TOML reader: %s", name, dlerror());
+        return fail_with_fix(err, "install bawn again");
+    }
+    autofree char *problem = NULL;
+    autofree char *json = convert(buf_text(&document->text), document->text.len, &problem);
+    if (!json)
+        return fail(err, "%s:%s", name, problem ? problem : " out of memory");
+    json_error_t cause;
+    document->root = json_loads(json, 0, &cause);
+    if (!document->root && json_error_code(&cause) != json_error_stack_overflow)
+        return fail(err, "%s: a key or a string holds a NUL character", name);
+    if (!document->root || deeper_than(document->root, DOCUMENT_MOST_DEPTH))
+        return fail(err, "%s: nested more than %d levels deep", name, DOCUMENT_MOST_DEPTH);
+    return 0;
+}

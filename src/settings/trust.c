@@ -1,0 +1,98 @@
+#include "settings/trust.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "settings/digest.h"
+#include "settings/dirs.h"
+
+#include <fcntl.h>
+
+enum {
+    RECORD_VERSION = 1,
+    RECORD_MOST_BYTES = 64 << 10,
+};
+
+/* A record is for one place: the same content elsewhere would grant other paths. The directory is
+ * not resolved, or a link to a trusted project's folder would borrow its trust. */
+static char *record_path(const char *path)
+{
+    char hex[DIGEST_HEX_SIZE];
+    digest_hex(path, strlen(path), hex);
+    autofree char *relative = xasprintf("trust/%s.json", hex);
+    return settings_state_path(relative);
+}
+
+enum trust_state trust_state(const char *path, const char *digest)
+{
+    autofree char *file = record_path(path);
+    autobuf struct buf text = {0};
+    struct error unread;
+    if (read_file(AT_FDCWD, file, RECORD_MOST_BYTES, &text, &unread) < 0)
+        return TRUST_NONE;
+    autojson json_t *record = json_loadb(buf_text(&text), text.len, 0, NULL);
+    const char *trusted = json_string_value(json_object_get(record, "sha256"));
+    if (json_integer_value(json_object_get(record, "version")) != RECORD_VERSION || !trusted)
+        return TRUST_NONE;
+    return streq(trusted, digest) ? TRUST_CURRENT : TRUST_CHANGED;
+}
+
+int trust_record(const char *path, const char *digest, struct error *err)
+{
+    autofree char *file = record_path(path);
+    autofree char *directory = path_parent(file);
+    autojson json_t *record = json_pack("{si so ss}", "version", RECORD_VERSION, "path",
+                                        json_from_text(path), "sha256", digest);
+    autofree char *json = json_dumps(record, 0);
+    if (!json)
+        return fail(err, "cannot make the record of trust for %s", path);
+    autofree char *text = xasprintf("%s\n", json);
+    if (make_directories(directory, 0700, err) < 0)
+        return -1;
+    return replace_file(file, text, strlen(text), 0600, err);
+}
+
+int trust_revoke(const char *path, struct error *err)
+{
+    autofree char *file = record_path(path);
+    return unlink(file) < 0 && errno != ENOENT ? fail_errno(err, "cannot remove %s", file) : 0;
+}
+
+bool rule_narrows(const struct policy *policy, const struct rule *rule)
+{
+    const struct rule *current = policy_get(policy, rule->key);
+    switch (rule->key) {
+    case KEY_DENY_WRITE:
+    case KEY_DENY_READ:
+    case KEY_PROTECT:
+    case KEY_REPORT:
+    case KEY_DENY_HOST:
+    case KEY_DENY_ADDRESS:
+    case KEY_DENY_ENV:
+    case KEY_REQUEST_DENY_READ:
+    case KEY_REQUEST_DENY_WRITE:
+        return true;
+    case KEY_READ_ONLY:
+    case KEY_STRICT_ALLOWLIST:
+    case KEY_REFUSE_OPAQUE:
+    case KEY_STAGE:
+        return rule->number != 0 || !policy_is_on(policy, rule->key);
+    case KEY_ASK:
+    case KEY_QUIET:
+    case KEY_ALLOW_ALL_SOCKETS:
+    case KEY_ALLOW_GIT_CONFIG:
+    case KEY_NESTED_USERNS:
+    case KEY_PLAINTEXT_INJECT:
+        return rule->number == 0;
+    case KEY_MEMORY:
+    case KEY_CPUS:
+    case KEY_PIDS:
+    case KEY_TIMEOUT:
+        return !current || rule->number <= current->number;
+    case KEY_TMP_SIZE:
+        return current && rule->number <= current->number;
+    default:
+        return false;
+    }
+}

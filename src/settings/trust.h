@@ -1,0 +1,22 @@
+/* A file in the workspace only narrows the policy until the user has accepted its content. */
+#pragma once
+
+#include "policy/policy.h"
+
+#define WORKSPACE_FILE ".bawn.json"
+
+enum trust_state {
+    TRUST_NONE,
+    TRUST_CHANGED, /* other content was trusted at this path */
+    TRUST_CURRENT,
+};
+
+/* `path` is absolute, and `digest` that of the content (struct document). A record that cannot be
+ * read, or is of another version, trusts nothing. */
+enum trust_state trust_state(const char *path, const char *digest);
+MUST_USE int trust_record(const char *path, const char *digest, struct error *err);
+/* Succeeds if there was no record. */
+MUST_USE int trust_revoke(const char *path, struct error *err);
+
+/* Whether adding the rule above those of `policy` can only take something away. */
+bool rule_narrows(const struct policy *policy, const struct rule *rule);
