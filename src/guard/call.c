@@ -21,7 +21,7 @@ static const struct handler {
 static void read_path(struct call *call, struct call_path *path, uint64_t address, char *room)
 {
     path->address = address;
-    path->fault = caller_read_text(call, address, room, PATH_MAX);
+    path->fault = caller_fetch_text(call, address, room, PATH_MAX);
     path->text = path->fault < 0 ? NULL : room;
 }
 

@@ -5,10 +5,9 @@
 #include "guard/kernel.h"
 
 #include <linux/capability.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/uio.h>
+#include <sys/stat.h>
 
 enum {
     /* Most paths are short. No page is smaller than this, so no piece straddles two. */
@@ -55,14 +54,14 @@ static int transferred(ssize_t done, size_t len)
     return (size_t)done == len ? 0 : -EFAULT;
 }
 
-int caller_read(const struct call *call, uint64_t address, void *bytes, size_t len)
+int caller_fetch(const struct call *call, uint64_t address, void *bytes, size_t len)
 {
     struct iovec here = {bytes, len};
     struct iovec there = caller_range(address, len);
     return transferred(process_vm_readv(call->thread, &here, 1, &there, 1, 0), len);
 }
 
-int caller_write(const struct call *call, uint64_t address, const void *bytes, size_t len)
+int caller_store(const struct call *call, uint64_t address, const void *bytes, size_t len)
 {
     struct iovec here = {(void *)bytes, len};
     struct iovec there = caller_range(address, len);
@@ -71,7 +70,7 @@ int caller_write(const struct call *call, uint64_t address, const void *bytes, s
     return transferred(process_vm_writev(call->thread, &here, 1, &there, 1, 0), len);
 }
 
-int caller_read_text(const struct call *call, uint64_t address, char *text, size_t size)
+int caller_fetch_text(const struct call *call, uint64_t address, char *text, size_t size)
 {
     if (address == 0)
         return -EFAULT;
@@ -79,7 +78,7 @@ int caller_read_text(const struct call *call, uint64_t address, char *text, size
         size_t piece = TEXT_PIECE - (address + len) % TEXT_PIECE;
         if (piece > size - len)
             piece = size - len;
-        int result = caller_read(call, address + len, text + len, piece);
+        int result = caller_fetch(call, address + len, text + len, piece);
         if (result < 0 || memchr(text + len, '\0', piece))
             return result;
         len += piece;
@@ -142,6 +141,19 @@ int caller_status(const struct call *call, struct caller_status *status)
     return 0;
 }
 
+/* It is read anew each time. Trapping umask() instead would be faster, but a signal could then make
+ * that call fail, and no program checks. */
+int caller_adopt_umask(const struct call *call)
+{
+    struct caller_status status;
+    int result = caller_status(call, &status);
+    if (result == 0 && status.umask != call->worker->umask) {
+        call->worker->umask = status.umask;
+        (void)umask(status.umask);
+    }
+    return result;
+}
+
 static int open_pidfd(const struct call *call)
 {
     int fd = (int)syscall(SYS_pidfd_open, call->thread, PIDFD_THREAD);
@@ -160,17 +172,7 @@ static int open_pidfd(const struct call *call)
     close_fd(&caller->pidfd);
     caller->pidfd = fd;
     caller->by_leader = by_leader;
-    caller->memo = (struct caller_memo){0};
     return fd;
-}
-
-struct caller_memo *caller_memo(const struct call *call)
-{
-    struct caller *caller = find(call);
-    struct pollfd ended = {.fd = caller->pidfd, .events = POLLIN};
-    if (caller->by_leader || ((ended.fd < 0 || poll(&ended, 1, 0) != 0) && open_pidfd(call) < 0))
-        return NULL;
-    return caller->by_leader ? NULL : &caller->memo;
 }
 
 int caller_descriptor(const struct call *call, int fd)

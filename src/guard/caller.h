@@ -14,12 +14,6 @@ enum {
     CALLER_SLOTS = 8,
 };
 
-struct caller_memo {
-    bool has_umask;
-    mode_t umask;
-    unsigned long umask_changes; /* as of which `umask` holds */
-};
-
 /* Handles on recent callers. Each fails once its thread is gone, so a reused id is noticed. */
 struct callers {
     struct caller {
@@ -27,7 +21,6 @@ struct callers {
         int pidfd;
         int status;
         bool by_leader; /* the pidfd is the process's, which may outlive the thread */
-        struct caller_memo memo;
     } slots[CALLER_SLOTS];
 };
 
@@ -43,10 +36,10 @@ void callers_free(struct callers *callers);
 
 /* Bytes in the caller's memory. */
 struct iovec caller_range(uint64_t address, size_t len);
-MUST_USE int caller_read(const struct call *call, uint64_t address, void *bytes, size_t len);
-MUST_USE int caller_write(const struct call *call, uint64_t address, const void *bytes, size_t len);
+MUST_USE int caller_fetch(const struct call *call, uint64_t address, void *bytes, size_t len);
+MUST_USE int caller_store(const struct call *call, uint64_t address, const void *bytes, size_t len);
 /* A string with its NUL in `size` bytes, or -ENAMETOOLONG. */
-MUST_USE int caller_read_text(const struct call *call, uint64_t address, char *text, size_t size);
+MUST_USE int caller_fetch_text(const struct call *call, uint64_t address, char *text, size_t size);
 
 /* A descriptor for the same open file as the caller's `fd`. */
 MUST_USE int caller_descriptor(const struct call *call, int fd);
@@ -56,8 +49,8 @@ bool caller_is_writable(int fd);
 MUST_USE int caller_directory(const struct call *call, int fd);
 
 MUST_USE int caller_status(const struct call *call, struct caller_status *status);
-/* Zero for a thread that this worker has not met lately. NULL if nothing can be remembered. */
-struct caller_memo *caller_memo(const struct call *call);
+/* Gives the worker the caller's umask. */
+MUST_USE int caller_adopt_umask(const struct call *call);
 /* Sends a signal that the call would have raised. */
 void caller_signal(const struct call *call, int number);
 

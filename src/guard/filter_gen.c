@@ -30,9 +30,10 @@ enum {
 
 enum trap {
     TRAP_ALWAYS,
-    TRAP_OPEN,       /* with a flag that can write */
-    TRAP_ADDRESSED,  /* with a destination */
-    TRAP_ATTRIBUTES, /* with a request that sets a file's attributes */
+    TRAP_OPEN,          /* with a flag that can write */
+    TRAP_ADDRESSED,     /* with a destination */
+    TRAP_ATTRIBUTES,    /* with a request that sets a file's attributes */
+    TRAP_OTHERS_LIMITS, /* with another process and new limits */
 };
 
 static const struct trapped {
@@ -167,6 +168,10 @@ static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, bool 
     } else if (entry->when == TRAP_ATTRIBUTES) {
         add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_SETFLAGS));
         add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_FSSETXATTR));
+    } else if (entry->when == TRAP_OTHERS_LIMITS) {
+        check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, entry->call, 2, SCMP_A0(SCMP_CMP_NE, 0),
+                               SCMP_A2(SCMP_CMP_NE, 0)),
+              "add a rule");
     } else {
         add(filter, SCMP_ACT_NOTIFY, entry->call);
     }

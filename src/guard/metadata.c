@@ -99,7 +99,7 @@ static long set_times(struct call *call, const struct timespec times[2])
 
 static int read_times(const struct call *call, void *times, size_t size)
 {
-    return call->values[0] ? caller_read(call, call->values[0], times, size) : 0;
+    return call->values[0] ? caller_fetch(call, call->values[0], times, size) : 0;
 }
 
 long serve_utimensat(struct call *call)
@@ -136,7 +136,7 @@ long serve_utime(struct call *call)
 
 static int read_xattr_name(const struct call *call, char name[XATTR_NAME_MAX + 1])
 {
-    int result = caller_read_text(call, call->values[0], name, XATTR_NAME_MAX + 1);
+    int result = caller_fetch_text(call, call->values[0], name, XATTR_NAME_MAX + 1);
     return result == -ENAMETOOLONG || (result == 0 && !name[0]) ? -ERANGE : result;
 }
 
@@ -150,7 +150,7 @@ long serve_setxattr(struct call *call)
         return result < 0 ? result : -E2BIG;
     autofree char *value = xmalloc(size + 1);
     autoplace struct place place = PLACE_INIT;
-    result = caller_read(call, call->values[1], value, size);
+    result = caller_fetch(call, call->values[1], value, size);
     if (result < 0 || !admit_change(call, &place, false, &result))
         return result;
     if (call->by_fd)
@@ -194,7 +194,7 @@ long serve_attributes(struct call *call)
     } value = {.extended = {0}};
     autoplace struct place place = PLACE_INIT;
     size_t size = request == FS_IOC_SETFLAGS ? sizeof value.flags : sizeof value.extended;
-    long result = caller_read(call, call->values[1], &value, size);
+    long result = caller_fetch(call, call->values[1], &value, size);
     if (result < 0 || !admit_change(call, &place, false, &result))
         return result;
     if (!S_ISREG(place.status.stx_mode) && !S_ISDIR(place.status.stx_mode))

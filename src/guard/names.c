@@ -30,7 +30,7 @@ long serve_mkdir(struct call *call)
 {
     autoplace struct place place = PLACE_INIT;
     struct judge_op op = {.kind = WRITE_MKDIR};
-    long result = umask_adopt(call);
+    long result = caller_adopt_umask(call);
     if (result == 0)
         result = place_of_name(call, &call->paths[0], &place);
     if (result < 0 || !admit_name(call, &place, &op, &result))
@@ -46,7 +46,7 @@ long serve_mknod(struct call *call)
         return S_ISCHR(mode) || S_ISBLK(mode) ? -EPERM : CALL_CONTINUE;
     autoplace struct place place = PLACE_INIT;
     struct judge_op op = {.kind = WRITE_MKNOD};
-    long result = umask_adopt(call);
+    long result = caller_adopt_umask(call);
     if (result == 0)
         result = place_of_name(call, &call->paths[0], &place);
     if (result < 0 || !admit_name(call, &place, &op, &result))
@@ -60,7 +60,7 @@ long serve_symlink(struct call *call)
     char text[PATH_MAX];
     autoplace struct place place = PLACE_INIT;
     struct judge_op op = {.kind = WRITE_SYMLINK, .link_text = text};
-    long result = caller_read_text(call, call->values[0], text, sizeof text);
+    long result = caller_fetch_text(call, call->values[0], text, sizeof text);
     if (result == 0)
         result = text[0] ? place_of_name(call, &call->paths[0], &place) : -ENOENT;
     if (result < 0 || !admit_name(call, &place, &op, &result))

@@ -78,7 +78,7 @@ static long create(struct call *call, const struct place *place)
 {
     if (place->mount != MOUNT_TREE || place_is_dots(place))
         return leave_to_kernel(call);
-    long result = umask_adopt(call);
+    long result = caller_adopt_umask(call);
     if (result < 0 || !admit_open(call, place, place_end(place), &result))
         return result;
     /* O_EXCL: a name that has appeared meanwhile may be a link, a FIFO or a device. */
@@ -99,7 +99,7 @@ static long create_unnamed(struct call *call, const struct place *place)
     if (place->mount != MOUNT_TREE)
         return leave_to_kernel(call);
     autofree char *path = path_join(place->path, "#tmpfile");
-    long result = umask_adopt(call);
+    long result = caller_adopt_umask(call);
     if (result < 0 || !admit_open(call, place, (struct judge_end){place->object, path}, &result))
         return result;
     autoclose int fd = openat(place->object, ".", call->flags | O_CLOEXEC, (mode_t)call->values[0]);

@@ -26,7 +26,7 @@ int peer_read(const struct call *call, uint64_t address, int len, struct peer *p
         return -EINVAL;
     memset(&peer->address, 0, sizeof peer->address);
     peer->len = (socklen_t)len;
-    return caller_read(call, address, &peer->address, peer->len);
+    return caller_fetch(call, address, &peer->address, peer->len);
 }
 
 static bool is_unix(const struct peer *peer)

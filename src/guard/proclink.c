@@ -82,11 +82,7 @@ static int jump(const struct place *place)
  * The directory pins its task: if that is init's and still there to be followed, it is found. */
 static int jump_into_other(struct call *call, const struct place *place, pid_t task)
 {
-    char path[32];
-    (void)snprintf(path, sizeof path, "self/task/%d", task);
-    struct stat status;
-    if (fstatat(call->guard->proc, path, &status, 0) == 0 || errno != ENOENT ||
-        caller_set_privilege(false) < 0)
+    if (guard_owns_thread(call->guard, task) || caller_set_privilege(false) < 0)
         return -EACCES;
     int fd = jump(place);
     if (caller_set_privilege(true) < 0)

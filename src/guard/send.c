@@ -109,11 +109,11 @@ static int read_body(const struct call *call, const struct msghdr *header, struc
     message->parts = xcalloc(message->part_count + 1, sizeof *message->parts);
     message->control_len = header->msg_controllen;
     message->control = xmalloc(message->control_len + 1);
-    int result = caller_read(call, (uintptr_t)header->msg_iov, message->parts,
-                             message->part_count * sizeof *message->parts);
+    int result = caller_fetch(call, (uintptr_t)header->msg_iov, message->parts,
+                              message->part_count * sizeof *message->parts);
     if (result == 0)
-        result = caller_read(call, (uintptr_t)header->msg_control, message->control,
-                             message->control_len);
+        result = caller_fetch(call, (uintptr_t)header->msg_control, message->control,
+                              message->control_len);
     return result < 0 ? result : translate_control(call, message);
 }
 
@@ -130,7 +130,7 @@ static int read_piece(const struct call *call, const struct message *message, si
         size_t left = part->iov_len - skipped;
         size_t len = left < MOST_PIECE_BYTES - piece->len ? left : MOST_PIECE_BYTES - piece->len;
         int result =
-            caller_read(call, (uintptr_t)part->iov_base + skipped, buf_reserve(piece, len), len);
+            caller_fetch(call, (uintptr_t)part->iov_base + skipped, buf_reserve(piece, len), len);
         if (result < 0)
             return result;
         buf_commit(piece, len);
@@ -232,7 +232,7 @@ static long send_header(struct call *call, const struct msghdr *header)
 long serve_sendmsg(struct call *call)
 {
     struct msghdr header;
-    int result = caller_read(call, call->values[0], &header, sizeof header);
+    int result = caller_fetch(call, call->values[0], &header, sizeof header);
     return result < 0 ? result : send_header(call, &header);
 }
 
@@ -243,12 +243,12 @@ long serve_sendmmsg(struct call *call)
     for (; sent < count && sent < UIO_MAXIOV; sent++) {
         uint64_t at = call->values[0] + (uint64_t)sent * sizeof(struct mmsghdr);
         struct msghdr header;
-        long result = caller_read(call, at, &header, sizeof header);
+        long result = caller_fetch(call, at, &header, sizeof header);
         if (result == 0)
             result = send_header(call, &header);
         unsigned len = (unsigned)result;
         if (result >= 0)
-            result = caller_write(call, at + offsetof(struct mmsghdr, msg_len), &len, sizeof len);
+            result = caller_store(call, at + offsetof(struct mmsghdr, msg_len), &len, sizeof len);
         if (result < 0)
             return sent > 0 ? sent : result;
     }

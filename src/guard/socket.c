@@ -43,7 +43,7 @@ long serve_bind(struct call *call)
     call->exclusive = true;
     autoplace struct place place = PLACE_INIT;
     struct call_path path = {.directory = AT_FDCWD, .text = peer_path(&peer)};
-    long result = umask_adopt(call);
+    long result = caller_adopt_umask(call);
     if (result == 0)
         result = place_of_name(call, &path, &place);
     if (result < 0)
@@ -106,9 +106,9 @@ long serve_getpeername(struct call *call)
     int room = 0;
     if (socket < 0 || getpeername(socket, (struct sockaddr *)&address, &len) < 0 ||
         !is_internet(address.ss_family) || !capture_original_peer(capture, &address) ||
-        caller_read(call, call->values[1], &room, sizeof room) < 0 || room < 0)
+        caller_fetch(call, call->values[1], &room, sizeof room) < 0 || room < 0)
         return CALL_CONTINUE;
     int result =
-        caller_write(call, call->values[0], &address, (socklen_t)room < len ? (size_t)room : len);
-    return result < 0 ? result : caller_write(call, call->values[1], &len, sizeof len);
+        caller_store(call, call->values[0], &address, (socklen_t)room < len ? (size_t)room : len);
+    return result < 0 ? result : caller_store(call, call->values[1], &len, sizeof len);
 }

@@ -64,6 +64,23 @@ void guard_report(struct guard *guard, const char *kind, const char *target,
         event_send(guard->config.events, event_verdict(kind, target, verdict));
 }
 
+bool guard_owns_thread(const struct guard *guard, pid_t thread)
+{
+    autofree char *path = xasprintf("self/task/%d", thread);
+    struct stat status;
+    return fstatat(guard->proc, path, &status, 0) == 0 || errno != ENOENT;
+}
+
+/* A process may set the limits of any other of its user. With init's, it could choose which of the
+ * guard's own calls fail. An id that is free now could be the next worker's. */
+long serve_prlimit(struct call *call)
+{
+    pid_t target = (pid_t)call->values[0];
+    if (target < 0 || (target > 0 && getpgid(target) < 0))
+        return -ESRCH;
+    return target > 0 && guard_owns_thread(call->guard, target) ? -EPERM : CALL_CONTINUE;
+}
+
 void guard_abort(struct guard *guard, const char *action)
 {
     struct error err = {0};

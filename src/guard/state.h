@@ -7,7 +7,6 @@
 #include "guard/mounts.h"
 #include "guard/pool.h"
 #include "guard/replay.h"
-#include "guard/umask.h"
 #include "policy/verdict.h"
 
 #include <time.h>
@@ -26,7 +25,6 @@ struct guard {
     struct pool pool;
     struct replay replay;
     struct bound bound;
-    struct umasks umasks;
     _Atomic uint64_t reported[REPORTED_SLOTS]; /* hashes of recent events */
 };
 
@@ -43,6 +41,9 @@ struct worker {
 /* Sends the event of a verdict on a read or a socket, unless it was sent lately. */
 void guard_report(struct guard *guard, const char *kind, const char *target,
                   const struct verdict *verdict);
+
+/* Whether a thread id is one of init's own. When in doubt, it is. */
+bool guard_owns_thread(const struct guard *guard, pid_t thread);
 
 /* Tells the launcher and ends the process, and the sandbox with it. */
 _Noreturn void guard_abort(struct guard *guard, const char *action);

@@ -141,6 +141,13 @@ def test_the_guard_opens_nothing_of_its_own(bawn, both_users):
         """) == ["False", "False", "ok", "EACCES"]
 
 
+def test_the_limits_of_the_guard_cannot_be_set(bawn):
+    assert words(bawn, """
+        for task in ("1", max(os.listdir("/proc/1/task"), key=int), os.getpid()):
+            show(resource.prlimit, int(task), resource.RLIMIT_NOFILE, (9, 9))
+        """) == ["EPERM", "EPERM", "ok"]
+
+
 def race(bawn, mode, *flags, **options):
     result = bawn.run(*flags, "--", bawn.probe("guard_race"), mode, 1500, **options).check()
     return [int(count) for count in result.stdout.split()]
