@@ -152,7 +152,7 @@ static void on_admitted(void *arg, const struct refusal *refusal)
         inspect_plain(leave(visit));
     } else if (is_refused_opaque(visit)) {
         autofree char *target = conn_target(conn);
-        (void)deny(visit, REFUSAL_RULE, target, OPAQUE_REFUSED);
+        (void)deny(visit, REFUSAL_OPAQUE, target, OPAQUE_REFUSED);
     } else if (dials_later(conn)) {
         establish(visit);
     } else {

@@ -3,27 +3,27 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/outbox.h"
+#include "http/message.h"
 #include "report/event.h"
 
 #include <stdio.h>
 
-/* The statuses, codes and first headline are those that clients of sandbox-runtime know. */
+/* The statuses, codes and marks are those that clients of sandbox-runtime know. */
 static const struct {
     int status;
-    const char *phrase;
     const char *code;
-    const char *headline;
+    const char *mark;
 } forms[] = {
-    [REFUSAL_HOST] = {403, "Forbidden", "blocked-by-allowlist",
-                      "Connection blocked by network allowlist"},
-    [REFUSAL_RULE] = {403, "Forbidden", "blocked-by-sandbox-runtime", NULL},
-    [REFUSAL_MALFORMED] = {400, "Bad Request", NULL, NULL},
-    [REFUSAL_AMBIGUOUS] = {400, "Bad Request", "ambiguous-request-target", NULL},
-    [REFUSAL_MISMATCH] = {421, "Misdirected Request", NULL, NULL},
-    [REFUSAL_TOKEN] = {407, "Proxy Authentication Required", NULL, NULL},
-    [REFUSAL_BUSY] = {503, "Service Unavailable", "too-many-tunnels", NULL},
-    [REFUSAL_UPSTREAM] = {502, "Bad Gateway", NULL, NULL},
-    [REFUSAL_TIMEOUT] = {504, "Gateway Timeout", NULL, NULL},
+    [REFUSAL_HOST] = {403, "blocked-by-allowlist", "host_not_allowed"},
+    [REFUSAL_RULE] = {403, "blocked-by-sandbox-runtime", "address_not_allowed"},
+    [REFUSAL_OPAQUE] = {403, "blocked-by-sandbox-runtime", "opaque_tunnel"},
+    [REFUSAL_MALFORMED] = {400, NULL, "bad_request"},
+    [REFUSAL_AMBIGUOUS] = {400, "ambiguous-request-target", "bad_request"},
+    [REFUSAL_MISMATCH] = {421, NULL, "misdirected"},
+    [REFUSAL_TOKEN] = {407, NULL, NULL},
+    [REFUSAL_BUSY] = {503, "too-many-tunnels", "too_many_tunnels"},
+    [REFUSAL_UPSTREAM] = {502, NULL, NULL},
+    [REFUSAL_TIMEOUT] = {504, NULL, NULL},
 };
 
 /* Escaped, because the text may hold a client's bytes and may go into a status line. */
@@ -53,6 +53,7 @@ void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal
     json_t *event = event_verdict(what, target, verdict);
     advise(verdict, event, &advice);
     refusal->kind = kind;
+    refusal->mark = gateway->decider ? forms[kind].mark : NULL;
     set_line(refusal->reason, sizeof refusal->reason,
              verdict->reason ? verdict->reason : "refused");
     set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
@@ -64,6 +65,7 @@ void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal
                   const char *what, const char *target, const char *reason)
 {
     refusal->kind = kind;
+    refusal->mark = gateway->decider ? forms[kind].mark : NULL;
     set_line(refusal->reason, sizeof refusal->reason, reason);
     refusal->advice[0] = '\0';
     gateway->counters.failures++;
@@ -82,8 +84,8 @@ const char *refusal_code(const struct refusal *refusal)
 
 void refusal_body(const struct refusal *refusal, struct buf *out)
 {
-    if (forms[refusal->kind].headline)
-        buf_printf(out, "%s\n", forms[refusal->kind].headline);
+    if (refusal->kind == REFUSAL_HOST)
+        buf_add_text(out, "Connection blocked by network allowlist\n");
     buf_printf(out, "bawn: %s\n", refusal->reason);
     if (refusal->advice[0])
         buf_printf(out, "bawn: %s\n", refusal->advice);
@@ -96,9 +98,11 @@ void refusal_response(const struct refusal *refusal, bool to_connect, struct buf
     /* Of the answer to a CONNECT, most clients show only the status line. */
     bool reason_in_status = to_connect && refusal->kind != REFUSAL_TOKEN;
     buf_printf(out, "HTTP/1.1 %d %s\r\n", refusal_status(refusal),
-               reason_in_status ? refusal->reason : forms[refusal->kind].phrase);
+               reason_in_status ? refusal->reason : http_status_phrase(refusal_status(refusal)));
     if (refusal_code(refusal))
         buf_printf(out, "X-Proxy-Error: %s\r\n", refusal_code(refusal));
+    if (refusal->mark)
+        buf_printf(out, "X-Deny-Reason: %s\r\n", refusal->mark);
     if (refusal->kind == REFUSAL_TOKEN)
         buf_add_text(out, "Proxy-Authenticate: Basic realm=\"bawn\"\r\n");
     buf_printf(out,

@@ -8,7 +8,8 @@
 
 enum refusal_kind {
     REFUSAL_HOST,      /* 403 blocked-by-allowlist */
-    REFUSAL_RULE,      /* 403 blocked-by-sandbox-runtime: an address, a request or a protocol */
+    REFUSAL_RULE,      /* 403 blocked-by-sandbox-runtime: an address or a request */
+    REFUSAL_OPAQUE,    /* the same, for a protocol that cannot be read */
     REFUSAL_MALFORMED, /* 400 */
     REFUSAL_AMBIGUOUS, /* 400 ambiguous-request-target */
     REFUSAL_MISMATCH,  /* 421 */
@@ -23,6 +24,7 @@ struct refusal {
     enum refusal_kind kind;
     char reason[512]; /* one line */
     char advice[512]; /* the rule, or what would allow it; may be empty */
+    const char *mark; /* static; the value for X-Deny-Reason, which only `srt proxy` sends */
 };
 
 /* These two fill *refusal and send its event. `what` and `target` are event_new()'s kind and
