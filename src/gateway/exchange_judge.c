@@ -73,11 +73,12 @@ static bool check_authority(struct exchange *exchange)
     if (!head->authority)
         head->authority =
             host_format(&conn->host, conn->port == (exchange->tls ? 443 : 80) ? 0 : conn->port);
-    if (conn_is_named(conn, head->authority))
+    const char *named = conn_is_named(conn, head->authority) ? head->host_field : head->authority;
+    if (!named || conn_is_named(conn, named))
         return true;
     autofree char *target = conn_target(conn);
-    autofree char *reason = xasprintf("the request names the host \"%.255s\" on a connection to %s",
-                                      head->authority, target);
+    autofree char *reason =
+        xasprintf("the request names the host \"%.255s\" on a connection to %s", named, target);
     const struct verdict verdict = {.reason = reason,
                                     .hint = "connect to the host that the request names"};
     deny(exchange, REFUSAL_MISMATCH, &verdict);

@@ -33,7 +33,7 @@ static void join_cookies(struct http_fields *fields)
 static const char *read_request(struct h2_stream *stream, bool ends, struct http_request *request)
 {
     autofree char *scheme = h2_stream_take(stream, ":scheme");
-    autofree char *host = h2_stream_take(stream, "host");
+    request->host_field = h2_stream_take(stream, "host");
     request->method = h2_stream_take(stream, ":method");
     request->authority = h2_stream_take(stream, ":authority");
     request->target = h2_stream_take(stream, ":path");
@@ -46,12 +46,10 @@ static const char *read_request(struct h2_stream *stream, bool ends, struct http
     if (!request->target)
         request->target = xstrdup("*");
     if (!request->authority)
-        request->authority = steal(host);
+        request->authority = steal(request->host_field);
 
     char *target = request->target;
     target[strcspn(target, "#")] = '\0';
-    if (host && strcasecmp(host, request->authority) != 0)
-        return "its Host and :authority differ";
     if (!scheme || (strcasecmp(scheme, "https") != 0 && strcasecmp(scheme, "http") != 0))
         return "it is not for an http or https URL";
     if (!http_is_token(request->method, strlen(request->method)) ||
@@ -67,6 +65,9 @@ static void on_head(struct h2_peer *peer, struct h2_stream *stream, bool ends)
     stream->has_head = true;
     stream->exchange = exchange_new(peer->session, &request);
     stream->in = &stream->exchange->from_client;
+    if (peer->session->doom)
+        (void)nghttp2_submit_goaway(peer->h2, NGHTTP2_FLAG_NONE, stream->id, NGHTTP2_NO_ERROR, NULL,
+                                    0);
     if (stream->oversized)
         exchange_reject(stream->exchange, 431, "its head is larger than 64 KiB or 256 fields");
     else if (problem)

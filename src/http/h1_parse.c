@@ -204,8 +204,8 @@ static enum h1_result parse_request(struct cursor lines, struct http_request *re
     const char *host = http_fields_get(fields, "Host");
     if (http_fields_count(fields, "Host") > 1)
         return refuse(problem, 400, "it has more than one Host");
-    if (!request->authority && host)
-        request->authority = xstrdup(host);
+    if (host)
+        *(request->authority ? &request->host_field : &request->authority) = xstrdup(host);
     if (!request->authority && facts->minor > 0)
         return refuse(problem, 400, "it has no Host");
     http_fields_remove(fields, "Host");

@@ -50,8 +50,8 @@ struct h1_facts {
     int minor; /* HTTP/1.0 or HTTP/1.1 */
     bool keep_alive;
     struct h1_body body;
-    /* Requests. In any form but H1_ORIGIN, the head's authority is the target's and Host is
-     * dropped, as RFC 9112 section 3.2.2 demands of a proxy. CONNECT gets the target "*". */
+    /* Requests. In any form but H1_ORIGIN, the head's authority is the target's. CONNECT gets the
+     * target "*". */
     enum h1_form form;
 };
 

@@ -261,6 +261,7 @@ void http_request_free(struct http_request *request)
 {
     free(request->method);
     free(request->authority);
+    free(request->host_field);
     free(request->upgrade);
     http_replace(&request->target, NULL);
     http_fields_free(&request->fields);

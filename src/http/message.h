@@ -29,9 +29,10 @@ struct http_fields {
 
 struct http_request {
     char *method;
-    char *authority; /* Host or :authority as it was spelled; NULL when there was none */
-    char *target;    /* "/path?query", or "*" */
-    char *upgrade;   /* the protocols that the client offers to switch to, or NULL */
+    char *authority;  /* Host or :authority as it was spelled; NULL when there was none */
+    char *host_field; /* a Host that came beside a URL or an :authority, or NULL; never sent on */
+    char *target;     /* "/path?query", or "*" */
+    char *upgrade;    /* the protocols that the client offers to switch to, or NULL */
     struct http_fields fields;
     bool has_body;
 };
