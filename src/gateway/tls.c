@@ -4,6 +4,7 @@
 #include "gateway/tls_files.h"
 #include "policy/request.h"
 #include "secrets/ca.h"
+#include "secrets/trust.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -125,7 +126,7 @@ static int verify_chain(X509_STORE_CTX *check, void *arg)
     struct tls *tls = arg;
     if (X509_verify_cert(check) > 0)
         return 1;
-    const char *bundle = tls->has_system_bundle ? NULL : tls_files_system_bundle();
+    const char *bundle = tls->has_system_bundle ? NULL : trust_system_bundle();
     X509_STORE *store = X509_STORE_CTX_get0_store(check);
     tls->has_system_bundle = true;
     if (!bundle || !X509_STORE_load_file(store, bundle))

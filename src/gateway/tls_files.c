@@ -12,16 +12,6 @@ enum {
     USUAL_KEY_BYTES = 64 << 10,
 };
 
-const char *tls_files_system_bundle(void)
-{
-    static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
-                                          "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"};
-    for (size_t i = 0; i < ARRAY_LEN(bundles); i++)
-        if (access(bundles[i], R_OK) == 0)
-            return bundles[i];
-    return NULL;
-}
-
 static void add_directories(struct strv *directories)
 {
     const char *named = getenv("SSL_CERT_DIR");
@@ -32,7 +22,7 @@ static void add_directories(struct strv *directories)
 void tls_files_root_paths(struct strv *paths)
 {
     add_directories(paths);
-    const char *bundle = tls_files_system_bundle();
+    const char *bundle = trust_system_bundle();
     if (bundle)
         strv_add(paths, bundle);
 }
@@ -83,8 +73,8 @@ int tls_files_read(struct tls_files *files, const struct policy *policy, struct 
     const struct rule *rule = policy_get(policy, KEY_TLS_TERMINATE);
     const json_t *settings = rule ? rule->detail : NULL;
     autostrv struct strv seen = {0};
-    if (tls_files_system_bundle())
-        strv_add_owned(&seen, real_path(tls_files_system_bundle()));
+    if (trust_system_bundle())
+        strv_add_owned(&seen, real_path(trust_system_bundle()));
     add_directories(&files->directories);
     add_roots_of_variables(files, &seen);
     const json_t *extra = json_object_get(settings, "extraCaCertPaths");

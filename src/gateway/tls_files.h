@@ -27,7 +27,5 @@ MUST_USE int tls_files_read(struct tls_files *files, const struct policy *policy
 /* Wipes the keys. */
 void tls_files_free(struct tls_files *files);
 
-/* The system's single file of roots, or NULL. It takes some 20 ms to parse. */
-const char *tls_files_system_bundle(void);
 /* Adds the paths that are read during a handshake. */
 void tls_files_root_paths(struct strv *paths);
