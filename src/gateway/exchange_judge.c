@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "gateway/ask.h"
 #include "gateway/exchange_review.h"
+#include "gateway/inspect.h"
 #include "gateway/inspect_limit.h"
 #include "gateway/inspect_session.h"
+#include "gateway/opening.h"
 #include "gateway/outbox.h"
 #include "gateway/tls.h"
 #include "policy/request_path.h"
@@ -63,6 +65,21 @@ static void limit_upgrade(struct exchange *exchange)
         reviewer_of(exchange) ||
         request_rule_watching(&conn->rules->policy, &conn->host, conn->port))
         free(steal(exchange->request.upgrade));
+}
+
+/* An authority need not give the port. On a connection to an address with no rules or secrets, it
+ * may be any name that a TLS hello could have there. */
+static bool conn_is_named(const struct conn *conn, const char *authority)
+{
+    struct host host;
+    uint16_t port = 0;
+    struct error ignored;
+    if (host_parse_with_port(authority, strlen(authority), &host, &port, &ignored) < 0 ||
+        (port != 0 && port != conn->port))
+        return false;
+    return host_equal(&host, &conn->host) ||
+           (!conn->gateway->inspector->reviewer && inspect_need(conn) == INSPECT_NONE &&
+            opening_name_fits(conn, &host));
 }
 
 /* Without this, a server that hosts many names would serve one that no rule allows. */

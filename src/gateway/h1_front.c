@@ -54,10 +54,14 @@ static bool is_for_proxy(const struct h1_front *front, const struct http_request
         return false;
     if (front->facts.form == H1_ORIGIN || front->facts.form == H1_AUTHORITY)
         return true;
-    const char *bracket = strrchr(request->authority, ']');
-    bool has_port = strchr(bracket ? bracket : request->authority, ':') != NULL;
+    struct host host;
+    uint16_t port = 0;
+    struct error ignored;
+    if (host_parse_with_port(request->authority, strlen(request->authority), &host, &port,
+                             &ignored) < 0)
+        return true;
     uint16_t usual_port = front->facts.form == H1_HTTPS_URL ? 443 : 80;
-    return !conn_is_named(conn, request->authority) || (!has_port && conn->port != usual_port);
+    return !host_equal(&host, &conn->host) || conn->port != (port ? port : usual_port);
 }
 
 static void read_head(struct h1_front *front)

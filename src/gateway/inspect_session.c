@@ -19,15 +19,6 @@ struct gateway *session_gateway(const struct session *session)
     return session->conn->gateway;
 }
 
-bool conn_is_named(const struct conn *conn, const char *authority)
-{
-    struct host host;
-    uint16_t port = 0;
-    struct error ignored;
-    return host_parse_with_port(authority, strlen(authority), &host, &port, &ignored) == 0 &&
-           host_equal(&host, &conn->host) && (port == 0 || port == conn->port);
-}
-
 int tls_setting(const struct conn *conn, const char *name, int usual)
 {
     const struct rule *rule = policy_get(&conn->rules->policy, KEY_TLS_TERMINATE);

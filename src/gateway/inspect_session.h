@@ -70,7 +70,5 @@ void session_wake(struct session *session);
 void session_end(struct session *session);
 
 struct gateway *session_gateway(const struct session *session);
-/* Whether a Host or an :authority names the connection's target. It need not give the port. */
-bool conn_is_named(const struct conn *conn, const char *authority);
 /* A number in network.tlsTerminate, or `usual`. */
 int tls_setting(const struct conn *conn, const char *name, int usual);
