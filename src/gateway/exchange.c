@@ -145,8 +145,7 @@ void exchange_lose(struct exchange *exchange, enum exchange_loss loss, const cha
     }
 }
 
-void exchange_answer(struct exchange *exchange, int status, const char *name, const char *value,
-                     const char *text)
+void exchange_answer(struct exchange *exchange, int status, const struct refusal *refusal)
 {
     end_server_side(exchange);
     if (exchange->to_client.state != FLOW_OPEN)
@@ -155,29 +154,26 @@ void exchange_answer(struct exchange *exchange, int status, const char *name, co
         exchange->to_client.state = FLOW_BROKEN;
         return;
     }
+    autobuf struct buf body = {0};
+    refusal_body(refusal, &body);
     struct http_response head = {.status = status};
     head.has_body = !streq(exchange->request.method, "HEAD");
+    if (refusal_code(refusal))
+        http_fields_add(&head.fields, "X-Proxy-Error", refusal_code(refusal));
+    if (refusal->mark)
+        http_fields_add(&head.fields, "X-Deny-Reason", refusal->mark);
     http_fields_add(&head.fields, "Content-Type", "text/plain; charset=utf-8");
-    http_set_content_length(&head.fields, (int64_t)strlen(text));
-    if (name && value)
-        http_fields_add(&head.fields, name, value);
+    http_set_content_length(&head.fields, (int64_t)body.len);
     if (head.has_body)
-        queue_add(&exchange->to_client.bytes, text, strlen(text));
+        queue_add_buf(&exchange->to_client.bytes, &body);
     exchange->to_client.state = FLOW_ENDED;
     exchange->refused = true;
     exchange_add_head(exchange, &head);
 }
 
-static void answer_refusal(struct exchange *exchange, int status, const struct refusal *refusal)
-{
-    autobuf struct buf body = {0};
-    refusal_body(refusal, &body);
-    exchange_answer(exchange, status, "X-Proxy-Error", refusal_code(refusal), buf_text(&body));
-}
-
 void exchange_refuse(struct exchange *exchange, const struct refusal *refusal)
 {
-    answer_refusal(exchange, refusal_status(refusal), refusal);
+    exchange_answer(exchange, refusal_status(refusal), refusal);
 }
 
 static void record_failure(struct exchange *exchange, enum refusal_kind kind, const char *reason,
@@ -203,5 +199,5 @@ void exchange_reject(struct exchange *exchange, int status, const char *reason)
     autofree char *text = xasprintf("the request is refused: %s", reason);
     struct refusal refusal;
     record_failure(exchange, REFUSAL_MALFORMED, text, &refusal);
-    answer_refusal(exchange, status, &refusal);
+    exchange_answer(exchange, status, &refusal);
 }

@@ -112,11 +112,10 @@ void exchange_lose(struct exchange *exchange, enum exchange_loss loss, const cha
 
 /* `refusal` has been recorded. */
 void exchange_refuse(struct exchange *exchange, const struct refusal *refusal);
+/* The same with a status of the caller's choice. */
+void exchange_answer(struct exchange *exchange, int status, const struct refusal *refusal);
 /* Records the failure too. */
 void exchange_fail(struct exchange *exchange, enum refusal_kind kind, const char *reason);
-/* Answers with `text`, and with a field that says why unless `name` is NULL. */
-void exchange_answer(struct exchange *exchange, int status, const char *name, const char *value,
-                     const char *text);
 
 /* Between the files of the exchange. Each step returns whether it moved. */
 

@@ -218,16 +218,15 @@ void exchange_allow(struct exchange *exchange)
     session_wake(exchange->session);
 }
 
-void exchange_deny(struct exchange *exchange, int status, const char *reason)
+void exchange_deny(struct exchange *exchange, int status, const char *mark, const char *reason)
 {
     struct refusal refusal;
-    autobuf struct buf body = {0};
     exchange->in_review = false;
     refusal_deny(session_gateway(exchange->session), &refusal, REFUSAL_RULE, "request",
                  exchange->label, &(struct verdict){.reason = reason});
-    refusal_body(&refusal, &body);
+    refusal.mark = mark;
     exchange_answer(exchange, status >= 400 && status <= 599 ? status : refusal_status(&refusal),
-                    "X-Deny-Reason", refusal.reason, buf_text(&body));
+                    &refusal);
     session_wake(exchange->session);
 }
 

@@ -7,9 +7,7 @@
 static void strip_fields(const struct exchange *exchange, struct http_fields *fields)
 {
     for_each_rule (rule, &exchange->session->conn->rules->policy, KEY_STRIP_RESPONSE_HEADER)
-        for (size_t i = fields->count; i > 0; i--)
-            if (http_names_alike(fields->items[i - 1].name, rule->text))
-                http_fields_remove_at(fields, i - 1);
+        http_fields_remove_alike(fields, rule->text);
 }
 
 static int switch_protocols(struct exchange *exchange, const struct http_response *head,

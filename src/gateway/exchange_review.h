@@ -31,7 +31,8 @@ void inspect_set_reviewer(struct gateway *gateway, const struct reviewer *review
 
 /* Whatever the reviewer did to the fields, it cannot change the request's framing or host. */
 void exchange_allow(struct exchange *exchange);
-/* Records the refusal and answers with `status`, and with `reason` in X-Deny-Reason. */
-void exchange_deny(struct exchange *exchange, int status, const char *reason);
+/* Records the refusal and answers with `status`, `mark` in X-Deny-Reason and `reason` in the body.
+ */
+void exchange_deny(struct exchange *exchange, int status, const char *mark, const char *reason);
 /* Asks for at most `most` bytes of the body. */
 void exchange_want_body(struct exchange *exchange, size_t most);

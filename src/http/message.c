@@ -97,6 +97,13 @@ void http_fields_remove(struct http_fields *fields, const char *name)
     remove_from(fields, 0, name);
 }
 
+void http_fields_remove_alike(struct http_fields *fields, const char *name)
+{
+    for (size_t i = fields->count; i > 0; i--)
+        if (http_names_alike(fields->items[i - 1].name, name))
+            http_fields_remove_at(fields, i - 1);
+}
+
 void http_fields_set(struct http_fields *fields, const char *name, const char *value)
 {
     for (size_t i = 0; i < fields->count; i++) {

@@ -58,6 +58,8 @@ void http_fields_add_bytes(struct http_fields *fields, const void *name, size_t 
 /* Leaves one field of that name, where the first one was. */
 void http_fields_set(struct http_fields *fields, const char *name, const char *value);
 void http_fields_remove(struct http_fields *fields, const char *name);
+/* Removes every field for which http_names_alike() holds. */
+void http_fields_remove_alike(struct http_fields *fields, const char *name);
 void http_fields_remove_at(struct http_fields *fields, size_t index);
 /* Removes the fields that describe one connection, and those that Connection names. Of TE, only
  * "trailers" stays, which gRPC needs from end to end. */
