@@ -1,6 +1,6 @@
 #include "guard/call.h"
 
-#include "guard/kernel.h"
+#include "guard/interlock.h"
 
 #include <string.h>
 
@@ -115,6 +115,7 @@ void call_lock(struct call *call)
 
 void call_unlock(struct call *call)
 {
+    interlock_release(call);
     if (call->locked)
         judge_unlock(call->guard->judge);
     call->locked = false;

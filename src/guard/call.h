@@ -35,7 +35,8 @@ struct call {
     int flags;
     uint64_t values[4];
     bool locked;
-    bool exclusive; /* how call_lock() locks */
+    bool exclusive;         /* how call_lock() locks */
+    struct flock interlock; /* what is held of it; nothing if l_len is 0 */
 };
 
 #define CALL(name, when, handler, layout) long handler(struct call *call);

@@ -15,10 +15,15 @@ struct guard_config {
     /* The host's /proc/net/unix, opened before the network namespace was left, or 0. It only
      * serves to explain why an abstract socket of the host is out of reach. */
     int host_sockets;
+    int interlock; /* from guard_open_interlock() */
 };
 
 /* Whether this kernel can run the guard. The error says what is missing. */
 MUST_USE int guard_available(struct error *err);
+
+/* Opens the file by which the guards of one user keep out of each other's way. Call it while the
+ * host's /dev/shm is still in view. Returns 0 where that has no room for it. */
+MUST_USE int guard_open_interlock(void);
 
 /* For the process that becomes the command, after its mounts are final, its capabilities are gone
  * and no_new_privs is set. Applies Landlock and the seccomp filter, and returns the listener.

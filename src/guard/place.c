@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "guard/interlock.h"
 #include "guard/kernel.h"
 #include "guard/proclink.h"
 
@@ -203,8 +204,10 @@ static int locate_parent(struct call *call, struct place *place, bool has_status
     struct statx status;
     /* Looking up "." also fails unless this is a directory that the caller may search. */
     int result = status_at(place->directory, ".", &status);
-    if (result == 0)
-        result = place_real_path(call, place->directory, &parent);
+    if (result < 0)
+        return result;
+    interlock_take(call, &status);
+    result = place_real_path(call, place->directory, &parent);
     if (result < 0)
         return result;
     if (status.stx_nlink == 0 && ends_with(parent, DELETED) && !place_is_dots(place))
@@ -220,6 +223,7 @@ static int locate(struct call *call, struct place *place)
 {
     if (place->object < 0)
         return locate_parent(call, place, false);
+    interlock_take(call, &place->status);
     int result = place_real_path(call, place->object, &place->path);
     if (result == -ENAMETOOLONG && place->directory >= 0 && !place_is_dots(place))
         return locate_parent(call, place, true);

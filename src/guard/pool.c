@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     TICK_NS = 2000000,
@@ -133,7 +134,7 @@ static void serve_until_spare(struct worker *worker)
 
 static void *work(void *argument)
 {
-    struct worker worker = {.guard = argument};
+    struct worker worker = {.guard = argument, .thread = gettid()};
     if (unshare(CLONE_FS) < 0 || caller_set_privilege(true) < 0)
         guard_abort(worker.guard, "give up its privileges");
     (void)umask(worker.umask);

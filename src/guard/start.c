@@ -45,6 +45,9 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
         .replay.lock = PTHREAD_MUTEX_INITIALIZER,
         .bound.lock = PTHREAD_MUTEX_INITIALIZER,
     };
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    guard->interlock_base = replay_hash(0, &now, sizeof now);
     *started = guard;
     if (pool_start(guard) < 0)
         return fail_errno(err, "cannot start the guard's thread");

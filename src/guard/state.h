@@ -19,9 +19,10 @@ struct guard {
     struct guard_config config;
     struct judge *judge;
     int listener;
-    int abi;     /* of Landlock, as the command is held to it */
-    int proc;    /* /proc */
-    int own_fds; /* /proc/self/fd */
+    int abi;                 /* of Landlock, as the command is held to it */
+    int proc;                /* /proc */
+    int own_fds;             /* /proc/self/fd */
+    uint64_t interlock_base; /* differs between sandboxes; where it does not, calls take turns */
     struct pool pool;
     struct replay replay;
     struct bound bound;
@@ -31,6 +32,7 @@ struct guard {
 /* A worker has a current directory and a umask of its own. */
 struct worker {
     struct guard *guard;
+    pid_t thread;
     struct callers callers;
     struct mounts mounts;
     mode_t umask;

@@ -177,6 +177,15 @@ def test_an_ancestor_that_is_renamed_during_the_call(bawn, workspace):
     assert not (workspace / "held/x.key").exists()
 
 
+def test_an_ancestor_that_another_sandbox_renames(bawn, workspace):
+    (workspace / "free").mkdir()
+    runs = [bawn.popen("run", "--deny-write", "held/*.key", "--", bawn.probe("guard_race"), mode,
+                       5000) for mode in ("creator", "mover")]
+    creator, mover = (run.communicate(timeout=60)[0].split() for run in runs)
+    assert int(creator[0]) > 0 and mover == ["5000", "0"]
+    assert not (workspace / "held/x.key").exists()
+
+
 def test_a_stopped_guard_writes_nothing_and_a_dead_one_ends_the_run(bawn, workspace):
     launcher = bawn.popen("run", "--", "sh", "-c",
                           "touch before; echo ready; read _; echo trying; : >after")

@@ -77,6 +77,12 @@ static void move_ancestor(struct race *race)
     (void)rename("held", "free");
 }
 
+static bool only_move_ancestor(struct race *race)
+{
+    move_ancestor(race);
+    return true;
+}
+
 static bool connect_path(struct race *race)
 {
     int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
@@ -140,6 +146,8 @@ static const struct mode modes[] = {
     {"path", "a", write_path, flip_path},
     {"link", "a/file", write_path, swap_names},
     {"ancestor", "free/x.key", create_and_remove, move_ancestor},
+    {"creator", "free/x.key", create_and_remove, NULL},
+    {"mover", "", only_move_ancestor, NULL},
     {"address", "a", connect_path, flip_path},
     {"descriptor", "b", send_on_swapped, swap_sockets},
     {"execute", "./script", write_and_execute, NULL},

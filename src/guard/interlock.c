@@ -1,0 +1,48 @@
+#include "guard/interlock.h"
+
+#include "base/mem.h"
+#include "guard/call.h"
+
+#include <sys/stat.h>
+
+enum {
+    RANGE_BITS = 31,
+};
+
+int guard_open_interlock(void)
+{
+    autofree char *path = xasprintf("/dev/shm/bawn-%u.lock", geteuid());
+    autoclose int fd =
+        open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IWUSR);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
+        return 0;
+    return steal_fd(&fd);
+}
+
+void interlock_take(struct call *call, const struct statx *status)
+{
+    if (call->guard->config.interlock <= 0 || call->interlock.l_len > 0)
+        return;
+    const off_t range = (off_t)1 << RANGE_BITS;
+    off_t device = (off_t)status->stx_dev_major << 20 | status->stx_dev_minor;
+    /* Workers share the descriptor, so their bytes must differ, and their thread ids do. */
+    off_t own = (off_t)((call->guard->interlock_base + (uint64_t)call->worker->thread) % range);
+    call->interlock = (struct flock){
+        .l_type = F_WRLCK,
+        .l_start = device % range * range + (call->exclusive ? 0 : own),
+        .l_len = call->exclusive ? range : 1,
+    };
+    if (TEMP_FAILURE_RETRY(fcntl(call->guard->config.interlock, F_OFD_SETLKW, &call->interlock)) <
+        0)
+        guard_abort(call->guard, "keep other sandboxes' renames out");
+}
+
+void interlock_release(struct call *call)
+{
+    if (call->interlock.l_len == 0)
+        return;
+    call->interlock.l_type = F_UNLCK;
+    (void)fcntl(call->guard->config.interlock, F_OFD_SETLK, &call->interlock);
+    call->interlock.l_len = 0;
+}
