@@ -33,7 +33,7 @@ long serve_mkdir(struct call *call)
     long result = caller_adopt_umask(call);
     if (result == 0)
         result = place_of_name(call, &call->paths[0], &place);
-    if (result < 0 || !admit_name(call, &place, &op, &result))
+    if (result != 0 || !admit_name(call, &place, &op, &result))
         return result;
     return call_result(mkdirat(place.directory, place.name, (mode_t)call->values[0]));
 }

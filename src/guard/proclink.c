@@ -33,7 +33,7 @@ static int find_spot(struct call *call, int directory, struct spot *spot)
 {
     struct statfs filesystem;
     if (fstatfs(directory, &filesystem) < 0)
-        return -errno;
+        return -EACCES;
     if (filesystem.f_type != PROC_SUPER_MAGIC)
         return 0;
     autofree char *path = NULL;

@@ -1,6 +1,7 @@
 /* sendto, sendmsg and sendmmsg, by which a datagram socket reaches a path without connect. Where
  * Landlock guards sockets, the guard sends only to the host's; elsewhere it sends everything. */
 #include "base/mem.h"
+#include "guard/control.h"
 #include "guard/kernel.h"
 #include "guard/peer.h"
 #include "guard/wait.h"
@@ -78,25 +79,22 @@ static int translate_credentials(const struct call *call, char *data, size_t len
     return 0;
 }
 
-/* Steps through the headers exactly as the kernel will. One that this missed could make the guard
- * send a descriptor of its own. */
 static int translate_control(const struct call *call, struct message *message)
 {
-    int result = 0;
-    struct cmsghdr header;
-    for (size_t at = 0; result == 0 && at + sizeof header <= message->control_len;
-         at += CMSG_ALIGN(header.cmsg_len)) {
-        memcpy(&header, message->control + at, sizeof header);
-        if (header.cmsg_len < sizeof header || header.cmsg_len > message->control_len - at)
-            return -EINVAL;
-        char *data = message->control + at + sizeof header;
-        size_t len = header.cmsg_len - sizeof header;
+    struct cursor rest = cursor_over(message->control, message->control_len);
+    for (;;) {
+        struct cmsghdr header;
+        struct cursor data;
+        int result = control_next(&rest, &header, &data);
+        if (result <= 0)
+            return result < 0 ? -EINVAL : 0;
         if (header.cmsg_level == SOL_SOCKET && header.cmsg_type == SCM_RIGHTS)
-            result = translate_rights(call, message, data, len);
+            result = translate_rights(call, message, (char *)data.at, data.left);
         else if (header.cmsg_level == SOL_SOCKET && header.cmsg_type == SCM_CREDENTIALS)
-            result = translate_credentials(call, data, len);
+            result = translate_credentials(call, (char *)data.at, data.left);
+        if (result < 0)
+            return result;
     }
-    return result;
 }
 
 static int read_body(const struct call *call, const struct msghdr *header, struct message *message)
