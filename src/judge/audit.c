@@ -23,17 +23,17 @@ static bool names_guarded_git_dir(const struct judge *judge, const char *pointer
         if (!starts_with(at, "/worktrees/") && !starts_with(at, "/modules/"))
             continue;
         autofree char *owner = xstrndup(real, (size_t)(at - real));
-        if (git_is_guarded(owner))
+        if (git_is_surely_guarded(owner))
             return true;
     }
-    return git_is_guarded(real);
+    return git_is_surely_guarded(real);
 }
 
 static bool is_among_worktrees(const char *git_dir)
 {
     autofree char *parent = path_parent(git_dir);
     autofree char *common = path_parent(parent);
-    return streq(path_name(parent), "worktrees") && git_is_guarded(common);
+    return streq(path_name(parent), "worktrees") && git_is_surely_guarded(common);
 }
 
 bool leads_to_git_dir(const struct judge *judge, const struct write_facts *facts,

@@ -25,14 +25,24 @@ unsigned git_marks_at(int directory, const char *name, unsigned *unknown)
     return marks;
 }
 
-bool git_is_guarded(const char *path)
+static bool is_git_dir(const char *path, bool in_doubt)
 {
     autofree char *name = protected_fold(path_name(path));
     if (streq(name, ".git"))
         return true;
     unsigned unknown = 0;
     unsigned marks = git_marks_at(AT_FDCWD, path, &unknown);
-    return git_shape_is_complete(marks | unknown);
+    return git_shape_is_complete(in_doubt ? marks | unknown : marks);
+}
+
+bool git_is_guarded(const char *path)
+{
+    return is_git_dir(path, true);
+}
+
+bool git_is_surely_guarded(const char *path)
+{
+    return is_git_dir(path, false);
 }
 
 enum git_role git_locate(const char *path, const char *folded, char **git_dir)

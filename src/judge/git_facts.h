@@ -10,6 +10,8 @@ unsigned git_marks_at(int directory, const char *name, unsigned *unknown);
 
 /* Whether the real path is named .git or has the shape. In doubt, it is. */
 bool git_is_guarded(const char *path);
+/* The same, but in doubt it is not. */
+bool git_is_surely_guarded(const char *path);
 
 /* The role of a real path; `folded` is its protected_fold(). Unless the role is GIT_ORDINARY or
  * GIT_POINTER, *git_dir receives the git directory, for the caller to free. This makes no system

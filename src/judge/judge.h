@@ -27,12 +27,6 @@ struct judge_end {
     const char *path; /* real and clean; the last component is not followed */
 };
 
-enum judge_place {
-    PLACE_UNKNOWN, /* the judge works it out from the policy */
-    PLACE_HOST,
-    PLACE_SCRATCH, /* on the private /tmp or /dev/shm */
-};
-
 struct judge_op {
     enum write_op kind;
     struct judge_end target; /* the name that is made, changed or removed */
@@ -46,7 +40,6 @@ struct judge_op {
     /* The file that is to be changed or linked, if the caller has looked. With several names it
      * may be a protected file under another one. */
     const struct stat *existing;
-    enum judge_place place;
     pid_t caller;   /* a thread of the caller, or 0. It shapes hints, never what is safe */
     bool exclusive; /* how the lock is held */
 };

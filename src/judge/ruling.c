@@ -167,8 +167,6 @@ void judge_prepare(struct judge *judge)
 
 static bool is_scratch(const struct judge *judge, const struct judge_op *op)
 {
-    if (op->place != PLACE_UNKNOWN)
-        return op->place == PLACE_SCRATCH;
     return reach_is_private(&judge->reach, op->target.path) &&
            (!op->source.path || reach_is_private(&judge->reach, op->source.path));
 }

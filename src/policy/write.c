@@ -19,6 +19,8 @@ static bool fence_applies(const struct fence *fence, const struct write_facts *f
     if (fence->cause.kind == FENCE_GIT_DIR)
         return facts->kind == WRITE_REMOVE && facts->moved &&
                path_within(fence->base, facts->folded);
+    if (fence->except && path_within(facts->path, fence->except))
+        return false;
     if (rule_covers(&fence->exact, facts->path))
         return true;
     /* A built-in name holds in every case, since a checkout elsewhere may fold it. */
@@ -77,10 +79,12 @@ static bool is_bawns_work_file(const struct write_facts *facts)
            (!deleting && starts_with(path_name(facts->folded), COPY_PREFIX));
 }
 
+/* A second name counts, since writes through it would go unnoticed. */
 static bool adds_content(const struct write_facts *facts)
 {
     return facts->kind == WRITE_OPEN || facts->kind == WRITE_TRUNCATE ||
-           facts->kind == WRITE_SYMLINK || (facts->kind == WRITE_MKDIR && facts->moved);
+           facts->kind == WRITE_LINK || facts->kind == WRITE_SYMLINK ||
+           (facts->kind == WRITE_MKDIR && facts->moved);
 }
 
 /* Names above the grant are not the command's doing, and bawn's caches hold only dependencies. */

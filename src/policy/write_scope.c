@@ -48,6 +48,11 @@ static void add_fence(struct write_scope *scope, const char *path, bool glob,
                             .exact = bare_rule(xstrdup(path), glob),
                             .folded = bare_rule(protected_fold(path), glob)};
     fence->base = rule_base(&fence->folded);
+    /* Agents keep the work trees of their tasks beside their settings. */
+    const char *workspace = scope->policy->workspace;
+    const char *below = workspace && !cause.rule ? path_below(workspace, path) : NULL;
+    if (below && starts_with(below, "worktrees/"))
+        fence->except = workspace;
     bool near = glob || write_grant_touches(scope->policy, path) ||
                 (cause.kind == FENCE_DENY && write_in_scratch_root(path)) ||
                 (cause.kind == FENCE_DENY && path_within("/tmp", path));

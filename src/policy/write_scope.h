@@ -24,7 +24,8 @@ struct fence {
     struct fence_cause cause;
     struct rule exact; /* these two hold only a path or a pattern */
     struct rule folded;
-    char *base; /* the folded wildcard-free head */
+    char *base;         /* the folded wildcard-free head */
+    const char *except; /* NULL, or a directory within it that is free */
     struct fence *next;
 };
 

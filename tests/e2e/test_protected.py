@@ -167,3 +167,16 @@ def test_mounts_alone_hold_what_exists(bawn, workspace):
     assert written == ["a/b.txt"]
     assert (workspace / "a/b.key").read_text() == "mine"
     assert "missing ones can be created" in said
+
+
+def test_a_workspace_among_an_agents_worktrees_is_writable(bawn, home):
+    task = home / ".codex/worktrees/task"
+    task.mkdir(parents=True)
+    assert write_each(bawn, ["f", ".mcp.json"], cwd=task)[0] == ["f"]
+
+
+def test_a_reported_name_is_noticed_behind_a_link_or_a_rename(bawn):
+    bawn.write(".envrc")
+    summary = bawn.sh("""ln .envrc plain; mkdir -p node_modules/p; echo x > node_modules/p/.mcp.json
+        mv node_modules/p p""").check().stderr
+    assert "project/.envrc" in summary and "project/p/.mcp.json" in summary
