@@ -114,7 +114,7 @@ static bool may_write_stock_hook(pid_t caller)
 {
     static const char *const writers[] = {"git-lfs\n", "git\n", "cp\n", "mv\n", "tar\n", "rsync\n"};
     autobuf struct buf name = {0};
-    caller_read(caller, "comm", &name);
+    read_process_file(caller, "comm", &name);
     for (size_t i = 0; i < ARRAY_LEN(writers); i++) {
         if (streq(buf_text(&name), writers[i]))
             return true;

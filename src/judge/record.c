@@ -39,7 +39,7 @@ json_t *judgement_event(const struct judgement *result, enum write_op kind)
     return event;
 }
 
-void caller_read(pid_t caller, const char *part, struct buf *out)
+void read_process_file(pid_t caller, const char *part, struct buf *out)
 {
     autofree char *path = xasprintf("/proc/%d/%s", (int)caller, part);
     struct error err;
@@ -55,7 +55,7 @@ static bool caller_checks_out(pid_t caller)
         "rebase",   "stash",  "cherry-pick", "revert", "read-tree", "checkout-index",
     };
     autobuf struct buf line = {0};
-    caller_read(caller, "cmdline", &line);
+    read_process_file(caller, "cmdline", &line);
     if (!streq(path_name(buf_text(&line)), "git"))
         return false;
     for (size_t at = 0; at < line.len; at += strlen(line.data + at) + 1) {

@@ -74,4 +74,4 @@ void record_failure(struct judge *judge, const char *path, int code);
 /* Notes a todo list, or the directory that brings one, for judge_finish(). */
 void record_todo(struct judge *judge, const struct judge_op *op);
 /* Adds the caller's program name, or its arguments with a NUL after each. */
-void caller_read(pid_t caller, const char *part, struct buf *out);
+void read_process_file(pid_t caller, const char *part, struct buf *out);

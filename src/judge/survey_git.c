@@ -35,7 +35,7 @@ static bool is_in_tracked_tree(const struct repository *repository, const char *
     autofree char *index_path = path_join(repository->git_dir, "index");
     autobuf struct buf index = {0};
     return end_read(&(struct judge_end){-1, index_path}, MOST_INDEX_BYTES, &index) == 0 &&
-           git_index_lists(&index, relative);
+           git_index_holds(&index, relative);
 }
 
 static void fence_target(const struct repository *repository, const char *path, const char *reason)

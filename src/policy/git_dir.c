@@ -129,7 +129,7 @@ bool git_todo_runs_commands(const struct buf *content)
 }
 
 /* An entry's name follows two bytes that hold its length, which rules out a chance match. */
-bool git_index_lists(const struct buf *index, const char *relative)
+bool git_index_holds(const struct buf *index, const char *relative)
 {
     enum {
         LENGTH_BYTES = 2,

@@ -51,4 +51,4 @@ bool git_hook_is_stock(const char *name, const struct buf *content);
 MUST_USE char *git_pointer_parse(const struct buf *content);
 bool git_todo_runs_commands(const struct buf *content);
 /* Whether an index lists this relative path or one beneath it. False for a compressed index. */
-bool git_index_lists(const struct buf *index, const char *relative);
+bool git_index_holds(const struct buf *index, const char *relative);

@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (git_hook_is_stock("pre-push", &content) && strchr(buf_text(&content), '`'))
         abort();
     (void)git_todo_runs_commands(&content);
-    (void)git_index_lists(&content, "a");
+    (void)git_index_holds(&content, "a");
     autofree char *folded = protected_fold(buf_text(&content));
     if (slashes(folded) != slashes(buf_text(&content)))
         abort();
