@@ -1,0 +1,195 @@
+/* bawn why: the verdict that a run would give, without running anything. */
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "judge/judge.h"
+#include "policy/request.h"
+#include "policy/write.h"
+#include "report/event.h"
+#include "report/summary.h"
+
+enum {
+    EXIT_DENIED = 1,
+    HTTPS_PORT = 443,
+};
+
+/* Each returns the event that a run would record, or NULL with the error set. */
+struct question {
+    const char *name;
+    const char *operands;
+    size_t operand_count;
+    json_t *(*answer)(const struct policy *policy, char *const *operands, struct error *err);
+};
+
+static char *resolve(const struct policy *policy, const char *operand)
+{
+    autofree char *absolute = path_join(policy->start, operand);
+    return real_path(absolute);
+}
+
+/* NULL unless the path is beneath /dev, which the sandbox replaces. */
+static json_t *answer_device(const struct policy *policy, const char *kind, const char *operand)
+{
+    autofree char *path = path_join(policy->start, operand);
+    path_clean(path);
+    if (!starts_with(path, "/dev/") || path_within(path, "/dev/shm"))
+        return NULL;
+    struct verdict verdict = verdict_device(policy, path);
+    return event_verdict(kind, path, &verdict);
+}
+
+static json_t *answer_read(const struct policy *policy, char *const *operands, struct error *err)
+{
+    (void)err;
+    json_t *device = answer_device(policy, "read", operands[0]);
+    if (device)
+        return device;
+    autofree char *path = resolve(policy, operands[0]);
+    struct verdict verdict = verdict_read(policy, path);
+    return event_verdict("read", path, &verdict);
+}
+
+/* Asks about opening a file, changing a directory, or making one if the path ends in a slash. */
+static json_t *answer_write(const struct policy *policy, char *const *operands, struct error *err)
+{
+    (void)err;
+    json_t *device = answer_device(policy, "write", operands[0]);
+    if (device)
+        return device;
+    autofree char *path = resolve(policy, operands[0]);
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    struct judge_op op = {WRITE_OPEN, {-1, path}, .existing = exists ? &status : NULL};
+    if (exists ? S_ISDIR(status.st_mode) : ends_with(operands[0], "/"))
+        op.kind = exists ? WRITE_METADATA : WRITE_MKDIR;
+    struct judge *judge = judge_new(policy, -1);
+    struct judgement result;
+    judge_check(judge, &op, &result);
+    json_t *event = judgement_event(&result, op.kind);
+    judgement_free(&result);
+    judge_free(judge);
+    return event;
+}
+
+static json_t *answer_connect(const struct policy *policy, char *const *operands, struct error *err)
+{
+    const char *target = operands[0];
+    if (target[0] == '@' || target[0] == '/' || starts_with(target, "./")) {
+        autofree char *address = target[0] == '@' ? xstrdup(target) : resolve(policy, target);
+        struct verdict verdict = verdict_socket(policy, address);
+        return event_verdict("socket", address, &verdict);
+    }
+    struct host host;
+    uint16_t port = 0;
+    if (host_parse_with_port(target, strlen(target), &host, &port, err) < 0)
+        return NULL;
+    port = port ? port : HTTPS_PORT;
+    autofree char *label = host_format(&host, port);
+    /* Loopback is the sandbox's own, so the question can only be about the host's port. */
+    bool loopback =
+        streq(host.text, "localhost") || streq(host.text, "127.0.0.1") || streq(host.text, "::1");
+    struct verdict verdict = verdict_connect(policy, &host, port);
+    if (loopback && !verdict_allows(&verdict)) {
+        verdict = verdict_host_port(policy, port);
+        if (!verdict_allows(&verdict))
+            verdict.hint = "a server that runs inside the sandbox needs no rule";
+    }
+    return event_verdict("connect", label, &verdict);
+}
+
+static json_t *answer_request(const struct policy *policy, char *const *operands, struct error *err)
+{
+    struct request request = {.method = operands[0]};
+    autofree char *target = NULL;
+    if (request_parse_url(operands[1], &request, &target, err) < 0)
+        return NULL;
+    autofree char *label = request_describe(&request);
+    struct verdict verdict = verdict_request(policy, &request);
+    return event_verdict("request", label, &verdict);
+}
+
+static const struct question questions[] = {
+    {"read", "PATH", 1, answer_read},
+    {"write", "PATH", 1, answer_write},
+    {"connect", "HOST[:PORT]", 1, answer_connect},
+    {"request", "METHOD URL", 2, answer_request},
+};
+
+static const struct question *find_question(const struct strv *words, struct error *err)
+{
+    for (size_t i = 0; words->count > 0 && i < ARRAY_LEN(questions); i++) {
+        const struct question *question = &questions[i];
+        if (!streq(words->items[0], question->name))
+            continue;
+        if (words->count == question->operand_count + 1 && *words->items[1])
+            return question;
+        error_set(err, 0, "expected: bawn why %s %s", question->name, question->operands);
+        return NULL;
+    }
+    error_set(err, 0, "expected read, write, connect or request");
+    error_set_fix(err, "see `bawn why --help`");
+    return NULL;
+}
+
+static void print_in_words(const json_t *event, bool allowed)
+{
+    const char *outcome = event_text(event, "outcome");
+    const char *word = allowed ? "allowed" : "denied";
+    if (streq(outcome, "report"))
+        word = "allowed, and reported";
+    else if (streq(outcome, "ask"))
+        word = "denied unless approved";
+    autobuf struct buf text = {0};
+    buf_printf(&text, "%s%s%s: %s ", cli_colour(stdout, allowed ? COLOUR_GOOD : COLOUR_BAD), word,
+               cli_colour(stdout, COLOUR_PLAIN), event_text(event, "kind"));
+    const char *target = event_text(event, "target");
+    text_escape(&text, target, strlen(target));
+    buf_add_char(&text, '\n');
+    summary_explain(event, "  ", &text);
+    (void)fputs(text.data, stdout);
+}
+
+static int why_main(int argc, char **argv)
+{
+    bool json = false;
+    const struct option_spec own[] = {{"--json", NULL, "print JSON", .on = &json}, {0}};
+    const struct syntax syntax = {
+        "bawn why [OPTION...] QUESTION",
+        "Say whether a run would allow something, by which rule, and which flag would allow it.\n"
+        "Exits with 0 for allowed and 1 for denied.\n"
+        "\n"
+        "Commands:\n"
+        "  read     PATH\n"
+        "  write    PATH\n"
+        "  connect  HOST[:PORT], or the path of a Unix socket\n"
+        "  request  METHOD URL",
+        own, .takes_policy = true, .takes_operands = true};
+    autooptions struct options options = {0};
+    int status = 0;
+    if (!options_parse(&syntax, argc, argv, &options, &status))
+        return status;
+    struct error err = {0};
+    autopolicy struct policy policy = {0};
+    const struct question *question = find_question(&options.operands, &err);
+    if (!question || options_load(&options, &policy, &err) < 0)
+        return cli_fail(&err);
+    autojson json_t *event = question->answer(&policy, options.operands.items + 1, &err);
+    if (!event)
+        return cli_fail(&err);
+    const char *outcome = event_text(event, "outcome");
+    bool allowed = streq(outcome, "allow") || streq(outcome, "report");
+    if (json) {
+        (void)json_object_set_new(event, "allowed", json_boolean(allowed));
+        (void)json_dumpf(event, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        (void)putchar('\n');
+    } else {
+        print_in_words(event, allowed);
+    }
+    return cli_finish(allowed ? 0 : EXIT_DENIED);
+}
+
+const struct command command_why = {"why", "say whether something is allowed, and by which rule",
+                                    why_main, false};
