@@ -4,14 +4,12 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/write.h"
 #include "sandbox/tree.h"
 
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
-
-static const char *const harmless[] = {"/dev/null",   "/dev/zero",    "/dev/full",
-                                       "/dev/random", "/dev/urandom", "/dev/tty"};
 
 static const struct {
     const char *name;
@@ -26,23 +24,10 @@ struct device {
     bool is_directory;
 };
 
-bool devices_allow(const struct policy *policy, const char *path)
-{
-    for (size_t i = 0; i < ARRAY_LEN(harmless); i++) {
-        if (streq(path, harmless[i]))
-            return true;
-    }
-    for_each_rule (rule, policy, KEY_ALLOW_DEVICE) {
-        if (rule_covers(rule, path))
-            return true;
-    }
-    return streq(path, "/dev/ptmx") || starts_with(path, "/dev/pts/");
-}
-
 static int list_devices(const struct policy *policy, struct strv *paths, struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_LEN(harmless); i++)
-        strv_add(paths, harmless[i]);
+    for (const char *const *device = harmless_devices; *device; device++)
+        strv_add(paths, *device);
     for_each_rule (rule, policy, KEY_ALLOW_DEVICE) {
         if (!starts_with(rule->text, "/dev/") || path_within(rule->text, "/dev/pts")) {
             autofree char *named = rule_describe(rule);

@@ -3,9 +3,6 @@
 
 #include "policy/policy.h"
 
-/* Whether this real path is a device that the sandbox has and may write to. */
-bool devices_allow(const struct policy *policy, const char *path);
-
 struct devices {
     struct strv paths;
     struct device *copies;

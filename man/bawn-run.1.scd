@@ -1,0 +1,52 @@
+bawn-run(1)
+
+# NAME
+
+bawn-run - run a command behind a filesystem boundary and a network boundary
+
+# SYNOPSIS
+
+*bawn run* [_OPTION_...] [--] _COMMAND_ [_ARG_...]++
+*bawn run* [_OPTION_...] *-c* _STRING_
+
+# DESCRIPTION
+
+Runs _COMMAND_ so that it can write only to the workspace, cannot read credential
+stores, and reaches only the hosts that are allowed. Options end at _COMMAND_.
+When the command ends, bawn lists what was refused on standard error, with the
+flag that would allow it.
+
+# OPTIONS
+
+The options that choose and change the policy are in *bawn-settings*(5).
+
+*-c* _STRING_
+	Run _STRING_ with bash, or with sh where there is none.
+
+*--name* _NAME_
+	Share one sandbox with the other runs of this name: /tmp, loopback and
+	background jobs. The first run fixes its workspace and policy.
+
+*--idle* _DURATION_
+	End a named sandbox after this long without a command. The default is 15m,
+	and 0 ends it at once.
+
+# EXIT STATUS
+
+The command's, or 128+N after signal N. 124 after *--timeout*, 125 if bawn
+itself failed, 126 if the command could not be run, 127 if it was not found.
+
+# ENVIRONMENT
+
+*BAWN_SANDBOX*
+	Set to 1 inside.
+
+# EXAMPLES
+
+	bawn run -- make test
+
+	bawn run --allow-host github.com -- git fetch
+
+# SEE ALSO
+
+*bawn*(1), *bawn-settings*(5), *bawn-why*(1)

@@ -1,0 +1,1 @@
+bawn_module(boundary bawn_sandbox)

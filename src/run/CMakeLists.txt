@@ -1,0 +1,1 @@
+bawn_module(run bawn_boundary)

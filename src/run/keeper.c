@@ -1,0 +1,226 @@
+#include "run/keeper.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "report/report.h"
+#include "sandbox/order.h"
+#include "sandbox/spawner.h"
+
+#include <sys/socket.h>
+
+struct guest {
+    struct keeper *keeper;
+    struct guest *next;
+    struct watch watch;
+    struct order order;
+    /* Every event goes to each guest's summary, since any of them may have caused it, but to the
+     * event file only once, by the keeper's own run. `record` adds the start and the end there. */
+    struct report *summary;
+    struct report *record;
+};
+
+struct keeper {
+    struct observer observer;
+    struct box *box;
+    struct policy unrecorded; /* a shallow copy with no event file */
+    struct watch listener;
+    struct watch spawner;
+    struct guest *guests;
+    uint64_t request_digest;
+    uint64_t idle_ms;
+    uid_t owner;
+    size_t limits_hit;
+};
+
+bool peer_is_user(int socket, uid_t uid)
+{
+    struct ucred peer = {0};
+    socklen_t len = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 && peer.uid == uid;
+}
+
+static void note_if_idle(struct keeper *keeper)
+{
+    keeper->listener.deadline = keeper->guests ? 0 : now_ms() + (int64_t)keeper->idle_ms;
+}
+
+static void end_report(struct report **report, int exit_status, struct buf *summary)
+{
+    if (*report) {
+        report_finish(*report, exit_status, summary);
+        report_free(steal(*report));
+    }
+}
+
+static void dismiss(struct guest *guest, int exit_status)
+{
+    struct keeper *keeper = guest->keeper;
+    autobuf struct buf summary = {0};
+    end_report(&guest->record, exit_status, &summary);
+    end_report(&guest->summary, exit_status, &summary);
+    autostrv struct strv reasons = {0};
+    (void)limits_explain(keeper->box->limits, &reasons);
+    bool killed = exit_status == EXIT_SIGNAL_BASE + SIGKILL;
+    for (size_t i = killed ? 0 : keeper->limits_hit; i < reasons.count; i++)
+        buf_printf(&summary, "bawn: %s\n", reasons.items[i]);
+    keeper->limits_hit = reasons.count;
+    if (msg_send(guest->watch.fd, MSG_READY, summary.data, summary.len) < 0)
+        buf_free(&summary);
+
+    struct guest **link = &keeper->guests;
+    while (*link != guest)
+        link = &(*link)->next;
+    *link = guest->next;
+    loop_remove(keeper->box->loop, &guest->watch);
+    close_fd(&guest->watch.fd);
+    order_free(&guest->order);
+    free(guest);
+    note_if_idle(keeper);
+}
+
+static int start_job(struct guest *guest, const struct msg *msg, struct error *err)
+{
+    struct keeper *keeper = guest->keeper;
+    struct order *order = &guest->order;
+    if (order_read(msg, order) < 0)
+        return fail(err, "the named sandbox could not read the command");
+    autostrv struct strv inherited = order->environment;
+    order->environment = (struct strv){0};
+    run_environment(keeper->box->policy, inherited.items ? inherited.items : (char *[]){NULL},
+                    &order->environment);
+    for_each_string (change, &keeper->box->provided)
+        environment_change(&order->environment, *change);
+    if (report_open(keeper->box->policy, order->argv.items, &guest->record, err) < 0 ||
+        report_open(&keeper->unrecorded, order->argv.items, &guest->summary, err) < 0)
+        return -1;
+    if (order_send(keeper->spawner.fd, order, msg->fds) < 0)
+        return fail_errno(err, "the named sandbox has ended");
+    return 0;
+}
+
+static void guest_ready(void *owner, short happened)
+{
+    (void)happened;
+    struct guest *guest = owner;
+    automsg struct msg msg = {0};
+    struct keeper_farewell farewell = {EXIT_BAWN, guest->keeper->idle_ms};
+    struct error err = {0};
+    bool received = msg_receive(guest->watch.fd, &msg) > 0;
+    if (received && msg.type == MSG_JOB && !guest->order.directory) {
+        if (start_job(guest, &msg, &err) == 0 ||
+            (msg.fd_count == ORDER_FDS &&
+             msg_send(msg.fds[ORDER_CHANNEL], MSG_FAIL, &err, sizeof err) == 0))
+            return;
+    } else if (received && msg_read(&msg, &farewell, sizeof farewell) == 0) {
+        guest->keeper->idle_ms = farewell.idle_ms;
+        box_settle(guest->keeper->box);
+    }
+    dismiss(guest, farewell.exit_status);
+}
+
+/* The spawner ends when its socket closes, and the run ends with it. */
+static void close_down(struct keeper *keeper)
+{
+    close_fd(&keeper->listener.fd);
+    close_fd(&keeper->spawner.fd);
+}
+
+static void listener_ready(void *owner, short happened)
+{
+    struct keeper *keeper = owner;
+    if (happened == 0) {
+        close_down(keeper);
+        return;
+    }
+    autoclose int socket = accept4(keeper->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    const struct rule *timeout = policy_get(keeper->box->policy, KEY_TIMEOUT);
+    struct keeper_welcome welcome = {timeout ? timeout->number : 0, keeper->request_digest};
+    if (socket < 0 || !peer_is_user(socket, keeper->owner) ||
+        msg_send(socket, MSG_READY, &welcome, sizeof welcome) < 0)
+        return;
+    struct guest *guest = xmalloc(sizeof *guest);
+    *guest = (struct guest){.keeper = keeper, .next = keeper->guests};
+    guest->watch = (struct watch){steal_fd(&socket), POLLIN, 0, guest_ready, guest};
+    loop_add(keeper->box->loop, &guest->watch);
+    keeper->guests = guest;
+    note_if_idle(keeper);
+}
+
+/* Guests wait in the listener's queue until the sandbox is known to work. */
+static void spawner_ready(void *owner, short happened)
+{
+    (void)happened;
+    struct keeper *keeper = owner;
+    automsg struct msg msg = {0};
+    if (msg_receive(keeper->spawner.fd, &msg) <= 0) {
+        close_down(keeper);
+        return;
+    }
+    keeper->listener.events = POLLIN;
+    note_if_idle(keeper);
+}
+
+static int on_start(void *owner, struct box *box, struct error *err)
+{
+    struct keeper *keeper = owner;
+    const struct rule *boundary = policy_get(box->policy, KEY_BOUNDARY);
+    if (boundary && !streq(boundary->text, "native"))
+        return fail(err, "--name works only with the native boundary, not %s", boundary->text);
+    keeper->box = box;
+    keeper->unrecorded = *box->policy;
+    keeper->unrecorded.lists[KEY_EVENTS] = (struct rule_list){0};
+    loop_add(box->loop, &keeper->spawner);
+    loop_add(box->loop, &keeper->listener);
+    return 0;
+}
+
+static void on_event(void *owner, const json_t *event)
+{
+    const struct keeper *keeper = owner;
+    for (const struct guest *guest = keeper->guests; guest; guest = guest->next) {
+        if (guest->summary)
+            report_event(guest->summary, event);
+    }
+}
+
+static void on_end(void *owner, int exit_status, struct buf *summary)
+{
+    (void)exit_status;
+    (void)summary;
+    struct keeper *keeper = owner;
+    for (struct guest *guest = keeper->guests, *next = NULL; guest; guest = next) {
+        next = guest->next;
+        dismiss(guest, EXIT_BAWN);
+    }
+}
+
+struct keeper *keeper_new(int listener, uint64_t request_digest, uint64_t idle_ms,
+                          struct error *err)
+{
+    int ends[2];
+    if (msg_pair(ends) < 0 || dup2(ends[1], STDIN_FILENO) < 0) {
+        error_set(err, errno, "cannot start a named sandbox");
+        return NULL;
+    }
+    close_fd(&ends[1]);
+    struct keeper *keeper = xmalloc(sizeof *keeper);
+    *keeper = (struct keeper){
+        .observer = {.on_start = on_start, .on_event = on_event, .on_end = on_end, .owner = keeper},
+        .listener = {listener, 0, 0, listener_ready, keeper},
+        .spawner = {ends[0], POLLIN, 0, spawner_ready, keeper},
+        .request_digest = request_digest,
+        .idle_ms = idle_ms,
+        .owner = geteuid(),
+    };
+    return keeper;
+}
+
+struct run keeper_run(struct keeper *keeper)
+{
+    static const char *const argv[] = {"/proc/self/exe", "run", SPAWNER_FLAG, NULL};
+    return (struct run){.argv = (char *const *)argv,
+                        .observers = &keeper->observer,
+                        .observer_count = 1,
+                        .untimed = true};
+}

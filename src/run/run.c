@@ -1,0 +1,164 @@
+#include "run/run.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "boundary/boundary.h"
+#include "policy/verdict.h"
+#include "report/event.h"
+#include "report/report.h"
+#include "sandbox/front.h"
+#include "sandbox/privilege.h"
+#include "settings/dirs.h"
+#include "settings/settings.h"
+
+struct running {
+    const struct run *run;
+    struct loop loop;
+    struct front front;
+    struct box box;
+    struct report *report;
+    struct stage *stage;
+    size_t observers_started;
+};
+
+static void take_event(void *owner, const json_t *event)
+{
+    struct running *running = owner;
+    report_event(running->report, event);
+    for (size_t i = 0; i < running->observers_started; i++) {
+        const struct observer *observer = &running->run->observers[i];
+        if (observer->on_event)
+            observer->on_event(observer->owner, event);
+    }
+}
+
+static void take_question(void *owner, const json_t *question)
+{
+    struct running *running = owner;
+    for (size_t i = 0; i < running->observers_started; i++) {
+        const struct observer *observer = &running->run->observers[i];
+        if (observer->on_question && observer->on_question(observer->owner, question))
+            return;
+    }
+    box_answer(&running->box, json_integer_value(json_object_get(question, "id")), false);
+}
+
+void run_environment(const struct policy *policy, char *const *inherited, struct strv *environment)
+{
+    policy_environment(policy, inherited, environment);
+    environment_change(environment, "BAWN_SANDBOX=1");
+}
+
+static int open_stage(struct running *running, struct error *err)
+{
+    const struct policy *policy = running->run->policy;
+    autofree char *state = settings_state_path("");
+    autostrv struct strv others = {0};
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        if (rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, ORIGIN_GIT_DIRECTORY))
+            strv_add(&others, rule->real);
+    }
+    return stage_open(policy, state, &others, &running->stage, err);
+}
+
+static int start_observers(struct running *running, struct error *err)
+{
+    for (; running->observers_started < running->run->observer_count;
+         running->observers_started++) {
+        const struct observer *observer = &running->run->observers[running->observers_started];
+        if (observer->on_start && observer->on_start(observer->owner, &running->box, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int start(struct running *running, const struct job_setting *setting, struct error *err)
+{
+    const struct run *run = running->run;
+    const struct boundary *boundary = boundary_choose(run->policy, err);
+    if (!boundary || descriptors_check_standard(err) < 0 ||
+        report_open(run->policy, run->argv, &running->report, err) < 0 ||
+        open_stage(running, err) < 0 || start_observers(running, err) < 0)
+        return -1;
+    autostrv struct strv environment = {0};
+    run_environment(run->policy, environ, &environment);
+    struct launch launch = {.policy = run->policy,
+                            .job = {run->argv, environment.items, *setting},
+                            .limits = run->limits,
+                            .stage = running->stage,
+                            .watch_reads = run->watch_reads,
+                            .proxy_ports = run->proxy_ports};
+    running->box.start_inside = boundary->start;
+    int channel = box_start(&running->box, launch, err);
+    if (channel < 0)
+        return -1;
+    const struct rule *timeout = policy_get(run->policy, KEY_TIMEOUT);
+    front_attach(&running->front, channel, timeout && !run->untimed ? timeout->number : 0);
+    return 0;
+}
+
+static void note_limit(struct running *running, const char *reason, struct buf *summary)
+{
+    autojson json_t *event = event_failure("limit", "", reason);
+    take_event(running, event);
+    buf_printf(summary, "bawn: %s\n", reason);
+}
+
+static void conclude(struct running *running, struct run_result *result)
+{
+    const struct front *front = &running->front;
+    autostrv struct strv reasons = {0};
+    bool out_of_memory = limits_explain(running->run->limits, &reasons);
+    if (front->timed_out)
+        strv_add_owned(&reasons, xasprintf("the command was ended by the time limit (--timeout %s)",
+                                           policy_get(running->run->policy, KEY_TIMEOUT)->text));
+    for_each_string (reason, &reasons)
+        note_limit(running, *reason, &result->summary);
+    result->exit_status = front_exit_status(front);
+    result->interrupted = front_was_interrupted(front);
+    result->failure = front->failure;
+    if (running->box.failure.text[0] != '\0') {
+        result->failure = running->box.failure;
+        result->exit_status = EXIT_BAWN;
+    } else if (!front->has_status && !front->timed_out && out_of_memory) {
+        result->exit_status = EXIT_SIGNAL_BASE + SIGKILL;
+    } else if (!front->has_status && !front->timed_out) {
+        error_set(&result->failure, 0,
+                  "the sandbox's first process, which holds the guard, was killed; the command and "
+                  "everything it started ended with it");
+    }
+}
+
+void run_command(const struct run *run, struct run_result *result)
+{
+    *result = (struct run_result){.exit_status = EXIT_BAWN};
+    struct running running = {.run = run};
+    box_init(&running.box, &running.loop, run->policy);
+    running.box.on_event = take_event;
+    running.box.on_question = take_question;
+    running.box.owner = &running;
+    struct job_setting setting;
+    if (front_open(&running.front, &running.loop, &setting, &result->failure) < 0)
+        return;
+    bool started = start(&running, &setting, &result->failure) == 0;
+    while (started && !running.front.ended) {
+        running.front.started = running.box.ready;
+        loop_turn(&running.loop);
+    }
+    bool orderly = started && running.box.ready && running.front.has_status;
+    front_close(&running.front);
+    box_stop(&running.box, orderly);
+    if (started)
+        conclude(&running, result);
+    if (running.report)
+        report_finish(running.report, result->exit_status, &result->summary);
+    for (size_t i = 0; i < running.observers_started; i++) {
+        const struct observer *observer = &run->observers[i];
+        if (observer->on_end)
+            observer->on_end(observer->owner, result->exit_status, &result->summary);
+    }
+    stage_close(running.stage, &result->summary);
+    if (running.report)
+        report_free(running.report);
+    loop_free(&running.loop);
+}

@@ -1,0 +1,91 @@
+"""Runs with one --name share a sandbox."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from lab.waiting import wait_for
+
+NAME = ("--name", "shared")
+
+
+def is_kept():
+    return "/shared" in Path("/proc/net/unix").read_text()
+
+
+@pytest.fixture(autouse=True)
+def end_afterwards(bawn):
+    yield
+    if is_kept():
+        bawn.run(*NAME, "--idle", "0", "true")
+        wait_for(lambda: not is_kept(), "the sandbox to end")
+
+
+def test_tmp_is_shared_by_name_only(bawn, both_users):
+    bawn.sh("echo kept > /tmp/note", *NAME).check()
+    assert bawn.sh("cat /tmp/note", *NAME).stdout == "kept\n"
+    assert bawn.sh("cat /tmp/note; echo ran", "--name", "other", "--idle", "0").stdout == "ran\n"
+
+
+def test_a_background_server_lasts_and_can_be_ended(bawn):
+    bawn.write("page", "served")
+    bawn.sh("python3 -m http.server 8000 > /dev/null 2>&1 & echo $! > /tmp/pid", *NAME).check()
+    wait_for(lambda: bawn.run(*NAME, "curl", "-s", "localhost:8000/page").stdout == "served")
+    bawn.sh("kill $(cat /tmp/pid)", *NAME).check()
+    wait_for(lambda: bawn.run(*NAME, "curl", "-s", "localhost:8000").returncode == 7)
+
+
+def test_the_first_workspace_and_policy_stay(bawn, workspace, outside):
+    bawn.run(*NAME, "true").check()
+    result = bawn.sh(f"pwd; touch made {workspace}/made", *NAME, "--allow-write", outside,
+                     cwd=outside)
+    assert result.stdout == f"{outside}\n"
+    assert "were not applied" in result.stderr
+    assert (workspace / "made").exists() and not (outside / "made").exists()
+
+
+def test_each_command_has_its_own_streams_environment_and_status(bawn):
+    bawn.run(*NAME, "true", env={"COLOUR": "red"}).check()
+    result = bawn.sh('cat; echo "$COLOUR-$API_TOKEN" >&2; exit 3', *NAME, input="in",
+                     env={"COLOUR": "blue", "API_TOKEN": "made-up"}).check(3)
+    assert (result.stdout, result.stderr) == ("in", "blue-\n")
+    bawn.run(*NAME, "no-such-program").check(127)
+
+
+def test_each_command_hears_of_its_own_denials(bawn, outside):
+    events = outside / "events"
+    for _ in range(2):
+        assert ".mcp.json" in bawn.sh("(: > .mcp.json) 2>/dev/null", *NAME, "--events", events).stderr
+    assert bawn.run(*NAME, "true").stderr == ""
+    assert sum(".mcp.json" in json.loads(line).get("target", "")
+               for line in events.read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_command_ends_with_its_launcher(bawn, number):
+    process = bawn.popen("run", *NAME, "--", "sh", "-c", "echo ready; exec sleep 60")
+    assert process.stdout.readline() == "ready\n"
+    process.send_signal(number)
+    assert process.communicate(timeout=30)[0] == ""
+    bawn.run(*NAME, "true").check()
+
+
+def test_first_commands_at_once_start_one_sandbox(bawn):
+    runs = [bawn.popen("run", *NAME, "--", "sh", "-c", "echo >> /tmp/count") for _ in range(10)]
+    assert [run.wait(60) for run in runs] == [0] * 10
+    assert bawn.sh("wc -l < /tmp/count", *NAME).stdout == "10\n"
+
+
+def test_it_ends_when_idle(bawn):
+    bawn.sh("touch /tmp/note; sleep 60 > /dev/null 2>&1 &", *NAME, "--idle", "200ms").check()
+    wait_for(lambda: not is_kept(), "the sandbox to end")
+    assert bawn.sh("ls /tmp", *NAME).check().stdout == ""
+
+
+def test_bad_settings_are_reported_and_start_nothing(bawn, workspace):
+    result = bawn.run(*NAME, "--settings", bawn.settings({"filesytem": {}}), "touch", "ran")
+    assert "filesystem" in result.check(125).stderr
+    assert "--name" in bawn.run("--name", "a/b", "touch", "ran").check(125).stderr
+    assert not is_kept() and not (workspace / "ran").exists()
