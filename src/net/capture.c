@@ -31,6 +31,7 @@ struct capture {
     bool ipv6;
     uint16_t port;
     struct standins standins;
+    struct host last_refused;
     size_t routes_made;
     struct route *routes;
 };
@@ -54,6 +55,7 @@ void capture_set_policy(struct capture *capture, const struct policy *policy)
 {
     (void)pthread_mutex_lock(&capture->lock);
     capture->policy = policy;
+    capture->last_refused = (struct host){0};
     (void)pthread_mutex_unlock(&capture->lock);
 }
 
@@ -91,8 +93,13 @@ static enum dns_code look_up(struct capture *capture, const struct dns_query *qu
         bool denied = verdict_connect(capture->policy, &name, 0).outcome == OUTCOME_DENY;
         return denied ? DNS_NO_SUCH_NAME : DNS_OK;
     }
-    if (!is_local_name(&name) && !admit(capture, &name, 0))
+    /* Clients ask for both families at once, which is one attempt. */
+    if (six && host_equal(&name, &capture->last_refused))
         return DNS_NO_SUCH_NAME;
+    if (!is_local_name(&name) && !admit(capture, &name, 0)) {
+        capture->last_refused = name;
+        return DNS_NO_SUCH_NAME;
+    }
     if (six && !capture->ipv6)
         return DNS_OK;
     if (is_local_name(&name)) {

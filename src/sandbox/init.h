@@ -10,6 +10,7 @@ struct init {
     struct covers *covers;
     struct inner_network network;
     int host_sockets; /* for the guard; 0 or less for none */
+    int interlock;    /* for the guard; 0 for none */
 
     /* The rest starts zeroed. */
     struct guard *guard;

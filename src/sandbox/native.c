@@ -76,6 +76,7 @@ static int set_up(struct init *init, const struct outside *outside, struct error
         return namespaces_explain(err);
     if (stage_mount(launch->stage, err) < 0 || close_inherited(launch, err) < 0)
         return -1;
+    init->interlock = guard_open_interlock();
     init->host_sockets = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
     if (inner_network_begin(&init->network, launch, true, err) < 0 ||
         build_filesystem(init, outside, err) < 0 || inner_network_join(&init->network, err) < 0)

@@ -23,6 +23,7 @@ struct planner {
     struct reach reach;
     struct strv points;  /* every path at which the shape may change */
     struct strv forced;  /* hidden though no rule names them: link targets and aliases */
+    struct strv links;   /* by which allow rules name their paths */
     struct strv frozen;  /* without the guard: protected, so read-only */
     struct strv anchors; /* without the guard: their directories, which a mount keeps in place */
 };
@@ -87,7 +88,11 @@ static void add_rule_points(struct planner *planner, enum key key)
             continue;
         autofree char *parent = path_parent(rule->text);
         autofree char *real_parent = real_path(parent);
-        strv_add_owned(&planner->points, path_join(real_parent, path_name(rule->text)));
+        autofree char *link = path_join(real_parent, path_name(rule->text));
+        strv_add(&planner->points, link);
+        if (!streq(link, rule->real) &&
+            verdict_read(planner->policy, rule->real).outcome != OUTCOME_DENY)
+            strv_add(&planner->links, link);
     }
 }
 
@@ -137,6 +142,8 @@ static int narrow_to_mounts(struct planner *planner, struct error *err)
 static enum step_kind wanted_at(const struct planner *planner, const char *path,
                                 enum step_kind around)
 {
+    if ((around == STEP_HIDDEN || around == STEP_PRIVATE) && strv_contains(&planner->links, path))
+        return STEP_LINK;
     if (reach_is_private(&planner->reach, path))
         return STEP_PRIVATE;
     if (is_hidden(planner, path))
@@ -170,15 +177,14 @@ static void place(struct planner *planner, const char *path, enum step_kind arou
             strv_add(&planner->plan->absent, path);
         return;
     }
-    if (kind != STEP_PRIVATE)
+    if (kind != STEP_PRIVATE) {
         step.is_directory = S_ISDIR(status.st_mode);
-    if (kind != STEP_PRIVATE && S_ISLNK(status.st_mode) &&
-        !sorted_contains(&planner->frozen, path)) {
-        if (around != STEP_HIDDEN && around != STEP_PRIVATE)
+        if (S_ISLNK(status.st_mode) != (kind == STEP_LINK) &&
+            !sorted_contains(&planner->frozen, path))
             return;
-        step.kind = STEP_LINK;
-        step.link_target = real_path(path);
     }
+    if (kind == STEP_LINK)
+        step.link_target = real_path(path);
     step.path = xstrdup(path);
     add_step(planner->plan, step);
 }
@@ -237,6 +243,7 @@ int plan_make(const struct policy *policy, bool guarded, struct plan *plan, stru
     reach_free(&planner.reach);
     strv_free(&planner.points);
     strv_free(&planner.forced);
+    strv_free(&planner.links);
     strv_free(&planner.frozen);
     strv_free(&planner.anchors);
     return result;

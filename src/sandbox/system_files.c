@@ -49,10 +49,8 @@ static void keep_local_names(const struct policy *policy, const char *line, stru
 
 /* A real address in here would take a client past the resolver, and its name would be lost. Only
  * names of loopback stay, which mean the sandbox's own. */
-static char *make_hosts(const struct policy *policy)
+static char *make_hosts(const struct policy *policy, const char *own)
 {
-    char own[HOST_NAME_MAX + 1] = "";
-    (void)gethostname(own, sizeof own - 1);
     struct buf hosts = {0};
     buf_printf(&hosts, "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 %s\n", own);
     autobuf struct buf original = {0};
@@ -119,8 +117,12 @@ static void add_ssh_includes(const struct policy *policy, struct system_files *f
 void system_files_make(const struct policy *policy, struct system_files *files)
 {
     *files = (struct system_files){0};
-    add(files, "/etc/resolv.conf", xstrdup("nameserver " RESOLVER_ADDRESS "\nsearch .\n"));
-    add(files, "/etc/hosts", make_hosts(policy));
+    char own[HOST_NAME_MAX + 1] = "";
+    (void)gethostname(own, sizeof own - 1);
+    /* With no search line, a refused name would be tried again under the machine's domain. */
+    add(files, "/etc/resolv.conf",
+        xasprintf("nameserver " RESOLVER_ADDRESS "\n%s", strchr(own, '.') ? "search .\n" : ""));
+    add(files, "/etc/hosts", make_hosts(policy, own));
     add(files, "/etc/nsswitch.conf", xstrdup("passwd: files\ngroup: files\nhosts: files dns\n"));
     add_accounts(policy, files);
     add_ssh_includes(policy, files);
