@@ -133,10 +133,21 @@ static int renew(const struct secrets *secrets, struct slot *slot, struct cursor
     return 0;
 }
 
+/* It ends by itself only when no source has a lifetime. */
+static void warn_of_lost_fetcher(const struct secrets *secrets)
+{
+    for (size_t i = 0; i < secrets->slot_count; i++)
+        if (json_integer_value(
+                json_object_get(json_object_get(secrets->slots[i].how, "source"), "ttl")) > 0)
+            vault_warn(secrets, secrets->slots[i].name, "no longer renewed: the fetcher has ended");
+}
+
 bool secrets_refresh(struct secrets *secrets)
 {
     struct fetched fetched = {0};
     int received = fetcher_receive(secrets->fetcher, &fetched);
+    if (received == 0)
+        warn_of_lost_fetcher(secrets);
     if (received <= 0)
         return received < 0;
     autowipe struct buf value = fetched.value;
