@@ -1,0 +1,255 @@
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "cli/stage_apply.h"
+#include "cli/stage_view.h"
+#include "limits/user.h"
+#include "settings/dirs.h"
+#include "stage/history.h"
+#include "stage/prune.h"
+
+static const char HELP[] = "Usage: bawn stage COMMAND [OPTION...] [PATH...]\n"
+                           "\n"
+                           "Review what `bawn run --stage` changed, then keep it or drop it.\n"
+                           "\n"
+                           "Commands:\n"
+                           "  list     show every workspace that has a stage\n"
+                           "  diff     show this workspace's staged changes\n"
+                           "  apply    move them into the workspace\n"
+                           "  discard  throw them away\n"
+                           "\n"
+                           "Options:\n"
+                           "  -h, --help  show this help; each command has its own\n";
+
+/* What every subcommand starts from. */
+struct context {
+    struct options options;
+    struct policy policy;
+    struct store store;
+    struct strv paths; /* the operands, absolute */
+    char *state;
+};
+
+static void context_free(struct context *context)
+{
+    options_free(&context->options);
+    policy_free(&context->policy);
+    store_close(&context->store);
+    strv_free(&context->paths);
+    free(context->state);
+}
+
+/* The last name is not resolved: the stage may replace a link. */
+static char *absolute_operand(const char *start, const char *operand)
+{
+    autofree char *path = path_join(start, operand);
+    path_clean(path);
+    if (path_within(path, start))
+        return steal(path);
+    autofree char *parent = path_parent(path);
+    autofree char *real_parent = real_path(parent);
+    return path_join(real_parent, path_name(path));
+}
+
+static int load(struct context *context, struct error *err)
+{
+    if (options_load(&context->options, &context->policy, err) < 0)
+        return -1;
+    int switched = user_switch(&context->policy, err);
+    if (switched > 0) {
+        autopolicy struct policy before = context->policy;
+        context->policy = (struct policy){0};
+        if (settings_load(&context->options.request, &context->policy, err) < 0 ||
+            user_check_policy(&before, &context->policy, err) < 0)
+            return -1;
+    }
+    if (switched < 0)
+        return -1;
+    autofree char *state = settings_state_path("");
+    context->state = real_path(state);
+    for_each_string (operand, &context->options.operands)
+        strv_add_owned(&context->paths, absolute_operand(context->policy.start, *operand));
+    return 0;
+}
+
+/* Returns as store_open() does. */
+static int open_stage(struct context *context, enum store_access access, struct error *err)
+{
+    if (load(context, err) < 0)
+        return -1;
+    if (!context->policy.workspace) {
+        error_set(err, 0, "there is no workspace here");
+        return fail_with_fix(err, "pass --workspace; `bawn stage list` shows those with a stage");
+    }
+    autofree char *path = store_path(context->state, context->policy.workspace);
+    int found = store_open(path, access, &context->store, err);
+    if (found == 0 && changes_require_paths(&(struct changes){0}, &context->paths, err) < 0)
+        return -1;
+    return found;
+}
+
+static int say(const char *sentence)
+{
+    (void)puts(sentence);
+    return cli_finish(0);
+}
+
+static int list(struct context *context, int argc, char **argv)
+{
+    bool json = false;
+    const struct option_spec own[] = {{"--json", NULL, "print JSON", .on = &json}, {0}};
+    const struct syntax syntax = {"bawn stage list [OPTION...]",
+                                  "Show every workspace that has a stage.", own,
+                                  .takes_policy = true};
+    int status = 0;
+    struct error err;
+    if (!options_parse(&syntax, argc, argv, &context->options, &status))
+        return status;
+    if (load(context, &err) < 0)
+        return cli_fail(&err);
+    store_sweep(context->state);
+    return stage_view_list(context->state, json);
+}
+
+static int diff(struct context *context, int argc, char **argv)
+{
+    struct stage_view view = {0};
+    bool json = false;
+    bool no_pager = false;
+    const struct option_spec own[] = {
+        {"--stat", NULL, "one line for each file", .on = &view.stat},
+        {"--json", NULL, "print JSON", .on = &json},
+        {"--raw", NULL, "do not escape control characters in the files", .on = &view.raw},
+        {"--no-pager", NULL, "do not page on a terminal", .on = &no_pager},
+        {0},
+    };
+    const struct syntax syntax = {"bawn stage diff [OPTION...] [PATH...]",
+                                  "Show the staged changes; those that may run outside come first.",
+                                  own, .takes_policy = true, .takes_operands = true};
+    int status = 0;
+    struct error err;
+    if (!options_parse(&syntax, argc, argv, &context->options, &status))
+        return status;
+    autochanges struct changes changes = {0};
+    int found = open_stage(context, STORE_READ, &err);
+    if (found < 0 || (found && (scan_changes(&context->store, &changes, &err) < 0 ||
+                                changes_require_paths(&changes, &context->paths, &err) < 0)))
+        return cli_fail(&err);
+    if (found && store_is_busy(&context->store))
+        cli_warn("the stage is in use, and may change after this");
+    else if (found && store_require_settled(&context->store, &err) < 0)
+        (void)cli_fail(&err);
+    autoreview struct review review = {0};
+    review_make(&context->policy, &changes, &context->paths, &review);
+    autojson json_t *history = history_describe(&context->store, &changes, &context->paths);
+    view.workspace = context->policy.workspace;
+    view.changes = &changes;
+    view.review = &review;
+    view.history = history;
+    view.paged = !no_pager && review.count > 0;
+    return json ? stage_view_json(&view) : stage_view_text(&view);
+}
+
+static int apply(struct context *context, int argc, char **argv)
+{
+    struct apply_request request = {.policy = &context->policy};
+    bool roll_back = false;
+    const struct option_spec own[] = {
+        {"--force", NULL, "replace your own changes to the PATHs too", .on = &request.force},
+        {"--rollback", NULL, "undo an apply that was interrupted", .on = &roll_back},
+        {0},
+    };
+    const struct syntax syntax = {"bawn stage apply [OPTION...] [PATH...]",
+                                  "Move staged changes into the workspace, or finish doing so.",
+                                  own, .takes_policy = true, .takes_operands = true};
+    int status = 0;
+    struct error err;
+    if (!options_parse(&syntax, argc, argv, &context->options, &status))
+        return status;
+    bool has_paths = context->options.operands.count > 0;
+    if ((request.force && !has_paths) || (roll_back && has_paths)) {
+        error_set(&err, 0, roll_back ? "--rollback takes no PATH" : "--force needs a PATH");
+        return cli_fail(&err);
+    }
+    int found = open_stage(context, STORE_HOLD, &err);
+    if (found < 0 || (found && has_paths && store_require_settled(&context->store, &err) < 0))
+        return cli_fail(&err);
+    store_sweep(context->state);
+    request.paths = context->paths;
+    return found ? stage_apply_and_report(&context->store, &request, roll_back)
+                 : say("Nothing is staged.");
+}
+
+/* A workspace that has been deleted has no policy to load, but its stage is still there. */
+static int open_orphan(struct context *context, struct error *err)
+{
+    autofree char *start = getcwd(NULL, 0);
+    autofree char *named = path_join(start ? start : "/", context->options.request.workspace);
+    autofree char *workspace = real_path(named);
+    autofree char *state = settings_state_path("");
+    autofree char *path = store_path(state, workspace);
+    return store_open(path, STORE_REMOVE, &context->store, err);
+}
+
+static int discard(struct context *context, int argc, char **argv)
+{
+    bool force = false;
+    const struct option_spec own[] = {
+        {"--force", NULL, "even after an interrupted apply, which then stays half done", .on = &force},
+        {0},
+    };
+    const struct syntax syntax = {"bawn stage discard [OPTION...] [PATH...]",
+                                  "Throw away staged changes. The workspace is not touched.", own,
+                                  .takes_policy = true, .takes_operands = true};
+    int status = 0;
+    struct error err;
+    if (!options_parse(&syntax, argc, argv, &context->options, &status))
+        return status;
+    bool whole = context->options.operands.count == 0;
+    const char *named = context->options.request.workspace;
+    bool orphan = whole && named && access(named, F_OK) < 0 && errno == ENOENT;
+    int found = orphan ? open_orphan(context, &err)
+                       : open_stage(context, whole ? STORE_REMOVE : STORE_HOLD, &err);
+    if (found <= 0)
+        return found < 0 ? cli_fail(&err) : say("Nothing is staged.");
+    struct store *store = &context->store;
+    if (!(whole && (force || orphan)) && store_require_settled(store, &err) < 0)
+        return cli_fail(&err);
+    int left = 0;
+    if (!whole)
+        left = scan_record(store, &err) < 0 ? -1 : prune_layers(store, &context->paths, &err);
+    if (left < 0 || (left == 0 && store_remove(store, &err) < 0))
+        return cli_fail(&err);
+    return say(left ? "Discarded; the rest stays in the stage." : "Discarded the stage.");
+}
+
+static int stage_main(int argc, char **argv)
+{
+    static const char *const names[] = {"list", "diff", "apply", "discard"};
+    static int (*const mains[])(struct context *, int, char **) = {list, diff, apply, discard};
+    if (argc < 2 || streq(argv[1], "--help") || streq(argv[1], "-h")) {
+        (void)fputs(HELP, argc < 2 ? stderr : stdout);
+        return cli_finish(argc < 2 ? EXIT_BAWN : 0);
+    }
+    __attribute__((cleanup(context_free))) struct context context = {.store = STORE_CLOSED};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (streq(argv[1], names[i]))
+            return mains[i](&context, argc - 1, argv + 1);
+    struct error err;
+    const char *meant = text_suggest(argv[1], names, ARRAY_LEN(names));
+    error_set(&err, 0, "bawn stage has no command \"%s\"", argv[1]);
+    if (meant)
+        error_set_fix(&err, "did you mean \"%s\"?", meant);
+    else
+        error_set_fix(&err, "see `bawn stage --help`");
+    return cli_fail(&err);
+}
+
+const struct command command_stage = {
+    .name = "stage",
+    .summary = "review, apply or discard what a staged run changed",
+    .main = stage_main,
+};

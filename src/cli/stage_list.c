@@ -1,0 +1,83 @@
+#include "cli/stage_view.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+struct tally {
+    json_int_t changes;
+    json_int_t conflicts;
+    json_int_t bytes;
+};
+
+static int count_changes(const struct store *store, struct tally *tally, struct error *err)
+{
+    autochanges struct changes changes = {0};
+    if (scan_changes(store, &changes, err) < 0)
+        return -1;
+    for_each_change (change, &changes) {
+        if (!change_is_shown(&changes, change))
+            continue;
+        tally->changes++;
+        tally->conflicts += change->conflict;
+        tally->bytes += S_ISREG(change->staged.mode) ? (json_int_t)change->staged.size : 0;
+    }
+    return 0;
+}
+
+/* NULL for a stage that is not worth a line. */
+static json_t *describe_stage(const char *path)
+{
+    autostore struct store store = STORE_CLOSED;
+    struct error err;
+    struct tally tally = {0};
+    int found = store_open(path, STORE_READ, &store, &err);
+    bool broken = found < 0 || (found > 0 && count_changes(&store, &tally, &err) < 0);
+    bool busy = store_is_busy(&store);
+    bool applying = store_has(&store, STORE_APPLYING);
+    if (found == 0 || (!broken && !busy && !applying && tally.changes == 0))
+        return NULL;
+    const char *state = applying ? (busy ? "applying" : "interrupted")
+                        : busy   ? "running"
+                        : broken ? "unreadable"
+                                 : "ready";
+    return json_pack("{so? so ss sI sI sI so*}", "workspace",
+                     store.trees.count ? json_from_text(store.trees.items[0]) : NULL, "directory",
+                     json_from_text(path), "state", state, "changes", tally.changes, "conflicts",
+                     tally.conflicts, "bytes", tally.bytes, "error",
+                     broken ? json_from_text(err.text) : NULL);
+}
+
+static void print_stage(const json_t *stage)
+{
+    const char *name = json_string_value(json_object_get(stage, "workspace"));
+    const char *problem = json_string_value(json_object_get(stage, "error"));
+    name = name ? name : json_string_value(json_object_get(stage, "directory"));
+    autobuf struct buf shown = {0};
+    text_escape(&shown, name, strlen(name));
+    (void)printf("%-11s  %7lld  %9lld  %s\n", json_string_value(json_object_get(stage, "state")),
+                 json_integer_value(json_object_get(stage, "changes")),
+                 json_integer_value(json_object_get(stage, "conflicts")), buf_text(&shown));
+    if (problem) {
+        (void)fflush(stdout);
+        cli_warn(problem);
+    }
+}
+
+int stage_view_list(const char *state, bool json)
+{
+    autostrv struct strv paths = {0};
+    struct error err;
+    if (store_list(state, &paths, &err) < 0)
+        return cli_fail(&err);
+    autojson json_t *stages = json_array();
+    for_each_string (path, &paths)
+        (void)json_array_append_new(stages, describe_stage(*path));
+    if (json)
+        return stage_view_print_json(steal(stages));
+    (void)puts(json_array_size(stages) ? "STATE        CHANGES  CONFLICTS  WORKSPACE"
+                                       : "Nothing is staged.");
+    for (size_t i = 0; i < json_array_size(stages); i++)
+        print_stage(json_array_get(stages, i));
+    return cli_finish(0);
+}

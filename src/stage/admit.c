@@ -1,0 +1,70 @@
+#include "stage/admit.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+
+enum { MOST_JUDGED_BYTES = 4 << 20 };
+
+static struct admission ask(struct judge *judge, const struct judge_op *op)
+{
+    struct judgement judgement = {0};
+    judge_check(judge, op, &judgement);
+    const struct verdict *verdict = &judgement.verdict;
+    struct admission admission = {verdict->outcome, NULL};
+    if (!verdict_allows(verdict)) {
+        struct buf reason = {0};
+        buf_add_text(&reason, verdict->reason);
+        if (judgement.detail)
+            buf_printf(&reason, " (%s)", judgement.detail);
+        if (judgement.path && !streq(judgement.path, op->target.path))
+            buf_printf(&reason, ": %s", judgement.path);
+        if (verdict->rule && verdict->rule->origin.layer != LAYER_DEFAULT) {
+            autofree char *rule = rule_describe(verdict->rule);
+            buf_printf(&reason, ", by %s", rule);
+        }
+        if (verdict->remedy != KEY_NONE && key_flag(verdict->remedy))
+            buf_printf(&reason, "; %s allows it", key_flag(verdict->remedy));
+        admission = (struct admission){OUTCOME_DENY, buf_take(&reason)};
+    }
+    judgement_free(&judgement);
+    return admission;
+}
+
+static struct admission ask_to_create(struct judge *judge, const struct proposal *proposal,
+                                      struct judge_op op)
+{
+    autobuf struct buf content = {0};
+    bool is_link = S_ISLNK(proposal->after);
+    if (S_ISDIR(proposal->after)) {
+        op.kind = S_ISDIR(proposal->before) ? WRITE_METADATA : WRITE_MKDIR;
+        return ask(judge, &op);
+    }
+    if (is_link || judge_wants_content(proposal->path)) {
+        if (read_content(proposal->source, proposal->source_path, proposal->after,
+                         MOST_JUDGED_BYTES, &content) == 0)
+            op.content = &content;
+        else if (is_link || errno != EFBIG)
+            return (struct admission){OUTCOME_DENY,
+                                      xasprintf("it cannot be read: %s", strerror(errno))};
+    }
+    op.kind = is_link ? WRITE_SYMLINK : WRITE_OPEN;
+    op.link_text = is_link ? buf_text(&content) : NULL;
+    op.flags = O_WRONLY | O_CREAT | O_TRUNC;
+    op.mode = plain_mode(proposal->after) & ALLPERMS;
+    return ask(judge, &op);
+}
+
+struct admission admit_change(struct judge *judge, const struct proposal *proposal)
+{
+    struct judge_op op = {.kind = WRITE_REMOVE, .target = {proposal->parent, proposal->path}};
+    bool in_place =
+        (proposal->before & S_IFMT) == (proposal->after & S_IFMT) && !S_ISLNK(proposal->before);
+    if (proposal->before && !in_place) {
+        struct admission removal = ask(judge, &op);
+        if (removal.outcome == OUTCOME_DENY || !proposal->after)
+            return removal;
+    }
+    return ask_to_create(judge, proposal, op);
+}

@@ -1,0 +1,22 @@
+/* Asks the judge about a staged change, as the guard would about the call that makes it. */
+#pragma once
+
+#include "judge/judge.h"
+#include "stage/files.h"
+
+struct proposal {
+    const char *path;
+    int parent;      /* the real directory that holds it, or -1 */
+    uint64_t before; /* modes; 0 is no file. Two directories mean a change of mode */
+    uint64_t after;
+    int source; /* the new file is at `source_path` beneath this directory */
+    const char *source_path;
+};
+
+struct admission {
+    enum outcome outcome;
+    char *reason; /* for a refusal, with the way to allow it; else NULL. The caller frees it */
+};
+
+/* The verdict holds for the workspace as it is now. */
+struct admission admit_change(struct judge *judge, const struct proposal *proposal);

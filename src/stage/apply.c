@@ -1,0 +1,214 @@
+#include "stage/apply.h"
+
+#include "base/mem.h"
+#include "stage/plan.h"
+#include "stage/prune.h"
+#include "stage/step.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A change can depend on a later one, as a .git file does on the directory that it points to. */
+enum { MOST_PASSES = 3 };
+
+static void show(const struct apply_progress *progress, const char *activity, size_t done,
+                 size_t total)
+{
+    if (progress->show)
+        progress->show(progress->context, activity, done, total);
+}
+
+static int unfinished(struct error *err)
+{
+    return fail_with_fix(err, "nothing is lost: clear the cause, then finish with `bawn stage "
+                              "apply` or undo with `bawn stage apply --rollback`");
+}
+
+/* The last part of an apply or a rollback, once the journal is no longer open. */
+static int tidy(struct store *store, const struct holding *holding, struct apply_result *result,
+                struct error *err)
+{
+    if (holding_remove(holding, store, err) < 0)
+        return -1;
+    int left = store_has(store, JOURNAL_FINAL) ? prune_layers(store, &(struct strv){0}, err) : 1;
+    if (left < 0)
+        return -1;
+    result->stage_remains = left > 0;
+    if (left == 0)
+        return store_remove(store, err);
+    return store_unlink(store, STORE_APPLYING, err) < 0 ? -1
+                                                        : store_unlink(store, JOURNAL_FINAL, err);
+}
+
+static int by_age(const void *left, const void *right)
+{
+    uint64_t left_time = (*(struct step *const *)left)->after.modified;
+    uint64_t right_time = (*(struct step *const *)right)->after.modified;
+    return (left_time > right_time) - (left_time < right_time);
+}
+
+/* Oldest first. The copies are all newer than anything built outside, and keep their order among
+ * themselves, so that make judges them as it did inside. */
+static int fill(const struct holding *holding, const struct changes *changes,
+                struct journal *journal, const struct apply_request *request,
+                struct apply_result *result, struct error *err)
+{
+    autofree struct step **order = xcalloc(journal->count + 1, sizeof(struct step *));
+    size_t count = 0;
+    for (size_t i = 0; i < journal->count; i++)
+        if (journal->steps[i].kind == STEP_SWAP && journal->steps[i].after.mode)
+            order[count++] = &journal->steps[i];
+    qsort(order, count, sizeof(struct step *), by_age);
+    for (size_t i = 0; i < count; i++) {
+        struct step *step = order[i];
+        show(&request->progress, "copying", i, count);
+        size_t number = (size_t)(step - journal->steps);
+        if (holding_fill(holding, changes->trees[step->tree].upper, number, step) == 0)
+            continue;
+        if (error_stops_apply(errno))
+            return fail_errno(err, "cannot copy %s", step->path);
+        autofree char *reason = xasprintf("it cannot be copied: %s", strerror(errno));
+        refusals_add(&result->refusals, step->path, reason);
+        step->kind = STEP_NONE;
+    }
+    show(&request->progress, "writing to disk", 0, 0);
+    return holding_sync(holding, err);
+}
+
+/* Everything that needs space happens here, before the first change. */
+static int begin(struct store *store, const struct apply_request *request, struct journal *journal,
+                 struct holding *holding, struct apply_result *result, struct error *err)
+{
+    autochanges struct changes changes = {0};
+    show(&request->progress, "comparing", 0, 0);
+    if (scan_record(store, err) < 0 || scan_changes(store, &changes, err) < 0 ||
+        changes_require_paths(&changes, &request->paths, err) < 0)
+        return -1;
+    plan_steps(store, &changes, &request->paths, request->force, journal, &result->refusals);
+    if (holding_create(holding, store, journal, err) == 0 &&
+        fill(holding, &changes, journal, request, result, err) == 0 &&
+        journal_save(journal, store, err) == 0)
+        return 0;
+    struct error later;
+    if (store_unlink(store, JOURNAL_OPEN, &later) < 0 || tidy(store, holding, result, &later) < 0)
+        return unfinished(err);
+    return fail_with_fix(err, "nothing has changed: clear the cause, then apply again");
+}
+
+/* Returns the number of steps that it did. */
+static ssize_t run_pass(const struct journal *journal, const struct holding *holding,
+                        struct judge *judge, const struct apply_progress *progress,
+                        struct apply_result *result, struct error *err)
+{
+    ssize_t done = 0;
+    for (size_t i = 0; i < journal->count; i++) {
+        const struct step *step = &journal->steps[i];
+        show(progress, "applying", i, journal->count);
+        enum step_result outcome = step_do(holding, judge, step, i, err);
+        if (outcome == STEP_FAILED)
+            return -1;
+        if (outcome == STEP_REFUSED)
+            refusals_add(&result->refusals, step->path, err->text);
+        if (outcome == STEP_REPORTED)
+            strv_add(&result->reported, step->path);
+        /* A mode that a directory has only while it is filled is no change. */
+        bool passing = step->kind == STEP_MODE &&
+                       (step->before.mode | S_IRWXU) == (step->after.mode | S_IRWXU);
+        done += outcome >= STEP_DONE && !passing;
+    }
+    return done;
+}
+
+static int run_steps(const struct journal *journal, const struct holding *holding,
+                     const struct apply_request *request, struct apply_result *result,
+                     struct error *err)
+{
+    struct judge *judge = judge_new(request->policy, -1);
+    size_t refused_before = result->refusals.count;
+    ssize_t done = 0;
+    for (int pass = 0; pass < MOST_PASSES; pass++) {
+        refusals_truncate(&result->refusals, refused_before);
+        done = run_pass(journal, holding, judge, &request->progress, result, err);
+        result->changed += done > 0 ? (size_t)done : 0;
+        if (done <= 0 || result->refusals.count == refused_before)
+            break;
+    }
+    judge_free(judge);
+    show(&request->progress, "writing to disk", 0, 0);
+    return done < 0 ? -1 : holding_sync(holding, err);
+}
+
+static int make_final(const struct store *store, struct error *err)
+{
+    if (renameat(store->directory, JOURNAL_OPEN, store->directory, JOURNAL_FINAL) < 0 ||
+        fsync(store->directory) < 0)
+        return fail_errno(err, "cannot close the journal in %s", store->path);
+    return 0;
+}
+
+int stage_apply(struct store *store, const struct apply_request *request,
+                struct apply_result *result, struct error *err)
+{
+    autojournal struct journal journal = {0};
+    autoholding struct holding holding = {0};
+    if (store_has(store, STORE_APPLYING)) {
+        result->resumed = store_has(store, JOURNAL_OPEN) || store_has(store, JOURNAL_FINAL);
+        if (holding_open(&holding, store, err) < 0 || journal_load(&journal, store, err) < 0)
+            return -1;
+        if (!result->resumed && tidy(store, &holding, result, err) < 0)
+            return unfinished(err);
+    }
+    if (!result->resumed) {
+        holding_close(&holding);
+        if (begin(store, request, &journal, &holding, result, err) < 0)
+            return -1;
+    }
+    if (store_has(store, JOURNAL_OPEN) &&
+        (run_steps(&journal, &holding, request, result, err) < 0 || make_final(store, err) < 0))
+        return unfinished(err);
+    show(&request->progress, "tidying", 0, 0);
+    if (tidy(store, &holding, result, err) < 0)
+        return fail_with_fix(err, "the changes are applied: clear the cause, then run `bawn stage "
+                                  "apply` to tidy up");
+    return 0;
+}
+
+static int undo_steps(const struct journal *journal, const struct holding *holding,
+                      const struct apply_progress *progress, struct apply_result *result,
+                      struct error *err)
+{
+    for (size_t i = journal->count; i-- > 0;) {
+        show(progress, "undoing", journal->count - 1 - i, journal->count);
+        enum step_result outcome = step_undo(holding, &journal->steps[i], i, err);
+        if (outcome == STEP_FAILED)
+            return -1;
+        if (outcome == STEP_REFUSED)
+            refusals_add(&result->refusals, journal->steps[i].path, err->text);
+        result->changed += outcome == STEP_DONE;
+    }
+    return holding_sync(holding, err);
+}
+
+int stage_roll_back(struct store *store, const struct apply_progress *progress,
+                    struct apply_result *result, struct error *err)
+{
+    if (!store_has(store, STORE_APPLYING))
+        return fail(err, "there is no unfinished apply to roll back");
+    autojournal struct journal journal = {0};
+    autoholding struct holding holding = {0};
+    if (holding_open(&holding, store, err) < 0 || journal_load(&journal, store, err) < 0)
+        return -1;
+    result->too_late = store_has(store, JOURNAL_FINAL);
+    if (undo_steps(&journal, &holding, progress, result, err) < 0 ||
+        store_unlink(store, JOURNAL_OPEN, err) < 0)
+        return unfinished(err);
+    /* A journal that came back after a power cut would take missing files for finished steps. */
+    (void)fsync(store->directory);
+    return tidy(store, &holding, result, err) < 0 ? unfinished(err) : 0;
+}
+
+void apply_result_free(struct apply_result *result)
+{
+    refusals_free(&result->refusals);
+    strv_free(&result->reported);
+}

@@ -1,0 +1,132 @@
+#include "stage/prune.h"
+
+#include "base/mem.h"
+#include "stage/scan.h"
+
+#include <fcntl.h>
+#include <sys/xattr.h>
+
+static int upper_of(const struct changes *changes, const struct change *change)
+{
+    return changes->trees[change->tree].upper;
+}
+
+/* The layer's directories have the modes that the command gave them. */
+static void set_writable(const struct changes *changes, bool writable)
+{
+    for_each_change (change, changes) {
+        mode_t mode = change->staged.mode & ALLPERMS;
+        if (!S_ISDIR(change->staged.mode) || (mode & S_IWUSR))
+            continue;
+        autoclose int fd =
+            open_below(upper_of(changes, change), change->relative, O_PATH | O_DIRECTORY);
+        if (fd >= 0)
+            (void)chmod(fd_path(fd).text, writable ? mode | S_IWUSR : mode);
+    }
+}
+
+static int spell_out_one(const struct changes *changes, const struct change *change)
+{
+    int upper = upper_of(changes, change);
+    if (!change->in_layer) {
+        const char *name = NULL;
+        autoclose int parent = open_parent(upper, change->relative, &name);
+        if (parent < 0)
+            return errno == ENOTDIR || errno == ELOOP ? 0 : -1;
+        return mknodat(parent, name, S_IFCHR, 0);
+    }
+    if (!S_ISDIR(change->staged.mode))
+        return 0;
+    autoclose int fd = open_below(upper, change->relative, O_RDONLY | O_DIRECTORY);
+    return fd < 0 || (fremovexattr(fd, OPAQUE_ATTRIBUTE) < 0 && errno != ENODATA) ? -1 : 0;
+}
+
+/* In a directory that was removed and made again, a name that is missing from the layer is deleted.
+ * This gives each such name a whiteout, deepest first, and then makes the directory an ordinary
+ * one, so the command's view is the same at every step. */
+static bool spell_out_deletions(const struct changes *changes, size_t top)
+{
+    size_t end = changes->items[top].end;
+    for (size_t i = top; i < end; i++)
+        if (changes->items[i].error)
+            return false;
+    for (size_t i = end; i-- > top;)
+        if (spell_out_one(changes, &changes->items[i]) < 0)
+            return false;
+    return true;
+}
+
+static int discard_one(const struct changes *changes, const struct change *change, bool pinned,
+                       struct error *err)
+{
+    const char *name = NULL;
+    autoclose int parent = open_parent(upper_of(changes, change), change->relative, &name);
+    if (pinned || (parent < 0 && (errno == ENOTDIR || errno == ELOOP))) {
+        error_set(err, 0, "the stage has removed a directory above %s", change->path);
+        return fail_with_fix(err, "discard that directory instead");
+    }
+    if (parent < 0 || remove_tree(parent, name) < 0)
+        return fail_errno(err, "cannot discard %s", change->path);
+    return 0;
+}
+
+/* Whatever cannot be removed stays, and does no harm. */
+static void remove_unchanged(const struct changes *changes, const struct change *change)
+{
+    const char *name = NULL;
+    autoclose int parent = open_parent(upper_of(changes, change), change->relative, &name);
+    if (parent >= 0)
+        (void)unlinkat(parent, name, S_ISDIR(change->staged.mode) ? AT_REMOVEDIR : 0);
+}
+
+static int prune(const struct changes *changes, const struct strv *discard, struct error *err)
+{
+    autofree bool *pinned = xcalloc(changes->count + 1, sizeof *pinned);
+    for (size_t i = 0; i < changes->count;) {
+        const struct change *change = &changes->items[i];
+        if (!change->hides_below || !S_ISDIR(change->staged.mode) || !S_ISDIR(change->real.mode)) {
+            i++;
+            continue;
+        }
+        bool stays_opaque = !spell_out_deletions(changes, i);
+        while (++i < change->end)
+            pinned[i] = stays_opaque;
+    }
+    for (size_t i = 0; discard->count > 0 && i < changes->count;) {
+        const struct change *change = &changes->items[i];
+        bool chosen = change_is_within(change, discard);
+        if (chosen && discard_one(changes, change, pinned[i], err) < 0)
+            return -1;
+        i = chosen ? change->end : i + 1;
+    }
+    for (size_t i = changes->count; i-- > 0;)
+        if (changes->items[i].kind == CHANGE_NONE && !pinned[i])
+            remove_unchanged(changes, &changes->items[i]);
+    return 0;
+}
+
+/* Forgets the pruned paths, and starts afresh for directories that have been applied. */
+static int renew_baseline(const struct store *store, struct error *err)
+{
+    autochanges struct changes changes = {0};
+    if (scan_changes(store, &changes, err) < 0)
+        return -1;
+    for_each_change (change, &changes)
+        if (change->kind == CHANGE_NONE && S_ISDIR(change->real.mode) &&
+            plain_mode(change->real.mode) == plain_mode(change->staged.mode))
+            change->original = (struct original){change->real, .closed = change->hides_below};
+    return changes_save_baseline(store, &changes, err) < 0 ? -1 : changes.count > 0;
+}
+
+int prune_layers(const struct store *store, const struct strv *discard, struct error *err)
+{
+    autochanges struct changes changes = {0};
+    if (scan_changes(store, &changes, err) < 0 || changes_require_paths(&changes, discard, err) < 0)
+        return -1;
+    set_writable(&changes, true);
+    int result = prune(&changes, discard, err);
+    set_writable(&changes, false);
+    struct error later;
+    int left = renew_baseline(store, result < 0 ? &later : err);
+    return result < 0 ? -1 : left;
+}

@@ -1,0 +1,23 @@
+/* The paths that an apply left in the stage, or that a rollback left in the workspace. */
+#pragma once
+
+#include <stddef.h>
+
+#define REASON_CONFLICT "it has changed in the workspace since the stage first touched it"
+
+struct refusal {
+    char *path;
+    char *reason;
+};
+
+/* Zero-initialise it. */
+struct refusals {
+    struct refusal *items;
+    size_t count;
+};
+
+/* Copies both. It adds nothing above or beneath the last path, whose refusal explains it. */
+void refusals_add(struct refusals *refusals, const char *path, const char *reason);
+/* Drops all but the first `count`. */
+void refusals_truncate(struct refusals *refusals, size_t count);
+void refusals_free(struct refusals *refusals);

@@ -1,0 +1,32 @@
+/* Puts a stage's changes in the order in which a person should read them. */
+#pragma once
+
+#include "policy/policy.h"
+#include "stage/scan.h"
+
+enum review_rank {
+    RANK_RISKY, /* it may run outside later, or the policy refuses it */
+    RANK_ORDINARY,
+    RANK_DEPENDENCY,  /* in node_modules or the like */
+    RANK_BOOKKEEPING, /* git's objects, refs, logs and index */
+};
+
+struct review_item {
+    const struct change *change;
+    enum review_rank rank;
+    const char *risk; /* such as "CI workflow", or NULL */
+    char *refusal;    /* why the policy would refuse it now, or NULL */
+};
+
+/* Zero-initialise it. It points into the changes. */
+struct review {
+    struct review_item *items;
+    size_t count;
+};
+
+#define autoreview __attribute__((cleanup(review_free)))
+
+/* Takes the changes at and beneath `paths`, or all of them. */
+void review_make(const struct policy *policy, const struct changes *changes,
+                 const struct strv *paths, struct review *review);
+void review_free(struct review *review);
