@@ -198,7 +198,8 @@ static int discard(struct context *context, int argc, char **argv)
 {
     bool force = false;
     const struct option_spec own[] = {
-        {"--force", NULL, "even after an interrupted apply, which then stays half done", .on = &force},
+        {"--force", NULL, "even after an interrupted apply, which then stays half done",
+         .on = &force},
         {0},
     };
     const struct syntax syntax = {"bawn stage discard [OPTION...] [PATH...]",

@@ -64,11 +64,11 @@ int stage_view_json(const struct stage_view *view)
     for (size_t i = 0; i < view->review->count; i++) {
         const struct review_item *item = &view->review->items[i];
         const struct change *change = item->change;
-        json_t *entry = json_pack(
-            "{so ss so so sb ss? so?}", "path", json_from_text(change_name(change)), "status",
-            stage_view_status(change), "old", describe_file(&change->real), "new",
-            describe_file(&change->staged), "conflict", change->conflict, "risk", item->risk,
-            "refused", item->refusal ? json_from_text(item->refusal) : NULL);
+        json_t *entry =
+            json_pack("{so ss so so sb ss? so?}", "path", json_from_text(change_name(change)),
+                      "status", stage_view_status(change), "old", describe_file(&change->real),
+                      "new", describe_file(&change->staged), "conflict", change->conflict, "risk",
+                      item->risk, "refused", item->refusal ? json_from_text(item->refusal) : NULL);
         if (item->rank != RANK_BOOKKEEPING)
             add_patch(view, change, entry);
         (void)json_array_append_new(item->rank == RANK_BOOKKEEPING ? bookkeeping : changes, entry);

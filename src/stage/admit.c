@@ -5,7 +5,9 @@
 
 #include <fcntl.h>
 
-enum { MOST_JUDGED_BYTES = 4 << 20 };
+enum {
+    MOST_JUDGED_BYTES = 4 << 20
+};
 
 static struct admission ask(struct judge *judge, const struct judge_op *op)
 {

@@ -9,7 +9,9 @@
 #include <string.h>
 
 /* A change can depend on a later one, as a .git file does on the directory that it points to. */
-enum { MOST_PASSES = 3 };
+enum {
+    MOST_PASSES = 3
+};
 
 static void show(const struct apply_progress *progress, const char *activity, size_t done,
                  size_t total)

@@ -23,8 +23,8 @@ struct apply_request {
 /* Zero-initialise it. */
 struct apply_result {
     size_t changed;
-    bool resumed;             /* an earlier apply was completed, and `paths` was not used */
-    bool too_late;            /* for a rollback: the apply was already final */
+    bool resumed;  /* an earlier apply was completed, and `paths` was not used */
+    bool too_late; /* for a rollback: the apply was already final */
     bool stage_remains;
     struct refusals refusals;
     struct strv reported; /* applied files that may run outside later */

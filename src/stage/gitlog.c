@@ -149,7 +149,8 @@ static json_t *text_of(struct cursor field)
     return json_from_text(text);
 }
 
-/* Each commit is NUL, then its ID, author and subject with a NUL each, then a line for each file. */
+/* Each commit is NUL, then its ID, author and subject with a NUL each, then a line for each file.
+ */
 static json_t *parse_log(struct buf *output)
 {
     json_t *commits = json_array();

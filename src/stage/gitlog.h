@@ -4,7 +4,9 @@
 
 #include "stage/refs.h"
 
-enum { GITLOG_MOST_COMMITS = 1000 };
+enum {
+    GITLOG_MOST_COMMITS = 1000
+};
 
 /* An array of {id, author, subject, files}, newest first, for the commits that the refs in `from`
  * reach and those in `not_from` do not. NULL after a failure. */

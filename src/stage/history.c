@@ -39,12 +39,12 @@ static void describe(const struct store *store, const struct repository *reposit
     json_t *commits = gitlog_between(store, repository, arrived, real, &err);
     json_t *dropped = commits ? gitlog_between(store, repository, left, staged, &err) : NULL;
     const char *relative = path_below(repository->path, store->trees.items[0]);
-    (void)json_array_append_new(
-        out, json_pack("{so sO so so so*}", "path",
-                       json_from_text(relative ? relative : repository->path), "refs", refs,
-                       "commits", commits ? commits : json_array(), "dropped",
-                       dropped ? dropped : json_array(), "error",
-                       dropped ? NULL : json_from_text(err.text)));
+    (void)json_array_append_new(out,
+                                json_pack("{so sO so so so*}", "path",
+                                          json_from_text(relative ? relative : repository->path),
+                                          "refs", refs, "commits", commits ? commits : json_array(),
+                                          "dropped", dropped ? dropped : json_array(), "error",
+                                          dropped ? NULL : json_from_text(err.text)));
 }
 
 static void add_repository(const struct store *store, struct repository repository,

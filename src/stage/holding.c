@@ -12,7 +12,9 @@
 #include <sys/xattr.h>
 #include <time.h>
 
-enum { COPY_STEP = 1 << 30 };
+enum {
+    COPY_STEP = 1 << 30
+};
 
 static struct held_name held(size_t step, const char *suffix)
 {
@@ -61,7 +63,8 @@ static int make_directory(struct holding_ends *ends, const char *name)
     ends->holding = open_below(ends->real, name, O_RDONLY | O_DIRECTORY);
     if (ends->holding < 0)
         return -1;
-    autoclose int ignore = openat(ends->holding, ".gitignore", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    autoclose int ignore =
+        openat(ends->holding, ".gitignore", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return ignore < 0 ? -1 : write_all(ignore, "*\n", 2);
 }
 
@@ -79,7 +82,8 @@ int holding_create(struct holding *holding, const struct store *store,
         return -1;
     for (size_t i = 0; i < journal->count; i++) {
         size_t tree = journal->steps[i].tree;
-        if (holding->trees[tree].holding < 0 && make_directory(&holding->trees[tree], name.data) < 0)
+        if (holding->trees[tree].holding < 0 &&
+            make_directory(&holding->trees[tree], name.data) < 0)
             return fail_errno(err, "cannot write in %s", store->trees.items[tree]);
     }
     return 0;

@@ -3,7 +3,9 @@
 #include "base/mem.h"
 #include "base/text.h"
 
-enum { MOST_TEXT_BYTES = 16 << 20 };
+enum {
+    MOST_TEXT_BYTES = 16 << 20
+};
 
 struct side {
     mode_t mode; /* 0 for no file */
@@ -41,7 +43,8 @@ static int read_side(int root, const char *path, const struct identity *file, st
         return 0;
     side->mode = S_ISLNK(file->mode) ? S_IFLNK : plain_mode(file->mode);
     side->too_large = file->size > MOST_TEXT_BYTES;
-    return side->too_large ? 0 : read_content(root, path, file->mode, MOST_TEXT_BYTES, &side->content);
+    return side->too_large ? 0
+                           : read_content(root, path, file->mode, MOST_TEXT_BYTES, &side->content);
 }
 
 static bool is_binary(const struct side *side)

@@ -14,7 +14,7 @@ struct plan {
         bool chosen;
         bool holds_chosen;
         bool in_the_way; /* it, or a directory above it, gives way to another type of file */
-    } *marks;
+    } * marks;
 };
 
 /* Each entry's descendants follow it, so one pass backwards knows the nearest chosen one. */

@@ -1,6 +1,7 @@
 /* A git directory's refs in the workspace and in the stage, read without git. */
 #pragma once
 
+#include "base/cursor.h"
 #include "stage/scan.h"
 
 #include <jansson.h>

@@ -8,7 +8,9 @@
 #include <fnmatch.h>
 #include <limits.h>
 
-enum { MOST_MANIFEST_BYTES = 4 << 20 };
+enum {
+    MOST_MANIFEST_BYTES = 4 << 20
+};
 
 /* Patterns for "/" and a path within its tree; * also matches a slash. Each list ends in NULL. */
 static const char *const DEPENDENCIES[] = {"*/node_modules/*", "*/site-packages/*",
@@ -19,17 +21,42 @@ static const char *const BOOKKEEPING[] = {
 };
 static const char *const NOT_BOOKKEEPING[] = {"*alternates", "*/config", "*/config.worktree", NULL};
 static const char *const WORKFLOWS[] = {
-    "*/.github/workflows/*", "*/.github/actions/*",       "*/.gitlab-ci.yml",
-    "*/.gitea/workflows/*",  "*/.forgejo/workflows/*",    "*/.circleci/*",
-    "*/.buildkite/*",        "*/.woodpecker*",            "*/.travis.yml",
-    "*/.drone.yml",          "*/azure-pipelines.y*ml",    "*/Jenkinsfile",
-    "*/.ci/*",               "*/bitbucket-pipelines.yml", NULL,
+    "*/.github/workflows/*",
+    "*/.github/actions/*",
+    "*/.gitlab-ci.yml",
+    "*/.gitea/workflows/*",
+    "*/.forgejo/workflows/*",
+    "*/.circleci/*",
+    "*/.buildkite/*",
+    "*/.woodpecker*",
+    "*/.travis.yml",
+    "*/.drone.yml",
+    "*/azure-pipelines.y*ml",
+    "*/Jenkinsfile",
+    "*/.ci/*",
+    "*/bitbucket-pipelines.yml",
+    NULL,
 };
 static const char *const PACKAGE_SCRIPTS[] = {
-    "*/setup.py",   "*/pyproject.toml", "*/build.rs",      "*/.cargo/config*", "*/.npmrc",
-    "*/.yarnrc*",   "*/.pnpmfile.cjs",  "*/binding.gyp",   "*/Gemfile",        "*.gemspec",
-    "*/Rakefile",   "*/[Mm]akefile",    "*/GNUmakefile",   "*/[Jj]ustfile",    "*.gradle",
-    "*.gradle.kts", "*/pom.xml",        "*/composer.json", NULL,
+    "*/setup.py",
+    "*/pyproject.toml",
+    "*/build.rs",
+    "*/.cargo/config*",
+    "*/.npmrc",
+    "*/.yarnrc*",
+    "*/.pnpmfile.cjs",
+    "*/binding.gyp",
+    "*/Gemfile",
+    "*.gemspec",
+    "*/Rakefile",
+    "*/[Mm]akefile",
+    "*/GNUmakefile",
+    "*/[Jj]ustfile",
+    "*.gradle",
+    "*.gradle.kts",
+    "*/pom.xml",
+    "*/composer.json",
+    NULL,
 };
 
 static bool matches(const char *const *patterns, const char *path)

@@ -166,7 +166,8 @@ enum step_result step_do(const struct holding *holding, struct judge *judge,
         return refuse(err, reason);
     enum step_result result =
         step->kind == STEP_MODE ? set_mode(&site, step->after.mode, err) : swap(&site, err);
-    bool runs = admission.outcome == OUTCOME_REPORT && step->after.mode && !S_ISDIR(step->after.mode);
+    bool runs =
+        admission.outcome == OUTCOME_REPORT && step->after.mode && !S_ISDIR(step->after.mode);
     return result == STEP_DONE && runs ? STEP_REPORTED : result;
 }
 

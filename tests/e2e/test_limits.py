@@ -1,0 +1,193 @@
+"""--memory, --cpus, --pids and --user. Every cgroup made here is beneath the tests' own."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lab import machine
+from lab.waiting import wait_for
+from staging import start_waiting, statuses
+
+# Each is bounded in itself.
+HOG = "print('ran', flush=True); hog = b'x' * (160 << 20); print('survived')"
+FORKS = """if True:
+    import os, time
+    made = 0
+    try:
+        while made < 60:
+            if os.fork() == 0:
+                time.sleep(20)
+                os._exit(0)
+            made += 1
+    except BlockingIOError:
+        pass
+    print(made)
+"""
+ALL = ["--memory", "256M", "--pids", "100", "--cpus", "1.5"]
+
+
+@pytest.fixture
+def parents():
+    """The version 1 cgroups that the tests run in."""
+    found = {}
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, names, path = line.split(":", 2)
+        for name in {"memory", "pids", "cpu"} & set(names.split(",")):
+            found[name] = Path("/sys/fs/cgroup", name, path.lstrip("/"))
+    if len(found) < 3 or not all(os.access(path, os.W_OK) for path in found.values()):
+        pytest.skip("needs writable version 1 cgroups; version 2 would move the tests' processes")
+    return found
+
+
+def groups_of(parents, pid):
+    return [group for parent in parents.values() for group in parent.glob(f"bawn-run-{pid}-*")]
+
+
+@pytest.mark.root
+def test_memory(bawn, parents):
+    killed = bawn.python(HOG, "--memory", "64M", "--quiet").check(137)
+    assert killed.stdout == "ran\n"
+    assert "memory limit" in killed.stderr and "--memory 64M" in killed.stderr
+    roomy = bawn.python(HOG, "--memory", "0.5GiB").check()
+    assert (roomy.stdout, roomy.stderr) == ("ran\nsurvived\n", "")
+
+
+@pytest.mark.root
+def test_memory_counts_what_is_written_to_tmp(bawn, parents):
+    result = bawn.sh("echo ran; head -c 160M /dev/zero > /tmp/hog && echo survived",
+                     "--memory", "32M").check(137)
+    assert result.stdout == "ran\n" and "memory limit" in result.stderr
+
+
+@pytest.mark.root
+def test_pids(bawn, parents):
+    limited = bawn.python(FORKS, "--pids", "20").check()
+    assert 5 < int(limited.stdout) < 20
+    assert "process limit" in limited.stderr and "--pids 20" in limited.stderr
+    roomy = bawn.python(FORKS, "--pids", "100").check()
+    assert (roomy.stdout, roomy.stderr) == ("60\n", "")
+
+
+@pytest.mark.root
+def test_cpus(bawn, parents):
+    running = start_waiting(bawn, "timeout 0.5 sh -c 'while :; do :; done' || true",
+                            "--cpus", "0.05")
+    [group] = groups_of(parents, running.pid)
+    assert (group / "cpu.cfs_quota_us").read_text() == "5000\n"
+    counters = dict(line.split() for line in (group / "cpu.stat").read_text().splitlines())
+    assert int(counters["nr_throttled"]) > 0
+
+
+@pytest.mark.root
+def test_the_command_cannot_lift_a_limit(bawn, parents):
+    running = start_waiting(bawn, f"""for file in {parents["pids"]}/bawn-run-$(
+        sed -n 's/.*pids:.*bawn-run-//p' /proc/self/cgroup)/pids.max
+        do echo max > $file || true; done; echo 0 > {parents["pids"]}/tasks || true""",
+                            "--pids", "50")
+    [group] = groups_of(parents, running.pid)
+    assert (group / "pids.max").read_text() == "50\n"
+    inside = (group / "cgroup.procs").read_text().split()
+    assert "sh\n" in [Path("/proc", pid, "comm").read_text() for pid in inside]
+    nested = bawn.settings({"allowNestedUserNamespaces": True})
+    assert "cannot enforce" in bawn.sh("true", "--pids", "50", "--settings", nested).check(125).stderr
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("ending", ["exit", "SIGKILL"])
+@pytest.mark.parametrize("flags", [[], ["--user", machine.USER.name]])
+def test_the_cgroups_are_removed(bawn, parents, ending, flags):
+    running = start_waiting(bawn, "true", *ALL, *flags)
+    groups = groups_of(parents, running.pid)
+    assert len(groups) == len(set(map(os.path.realpath, parents.values())))
+    if ending == "SIGKILL":
+        running.kill()
+        wait_for(lambda: not any(group.exists() for group in groups))
+    running.communicate()
+    assert not any(group.exists() for group in groups)
+
+
+@pytest.mark.root
+def test_an_abandoned_cgroup_is_removed_and_a_live_one_is_not(bawn, parents):
+    running = start_waiting(bawn, "true", "--pids", "50")
+    abandoned = parents["pids"] / f"bawn-run-0-{os.urandom(4).hex()}"
+    abandoned.mkdir()
+    bawn.sh("true", "--pids", "50").check()
+    assert not abandoned.exists() and groups_of(parents, running.pid)
+
+
+@pytest.mark.needs_root
+@pytest.mark.parametrize("limit", [ALL[0:2], ALL[2:4], ALL[4:6]])
+def test_a_limit_that_cannot_be_enforced_refuses_the_run(bawn, parents, limit):
+    result = bawn.sh("echo ran", *limit).check(125)
+    assert result.stdout == "" and f"cannot enforce {' '.join(limit)}" in result.stderr
+    assert "fix:" in result.stderr
+
+
+def hand_over(path, owner):
+    subprocess.run(["chown", "-R", owner, path], check=True)
+
+
+@pytest.mark.root
+def test_user_owner_runs_as_the_workspaces_owner(bawn, home, workspace):
+    user = machine.USER
+    hand_over(home, f"{user.uid}:{user.gid}")
+    assert "--user owner" in bawn.sh("true", "--stage").check(125).stderr
+    result = bawn.sh("id -u; id -G; echo $USER $HOME; touch plain", "--user", "owner",
+                     env={"XDG_STATE_HOME": "/nonexistent/root"}).check()
+    assert result.stdout == f"{user.uid}\n{user.gid}\n{user.name} {home}\n"
+    bawn.sh("touch staged", "--user", user.name, "--stage").check()
+    bawn("stage", "apply", "--user", "owner").check()
+    for name in ("plain", "staged"):
+        info = (workspace / name).stat()
+        assert (info.st_uid, info.st_gid) == (user.uid, user.gid)
+
+
+@pytest.mark.root
+def test_user_gives_up_roots_access(bawn, outside):
+    private = bawn.write(outside / "private", "made-up\n", mode=0o600)
+    script = f"cat {private}; echo ran"
+    assert bawn.sh(script).stdout == "made-up\nran\n"
+    assert bawn.sh(script, "--user", machine.USER.name, "--read-only").stdout == "ran\n"
+
+
+@pytest.mark.root
+def test_a_user_without_an_account_gets_a_private_home(bawn, workspace):
+    hand_over(workspace, "54321:54322")
+    result = bawn.host("unshare", "-m", "sh", "-ec", """mount -t tmpfs homes /var/tmp
+        bawn run --user 54321 -c 'id -u; id -G; echo $HOME'
+        stat -c '%u %a' /var/tmp/*; chmod 777 /var/tmp/*
+        bawn run --user 54321 echo ran""").check(125)
+    assert result.stdout == "54321\n54322\n/var/tmp/bawn-home-54321\n54321 700\n"
+    assert "not a private directory" in result.stderr
+
+
+@pytest.mark.root
+def test_user_does_not_drop_roots_settings_silently(bawn, home, outside):
+    hand_over(home, str(machine.USER.uid))
+    settings = bawn.write(outside / "config/bawn/settings.json", {"quiet": True})
+    result = bawn.sh("echo ran", "--user", "owner", env={"XDG_CONFIG_HOME": outside / "config"})
+    assert str(settings) in result.check(125).stderr and result.stdout == ""
+
+
+@pytest.mark.parametrize("user, message", [
+    ("root", "only root"), ("no-such-user", "no user"), ("owner:no-such-group", "no group")])
+def test_a_user_that_cannot_be_taken_is_refused(bawn, user, message):
+    result = bawn.sh("echo ran", "--user", user).check(125)
+    assert message in result.stderr and result.stdout == ""
+    assert bawn.sh("echo ran", "--user", "owner").check().stdout == "ran\n"
+
+
+@pytest.mark.root
+def test_the_unattended_profile(bawn, parents, net, home, workspace):
+    server = net.https("allowed.test")
+    result = bawn.sh(f"""curl -sv {server.url} 2>&1 > page | grep issuer; curl -s other.test
+        grep -c bawn-run /proc/self/cgroup""", "--profile", "unattended",
+                     "--allow-host", "allowed.test").check()
+    issuer, groups = result.stdout.splitlines()
+    assert "bawn" in issuer and int(groups) >= 2
+    assert not (workspace / "page").exists() and statuses(bawn) == {"page": "added"}
+    [record] = (home / ".local/state/bawn/events").iterdir()
+    assert any("other.test" in str(json.loads(line)) for line in record.read_text().splitlines())
