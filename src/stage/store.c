@@ -4,11 +4,10 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "stage/digest.h"
+#include "settings/dirs.h"
 #include "stage/record.h"
 #include "stage/stage.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,20 +19,15 @@
 
 enum {
     MOST_FILE_BYTES = 1 << 30,
-    NAME_CHARS = 40,
-    /* A killed run's init needs a moment to let go. */
+    /* A run that was just killed needs a moment to let go. */
     LOCK_TRIES = 30,
     LOCK_PAUSE_US = 10000,
 };
 
 char *store_path(const char *state, const char *workspace)
 {
-    autofree char *name = xstrndup(path_name(workspace), NAME_CHARS);
-    for (char *at = name; *at; at++)
-        if (!isalnum((unsigned char)*at) && *at != '-')
-            *at = '_';
-    return xasprintf("%s/" STAGES_NAME "/%s-%016" PRIx64, state, name,
-                     digest_bytes(workspace, strlen(workspace)));
+    autofree char *name = settings_workspace_id(workspace);
+    return xasprintf("%s/" STAGES_NAME "/%s", state, name);
 }
 
 int store_list(const char *state, struct strv *paths, struct error *err)
@@ -101,8 +95,7 @@ bool store_is_busy(const struct store *store)
     return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-/* Opens and locks store->path. ENOENT means that it is gone, and EAGAIN that it is held. The lock
- * belongs to the open file, so init shares it and it lasts as long as the overlay is in use. */
+/* Opens and locks store->path. ENOENT means that it is gone, and EAGAIN that it is held. */
 static int take_lock(struct store *store)
 {
     close_fd(&store->directory);
