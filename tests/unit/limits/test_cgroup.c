@@ -4,10 +4,8 @@
 #include "limits/locate.h"
 
 #include <fcntl.h>
-#include <setjmp.h>
-#include <stdarg.h>
 
-#include <cmocka.h>
+#include "unit/unit.h"
 
 static const char MOUNTS[] =
     "22 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw\n"

@@ -1,9 +1,7 @@
 #include "stage/hunks.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 
-#include <cmocka.h>
+#include "unit/unit.h"
 
 enum {
     MOST_LINES = 24
