@@ -57,6 +57,9 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
 void guard_finish(struct guard *guard)
 {
     judge_finish(guard->judge);
+    /* The next command in a shared sandbox has a summary of its own. */
+    for (size_t i = 0; i < REPORTED_SLOTS; i++)
+        guard->reported[i] = 0;
 }
 
 void guard_report(struct guard *guard, const char *kind, const char *target,

@@ -2,11 +2,11 @@
 #include "base/mem.h"
 #include "guard/control.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
+int LLVMFuzzerTestOneInput(const uint8_t *input, size_t len)
 {
     autofree uint8_t *aligned = xmalloc(len + 1);
     if (len > 0)
-        memcpy(aligned, bytes, len);
+        memcpy(aligned, input, len);
     struct msghdr message = {.msg_control = aligned, .msg_controllen = len};
     struct cmsghdr *expected = CMSG_FIRSTHDR(&message);
     struct cursor rest = cursor_over(aligned, len);

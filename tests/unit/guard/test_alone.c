@@ -5,6 +5,7 @@
 #include "guard/guard.h"
 #include "report/event.h"
 #include "unit/policy/fixture.h"
+#include "unit/unit.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -12,13 +13,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#undef fail
-#include <cmocka.h>
 
 enum {
     UNAVAILABLE = 77,
