@@ -58,7 +58,11 @@ static void install(struct draft *draft)
     autoruling struct ruling ruling = {0};
     rule_on(draft->judge, &op, &ruling);
     record_ruling(draft->judge, &op, &ruling);
-    if (!op.content || !verdict_allows(&ruling.worst.verdict)) {
+    /* Another sandbox can make this a git directory again at any moment, so content that was not
+     * judged is never installed. */
+    if (!ruling.worst.by_content && verdict_allows(&ruling.worst.verdict))
+        record_failure(draft->judge, path, ESTALE);
+    if (!ruling.worst.by_content || !op.content || !verdict_allows(&ruling.worst.verdict)) {
         if (draft->created)
             (void)unlinkat(draft->directory, draft->name, 0);
     } else if (end_install(&op.target, &content, named.st_mode, 0) < 0) {

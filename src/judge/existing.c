@@ -81,11 +81,12 @@ static enum walk_step visit_git_dir(void *context, const struct judge_end *entry
                                                                                  : WALK_PAST;
 }
 
-/* Globs are searched only with somewhere to put the error. */
-static int collect(struct judge *judge, struct strv *paths, struct error *err)
+/* Unless it must be `thorough`, this skips globs and stops quietly at its limits. */
+static int collect(struct judge *judge, bool thorough, struct strv *paths, struct error *err)
 {
     struct search search = {judge, NULL, paths};
-    judge_prepare(judge);
+    if (!judge_prepare(judge))
+        return fail(err, "cannot list the protected paths: out of descriptors or memory");
     for_each_string (grant, &judge->reach.writable)
         add_if_refused(&search, *grant);
     if (judge->policy->workspace) {
@@ -98,11 +99,12 @@ static int collect(struct judge *judge, struct strv *paths, struct error *err)
         struct walk walk = {visit_git_dir, &search, MOST_GIT_ENTRIES, true};
         const char *path = fence->exact.real;
         if (fence->cause.kind == FENCE_GIT_DIR) {
-            if (walk_below(&(struct judge_end){-1, path}, &walk) < 0 && err)
+            if (walk_below(&(struct judge_end){-1, path}, &walk) < 0 &&
+                (thorough || errno_is_shortage()))
                 return fail_errno(err, "cannot list the hooks and config files in %s", path);
         } else if (!fence->exact.glob) {
             add_if_refused(&search, path);
-        } else if (err && fence->cause.kind != FENCE_REPORT &&
+        } else if (thorough && fence->cause.kind != FENCE_REPORT &&
                    search_glob(search, fence, err) < 0) {
             return -1;
         }
@@ -114,7 +116,7 @@ static int collect(struct judge *judge, struct strv *paths, struct error *err)
 int weaker_read_only_paths(const struct policy *policy, struct strv *paths, struct error *err)
 {
     struct judge *judge = judge_new(policy, -1);
-    int result = collect(judge, paths, err);
+    int result = collect(judge, true, paths, err);
     judge_free(judge);
     return result;
 }
@@ -128,26 +130,30 @@ static enum walk_step note_if_linked(void *context, const struct judge_end *entr
 }
 
 /* The command cannot link a protected file, so one search is enough. */
-static void find_linked(struct judge *judge, struct strv *linked)
+static bool find_linked(struct judge *judge, struct strv *linked)
 {
     autostrv struct strv paths = {0};
     struct walk walk = {note_if_linked, linked, MOST_ALIAS_ENTRIES, true};
-    (void)collect(judge, &paths, NULL);
+    struct error err;
+    if (collect(judge, false, &paths, &err) < 0)
+        return false;
     for_each_string (path, &paths) {
         struct judge_end top = {-1, *path};
         struct stat status;
         if (end_stat(&top, &status) == 0)
             (void)note_if_linked(linked, &top, status.st_mode & S_IFMT);
-        if (walk_below(&top, &walk) < 0)
-            continue;
+        if (walk_below(&top, &walk) < 0 && errno_is_shortage())
+            return false;
     }
+    return true;
 }
 
-const char *protected_alias(struct judge *judge, const struct stat *file)
+bool protected_alias(struct judge *judge, const struct stat *file, const char **alias)
 {
     if (!atomic_load(&judge->linked_known)) {
         autostrv struct strv linked = {0};
-        find_linked(judge, &linked);
+        if (!find_linked(judge, &linked))
+            return false;
         (void)pthread_mutex_lock(&judge->mutex);
         if (!atomic_load(&judge->linked_known)) {
             judge->linked = linked;
@@ -160,7 +166,7 @@ const char *protected_alias(struct judge *judge, const struct stat *file)
         struct stat status;
         if (lstat(*path, &status) == 0 && status.st_ino == file->st_ino &&
             status.st_dev == file->st_dev)
-            return *path;
+            *alias = *path;
     }
-    return NULL;
+    return true;
 }

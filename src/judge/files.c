@@ -21,6 +21,11 @@ enum {
     PERMISSION_BITS = 0777,
 };
 
+bool errno_is_shortage(void)
+{
+    return errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+}
+
 int end_directory(const struct judge_end *end)
 {
     return end->directory >= 0 ? end->directory : AT_FDCWD;
@@ -140,7 +145,7 @@ static int enter(const struct judge_end *end, const struct walk *walk, struct le
         openat(end_directory(end), end_name(end), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
-        return walk->skip_unreadable ? 0 : -1;
+        return walk->skip_unreadable && !errno_is_shortage() ? 0 : -1;
     fd = -1;
     levels[(*depth)++] = (struct level){listing, streq(end->path, "/") ? 0 : strlen(end->path)};
     return 0;
@@ -169,7 +174,7 @@ static int visit_next(struct walk *walk, struct level *levels, size_t *depth, st
     struct judge_end entry = {dirfd(level->listing), path->data};
     struct stat status = {.st_mode = DTTOIF(found->d_type)};
     if (found->d_type == DT_UNKNOWN && end_stat(&entry, &status) < 0)
-        return walk->skip_unreadable ? 0 : -1;
+        return walk->skip_unreadable && !errno_is_shortage() ? 0 : -1;
     enum walk_step step = walk->visit(walk->context, &entry, status.st_mode & S_IFMT);
     if (step == WALK_INTO && S_ISDIR(status.st_mode))
         return enter(&entry, walk, levels, depth);

@@ -4,6 +4,10 @@
 
 #include "judge/judge.h"
 
+/* Whether errno says that descriptors or memory ran out, which the command can bring about. Then
+ * a file that could not be read must not count as absent. */
+bool errno_is_shortage(void);
+
 /* The arguments of an *at() call that names this end. */
 int end_directory(const struct judge_end *end);
 const char *end_name(const struct judge_end *end);
@@ -32,7 +36,7 @@ struct walk {
     enum walk_step (*visit)(void *context, const struct judge_end *entry, mode_t type);
     void *context;
     size_t budget;        /* entries left; E2BIG when it is spent */
-    bool skip_unreadable; /* instead of failing */
+    bool skip_unreadable; /* instead of failing, unless errno_is_shortage() */
 };
 
 /* Visits what is beneath a directory, parents first. Returns 1 after WALK_STOP, else 0 or -1. */

@@ -1,14 +1,11 @@
 #include "judge/git_facts.h"
 
-#include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "judge/files.h"
 #include "policy/protected.h"
 
 #include <fcntl.h>
-#include <limits.h>
 
 unsigned git_marks_at(int directory, const char *name, unsigned *unknown)
 {
@@ -61,19 +58,4 @@ enum git_role git_locate(const char *path, const char *folded, char **git_dir)
         slash = strchr(slash + 1, '/');
     }
     return streq(path_name(folded), ".git") ? GIT_POINTER : GIT_ORDINARY;
-}
-
-char *git_follow_pointer(const char *path)
-{
-    autobuf struct buf content = {0};
-    if (end_read(&(struct judge_end){-1, path}, PATH_MAX, &content) < 0)
-        return NULL;
-    autofree char *named = streq(path_name(path), "commondir")
-                               ? xstrndup(buf_text(&content), strcspn(buf_text(&content), "\r\n"))
-                               : git_pointer_parse(&content);
-    if (!named)
-        return NULL;
-    autofree char *parent = path_parent(path);
-    autofree char *joined = path_join(parent, named);
-    return real_path(joined);
 }

@@ -17,6 +17,3 @@ bool git_is_surely_guarded(const char *path);
  * GIT_POINTER, *git_dir receives the git directory, for the caller to free. This makes no system
  * call unless the path has a name that would have a role. */
 enum git_role git_locate(const char *path, const char *folded, char **git_dir);
-
-/* The real path that the pointer file at `path` names, or NULL. The caller frees it. */
-MUST_USE char *git_follow_pointer(const char *path);

@@ -40,6 +40,13 @@ static void refuse_unseen(struct hearing *hearing, const char *path)
     keep_worst(hearing, path, verdict);
 }
 
+void hearing_lacks_resources(struct hearing *hearing)
+{
+    const char *reason = "bawn ran out of descriptors or memory while it checked the path";
+    keep_worst(hearing, hearing->op->target.path,
+               (struct write_verdict){.verdict = verdict_deny(NULL, reason, KEY_NONE)});
+}
+
 bool hearing_ask(struct hearing *hearing, struct write_facts facts)
 {
     autofree char *folded = facts.folded ? NULL : protected_fold(facts.path);

@@ -14,6 +14,8 @@ struct hearing {
 };
 
 bool hearing_refused(const struct hearing *hearing);
+/* Refuses the operation because a fact could not be found. */
+void hearing_lacks_resources(struct hearing *hearing);
 /* Fills in the facts that follow from the path, and asks. Returns whether the content decided. */
 bool hearing_ask(struct hearing *hearing, struct write_facts facts);
 /* Visits what is beneath a directory that is to have the path `to`. The visitor's context is a

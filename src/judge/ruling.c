@@ -13,8 +13,9 @@ enum {
     MOST_REPOSITORIES = 1024,
 };
 
-static void meet_repository(struct judge *judge, const char *path)
+static void meet_repository(struct hearing *hearing, const char *path)
 {
+    struct judge *judge = hearing->judge;
     const char *inside = strstr(path, "/.git/");
     if (!inside && !ends_with(path, "/.git"))
         return;
@@ -23,8 +24,12 @@ static void meet_repository(struct judge *judge, const char *path)
     (void)pthread_mutex_lock(&judge->mutex);
     if (judge->repositories.count < MOST_REPOSITORIES &&
         !strv_contains(&judge->repositories, dot_git)) {
+        judge->scope.incomplete = false;
         survey_repository(&judge->scope, dot_git);
-        strv_add_owned(&judge->repositories, steal(dot_git));
+        if (judge->scope.incomplete)
+            hearing_lacks_resources(hearing);
+        else
+            strv_add_owned(&judge->repositories, steal(dot_git));
     }
     (void)pthread_mutex_unlock(&judge->mutex);
 }
@@ -56,7 +61,7 @@ static enum git_role hear_change(struct hearing *hearing, const struct judge_end
     facts.path = end->path;
     facts.folded = folded;
     if (!hearing->scratch) {
-        meet_repository(hearing->judge, end->path);
+        meet_repository(hearing, end->path);
         facts.role = git_locate(end->path, folded, &git_dir);
         if (creates_name(facts.kind) && completes_git_shape(hearing, end, folded))
             completed = path_parent(end->path);
@@ -143,26 +148,32 @@ static void hear_alias(struct hearing *hearing)
     if (!changes || !op->existing || !S_ISREG(op->existing->st_mode) ||
         op->existing->st_nlink < 2 || hearing->scratch || hearing->ruling->role != GIT_ORDINARY)
         return;
-    const char *alias = protected_alias(hearing->judge, op->existing);
-    if (alias)
+    const char *alias = NULL;
+    if (!protected_alias(hearing->judge, op->existing, &alias))
+        hearing_lacks_resources(hearing);
+    else if (alias)
         (void)hear_change(hearing, &(struct judge_end){-1, alias},
                           (struct write_facts){.kind = WRITE_TRUNCATE}, NULL);
 }
 
-void judge_prepare(struct judge *judge)
+bool judge_prepare(struct judge *judge)
 {
     if (atomic_load(&judge->surveyed))
-        return;
+        return true;
     (void)pthread_mutex_lock(&judge->mutex);
-    if (!atomic_load(&judge->surveyed)) {
+    if (!judge->scope.policy) {
         write_scope_init(&judge->scope, judge->policy);
         reach_find(judge->policy, &judge->reach);
-        survey_start(&judge->scope);
         if (judge->policy->workspace)
             strv_add_owned(&judge->repositories, path_join(judge->policy->workspace, ".git"));
-        atomic_store(&judge->surveyed, true);
+    }
+    if (!atomic_load(&judge->surveyed)) {
+        judge->scope.incomplete = false;
+        survey_start(&judge->scope);
+        atomic_store(&judge->surveyed, !judge->scope.incomplete);
     }
     (void)pthread_mutex_unlock(&judge->mutex);
+    return atomic_load(&judge->surveyed);
 }
 
 static bool is_scratch(const struct judge *judge, const struct judge_op *op)
@@ -173,9 +184,13 @@ static bool is_scratch(const struct judge *judge, const struct judge_op *op)
 
 void rule_on(struct judge *judge, const struct judge_op *op, struct ruling *ruling)
 {
-    judge_prepare(judge);
     *ruling = (struct ruling){0};
-    struct hearing hearing = {judge, op, ruling, is_scratch(judge, op), NULL, NULL};
+    struct hearing hearing = {.judge = judge, .op = op, .ruling = ruling};
+    if (!judge_prepare(judge)) {
+        hearing_lacks_resources(&hearing);
+        return;
+    }
+    hearing.scratch = is_scratch(judge, op);
     if (op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE) {
         ruling->needs_exclusive = true;
         ruling->role = hear_move(&hearing, &op->source, &op->target);

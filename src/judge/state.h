@@ -56,12 +56,13 @@ struct ruling {
 #define autoruling __attribute__((cleanup(ruling_free)))
 
 /* ruling.c */
-void judge_prepare(struct judge *judge);
+MUST_USE bool judge_prepare(struct judge *judge); /* false if it ran short of resources */
 void rule_on(struct judge *judge, const struct judge_op *op, struct ruling *ruling);
 void ruling_free(struct ruling *ruling);
 
-/* existing.c. The protected path that is the same file as `file`, or NULL. */
-const char *protected_alias(struct judge *judge, const struct stat *file);
+/* existing.c. Sets *alias if a protected path is the same file. False if it ran short of
+ * resources. */
+MUST_USE bool protected_alias(struct judge *judge, const struct stat *file, const char **alias);
 
 /* draft.c. Under the exclusive lock. Returns a descriptor or a negative errno. */
 int draft_open(struct judge *judge, const struct judge_op *op, const struct buf *initial);

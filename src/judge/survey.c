@@ -50,8 +50,8 @@ void survey_links_below(struct write_scope *scope, const char *directory, struct
     struct link_search search = {scope, cause, near};
     struct walk walk = {follow_if_link, &search, near ? NEAR_BUDGET : FAR_BUDGET, true};
     /* Past the budget the links themselves are still protected. */
-    if (walk_below(&(struct judge_end){-1, directory}, &walk) < 0)
-        errno = 0;
+    if (walk_below(&(struct judge_end){-1, directory}, &walk) < 0 && errno_is_shortage())
+        scope->incomplete = true;
 }
 
 static void survey_name(struct write_scope *scope, const char *directory,

@@ -1,5 +1,6 @@
 /* Finds what the protected names lead to: the targets of links, and the hooks and includes that
- * git's settings name. It looks only at fixed places, never through the tree. */
+ * git's settings name. It looks only at fixed places, never through the tree. Each function sets
+ * scope->incomplete if it ran short of descriptors or memory, and can then be called again. */
 #pragma once
 
 #include "policy/write_scope.h"

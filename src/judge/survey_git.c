@@ -8,6 +8,8 @@
 #include "judge/survey.h"
 #include "policy/git_config.h"
 
+#include <limits.h>
+
 enum {
     MOST_CONFIG_FILES = 64,
     MOST_HOOK_PATHS = 64,
@@ -22,6 +24,30 @@ struct repository {
     size_t hook_paths;
 };
 
+static bool read_whole(struct write_scope *scope, const char *path, size_t limit, struct buf *out)
+{
+    if (end_read(&(struct judge_end){-1, path}, limit, out) == 0)
+        return true;
+    scope->incomplete |= errno_is_shortage();
+    return false;
+}
+
+/* The real path that a .git file or a commondir names, or NULL. */
+static char *follow_pointer(struct write_scope *scope, const char *path)
+{
+    autobuf struct buf content = {0};
+    if (!read_whole(scope, path, PATH_MAX, &content))
+        return NULL;
+    autofree char *named = streq(path_name(path), "commondir")
+                               ? xstrndup(buf_text(&content), strcspn(buf_text(&content), "\r\n"))
+                               : git_pointer_parse(&content);
+    if (!named)
+        return NULL;
+    autofree char *parent = path_parent(path);
+    autofree char *joined = path_join(parent, named);
+    return real_path(joined);
+}
+
 /* Checkouts have to update a tracked file, and husky rewrites its folder at every install. */
 static bool is_in_tracked_tree(const struct repository *repository, const char *path)
 {
@@ -34,7 +60,7 @@ static bool is_in_tracked_tree(const struct repository *repository, const char *
         return false;
     autofree char *index_path = path_join(repository->git_dir, "index");
     autobuf struct buf index = {0};
-    return end_read(&(struct judge_end){-1, index_path}, MOST_INDEX_BYTES, &index) == 0 &&
+    return read_whole(repository->scope, index_path, MOST_INDEX_BYTES, &index) &&
            git_index_holds(&index, relative);
 }
 
@@ -98,7 +124,7 @@ static void survey_configs(struct repository *repository)
         autofree char *real = access(file, F_OK) == 0 ? real_path(file) : NULL;
         autobuf struct buf text = {0};
         autogitconfig struct git_config config = {0};
-        if (!real || end_read(&(struct judge_end){-1, real}, GIT_CONFIG_MOST_BYTES, &text) < 0)
+        if (!real || !read_whole(repository->scope, real, GIT_CONFIG_MOST_BYTES, &text))
             continue;
         /* The entries before a fault still say what the user meant to run. */
         if (!git_config_parse(text.data, text.len, &config) && config.count == 0)
@@ -127,11 +153,11 @@ static void survey(struct write_scope *scope, const char *dot_git, bool own)
     if (lstat(dot_git, &status) < 0)
         return;
     autofree char *git_dir =
-        S_ISREG(status.st_mode) ? git_follow_pointer(dot_git) : real_path(dot_git);
+        S_ISREG(status.st_mode) ? follow_pointer(scope, dot_git) : real_path(dot_git);
     if (!git_dir)
         return;
     autofree char *pointer = path_join(git_dir, "commondir");
-    autofree char *elsewhere = git_follow_pointer(pointer);
+    autofree char *elsewhere = follow_pointer(scope, pointer);
     const char *common = elsewhere ? elsewhere : git_dir;
     if (own)
         write_scope_add(scope, common,

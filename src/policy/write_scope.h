@@ -34,6 +34,7 @@ struct write_scope {
     const struct policy *policy;
     _Atomic(struct fence *) near; /* those that a grant or a private directory reaches */
     _Atomic(struct fence *) far;  /* the others, which matter only to the advice */
+    bool incomplete;              /* for the one who adds: a fence may have been missed */
 };
 
 /* For a deny, protect or report rule. */

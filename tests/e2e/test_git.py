@@ -123,10 +123,11 @@ def test_a_directory_that_becomes_a_repository_is_judged_whole(bawn, workspace, 
 
 
 def test_pointers_must_name_a_guarded_directory(bawn, committed, workspace):
-    result = bawn.sh("""git init -q --bare good.git; git init -q --bare /tmp/r; mkdir a b c d e plain
-        git worktree add -q tree
+    result = bawn.sh("""git init -q --bare good.git; git init -q --bare /tmp/r
+        mkdir a b c d e plain; git worktree add -q tree
         echo 'gitdir: ../good.git' > a/.git; echo 'gitdir: /tmp/r' > b/.git
-        echo 'gitdir: ../plain' > c/.git; ln -s /tmp/r d/.git; echo 'gitdir: /tmp/r' > p; mv p e/.git
+        echo 'gitdir: ../plain' > c/.git; ln -s /tmp/r d/.git
+        echo 'gitdir: /tmp/r' > p; mv p e/.git
         echo ../plain > .git/commondir; echo ../../../plain > .git/worktrees/tree/commondir
         mv .git/worktrees/tree plain/w; mv .git/worktrees plain/x
         echo 'gitdir: /tmp/r' > tree/.git""")

@@ -76,7 +76,8 @@ def test_a_protected_link_protects_its_target_and_the_links_between(bawn, worksp
     bawn.host_sh("""mkdir -p .claude/commands; ln -s ../step .claude/settings.json
         ln -s conf/real.json step; ln -s ../../conf/cmd.md .claude/commands/c.md
         ln -s ../../conf/hook .git/hooks/pre-commit; ln -s conf/absent .mcp.json
-        ln -s "$PWD/dot/bashrc" ~/.bashrc; ln conf/twin .zshrc; ln -s loop .profile; ln -s loop loop""")
+        ln -s "$PWD/dot/bashrc" ~/.bashrc; ln conf/twin .zshrc
+        ln -s loop .profile; ln -s loop loop""")
     refused = [f"echo x > {path}" for path in (
         "conf/real.json", "conf/hook", "conf/cmd.md", "conf/absent", "dot/bashrc", "conf/twin")]
     refused += ["rm step", "rm .claude/settings.json", "mv conf away"]
