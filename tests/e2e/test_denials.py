@@ -102,7 +102,7 @@ def test_why_answers_each_kind_of_question(bawn, home):
                             (["connect", "A.test"], ["--allow-host", "a.test:443"]),
                             (["connect", "localhost:5432"], ["--allow-host-port", "5432"]),
                             (["connect", "/run/a.sock"], ["--allow-socket", "/run/a.sock"]),
-                            (["request", "GET", "http://a.test/x"], ["--allow-host", "a.test:80"])]:
+                            (["request", "GET", "http://a.test/x"], ["--allow-host", "a.test"])]:
         denied = bawn("why", *question).check(1)
         assert denied.stdout.startswith("denied") and suggested(denied.stdout) == flags
         answer = bawn("why", "--json", *flags, *question).check().json()
@@ -111,7 +111,7 @@ def test_why_answers_each_kind_of_question(bawn, home):
 
 
 @pytest.mark.parametrize("words", [[], ["eat", "x"], ["write"], ["write", ""], ["connect", "a b"],
-                                   ["request", "GET"], ["request", "GET", "nonsense"]])
+                                   ["request", "GET"], ["request", "GET", "ftp://a.test"]])
 def test_why_refuses_a_bad_question(bawn, words):
     result = bawn("why", *words).check(125)
     assert result.stderr.startswith("bawn: ") and not result.stdout

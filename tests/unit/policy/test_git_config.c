@@ -3,16 +3,12 @@
 #include "policy/git_dir.h"
 #include "policy/git_keys.h"
 #include "unit/policy/fixture.h"
+#include "unit/unit.h"
 
 #include <fcntl.h>
-#include <setjmp.h>
 #include <spawn.h>
-#include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-
-#undef fail
-#include <cmocka.h>
 
 /* Returns whether git accepts the text; `listing` is that of `git config --list --null`. */
 static bool list_with_git(const struct buf *text, struct buf *listing)

@@ -1,12 +1,7 @@
 #include "policy/protected.h"
 #include "policy/write.h"
 #include "unit/policy/fixture.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#undef fail
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #define WORK "/home/u/work"
 

@@ -1,13 +1,9 @@
 #include "report/event.h"
 #include "report/report.h"
 #include "unit/policy/fixture.h"
+#include "unit/unit.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#undef fail
-#include <cmocka.h>
 
 static struct report *open_report(const struct policy *policy)
 {
