@@ -2,11 +2,7 @@
 #include "secrets/pem.h"
 #include "secrets/root.h"
 #include "unit/secrets/fixture.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>

@@ -1,10 +1,6 @@
 #include "secrets/encode.h"
 #include "unit/secrets/fixture.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #define AWKWARD "p@ss/w+rd \"quoted\""
 

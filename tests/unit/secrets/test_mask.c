@@ -1,11 +1,7 @@
 #include "secrets/encode.h"
 #include "secrets/mask.h"
 #include "unit/secrets/fixture.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "unit/unit.h"
 
 /* {"alg":"RS256"} and {"sub":"someone-in-particular","org":"acme-corporation","exp":1700000000} */
 #define JWT_HEAD "eyJhbGciOiJSUzI1NiJ9."

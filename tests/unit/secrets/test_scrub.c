@@ -1,11 +1,7 @@
 #include "secrets/encode.h"
 #include "secrets/inflate.h"
 #include "unit/secrets/fixture.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

@@ -1,11 +1,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "unit/secrets/fixture.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #include <ftw.h>
 #include <poll.h>

@@ -1,11 +1,7 @@
 /* The signatures are those that Amazon Web Services publishes: in its Signature Version 4 test
  * suite, and as the examples of header authentication in the Amazon S3 API reference. */
 #include "unit/secrets/fixture.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #define SUITE_DATE "X-Amz-Date:20150830T123600Z\n"
 #define S3_DATE "x-amz-date:20130524T000000Z\n"
