@@ -186,6 +186,12 @@ static int provide_java(const struct trust *trust, struct error *err)
                             "-Djavax.net.ssl.trustStore=" JAVA_ROOTS, err);
 }
 
+/* With this variable, Cargo fetches git dependencies by a transport that cannot authenticate. */
+static bool is_wanted(const char *variable, bool overlaid)
+{
+    return !streq(variable, "CARGO_HTTP_CAINFO") || !overlaid || getenv(variable);
+}
+
 int trust_provide(const struct policy *policy, enum ca_clients clients, struct cursor authority,
                   int channel, struct error *err)
 {
@@ -199,7 +205,8 @@ int trust_provide(const struct policy *policy, enum ca_clients clients, struct c
         provide_variable(channel, node_variable, ADDED_ROOTS, err) < 0)
         return -1;
     for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
-        if (provide_variable(channel, bundle_variables[i], bundle, err) < 0)
+        if (is_wanted(bundle_variables[i], bundle == system) &&
+            provide_variable(channel, bundle_variables[i], bundle, err) < 0)
             return -1;
     return clients == CA_FOR_THIS_HOST ? overlay_java(&trust, err) : provide_java(&trust, err);
 }
