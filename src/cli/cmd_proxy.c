@@ -170,7 +170,7 @@ static int open_for_clients(struct proxy *proxy, const char *directory, struct e
 static int serve(struct proxy *proxy, struct error *err)
 {
     enum keeper_news news = KEEPER_RELOAD;
-    while ((news = keeper_wait(&proxy->keeper, -1)) == KEEPER_RELOAD) {
+    while ((news = keeper_wait(&proxy->keeper, -1, 0)) == KEEPER_RELOAD) {
         if (load_policy(proxy, err) == 0) {
             cli_warn("reloaded the policy");
         } else {

@@ -2,7 +2,7 @@
 
 #include "base/io.h"
 #include "base/mem.h"
-#include "base/text.h"
+#include "policy/loopback.h"
 
 #include <fcntl.h>
 #include <ifaddrs.h>
@@ -44,13 +44,6 @@ struct resolver {
     size_t running;
     int finished[2]; /* a pipe, on which each thread writes its struct name * */
 };
-
-bool resolver_is_loopback(const struct host *host)
-{
-    if (host->kind != HOST_NAME)
-        return starts_with(host->text, "127.") || streq(host->text, "::1");
-    return streq(host->text, "localhost") || ends_with(host->text, ".localhost");
-}
 
 static bool is_internet(const struct sockaddr *address)
 {
@@ -116,7 +109,7 @@ static void add_results(const char *text, int flags, struct addresses *found)
 static void *resolve(void *arg)
 {
     struct name *name = arg;
-    if (name->host.kind == HOST_NAME && resolver_is_loopback(&name->host)) {
+    if (name->host.kind == HOST_NAME && host_is_loopback(&name->host)) {
         add_results("127.0.0.1", AI_NUMERICHOST, &name->found);
         add_results("::1", AI_NUMERICHOST, &name->found);
     } else {

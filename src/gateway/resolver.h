@@ -23,6 +23,3 @@ struct lookup *lookup_start(struct gateway *gateway, const struct host *host, lo
                             void *arg);
 /* `done` is not called. Takes NULL too. */
 void lookup_cancel(struct lookup *lookup);
-
-/* Whether it is a loopback address, or `localhost` or a name beneath that (RFC 6761). */
-bool resolver_is_loopback(const struct host *host);

@@ -3,7 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/dial.h"
-#include "gateway/resolver.h"
+#include "policy/loopback.h"
 
 #include <ctype.h>
 #include <openssl/evp.h>
@@ -25,6 +25,7 @@ struct patterns {
 
 struct routes {
     struct route *slots[SLOT_END];
+    bool always; /* not even the loopback is reached directly */
     struct patterns bypassed;
     struct patterns mitm_hosts;
 };
@@ -164,6 +165,17 @@ static int load_parent(const struct policy *policy, char *const *environment, st
     return set_route(routes, SLOT_TUNNEL, secure ? secure : url, source, err);
 }
 
+/* Two fields that no settings file has; `srt proxy` sets them. */
+static void apply_extras(const struct policy *policy, struct routes *routes)
+{
+    const struct rule *parent = policy_get(policy, KEY_PARENT_PROXY);
+    const char *bearer = parent ? rule_detail(parent, "bearer") : NULL;
+    routes->always = parent && json_is_true(json_object_get(parent->detail, "always"));
+    for (enum slot slot = SLOT_PLAIN; bearer && slot <= SLOT_TUNNEL; slot++)
+        if (routes->slots[slot] && !routes->slots[slot]->authorization)
+            routes->slots[slot]->authorization = xasprintf("Bearer %s", bearer);
+}
+
 static int load_port(const struct policy *policy, enum key key, const char *scheme,
                      struct routes *routes, enum slot slot, struct error *err)
 {
@@ -204,6 +216,7 @@ int routes_load(const struct policy *policy, char *const *environment, struct ro
         routes_free(loaded);
         return -1;
     }
+    apply_extras(policy, loaded);
     *routes = loaded;
     return 0;
 }
@@ -228,7 +241,7 @@ const struct route *route_for(const struct routes *routes, const struct host *ho
     if (socks)
         return socks;
     /* To another machine's proxy, the loopback would be its own. */
-    if (resolver_is_loopback(host) || any_matches(&routes->bypassed, host, port))
+    if ((!routes->always && host_is_loopback(host)) || any_matches(&routes->bypassed, host, port))
         return NULL;
     return routes->slots[plain ? SLOT_PLAIN : SLOT_TUNNEL];
 }
@@ -237,7 +250,7 @@ bool routes_use_local_port(const struct routes *routes, uint16_t port)
 {
     for (size_t i = 0; i < SLOT_END; i++) {
         const struct route *route = routes->slots[i];
-        if (route && route->port == port && resolver_is_loopback(&route->host))
+        if (route && route->port == port && host_is_loopback(&route->host))
             return true;
     }
     return false;

@@ -15,7 +15,7 @@ struct route {
     uint16_t port;
     char *socket_path; /* in place of the host, or NULL */
     char *label;       /* for messages: it has no password */
-    /* All three are NULL without a user. */
+    /* Each of these may be NULL. */
     char *user;
     char *password;
     char *authorization; /* the value for Proxy-Authorization */

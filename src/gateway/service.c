@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "gateway/decider.h"
 #include "gateway/limit.h"
 #include "gateway/metrics.h"
 #include "gateway/proxy.h"
@@ -140,6 +141,11 @@ int service_add(struct gateway *gateway, struct msg *msg, struct error *err)
         add_listener(gateway, steal_fd(&msg->fds[0]), streq(serve, "status"));
         return service_check_routes(gateway, gateway->rules, err);
     }
+    if (started && streq(serve, "decider") && !gateway->decider && msg->fd_count == 2) {
+        decider_open(gateway, steal_fd(&msg->fds[0]), steal_fd(&msg->fds[1]),
+                     json_is_true(json_object_get(order, "plaintext")));
+        return 0;
+    }
     return fail(err, "the gateway was asked to serve something it does not know");
 }
 
@@ -173,7 +179,7 @@ static int find_page(const struct conn *conn, const char *path, struct buf *body
         buf_add_text(body, "ok\n");
         return STATUS_OK;
     }
-    if (service && streq(path, "/metrics")) {
+    if (service && !conn->gateway->decider && streq(path, "/metrics")) {
         metrics_write(conn->gateway, body);
         return STATUS_OK;
     }

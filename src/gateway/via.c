@@ -38,6 +38,8 @@ static enum progress give_up(struct via *via, const char *problem, const char *d
 
 static enum progress refused_login(struct via *via)
 {
+    if (via->route->authorization && !via->route->user)
+        return give_up(via, "rejected the token", "");
     return give_up(via, via->route->user ? "rejected the" : "wants a", " user and password");
 }
 

@@ -28,13 +28,15 @@ struct stream_request {
  *     "document"  a file to offer at "path"
  *     "proxy"     a listening socket for clients
  *     "status"    a listening socket for probes and metrics
- *     "decider"   two descriptors, from and to the decider of `srt proxy`
+ *     "decider"   two descriptors, from and to the decider of `srt proxy`; with "plaintext"
+ *                 true if it may set headers on requests without TLS
  *
  * It answers each of these but the first, and each later policy, with MSG_READY, or with MSG_FAIL
  * and goes on as before. */
 enum {
     GATEWAY_CONTROL_FD = 3,
     GATEWAY_STREAMS_FD = 4,
+    DECIDER_MOST_FRAME = 1 << 20,
 };
 
 /* Whether TLS may be terminated, so that clients need the CA before they start. */

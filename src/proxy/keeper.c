@@ -101,7 +101,7 @@ int keeper_start(struct keeper *keeper, const struct policy *policy, const char 
     return 0;
 }
 
-enum keeper_news keeper_wait(struct keeper *keeper, int lifeline)
+enum keeper_news keeper_wait(struct keeper *keeper, int lifeline, int64_t until)
 {
     struct pollfd watched[] = {{.fd = keeper->signals, .events = POLLIN},
                                {.fd = lifeline, .events = POLLIN},
@@ -109,7 +109,10 @@ enum keeper_news keeper_wait(struct keeper *keeper, int lifeline)
     for (bool ended = false; !ended;) {
         struct signalfd_siginfo info;
         struct error ignored;
-        if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0)
+        int left = until ? (int)(until - now_ms()) : -1;
+        if (until && left <= 0)
+            return KEEPER_QUIET;
+        if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), left)) < 0)
             break;
         if (watched[0].revents && read(keeper->signals, &info, sizeof info) == sizeof info)
             return info.ssi_signo == SIGHUP ? KEEPER_RELOAD : KEEPER_STOP;

@@ -18,6 +18,7 @@ struct keeper {
 enum keeper_news {
     KEEPER_RELOAD, /* SIGHUP */
     KEEPER_STOP,   /* SIGTERM, SIGINT, or the end of the lifeline */
+    KEEPER_QUIET,  /* the time has passed */
     KEEPER_LOST,   /* the gateway has ended */
 };
 
@@ -32,7 +33,8 @@ MUST_USE int keeper_order(struct keeper *keeper, json_t *order, const int *fds, 
 /* On failure the gateway keeps the policy that it had. */
 MUST_USE int keeper_replace_policy(struct keeper *keeper, const struct policy *policy,
                                    struct error *err);
-/* Takes events until there is news. `lifeline` is a descriptor whose end means stop, or -1. */
-enum keeper_news keeper_wait(struct keeper *keeper, int lifeline);
+/* Takes events until there is news. `lifeline` is a descriptor whose end means stop, or -1.
+ * `until` is a time of now_ms(), or 0 for none. */
+enum keeper_news keeper_wait(struct keeper *keeper, int lifeline, int64_t until);
 /* Lets the gateway deliver what clients have sent, takes its last events and reaps it. */
 void keeper_stop(struct keeper *keeper);

@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "policy/host.h"
+#include "policy/loopback.h"
 
 #include <netinet/in.h>
 #include <sys/un.h>
@@ -70,7 +70,7 @@ static int bind_port(const char *text, struct listener *listener, struct error *
         return fail_errno(err, "cannot bind");
     host_from_sockaddr((struct sockaddr *)&address, &host, &port);
     listener->label = host_format(&host, port);
-    listener->is_local = starts_with(host.text, "127.") || streq(host.text, "::1");
+    listener->is_local = host_is_loopback(&host);
     return 0;
 }
 
@@ -87,6 +87,16 @@ int listener_open(const char *address, mode_t mode, struct listener *listener, s
     if (result == 0 && listen(listener->fd, SOMAXCONN) < 0)
         result = fail_errno(err, "cannot listen");
     return result < 0 ? fail_within(err, "%s", address) : 0;
+}
+
+int listener_adopt(int fd, struct listener *listener, struct error *err)
+{
+    int listens = 0;
+    socklen_t len = sizeof listens;
+    *listener = (struct listener){.fd = fd, .label = xasprintf("fd %d", fd)};
+    if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &len) < 0 || !listens)
+        return fail(err, "descriptor %d is not a listening socket", fd);
+    return 0;
 }
 
 void listener_close(struct listener *listener)

@@ -17,5 +17,7 @@ struct listener {
  * socket gets `mode`, and replaces one that nothing listens on. Close it even after a failure. */
 MUST_USE int listener_open(const char *address, mode_t mode, struct listener *listener,
                            struct error *err);
+/* Takes a socket that already listens. */
+MUST_USE int listener_adopt(int fd, struct listener *listener, struct error *err);
 /* Also removes its socket file, if that is still the one it made. */
 void listener_close(struct listener *listener);

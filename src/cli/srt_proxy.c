@@ -1,0 +1,279 @@
+#include "cli/srt_proxy.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "cli/options.h"
+#include "policy/loopback.h"
+#include "proxy/greeting.h"
+#include "proxy/keeper.h"
+#include "proxy/listener.h"
+#include "report/event.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+enum {
+    EXIT_USAGE = 2,
+    MOST_CA_BYTES = 1 << 20,
+    MOST_TOKEN_BYTES = 16384,
+    TOKEN_CHECK_MS = 250,
+};
+
+enum descriptor {
+    FD_LISTEN,
+    FD_DECIDER,
+    FD_FROM,
+    FD_TO,
+    FD_LIFELINE,
+    FD_CA,
+    FD_END,
+};
+
+struct srt_proxy {
+    const char *numbers[FD_END];
+    int fds[FD_END];
+    const char *address, *parent, *token_file;
+    bool any_interface, plaintext, debug;
+    struct strv stripped, allowed, denied;
+    struct listener listener;
+    struct policy policy;
+    json_t *parent_detail; /* the policy's */
+    struct buf decider_fate;
+    struct keeper keeper;
+};
+
+static void say(const char *what, const char *detail)
+{
+    autobuf struct buf line = {0};
+    text_escape(&line, detail, strlen(detail));
+    (void)fprintf(stderr, "srt proxy: %s%s\n", what, buf_text(&line));
+}
+
+static void on_event(void *owner, const json_t *event)
+{
+    struct srt_proxy *proxy = owner;
+    autofree char *line = xasprintf("%s %s (%s)", event_text(event, "outcome"),
+                                    event_text(event, "target"), event_text(event, "reason"));
+    if (streq(event_text(event, "kind"), "decider"))
+        buf_add_text(&proxy->decider_fate, event_text(event, "reason"));
+    else if (proxy->debug)
+        say("", line);
+}
+
+static int check_parent(const struct srt_proxy *proxy, struct error *err)
+{
+    const char *url = proxy->parent ? proxy->parent : "";
+    const char *rest = strstr(url, "://");
+    bool secure = starts_with(url, "https://");
+    size_t len = rest ? strcspn(rest + 3, "/@?#") : 0;
+    struct host host;
+    uint16_t port = 0;
+    if (!(secure || starts_with(url, "http://")) ||
+        (rest[3 + len] && !streq(rest + 3 + len, "/")) ||
+        host_parse_with_port(rest + 3, len, &host, &port, err) < 0)
+        return fail(err, "--parent-proxy needs http://HOST:PORT or https://HOST:PORT");
+    if (proxy->token_file && !secure && !host_is_loopback(&host))
+        return fail(err, "--parent-proxy-token-file needs an https or loopback --parent-proxy");
+    return proxy->fds[FD_CA] < 0 ? fail(err, "--parent-proxy needs --ca-fd") : 0;
+}
+
+static int check_usage(struct srt_proxy *proxy, struct error *err)
+{
+    for (size_t i = 0; i < FD_END; i++) {
+        uint64_t number = 0;
+        const char *text = proxy->numbers[i];
+        if (text && (!parse_uint(text, INT_MAX, &number) || fcntl((int)number, F_GETFD) < 0))
+            return fail(err, "%s is not an open descriptor", text);
+        proxy->fds[i] = text ? (int)number : -1;
+    }
+    if (proxy->fds[FD_DECIDER] >= 0)
+        proxy->fds[FD_FROM] = proxy->fds[FD_TO] = proxy->fds[FD_DECIDER];
+    if (proxy->fds[FD_FROM] < 0 || proxy->fds[FD_TO] < 0)
+        return fail(err, "a decider is required: --decider-fd, or --decider-in and --decider-out");
+    if (proxy->fds[FD_LISTEN] < 0 && !proxy->address)
+        return fail(err, "--listen-fd or --listen is required");
+    if ((proxy->parent || proxy->token_file) && check_parent(proxy, err) < 0)
+        return -1;
+    if (proxy->fds[FD_LISTEN] >= 0)
+        return listener_adopt(proxy->fds[FD_LISTEN], &proxy->listener, err);
+    autofree char *address =
+        xasprintf("%s%s", proxy->address[0] == ':' ? "0.0.0.0" : "", proxy->address);
+    if (listener_open(address, S_IRUSR | S_IWUSR, &proxy->listener, err) < 0)
+        return -1;
+    if (!proxy->listener.is_local && !proxy->any_interface)
+        return fail(err, "%s is not a loopback address; add --listen-any-interface", address);
+    if (!proxy->listener.is_local)
+        say("warning: other hosts can use this proxy without a token: ", address);
+    return 0;
+}
+
+/* Returns the detail, which the policy then owns. */
+static json_t *add_object(struct policy *policy, enum key key, json_t *detail)
+{
+    struct rule rule = {.key = key,
+                        .origin = {LAYER_FLAG, NULL, "srt proxy"},
+                        .text = xstrdup(key_place(key)),
+                        .detail = detail};
+    return policy_add(policy, &rule)->detail;
+}
+
+/* The host lists go through the settings so that an organisation's locks hold for them too. */
+static int make_policy(struct srt_proxy *proxy, const struct buf *ca, struct error *err)
+{
+    static const char *const private_ranges[] = {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16",
+                                                 "100.64.0.0/10", "fc00::/7"};
+    struct settings_request request = {.base = BASE_SRT};
+    for_each_string (pattern, &proxy->allowed)
+        settings_request_add(&request, KEY_ALLOW_HOST, *pattern);
+    for_each_string (pattern, &proxy->denied)
+        settings_request_add(&request, KEY_DENY_HOST, *pattern);
+    for_each_string (name, &proxy->stripped)
+        settings_request_add(&request, KEY_STRIP_RESPONSE_HEADER, *name);
+    for (size_t i = 0; i < ARRAY_LEN(private_ranges); i++)
+        settings_request_add(&request, KEY_DENY_ADDRESS, private_ranges[i]);
+    settings_request_add(&request, KEY_REFUSE_OPAQUE, "true");
+    settings_request_add(&request, KEY_AMBIGUOUS_TARGET, "asSpelled");
+    settings_request_add(&request, KEY_INSPECT, proxy->fds[FD_CA] >= 0 ? "true" : "false");
+    int result = settings_load(&request, &proxy->policy, err);
+    settings_request_free(&request);
+    if (result < 0)
+        return -1;
+    if (proxy->fds[FD_CA] >= 0)
+        (void)add_object(&proxy->policy, KEY_TLS_TERMINATE,
+                         json_pack("{s:o}", "caPem", json_from_text(buf_text(ca))));
+    const char *url = proxy->parent ? proxy->parent : "";
+    proxy->parent_detail = add_object(&proxy->policy, KEY_PARENT_PROXY,
+                                      json_pack("{s:s, s:s, s:s, s:b}", "http", url, "https", url,
+                                                "noProxy", "", "always", true));
+    return 0;
+}
+
+/* Returns whether the token has changed. A file that is missing or malformed means no token. */
+static bool refresh_token(struct srt_proxy *proxy)
+{
+    autobuf struct buf token = {0};
+    autoclose int fd = open(proxy->token_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || read_all(fd, MOST_TOKEN_BYTES, &token) < 0)
+        buf_free(&token);
+    size_t len = 0;
+    while (len < token.len && isgraph((unsigned char)token.data[len]))
+        len++;
+    bool sound = len > 0 && len + strspn(token.data + len, " \t\r\n") == token.len;
+    autojson json_t *fresh = sound ? json_stringn(token.data, len) : json_null();
+    if (json_equal(fresh, json_object_get(proxy->parent_detail, "bearer")))
+        return false;
+    if (!sound)
+        say("warning: ", "the parent proxy's token file is missing or malformed");
+    return json_object_set(proxy->parent_detail, "bearer", fresh) == 0;
+}
+
+static int prepare(struct srt_proxy *proxy, struct error *err)
+{
+    const int *fds = proxy->fds;
+    autobuf struct buf ca = {0};
+    if ((fds[FD_CA] >= 0 &&
+         greeting_read(fds[FD_CA], fds[FD_LIFELINE], MOST_CA_BYTES, &ca, err) < 0) ||
+        greeting_exchange(fds[FD_FROM], fds[FD_TO], fds[FD_LIFELINE], &proxy->allowed,
+                          &proxy->denied, err) < 0 ||
+        make_policy(proxy, &ca, err) < 0)
+        return -1;
+    if (proxy->token_file)
+        (void)refresh_token(proxy);
+    return 0;
+}
+
+static int serve(struct srt_proxy *proxy, struct error *err)
+{
+    struct keeper *keeper = &proxy->keeper;
+    *keeper = (struct keeper){.on_event = on_event, .owner = proxy};
+    if (keeper_start(keeper, &proxy->policy, NULL, err) < 0 ||
+        keeper_order(keeper,
+                     json_pack("{s:s, s:b}", "serve", "decider", "plaintext", proxy->plaintext),
+                     &proxy->fds[FD_FROM], 2, err) < 0 ||
+        keeper_order(keeper, json_pack("{s:s}", "serve", "proxy"), &proxy->listener.fd, 1, err) < 0)
+        return fail_within(err, "start failed");
+    say("serving ", proxy->listener.label);
+    for (;;) {
+        int64_t until = proxy->token_file ? now_ms() + TOKEN_CHECK_MS : 0;
+        enum keeper_news news = keeper_wait(keeper, proxy->fds[FD_LIFELINE], until);
+        if (news == KEEPER_LOST && proxy->decider_fate.len == 0)
+            return fail(err, "the gateway ended unexpectedly");
+        if (news != KEEPER_QUIET)
+            return 0;
+        if (refresh_token(proxy) && keeper_replace_policy(keeper, &proxy->policy, err) < 0)
+            return -1;
+    }
+}
+
+static int run(struct srt_proxy *proxy)
+{
+    struct error err = {0};
+    (void)prctl(PR_SET_DUMPABLE, 0);
+    (void)signal(SIGPIPE, SIG_IGN);
+    if (check_usage(proxy, &err) < 0) {
+        say("", err.text);
+        return EXIT_USAGE;
+    }
+    if (prepare(proxy, &err) < 0) {
+        say("start failed: ", err.text);
+        return EXIT_FAILURE;
+    }
+    int result = serve(proxy, &err);
+    keeper_stop(&proxy->keeper);
+    const char *fate = proxy->decider_fate.len ? proxy->decider_fate.data : "as asked";
+    say("stopped: ", result < 0 ? err.text : fate);
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int srt_proxy_main(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        if (streq(argv[i], "--version"))
+            return puts("srt-proxy " BAWN_VERSION) < 0;
+    struct srt_proxy proxy = {.listener.fd = -1};
+    const char **numbers = proxy.numbers;
+    const struct option_spec own[] = {
+        {"--listen-fd", "N", "accept on this listening socket", .value = &numbers[FD_LISTEN]},
+        {"--listen", "HOST:PORT", "listen on this loopback address", .value = &proxy.address},
+        {"--listen-any-interface", NULL, "let it be any address", .on = &proxy.any_interface},
+        {"--decider-fd", "N", "the decider's socket", .value = &numbers[FD_DECIDER]},
+        {"--decider-in", "N", "the stream from the decider", .value = &numbers[FD_FROM]},
+        {"--decider-out", "N", "the stream to the decider", .value = &numbers[FD_TO]},
+        {"--lifeline-fd", "N", "stop when this stream ends", .value = &numbers[FD_LIFELINE]},
+        {"--ca-fd", "N", "read the CA's key and certificate here", .value = &numbers[FD_CA]},
+        {"--strip-response-header", "NAME", "remove it from responses", .values = &proxy.stripped},
+        {"--plaintext-header-set", NULL, "set headers without TLS too", .on = &proxy.plaintext},
+        {"--parent-proxy", "URL", "send everything through it", .value = &proxy.parent},
+        {"--parent-proxy-token-file", "FILE", "its bearer token", .value = &proxy.token_file},
+        {"-d", NULL, "print each refusal", .on = &proxy.debug},
+        {"--debug", NULL, "the same", .on = &proxy.debug},
+        {0},
+    };
+    const struct syntax syntax = {"srt proxy OPTION...",
+                                  "Run only the proxy, and put every request to a decider.", own,
+                                  .takes_operands = true};
+    autooptions struct options options = {0};
+    int status = EXIT_SUCCESS;
+    if (!options_parse(&syntax, argc, argv, &options, &status)) {
+        status = status == EXIT_SUCCESS ? status : EXIT_USAGE;
+    } else if (options.operands.count > 0 && proxy.stripped.count == 0) {
+        say("unexpected argument ", options.operands.items[0]);
+        status = EXIT_USAGE;
+    } else {
+        /* --strip-response-header takes any number of names. */
+        for_each_string (name, &options.operands)
+            strv_add(&proxy.stripped, *name);
+        status = run(&proxy);
+    }
+    listener_close(&proxy.listener);
+    policy_free(&proxy.policy);
+    strv_free(&proxy.stripped);
+    strv_free(&proxy.allowed);
+    strv_free(&proxy.denied);
+    buf_free(&proxy.decider_fate);
+    return status;
+}

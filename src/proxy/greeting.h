@@ -1,0 +1,13 @@
+/* The hellos that open the talk with the decider of `srt proxy`; gateway/decider.h has the rest. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/strv.h"
+
+/* Says hello on `to`, waits for the answer on `from`, and adds its host patterns to the lists. It
+ * reads nothing past the answer. The end of `lifeline`, unless that is -1, ends the wait. */
+MUST_USE int greeting_exchange(int from, int to, int lifeline, struct strv *allowed,
+                               struct strv *denied, struct error *err);
+/* Reads `len` bytes, or fewer at the end, from a descriptor that may be non-blocking. */
+MUST_USE int greeting_read(int fd, int lifeline, size_t len, struct buf *out, struct error *err);
