@@ -156,10 +156,10 @@ def test_user_gives_up_roots_access(bawn, outside):
 @pytest.mark.root
 def test_a_user_without_an_account_gets_a_private_home(bawn, workspace):
     hand_over(workspace, "54321:54322")
-    result = bawn.host("unshare", "-m", "sh", "-ec", """mount -t tmpfs homes /var/tmp
-        bawn run --user 54321 -c 'id -u; id -G; echo $HOME'
+    result = bawn.host("unshare", "-m", "sh", "-ec", f"""mount -t tmpfs homes /var/tmp
+        {bawn.executable} run --user 54321 -c 'id -u; id -G; echo $HOME'
         stat -c '%u %a' /var/tmp/*; chmod 777 /var/tmp/*
-        bawn run --user 54321 echo ran""").check(125)
+        {bawn.executable} run --user 54321 echo ran""").check(125)
     assert result.stdout == "54321\n54322\n/var/tmp/bawn-home-54321\n54321 700\n"
     assert "not a private directory" in result.stderr
 
@@ -189,5 +189,5 @@ def test_the_unattended_profile(bawn, parents, net, home, workspace):
     issuer, groups = result.stdout.splitlines()
     assert "bawn" in issuer and int(groups) >= 2
     assert not (workspace / "page").exists() and statuses(bawn) == {"page": "added"}
-    [record] = (home / ".local/state/bawn/events").iterdir()
+    [record] = (home / ".local/state/bawn/events").glob("*/*.jsonl")
     assert any("other.test" in str(json.loads(line)) for line in record.read_text().splitlines())

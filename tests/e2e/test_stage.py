@@ -195,8 +195,8 @@ def test_state_inside_the_workspace_is_refused(bawn, workspace):
 
 
 def test_a_mount_beneath_the_workspace_is_refused_by_name(bawn, workspace):
-    result = bawn.host("unshare", "-Urm", "sh", "-ec", """
-        mkdir volume; mount -t tmpfs volume volume; bawn run --stage echo ran""").check(125)
+    result = bawn.host("unshare", "-Urm", "sh", "-ec", f"""
+        mkdir volume; mount -t tmpfs volume volume; {bawn.executable} run --stage echo ran""").check(125)
     assert f"{workspace}/volume is a mount point" in result.stderr and result.stdout == ""
 
 
@@ -204,8 +204,8 @@ def test_state_on_a_filesystem_that_cannot_hold_a_layer(bawn, outside, workspace
     result = bawn.host("unshare", "-Urm", "sh", "-c", f"""
         mount -t ramfs state {outside} || exit
         export XDG_STATE_HOME={outside}
-        bawn run --stage echo staged
-        bawn run --ephemeral -c 'echo ephemeral > file; cat file'""")
+        {bawn.executable} run --stage echo staged
+        {bawn.executable} run --ephemeral -c 'echo ephemeral > file; cat file'""")
     assert "cannot hold a stage" in result.stderr
     assert result.stdout == "ephemeral\n" or "this kernel's tmpfs" in result.stderr
     assert not (workspace / "file").exists()

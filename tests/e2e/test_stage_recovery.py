@@ -125,11 +125,11 @@ def test_a_disk_that_is_really_full(bawn, outside):
     result = bawn.host("unshare", "-Urm", "sh", "-c", f"""
         mount -t tmpfs -o size=1m small {outside} && cd {outside} || exit
         echo one > file
-        bawn run --stage -c 'echo two > file; head -c 600k /dev/urandom > large'
+        {bawn.executable} run --stage -c 'echo two > file; head -c 600k /dev/urandom > large'
         head -c 600k /dev/urandom > filler
-        bawn stage apply; echo $?; ls -A; cat file
+        {bawn.executable} stage apply; echo $?; ls -A; cat file
         rm filler
-        bawn stage apply > /dev/null; ls -A; cat file""").check()
+        {bawn.executable} stage apply > /dev/null; ls -A; cat file""").check()
     assert result.stdout.split() == ["125", "file", "filler", "one", "file", "large", "two"]
     assert "No space left on device" in result.stderr and "nothing has changed" in result.stderr
 
