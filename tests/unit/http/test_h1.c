@@ -1,12 +1,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "http/h1_write.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#undef fail
-#include <cmocka.h>
+#include "unit/unit.h"
 
 #define POST "POST / HTTP/1.1\r\nHost: a\r\n"
 

@@ -1,11 +1,7 @@
 #include "http/range.h"
 
 #include "base/mem.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "unit/unit.h"
 
 static const char whole[] = "abcdefghijklmnopqrstuvwxyz";
 

@@ -3,12 +3,7 @@
 #include "base/text.h"
 #include "policy/request_path.h"
 #include "unit/policy/fixture.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#undef fail
-#include <cmocka.h>
+#include "unit/unit.h"
 
 static int parse(enum key key, const char *json, struct rule *rule, struct error *err)
 {
