@@ -209,11 +209,13 @@ def test_node_reads_what_is_forwarded_as_it_reads_the_original(bawn, net):
                        input=json.dumps(["a.test", 80, sent])).check().json()
 
     def seen(answer):
-        return [json.loads(bytes.fromhex(text)) for text in re.findall("<([0-9a-f]+)>", answer)]
+        """What Node reported for each request, or None for one that was refused."""
+        found = (re.search("<([0-9a-f]+)>", part) for part in answer.split("HTTP/1.1 ")[1:])
+        return [match and json.loads(bytes.fromhex(match[1])) for match in found]
     agreed = 0
     for case, ours, theirs in zip(cases, map(seen, through), map(seen, direct)):
         # Either parser may refuse more. What both accept, they must read alike.
-        for mine, other in zip(ours, theirs):
-            assert mine == other, case
-        agreed += len(ours) == len(theirs) == 2
+        both = [pair for pair in zip(ours, theirs) if all(pair)]
+        assert all(mine == other for mine, other in both), case
+        agreed += len(both) == 2
     assert seen(through[1])[0]["trailers"] == {"x-t": "1"} and agreed > 100
