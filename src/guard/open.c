@@ -22,12 +22,13 @@ static bool opens_for_writing(int flags)
     return (flags & O_ACCMODE) == O_WRONLY || (flags & O_ACCMODE) == O_RDWR;
 }
 
-/* The flags are in registers, so they cannot change; Landlock refuses a changed path. */
-static long leave_to_kernel(const struct call *call)
+/* The flags are in registers, so they cannot change; Landlock refuses a changed path. Its older
+ * versions miss a truncation without a write, so that is answered with `otherwise`. */
+static long leave_to_kernel(const struct call *call, int otherwise)
 {
     bool unseen = call->guard->abi < LANDLOCK_ABI_TRUNCATE && (call->flags & O_TRUNC) &&
                   !opens_for_writing(call->flags);
-    return unseen ? -EACCES : CALL_CONTINUE;
+    return unseen ? otherwise : CALL_CONTINUE;
 }
 
 /* Installs a copy in the caller. The guard's own must be closed before the reply: while it is open
@@ -76,8 +77,10 @@ static void undo_creation(struct call *call, const struct place *place, int fd)
 
 static long create(struct call *call, const struct place *place)
 {
-    if (place->mount != MOUNT_TREE || place_is_dots(place))
-        return leave_to_kernel(call);
+    if (place_is_dots(place))
+        return -EEXIST;
+    if (place->mount != MOUNT_TREE)
+        return leave_to_kernel(call, place->mount == MOUNT_PROC ? -ENOENT : -EACCES);
     long result = caller_adopt_umask(call);
     if (result < 0 || !admit_open(call, place, place_end(place), &result))
         return result;
@@ -97,7 +100,7 @@ static long create_unnamed(struct call *call, const struct place *place)
     if (!S_ISDIR(place->status.stx_mode))
         return -ENOTDIR;
     if (place->mount != MOUNT_TREE)
-        return leave_to_kernel(call);
+        return leave_to_kernel(call, -EACCES);
     autofree char *path = path_join(place->path, "#tmpfile");
     long result = caller_adopt_umask(call);
     if (result < 0 || !admit_open(call, place, (struct judge_end){place->object, path}, &result))
@@ -165,13 +168,13 @@ static long open_existing(struct call *call, const struct place *place)
     if (S_ISSOCK(type))
         return open_special(call, place); /* it fails, but with which errno depends on its mode */
     if (!(call->flags & (O_ACCMODE | O_TRUNC)))
-        return leave_to_kernel(call);
+        return CALL_CONTINUE;
     /* Devices and /proc depend on who opens them, so the caller must do it. */
     bool ours = place->mount == MOUNT_FOREIGN
                     ? may_reopen_foreign(place)
                     : place->mount == MOUNT_TREE && (S_ISREG(type) || S_ISFIFO(type));
     if (!ours)
-        return leave_to_kernel(call);
+        return leave_to_kernel(call, -EACCES);
     long result = -ESRCH;
     bool judged = place->mount == MOUNT_TREE && !place->nameless;
     if (judged ? !admit_open(call, place, place_end(place), &result) : !call_is_live(call))
@@ -223,7 +226,7 @@ long serve_open(struct call *call)
     int result = only_new ? place_of_name(call, &call->paths[0], &place)
                           : place_of_path(call, &call->paths[0], !(flags & O_NOFOLLOW), &place);
     if ((flags & O_CREAT) && place.slash)
-        return leave_to_kernel(call);
+        return leave_to_kernel(call, result < 0 && place.object < 0 ? result : -EISDIR);
     if (result < 0)
         return result;
     if (place.object < 0)

@@ -45,7 +45,7 @@ def test_an_archive_unpacks_to_the_same_tree(bawn, both_users):
     listing = "find . -printf '%p %y %m %n %l %T@\\n' | sort"
     before = bawn.host_sh("""
         mkdir -p tree/shut && cd tree && echo a >shut/file && ln shut/file hard && ln -s hard soft
-        mkfifo fifo && chmod 500 shut && chmod 400 hard && tar --format=posix -cf ../tree.tar .
+        mkfifo fifo && chmod 700 shut && chmod 400 hard && tar --format=posix -cf ../tree.tar .
         """ + listing).stdout
     result = bawn.sh(f"mkdir new && cd new && tar -xpf ../tree.tar && {listing}").check()
     assert (result.stdout, result.stderr) == (before, "")

@@ -38,10 +38,10 @@ struct mode {
 static bool write_path(struct race *race)
 {
     const char *path = race->address.sun_path;
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    int fd = open(path, O_WRONLY | O_CREAT, 0644);
     bool wrote = fd >= 0 && write(fd, "x", 1) == 1;
-    (void)close(fd);
     (void)close(open(path, O_RDONLY | O_TRUNC));
+    (void)close(fd);
     (void)chmod(path, 0777);
     return wrote;
 }

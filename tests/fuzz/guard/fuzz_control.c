@@ -2,20 +2,20 @@
 #include "base/mem.h"
 #include "guard/control.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *input, size_t len)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    autofree uint8_t *aligned = xmalloc(len + 1);
-    if (len > 0)
-        memcpy(aligned, input, len);
-    struct msghdr message = {.msg_control = aligned, .msg_controllen = len};
+    autofree uint8_t *aligned = xmalloc(size + 1);
+    if (size > 0)
+        memcpy(aligned, data, size);
+    struct msghdr message = {.msg_control = aligned, .msg_controllen = size};
     struct cmsghdr *expected = CMSG_FIRSTHDR(&message);
-    struct cursor rest = cursor_over(aligned, len);
+    struct cursor rest = cursor_over(aligned, size);
     struct cmsghdr header;
-    struct cursor data;
+    struct cursor body;
     int found = 0;
-    while ((found = control_next(&rest, &header, &data)) > 0) {
-        if (!expected || data.at != CMSG_DATA(expected) || data.at + data.left > aligned + len ||
-            CMSG_LEN(data.left) != expected->cmsg_len)
+    while ((found = control_next(&rest, &header, &body)) > 0) {
+        if (!expected || body.at != CMSG_DATA(expected) || body.at + body.left > aligned + size ||
+            CMSG_LEN(body.left) != expected->cmsg_len)
             abort();
         expected = CMSG_NXTHDR(&message, expected);
     }
