@@ -117,4 +117,4 @@ can be damaged. An agent's prompts still go to its model.
 
 # SEE ALSO
 
-*landlock*(7), *seccomp_unotify*(2), *user_namespaces*(7)
+*bawn-settings*(5), *landlock*(7), *seccomp_unotify*(2), *user_namespaces*(7)

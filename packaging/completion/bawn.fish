@@ -18,7 +18,8 @@ function __bawn_complete
             printf '%s\n' "$option"(__fish_complete_directories "$value")
         case 'command *'
             set -l start (string split ' ' $answer[1])[2]
-            complete -C (string join -- ' ' (string escape -- $words)[$start..] "$current")
+            set -l line (string escape -- $words) "$current"
+            complete -C "$line[$start..-1]"
     end
 end
 
