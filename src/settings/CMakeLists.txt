@@ -1,1 +1,1 @@
-bawn_module(settings bawn_policy)
+bawn_module(settings bawn_policy ${CMAKE_DL_LIBS})

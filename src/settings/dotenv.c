@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/git_dir.h"
 #include "settings/dirs.h"
 #include "settings/gitfiles.h"
 #include "settings/loader.h"
@@ -86,7 +87,7 @@ static void gather_patterns(const struct loader *loader, struct buf *patterns)
     autofree char *named = NULL;
     for (size_t i = 0; !named && i < ARRAY_LEN(files); i++) {
         autofree char *path = path_join(files[i][0], files[i][1]);
-        named = git_core_value(path, "excludesFile");
+        named = git_config_value(path, "core.excludesfile");
     }
     if (!named)
         append_patterns(config, "git/ignore", patterns);
@@ -122,7 +123,7 @@ void dotenv_hide(struct loader *loader)
                 gather_patterns(loader, &patterns);
             }
             git_ignore_apply(buf_text(&patterns), *name, &hidden);
-            hidden = hidden && !git_index_lists(&index, *name);
+            hidden = hidden && !git_index_holds(&index, *name);
         }
         autofree char *path = path_join(workspace, *name);
         if (hidden)

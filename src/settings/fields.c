@@ -140,9 +140,32 @@ static int read_one(const struct source *source, const char *place, const struct
     return read_string(field, text, out, err) < 0 ? fail_located(source, place, err) : 0;
 }
 
+static int check_map(const struct source *source, const char *place, const struct field *field,
+                     json_t *value, struct error *err)
+{
+    if (!json_is_object(value))
+        return fail_type(source, place, "a table", value, err);
+    const char *name;
+    json_t *member;
+    json_object_foreach (value, name, member) {
+        autofree char *inner = place_member(place, name);
+        autojson json_t *checked = NULL;
+        if (read_one(source, inner, field, member, &checked, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int field_read(const struct source *source, const char *place, const struct field *field,
                json_t *value, json_t **out, struct error *err)
 {
+    if (field->map) {
+        if (check_map(source, place, field, value, err) < 0)
+            return -1;
+        if (out)
+            *out = json_incref(value);
+        return 0;
+    }
     autojson json_t *result = field->list ? json_array() : NULL;
     if (!field->list && read_one(source, place, field, value, &result, err) < 0)
         return -1;
@@ -158,4 +181,15 @@ int field_read(const struct source *source, const char *place, const struct fiel
     if (out)
         *out = steal(result);
     return 0;
+}
+
+json_t *value_at(json_t *root, const char *place)
+{
+    while (root && *place) {
+        autofree char *name = xstrndup(place, strcspn(place, "."));
+        root = json_object_get(root, name);
+        place += strlen(name);
+        place += *place == '.';
+    }
+    return root;
 }

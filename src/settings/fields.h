@@ -20,6 +20,7 @@ struct field {
     const char *name;
     enum field_type type;
     bool list; /* a list of such values; one alone becomes a list */
+    bool map;  /* an object of such values, under any names */
     bool required;
     bool non_empty; /* of a list */
     const char *choices;
@@ -34,6 +35,9 @@ MUST_USE int field_read(const struct source *source, const char *place, const st
 /* The error for a value of the wrong JSON type. `wanted` is such as "a list". */
 MUST_USE int fail_type(const struct source *source, const char *place, const char *wanted,
                        const json_t *value, struct error *err);
+
+/* The value at a dotted place such as "sandbox.network", or NULL. */
+json_t *value_at(json_t *root, const char *place);
 
 /* A list's entries; any other value but null stands for a list of itself. */
 static inline size_t entry_count(const json_t *value)

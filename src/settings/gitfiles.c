@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "policy/git_config.h"
 #include "policy/glob.h"
 
 #include <fcntl.h>
@@ -19,46 +20,18 @@ bool read_regular(const char *path, size_t limit, struct buf *out)
     return got >= 0;
 }
 
-static char *config_value(const char *at)
-{
-    struct buf value = {0};
-    size_t kept = 0;
-    bool quoted = false;
-    for (at += strspn(at, " \t"); *at && *at != '\n' && (quoted || !strchr("#;", *at)); at++) {
-        if (*at == '"') {
-            quoted = !quoted;
-            continue;
-        }
-        at += at[0] == '\\' && at[1];
-        buf_add_char(&value, *at);
-        if (quoted || !strchr(" \t\r", *at))
-            kept = value.len;
-    }
-    buf_truncate(&value, kept);
-    return buf_take(&value);
-}
-
-char *git_core_value(const char *file, const char *name)
+char *git_config_value(const char *file, const char *key)
 {
     autobuf struct buf text = {0};
-    if (!read_regular(file, GIT_TEXT_MOST_BYTES, &text))
+    autogitconfig struct git_config config = {0};
+    if (!read_regular(file, GIT_TEXT_MOST_BYTES, &text) ||
+        !git_config_parse(buf_text(&text), text.len, &config))
         return NULL;
-    char *value = NULL;
-    bool in_core = false;
-    size_t len = strlen(name);
-    for (const char *at = buf_text(&text); *at; at += strcspn(at, "\n")) {
-        at += strspn(at, " \t\r\n");
-        if (*at == '[')
-            in_core = strncasecmp(at, "[core]", strlen("[core]")) == 0;
-        if (!in_core || strncasecmp(at, name, len) != 0)
-            continue;
-        const char *equals = at + len + strspn(at + len, " \t");
-        if (*equals == '=') {
-            free(value);
-            value = config_value(equals + 1);
-        }
+    for (size_t i = config.count; i-- > 0;) {
+        if (streq(config.entries[i].key, key) && config.entries[i].value)
+            return xstrdup(config.entries[i].value);
     }
-    return value;
+    return NULL;
 }
 
 void git_ignore_apply(const char *patterns, const char *name, bool *ignored)
@@ -77,14 +50,4 @@ void git_ignore_apply(const char *patterns, const char *name, bool *ignored)
         if (glob_match_name(pattern, name, false))
             *ignored = !negated;
     }
-}
-
-bool git_index_lists(const struct buf *index, const char *name)
-{
-    /* An entry ends in its name's length and its name, whichever hash the repository uses. */
-    autobuf struct buf entry = {0};
-    buf_add(&entry, (const uint8_t[]){0, (uint8_t)strlen(name)}, 2);
-    buf_add(&entry, name, strlen(name) + 1);
-    return starts_with(buf_text(index), "DIRC") &&
-           memmem(index->data, index->len, entry.data, entry.len);
 }

@@ -12,10 +12,7 @@ enum {
 
 /* Appends up to `limit` bytes of a regular file. False for anything else. */
 bool read_regular(const char *path, size_t limit, struct buf *out);
-/* The last value of core.NAME in one config file, or NULL. The caller frees it. */
-MUST_USE char *git_core_value(const char *file, const char *name);
+/* The last value of a lower-case key in one config file, or NULL. The caller frees it. */
+MUST_USE char *git_config_value(const char *file, const char *key);
 /* Applies the patterns of an ignore file to a regular file in the work tree's root. */
 void git_ignore_apply(const char *patterns, const char *name, bool *ignored);
-/* Whether the start of an index lists `name` in the root. In doubt, and for version 4, it says no.
- */
-bool git_index_lists(const struct buf *index, const char *name);

@@ -74,6 +74,15 @@ static int read_usual_files(struct loader *loader, struct error *err)
     return !source_is_named(&project) && read_optional(&project, err) < 0 ? -1 : 0;
 }
 
+static int read_tool(struct loader *loader, const char *tool, struct error *err)
+{
+    if (starts_with(tool, "codex:"))
+        return codex_read_all(loader, tool + strlen("codex:"), err);
+    if (check_choice(tool, "claude codex", err) < 0)
+        return fail_within(err, "--from");
+    return streq(tool, "claude") ? claude_read_all(loader, err) : codex_read_all(loader, NULL, err);
+}
+
 static const char *base_of_named(const struct loader *loader)
 {
     return loader->request->base == BASE_SRT ? loader->policy->start : NULL;
@@ -91,8 +100,14 @@ static int read_named(struct loader *loader, const char *name, enum layer layer,
     autodocument struct document document = {0};
     if (source_open(&source, DOCUMENT_NAMED, &document, err) < 0)
         return -1;
-    *format = FORMAT_BAWN;
-    return bawn_format_read(&source, err);
+    if (*format == FORMAT_DETECT && document.is_toml)
+        *format = FORMAT_CODEX;
+    else if (*format == FORMAT_DETECT)
+        *format = claude_recognises(&source) ? FORMAT_CLAUDE : FORMAT_BAWN;
+    if (*format == FORMAT_BAWN)
+        return bawn_format_read(&source, err);
+    return *format == FORMAT_CLAUDE ? claude_read_file(&source, err)
+                                    : codex_read_file(&source, err);
 }
 
 static int read_text(struct loader *loader, const char *text, struct error *err)
@@ -114,8 +129,10 @@ static int read_layers(struct loader *loader, struct error *err)
     }
     if (request->base == BASE_BAWN && read_usual_files(loader, err) < 0)
         return -1;
-    if (request->tools.count > 0)
-        return fail(err, "--from: this build reads only the format of bawn");
+    for_each_string (tool, &request->tools) {
+        if (read_tool(loader, *tool, err) < 0)
+            return -1;
+    }
     for_each_string (file, &request->files) {
         enum settings_format format = FORMAT_DETECT;
         if (read_named(loader, *file, LAYER_NAMED, &format, err) < 0)
@@ -140,6 +157,7 @@ static int end_loading(struct loader *loader, int result)
     resolver_free(&loader->resolver);
     free(loader->git_directory);
     free(loader->git_common);
+    strv_free(&loader->tool_managed);
     if (result < 0)
         policy_free(loader->policy);
     return result;
@@ -159,6 +177,28 @@ int settings_load_file(const char *path, enum layer layer, enum settings_format 
     if (workspace_find(&loader, err) < 0)
         return end_loading(&loader, -1);
     return end_loading(&loader, read_named(&loader, path, layer, format, err));
+}
+
+int trust_paths(const char *workspace, const struct strv *names, struct strv *paths,
+                struct error *err)
+{
+    const struct settings_request request = {.workspace = workspace};
+    autopolicy struct policy policy = {0};
+    struct loader loader = {&request, &policy, .alone = true};
+    if (end_loading(&loader, workspace_find(&loader, err)) < 0)
+        return -1;
+    for_each_string (name, names) {
+        char *path = path_join(policy.start, *name);
+        path_clean(path);
+        strv_add_owned(paths, path);
+    }
+    if (names->count == 0 && !policy.workspace) {
+        error_set(err, 0, "%s is not in a workspace", policy.start);
+        return fail_with_fix(err, "run this in the project, or use --workspace");
+    }
+    if (names->count == 0)
+        strv_add_owned(paths, path_join(policy.workspace, WORKSPACE_FILE));
+    return 0;
 }
 
 char *automatic_events_path(const struct policy *policy)

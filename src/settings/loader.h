@@ -14,6 +14,10 @@ struct loader {
     bool git_links_back; /* it lies elsewhere, and names the workspace as its work tree */
     bool alone;          /* one file is being read by itself, so trust plays no part */
     bool grant_replaced; /* a named file says what is writable, in place of the workspace */
+    /* The locks of another tool's managed settings, and those files, whose rules they spare. */
+    bool tool_locks_domains;
+    bool tool_locks_reads;
+    struct strv tool_managed;
 };
 
 /* Adds a default for a clean absolute path, which is never a glob. `name` says what it is for. */
@@ -45,9 +49,6 @@ MUST_USE int policy_finish(struct loader *loader, struct error *err);
 void dotenv_record(struct policy *policy);
 void caches_prepare(struct policy *policy);
 
-/* Drops what the lock `lock` covers from the layers between the defaults and the managed one,
- * but for rules from a file in `spared`, which may be NULL. */
-void lock_enforce(struct policy *policy, enum key lock, const char *by, const struct strv *spared);
 /* $VARIABLE if it is an absolute path, else ~/FALLBACK. The caller frees it. */
 MUST_USE char *directory_from(const char *variable, const char *fallback);
 /* Adds the *.json files of a directory, in order, without dot files. A missing one is empty. */

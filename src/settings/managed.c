@@ -79,6 +79,7 @@ static const struct {
 
 struct locking {
     const char *by;
+    /* For another tool's lock: its managed files. Profiles, which run that tool, are spared too. */
     const struct strv *spared;
 };
 
@@ -88,6 +89,7 @@ static bool is_locked_out(struct policy *policy, const struct rule *rule, const 
     const struct origin *origin = &rule->origin;
     if (origin->layer == LAYER_DEFAULT || origin->layer == LAYER_MANAGED ||
         (key_type(rule->key) == TYPE_BOOL && rule->number == 0) ||
+        (locking->spared && origin->layer == LAYER_PROFILE) ||
         (locking->spared && origin->file && strv_contains(locking->spared, origin->file)))
         return false;
     autofree char *shown = rule_describe(rule);
@@ -105,7 +107,8 @@ static bool is_locked_out(struct policy *policy, const struct rule *rule, const 
     return true;
 }
 
-void lock_enforce(struct policy *policy, enum key lock, const char *by, const struct strv *spared)
+static void lock_enforce(struct policy *policy, enum key lock, const char *by,
+                         const struct strv *spared)
 {
     const struct locking locking = {by, spared};
     for (size_t i = 0; i < ARRAY_LEN(locks); i++) {
@@ -142,6 +145,11 @@ int locks_apply(struct loader *loader, struct error *err)
             lock_enforce(policy, locks[i].lock, by, NULL);
         }
     }
+    if (loader->tool_locks_domains)
+        lock_enforce(policy, KEY_LOCK_DOMAINS, "the agent's managed settings",
+                     &loader->tool_managed);
+    if (loader->tool_locks_reads)
+        lock_enforce(policy, KEY_LOCK_READ, "the agent's managed settings", &loader->tool_managed);
     if (policy_is_on(policy, KEY_LOCK_WRITE) && policy->workspace &&
         path_within(policy->home, policy->workspace)) {
         autofree char *by = rule_describe(policy_get(policy, KEY_LOCK_WRITE));

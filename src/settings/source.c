@@ -71,6 +71,22 @@ int source_unknown(const struct source *source, const char *place, const char *n
     return fail_located(source, place, err);
 }
 
+int source_check_slips(const struct source *source, const char *const *names, struct error *err)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (source->document->root, key, value) {
+        for (const char *const *name = names; *name && !is_comment_key(key); name++) {
+            if (!streq(key, *name) && text_distance(key, *name) <= 1) {
+                error_set(err, 0, "unknown key");
+                error_set_fix(err, "did you mean \"%s\"?", *name);
+                return fail_located(source, key, err);
+            }
+        }
+    }
+    return 0;
+}
+
 int source_check_repeats(const struct source *source, const char *prefix, struct error *err)
 {
     for_each_string (place, &source->document->repeated) {

@@ -55,6 +55,10 @@ void source_warn(const struct source *source, const char *place, const char *tex
 /* An error; in another tool's file only a warning, unless `name` is a near miss of a known key. */
 MUST_USE int source_unknown(const struct source *source, const char *place, const char *name,
                             const struct strv *known, struct error *err);
+/* Refuses a top-level key of another tool's file that is one slip away from one of `names`, which
+ * ends in NULL: all that it holds would be ignored. */
+MUST_USE int source_check_slips(const struct source *source, const char *const *names,
+                                struct error *err);
 /* Refuses a key that occurs twice at or beneath `prefix`, since one of its values would be lost. */
 MUST_USE int source_check_repeats(const struct source *source, const char *prefix,
                                   struct error *err);

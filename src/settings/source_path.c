@@ -159,7 +159,8 @@ static int commit_path(const struct source *source, const char *place, struct ru
         source_note(source, place, note);
         return 0;
     }
-    rule->detail = json_incref(detail);
+    bool everything = source->foreign && rule->key == KEY_ALLOW_WRITE && streq(rule->real, "/");
+    rule->detail = everything ? json_pack("{sb}", "fullAccess", true) : json_incref(detail);
     return source_commit(source, place, rule, err);
 }
 

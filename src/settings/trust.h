@@ -18,5 +18,10 @@ MUST_USE int trust_record(const char *path, const char *digest, struct error *er
 /* Succeeds if there was no record. */
 MUST_USE int trust_revoke(const char *path, struct error *err);
 
+/* Adds the path under which a load knows each of `names`; with none, the workspace's own file.
+ * `workspace` is that of --workspace, or NULL. */
+MUST_USE int trust_paths(const char *workspace, const struct strv *names, struct strv *paths,
+                         struct error *err);
+
 /* Whether adding the rule above those of `policy` can only take something away. */
 bool rule_narrows(const struct policy *policy, const struct rule *rule);

@@ -61,7 +61,7 @@ static void check_link_back(struct loader *loader)
         return;
     }
     autofree char *config = path_join(own, "config");
-    autofree char *named = git_core_value(config, "worktree");
+    autofree char *named = git_config_value(config, "core.worktree");
     autofree char *joined = named ? path_join(own, named) : NULL;
     autofree char *back = joined ? real_path(joined) : NULL;
     loader->git_links_back = back && streq(back, workspace);

@@ -1,0 +1,122 @@
+/* bawn policy: what applies, and where each rule comes from. */
+#include "base/mem.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "policy/listing.h"
+
+static void print_escaped(const char *before, const char *text, const char *after)
+{
+    autobuf struct buf line = {0};
+    text_escape(&line, text, strlen(text));
+    (void)printf("%s%s%s", before, buf_text(&line), after);
+}
+
+static void print_heading(const char *text)
+{
+    (void)printf("\n%s%s%s\n", cli_colour(stdout, COLOUR_BOLD), text,
+                 cli_colour(stdout, COLOUR_PLAIN));
+}
+
+static void print_list(const char *heading, const struct strv *lines)
+{
+    if (lines->count > 0)
+        print_heading(heading);
+    for_each_string (line, lines)
+        print_escaped("  ", *line, "\n");
+}
+
+static void print_rule(const struct rule *rule)
+{
+    enum {
+        VALUE_WIDTH = 40
+    };
+    const struct origin *origin = &rule->origin;
+    autofree char *value = rule_shown_value(rule);
+    autojson json_t *detail = rule_shown_detail(rule);
+    autofree char *more = detail ? json_dumps(detail, 0) : NULL;
+    autofree char *line =
+        xasprintf("%-*s  %s%s%s%s", VALUE_WIDTH, *value || !more ? value : "(below)",
+                  origin->layer == LAYER_DEFAULT ? "default: " : "", origin->key ? origin->key : "",
+                  origin->file ? " in " : "", origin->file ? origin->file : "");
+    print_escaped("  ", line, "\n");
+    if (rule->real && !streq(rule->text, rule->real))
+        print_escaped("    really ", rule->real, "\n");
+    if (more)
+        print_escaped("    ", more, "\n");
+}
+
+/* The defaults are many and the same everywhere, so by default only those that bite are listed. */
+static bool is_routine(const struct rule *rule)
+{
+    if (rule->origin.layer != LAYER_DEFAULT || rule->key == KEY_ALLOW_WRITE)
+        return false;
+    return rule->absent || rule->key == KEY_PROTECT || rule->key == KEY_DENY_ENV ||
+           rule->key == KEY_SET_ENV;
+}
+
+static void print_key(const struct policy *policy, enum key key, bool all)
+{
+    size_t routine = 0;
+    bool always = key == KEY_ALLOW_WRITE || key == KEY_ALLOW_HOST;
+    if (policy->lists[key].count == 0 && !always)
+        return;
+    print_heading(key_place(key));
+    for_each_rule (rule, policy, key) {
+        if (!all && is_routine(rule))
+            routine++;
+        else if (key_is_list(key) || rule == policy_get(policy, key))
+            print_rule(rule);
+    }
+    if (policy->lists[key].count == 0)
+        (void)puts("  nothing");
+    if (routine > 0)
+        (void)printf("  %zu default%s not shown; --all lists them\n", routine,
+                     routine == 1 ? "" : "s");
+}
+
+static void print_policy(const struct policy *policy, bool all)
+{
+    print_escaped("Workspace: ", policy->workspace ? policy->workspace : "none", "\n");
+    print_list("Settings files", &policy->sources);
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++)
+        print_key(policy, key, all);
+    autostrv struct strv removed = {0};
+    policy_removed_variables(policy, environ, &removed);
+    print_list("Variables removed or masked here", &removed);
+    print_list("Notes", &policy->notes);
+}
+
+static int run(int argc, char **argv)
+{
+    bool json = false;
+    bool all = false;
+    const struct option_spec own[] = {
+        {"--all", NULL, "list every default too", .on = &all},
+        {"--json", NULL, "print JSON, with every rule", .on = &json},
+        {0},
+    };
+    const struct syntax syntax = {
+        "bawn policy [OPTION...]",
+        "Show the rules that a run with these options would have, and where each comes from.", own,
+        .takes_policy = true};
+    autooptions struct options options = {0};
+    int status = 0;
+    if (!options_parse(&syntax, argc, argv, &options, &status))
+        return status;
+    autopolicy struct policy policy = {0};
+    struct error err;
+    if (options_load(&options, &policy, &err) < 0)
+        return cli_fail(&err);
+    if (json) {
+        autojson json_t *listing = policy_listing(&policy, environ);
+        (void)json_dumpf(listing, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        (void)putchar('\n');
+    } else {
+        print_policy(&policy, all);
+    }
+    return cli_finish(0);
+}
+
+const struct command command_policy = {
+    "policy", "show the rules that apply, and where they come from", .main = run};

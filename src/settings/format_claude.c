@@ -1,0 +1,459 @@
+/* Claude Code's settings: its scopes, and what each of them may set in `sandbox`. */
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "settings/fields.h"
+#include "settings/formats.h"
+
+/* In the order in which they are read, so that the last scalar wins. */
+enum scope {
+    SCOPE_USER,
+    SCOPE_REPOSITORY,
+    SCOPE_FLAG,
+    SCOPE_MANAGED,
+};
+
+/* What a key is, and under which conditions a repository's value for it is ignored. */
+enum {
+    IF_ADMIN = 1 << 0,       /* the administrator requires the sandbox */
+    IF_STRICT = 1 << 1,      /* strictAllowlist */
+    IF_DOMAIN_DENY = 1 << 2, /* a domain is denied from above the repository */
+    IF_READ_DENY = 1 << 3,   /* so is a path */
+    IF_MANAGED_FILES = 1 << 4,
+    NOT_REPOSITORY = 1 << 5,
+    ONLY_MANAGED = 1 << 6,
+    SECTION = 1 << 7,
+    CREDENTIALS = 1 << 8,
+    ONLY_TRUE = 1 << 9,
+};
+
+static const char always_on[] = "bawn always sandboxes, or refuses to run";
+static const char for_macos[] = "Claude Code applies this only on macOS";
+static const char handled[] = "";
+
+/* A key without a note means what it means in bawn's format. */
+static const struct setting {
+    const char *name;
+    unsigned traits;
+    const char *note;
+} settings[] = {
+    {"enabled", 0, always_on},
+    {"failIfUnavailable", 0, always_on},
+    {"autoAllowBashIfSandboxed", 0, "concerns Claude Code's prompts"},
+    {"allowUnsandboxedCommands", 0, "bawn has no such escape hatch"},
+    {"enabledPlatforms", 0, handled},
+    {"excludedCommands", IF_ADMIN, NULL},
+    {"ignoreViolations", IF_ADMIN, NULL},
+    {"enableWeakerNestedSandbox", IF_ADMIN, NULL},
+    {"enableWeakerNetworkIsolation", IF_ADMIN, NULL},
+    {"allowNestedUserNamespaces", NOT_REPOSITORY, NULL},
+    {"allowAppleEvents", NOT_REPOSITORY, NULL},
+    {"ripgrep", NOT_REPOSITORY, NULL},
+    {"bwrapPath", ONLY_MANAGED, NULL},
+    {"socatPath", ONLY_MANAGED, NULL},
+    {"filesystem", SECTION, NULL},
+    {"filesystem.allowWrite", IF_ADMIN, NULL},
+    {"filesystem.denyWrite", 0, NULL},
+    {"filesystem.allowRead", 0, NULL},
+    {"filesystem.denyRead", 0, NULL},
+    {"filesystem.allowManagedReadPathsOnly", ONLY_MANAGED, handled},
+    {"filesystem.disabled", NOT_REPOSITORY | IF_MANAGED_FILES, NULL},
+    {"network", SECTION, NULL},
+    {"network.allowedDomains", IF_ADMIN | IF_STRICT, NULL},
+    {"network.deniedDomains", 0, NULL},
+    {"network.strictAllowlist", NOT_REPOSITORY | ONLY_TRUE, NULL},
+    {"network.allowManagedDomainsOnly", ONLY_MANAGED, handled},
+    {"network.httpProxyPort", IF_ADMIN | IF_STRICT | IF_DOMAIN_DENY, NULL},
+    {"network.socksProxyPort", IF_ADMIN | IF_STRICT | IF_DOMAIN_DENY, NULL},
+    {"network.allowAllUnixSockets", IF_ADMIN, NULL},
+    {"network.tlsTerminate", NOT_REPOSITORY, NULL},
+    {"network.allowUnixSockets", IF_ADMIN, for_macos},
+    {"network.allowLocalBinding", IF_ADMIN, for_macos},
+    {"network.allowMachLookup", IF_ADMIN, for_macos},
+    {"credentials", SECTION, NULL},
+    {"credentials.files", CREDENTIALS, NULL},
+    {"credentials.envVars", CREDENTIALS, NULL},
+    {"credentials.allowPlaintextInject", NOT_REPOSITORY, NULL},
+    {"credentials.awsPairs", NOT_REPOSITORY, NULL},
+    {"credentials.sigv4", NOT_REPOSITORY, NULL},
+};
+
+struct file {
+    struct source source;
+    struct document document;
+    enum scope scope;
+    char *path;
+    char *root; /* where a permission rule's /path starts */
+};
+
+struct files {
+    struct file *items;
+    size_t count;
+    unsigned conditions;
+};
+
+static void free_files(struct files *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        document_free(&files->items[i].document);
+        free(files->items[i].path);
+        free(files->items[i].root);
+    }
+    free(files->items);
+}
+
+static json_t *get(const struct file *file, const char *name)
+{
+    return value_at(json_object_get(file->source.document->root, "sandbox"), name);
+}
+
+static bool has_deny_rule(const struct file *file, const char *opening)
+{
+    json_t *rules = value_at(file->source.document->root, "permissions.deny");
+    for (size_t i = 0; i < entry_count(rules); i++) {
+        const char *rule = json_string_value(entry_at(rules, i));
+        if (rule && starts_with(rule, opening))
+            return true;
+    }
+    return false;
+}
+
+static unsigned conditions_from(const struct file *file)
+{
+    if (file->scope == SCOPE_REPOSITORY)
+        return 0;
+    unsigned found = json_is_true(get(file, "network.strictAllowlist")) ? IF_STRICT : 0;
+    if (file->scope == SCOPE_USER)
+        return found;
+    bool managed = file->scope == SCOPE_MANAGED;
+    bool has_files = entry_count(get(file, "credentials.files")) > 0;
+    if (json_is_false(get(file, "allowUnsandboxedCommands")) ||
+        (managed && json_is_true(get(file, "network.allowManagedDomainsOnly"))))
+        found |= IF_ADMIN;
+    if (entry_count(get(file, "network.deniedDomains")) > 0 ||
+        has_deny_rule(file, "WebFetch(domain:"))
+        found |= IF_DOMAIN_DENY;
+    if (entry_count(get(file, "filesystem.denyRead")) > 0 || has_files ||
+        has_deny_rule(file, "Read("))
+        found |= IF_READ_DENY;
+    if (managed && (has_files || json_object_size(get(file, "filesystem")) > 0))
+        found |= IF_MANAGED_FILES;
+    return found;
+}
+
+static bool is_for_this_platform(const struct file *file)
+{
+    json_t *platforms = get(file, "enabledPlatforms");
+    for (size_t i = 0; i < entry_count(platforms); i++) {
+        const char *name = json_string_value(entry_at(platforms, i));
+        if (name && (streq(name, "linux") || streq(name, "wsl")))
+            return true;
+    }
+    return !platforms;
+}
+
+static const char *why_ignored(const struct file *file, unsigned conditions, unsigned traits,
+                               const json_t *value)
+{
+    bool repository = file->scope == SCOPE_REPOSITORY;
+    if ((traits & ONLY_MANAGED) && file->scope != SCOPE_MANAGED)
+        return "Claude Code takes this only from managed settings";
+    if ((traits & NOT_REPOSITORY) && repository)
+        return "Claude Code does not take this from a repository";
+    if ((traits & conditions & IF_MANAGED_FILES) && file->scope != SCOPE_MANAGED)
+        return "the managed settings have rules for files";
+    if (json_is_false(value))
+        return NULL;
+    if ((traits & conditions) && repository)
+        return "a repository cannot set this under these settings";
+    if ((traits & (IF_ADMIN | IF_MANAGED_FILES)) && !is_for_this_platform(file))
+        return "enabledPlatforms leaves out Linux";
+    return NULL;
+}
+
+static int read_credentials(const struct file *file, const char *name, const char *place,
+                            json_t *value, struct error *err)
+{
+    for (size_t i = 0; i < entry_count(value); i++) {
+        autofree char *inner = place_entry(place, i);
+        json_t *entry = entry_at(value, i);
+        const char *mode = json_string_value(json_object_get(entry, "mode"));
+        if (file->scope == SCOPE_REPOSITORY && !(mode && streq(mode, "deny")))
+            source_note(&file->source, inner, "Claude Code does not take a mask from a repository");
+        else if (object_read(&file->source, key_find(name), inner, entry, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int refuse_unknown(const struct file *file, const char *section, const char *member,
+                          const char *place, struct error *err)
+{
+    autostrv struct strv known = {0};
+    size_t len = *section ? strlen(section) + 1 : 0;
+    const char *elsewhere = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
+        const char *name = settings[i].name;
+        const char *dot = strchr(name, '.');
+        if (starts_with(name, section) && (dot ? (size_t)(dot + 1 - name) : 0) == len)
+            strv_add(&known, name + len);
+        else if (streq(dot ? dot + 1 : name, member))
+            elsewhere = name;
+    }
+    if (!elsewhere)
+        return source_unknown(&file->source, place, member, &known, err);
+    error_set(err, 0, "unknown key");
+    error_set_fix(err, "did you mean sandbox.%s?", elsewhere);
+    return fail_located(&file->source, place, err);
+}
+
+static int read_section(const struct file *file, unsigned conditions, const char *name,
+                        struct error *err);
+
+static int read_setting(const struct file *file, unsigned conditions, const struct setting *setting,
+                        const char *place, json_t *value, struct error *err)
+{
+    const char *note = why_ignored(file, conditions, setting->traits, value);
+    if (!note)
+        note = setting->note;
+    if (note == handled && (setting->traits & ONLY_MANAGED) && !json_is_boolean(value))
+        return fail_type(&file->source, place, "true or false", value, err);
+    if (note && note != handled)
+        source_note(&file->source, place, note);
+    if (note || ((setting->traits & ONLY_TRUE) && json_is_false(value)))
+        return 0;
+    if (setting->traits & SECTION)
+        return read_section(file, conditions, setting->name, err);
+    if (setting->traits & CREDENTIALS)
+        return read_credentials(file, setting->name, place, value, err);
+    return bawn_setting_read(&file->source, setting->name, place, value, NULL, err);
+}
+
+static int read_section(const struct file *file, unsigned conditions, const char *name,
+                        struct error *err)
+{
+    json_t *section = get(file, name);
+    autofree char *place = *name ? place_member("sandbox", name) : xstrdup("sandbox");
+    if (section && !json_is_null(section) && !json_is_object(section))
+        return fail_type(&file->source, place, "an object", section, err);
+    const char *member;
+    json_t *value;
+    json_object_foreach (section, member, value) {
+        autofree char *inner_name = place_member(name, member);
+        autofree char *inner = place_member(place, member);
+        size_t i = 0;
+        while (i < ARRAY_LEN(settings) && !streq(settings[i].name, inner_name))
+            i++;
+        if (is_comment_key(member) || json_is_null(value))
+            continue;
+        if ((i == ARRAY_LEN(settings)
+                 ? refuse_unknown(file, name, member, inner, err)
+                 : read_setting(file, conditions, &settings[i], inner, value, err)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* NULL, for the workspace, where Claude Code would have been started in no project. */
+static const char *project_start(const struct loader *loader)
+{
+    return loader->request->workspace || !loader->policy->workspace ? NULL : loader->policy->start;
+}
+
+static int read_file_of(const struct file *file, unsigned conditions, struct error *err)
+{
+    static const char *const blocks[] = {"sandbox", "permissions", NULL};
+    const struct source *source = &file->source;
+    struct loader *loader = source->loader;
+    unsigned binding = file->scope == SCOPE_REPOSITORY ? conditions : 0;
+    const struct claude_permissions how = {
+        .root = file->root,
+        .start = project_start(loader),
+        .writes = !(binding & IF_ADMIN),
+        .hosts = !(binding & (IF_ADMIN | IF_STRICT)),
+    };
+    if (file->scope == SCOPE_MANAGED) {
+        strv_add(&loader->tool_managed, source->file);
+        loader->tool_locks_domains |= json_is_true(get(file, "network.allowManagedDomainsOnly"));
+        loader->tool_locks_reads |= json_is_true(get(file, "filesystem.allowManagedReadPathsOnly"));
+    }
+    if (source_check_slips(source, blocks, err) < 0 ||
+        source_check_repeats(source, "sandbox", err) < 0 ||
+        read_section(file, conditions, "", err) < 0)
+        return -1;
+    return claude_permissions_read(source, &how, err);
+}
+
+static const struct file *file_of(const struct files *files, const struct rule *rule)
+{
+    for (size_t i = 0; rule->origin.file && i < files->count; i++) {
+        if (streq(files->items[i].source.file, rule->origin.file))
+            return &files->items[i];
+    }
+    return NULL;
+}
+
+static bool reopens_trusted_deny(struct policy *policy, const struct rule *grant, const void *with)
+{
+    const struct file *file = file_of(with, grant);
+    if (!file || file->scope != SCOPE_REPOSITORY)
+        return false;
+    autofree char *base = rule_base(grant);
+    for_each_rule (deny, policy, KEY_DENY_READ) {
+        const struct file *denier = file_of(with, deny);
+        autofree char *denied = rule_base(deny);
+        if (denier && denier->scope != SCOPE_REPOSITORY &&
+            (rule_covers(deny, base) ||
+             (grant->glob && (rule_reaches_below(grant, denied) || rule_covers(grant, denied))))) {
+            autofree char *shown = rule_describe(grant);
+            add_note(&policy->notes, "%s: a repository cannot reopen %s", shown, deny->text);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* bawn would inject for any mask, which the author of these settings has not asked for. */
+static void withhold_injection(struct policy *policy, const struct files *files, enum key key)
+{
+    if (policy_get(policy, KEY_TLS_TERMINATE) || policy_is_on(policy, KEY_PLAINTEXT_INJECT))
+        return;
+    for_each_rule (mask, policy, key) {
+        if (!file_of(files, mask))
+            continue;
+        autofree char *shown = rule_describe(mask);
+        json_object_set_new(mask->detail, "injectHosts", json_array());
+        add_note(&policy->warnings,
+                 "%s is masked but never injected, for want of sandbox.network.tlsTerminate",
+                 shown);
+    }
+}
+
+static int read_files(struct loader *loader, struct files *files, struct error *err)
+{
+    for (size_t i = 0; i < files->count; i++)
+        files->conditions |= conditions_from(&files->items[i]);
+    for (size_t i = 0; i < files->count; i++) {
+        if (read_file_of(&files->items[i], files->conditions, err) < 0)
+            return -1;
+    }
+    if (files->conditions & (IF_ADMIN | IF_READ_DENY))
+        remove_rules(loader->policy, KEY_ALLOW_READ, reopens_trusted_deny, files);
+    if (files->conditions & IF_READ_DENY)
+        remove_rules(loader->policy, KEY_ALLOW_WRITE, reopens_trusted_deny, files);
+    withhold_injection(loader->policy, files, KEY_SECRET_ENV);
+    withhold_injection(loader->policy, files, KEY_SECRET_FILE);
+    return 0;
+}
+
+/* `files` has room. `root` is where both grammars start, or NULL for the workspace. */
+static int open_file(struct loader *loader, struct files *files, enum scope scope,
+                     const char *directory, const char *name, const char *root, struct error *err)
+{
+    struct file *file = &files->items[files->count];
+    *file = (struct file){.scope = scope, .path = path_join(directory, name)};
+    file->root = root ? xstrdup(root) : NULL;
+    file->source =
+        (struct source){loader, LAYER_NAMED, file->path, .base = file->root, .foreign = true};
+    bool named = scope != SCOPE_MANAGED && source_is_named(&file->source);
+    int found = named ? 0 : source_open(&file->source, DOCUMENT_OPTIONAL, &file->document, err);
+    if (found > 0 && scope == SCOPE_REPOSITORY)
+        source_check_trust(&file->source);
+    if (found == 0) {
+        free(file->path);
+        free(file->root);
+    }
+    files->count += found != 0;
+    return found;
+}
+
+static int open_repository(struct loader *loader, struct files *files, struct error *err)
+{
+    static const char shared[] = ".claude/settings.json";
+    const char *workspace = loader->policy->workspace;
+    const char *start = project_start(loader);
+    if (!workspace || streq(workspace, loader->policy->home))
+        return 0;
+    /* A command may run in a subdirectory of where the agent started, and keeps its rules there. */
+    int found = 0;
+    if (start && !streq(start, workspace))
+        found = open_file(loader, files, SCOPE_REPOSITORY, start, shared, start, err);
+    if (found == 0)
+        found = open_file(loader, files, SCOPE_REPOSITORY, workspace, shared, workspace, err);
+    if (found < 0)
+        return -1;
+    return open_file(loader, files, SCOPE_REPOSITORY, workspace, ".claude/settings.local.json",
+                     workspace, err);
+}
+
+int claude_read_all(struct loader *loader, struct error *err)
+{
+    enum {
+        BESIDES_MANAGED = 3
+    };
+    autofree char *own = directory_from("CLAUDE_CONFIG_DIR", ".claude");
+    autofree char *system = path_join(loader->etc, "claude-code");
+    autofree char *drop_ins = path_join(system, "managed-settings.d");
+    autostrv struct strv managed = {0};
+    strv_add(&managed, "managed-settings.json");
+    if (list_drop_ins(drop_ins, &managed, err) < 0)
+        return -1;
+    __attribute__((cleanup(free_files))) struct files files = {
+        .items = xcalloc(managed.count + BESIDES_MANAGED, sizeof *files.items)};
+    if (open_file(loader, &files, SCOPE_USER, own, "settings.json", own, err) < 0 ||
+        open_repository(loader, &files, err) < 0)
+        return -1;
+    for_each_string (name, &managed) {
+        if (open_file(loader, &files, SCOPE_MANAGED, system, *name, NULL, err) < 0)
+            return -1;
+    }
+    if (files.count == 0)
+        add_note(&loader->policy->notes, "--from claude: found no settings of Claude Code");
+    return read_files(loader, &files, err);
+}
+
+int claude_read_file(const struct source *source, struct error *err)
+{
+    struct loader *loader = source->loader;
+    autofree char *own = directory_from("CLAUDE_CONFIG_DIR", ".claude");
+    autofree char *directory = path_parent(source->file);
+    autofree char *project = path_parent(directory);
+    struct file file = {.source = *source, .scope = SCOPE_FLAG, .root = directory};
+    file.source.foreign = true;
+    /* A file in its usual place keeps the meaning that its paths have there. */
+    if (streq(directory, own))
+        file.source.base = directory;
+    else if (streq(path_name(directory), ".claude"))
+        file.source.base = file.root = project;
+    if (source->layer == LAYER_WORKSPACE)
+        file.scope = SCOPE_REPOSITORY;
+    else if (source->layer == LAYER_USER)
+        file.scope = SCOPE_USER;
+    else if (source->layer == LAYER_MANAGED || strstr(source->file, "/managed-settings."))
+        file.scope = SCOPE_MANAGED;
+    return read_files(loader, &(struct files){&file, 1, 0}, err);
+}
+
+bool claude_recognises(const struct source *source)
+{
+    static const char *const own_keys[] = {"permissions", "hooks",          "env",         "model",
+                                           "statusLine",  "enabledPlugins", "apiKeyHelper"};
+    json_t *root = source->document->root;
+    const char *schema = json_string_value(json_object_get(root, "$schema"));
+    if (json_object_get(root, "sandbox") || (schema && strstr(schema, "claude-code")))
+        return !json_object_get(root, "filesystem") && !json_object_get(root, "network");
+    /* With any key of bawn's it is bawn's, whose reader refuses the rest instead of ignoring it. */
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        autofree char *top = xstrndup(key_place(key), strcspn(key_place(key), "."));
+        if (json_object_get(root, top))
+            return false;
+    }
+    for (size_t i = 0; i < ARRAY_LEN(own_keys); i++) {
+        if (json_is_object(json_object_get(root, own_keys[i])) ||
+            json_is_string(json_object_get(root, own_keys[i])))
+            return true;
+    }
+    autofree char *directory = path_parent(source->file);
+    return streq(path_name(directory), ".claude") &&
+           starts_with(path_name(source->file), "settings.");
+}
