@@ -13,7 +13,7 @@ enum exposure {
 /* `path` is absolute. */
 enum exposure exposure_of(const struct policy *policy, const char *path);
 
-/* Reads a regular file of at most MOST_MASKED_BYTES into an empty buffer, which the caller wipes.
+/* Appends a regular file of at most MOST_MASKED_BYTES to `out`, which the caller wipes.
  * Where the sandbox can write, no link is followed. err->code is ENOENT for a missing file. */
 MUST_USE int read_private_file(const struct policy *policy, const char *path, struct buf *out,
                                struct error *err);

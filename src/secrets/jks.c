@@ -28,31 +28,9 @@ static void add_counted(struct buf *out, struct cursor bytes, size_t width)
     buf_add_bytes(out, bytes);
 }
 
-static bool split(struct cursor store, uint32_t *count, struct cursor *entries)
+/* `out` holds, from `start` on, a store of `count` entries without its checksum. */
+static void complete(struct buf *out, size_t start, uint32_t count, struct cursor pem)
 {
-    struct cursor head;
-    return cursor_take(&store, sizeof magic, &head) &&
-           bytes_equal(head, cursor_over(magic, sizeof magic)) && cursor_number(&store, 4, count) &&
-           store.left >= SHA1_BYTES && cursor_take(&store, store.left - SHA1_BYTES, entries);
-}
-
-bool jks_recognise(struct cursor store)
-{
-    uint32_t count = 0;
-    struct cursor entries;
-    return split(store, &count, &entries);
-}
-
-void jks_extend(struct cursor store, struct cursor pem, struct buf *out)
-{
-    uint32_t count = 0;
-    struct cursor entries = {0};
-    if (!split(store, &count, &entries))
-        count = 0;
-    (void)buf_reserve(out, store.left + pem.left);
-    buf_add(out, magic, sizeof magic);
-    add_number(out, 0, sizeof count);
-    buf_add_bytes(out, entries);
     for (struct cursor base64; pem_next(&pem, &base64);) {
         autobuf struct buf der = {0};
         if (!decode_base64(&der, base64) || der.len == 0)
@@ -66,8 +44,31 @@ void jks_extend(struct cursor store, struct cursor pem, struct buf *out)
         add_counted(out, bytes_of_buf(&der), 4);
     }
     count = htonl(count);
-    memcpy(out->data + sizeof magic, &count, sizeof count);
+    memcpy(out->data + start + sizeof magic, &count, sizeof count);
     uint8_t checksum[SHA1_BYTES];
-    digest_sha1(cursor_over(checksum_head, sizeof checksum_head - 1), bytes_of_buf(out), checksum);
+    digest_sha1(cursor_over(checksum_head, sizeof checksum_head - 1),
+                cursor_over(out->data + start, out->len - start), checksum);
     buf_add(out, checksum, sizeof checksum);
+}
+
+bool jks_extend(struct buf *file, size_t start, struct cursor pem)
+{
+    struct cursor store = cursor_over(buf_text(file) + start, file->len - start);
+    struct cursor head;
+    uint32_t count = 0;
+    if (!cursor_take(&store, sizeof magic, &head) ||
+        !bytes_equal(head, cursor_over(magic, sizeof magic)) ||
+        !cursor_number(&store, sizeof count, &count) || store.left < SHA1_BYTES)
+        return false;
+    buf_truncate(file, file->len - SHA1_BYTES);
+    complete(file, start, count, pem);
+    return true;
+}
+
+void jks_make(struct buf *file, struct cursor pem)
+{
+    size_t start = file->len;
+    buf_add(file, magic, sizeof magic);
+    add_number(file, 0, sizeof(uint32_t));
+    complete(file, start, 0, pem);
 }

@@ -3,7 +3,10 @@
 
 #include "secrets/secret.h"
 
-bool jks_recognise(struct cursor store);
-/* Fills the empty `out` with the entries of `store`, which is empty or recognised, and the
- * certificates in `pem`, under Java's default password. */
-void jks_extend(struct cursor store, struct cursor pem, struct buf *out);
+/* Both sign the store with Java's default password. */
+
+/* Adds the certificates in `pem` to the store that `file` holds from `start` on. Returns false, and
+ * changes nothing, if that is no JKS. */
+MUST_USE bool jks_extend(struct buf *file, size_t start, struct cursor pem);
+/* Appends a new store. */
+void jks_make(struct buf *file, struct cursor pem);

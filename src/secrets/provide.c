@@ -17,12 +17,24 @@ int provide_variable(int channel, const char *name, const char *value, struct er
     return send_to_launcher(channel, MSG_PROVIDE_ENV, text, strlen(text), err);
 }
 
+size_t provide_begin(struct buf *file, const char *path)
+{
+    buf_truncate(file, 0);
+    buf_add(file, path, strlen(path) + 1);
+    return file->len;
+}
+
+int provide_finish(int channel, const struct buf *file, struct error *err)
+{
+    return send_to_launcher(channel, MSG_PROVIDE_FILE, file->data, file->len, err);
+}
+
 int provide_file(int channel, const char *path, struct cursor content, struct error *err)
 {
-    autobuf struct buf body = {0};
-    buf_add(&body, path, strlen(path) + 1);
-    buf_add(&body, content.at, content.left);
-    return send_to_launcher(channel, MSG_PROVIDE_FILE, body.data, body.len, err);
+    autobuf struct buf file = {0};
+    (void)provide_begin(&file, path);
+    buf_add(&file, content.at, content.left);
+    return provide_finish(channel, &file, err);
 }
 
 int provide_hide(int channel, const char *path, struct error *err)

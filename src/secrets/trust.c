@@ -45,15 +45,17 @@ static const char *const system_bundles[] = {
 struct trust {
     const struct policy *policy;
     int channel;
-    struct buf added;  /* the authority, and the roots that the user adds to the system's */
-    struct buf all;    /* those and the system's */
+    struct buf added;   /* the authority, and the roots that the user adds to the system's */
+    const char *system; /* the real path of the system's bundle, or NULL */
+    /* Every large file is built here in turn: touching fresh pages is most of the cost. */
+    struct buf file;
     struct strv taken; /* real paths of the files that have been read */
 };
 
 static void trust_free(struct trust *trust)
 {
     buf_free(&trust->added);
-    buf_free(&trust->all);
+    buf_free(&trust->file);
     strv_free(&trust->taken);
 }
 
@@ -73,25 +75,32 @@ bool trust_reads_variable(const char *name)
     return streq(name, node_variable);
 }
 
-/* Reads a store that the command could read too, unless it has been read under another name.
- * Returns its real path, which `trust` owns, or NULL. */
-static const char *take_store(struct trust *trust, const char *path, struct buf *content)
+/* The real path, which `trust` owns, of a store that the command could read too. NULL if there is
+ * none, or if it has been taken under another name. */
+static const char *take_store(struct trust *trust, const char *path)
 {
-    autofree char *real = path && path[0] == '/' ? realpath(path, NULL) : NULL;
+    autofree char *real =
+        path && path[0] == '/' && access(path, R_OK) == 0 ? realpath(path, NULL) : NULL;
     if (!real || strv_contains(&trust->taken, real))
         return NULL;
     struct verdict verdict = verdict_read(trust->policy, real);
-    struct error ignored;
-    if (!verdict_allows(&verdict) || read_private_file(trust->policy, real, content, &ignored) < 0)
+    if (!verdict_allows(&verdict))
         return NULL;
     strv_add_owned(&trust->taken, steal(real));
     return trust->taken.items[trust->taken.count - 1];
 }
 
+/* A store that cannot be read adds no roots, as it would for the program that uses it. */
+static bool add_store(const struct trust *trust, const char *real, struct buf *out)
+{
+    struct error ignored;
+    return real && read_private_file(trust->policy, real, out, &ignored) == 0;
+}
+
 static void add_from_variable(struct trust *trust, const char *name)
 {
     autowipe struct buf text = {0};
-    if (take_store(trust, getenv(name), &text))
+    if (add_store(trust, take_store(trust, getenv(name)), &text))
         (void)pem_copy(&trust->added, bytes_of_buf(&text));
 }
 
@@ -109,34 +118,37 @@ static void add_from_settings(struct trust *trust)
     }
 }
 
-/* Returns the real path of the system's bundle, or NULL. */
-static const char *gather(struct trust *trust, struct cursor authority)
+static void gather(struct trust *trust, struct cursor authority)
 {
-    const char *system = take_store(trust, trust_system_bundle(), &trust->all);
+    trust->system = take_store(trust, trust_system_bundle());
     buf_add_bytes(&trust->added, authority);
     add_from_settings(trust);
     add_from_variable(trust, node_variable);
     for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
         add_from_variable(trust, bundle_variables[i]);
-    if (trust->all.len > 0)
-        buf_add_char(&trust->all, '\n');
-    buf_add_bytes(&trust->all, bytes_of_buf(&trust->added));
-    return system;
 }
 
-/* A store in another format is replaced by one with the system's roots. */
-static int overlay_java_store(struct trust *trust, const char *path, struct error *err)
+static void add_all_roots(const struct trust *trust, struct buf *out)
 {
-    autobuf struct buf old = {0};
-    const char *real = take_store(trust, path, &old);
-    if (!real)
+    buf_add_bytes(out, bytes_of_buf(&trust->added));
+    (void)add_store(trust, trust->system, out);
+}
+
+/* Extends the store at `path` if it is to be `kept` and is a JKS. Otherwise makes one that has the
+ * system's roots. */
+static int provide_java_store(struct trust *trust, const char *path, bool kept, struct error *err)
+{
+    struct buf *file = &trust->file;
+    size_t start = provide_begin(file, path);
+    if (kept && !add_store(trust, path, file))
         return 0;
-    autobuf struct buf store = {0};
-    if (jks_recognise(bytes_of_buf(&old)))
-        jks_extend(bytes_of_buf(&old), bytes_of_buf(&trust->added), &store);
-    else
-        jks_extend(cursor_over("", 0), bytes_of_buf(&trust->all), &store);
-    return provide_file(trust->channel, real, bytes_of_buf(&store), err);
+    if (!jks_extend(file, start, bytes_of_buf(&trust->added))) {
+        autobuf struct buf roots = {0};
+        add_all_roots(trust, &roots);
+        buf_truncate(file, start);
+        jks_make(file, bytes_of_buf(&roots));
+    }
+    return provide_finish(trust->channel, file, err);
 }
 
 static void add_java_homes(struct strv *homes)
@@ -170,17 +182,17 @@ static int overlay_java(struct trust *trust, struct error *err)
         strv_add_owned(&stores, path_join(*home, "lib/security/cacerts"));
         strv_add_owned(&stores, path_join(*home, "jre/lib/security/cacerts"));
     }
-    for_each_string (store, &stores)
-        if (overlay_java_store(trust, *store, err) < 0)
+    for_each_string (store, &stores) {
+        const char *real = take_store(trust, *store);
+        if (real && provide_java_store(trust, real, true, err) < 0)
             return -1;
+    }
     return 0;
 }
 
-static int provide_java(const struct trust *trust, struct error *err)
+static int provide_java(struct trust *trust, struct error *err)
 {
-    autobuf struct buf store = {0};
-    jks_extend(cursor_over("", 0), bytes_of_buf(&trust->all), &store);
-    if (provide_file(trust->channel, JAVA_ROOTS, bytes_of_buf(&store), err) < 0)
+    if (provide_java_store(trust, JAVA_ROOTS, false, err) < 0)
         return -1;
     return provide_variable(trust->channel, "JAVA_TOOL_OPTIONS",
                             "-Djavax.net.ssl.trustStore=" JAVA_ROOTS, err);
@@ -197,15 +209,18 @@ int trust_provide(const struct policy *policy, enum ca_clients clients, struct c
 {
     __attribute__((cleanup(trust_free))) struct trust trust = {.policy = policy,
                                                                .channel = channel};
-    const char *system = gather(&trust, authority);
+    gather(&trust, authority);
     /* Over the system's own file, it also reaches programs that run with an empty environment. */
-    const char *bundle = system && clients == CA_FOR_THIS_HOST ? system : ALL_ROOTS;
-    if (provide_file(channel, bundle, bytes_of_buf(&trust.all), err) < 0 ||
+    bool overlaid = trust.system && clients == CA_FOR_THIS_HOST;
+    const char *bundle = overlaid ? trust.system : ALL_ROOTS;
+    (void)provide_begin(&trust.file, bundle);
+    add_all_roots(&trust, &trust.file);
+    if (provide_finish(channel, &trust.file, err) < 0 ||
         provide_file(channel, ADDED_ROOTS, bytes_of_buf(&trust.added), err) < 0 ||
         provide_variable(channel, node_variable, ADDED_ROOTS, err) < 0)
         return -1;
     for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
-        if (is_wanted(bundle_variables[i], bundle == system) &&
+        if (is_wanted(bundle_variables[i], overlaid) &&
             provide_variable(channel, bundle_variables[i], bundle, err) < 0)
             return -1;
     return clients == CA_FOR_THIS_HOST ? overlay_java(&trust, err) : provide_java(&trust, err);

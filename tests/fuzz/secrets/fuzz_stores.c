@@ -13,7 +13,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t again = pem_copy(&twice, bytes_of_buf(&once));
     assert(count == again && bytes_equal(bytes_of_buf(&once), bytes_of_buf(&twice)));
     autobuf struct buf store = {0};
-    jks_extend(jks_recognise(input) ? input : cursor_over("", 0), input, &store);
-    assert(jks_recognise(bytes_of_buf(&store)));
+    buf_add_bytes(&store, input);
+    if (!jks_extend(&store, 0, input)) {
+        buf_truncate(&store, 0);
+        jks_make(&store, input);
+    }
+    size_t len = store.len;
+    bool extended = jks_extend(&store, 0, cursor_over("", 0));
+    assert(extended && store.len == len);
     return 0;
 }
