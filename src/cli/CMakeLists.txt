@@ -11,4 +11,3 @@ list(FILTER launcher_modules EXCLUDE REGEX "^bawn_(cli|gateway|http|secrets|toml
 bawn_module(cli ${launcher_modules})
 bawn_program(bawn bin bawn_cli)
 target_include_directories(bawn PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_options(bawn PRIVATE LINKER:--allow-multiple-definition)

@@ -21,12 +21,14 @@ struct outside {
 };
 
 /* The launcher's ends of the sockets must go too, or init would never see them close. */
-static int close_inherited(const struct launch *launch, struct error *err)
+static int close_inherited(const struct init *init, struct error *err)
 {
+    const struct launch *launch = init->launch;
     size_t count = launch->policy->lists[KEY_PUBLISH].count;
-    autofree int *kept = xcalloc(count + 3, sizeof *kept);
+    autofree int *kept = xcalloc(count + 4, sizeof *kept);
     for (size_t i = 0; i < count; i++)
         kept[i] = launch->published[i];
+    kept[count++] = init->interlock;
     kept[count++] = launch->control;
     kept[count++] = launch->channel;
     kept[count++] = launch->streams;
@@ -74,9 +76,8 @@ static int set_up(struct init *init, const struct outside *outside, struct error
         return -1;
     if (mounts_detach(err) < 0)
         return namespaces_explain(err);
-    if (stage_mount(launch->stage, err) < 0 || close_inherited(launch, err) < 0)
+    if (stage_mount(launch->stage, err) < 0 || close_inherited(init, err) < 0)
         return -1;
-    init->interlock = guard_open_interlock();
     init->host_sockets = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
     if (inner_network_begin(&init->network, launch, true, err) < 0 ||
         build_filesystem(init, outside, err) < 0 || inner_network_join(&init->network, err) < 0)
@@ -104,15 +105,19 @@ pid_t native_start(const struct launch *launch, struct error *err)
         return -1;
     struct outside outside = {.uid = geteuid(), .gid = getegid()};
     system_files_make(launch->policy, &outside.files);
+    /* Opened out here: a mount that has a file open for writing cannot be made read-only. */
+    int interlock = guard_open_interlock();
     pid_t child = namespaces_fork(err);
     if (child == 0) {
-        struct init init = {.launch = launch};
+        struct init init = {.launch = launch, .interlock = interlock};
         mode_t inherited = umask(0);
         if (set_up(&init, &outside, err) < 0)
             init_fail(&init, err);
         (void)umask(inherited);
         init_run(&init);
     }
+    if (interlock > 0)
+        close_fd(&interlock);
     system_files_free(&outside.files);
     return child;
 }
