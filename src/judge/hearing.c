@@ -47,6 +47,11 @@ void hearing_lacks_resources(struct hearing *hearing)
                (struct write_verdict){.verdict = verdict_deny(NULL, reason, KEY_NONE)});
 }
 
+static bool is_gone(const char *path)
+{
+    return access(path, F_OK) < 0 && errno == ENOENT;
+}
+
 bool hearing_ask(struct hearing *hearing, struct write_facts facts)
 {
     autofree char *folded = facts.folded ? NULL : protected_fold(facts.path);
@@ -54,6 +59,7 @@ bool hearing_ask(struct hearing *hearing, struct write_facts facts)
         facts.folded = folded;
     facts.scratch = hearing->scratch;
     facts.ignores_case = path_ignores_case;
+    facts.is_gone = is_gone;
     struct write_verdict verdict = verdict_write(&hearing->judge->scope, &facts);
     keep_worst(hearing, facts.path, verdict);
     return verdict.by_content;

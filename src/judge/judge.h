@@ -73,7 +73,8 @@ enum judge_step {
 };
 
 /* Judges, records the event, and itself performs what must install a checked copy. For a path
- * without a special name this makes no system call, except one lstat() for a rename. */
+ * without a special name this makes no system call, except one lstat() for a rename or a link, and
+ * one for the first change in a directory. */
 MUST_USE enum judge_step judge_admit(struct judge *judge, const struct judge_op *op, int *result);
 
 void judge_lock(struct judge *judge, bool exclusive);

@@ -47,20 +47,22 @@ void read_process_file(pid_t caller, const char *part, struct buf *out)
         buf_truncate(out, 0);
 }
 
-/* Whether the caller is git, bringing the work tree up to date. It often just warns and goes on. */
-static bool caller_checks_out(pid_t caller)
+/* The commands that update the work tree, and often only warn if they cannot. */
+static const char *const checkout_commands[] = {
+    "checkout", "switch",      "restore", "reset",     "merge",          "pull", "rebase",
+    "stash",    "cherry-pick", "revert",  "read-tree", "checkout-index", NULL,
+};
+static const char *const init_commands[] = {"init", "clone", NULL};
+
+static bool caller_is_git(pid_t caller, const char *const *commands)
 {
-    static const char *const commands[] = {
-        "checkout", "switch", "restore",     "reset",  "merge",     "pull",
-        "rebase",   "stash",  "cherry-pick", "revert", "read-tree", "checkout-index",
-    };
     autobuf struct buf line = {0};
     read_process_file(caller, "cmdline", &line);
     if (!streq(path_name(buf_text(&line)), "git"))
         return false;
     for (size_t at = 0; at < line.len; at += strlen(line.data + at) + 1) {
-        for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-            if (streq(line.data + at, commands[i]))
+        for (const char *const *command = commands; *command; command++) {
+            if (streq(line.data + at, *command))
                 return true;
         }
     }
@@ -88,8 +90,14 @@ void record_ruling(struct judge *judge, const struct judge_op *op, const struct 
     struct judgement result = {worst->verdict, ruling->path, worst->detail, {KEY_NONE}};
     memcpy(result.remedies, worst->remedies, sizeof result.remedies);
     json_t *event = judgement_event(&result, op->kind);
-    if (worst->fenced && !strstr(ruling->path, "/.git/") && caller_checks_out(op->caller))
+    if (worst->fenced && !strstr(ruling->path, "/.git/") &&
+        caller_is_git(op->caller, checkout_commands))
         mark_stale(event, ruling->path);
+    bool is_hook = ruling->role == GIT_HOOK || ruling->role == GIT_LFS_HOOK;
+    if (is_hook && worst->verdict.outcome == OUTCOME_DENY &&
+        caller_is_git(op->caller, init_commands))
+        (void)json_object_set_new(event, "hint",
+                                  json_string("give git --template= so that it copies no hooks"));
     event_send(judge->events, event);
     if (worst->verdict.outcome != OUTCOME_REPORT)
         return;

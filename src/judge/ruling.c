@@ -1,5 +1,6 @@
 /* Splits an operation into changes to single names, gathers the facts of each, and keeps the worst
  * verdict. It changes nothing. */
+#include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -9,30 +10,7 @@
 #include "judge/survey.h"
 #include "policy/protected.h"
 
-enum {
-    MOST_REPOSITORIES = 1024,
-};
-
-static void meet_repository(struct hearing *hearing, const char *path)
-{
-    struct judge *judge = hearing->judge;
-    const char *inside = strstr(path, "/.git/");
-    if (!inside && !ends_with(path, "/.git"))
-        return;
-    autofree char *dot_git =
-        inside ? xstrndup(path, (size_t)(inside - path) + strlen("/.git")) : xstrdup(path);
-    (void)pthread_mutex_lock(&judge->mutex);
-    if (judge->repositories.count < MOST_REPOSITORIES &&
-        !strv_contains(&judge->repositories, dot_git)) {
-        judge->scope.incomplete = false;
-        survey_repository(&judge->scope, dot_git);
-        if (judge->scope.incomplete)
-            hearing_lacks_resources(hearing);
-        else
-            strv_add_owned(&judge->repositories, steal(dot_git));
-    }
-    (void)pthread_mutex_unlock(&judge->mutex);
-}
+#include <sys/random.h>
 
 static bool creates_name(enum write_op kind)
 {
@@ -61,7 +39,8 @@ static enum git_role hear_change(struct hearing *hearing, const struct judge_end
     facts.path = end->path;
     facts.folded = folded;
     if (!hearing->scratch) {
-        meet_repository(hearing, end->path);
+        if (!nested_meet(hearing->judge, end->path))
+            hearing_lacks_resources(hearing);
         facts.role = git_locate(end->path, folded, &git_dir);
         if (creates_name(facts.kind) && completes_git_shape(hearing, end, folded))
             completed = path_parent(end->path);
@@ -103,6 +82,7 @@ static enum walk_step hear_moved_entry(void *context, const struct judge_end *en
 static void hear_directory_move(struct hearing *hearing, const struct judge_end *from,
                                 const char *to)
 {
+    hearing->ruling->moves_directory = true;
     if (write_move_needs_walk(&hearing->judge->scope, from->path, to))
         hearing_walk(hearing, from, to, hear_moved_entry);
     if (!hearing->scratch)
@@ -162,14 +142,15 @@ bool judge_prepare(struct judge *judge)
         return true;
     (void)pthread_mutex_lock(&judge->mutex);
     if (!judge->scope.policy) {
+        uint64_t seed = (uint64_t)now_ms();
         write_scope_init(&judge->scope, judge->policy);
         reach_find(judge->policy, &judge->reach);
-        if (judge->policy->workspace)
-            strv_add_owned(&judge->repositories, path_join(judge->policy->workspace, ".git"));
+        (void)!getrandom(&seed, sizeof seed, 0);
+        atomic_store(&judge->seed, seed);
     }
     if (!atomic_load(&judge->surveyed)) {
         judge->scope.incomplete = false;
-        survey_start(&judge->scope);
+        survey_start(&judge->scope, &judge->repositories);
         atomic_store(&judge->surveyed, !judge->scope.incomplete);
     }
     (void)pthread_mutex_unlock(&judge->mutex);

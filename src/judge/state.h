@@ -9,6 +9,7 @@
 
 enum {
     MOST_TODO_LISTS = 32,
+    LOOKED_IN_SLOTS = 1024,
     /* Of a file that is judged by its content. */
     MOST_CONTENT_BYTES = 4 << 20,
 };
@@ -23,6 +24,8 @@ struct judge {
     atomic_bool surveyed; /* `reach` is final once this is set */
     struct reach reach;
     atomic_size_t draft_count;
+    _Atomic uint64_t seed;
+    _Atomic uint64_t looked_in[LOOKED_IN_SLOTS]; /* hashes of directories, for nested.c */
 
     pthread_mutex_t mutex; /* for adding to `scope`, and for the rest */
     pthread_cond_t no_drafts;
@@ -47,6 +50,7 @@ struct ruling {
     char *path;
     enum git_role role; /* of the target */
     bool needs_exclusive;
+    bool moves_directory;
     struct checked_file incoming; /* a rename's source; its path is NULL if it can just move */
     struct checked_file *present; /* in a directory that becomes a git directory */
     size_t present_count;
@@ -59,6 +63,11 @@ struct ruling {
 MUST_USE bool judge_prepare(struct judge *judge); /* false if it ran short of resources */
 void rule_on(struct judge *judge, const struct judge_op *op, struct ruling *ruling);
 void ruling_free(struct ruling *ruling);
+
+/* nested.c. Surveys the repositories that hold `path`. False if it ran short of resources. */
+MUST_USE bool nested_meet(struct judge *judge, const char *path);
+/* Under the exclusive lock: a rename is about to put another tree at this path. */
+void nested_forget(struct judge *judge, const char *directory);
 
 /* existing.c. Sets *alias if a protected path is the same file. False if it ran short of
  * resources. */

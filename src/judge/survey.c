@@ -57,7 +57,7 @@ void survey_links_below(struct write_scope *scope, const char *directory, struct
 static void survey_name(struct write_scope *scope, const char *directory,
                         const struct protected_name *entry, bool may_exist)
 {
-    struct fence_cause cause = {FENCE_PROTECT, NULL, entry->reason};
+    struct fence_cause cause = {FENCE_PROTECT, NULL, entry->reason, NULL};
     autofree char *path = path_join(directory, entry->name);
     write_scope_add(scope, path, cause);
     if (!may_exist)
@@ -92,7 +92,7 @@ static void survey_base_directory(struct write_scope *scope, const char *path, e
 {
     if (!path || path[0] != '/')
         return;
-    struct fence_cause cause = {FENCE_PROTECT, NULL, "this link leads to protected names"};
+    struct fence_cause cause = {FENCE_PROTECT, NULL, "this link leads to protected names", NULL};
     autofree char *real = real_path(path);
     if (!streq(real, path))
         fence_links(scope, path, cause);
@@ -134,8 +134,9 @@ static void survey_rules(struct write_scope *scope)
     }
     for_each_rule (rule, policy, KEY_SECRET_FILE) {
         if (rule->text[0] == '/')
-            survey_follow(scope, rule->text,
-                          (struct fence_cause){FENCE_DENY, rule, "the file holds a masked secret"});
+            survey_follow(
+                scope, rule->text,
+                (struct fence_cause){FENCE_DENY, rule, "the file holds a masked secret", NULL});
     }
 }
 
@@ -145,7 +146,7 @@ static void add_with_ancestors(struct strv *list, const char *path)
         strv_add_owned(list, at);
 }
 
-void survey_start(struct write_scope *scope)
+void survey_start(struct write_scope *scope, struct strv *repositories)
 {
     const struct policy *policy = scope->policy;
     autostrv struct strv directories = {0};
@@ -159,5 +160,5 @@ void survey_start(struct write_scope *scope)
     if (policy->home)
         survey_home(scope, policy->home);
     survey_rules(scope);
-    survey_git(scope, &directories);
+    survey_git(scope, &directories, repositories);
 }

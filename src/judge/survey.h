@@ -5,8 +5,9 @@
 
 #include "policy/write_scope.h"
 
-/* The built-in names, the policy's rules, and the repositories around the workspace. */
-void survey_start(struct write_scope *scope);
+/* The built-in names, the policy's rules, and the repositories around the workspace. Adds the
+ * `.git` of each of those to `repositories`. */
+void survey_start(struct write_scope *scope, struct strv *repositories);
 /* A repository met later, by the real path of its `.git`. */
 void survey_repository(struct write_scope *scope, const char *dot_git);
 
@@ -16,4 +17,5 @@ void survey_follow(struct write_scope *scope, const char *path, struct fence_cau
 void survey_links_below(struct write_scope *scope, const char *directory, struct fence_cause cause);
 
 /* For survey_start(): the user's git settings and each repository at one of these directories. */
-void survey_git(struct write_scope *scope, const struct strv *directories);
+void survey_git(struct write_scope *scope, const struct strv *directories,
+                struct strv *repositories);

@@ -20,6 +20,7 @@ struct repository {
     struct write_scope *scope;
     const char *work_tree; /* NULL outside a repository */
     const char *git_dir;   /* NULL until there is one */
+    const char *nested;    /* the common directory, unless the repository is the workspace's */
     struct strv files;     /* the config files found so far */
     size_t hook_paths;
 };
@@ -68,7 +69,8 @@ static void fence_target(const struct repository *repository, const char *path, 
 {
     autofree char *real = real_path(path);
     bool tracked = is_in_tracked_tree(repository, real);
-    struct fence_cause cause = {tracked ? FENCE_REPORT : FENCE_PROTECT, NULL, reason};
+    struct fence_cause cause = {tracked ? FENCE_REPORT : FENCE_PROTECT, NULL, reason,
+                                repository->nested};
     survey_follow(repository->scope, path, cause);
     survey_links_below(repository->scope, real, cause);
 }
@@ -93,6 +95,11 @@ static void survey_entry(struct repository *repository, const char *file,
         /* A git directory's own hooks have their rules already. */
         if (real && !(streq(path_name(real), "hooks") && git_is_guarded(parent)))
             fence_target(repository, hooks, "core.hooksPath makes git run hooks from here");
+    }
+    if (streq(entry->key, "init.templatedir") && repository->hook_paths++ < MOST_HOOK_PATHS) {
+        autofree char *templates = expand(repository, NULL, entry->value);
+        if (templates)
+            fence_target(repository, templates, "git copies hooks from here to new repositories");
     }
     /* A condition that is false now can be made true. */
     bool includes = streq(entry->key, "include.path") ||
@@ -136,14 +143,14 @@ static void survey_configs(struct repository *repository)
 }
 
 /* Returns the real path of git_dir/name. */
-static char *follow_part(struct write_scope *scope, const char *git_dir, const char *name)
+static char *follow_part(const struct repository *repository, const char *git_dir, const char *name)
 {
     autofree char *path = path_join(git_dir, name);
     char *real = real_path(path);
+    struct fence_cause cause = {FENCE_PROTECT, NULL, "a git hook or config file is a link to this",
+                                repository->nested};
     if (!streq(real, path))
-        survey_follow(scope, path,
-                      (struct fence_cause){FENCE_PROTECT, NULL,
-                                           "a git hook or config file is a link to this"});
+        survey_follow(repository->scope, path, cause);
     return real;
 }
 
@@ -162,14 +169,16 @@ static void survey(struct write_scope *scope, const char *dot_git, bool own)
     if (own)
         write_scope_add(scope, common,
                         (struct fence_cause){FENCE_GIT_DIR, NULL,
-                                             "the workspace's git directory stays in place"});
-    autofree char *hooks = follow_part(scope, common, "hooks");
-    survey_links_below(scope, hooks,
-                       (struct fence_cause){FENCE_PROTECT, NULL, "a git hook is a link to this"});
+                                             "the workspace's git directory stays in place", NULL});
     autofree char *work_tree = path_parent(dot_git);
-    struct repository repository = {.scope = scope, .work_tree = work_tree, .git_dir = git_dir};
-    strv_add_owned(&repository.files, follow_part(scope, common, "config"));
-    strv_add_owned(&repository.files, follow_part(scope, git_dir, "config.worktree"));
+    struct repository repository = {
+        .scope = scope, .work_tree = work_tree, .git_dir = git_dir, .nested = own ? NULL : common};
+    autofree char *hooks = follow_part(&repository, common, "hooks");
+    survey_links_below(scope, hooks,
+                       (struct fence_cause){FENCE_PROTECT, NULL, "a git hook is a link to this",
+                                            repository.nested});
+    strv_add_owned(&repository.files, follow_part(&repository, common, "config"));
+    strv_add_owned(&repository.files, follow_part(&repository, git_dir, "config.worktree"));
     survey_configs(&repository);
 }
 
@@ -178,7 +187,8 @@ void survey_repository(struct write_scope *scope, const char *dot_git)
     survey(scope, dot_git, false);
 }
 
-void survey_git(struct write_scope *scope, const struct strv *directories)
+void survey_git(struct write_scope *scope, const struct strv *directories,
+                struct strv *repositories)
 {
     bool any = false;
     for_each_string (directory, directories) {
@@ -186,6 +196,8 @@ void survey_git(struct write_scope *scope, const struct strv *directories)
         if (access(dot_git, F_OK) < 0)
             continue;
         survey(scope, dot_git, true);
+        if (!strv_contains(repositories, dot_git))
+            strv_add(repositories, dot_git);
         any = true;
     }
     /* A repository may yet be made in the workspace, and a relative hooksPath would apply to it. */

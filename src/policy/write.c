@@ -38,7 +38,8 @@ static const struct fence *strongest(const struct fence *list, const struct writ
     for (const struct fence *fence = list; fence; fence = fence->next) {
         bool relevant = !facts->scratch || fence->cause.kind == FENCE_DENY;
         if (relevant && (!best || fence->cause.kind < best->cause.kind) &&
-            fence_applies(fence, facts))
+            fence_applies(fence, facts) &&
+            !(fence->nested && (facts->kind == WRITE_REMOVE || facts->is_gone(fence->nested))))
             best = fence;
     }
     return best;

@@ -17,6 +17,8 @@ struct write_facts {
     bool scratch;       /* on the private /tmp or /dev/shm */
     /* Asked only when a rule matches in another case. */
     bool (*ignores_case)(const char *path);
+    /* Asked only when the fence of a nested repository matches. */
+    bool (*is_gone)(const char *git_dir);
 
     enum git_role role;
     const char *git_dir;        /* where the role comes from; NULL for GIT_POINTER */

@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "policy/protected.h"
 
+enum {
+    MOST_FENCES = 1 << 16,
+};
+
 const struct rule *write_rule_covering(const struct policy *policy, enum key key, const char *path)
 {
     const struct rule_list *list = &policy->lists[key];
@@ -47,6 +51,9 @@ static void add_fence(struct write_scope *scope, const char *path, bool glob,
     *fence = (struct fence){.cause = cause,
                             .exact = bare_rule(xstrdup(path), glob),
                             .folded = bare_rule(protected_fold(path), glob)};
+    if (cause.nested)
+        fence->cause.nested = fence->nested = xstrdup(cause.nested);
+    scope->count++;
     fence->base = rule_base(&fence->folded);
     /* Agents keep the work trees of their tasks beside their settings. */
     const char *workspace = scope->policy->workspace;
@@ -64,22 +71,29 @@ static void add_fence(struct write_scope *scope, const char *path, bool glob,
 void write_scope_add(struct write_scope *scope, const char *path, struct fence_cause cause)
 {
     /* Every repository leads to the user's own settings again. */
+    if (cause.nested && !write_grant_touches(scope->policy, path))
+        return;
     for (const struct fence *fence = atomic_load(&scope->near); fence; fence = fence->next) {
         if (fence->cause.kind == cause.kind && fence->cause.rule == cause.rule &&
-            streq(fence->exact.real, path))
+            streq(fence->exact.real, path) &&
+            (!fence->nested || (cause.nested && streq(fence->nested, cause.nested))))
             return;
     }
-    add_fence(scope, path, false, cause);
+    if (cause.nested && scope->count >= MOST_FENCES)
+        scope->incomplete = true;
+    else
+        add_fence(scope, path, false, cause);
 }
 
 struct fence_cause write_rule_cause(const struct rule *rule)
 {
     if (rule->key == KEY_REPORT)
-        return (struct fence_cause){FENCE_REPORT, rule, "the policy asks to report this name"};
+        return (struct fence_cause){FENCE_REPORT, rule, "the policy asks to report this name",
+                                    NULL};
     if (rule->key == KEY_DENY_WRITE)
-        return (struct fence_cause){FENCE_DENY, rule, "the path is on the write deny list"};
+        return (struct fence_cause){FENCE_DENY, rule, "the path is on the write deny list", NULL};
     return (struct fence_cause){rule->origin.layer == LAYER_MANAGED ? FENCE_DENY : FENCE_PROTECT,
-                                rule, "something outside the sandbox runs or trusts this"};
+                                rule, "something outside the sandbox runs or trusts this", NULL};
 }
 
 void write_scope_init(struct write_scope *scope, const struct policy *policy)
@@ -99,6 +113,7 @@ static void free_fences(struct fence *fence)
         free(fence->exact.real);
         free(fence->folded.real);
         free(fence->base);
+        free(fence->nested);
         free(fence);
         fence = next;
     }

@@ -18,13 +18,17 @@ struct fence_cause {
     enum fence_kind kind;
     const struct rule *rule; /* NULL for a built-in name */
     const char *reason;      /* static */
+    /* NULL, or the git directory of the nested repository that leads here. Such a path can be
+     * removed, and is free once that directory is gone. A fence has its own copy. */
+    const char *nested;
 };
 
 struct fence {
     struct fence_cause cause;
     struct rule exact; /* these two hold only a path or a pattern */
     struct rule folded;
-    char *base;         /* the folded wildcard-free head */
+    char *base; /* the folded wildcard-free head */
+    char *nested;
     const char *except; /* NULL, or a directory within it that is free */
     struct fence *next;
 };
@@ -34,7 +38,8 @@ struct write_scope {
     const struct policy *policy;
     _Atomic(struct fence *) near; /* those that a grant or a private directory reaches */
     _Atomic(struct fence *) far;  /* the others, which matter only to the advice */
-    bool incomplete;              /* for the one who adds: a fence may have been missed */
+    size_t count;
+    bool incomplete; /* for the one who adds: a fence may have been missed */
 };
 
 /* For a deny, protect or report rule. */

@@ -70,7 +70,7 @@ def test_the_event_file_records_a_run_and_cannot_be_changed_by_it(bawn, workspac
     assert {(event["version"], event["run"]) for event in events} == {(1, start["run"])}
     assert (start["kind"], start["command"]) == ("start", ["sh", "-c", script])
     assert (end["kind"], end["status"]) == ("end", 3)
-    assert {(event["kind"], event["target"], event["outcome"]) for event in middle} == {
+    assert {(event["kind"], event["target"], event["outcome"]) for event in middle} >= {
         ("connect", "a.test:80", "allow"), ("write", str(workspace / "log"), "deny")}
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 
 import pytest
 
@@ -243,3 +244,33 @@ def test_pre_commit_gets_the_hint(bawn, workspace):
                       env={"PRE_COMMIT_HOME": "/tmp/pre-commit"})
     assert "run this once outside" in result.stderr
     assert not (workspace / ".git/hooks/pre-commit").exists()
+
+
+def test_a_nested_repositorys_targets_are_protected_until_it_is_deleted(bawn, workspace):
+    bawn.host_sh("""git init -q a/n; cd a/n; mkdir local; echo mine | tee local/update > script
+        git config core.hooksPath local; git config include.path ../extra
+        ln -s ../../script .git/hooks/pre-commit""")
+    steps = {"mkdir -p b/n/local; echo x > b/n/local/f; rm -r b": True}
+    for top in "ab":
+        steps |= {f"echo x > {top}/n/{name}": False for name in ("local/update", "extra", "script")}
+        steps |= {f"grep mine {top}/n/script; echo x > {top}/n/free": True}
+        steps.setdefault("mv a b", True)
+    steps |= {"rm -r b; mkdir -p b/n; echo new > b/n/script": True}
+    assert outcomes(bawn, list(steps)) == steps
+    assert os.listdir(workspace / "b/n") == ["script"]
+
+
+def test_hooks_are_not_copied_from_a_template_and_the_hint_works(bawn, home):
+    bawn.write(home / "template/hooks/pre-commit", "x")
+    bawn.host_sh("git config --global init.templateDir ~/template")
+    assert "--template=" in bawn.sh("git init -q a").stderr
+    works(bawn, "git init -q --template= b")
+    assert write_each(bawn, [home / "template/hooks/update", "f"],
+                      "--allow-write", home)[0] == ["f"]
+
+
+def test_a_workspace_beneath_tmp_is_guarded(bawn):
+    with tempfile.TemporaryDirectory(dir="/tmp") as top:
+        bawn.host("git", "init", "-q", top).check()
+        written, _ = write_each(bawn, [".git/hooks/pre-commit", ".mcp.json", "f"], cwd=top)
+        assert written == ["f"] and sorted(os.listdir(top)) == [".git", "f"]

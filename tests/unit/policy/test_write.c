@@ -20,8 +20,9 @@ static struct write_verdict ask_on(const struct policy *policy, enum write_op ki
 {
     struct write_scope scope;
     write_scope_init(&scope, policy);
-    write_scope_add(&scope, WORK "/.vscode", (struct fence_cause){FENCE_PROTECT, NULL, "editor"});
-    write_scope_add(&scope, "/home/u/.ssh", (struct fence_cause){FENCE_PROTECT, NULL, "ssh"});
+    write_scope_add(&scope, WORK "/.vscode",
+                    (struct fence_cause){FENCE_PROTECT, NULL, "editor", NULL});
+    write_scope_add(&scope, "/home/u/.ssh", (struct fence_cause){FENCE_PROTECT, NULL, "ssh", NULL});
     autofree char *folded = protected_fold(path);
     struct write_facts facts = {
         .kind = kind, .path = path, .folded = folded, .ignores_case = ignores_case};
