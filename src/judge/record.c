@@ -20,7 +20,9 @@ static const char *const operation_names[] = {
     [WRITE_METADATA] = "metadata",
 };
 
-json_t *judgement_event(const struct judgement *result, enum write_op kind)
+/* `grants` is what --allow-write has to name, or NULL for the path itself. */
+static json_t *write_event(const struct judgement *result, enum write_op kind,
+                           const struct strv *grants)
 {
     struct verdict verdict = result->verdict;
     verdict.remedy = KEY_NONE;
@@ -28,15 +30,50 @@ json_t *judgement_event(const struct judgement *result, enum write_op kind)
     (void)json_object_set_new(event, "operation", json_string(operation_names[kind]));
     if (result->detail)
         (void)json_object_set_new(event, "detail", json_from_text(result->detail));
-    /* Adding or removing a name changes its directory, which a grant of the name cannot always
-     * cover: the root of a grant stays in place. */
-    bool unlinks = kind == WRITE_REMOVE || kind == WRITE_RENAME || kind == WRITE_EXCHANGE;
-    autofree char *parent = path_parent(result->path);
     for (size_t i = 0; i < MOST_REMEDIES && result->remedies[i] != KEY_NONE; i++) {
-        bool whole = unlinks && result->remedies[i] == KEY_ALLOW_WRITE;
-        event_add_fix(event, result->remedies[i], whole ? parent : result->path);
+        if (result->remedies[i] != KEY_ALLOW_WRITE || !grants) {
+            event_add_fix(event, result->remedies[i], result->path);
+            continue;
+        }
+        for_each_string (grant, grants)
+            event_add_fix(event, KEY_ALLOW_WRITE, *grant);
     }
     return event;
+}
+
+json_t *judgement_event(const struct judgement *result, enum write_op kind)
+{
+    return write_event(result, kind, NULL);
+}
+
+/* As mkstemp(), O_TMPFILE and their imitations make them: the next run will choose another. */
+static bool has_random_name(const struct judge_op *op)
+{
+    bool fresh = (op->flags & O_CREAT) && (op->flags & O_EXCL);
+    bool private = (op->flags & O_ACCMODE) == O_RDWR && op->mode == (S_IRUSR | S_IWUSR);
+    return op->kind == WRITE_OPEN &&
+           ((op->flags & O_TMPFILE) == O_TMPFILE ||
+            (fresh && (private || strstr(path_name(op->target.path), "tmp"))));
+}
+
+/* The narrowest grants with which the operation would succeed the next time. */
+static void choose_grants(const struct judge_op *op, struct strv *grants)
+{
+    bool moves = op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE;
+    const char *path = op->target.path;
+    struct stat status;
+    /* A granted directory is a mount point, which cannot be moved or removed. */
+    bool unmounts = (moves || op->kind == WRITE_REMOVE) &&
+                    end_stat(moves ? &op->source : &op->target, &status) == 0 &&
+                    S_ISDIR(status.st_mode);
+    bool whole = unmounts || has_random_name(op);
+    if (op->source.path)
+        strv_add_owned(grants, whole ? path_parent(op->source.path) : xstrdup(op->source.path));
+    strv_add_owned(grants, whole ? path_parent(path) : xstrdup(path));
+    /* A lock file is renamed over the file that it locks. */
+    if (!whole && (op->flags & O_EXCL) && ends_with(path, ".lock") && !ends_with(path, "/.lock"))
+        strv_add_owned(grants, xstrndup(path, strlen(path) - strlen(".lock")));
+    strv_sort_unique(grants);
 }
 
 void read_process_file(pid_t caller, const char *part, struct buf *out)
@@ -89,7 +126,9 @@ void record_ruling(struct judge *judge, const struct judge_op *op, const struct 
         return;
     struct judgement result = {worst->verdict, ruling->path, worst->detail, {KEY_NONE}};
     memcpy(result.remedies, worst->remedies, sizeof result.remedies);
-    json_t *event = judgement_event(&result, op->kind);
+    autostrv struct strv grants = {0};
+    choose_grants(op, &grants);
+    json_t *event = write_event(&result, op->kind, &grants);
     if (worst->fenced && !strstr(ruling->path, "/.git/") &&
         caller_is_git(op->caller, checkout_commands))
         mark_stale(event, ruling->path);

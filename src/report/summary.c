@@ -105,6 +105,10 @@ static enum topic topic_of(const json_t *event)
         return TOPIC_FAILED;
     if (!streq(outcome, "deny") && !streq(outcome, "ask"))
         return TOPIC_END;
+    /* Python tries to cache every module that it imports, and does without if it cannot. */
+    if (strstr(event_text(event, "target"), "/__pycache__") &&
+        starts_with(event_text(event, "fix"), key_flag(KEY_ALLOW_WRITE)))
+        return TOPIC_END;
     if (json_is_true(json_object_get(event, "stale")))
         return TOPIC_STALE;
     return streq(kind, "write") || streq(kind, "read") ? TOPIC_FILES : TOPIC_NETWORK;

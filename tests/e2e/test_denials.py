@@ -29,13 +29,22 @@ def test_nothing_is_said_when_nothing_is_refused(bawn):
     "echo x > /srv/outside/\"it's [a] *file\"", "mkdir -p /srv/outside/a/b", "echo x > ~/.bashrc",
     "rm /srv/outside/old", "mv /srv/outside/old /srv/outside/new", "chmod 600 /srv/outside/old",
     "mkdir -p .vscode && echo x > .vscode/a", "git config core.pager less",
-    "echo x > .git/hooks/pre-commit", "echo x >> ~/.netrc"])
+    "echo x > .git/hooks/pre-commit", "echo x >> ~/.netrc",
+    "sed -i s/a/b/ /srv/outside/old", "git config -f /srv/outside/old a.b c",
+    "rmdir /srv/outside/empty"])
 def test_the_suggested_flags_are_enough(bawn, outside, home, script):
     bawn.write(outside / "old")
+    (outside / "empty").mkdir()
     bawn.write(home / ".netrc")
     refused = bawn.sh(script)
     assert refused.returncode != 0 and suggested(refused.stderr), refused
     assert "refused by" not in bawn.sh(script, *suggested(refused.stderr)).check().stderr
+
+
+def test_pythons_cache_is_no_news(bawn, outside):
+    bawn.write(outside / "module.py")
+    assert bawn.python("import module", env={"PYTHONPATH": outside}).check().stderr == ""
+    assert os.listdir(outside) == ["module.py"]
 
 
 def test_a_host_is_named_with_a_flag_that_is_enough(bawn, net):
