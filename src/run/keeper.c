@@ -9,6 +9,10 @@
 
 #include <sys/socket.h>
 
+enum {
+    WAIT_FOR_FIRST_GUEST_MS = 5000,
+};
+
 struct guest {
     struct keeper *keeper;
     struct guest *next;
@@ -158,7 +162,7 @@ static void spawner_ready(void *owner, short happened)
         return;
     }
     keeper->listener.events = POLLIN;
-    note_if_idle(keeper);
+    keeper->listener.deadline = now_ms() + WAIT_FOR_FIRST_GUEST_MS;
 }
 
 static int on_start(void *owner, struct box *box, struct error *err)

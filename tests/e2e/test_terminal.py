@@ -85,7 +85,7 @@ def test_an_inner_shell_has_job_control(screen, shell):
     screen.expect("sleeping")
     screen.type("\x1a")
     screen.expect("(?s)Stopped.*inner>")
-    screen.type("kill -9 %1; wait; exit 5\n")
+    screen.type("kill -9 %1; fg; exit 5\n")
     screen.expect("outer>")
     assert screen.run("echo $?") == "5\r\n"
 
