@@ -1,6 +1,7 @@
 #include "guard/call.h"
 
 #include "guard/interlock.h"
+#include "guard/landlock.h"
 
 #include <string.h>
 
@@ -60,7 +61,7 @@ static long run(struct call *call, const struct seccomp_data *data)
 {
     struct replay *replay = &call->guard->replay;
     long result = 0;
-    if (replay_pending(replay, call->thread) &&
+    if (replay_pending(replay, call->thread) && call_is_live(call) &&
         replay_take(replay, call->thread, fingerprint(call, data), &result))
         return result;
     judge_settle(call->guard->judge);
@@ -101,9 +102,13 @@ void call_serve(struct worker *worker, const struct seccomp_notif *request)
     }
     char room[2][PATH_MAX];
     decode(&call, handlers[data->nr].layout, data->args, room);
+    struct replay *replay = &call.guard->replay;
+    bool begun = call.guard->abi < LANDLOCK_ABI_REFER && replay_begin(replay, call.thread);
     long result = run(&call, data);
     if (reply(&call, result) < 0 && result >= 0)
-        replay_keep(&call.guard->replay, call.thread, fingerprint(&call, data), result);
+        replay_keep(replay, call.thread, fingerprint(&call, data), result);
+    if (begun)
+        replay_end(replay, call.thread);
 }
 
 void call_lock(struct call *call)

@@ -1,4 +1,4 @@
-/* open, creat and truncate. */
+/* open, creat, mq_open and truncate. */
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -8,6 +8,7 @@
 #include "guard/wait.h"
 
 #include <linux/major.h>
+#include <mqueue.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -238,6 +239,24 @@ long serve_creat(struct call *call)
 {
     call->flags = O_CREAT | O_WRONLY | O_TRUNC;
     return serve_open(call);
+}
+
+/* Message queues are the sandbox's own, but Landlock sees them as files that no rule can name. */
+long serve_mq_open(struct call *call)
+{
+    struct mq_attr attributes;
+    bool has_attributes = call->values[1] != 0;
+    long result = call->paths[0].fault;
+    if (result == 0 && has_attributes)
+        result = caller_fetch(call, call->values[1], &attributes, sizeof attributes);
+    if (result == 0)
+        result = caller_adopt_umask(call);
+    if (result < 0 || !call_is_live(call))
+        return result < 0 ? result : -ESRCH;
+    autoclose int fd = (int)syscall(SYS_mq_open, call->paths[0].text, call->flags, call->values[0],
+                                    has_attributes ? &attributes : NULL);
+    call->flags = O_CLOEXEC;
+    return fd < 0 ? -errno : hand_over(call, fd);
 }
 
 static bool exceeds_size_limit(const struct call *call, const struct place *place, uint64_t size)

@@ -1,11 +1,32 @@
 #include "guard/replay.h"
 
+#include <time.h>
+
 uint64_t replay_hash(uint64_t hash, const void *bytes, size_t len)
 {
     const uint64_t fnv_prime = 0x100000001b3;
     for (size_t i = 0; i < len; i++)
         hash = (hash ^ ((const uint8_t *)bytes)[i]) * fnv_prime + 1;
     return hash;
+}
+
+bool replay_begin(struct replay *replay, pid_t thread)
+{
+    const struct timespec pause = {.tv_nsec = 50000};
+    for (;;) {
+        pid_t found = 0;
+        if (atomic_compare_exchange_strong(&replay->serving[(size_t)thread % REPLAY_SLOTS], &found,
+                                           thread))
+            return true;
+        if (found != thread)
+            return false; /* that one may wait for long */
+        (void)nanosleep(&pause, NULL);
+    }
+}
+
+void replay_end(struct replay *replay, pid_t thread)
+{
+    replay->serving[(size_t)thread % REPLAY_SLOTS] = 0;
 }
 
 void replay_keep(struct replay *replay, pid_t thread, uint64_t call, long result)

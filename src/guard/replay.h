@@ -10,7 +10,7 @@
 #include <sys/types.h>
 
 enum {
-    REPLAY_SLOTS = 64,
+    REPLAY_SLOTS = 256,
 };
 
 struct replay {
@@ -20,10 +20,15 @@ struct replay {
         uint64_t call;        /* a hash of its arguments */
         long result;
     } slots[REPLAY_SLOTS];
+    _Atomic pid_t serving[REPLAY_SLOTS];
 };
 
 /* Extends a hash, which starts at 0. It does not resist an attacker. */
 uint64_t replay_hash(uint64_t hash, const void *bytes, size_t len);
+/* Waits while another worker still serves a call that this thread was taken away from. Returns
+ * whether replay_end() is due. */
+bool replay_begin(struct replay *replay, pid_t thread);
+void replay_end(struct replay *replay, pid_t thread);
 void replay_keep(struct replay *replay, pid_t thread, uint64_t call, long result);
 /* Takes no lock. */
 bool replay_pending(struct replay *replay, pid_t thread);

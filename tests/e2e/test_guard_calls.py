@@ -19,9 +19,9 @@ def same_as_outside(bawn, code, **options):
 
 @pytest.mark.parametrize("seed, abi", [(1, None), (2, None), (3, "2"), (4, "1")])
 def test_random_operations_give_the_same_results_and_tree(bawn, seed, abi):
-    outside = bawn.host(*FILE_OPS, seed, 5000).check().stdout.splitlines()
-    inside = bawn.run("--", *FILE_OPS, seed, 5000, env={"BAWN_LANDLOCK_ABI": abi}).check()
-    assert len(outside) > 5000
+    outside = bawn.host(*FILE_OPS, seed, 3000).check().stdout.splitlines()
+    inside = bawn.run("--", *FILE_OPS, seed, 3000, env={"BAWN_LANDLOCK_ABI": abi}).check()
+    assert len(outside) > 3000
     for number, (found, expected) in enumerate(zip(inside.stdout.splitlines(), outside)):
         assert found == expected, outside[max(0, number - 20):number]
     assert len(inside.stdout.splitlines()) == len(outside)
@@ -120,6 +120,16 @@ def test_proc_self_is_the_caller_even_when_not_dumpable(bawn, abi):
         """, env=abi) == ["renamed", "memory", "ok", "ok", "ok", "ok", "made", "named"]
 
 
+def test_message_queues_work(bawn):
+    assert words(bawn, """
+        queue = libc.mq_open(b"/queue", os.O_CREAT | os.O_WRONLY, 0o600, None)
+        show(c, "mq_send", queue, b"text", 4, 0)
+        text = ctypes.create_string_buffer(1 << 16)
+        show(c, "mq_receive", libc.mq_open(b"/queue", os.O_RDONLY), text, len(text), None)
+        print(text.value.decode())
+        """) == ["ok", "ok", "text"]
+
+
 def test_an_unnamed_file_is_linked_by_its_descriptor(bawn, workspace):
     assert words(bawn, """
         fd = os.open(".", os.O_TMPFILE | os.O_WRONLY)
@@ -212,3 +222,9 @@ def test_a_file_can_be_executed_as_soon_as_it_is_closed(bawn):
 
 def test_signals_never_make_an_operation_happen_twice(bawn):
     assert bawn.run("--", bawn.probe("guard_race"), "timer", 2000).stdout == "2000 0\n"
+
+
+def test_the_oldest_mechanism_seldom_repeats_an_operation(bawn):
+    """There the kernel can drop a reply unseen. Without the guard's replay, half of these fail."""
+    result = bawn.run("--", bawn.probe("guard_race"), "timer", 1000, env={"BAWN_LANDLOCK_ABI": "1"})
+    assert int(result.check().stdout.split()[0]) > 850

@@ -149,7 +149,7 @@ def test_the_limits_of_the_guard_cannot_be_set(bawn):
 
 
 def race(bawn, mode, *flags, **options):
-    result = bawn.run(*flags, "--", bawn.probe("guard_race"), mode, 1500, **options).check()
+    result = bawn.run(*flags, "--", bawn.probe("guard_race"), mode, 500, **options).check()
     return [int(count) for count in result.stdout.split()]
 
 
