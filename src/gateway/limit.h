@@ -3,6 +3,8 @@
 
 enum {
     MOST_CONNECTIONS = 16384,
+    MOST_TO_REFUSE = 32,         /* taken on beyond that, to be told so */
+    MOST_FOR_STATUS = 64,        /* or to ask how the proxy is */
     MOST_QUEUED_BYTES = 4 << 20, /* messages that the launcher has not taken */
 
     DIAL_TIMEOUT_MS = 30000, /* resolving, connecting and any upstream proxy's answer */

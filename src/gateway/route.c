@@ -117,7 +117,7 @@ static const char *setting(const struct policy *policy, char *const *environment
     const char *value = parent && field ? rule_detail(parent, field) : NULL;
     *source = value ? key_place(KEY_PARENT_PROXY) : variable;
     size_t len = strlen(variable);
-    for (int exact = 1; exact >= 0 && !value; exact--)
+    for (int exact = 1; exact >= 0 && environment && !value; exact--)
         for (char *const *entry = environment; *entry && !value; entry++)
             if ((exact ? strncmp : strncasecmp)(*entry, variable, len) == 0 &&
                 (*entry)[len] == '=' && (*entry)[len + 1])

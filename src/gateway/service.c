@@ -17,9 +17,6 @@
 
 enum {
     MOST_AT_ONCE = 32,
-    /* Connections beyond the limit that are accepted, to be told so or to ask for the status. */
-    MOST_TO_REFUSE = 32,
-    MOST_FOR_STATUS = 64,
     PAUSE_MS = 50,
     STATUS_OK = 200,
     STATUS_NOT_FOUND = 404,

@@ -33,6 +33,14 @@ static void report(struct gateway *gateway, const char *what, const char *target
     refusal_fail(gateway, &refusal, REFUSAL_UPSTREAM, what, target, reason);
 }
 
+static bool has_room(struct gateway *gateway, size_t extra, const char *target)
+{
+    if (gateway->open_connections <= gateway->most_connections + extra)
+        return true;
+    report(gateway, "connect", target, "too many connections are open");
+    return false;
+}
+
 static void on_admitted(void *arg, const struct refusal *refusal)
 {
     if (refusal)
@@ -93,6 +101,15 @@ static bool serve_abstract(struct conn *conn, const char *name)
     return true;
 }
 
+static bool serve_proxy(struct conn *conn)
+{
+    if (!has_room(conn->gateway, MOST_TO_REFUSE, "the proxy"))
+        return false;
+    conn->authorised = true;
+    proxy_serve(conn);
+    return true;
+}
+
 static bool serve_stream(struct conn *conn, const struct msg *msg)
 {
     struct stream_request request;
@@ -108,9 +125,7 @@ static bool serve_stream(struct conn *conn, const struct msg *msg)
     case STREAM_ABSTRACT:
         return serve_abstract(conn, request.host.text);
     case STREAM_PROXY:
-        conn->authorised = true;
-        proxy_serve(conn);
-        return true;
+        return serve_proxy(conn);
     default:
         return false;
     }
@@ -118,10 +133,8 @@ static bool serve_stream(struct conn *conn, const struct msg *msg)
 
 static bool serve_splice(struct conn *conn, int *other)
 {
-    if (conn->gateway->open_connections > conn->gateway->most_connections) {
-        report(conn->gateway, "connect", "a published port", "too many connections are open");
+    if (!has_room(conn->gateway, 0, "a published port"))
         return false;
-    }
     sock_adopt(*other);
     tunnel_start(conn, steal_fd(other));
     return true;

@@ -76,6 +76,7 @@ def test_a_dead_proxy_is_not_bypassed(bawn, net):
     net.host("corp.test")
     server = net.https("allowed.test")
     proxy = Proxy(bawn, *ALLOW, env={"HTTPS_PROXY": "corp.test:3128"})
+    proxy.reload()  # by now the gateway has wiped most of its environment
     assert "upstream proxy corp.test:3128: cannot connect" in proxy.refusal("allowed.test:443")
     assert not server.connections
 
