@@ -1,7 +1,6 @@
 """Bytes through the gateway: dialling, ends of streams, back-pressure and limits."""
 
 import hashlib
-import os
 import random
 import resource
 import socket
@@ -126,7 +125,7 @@ def test_stalled_readers_hold_back_their_servers_and_nobody_else(proxy, net):
     wait_for(lambda: len(stalled) == len(readers), "every server to stall")
     with proxy.connect("a.lab.test:7") as peer:
         assert echoes(peer)
-    assert os.environ.get("ASAN_OPTIONS") or resident_kib(proxy) - before < 4096
+    assert resident_kib(proxy) - before < 4096
     for opened in readers + stalled:
         opened.close()
     wait_for(lambda: open_connections(proxy) == 0, "the tunnels to end")
