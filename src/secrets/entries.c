@@ -9,22 +9,12 @@ const char *text_member(const json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
-struct entry *entries_find(const struct entries *entries, const char *name)
+bool entry_covers(const struct entry *entry, const struct host *host, uint16_t port)
 {
-    for (size_t i = 0; name && i < entries->count; i++)
-        if (streq(entries->items[i].name, name))
-            return &entries->items[i];
-    return NULL;
-}
-
-const struct grant *entry_grant(const struct entry *entry, const struct host *host, uint16_t port)
-{
-    const struct grant *found = NULL;
-    for (size_t i = 0; i < entry->grant_count; i++)
-        if ((!found || entry->grants[i].body) &&
-            host_pattern_matches(&entry->grants[i].hosts, host, port))
-            found = &entry->grants[i];
-    return found;
+    for (size_t i = 0; i < entry->host_count; i++)
+        if (host_pattern_matches(&entry->hosts[i], host, port))
+            return true;
+    return false;
 }
 
 /* A mask yields to a deny from a higher layer, and to one of its very name from its own. */
@@ -41,27 +31,25 @@ static bool is_denied(const struct policy *policy, const struct rule *mask)
     return false;
 }
 
-static void add_grant(struct entry *entry, const struct host_pattern *hosts, bool body)
+static void add_host(struct entry *entry, const struct host_pattern *pattern)
 {
-    entry->grants = array_grow(entry->grants, entry->grant_count, sizeof *entry->grants);
-    entry->grants[entry->grant_count++] = (struct grant){.hosts = *hosts, .body = body};
+    entry->hosts = array_grow(entry->hosts, entry->host_count, sizeof *entry->hosts);
+    entry->hosts[entry->host_count++] = *pattern;
 }
 
-static int add_grants(struct entry *entry, const struct policy *policy, const json_t *detail,
-                      struct error *err)
+static int add_hosts(struct entry *entry, const struct policy *policy, struct error *err)
 {
-    bool body = json_is_true(json_object_get(detail, "injectBody"));
-    const json_t *hosts = json_object_get(detail, "injectHosts");
+    const json_t *hosts = json_object_get(entry->how, "injectHosts");
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const char *text = json_string_value(json_array_get(hosts, i));
         struct host_pattern pattern;
         if (host_pattern_parse(text ? text : "", &pattern, err) < 0)
             return fail_within(err, "injectHosts of %s", entry->name);
-        add_grant(entry, &pattern, body);
+        add_host(entry, &pattern);
     }
     if (!hosts)
         for_each_rule (rule, policy, KEY_ALLOW_HOST)
-            add_grant(entry, rule->host, body);
+            add_host(entry, rule->host);
     return 0;
 }
 
@@ -71,17 +59,13 @@ static int add_rules(struct entries *entries, const struct policy *policy, enum 
     for_each_rule (rule, policy, key) {
         if (is_denied(policy, rule))
             continue;
-        struct entry *entry = entries_find(entries, rule->text);
-        if (!entry) {
-            entries->items = array_grow(entries->items, entries->count, sizeof *entries->items);
-            entry = &entries->items[entries->count++];
-            *entry = (struct entry){.key = key, .name = xstrdup(rule->text), .how = json_object()};
-        }
-        entry->layer = rule->origin.layer;
-        autojson json_t *copy = json_deep_copy(rule->detail);
-        if (json_object_update(entry->how, copy) < 0)
-            return fail(err, "the entry for %s is not an object", entry->name);
-        if (add_grants(entry, policy, rule->detail, err) < 0)
+        entries->items = array_grow(entries->items, entries->count, sizeof *entries->items);
+        struct entry *entry = &entries->items[entries->count++];
+        *entry = (struct entry){.key = key,
+                                .layer = rule->origin.layer,
+                                .name = xstrdup(rule->text),
+                                .how = json_deep_copy(rule->detail)};
+        if (add_hosts(entry, policy, err) < 0)
             return -1;
     }
     return 0;
@@ -119,7 +103,7 @@ void entries_free(struct entries *entries)
 {
     for (size_t i = 0; i < entries->count; i++) {
         free(entries->items[i].name);
-        free(entries->items[i].grants);
+        free(entries->items[i].hosts);
         json_decref(entries->items[i].how);
     }
     free(entries->items);

@@ -62,15 +62,15 @@ struct injection *injection_begin(struct secrets *secrets, const struct host *ho
     struct injection *injection = NULL;
     for (size_t i = 0; i < secrets->entries.count; i++) {
         const struct entry *entry = &secrets->entries.items[i];
-        const struct grant *grant = entry_grant(entry, host, port);
-        const struct slot *slot = grant ? vault_slot(secrets, entry->name) : NULL;
+        const struct slot *slot =
+            entry_covers(entry, host, port) ? vault_slot(secrets, entry->name) : NULL;
         if (!slot || !slot->values)
             continue;
         if (!injection)
             injection = xcalloc(1, sizeof *injection);
         struct use *use = add_use(injection, slot->values);
         use->in_head = true;
-        use->in_body = grant->body;
+        use->in_body = json_is_true(json_object_get(entry->how, "injectBody"));
         if (slot->previous)
             (void)add_use(injection, slot->previous);
     }

@@ -188,7 +188,7 @@ bool secrets_cover(const struct secrets *secrets, const struct host *host, uint1
 {
     for (size_t i = 0; i < secrets->entries.count; i++) {
         const struct entry *entry = &secrets->entries.items[i];
-        if (entry_grant(entry, host, port) && vault_slot(secrets, entry->name)->values)
+        if (entry_covers(entry, host, port) && vault_slot(secrets, entry->name)->values)
             return true;
     }
     return false;

@@ -104,13 +104,12 @@ static void test_no_match_withholds_the_value_in_every_mode(void **state)
     assert_string_equal(strict.err.text, "secret T: extract matches nothing in it");
 }
 
-static void test_hosts_add_up_and_default_to_the_allowed_ones(void **state)
+static void test_hosts_default_to_the_allowed_ones(void **state)
 {
     (void)state;
     autorig struct rig rig = rig_new();
     add_rule(&rig.policy, KEY_ALLOW_HOST, "*.allowed.test");
-    rig_variable(&rig, "A", REAL, "{\"injectHosts\": [\"one.test\"]}");
-    rig_variable(&rig, "A", NULL, "{\"injectHosts\": [\"two.test:8443\"]}");
+    rig_variable(&rig, "A", REAL, "{\"injectHosts\": [\"one.test\", \"two.test:8443\"]}");
     rig_variable(&rig, "B", "another-secret", "{}");
     rig_variable(&rig, "UNSET", NULL, "{\"injectHosts\": [\"three.test\"]}");
     rig_variable(&rig, "LOCKED", REAL, "{\"injectHosts\": [\"four.test\"]}");
@@ -267,7 +266,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_variable_is_masked_with_its_copies_and_the_environment_wiped),
         cmocka_unit_test(test_no_match_withholds_the_value_in_every_mode),
-        cmocka_unit_test(test_hosts_add_up_and_default_to_the_allowed_ones),
+        cmocka_unit_test(test_hosts_default_to_the_allowed_ones),
         cmocka_unit_test(test_file_that_cannot_be_masked_is_hidden),
         cmocka_unit_test(test_source_is_read_again_under_the_same_stand_in),
         cmocka_unit_test(test_command_runs_without_what_the_sandbox_can_write),
