@@ -48,6 +48,9 @@ static int prepare(struct exchange *exchange, struct http_response *head, struct
         if ((head->has_body || head->status == 101) && begin_scrubbing(exchange, head, err) < 0)
             return -1;
     }
+    /* RFC 9110 section 8.6; an HTTP/2 client would reset the stream. */
+    if (head->status < 200 || head->status == 204)
+        http_set_content_length(&head->fields, -1);
     strip_fields(exchange, &head->fields);
     return 0;
 }

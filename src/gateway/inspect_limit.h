@@ -16,8 +16,9 @@ enum {
     CLIENT_WINDOW = 256 << 10,
     SERVER_WINDOW = 1 << 20,
     MOST_PENDING_FRAMES = 1024,
-    MOST_HELD_BYTES = 256 << 20, /* bodies that wait to be signed or reviewed, together */
-    RANGE_MARGIN = 16 << 10,     /* asked for on each side of a range that is scrubbed */
+    MOST_STALLED_BYTES = 512 << 20, /* all queues, together */
+    MOST_HELD_BYTES = 256 << 20,    /* bodies that wait to be signed or reviewed, together */
+    RANGE_MARGIN = 16 << 10,        /* asked for on each side of a range that is scrubbed */
     MOST_PEM_BYTES = 8 << 20,
 
     HEAD_MS = 60 * 1000,       /* to finish a request's head, once begun */

@@ -10,6 +10,9 @@
 #include "gateway/sock.h"
 #include "gateway/tls.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 enum {
     MOST_ROUNDS = 32, /* before other connections have their turn */
 };
@@ -52,6 +55,7 @@ static struct conn *dissolve(struct session *session)
     watch_free(&session->wake);
     watch_free(&session->deadline);
     conn->gateway->inspector->terminated -= session->terminated && !session->doom;
+    conn->gateway->inspector->queued_bytes -= session->queued_bytes;
     *session->previous_next = session->next;
     if (session->next)
         session->next->previous_next = session->previous_next;
@@ -72,6 +76,9 @@ static void shake_hands(struct session *session)
     if (result > 0) {
         session->client_speaks_h2 = tls_chose_h2(session->client.ssl);
         session->client.may_read = true;
+        /* Nothing answers the client's Finished, and with Nagle's algorithm its request would wait
+         * 40 ms for the acknowledgement. */
+        (void)setsockopt(session->client.fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
         session->stage = SESSION_SERVING;
     } else if (result < 0) {
         if (!session->doom && err.text[0])
@@ -170,6 +177,42 @@ static bool holds_client_bytes(const struct session *session)
     return false;
 }
 
+static size_t count_queued(const struct session *session)
+{
+    size_t size = session->client.in.cap + session->client.out.cap;
+    for (const struct exchange *each = session->exchanges; each; each = each->next)
+        size += each->from_client.bytes.cap + each->to_server.bytes.cap +
+                each->from_server.bytes.cap + each->to_client.bytes.cap;
+    for (const struct link *link = session->links; link; link = link->next)
+        size += link->wire.in.cap + link->wire.out.cap;
+    return size;
+}
+
+static void break_off(struct session *session)
+{
+    if (session->exchanges)
+        sock_arm_reset(session->client.fd);
+    session_end(session);
+}
+
+/* Each queue is bounded, but thousands of stalled requests add up. The connection that holds the
+ * most gives way, which may be this one. */
+static void keep_memory_bounded(struct session *session)
+{
+    struct inspector *inspector = session_gateway(session)->inspector;
+    inspector->queued_bytes -= session->queued_bytes;
+    session->queued_bytes = count_queued(session);
+    inspector->queued_bytes += session->queued_bytes;
+    if (inspector->queued_bytes <= MOST_STALLED_BYTES)
+        return;
+    struct session *largest = session;
+    for (struct session *each = inspector->sessions; each; each = each->next)
+        if (each->queued_bytes > largest->queued_bytes)
+            largest = each;
+    report(largest, "512 MiB wait for slow readers, and this connection held the most");
+    break_off(largest);
+}
+
 void session_run(void *arg)
 {
     struct session *session = arg;
@@ -190,6 +233,7 @@ void session_run(void *arg)
         watch_add(session->wake, 0);
     session->conn->undelivered = holds_client_bytes(session);
     set_deadline(session);
+    keep_memory_bounded(session);
 }
 
 void session_wake(struct session *session)
@@ -214,9 +258,7 @@ static void on_deadline(int fd, short what, void *arg)
         report(session, "the client did not finish a request's head within a minute");
     else if (session->wait_ms == STALL_MS)
         report(session, "a request moved no byte for an hour");
-    if (session->exchanges)
-        sock_arm_reset(session->client.fd);
-    session_end(session);
+    break_off(session);
 }
 
 void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom)

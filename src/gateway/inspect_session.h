@@ -19,6 +19,7 @@ struct inspector {
     size_t terminated;
     size_t exchanges;
     size_t held_bytes;
+    size_t queued_bytes;
 };
 
 enum session_stage {
@@ -54,6 +55,7 @@ struct session {
     void *front;
     struct exchange *exchanges; /* oldest first */
     struct link *links;
+    size_t queued_bytes; /* its share of inspector->queued_bytes */
     struct event *wake;
     struct event *deadline;
     int wait_ms; /* what `deadline` was last set to */

@@ -11,7 +11,8 @@
 enum {
     /* A head may follow an empty line, and the parser must see that one is too large. */
     MOST_UNPARSED = HTTP_HEAD_MAX + 2,
-    READ_BYTES = 60 << 10,
+    READ_BYTES = 64 << 10,
+    LARGE_READ = 8 << 10,
 };
 
 enum io_result {
@@ -62,18 +63,21 @@ void wire_read(struct wire *wire)
 {
     if (!wire->may_read || wire->in_ended || wire->in.len > MOST_UNPARSED)
         return;
-    size_t size = wire->ssl ? SSL3_RT_MAX_PLAIN_LENGTH : READ_BYTES;
-    uint8_t *room = queue_reserve(&wire->in, size);
-    ssize_t got = wire->ssl ? tls_result(wire->ssl, SSL_read(wire->ssl, room, (int)size))
-                            : plain_result(recv(wire->fd, room, size, 0));
-    queue_commit(&wire->in, got > 0 ? (size_t)got : 0);
-    if (got == IO_WAIT) {
-        wire->may_read = false;
-        return;
-    }
-    wire->in_ended = got <= 0;
+    uint8_t *room = queue_reserve(&wire->in, READ_BYTES);
+    size_t used = 0;
+    ssize_t got = 0;
+    /* TLS gives one record a call, and a large one suggests that more are waiting. */
+    do {
+        size_t size = READ_BYTES - used;
+        got = wire->ssl ? tls_result(wire->ssl, SSL_read(wire->ssl, room + used, (int)size))
+                        : plain_result(recv(wire->fd, room + used, size, 0));
+        used += got > 0 ? (size_t)got : 0;
+    } while (got >= LARGE_READ && used < READ_BYTES);
+    queue_commit(&wire->in, used);
+    wire->may_read = got != IO_WAIT;
+    wire->in_ended = got == IO_END || got == IO_BROKEN;
     wire->in_broken = got == IO_BROKEN;
-    wire->moved = true;
+    wire->moved |= used > 0 || wire->in_ended;
 }
 
 static void half_close(struct wire *wire)

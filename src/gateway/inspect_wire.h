@@ -27,7 +27,7 @@ struct wire {
 /* The wire must stay at its address until it is closed. */
 void wire_open(struct wire *wire, struct gateway *gateway, int fd, void (*ready)(void *arg),
                void *arg);
-/* Reads once, unless `in` already holds more than the largest head. */
+/* Reads at most 64 KiB, unless `in` already holds more than the largest head. */
 void wire_read(struct wire *wire);
 void wire_write(struct wire *wire);
 /* Whether `out` should be given more. */

@@ -4,6 +4,7 @@
 #include "gateway/tls_files.h"
 #include "policy/request.h"
 #include "secrets/ca.h"
+#include "secrets/secrets.h"
 #include "secrets/trust.h"
 
 #include <openssl/err.h>
@@ -58,8 +59,8 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
         (void)SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     /* HTTP's own framing shows a message that was cut short, and many peers send no close_notify.
      */
-    SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION |
-                                     SSL_OP_NO_TICKET | SSL_OP_CLEANSE_PLAINTEXT);
+    SSL_CTX_set_options(context,
+                        SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE |
                                   SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -224,6 +225,10 @@ SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h
         SSL_set_alpn_protos(ssl, (const uint8_t *)offer, (unsigned)strlen(offer)) != 0) {
         error_set(err, 0, "cannot start TLS with the server: %s", last_problem());
     } else if (identify(tls, conn, ssl, err) == 0) {
+        /* OpenSSL decrypts in place, and only such a host can send a secret back. */
+        if (conn->gateway->secrets &&
+            secrets_cover(conn->gateway->secrets, &conn->host, conn->port))
+            SSL_set_options(ssl, SSL_OP_CLEANSE_PLAINTEXT);
         SSL_set_connect_state(ssl);
         return ssl;
     }

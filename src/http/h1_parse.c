@@ -45,27 +45,36 @@ static struct cursor trimmed(struct cursor text)
     return text;
 }
 
+/* A server's connection serves one client and its heads are written afresh, so what sloppy servers
+ * send can be read without harm (RFC 9112 sections 2.2 and 5.1). */
+enum rigour {
+    STRICT,
+    TOLERANT, /* of a bare line feed, and of blanks before a colon */
+};
+
 /* Takes one line, without its CRLF. */
-static enum h1_result take_line(struct cursor *input, struct cursor *line,
+static enum h1_result take_line(struct cursor *input, enum rigour rigour, struct cursor *line,
                                 struct h1_problem *problem)
 {
     if (!cursor_until(input, '\n', line))
         return H1_MORE;
-    if (line->left == 0 || line->at[line->left - 1] != '\r')
+    if (line->left > 0 && line->at[line->left - 1] == '\r')
+        line->left--;
+    else if (rigour == STRICT)
         return refuse(problem, 400, "a line ends in a bare line feed");
-    line->left--;
     return H1_DONE;
 }
 
 /* Takes the lines before the next empty one into `lines`, and skips the empty one. */
-static enum h1_result take_section(struct cursor *input, struct cursor *lines,
+static enum h1_result take_section(struct cursor *input, enum rigour rigour, struct cursor *lines,
                                    struct h1_problem *problem)
 {
     size_t window = input->left < HTTP_HEAD_MAX ? input->left : HTTP_HEAD_MAX;
     struct cursor rest = cursor_over(input->at, window);
     struct cursor line;
     enum h1_result result;
-    for (size_t count = 0; (result = take_line(&rest, &line, problem)) == H1_DONE; count++) {
+    for (size_t count = 0; (result = take_line(&rest, rigour, &line, problem)) == H1_DONE;
+         count++) {
         if (line.left == 0) {
             *lines = cursor_over(input->at, (size_t)(line.at - input->at));
             return cursor_take(input, window - rest.left, NULL) ? H1_DONE : H1_MORE;
@@ -78,15 +87,18 @@ static enum h1_result take_section(struct cursor *input, struct cursor *lines,
     return result;
 }
 
-static enum h1_result parse_fields(struct cursor lines, struct http_fields *fields,
-                                   struct h1_problem *problem)
+static enum h1_result parse_fields(struct cursor lines, enum rigour rigour,
+                                   struct http_fields *fields, struct h1_problem *problem)
 {
     struct cursor line;
-    while (take_line(&lines, &line, problem) == H1_DONE) {
+    while (take_line(&lines, rigour, &line, problem) == H1_DONE) {
         struct cursor name;
         if (is_blank(line.at[0]))
             return refuse(problem, 400, "a header field is folded over lines");
-        if (!cursor_until(&line, ':', &name) || !http_is_token(name.at, name.left))
+        bool has_colon = cursor_until(&line, ':', &name);
+        if (has_colon && rigour == TOLERANT)
+            name = trimmed(name);
+        if (!has_colon || !http_is_token(name.at, name.left))
             return refuse(problem, 400, "a header field has no valid name");
         struct cursor value = trimmed(line);
         if (!http_is_value(value.at, value.left))
@@ -194,10 +206,10 @@ static enum h1_result parse_request(struct cursor lines, struct http_request *re
 {
     struct http_fields *fields = &request->fields;
     struct cursor line;
-    if (take_line(&lines, &line, problem) != H1_DONE)
+    if (take_line(&lines, STRICT, &line, problem) != H1_DONE)
         return refuse(problem, 400, "the request line is empty");
     if (parse_request_line(line, request, facts, problem) == H1_BAD ||
-        parse_fields(lines, fields, problem) == H1_BAD ||
+        parse_fields(lines, STRICT, fields, problem) == H1_BAD ||
         parse_framing(fields, facts, problem) == H1_BAD)
         return H1_BAD;
 
@@ -226,7 +238,7 @@ enum h1_result h1_parse_request(struct cursor *input, struct http_request *reque
     struct cursor lines;
     /* Some clients end a body with one CRLF too many (RFC 9112 section 2.2). */
     (void)skip(&rest, "\r\n");
-    enum h1_result result = take_section(&rest, &lines, problem);
+    enum h1_result result = take_section(&rest, STRICT, &lines, problem);
     if (result != H1_DONE)
         return result;
     *request = (struct http_request){0};
@@ -273,10 +285,10 @@ static enum h1_result parse_response(struct cursor lines, const char *method,
 {
     struct http_fields *fields = &response->fields;
     struct cursor line;
-    if (take_line(&lines, &line, problem) != H1_DONE)
+    if (take_line(&lines, TOLERANT, &line, problem) != H1_DONE)
         return refuse(problem, 400, "the status line is empty");
     if (parse_status_line(line, response, facts, problem) == H1_BAD ||
-        parse_fields(lines, fields, problem) == H1_BAD)
+        parse_fields(lines, TOLERANT, fields, problem) == H1_BAD)
         return H1_BAD;
     merge_equal_lengths(fields);
     facts->body.framing = H1_UNTIL_CLOSE;
@@ -300,7 +312,7 @@ enum h1_result h1_parse_response(struct cursor *input, const char *method,
 {
     struct cursor rest = *input;
     struct cursor lines;
-    enum h1_result result = take_section(&rest, &lines, problem);
+    enum h1_result result = take_section(&rest, TOLERANT, &lines, problem);
     if (result != H1_DONE)
         return result;
     *response = (struct http_response){0};
@@ -320,7 +332,7 @@ static enum h1_result parse_chunk_size(struct h1_body *body, struct cursor *inpu
     size_t window = input->left < MOST_CHUNK_LINE ? input->left : MOST_CHUNK_LINE;
     struct cursor rest = cursor_over(input->at, window);
     struct cursor line;
-    enum h1_result result = take_line(&rest, &line, problem);
+    enum h1_result result = take_line(&rest, STRICT, &line, problem);
     if (result == H1_MORE && window == MOST_CHUNK_LINE)
         return refuse(problem, 400, "a chunk's first line is longer than 4 KiB");
     if (result != H1_DONE)
@@ -346,9 +358,9 @@ static enum h1_result parse_trailers(struct cursor *input, struct http_fields *t
                                      struct h1_problem *problem)
 {
     struct cursor lines;
-    enum h1_result result = take_section(input, &lines, problem);
+    enum h1_result result = take_section(input, STRICT, &lines, problem);
     if (result == H1_DONE)
-        result = parse_fields(lines, trailers, problem);
+        result = parse_fields(lines, STRICT, trailers, problem);
     if (result == H1_DONE)
         http_trailers_drop_forbidden(trailers);
     return result;

@@ -154,7 +154,7 @@ def test_a_server_learns_that_the_client_has_left(bawn, net):
 SLOW_READER = """
 import hashlib, http.client, time
 client = http.client.HTTPConnection("a.test")
-client.request("POST", "/", (bytes([n]) * (1 << 20) for n in range(96)))
+client.request("POST", "/", (bytes([n]) * (1 << 20) for n in range(48)))
 response, digest = client.getresponse(), hashlib.md5()
 time.sleep(0.3)
 while part := response.read(1 << 20):
@@ -167,9 +167,9 @@ input()
 def test_large_bodies_pass_in_bounded_memory(bawn, net):
     net.http("a.test", lambda request: request.body)
     run = bawn.popen("run", *ALLOW, "--", "/usr/bin/python3", "-c", SLOW_READER)
-    sent = b"".join(bytes([n]) * (1 << 20) for n in range(96))
+    sent = b"".join(bytes([n]) * (1 << 20) for n in range(48))
     assert run.stdout.readline().strip() == hashlib.md5(sent).hexdigest()
-    assert gateway_peak_kib(run.pid) < 24 << 10
+    assert gateway_peak_kib(run.pid) < 16 << 10
 
 
 NODE_SERVER = """
@@ -204,16 +204,17 @@ def test_node_reads_what_is_forwarded_as_it_reads_the_original(bawn, net):
     net.wait_for_port("a.test", 80)
     cases = [*NODE_SEEDS, *(case for seed in NODE_SEEDS for case in mutations(seed))]
     sent = [case + get("/next") for case in cases]
-    through = converse(bawn, "a.test", sent, *ALLOW, "--quiet")
+    answers = converse(bawn, "a.test", sent, *ALLOW, "--quiet")
+    passed, through = zip(*(pair for pair in zip(sent, answers) if 200 in statuses(pair[1])))
     direct = bawn.host("/usr/bin/python3", "-c", CLIENT,
-                       input=json.dumps(["a.test", 80, sent])).check().json()
+                       input=json.dumps(["a.test", 80, passed])).check().json()
 
     def seen(answer):
         """What Node reported for each request, or None for one that was refused."""
         found = (re.search("<([0-9a-f]+)>", part) for part in answer.split("HTTP/1.1 ")[1:])
         return [match and json.loads(bytes.fromhex(match[1])) for match in found]
     agreed = 0
-    for case, ours, theirs in zip(cases, map(seen, through), map(seen, direct)):
+    for case, ours, theirs in zip(passed, map(seen, through), map(seen, direct)):
         # Either parser may refuse more. What both accept, they must read alike.
         both = [pair for pair in zip(ours, theirs) if all(pair)]
         assert all(mine == other for mine, other in both), case

@@ -128,6 +128,8 @@ static void test_a_response_is_framed_by_its_status_method_and_fields(void **sta
         {"GET", "HTTP/1.1 304 x\r\nTransfer-Encoding: chunked\r\n\r\n", H1_NO_BODY, true},
         {"GET", "HTTP/1.1 103 \r\n\r\n", H1_NO_BODY, true},
         {"GET", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", H1_CHUNKED, true},
+        {"GET", "HTTP/1.1 200 OK\nContent-Length : 2\n\n", H1_LENGTH, true},
+        {"GET", "HTTP/1.1 200 OK\r\nA: 1\r\n b\r\n\r\n", -1, false},
         {"GET", "HTTP/1.1 099 x\r\n\r\n", -1, false},
         {"GET", "HTTP/1.1 2000 x\r\n\r\n", -1, false},
     };
