@@ -30,12 +30,13 @@ static char *resolve(const struct policy *policy, const char *operand)
     return real_path(absolute);
 }
 
-/* NULL unless the path is beneath /dev, which the sandbox replaces. */
+/* NULL unless the path is beneath /dev or /proc, which the sandbox replaces. */
 static json_t *answer_device(const struct policy *policy, const char *kind, const char *operand)
 {
     autofree char *path = path_join(policy->start, operand);
     path_clean(path);
-    if (!starts_with(path, "/dev/") || path_within(path, "/dev/shm"))
+    bool in_proc = starts_with(path, "/proc/") && streq(kind, "write");
+    if (!in_proc && (!starts_with(path, "/dev/") || path_within(path, "/dev/shm")))
         return NULL;
     struct verdict verdict = verdict_device(policy, path);
     return event_verdict(kind, path, &verdict);
@@ -179,6 +180,7 @@ static int why_main(int argc, char **argv)
     autojson json_t *event = question->answer(&policy, options.operands.items + 1, &err);
     if (!event)
         return cli_fail(&err);
+    event_respect_locks(event, &policy);
     const char *outcome = event_text(event, "outcome");
     bool allowed = streq(outcome, "allow") || streq(outcome, "report");
     if (json) {

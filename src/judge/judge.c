@@ -37,6 +37,15 @@ void judge_free(struct judge *judge)
     free(judge);
 }
 
+uint64_t judge_hash(uint64_t seed, const char *text, size_t len)
+{
+    for (size_t i = 0; i < len; i++) {
+        seed = (seed ^ (unsigned char)text[i]) * 0x9e3779b97f4a7c15U;
+        seed ^= seed >> 29;
+    }
+    return seed;
+}
+
 void judge_lock(struct judge *judge, bool exclusive)
 {
     if ((exclusive ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&judge->tree) != 0)

@@ -10,17 +10,6 @@ enum {
     MOST_REMEMBERED = 1024,
 };
 
-/* Seeded, so that the command cannot make one directory pass for another. */
-static uint64_t directory_hash(const struct judge *judge, const char *path, size_t len)
-{
-    uint64_t hash = atomic_load(&judge->seed);
-    for (size_t i = 0; i < len; i++) {
-        hash = (hash ^ (unsigned char)path[i]) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 29;
-    }
-    return hash;
-}
-
 static bool survey_once(struct judge *judge, const char *dot_git)
 {
     (void)pthread_mutex_lock(&judge->mutex);
@@ -52,7 +41,7 @@ bool nested_meet(struct judge *judge, const char *path)
     size_t known = parent;
     bool certain = true;
     for (; known > 0; known = parent_length(path, known)) {
-        uint64_t hash = directory_hash(judge, path, known);
+        uint64_t hash = judge_hash(atomic_load(&judge->seed), path, known);
         if (atomic_load(&judge->looked_in[hash % LOOKED_IN_SLOTS]) == hash)
             break;
         autofree char *dot_git = xasprintf("%.*s/.git", (int)known, path);
@@ -64,7 +53,7 @@ bool nested_meet(struct judge *judge, const char *path)
     }
     /* Only now, since an entry also vouches for the directories above it. */
     for (size_t len = parent; certain && len > known; len = parent_length(path, len)) {
-        uint64_t hash = directory_hash(judge, path, len);
+        uint64_t hash = judge_hash(atomic_load(&judge->seed), path, len);
         atomic_store(&judge->looked_in[hash % LOOKED_IN_SLOTS], hash);
     }
     return true;

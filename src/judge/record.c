@@ -119,6 +119,29 @@ static void mark_stale(json_t *event, const char *path)
     (void)json_object_set_new(event, "hint", json_from_text(hint.data));
 }
 
+/* A program that retries in a loop must not fill the event file. */
+static bool is_repeat(struct judge *judge, const struct judgement *result, bool stale)
+{
+    const char *parts[] = {result->path, result->verdict.reason, result->detail};
+    uint64_t hash = atomic_load(&judge->seed) + stale;
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        hash = parts[i] ? judge_hash(hash, parts[i], strlen(parts[i]) + 1) : hash;
+    return atomic_exchange(&judge->recorded[hash % RECORDED_SLOTS], hash) == hash;
+}
+
+/* The file behind a lock file may need a flag of its own. */
+static void unprotect_locked_file(struct judge *judge, json_t *event, const struct strv *grants,
+                                  const char *path)
+{
+    if (grants->count != 2 || !ends_with(path, ".lock") || !starts_with(path, grants->items[0]))
+        return;
+    autoruling struct ruling locked = {0};
+    rule_on(judge, &(struct judge_op){.kind = WRITE_METADATA, .target = {-1, grants->items[0]}},
+            &locked);
+    if (locked.worst.ungranted && locked.worst.remedies[1] == KEY_UNPROTECT)
+        event_add_fix(event, KEY_UNPROTECT, locked.path);
+}
+
 void record_ruling(struct judge *judge, const struct judge_op *op, const struct ruling *ruling)
 {
     const struct write_verdict *worst = &ruling->worst;
@@ -126,11 +149,15 @@ void record_ruling(struct judge *judge, const struct judge_op *op, const struct 
         return;
     struct judgement result = {worst->verdict, ruling->path, worst->detail, {KEY_NONE}};
     memcpy(result.remedies, worst->remedies, sizeof result.remedies);
+    bool stale = worst->fenced && !strstr(ruling->path, "/.git/") &&
+                 caller_is_git(op->caller, checkout_commands);
+    if (is_repeat(judge, &result, stale))
+        return;
     autostrv struct strv grants = {0};
     choose_grants(op, &grants);
     json_t *event = write_event(&result, op->kind, &grants);
-    if (worst->fenced && !strstr(ruling->path, "/.git/") &&
-        caller_is_git(op->caller, checkout_commands))
+    unprotect_locked_file(judge, event, &grants, ruling->path);
+    if (stale)
         mark_stale(event, ruling->path);
     bool is_hook = ruling->role == GIT_HOOK || ruling->role == GIT_LFS_HOOK;
     if (is_hook && worst->verdict.outcome == OUTCOME_DENY &&
@@ -202,6 +229,9 @@ void record_todo(struct judge *judge, const struct judge_op *op)
 void judge_finish(struct judge *judge)
 {
     judge_settle(judge);
+    /* The next command of a named sandbox has a summary of its own. */
+    for (size_t i = 0; i < RECORDED_SLOTS; i++)
+        atomic_store(&judge->recorded[i], 0);
     (void)pthread_mutex_lock(&judge->mutex);
     for (size_t i = 0; i < judge->todo_count; i++) {
         autofree char *directory = descriptor_path(judge->todo_directories[i]);

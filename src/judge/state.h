@@ -10,6 +10,7 @@
 enum {
     MOST_TODO_LISTS = 32,
     LOOKED_IN_SLOTS = 1024,
+    RECORDED_SLOTS = 1024,
     /* Of a file that is judged by its content. */
     MOST_CONTENT_BYTES = 4 << 20,
 };
@@ -26,6 +27,7 @@ struct judge {
     atomic_size_t draft_count;
     _Atomic uint64_t seed;
     _Atomic uint64_t looked_in[LOOKED_IN_SLOTS]; /* hashes of directories, for nested.c */
+    _Atomic uint64_t recorded[RECORDED_SLOTS];   /* hashes of recent events */
 
     pthread_mutex_t mutex; /* for adding to `scope`, and for the rest */
     pthread_cond_t no_drafts;
@@ -58,6 +60,9 @@ struct ruling {
 };
 
 #define autoruling __attribute__((cleanup(ruling_free)))
+
+/* judge.c. With judge->seed, the command cannot make one text pass for another. */
+uint64_t judge_hash(uint64_t seed, const char *text, size_t len);
 
 /* ruling.c */
 MUST_USE bool judge_prepare(struct judge *judge); /* false if it ran short of resources */

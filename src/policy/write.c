@@ -71,6 +71,18 @@ static const struct rule *rule_permitting(const struct policy *policy, enum key 
     return NULL;
 }
 
+static const struct rule *grant_replaced_by_link(const struct policy *policy,
+                                                 const struct write_facts *facts)
+{
+    if (facts->kind != WRITE_SYMLINK)
+        return NULL;
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        if (!rule->glob && streq(rule->real, facts->path))
+            return rule;
+    }
+    return NULL;
+}
+
 static bool is_bawns_work_file(const struct write_facts *facts)
 {
     if (!strstr(facts->folded, "/.bawn-"))
@@ -166,9 +178,9 @@ static void refuse_with_remedies(struct write_verdict *result, const struct verd
         free(steal(result->detail));
         result->by_content = result->fenced = false;
         result->ungranted = !hidden;
-        result->verdict = (struct verdict){
-            .rule = hidden ? read->rule : NULL,
-            .reason = hidden ? "the path is hidden" : "the path is outside the writable paths"};
+        result->verdict =
+            (struct verdict){.rule = hidden ? read->rule : NULL,
+                             .reason = hidden ? "the path is hidden" : UNGRANTED_REASON};
     }
     result->verdict.remedy = result->remedies[0];
 }
@@ -191,6 +203,10 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
             .verdict = {.outcome = OUTCOME_ALLOW, .reason = "the directory is private to the run"}};
     if (is_bawns_work_file(facts))
         return refusal(NULL, "bawn keeps this name for its own work files");
+
+    const struct rule *replaced = grant_replaced_by_link(policy, facts);
+    if (replaced)
+        return refusal(replaced, "a link in the place of a grant would widen the next run's");
 
     struct write_verdict result = judge_names(scope, facts, fence);
     struct verdict read = verdict_read(policy, facts->path);

@@ -27,6 +27,8 @@ struct write_facts {
     bool leads_to_git_dir;      /* GIT_POINTER and GIT_COMMONDIR: to a guarded one */
 };
 
+#define UNGRANTED_REASON "the path is outside the writable paths"
+
 struct write_verdict {
     struct verdict verdict;
     /* The flags that together allow it, in place of verdict.remedy; KEY_NONE after the last. */
@@ -45,5 +47,5 @@ bool write_move_needs_walk(const struct write_scope *scope, const char *from, co
 
 /* The devices that every sandbox has; ends in NULL. */
 extern const char *const harmless_devices[];
-/* For a clean path beneath /dev, as the command would spell it. Mounts enforce this. */
+/* For a clean path beneath /dev or /proc, as the command would spell it. Mounts enforce this. */
 struct verdict verdict_device(const struct policy *policy, const char *path);

@@ -19,6 +19,10 @@ struct verdict verdict_device(const struct policy *policy, const char *path)
         if (path_within(path, own[i]))
             return verdict_allow(NULL, "inside, this names the sandbox's own stream or terminal");
     }
+    if (path_within(path, "/proc/sys"))
+        return verdict_deny(NULL, "the machine's settings are read-only", KEY_NONE);
+    if (path_within(path, "/proc"))
+        return verdict_allow(NULL, "inside, /proc shows only the sandbox's processes");
     const struct rule *rule = write_rule_covering(policy, KEY_ALLOW_DEVICE, path);
     return rule ? verdict_allow(rule, "the device is listed")
                 : verdict_deny(NULL, "the device is not listed", KEY_ALLOW_DEVICE);

@@ -61,6 +61,41 @@ void event_add_fix(json_t *event, enum key key, const char *value)
     set_text(event, "fix", buf_text(&fix));
 }
 
+static bool suggests(const json_t *event, enum key key)
+{
+    size_t index = 0;
+    const json_t *word = NULL;
+    json_array_foreach (json_object_get(event, "flags"), index, word) {
+        if (json_is_string(word) && streq(json_string_value(word), key_flag(key)))
+            return true;
+    }
+    return false;
+}
+
+void event_respect_locks(json_t *event, const struct policy *policy)
+{
+    static const struct {
+        enum key remedy;
+        enum key lock;
+    } locks[] = {
+        {KEY_ALLOW_WRITE, KEY_LOCK_WRITE},    {KEY_ALLOW_READ, KEY_LOCK_READ},
+        {KEY_UNPROTECT, KEY_LOCK_UNPROTECT},  {KEY_ALLOW_DEVICE, KEY_LOCK_DEVICES},
+        {KEY_ALLOW_HOST, KEY_LOCK_DOMAINS},   {KEY_ALLOW_HOST_PORT, KEY_LOCK_PORTS},
+        {KEY_ALLOW_SOCKET, KEY_LOCK_SOCKETS},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(locks); i++) {
+        if (!policy_is_on(policy, locks[i].lock) || !suggests(event, locks[i].remedy))
+            continue;
+        autofree char *lock = rule_describe(policy_get(policy, locks[i].lock));
+        const char *earlier = event_text(event, "hint");
+        autofree char *hint = xasprintf("%s%sonly an administrator can allow it, because of %s",
+                                        earlier, *earlier ? "; " : "", lock);
+        set_text(event, "hint", hint);
+        (void)json_object_del(event, "flags");
+        (void)json_object_del(event, "fix");
+    }
+}
+
 static json_t *rule_json(const struct rule *rule)
 {
     json_t *object = json_object();

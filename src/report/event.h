@@ -18,5 +18,8 @@ void event_send(int socket, json_t *event);
  * event_verdict() does this for the verdict's remedy. A path is taken literally, not as a glob. */
 void event_add_fix(json_t *event, enum key key, const char *value);
 
+/* Replaces a fix that a managed lock would ignore by a hint that says so. */
+void event_respect_locks(json_t *event, const struct policy *policy);
+
 /* A string field, or "" if there is none. */
 const char *event_text(const json_t *event, const char *field);

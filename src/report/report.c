@@ -127,12 +127,14 @@ void report_event(struct report *report, const json_t *event)
 {
     if (!json_is_object(event))
         return;
-    record(report, event);
+    autojson json_t *shown = json_copy((json_t *)event);
+    event_respect_locks(shown, report->policy);
+    record(report, shown);
     if (policy_is_on(report->policy, KEY_QUIET) || is_ignored(report, event))
         return;
     if (!report->summary)
         report->summary = summary_new();
-    summary_add(report->summary, event);
+    summary_add(report->summary, shown);
 }
 
 void report_finish(struct report *report, int exit_status, struct buf *summary)

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "policy/write.h"
 #include "report/event.h"
 
 enum {
@@ -101,13 +102,14 @@ static enum topic topic_of(const json_t *event)
     const char *kind = event_text(event, "kind");
     if (streq(outcome, "report"))
         return TOPIC_LATER;
+    /* The launcher says at once that a limit ended the command. */
     if (streq(outcome, "fail"))
-        return TOPIC_FAILED;
+        return streq(kind, "limit") ? TOPIC_END : TOPIC_FAILED;
     if (!streq(outcome, "deny") && !streq(outcome, "ask"))
         return TOPIC_END;
     /* Python tries to cache every module that it imports, and does without if it cannot. */
     if (strstr(event_text(event, "target"), "/__pycache__") &&
-        starts_with(event_text(event, "fix"), key_flag(KEY_ALLOW_WRITE)))
+        streq(event_text(event, "reason"), UNGRANTED_REASON))
         return TOPIC_END;
     if (json_is_true(json_object_get(event, "stale")))
         return TOPIC_STALE;

@@ -31,7 +31,7 @@ def test_nothing_is_said_when_nothing_is_refused(bawn):
     "mkdir -p .vscode && echo x > .vscode/a", "git config core.pager less",
     "echo x > .git/hooks/pre-commit", "echo x >> ~/.netrc",
     "sed -i s/a/b/ /srv/outside/old", "git config -f /srv/outside/old a.b c",
-    "rmdir /srv/outside/empty"])
+    "rmdir /srv/outside/empty", "git config --global a.b c"])
 def test_the_suggested_flags_are_enough(bawn, outside, home, script):
     bawn.write(outside / "old")
     (outside / "empty").mkdir()
@@ -58,7 +58,16 @@ def test_a_deny_names_its_file_and_key_and_offers_no_flag(bawn):
     settings = bawn.settings({"filesystem": {"denyWrite": [f"{bawn.workspace}/*.json"]}})
     _, summary = write_each(bawn, ["a.json", "a.json"], "--settings", settings)
     assert "filesystem.denyWrite" in summary and str(settings) in summary
-    assert "(2 times)" in summary and not suggested(summary)
+    assert summary.count("  write ") == 1 and not suggested(summary)
+
+
+@pytest.mark.needs_root
+def test_a_flag_that_a_lock_would_ignore_is_not_suggested(bawn, etc):
+    etc.write("bawn/managed.json", '{"filesystem": {"allowManagedUnprotectOnly": true}}')
+    _, summary = write_each(bawn, [".mcp.json", "/etc/new"])
+    assert suggested(summary) == ["--allow-write", "/etc/new"]
+    assert "allowManagedUnprotectOnly" in summary
+    assert not suggested(bawn("why", "write", ".mcp.json").check(1).stdout)
 
 
 def test_quiet_and_ignored_violations_still_reach_the_event_file(bawn, outside):

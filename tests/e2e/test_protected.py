@@ -181,3 +181,9 @@ def test_a_reported_name_is_noticed_behind_a_link_or_a_rename(bawn):
     summary = bawn.sh("""ln .envrc plain; mkdir -p node_modules/p; echo x > node_modules/p/.mcp.json
         mv node_modules/p p""").check().stderr
     assert "project/.envrc" in summary and "project/p/.mcp.json" in summary
+
+
+def test_a_missing_grant_cannot_become_a_link(bawn, outside):
+    steps = {f"ln -s ~ {outside}/out": False, f"mkdir {outside}/out; ln -s ~ {outside}/out/l": True}
+    assert outcomes(bawn, list(steps), "--allow-write", outside / "out") == steps
+    assert not (outside / "out").is_symlink()
