@@ -6,7 +6,7 @@
 #include "cli/options.h"
 #include "cli/stage_apply.h"
 #include "cli/stage_view.h"
-#include "limits/user.h"
+#include "cli/user.h"
 #include "settings/dirs.h"
 #include "stage/history.h"
 #include "stage/prune.h"
@@ -56,17 +56,8 @@ static char *absolute_operand(const char *start, const char *operand)
 
 static int load(struct context *context, struct error *err)
 {
-    if (options_load(&context->options, &context->policy, err) < 0)
-        return -1;
-    int switched = user_switch(&context->policy, err);
-    if (switched > 0) {
-        autopolicy struct policy before = context->policy;
-        context->policy = (struct policy){0};
-        if (settings_load(&context->options.request, &context->policy, err) < 0 ||
-            user_check_policy(&before, &context->policy, err) < 0)
-            return -1;
-    }
-    if (switched < 0)
+    if (options_load(&context->options, &context->policy, err) < 0 ||
+        cli_become_user(&context->options.request, &context->policy, err) < 0)
         return -1;
     autofree char *state = settings_state_path("");
     context->state = real_path(state);

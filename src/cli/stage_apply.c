@@ -41,6 +41,7 @@ static const char *short_name(const char *path, const char *workspace)
 static void print_paths(const struct apply_result *result, const char *workspace, bool roll_back)
 {
     bool conflicts = false;
+    bool git_conflicts = false;
     for_each_string (path, &result->reported) {
         autofree char *line = xasprintf("may run outside later: %s", short_name(*path, workspace));
         cli_warn(line);
@@ -50,11 +51,17 @@ static void print_paths(const struct apply_result *result, const char *workspace
         autofree char *line = xasprintf("%s %s: %s", roll_back ? "kept" : "not applied:",
                                         short_name(refusal->path, workspace), refusal->reason);
         cli_warn(line);
-        conflicts |= starts_with(refusal->reason, REASON_CONFLICT);
+        conflicts |= streq(refusal->reason, REASON_CONFLICT);
+        git_conflicts |= starts_with(refusal->reason, REASON_CONFLICT ",");
     }
     if (conflicts)
         (void)fputs("  fix: `bawn stage discard PATH` keeps your version, and "
                     "`bawn stage apply --force PATH` replaces it\n",
+                    stderr);
+    if (git_conflicts)
+        (void)fputs("  fix: to keep both histories, run `bawn stage apply .git/objects`, make a "
+                    "branch at the commit that `bawn stage diff` shows, then `bawn stage discard "
+                    ".git`\n",
                     stderr);
 }
 

@@ -31,6 +31,7 @@ struct level {
     bool hidden; /* the layer hides the real directory's entries */
     bool closed; /* as in struct original, from an earlier run */
     bool moved;  /* the user moved it here during the run, which leaves its files' times alone */
+    bool keeps;  /* it holds git objects, which are never deleted */
 };
 
 static bool is_carried(uint64_t mode)
@@ -102,7 +103,7 @@ static bool differs(const struct level *level, struct change *change)
 
 static void classify(const struct level *level, struct change *change)
 {
-    if (!differs(level, change))
+    if ((level->keeps && change->staged.mode == 0) || !differs(level, change))
         return;
     change->kind = change->real.mode == 0     ? CHANGE_ADD
                    : change->staged.mode == 0 ? CHANGE_DELETE
@@ -114,6 +115,17 @@ static bool is_opaque(int directory)
 {
     char value = 0;
     return fgetxattr(directory, OPAQUE_ATTRIBUTE, &value, 1) == 1 && value == 'y';
+}
+
+/* `git gc` inside drops the objects that the stage's refs do not reach, and the user's refs may
+ * have come to need them. A later gc outside can tell. */
+static bool keeps_objects(const struct level *level, const struct change *change)
+{
+    const char *name = path_name(change->path);
+    if (level->keeps)
+        return change->kind != CHANGE_MODIFY && !streq(name, "info");
+    size_t git_len = streq(name, "objects") ? change_git_directory(change) : 0;
+    return git_len && S_ISDIR(change->staged.mode) && !strstr(change->path + git_len, "/refs/");
 }
 
 static int walk(const struct scan *scan, const struct level *level);
@@ -146,6 +158,7 @@ static int descend(const struct scan *scan, const struct level *level, size_t in
         .hidden = change->hides_below,
         .closed = closed,
         .moved = level->moved || moved,
+        .keeps = keeps_objects(level, change),
     };
     return walk(scan, &below);
 }

@@ -131,8 +131,8 @@ static int hold(struct store *store, bool create, struct error *err)
             return -1;
     }
     error_set(err, 0, "this workspace's stage is in use by another run or an apply");
-    return fail_with_fix(err, "wait for it to end; --ephemeral runs and other work trees do not "
-                              "share the stage");
+    return fail_with_fix(err, "wait for it to end (a --name sandbox stays until it is idle); "
+                              "--ephemeral runs and other work trees do not share the stage");
 }
 
 /* Returns 0 if the stage was never completed. */

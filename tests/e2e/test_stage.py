@@ -36,6 +36,15 @@ def test_the_starting_directory_is_staged_too(bawn, workspace):
     assert statuses(bawn) == {"sub/file": "modified"}
 
 
+def test_grants_above_and_beneath_the_workspace_do_not_bypass_the_stage(bawn, home, workspace):
+    bawn.write("sub/file", "one\n")
+    before = snapshot(workspace)
+    staged(bawn, "touch ~/direct ~/project/top sub/new", "--allow-write", home,
+           "--allow-write", "sub")
+    assert (home / "direct").exists() and snapshot(workspace) == before
+    assert statuses(bawn) == {"top": "added", "sub/new": "added"}
+
+
 def test_a_workspace_with_an_awkward_name(bawn, home):
     odd = home / os.fsdecode(b"a,b:c\\d e\xff")
     bawn.write(odd / "file", "one\n")

@@ -131,6 +131,24 @@ def test_a_conflict_in_a_git_directory_holds_back_all_of_it(bawn, workspace):
     assert snapshot(workspace / ".git") == before
     assert (workspace / "file").read_text() == "two\n"
 
+    [repository] = bawn("stage", "diff", "--json").json()["repositories"]
+    bawn("stage", "apply", ".git/objects").check()
+    bawn.host_sh(f"git branch agent {repository['commits'][0]['id']}")
+    bawn("stage", "discard", ".git").check()
+    subjects = bawn.host_sh("git fsck; git log --all --format=%s").stdout.split()
+    assert sorted(subjects) == ["first", "mine", "staged"]
+
+
+def test_objects_pruned_inside_stay_for_the_users_refs(bawn):
+    commit_files(bawn, {"file": "one\n"})
+    loose = bawn.host_sh("git commit-tree -m loose HEAD^{tree}").stdout.strip()
+    staged(bawn, f"git gc -q --prune=now; git cat-file -e {loose} || echo pruned > file")
+    bawn.host_sh(f"git tag mine {loose}")
+    bawn("stage", "apply").check()
+    assert bawn.host_sh("cat file; git show -s --format=%s mine; git fsck").stdout == (
+        "pruned\nloose\n")
+    assert bawn("stage", "list", "--json").json() == []
+
 
 def test_the_guards_verdicts_apply_to_an_unguarded_layer(bawn, workspace):
     bawn.write("deny.lock", "one\n")

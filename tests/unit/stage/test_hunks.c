@@ -1,6 +1,5 @@
 #include "stage/hunks.h"
 
-
 #include "unit/unit.h"
 
 enum {
