@@ -174,31 +174,79 @@ static bool still_there(int watch, const struct stat *now)
 
 /* dnotify, because closing an inotify instance waits several milliseconds for the kernel, and a
  * user may have only 128 of them. */
-static void keep_watching(struct covers *covers, struct cover *cover)
+static int watch_directory(struct covers *covers, const char *directory, const struct stat *status)
 {
-    struct stat status;
-    autofree char *directory = nearest_existing_parent(cover->path, &status);
     const json_t *known = json_object_get(covers->watches, directory);
-    cover->watch = known ? (int)json_integer_value(known) : -1;
-    if (known && (cover->watch < 0 || still_there(cover->watch, &status)))
-        return;
-    close_fd(&cover->watch);
-    cover->watch = open_watch(directory);
-    covers->need_polling |= cover->watch < 0 && errno != EACCES;
-    (void)json_object_set_new_nocheck(covers->watches, directory, json_integer(cover->watch));
+    int watch = known ? (int)json_integer_value(known) : -1;
+    if (known && (watch < 0 || still_there(watch, status)))
+        return watch;
+    close_fd(&watch);
+    watch = open_watch(directory);
+    covers->need_polling |= watch < 0 && errno != EACCES;
+    (void)json_object_set_new_nocheck(covers->watches, directory, json_integer(watch));
+    return watch;
+}
+
+/* What one pass has learnt of the directories on the way to the last path. Most hidden paths are
+ * absent and share their first components, so this spares start-up a thousand system calls. */
+struct descent {
+    struct buf directory; /* the deepest that exists; "" for the root */
+    struct buf missing;   /* the name beneath it that does not, or "" */
+    json_t *seen;         /* the watches of this pass, by directory */
+};
+
+static int watch_once(struct covers *covers, struct descent *descent, const char *directory)
+{
+    const json_t *seen = json_object_get(descent->seen, directory);
+    struct stat status;
+    if (seen)
+        return (int)json_integer_value(seen);
+    int watch = stat(directory, &status) < 0 ? -1 : watch_directory(covers, directory, &status);
+    (void)json_object_set_new_nocheck(descent->seen, directory, json_integer(watch));
+    return watch;
+}
+
+/* Watches the nearest directory above the cover that exists, and returns whether that is its own.
+ */
+static bool descend(struct covers *covers, struct descent *descent, struct cover *cover)
+{
+    struct buf *known = &descent->directory;
+    while (known->len > 0 &&
+           !(starts_with(cover->path, known->data) && cover->path[known->len] == '/'))
+        buf_truncate(known, (size_t)(strrchr(known->data, '/') - known->data));
+    for (;;) {
+        const char *next = strchr(cover->path + known->len + 1, '/');
+        autofree char *below = next ? xstrndup(cover->path, (size_t)(next - cover->path)) : NULL;
+        struct stat status;
+        bool known_missing = below && streq(below, buf_text(&descent->missing));
+        if (!below || known_missing || stat(below, &status) < 0 || !S_ISDIR(status.st_mode)) {
+            const char *directory = known->len ? known->data : "/";
+            bool watched = json_object_get(descent->seen, directory);
+            cover->watch = watch_once(covers, descent, directory);
+            /* It may have appeared just before the watch began. */
+            if (below && !watched)
+                continue;
+            buf_truncate(&descent->missing, 0);
+            buf_add_text(&descent->missing, below ? below : "");
+            return !below;
+        }
+        buf_add_text(known, below + known->len);
+    }
 }
 
 int covers_refresh(struct covers *covers, int fd, struct error *err)
 {
-    for (struct cover *cover = covers->list; cover < covers->list + covers->count; cover++) {
-        if (fd >= 0 && cover->watch != fd)
-            continue;
-        /* In this order, nothing can change unseen between the two. */
-        keep_watching(covers, cover);
-        if (put_on(covers, cover, false, err) < 0)
-            return -1;
+    struct descent descent = {.seen = json_object()};
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < covers->count; i++) {
+        struct cover *cover = &covers->list[i];
+        if ((fd < 0 || cover->watch == fd) && descend(covers, &descent, cover))
+            result = put_on(covers, cover, false, err);
     }
-    return 0;
+    buf_free(&descent.directory);
+    buf_free(&descent.missing);
+    json_decref(descent.seen);
+    return result;
 }
 
 bool covers_need_polling(const struct covers *covers)

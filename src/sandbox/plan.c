@@ -78,11 +78,30 @@ static bool is_hidden(const struct planner *planner, const char *path)
            verdict_read(planner->policy, path).outcome == OUTCOME_DENY;
 }
 
+static bool may_be_reopened(const struct policy *policy, const char *path)
+{
+    static const enum key keys[] = {KEY_ALLOW_READ, KEY_ALLOW_WRITE};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        for_each_rule (rule, policy, keys[i]) {
+            if (rule->glob || path_within(rule->real, path))
+                return true;
+        }
+    }
+    return false;
+}
+
 static void add_rule_points(struct planner *planner, enum key key)
 {
     for_each_rule (rule, planner->policy, key) {
         if (rule->glob)
             continue;
+        /* Most credential stores are absent, and are only looked for when the covers are watched.
+         */
+        if (key == KEY_DENY_READ && rule->absent && rule->origin.layer == LAYER_DEFAULT &&
+            !may_be_reopened(planner->policy, rule->real)) {
+            strv_add(&planner->plan->absent, rule->real);
+            continue;
+        }
         strv_add(&planner->points, rule->real);
         if (key == KEY_DENY_READ || streq(rule->real, rule->text))
             continue;
@@ -208,6 +227,7 @@ static int place_all(struct planner *planner, struct error *err)
         if (plan->count > before)
             enclosing[depth++] = before;
     }
+    strv_sort_unique(&plan->absent);
     return 0;
 }
 

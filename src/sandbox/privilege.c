@@ -13,10 +13,12 @@
 int privilege_drop(struct error *err)
 {
     /* In a container the set is empty already, and the right to change it is gone. */
-    for (int capability = 0, held = 0; (held = prctl(PR_CAPBSET_READ, capability)) >= 0;
-         capability++) {
-        if (held && prctl(PR_CAPBSET_DROP, capability) < 0)
-            return fail_errno(err, "cannot drop capability %d", capability);
+    for (int capability = 0;; capability++) {
+        int held = prctl(PR_CAPBSET_DROP, capability) == 0 ? 0 : prctl(PR_CAPBSET_READ, capability);
+        if (held < 0)
+            break;
+        if (held)
+            return fail(err, "cannot drop capability %d", capability);
     }
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
