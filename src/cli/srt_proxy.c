@@ -67,14 +67,13 @@ static void on_event(void *owner, const json_t *event)
 static int check_parent(const struct srt_proxy *proxy, struct error *err)
 {
     const char *url = proxy->parent ? proxy->parent : "";
-    const char *rest = strstr(url, "://");
     bool secure = starts_with(url, "https://");
-    size_t len = rest ? strcspn(rest + 3, "/@?#") : 0;
+    const char *rest = secure || starts_with(url, "http://") ? strchr(url, '/') + 2 : "";
+    size_t len = strcspn(rest, "/@?#");
     struct host host;
     uint16_t port = 0;
-    if (!(secure || starts_with(url, "http://")) ||
-        (rest[3 + len] && !streq(rest + 3 + len, "/")) ||
-        host_parse_with_port(rest + 3, len, &host, &port, err) < 0)
+    if ((rest[len] && !streq(rest + len, "/")) ||
+        host_parse_with_port(rest, len, &host, &port, err) < 0)
         return fail(err, "--parent-proxy needs http://HOST:PORT or https://HOST:PORT");
     if (proxy->token_file && !secure && !host_is_loopback(&host))
         return fail(err, "--parent-proxy-token-file needs an https or loopback --parent-proxy");

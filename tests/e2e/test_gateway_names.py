@@ -66,6 +66,12 @@ def test_a_real_handshake_works_only_with_the_allowed_name(proxy, net):
     assert server.server_names == ["allowed.test"]
 
 
+def test_a_real_handshake_with_a_retry_request_works(proxy, net):
+    context = net.authority.issue("allowed.test").server_context()
+    context.set_ecdh_curve("secp521r1")  # no client guesses this one
+    assert proxy.curl(net.http("allowed.test", None, 443, context).url).startswith("hello")
+
+
 @NAMES
 def test_splitting_and_waiting_change_nothing(proxy, net, name):
     server = Recorder(net, (0, b"greeting"))

@@ -1,6 +1,7 @@
 """The gateway as `bawn run` uses it, with no proxy protocol in between."""
 
 import json
+import socket
 
 from lab.proxy import Upstream, read_to_end
 from lab.waiting import wait_for
@@ -45,3 +46,14 @@ def test_an_upstream_proxy_is_used_and_its_password_stays_outside(bawn, net):
                      env={"HTTPS_PROXY": "http://me:made-up@corp.test:3128"})
     assert result.stdout.startswith("hello from allowed.test") and "made-up" not in result.stdout
     assert upstream.seen == ["CONNECT allowed.test:443"]
+
+
+def test_only_a_listed_abstract_socket_is_reached(bawn):
+    code = ("import socket; peer = socket.socket(socket.AF_UNIX)\n"
+            "print(peer.connect_ex('\\0bawn-lab') or peer.send(b'hello'))")
+    with socket.create_server("\0bawn-lab", family=socket.AF_UNIX) as listener:
+        listener.settimeout(20)
+        assert bawn.python(code).check().stdout != "5\n"
+        assert bawn.python(code, "--allow-socket", "@bawn-lab").check().stdout == "5\n"
+        with listener.accept()[0] as first:
+            assert read_to_end(first) == b"hello"

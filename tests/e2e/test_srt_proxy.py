@@ -146,5 +146,6 @@ def test_exit_statuses(bawn, outside):
     assert Host(bawn, hello={**HELLO, "proto": 2}).process.wait(TIMEOUT) == 1
     (outside / "srt-proxy").symlink_to(bawn.executable)
     for flags in (["--listen", "127.0.0.1:0"], ["--decider-fd", 0], ["--unknown"],
-                  ["--decider-fd", 0, "--listen", "0.0.0.0:0"]):
+                  ["--decider-fd", 0, "--listen", "0.0.0.0:0"],
+                  ["--decider-fd", 0, "--listen", "0", "--ca-fd", 0, "--parent-proxy", "a.test:1"]):
         bawn.host(outside / "srt-proxy", *flags).check(2)
