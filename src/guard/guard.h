@@ -21,9 +21,9 @@ struct guard_config {
 /* Whether this kernel can run the guard. The error says what is missing. */
 MUST_USE int guard_available(struct error *err);
 
-/* Opens the file by which the guards of one user keep out of each other's way. For init, in its own
- * mount namespace, while the host's /dev/shm is still in view. Returns 0 where that has no room for
- * it. */
+/* Opens the file by which the guards of one user keep out of each other's way, or returns 0 where
+ * /dev/shm has no room for it. Call it before the mount namespace is made: a mount with a file open
+ * for writing cannot be made read-only. */
 MUST_USE int guard_open_interlock(void);
 
 /* For the process that becomes the command, after its mounts are final, its capabilities are gone

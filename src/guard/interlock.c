@@ -11,12 +11,9 @@ enum {
 
 int guard_open_interlock(void)
 {
-    /* Through a mount of its own: one with a file open for writing cannot be made read-only. */
-    autoclose int mount = (int)syscall(SYS_open_tree, AT_FDCWD, "/dev/shm",
-                                       OPEN_TREE_CLONE | AT_RECURSIVE | O_CLOEXEC);
-    autofree char *name = xasprintf("bawn-%u.lock", geteuid());
+    autofree char *path = xasprintf("/dev/shm/bawn-%u.lock", geteuid());
     autoclose int fd =
-        openat(mount, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IWUSR);
+        open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IWUSR);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
         return 0;
