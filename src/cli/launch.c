@@ -3,23 +3,10 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/user.h"
 #include "judge/weaker.h"
-#include "limits/user.h"
 #include "run/join.h"
 #include "sandbox/front.h"
-
-/* Another user has another home, with other settings and other secrets to hide. */
-static int become_user(const struct options *options, struct policy *policy, struct error *err)
-{
-    int switched = user_switch(policy, err);
-    if (switched <= 0)
-        return switched;
-    autopolicy struct policy before = *policy;
-    *policy = (struct policy){0};
-    if (settings_load(&options->request, policy, err) < 0)
-        return -1;
-    return user_check_policy(&before, policy, err);
-}
 
 static void warn(const struct policy *policy)
 {
@@ -47,7 +34,7 @@ int cli_launch(const struct options *options, struct run run)
     struct run_result result = {.exit_status = EXIT_BAWN};
     if (settings_load(&options->request, &policy, &result.failure) == 0 &&
         limits_create(&policy, &limits, &result.failure) == 0 &&
-        become_user(options, &policy, &result.failure) == 0) {
+        cli_become_user(&options->request, &policy, &result.failure) == 0) {
         settings_prepare_run(&policy);
         warn(&policy);
         run.policy = &policy;
