@@ -14,6 +14,10 @@ enum {
     MOST_TURNS = 8,     /* reads of one flow before the others get their turn */
     BULK_BYTES = 16384, /* after a read this large, more is likely to be waiting */
     SETTLE_CHECK_MS = 10,
+    BATCH_BYTES = 192 << 10,
+    BATCH_MS = 1,
+    STREAK_BYTES = 1 << 20,
+    MOST_BACK_OFFS = 10,
 };
 
 /* One direction. It reads only when it holds nothing, which is the back-pressure. */
@@ -27,6 +31,9 @@ struct flow {
     short awaited;
     bool source_ended;
     bool over;
+    bool batching;
+    unsigned back_offs;
+    uint64_t streak; /* bytes since `batching` last changed */
 };
 
 struct tunnel {
@@ -107,7 +114,24 @@ static void flow_await(struct flow *flow, short what)
     flow->awaited = what;
     flow->watch = watch_new(flow->tunnel->conn->gateway, what == EV_READ ? flow->from : flow->to,
                             (short)(what | EV_PERSIST), on_ready, flow);
-    watch_add(flow->watch, -1);
+    watch_add(flow->watch, what == EV_READ && flow->batching ? BATCH_MS : -1);
+}
+
+/* Waking for each TLS record of a fast download costs several times as much as moving its bytes, so
+ * after a long streak the flow wakes only for a batch, until one fails to fill in time. A sender
+ * that waits for replies never fills one, and each short try doubles the streak before the next. */
+static void flow_set_batching(struct flow *flow, bool on)
+{
+    int least = on ? BATCH_BYTES : 1;
+    (void)setsockopt(flow->from, SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least);
+    if (!on && flow->streak >= STREAK_BYTES)
+        flow->back_offs = 0;
+    else if (!on && flow->back_offs < MOST_BACK_OFFS)
+        flow->back_offs++;
+    flow->batching = on;
+    flow->streak = 0;
+    flow->awaited = 0;
+    flow_await(flow, EV_READ);
 }
 
 static bool flow_holds(const struct flow *flow)
@@ -170,6 +194,7 @@ static ssize_t flow_take(struct flow *flow)
     }
     flow->source_ended = got == 0;
     *flow->counter += (uint64_t)got;
+    flow->streak += (uint64_t)got;
     if (!tunnel->gate.arg || flow != &tunnel->up)
         return got;
     enum gate_state state = tunnel->gate.from_client(tunnel->gate.arg, got == 0, &flow->copied);
@@ -203,7 +228,10 @@ static void on_ready(int fd, short what, void *arg)
     (void)fd;
     struct flow *flow = arg;
     struct tunnel *tunnel = flow->tunnel;
-    if (tunnel->settle || (what & EV_TIMEOUT))
+    bool late = (what & EV_TIMEOUT) && flow->batching && flow->awaited == EV_READ;
+    if (late)
+        flow_set_batching(flow, false);
+    if (tunnel->settle || ((what & EV_TIMEOUT) && !late))
         tunnel_break(tunnel);
     bool more = flow->awaited == EV_READ || flow_give(flow);
     for (int turn = 0; more && turn < MOST_TURNS; turn++) {
@@ -212,6 +240,9 @@ static void on_ready(int fd, short what, void *arg)
             return;
         more = flow_give(flow) && got >= BULK_BYTES;
     }
+    if (!flow->batching && !flow->over && flow->awaited == EV_READ && !tunnel->gate.arg &&
+        flow->streak >= (uint64_t)STREAK_BYTES << flow->back_offs)
+        flow_set_batching(flow, true);
     if (tunnel->up.over && tunnel->down.over && !tunnel->settle)
         tunnel_end(tunnel);
 }

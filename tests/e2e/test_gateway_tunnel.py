@@ -45,6 +45,19 @@ def test_bulk_data_arrives_intact_in_both_directions_at_once(proxy, net):
     wait_for(lambda: open_connections(proxy) == 0, "the tunnel to end")
 
 
+def test_the_tail_of_each_large_reply_arrives(proxy, net):
+    size = (3 << 20) + 1
+
+    def talker(peer):
+        while peer.recv(1):
+            peer.sendall(bytes(size))
+    net.tcp("a.lab.test", 9, talker)
+    with proxy.connect("a.lab.test:9") as peer:
+        for _ in range(16):
+            peer.sendall(b"?")
+            assert len(read_exactly(peer, size)) == size
+
+
 @pytest.mark.parametrize("sent", [b"", b"word", b"\x16", b"a line\n" * 50000], ids=len)
 def test_the_reply_to_a_half_close_arrives(proxy, net, sent):
     net.tcp("a.lab.test", 9, lambda peer: peer.sendall(b"%d" % len(read_to_end(peer))))
