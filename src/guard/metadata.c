@@ -64,11 +64,13 @@ long serve_chown(struct call *call)
     return result == -EINVAL ? -EPERM : result;
 }
 
+#ifdef SYS_lchown
 long serve_lchown(struct call *call)
 {
     call->flags = AT_SYMLINK_NOFOLLOW;
     return serve_chown(call);
 }
+#endif
 
 /* `times` is ignored if the caller passed none. */
 static long set_times(struct call *call, const struct timespec times[2])

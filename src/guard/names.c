@@ -82,11 +82,13 @@ long serve_unlink(struct call *call)
     return call_result(unlinkat(place.directory, name, call->flags));
 }
 
+#ifdef SYS_rmdir
 long serve_rmdir(struct call *call)
 {
     call->flags = AT_REMOVEDIR;
     return serve_unlink(call);
 }
+#endif
 
 long serve_link(struct call *call)
 {

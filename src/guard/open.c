@@ -235,11 +235,13 @@ long serve_open(struct call *call)
     return unnamed ? create_unnamed(call, &place) : open_existing(call, &place);
 }
 
+#ifdef SYS_creat
 long serve_creat(struct call *call)
 {
     call->flags = O_CREAT | O_WRONLY | O_TRUNC;
     return serve_open(call);
 }
+#endif
 
 /* Message queues are the sandbox's own, but Landlock sees them as files that no rule can name. */
 long serve_mq_open(struct call *call)
