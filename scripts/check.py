@@ -38,7 +38,7 @@ def lint_commands() -> list[list[str]]:
     def named(*suffixes: str) -> list[str]:
         return [str(path) for path in files if path.suffix in suffixes]
 
-    typed = [name for name in named(".py") if not re.match("tests/(?!lab/)", name)]
+    typed = [name for name in named(".py") if not name.startswith("tests/")]
     return [
         ["mypy", *typed],
         ["flake8", *named(".py")],

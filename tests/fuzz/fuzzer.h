@@ -4,5 +4,5 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Returns 0, and aborts if a property does not hold. */
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+/* Takes the input and its size. Returns 0, and aborts if a property does not hold. */
+int LLVMFuzzerTestOneInput(const uint8_t *, size_t);
