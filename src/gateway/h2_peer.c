@@ -274,7 +274,7 @@ static void step_stream(struct h2_peer *peer, struct h2_stream *stream)
         stream->unacknowledged = waiting;
     }
     const struct flow *out = stream->out;
-    if (!out || !stream->deferred)
+    if (!stream->exchange || !out || !stream->deferred)
         return;
     if (out->bytes.len > 0 || out->state == FLOW_ENDED) {
         stream->deferred = false;

@@ -47,8 +47,8 @@ MUST_USE struct h2_peer *h2_peer_new(const struct h2_role *role, struct session 
                                      struct wire *wire);
 /* Reads, steps each stream and writes. Returns false once the connection is finished. */
 bool h2_peer_step(struct h2_peer *peer);
-/* Calls nothing back. */
-void h2_peer_free(void *peer);
+/* Takes the peer, and calls nothing back. */
+void h2_peer_free(void *arg);
 
 MUST_USE struct h2_stream *h2_stream_new(struct h2_peer *peer, int32_t id);
 void h2_stream_reset(struct h2_peer *peer, struct h2_stream *stream, uint32_t code);

@@ -52,8 +52,8 @@ void queue_move(struct queue *to, struct queue *from)
         queue_free(to);
         *to = *from;
         *from = (struct queue){0};
-    } else {
-        queue_add(to, queue_view(from).at, from->len);
+    } else if (from->data) {
+        queue_add(to, from->data + from->start, from->len);
         queue_free(from);
     }
 }

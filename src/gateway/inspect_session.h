@@ -64,8 +64,8 @@ struct session {
 /* Takes the connection and `ssl`, which is NULL for plain HTTP and otherwise has the connection's
  * early bytes. Copies `doom`, which may be NULL. The session may have ended on return. */
 void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom);
-/* Runs the loop; for a wire's callback. The session may have ended on return. */
-void session_run(void *session);
+/* Runs a session's loop, as a wire's callback. It may have ended on return. */
+void session_run(void *arg);
 /* Has the loop run soon. Safe from anywhere. */
 void session_wake(struct session *session);
 /* Closes the connection at once. */

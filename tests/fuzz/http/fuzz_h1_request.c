@@ -22,9 +22,9 @@ static void check_forwarding(struct http_request *request, const struct h1_facts
     http_request_free(&again);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct cursor input = cursor_over(bytes, len);
+    struct cursor input = cursor_over(data, size);
     struct http_request request;
     struct h1_facts facts;
     struct h1_problem problem;
@@ -32,10 +32,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
     while (result == H1_DONE && h1_parse_request(&input, &request, &facts, &problem) == H1_DONE) {
         if (request.authority && facts.form != H1_AUTHORITY)
             check_forwarding(&request, &facts);
-        struct cursor data;
+        struct cursor piece;
         do
-            result = h1_parse_body(&facts.body, &input, &data, &request.fields, &problem);
-        while (result == H1_MORE && data.left > 0);
+            result = h1_parse_body(&facts.body, &input, &piece, &request.fields, &problem);
+        while (result == H1_MORE && piece.left > 0);
         http_request_free(&request);
     }
     return 0;

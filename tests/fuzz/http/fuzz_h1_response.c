@@ -20,17 +20,17 @@ static void check_forwarding(const struct http_response *response, const struct 
     http_response_free(&again);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct cursor input = cursor_over(bytes, len);
+    struct cursor input = cursor_over(data, size);
     struct http_response response;
     struct h1_facts facts;
     struct h1_problem problem;
     while (h1_parse_response(&input, "GET", &response, &facts, &problem) == H1_DONE) {
         check_forwarding(&response, &facts);
-        struct cursor data;
-        while (h1_parse_body(&facts.body, &input, &data, &response.fields, &problem) == H1_MORE &&
-               data.left > 0)
+        struct cursor piece;
+        while (h1_parse_body(&facts.body, &input, &piece, &response.fields, &problem) == H1_MORE &&
+               piece.left > 0)
             continue;
         http_response_free(&response);
     }

@@ -6,9 +6,9 @@ enum {
     MARGIN = 8,
 };
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct cursor got = cursor_over(bytes, len);
+    struct cursor got = cursor_over(data, size);
     struct cursor asked;
     if (!cursor_until(&got, '\n', &asked))
         return 0;

@@ -30,9 +30,9 @@ static void check_entry(const char *entry, const struct request *request)
         abort();
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    autofree char *entry = xstrndup((const char *)bytes, len);
+    autofree char *entry = xstrndup((const char *)data, size);
     char *newline = strchr(entry, '\n');
     if (!newline)
         return 0;
