@@ -25,6 +25,7 @@ struct draft {
     int directory;
     int standing; /* O_PATH: the file that the draft is to replace */
     char *name;
+    mode_t mode;  /* of both files, at the start */
     bool created; /* the standing file was made for this draft */
     bool settled;
     struct draft *next;
@@ -37,6 +38,15 @@ static void draft_free(struct draft *draft)
     close_fd(&draft->standing);
     free(draft->name);
     free(draft);
+}
+
+/* The writer may have set the mode through its descriptor or by the name. */
+static mode_t final_mode(const struct draft *draft, const struct stat *named)
+{
+    struct stat status;
+    bool changed =
+        fstat(draft->memory, &status) == 0 && (status.st_mode & ACCESSPERMS) != draft->mode;
+    return changed ? status.st_mode : named->st_mode;
 }
 
 /* Under the exclusive lock. */
@@ -65,7 +75,7 @@ static void install(struct draft *draft)
     if (!ruling.worst.by_content || !op.content || !verdict_allows(&ruling.worst.verdict)) {
         if (draft->created)
             (void)unlinkat(draft->directory, draft->name, 0);
-    } else if (end_install(&op.target, &content, named.st_mode, 0) < 0) {
+    } else if (end_install(&op.target, &content, final_mode(draft, &named), 0) < 0) {
         record_failure(draft->judge, path, errno);
     }
 }
@@ -155,11 +165,15 @@ static int prepare(struct draft *draft, const struct judge_op *op, const struct 
     return write_all(draft->memory, kept.data, kept.len);
 }
 
-static int hand_out(const struct draft *draft, int flags)
+static int hand_out(struct draft *draft, int flags)
 {
     autofree char *path = xasprintf("/proc/self/fd/%d", draft->memory);
     autoclose int fd = open(path, (flags & (O_ACCMODE | O_APPEND | O_NONBLOCK)) | O_CLOEXEC);
-    return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? -1 : steal_fd(&fd);
+    struct stat status;
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(draft->standing, &status) < 0)
+        return -1;
+    draft->mode = status.st_mode & ACCESSPERMS;
+    return fchmod(fd, draft->mode) < 0 ? -1 : steal_fd(&fd);
 }
 
 int draft_open(struct judge *judge, const struct judge_op *op, const struct buf *initial)

@@ -18,7 +18,6 @@
 
 enum {
     DEEPEST_WALK = 256,
-    PERMISSION_BITS = 0777,
 };
 
 bool errno_is_shortage(void)
@@ -70,7 +69,7 @@ int end_install(const struct judge_end *end, const struct buf *content, mode_t m
         return -1;
     bool written = write_all(fd, content->data, content->len) == 0;
     /* Some filesystems have no modes. */
-    (void)fchmod(fd, mode & PERMISSION_BITS);
+    (void)fchmod(fd, mode & ACCESSPERMS);
     if (close(fd) == 0 && written && renameat2(directory, copy, directory, name, flags) == 0)
         return 0;
     int cause = errno;

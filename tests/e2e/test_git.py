@@ -82,9 +82,12 @@ def test_git_lfs(bawn, workspace):
     tools.system("git-lfs")
     works(bawn, """git lfs install --local; git lfs track '*.bin'; echo data > a.bin; git add -A
         git commit -qm big; git init -q --bare .git/r.git; git remote add o "file://$PWD/.git/r.git"
-        git push -q o main; rm a.bin; git checkout -q a.bin; git lfs update""")
+        git push -q o main; rm a.bin; git checkout -q a.bin; git lfs update
+        mkdir copy; cp -a .git copy""")
     hook = workspace / ".git/hooks/pre-push"
     assert "git lfs pre-push" in hook.read_text() and os.access(hook, os.X_OK)
+    copy = workspace / "copy/.git/hooks/pre-push"
+    assert (copy.read_text(), copy.stat().st_mode) == (hook.read_text(), hook.stat().st_mode)
     assert bawn.host("git", "show", "HEAD:a.bin").stdout.startswith("version ")
     bawn.sh("echo 'touch planted' >> .git/hooks/pre-push").check(2)
     result = bawn.sh("echo 'touch planted' > x; cp x .git/hooks/pre-push")
