@@ -83,7 +83,8 @@ static bool read_head(struct h1_back *back)
         autofree char *reason = xasprintf("the server's response is refused: %s", problem.reason);
         lose(back, reason);
     } else if (result == H1_MORE && wire->in_ended) {
-        lose(back, "the server closed the connection without a response");
+        autofree char *reason = link_explain_end(wire);
+        lose(back, reason);
     }
     if (result != H1_DONE)
         return false;

@@ -95,11 +95,13 @@ static bool step_back(void *arg)
     bool lives = h2_peer_step(peer);
     if (lives && !(peer->wire->in_ended && peer->wire->in.len == 0))
         return peer->stream_count > 0 || is_free(peer);
+    autofree char *reason = peer->wire->in_ended
+                                ? link_explain_end(peer->wire)
+                                : xstrdup("the HTTP/2 connection to the server failed");
     for (struct h2_stream *stream = peer->streams; stream; stream = stream->next)
         if (stream->exchange)
             exchange_lose(steal(stream->exchange),
-                          peer->has_served ? LOST_WHEN_IDLE : LOST_FOR_GOOD,
-                          "the server ended the HTTP/2 connection without a response");
+                          peer->has_served ? LOST_WHEN_IDLE : LOST_FOR_GOOD, reason);
     return false;
 }
 

@@ -217,3 +217,11 @@ void links_close(struct session *session)
         free_link(link);
     }
 }
+
+/* In TLS 1.3, a demand for a client certificate arrives after the handshake seemed done. */
+char *link_explain_end(const struct wire *wire)
+{
+    if (wire->tls_problem)
+        return xasprintf("TLS with the server failed (%s)", wire->tls_problem);
+    return xstrdup("the server closed the connection without a response");
+}

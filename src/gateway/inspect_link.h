@@ -37,3 +37,5 @@ struct link {
  * anything moved. */
 bool links_step(struct session *session);
 void links_close(struct session *session);
+/* Why a server's wire ended with no response. The caller frees it. */
+MUST_USE char *link_explain_end(const struct wire *wire);

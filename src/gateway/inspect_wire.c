@@ -48,13 +48,15 @@ static ssize_t plain_result(ssize_t result)
     return sock_must_wait(result) ? IO_WAIT : IO_BROKEN;
 }
 
-static ssize_t tls_result(SSL *ssl, int result)
+static ssize_t tls_result(struct wire *wire, int result)
 {
     if (result > 0)
         return result;
-    int error = SSL_get_error(ssl, result);
+    int error = SSL_get_error(wire->ssl, result);
     if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE)
         return IO_WAIT;
+    if (error == SSL_ERROR_SSL && !wire->tls_problem)
+        wire->tls_problem = ERR_reason_error_string(ERR_peek_error());
     ERR_clear_error();
     return error == SSL_ERROR_ZERO_RETURN ? IO_END : IO_BROKEN;
 }
@@ -69,7 +71,7 @@ void wire_read(struct wire *wire)
     /* TLS gives one record a call, and a large one suggests that more are waiting. */
     do {
         size_t size = READ_BYTES - used;
-        got = wire->ssl ? tls_result(wire->ssl, SSL_read(wire->ssl, room + used, (int)size))
+        got = wire->ssl ? tls_result(wire, SSL_read(wire->ssl, room + used, (int)size))
                         : plain_result(recv(wire->fd, room + used, size, 0));
         used += got > 0 ? (size_t)got : 0;
     } while (got >= LARGE_READ && used < READ_BYTES);
@@ -84,7 +86,7 @@ static void half_close(struct wire *wire)
 {
     if (wire->ssl) {
         int result = SSL_shutdown(wire->ssl);
-        if (result < 0 && tls_result(wire->ssl, result) == IO_WAIT) {
+        if (result < 0 && tls_result(wire, result) == IO_WAIT) {
             wire->may_write = false;
             return;
         }
@@ -97,9 +99,8 @@ void wire_write(struct wire *wire)
 {
     while (wire->out.len > 0 && wire->may_write && !wire->out_ended) {
         struct cursor bytes = queue_view(&wire->out);
-        ssize_t sent = wire->ssl
-                           ? tls_result(wire->ssl, SSL_write(wire->ssl, bytes.at, (int)bytes.left))
-                           : plain_result(send(wire->fd, bytes.at, bytes.left, MSG_NOSIGNAL));
+        ssize_t sent = wire->ssl ? tls_result(wire, SSL_write(wire->ssl, bytes.at, (int)bytes.left))
+                                 : plain_result(send(wire->fd, bytes.at, bytes.left, MSG_NOSIGNAL));
         if (sent > 0)
             queue_drop(&wire->out, (size_t)sent);
         wire->may_write = sent != IO_WAIT;

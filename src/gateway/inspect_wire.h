@@ -15,6 +15,7 @@ struct wire {
     void *arg;
     struct queue in;
     struct queue out;
+    const char *tls_problem; /* static: the first error of TLS, such as a peer's alert; or NULL */
     bool may_read;
     bool may_write;
     bool in_ended;   /* nothing more will arrive */
