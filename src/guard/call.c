@@ -4,6 +4,7 @@
 #include "guard/landlock.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
     /* Bounds the retries of a call that keeps losing races. */
@@ -74,6 +75,12 @@ static long run(struct call *call, const struct seccomp_data *data)
     return -EAGAIN;
 }
 
+/* Whether any signal takes a caller away from a call that the guard has begun. */
+static bool is_interruptible(const struct call *call)
+{
+    return call->guard->abi < LANDLOCK_ABI_REFER;
+}
+
 static int reply(const struct call *call, long result)
 {
     struct seccomp_notif_resp response = {.id = call->id};
@@ -83,7 +90,14 @@ static int reply(const struct call *call, long result)
         response.error = (int)result;
     else
         response.val = result;
-    return ioctl(call->guard->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    /* The signal is pending when the call returns, as the kernel's would be, unless it would make
+     * the caller start again and be signalled again. */
+    if (call->signal && !is_interruptible(call) && call_is_live(call))
+        (void)syscall(SYS_tkill, call->thread, call->signal);
+    int sent = ioctl(call->guard->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    if (call->signal && is_interruptible(call) && sent == 0)
+        (void)syscall(SYS_tkill, call->thread, call->signal);
+    return sent;
 }
 
 void call_serve(struct worker *worker, const struct seccomp_notif *request)
@@ -103,7 +117,7 @@ void call_serve(struct worker *worker, const struct seccomp_notif *request)
     char room[2][PATH_MAX];
     decode(&call, handlers[data->nr].layout, data->args, room);
     struct replay *replay = &call.guard->replay;
-    bool begun = call.guard->abi < LANDLOCK_ABI_REFER && replay_begin(replay, call.thread);
+    bool begun = is_interruptible(&call) && replay_begin(replay, call.thread);
     long result = run(&call, data);
     if (reply(&call, result) < 0 && result >= 0)
         replay_keep(replay, call.thread, fingerprint(&call, data), result);

@@ -34,6 +34,7 @@ struct call {
     int fd;
     int flags;
     uint64_t values[4];
+    int signal; /* to raise in the caller with the reply, or 0 */
     bool locked;
     bool exclusive;         /* how call_lock() locks */
     struct flock interlock; /* what is held of it; nothing if l_len is 0 */

@@ -198,13 +198,6 @@ int caller_directory(const struct call *call, int fd)
     return fd == AT_FDCWD ? open_in_proc(call, "cwd", O_PATH) : caller_descriptor(call, fd);
 }
 
-void caller_signal(const struct call *call, int number)
-{
-    struct caller_status status;
-    if (caller_status(call, &status) == 0 && call_is_live(call))
-        (void)syscall(SYS_tgkill, status.process, call->thread, number);
-}
-
 int caller_set_privilege(bool on)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};

@@ -51,8 +51,6 @@ MUST_USE int caller_directory(const struct call *call, int fd);
 MUST_USE int caller_status(const struct call *call, struct caller_status *status);
 /* Gives the worker the caller's umask. */
 MUST_USE int caller_adopt_umask(const struct call *call);
-/* Sends a signal that the call would have raised. */
-void caller_signal(const struct call *call, int number);
 
 /* Leaves this thread no capability but CAP_SYS_PTRACE, and that in effect only if `on`.
  * Returns -1 with errno set. */

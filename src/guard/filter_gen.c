@@ -136,8 +136,8 @@ static void refuse_families(scmp_filter_ctx filter, int call)
     const uint32_t refuse = SCMP_ACT_ERRNO(EAFNOSUPPORT);
     for (uint32_t family = 0; family < AF_NETLINK; family++)
         if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
-            add_if(filter, refuse, call, SCMP_A0(SCMP_CMP_EQ, family));
-    add_if(filter, refuse, call, SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
+            add_if(filter, refuse, call, SCMP_A0(SCMP_CMP_EQ, family, 0));
+    add_if(filter, refuse, call, SCMP_A0(SCMP_CMP_GT, AF_NETLINK, 0));
 }
 
 static void harden(scmp_filter_ctx filter, bool nested)
@@ -147,7 +147,7 @@ static void harden(scmp_filter_ctx filter, bool nested)
     refuse_requests(filter, EPERM, terminal_requests, ARRAY_LEN(terminal_requests));
     refuse_requests(filter, EOPNOTSUPP, tree_requests, ARRAY_LEN(tree_requests));
     refuse_families(filter, SYS_socket);
-    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_socketpair, SCMP_A0(SCMP_CMP_NE, AF_UNIX));
+    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_socketpair, SCMP_A0(SCMP_CMP_NE, AF_UNIX, 0));
     if (nested)
         return;
     refuse_calls(filter, EPERM, mount_calls, ARRAY_LEN(mount_calls));
@@ -164,13 +164,13 @@ static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, bool 
         for (size_t i = 0; i < ARRAY_LEN(writing); i++)
             add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(flags_at, writing[i]));
     } else if (entry->when == TRAP_ADDRESSED) {
-        add_if(filter, SCMP_ACT_NOTIFY, entry->call, SCMP_A4(SCMP_CMP_NE, 0));
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call, SCMP_A4(SCMP_CMP_NE, 0, 0));
     } else if (entry->when == TRAP_ATTRIBUTES) {
         add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_SETFLAGS));
         add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_FSSETXATTR));
     } else if (entry->when == TRAP_OTHERS_LIMITS) {
-        check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, entry->call, 2, SCMP_A0(SCMP_CMP_NE, 0),
-                               SCMP_A2(SCMP_CMP_NE, 0)),
+        check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, entry->call, 2, SCMP_A0(SCMP_CMP_NE, 0, 0),
+                               SCMP_A2(SCMP_CMP_NE, 0, 0)),
               "add a rule");
     } else {
         add(filter, SCMP_ACT_NOTIFY, entry->call);

@@ -288,7 +288,7 @@ long serve_truncate(struct call *call)
     if (fd < 0)
         return fd;
     if (exceeds_size_limit(call, &place, (uint64_t)size)) {
-        caller_signal(call, SIGXFSZ);
+        call->signal = SIGXFSZ;
         return -EFBIG;
     }
     return call_result(ftruncate(fd, size));

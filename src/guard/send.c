@@ -166,7 +166,7 @@ static long send_whole(struct call *call, struct message *message)
                       : more && !stream ? -EMSGSIZE
                                         : wait_for_socket(call, message->socket, try_send, message);
         if (result == -EPIPE && stream && sent == 0 && !(message->flags & MSG_NOSIGNAL))
-            caller_signal(call, SIGPIPE);
+            call->signal = SIGPIPE;
         if (result < 0)
             return sent > 0 ? (long)sent : result;
         sent += (size_t)result;

@@ -151,10 +151,13 @@ def test_sendmsg_carries_descriptors_credentials_and_much_data(bawn, abi):
         print(0 < left.sendmsg([data]) < len(data))
         show(left.sendmsg, [data])
         right.close()
-        signal.signal(signal.SIGPIPE, lambda *_: print("SIGPIPE"))
+        raised = []
+        signal.signal(signal.SIGPIPE, lambda *_: raised.append(1))
         show(left.sendmsg, [b"x"])
-        """, env=abi) == ["passed", "EPERM", "ok", "True", "True", "True", "EAGAIN", "SIGPIPE",
-                          "EPIPE"]
+        for _ in range(1000):
+            time.sleep(0 if raised else 0.01)
+        print(len(raised))
+        """, env=abi) == ["passed", "EPERM", "ok", "True", "True", "True", "EAGAIN", "EPIPE", "1"]
 
 
 @MECHANISMS
