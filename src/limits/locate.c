@@ -52,8 +52,8 @@ static char *unescape(struct cursor field)
 /* Lines are ID:CONTROLLERS:PATH. */
 static char *own_cgroup(struct cursor cgroups, const char *controller)
 {
-    for (struct cursor line, names; next_item(&cgroups, '\n', &line);)
-        if (cursor_until(&line, ':', &names) && cursor_until(&line, ':', &names) &&
+    for (struct cursor line, id, names; next_item(&cgroups, '\n', &line);)
+        if (cursor_until(&line, ':', &id) && cursor_until(&line, ':', &names) &&
             (controller ? cgroup_lists(names, ',', controller) : names.left == 0))
             return xstrndup((const char *)line.at, line.left);
     return NULL;

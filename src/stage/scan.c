@@ -60,8 +60,13 @@ static struct original first_sight(const struct scan *scan, const struct level *
         original.changed = S_ISREG(change->staged.mode) && was_removed(scan, level, name);
     else if (!S_ISDIR(real->mode))
         original.changed = level->moved || real->changed > scan->baseline->since;
-    if (change->in_layer && !original.changed)
-        original.digest = digest_file(level->real, name, real->mode, real->size);
+    if (!change->in_layer || original.changed)
+        return original;
+    original.digest = digest_file(level->real, name, real->mode, real->size);
+    /* The digest must not be of a version that the user has saved just now. */
+    struct identity again;
+    original.changed = original.digest &&
+                       (identify(level->real, name, &again) < 0 || again.changed != real->changed);
     return original;
 }
 

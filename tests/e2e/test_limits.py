@@ -92,7 +92,8 @@ def test_the_command_cannot_lift_a_limit(bawn, parents):
     inside = (group / "cgroup.procs").read_text().split()
     assert "sh\n" in [Path("/proc", pid, "comm").read_text() for pid in inside]
     nested = bawn.settings({"allowNestedUserNamespaces": True})
-    assert "cannot enforce" in bawn.sh("true", "--pids", "50", "--settings", nested).check(125).stderr
+    refused = bawn.sh("true", "--pids", "50", "--settings", nested).check(125)
+    assert "cannot enforce --pids 50" in refused.stderr
 
 
 @pytest.mark.root

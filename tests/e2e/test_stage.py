@@ -205,7 +205,8 @@ def test_state_inside_the_workspace_is_refused(bawn, workspace):
 
 def test_a_mount_beneath_the_workspace_is_refused_by_name(bawn, workspace):
     result = bawn.host("unshare", "-Urm", "sh", "-ec", f"""
-        mkdir volume; mount -t tmpfs volume volume; {bawn.executable} run --stage echo ran""").check(125)
+        mkdir volume; mount -t tmpfs volume volume
+        {bawn.executable} run --stage echo ran""").check(125)
     assert f"{workspace}/volume is a mount point" in result.stderr and result.stdout == ""
 
 

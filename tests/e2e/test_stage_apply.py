@@ -59,7 +59,8 @@ def test_named_paths_apply_and_the_rest_stays(bawn, workspace):
 CONFLICTS = {
     "both edit": ("echo staged > dir/file", "echo mine > dir/file", "dir/file"),
     "same size and time": ("echo staged > dir/file", "touch -r dir/file /tmp/$$; "
-                           "echo two > dir/file; touch -r /tmp/$$ dir/file; rm /tmp/$$", "dir/file"),
+                           "echo two > dir/file; touch -r /tmp/$$ dir/file; rm /tmp/$$",
+                           "dir/file"),
     "user deletes": ("echo staged >> dir/file", "rm dir/file", "dir/file"),
     "user changes the mode": ("echo staged > dir/file", "chmod 600 dir/file", "dir/file"),
     "stage deletes": ("rm dir/file", "echo mine > dir/file", "dir/file"),
