@@ -212,7 +212,9 @@ static int discard(struct context *context, int argc, char **argv)
         return cli_fail(&err);
     int left = 0;
     if (!whole)
-        left = scan_record(store, &err) < 0 ? -1 : prune_layers(store, &context->paths, &err);
+        left = scan_record(store, &err) < 0
+                   ? -1
+                   : prune_layers(store, &context->paths, &(struct progress){0}, &err);
     if (left < 0 || (left == 0 && store_remove(store, &err) < 0))
         return cli_fail(&err);
     return say(left ? "Discarded; the rest stays in the stage." : "Discarded the stage.");

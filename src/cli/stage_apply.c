@@ -82,12 +82,12 @@ static void print_outcome(const struct apply_result *result, bool roll_back)
 int stage_apply_and_report(struct store *store, struct apply_request *request, bool roll_back)
 {
     struct meter meter = {.next = now_ms() + QUIET_MS, .terminal = isatty(STDERR_FILENO)};
-    request->progress = (struct apply_progress){show_progress, &meter};
+    request->progress = (struct progress){show_progress, &meter};
     __attribute__((cleanup(apply_result_free))) struct apply_result result = {0};
     struct error err;
     int outcome = roll_back ? stage_roll_back(store, &request->progress, &result, &err)
                             : stage_apply(store, request, &result, &err);
-    request->progress = (struct apply_progress){0};
+    request->progress = (struct progress){0};
     if (meter.shown && meter.terminal)
         (void)fputs("\r\033[K", stderr);
     print_paths(&result, request->policy->workspace, roll_back);

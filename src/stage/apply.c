@@ -13,13 +13,6 @@ enum {
     MOST_PASSES = 3
 };
 
-static void show(const struct apply_progress *progress, const char *activity, size_t done,
-                 size_t total)
-{
-    if (progress->show)
-        progress->show(progress->context, activity, done, total);
-}
-
 static int unfinished(struct error *err)
 {
     return fail_with_fix(err, "nothing is lost: clear the cause, then finish with `bawn stage "
@@ -27,12 +20,13 @@ static int unfinished(struct error *err)
 }
 
 /* The last part of an apply or a rollback, once the journal is no longer open. */
-static int tidy(struct store *store, const struct holding *holding, struct apply_result *result,
-                struct error *err)
+static int tidy(struct store *store, const struct holding *holding, const struct progress *progress,
+                struct apply_result *result, struct error *err)
 {
-    if (holding_remove(holding, store, err) < 0)
+    if (holding_remove(holding, store, progress, err) < 0)
         return -1;
-    int left = store_has(store, JOURNAL_FINAL) ? prune_layers(store, &(struct strv){0}, err) : 1;
+    int left =
+        store_has(store, JOURNAL_FINAL) ? prune_layers(store, &(struct strv){0}, progress, err) : 1;
     if (left < 0)
         return -1;
     result->stage_remains = left > 0;
@@ -63,7 +57,7 @@ static int fill(const struct holding *holding, const struct changes *changes,
     qsort(order, count, sizeof(struct step *), by_age);
     for (size_t i = 0; i < count; i++) {
         struct step *step = order[i];
-        show(&request->progress, "copying", i, count);
+        progress_show(&request->progress, "copying", i, count);
         size_t number = (size_t)(step - journal->steps);
         if (holding_fill(holding, changes->trees[step->tree].upper, number, step) == 0)
             continue;
@@ -73,7 +67,7 @@ static int fill(const struct holding *holding, const struct changes *changes,
         refusals_add(&result->refusals, step->path, reason);
         step->kind = STEP_NONE;
     }
-    show(&request->progress, "writing to disk", 0, 0);
+    progress_show(&request->progress, "writing to disk", 0, 0);
     return holding_sync(holding, err);
 }
 
@@ -82,7 +76,7 @@ static int begin(struct store *store, const struct apply_request *request, struc
                  struct holding *holding, struct apply_result *result, struct error *err)
 {
     autochanges struct changes changes = {0};
-    show(&request->progress, "comparing", 0, 0);
+    progress_show(&request->progress, "comparing", 0, 0);
     if (scan_record(store, err) < 0 || scan_changes(store, &changes, err) < 0 ||
         changes_require_paths(&changes, &request->paths, err) < 0)
         return -1;
@@ -92,20 +86,21 @@ static int begin(struct store *store, const struct apply_request *request, struc
         journal_save(journal, store, err) == 0)
         return 0;
     struct error later;
-    if (store_unlink(store, JOURNAL_OPEN, &later) < 0 || tidy(store, holding, result, &later) < 0)
+    if (store_unlink(store, JOURNAL_OPEN, &later) < 0 ||
+        tidy(store, holding, &request->progress, result, &later) < 0)
         return unfinished(err);
     return fail_with_fix(err, "nothing has changed: clear the cause, then apply again");
 }
 
 /* Returns the number of steps that it did. */
 static ssize_t run_pass(const struct journal *journal, const struct holding *holding,
-                        struct judge *judge, const struct apply_progress *progress,
+                        struct judge *judge, const struct progress *progress,
                         struct apply_result *result, struct error *err)
 {
     ssize_t done = 0;
     for (size_t i = 0; i < journal->count; i++) {
         const struct step *step = &journal->steps[i];
-        show(progress, "applying", i, journal->count);
+        progress_show(progress, "applying", i, journal->count);
         enum step_result outcome = step_do(holding, judge, step, i, err);
         if (outcome == STEP_FAILED)
             return -1;
@@ -136,7 +131,7 @@ static int run_steps(const struct journal *journal, const struct holding *holdin
             break;
     }
     judge_free(judge);
-    show(&request->progress, "writing to disk", 0, 0);
+    progress_show(&request->progress, "writing to disk", 0, 0);
     return done < 0 ? -1 : holding_sync(holding, err);
 }
 
@@ -157,7 +152,7 @@ int stage_apply(struct store *store, const struct apply_request *request,
         result->resumed = store_has(store, JOURNAL_OPEN) || store_has(store, JOURNAL_FINAL);
         if (holding_open(&holding, store, err) < 0 || journal_load(&journal, store, err) < 0)
             return -1;
-        if (!result->resumed && tidy(store, &holding, result, err) < 0)
+        if (!result->resumed && tidy(store, &holding, &request->progress, result, err) < 0)
             return unfinished(err);
     }
     if (!result->resumed) {
@@ -168,19 +163,18 @@ int stage_apply(struct store *store, const struct apply_request *request,
     if (store_has(store, JOURNAL_OPEN) &&
         (run_steps(&journal, &holding, request, result, err) < 0 || make_final(store, err) < 0))
         return unfinished(err);
-    show(&request->progress, "tidying", 0, 0);
-    if (tidy(store, &holding, result, err) < 0)
+    if (tidy(store, &holding, &request->progress, result, err) < 0)
         return fail_with_fix(err, "the changes are applied: clear the cause, then run `bawn stage "
                                   "apply` to tidy up");
     return 0;
 }
 
 static int undo_steps(const struct journal *journal, const struct holding *holding,
-                      const struct apply_progress *progress, struct apply_result *result,
+                      const struct progress *progress, struct apply_result *result,
                       struct error *err)
 {
     for (size_t i = journal->count; i-- > 0;) {
-        show(progress, "undoing", journal->count - 1 - i, journal->count);
+        progress_show(progress, "undoing", journal->count - 1 - i, journal->count);
         enum step_result outcome = step_undo(holding, &journal->steps[i], i, err);
         if (outcome == STEP_FAILED)
             return -1;
@@ -191,7 +185,7 @@ static int undo_steps(const struct journal *journal, const struct holding *holdi
     return holding_sync(holding, err);
 }
 
-int stage_roll_back(struct store *store, const struct apply_progress *progress,
+int stage_roll_back(struct store *store, const struct progress *progress,
                     struct apply_result *result, struct error *err)
 {
     if (!store_has(store, STORE_APPLYING))
@@ -206,7 +200,7 @@ int stage_roll_back(struct store *store, const struct apply_progress *progress,
         return unfinished(err);
     /* A journal that came back after a power cut would take missing files for finished steps. */
     (void)fsync(store->directory);
-    return tidy(store, &holding, result, err) < 0 ? unfinished(err) : 0;
+    return tidy(store, &holding, progress, result, err) < 0 ? unfinished(err) : 0;
 }
 
 void apply_result_free(struct apply_result *result)

@@ -4,20 +4,15 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "stage/progress.h"
 #include "stage/refusal.h"
 #include "stage/store.h"
-
-struct apply_progress {
-    /* May be NULL. `activity` is such as "copying". */
-    void (*show)(void *context, const char *activity, size_t done, size_t total);
-    void *context;
-};
 
 struct apply_request {
     const struct policy *policy;
     struct strv paths; /* absolute; empty for every change */
     bool force;        /* also replace what the user has changed */
-    struct apply_progress progress;
+    struct progress progress;
 };
 
 /* Zero-initialise it. */
@@ -35,6 +30,6 @@ struct apply_result {
 MUST_USE int stage_apply(struct store *store, const struct apply_request *request,
                          struct apply_result *result, struct error *err);
 /* Undoes an apply that was cut short. The stage keeps every change. */
-MUST_USE int stage_roll_back(struct store *store, const struct apply_progress *progress,
+MUST_USE int stage_roll_back(struct store *store, const struct progress *progress,
                              struct apply_result *result, struct error *err);
 void apply_result_free(struct apply_result *result);

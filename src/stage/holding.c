@@ -195,10 +195,27 @@ int holding_sync(const struct holding *holding, struct error *err)
     return 0;
 }
 
-int holding_remove(const struct holding *holding, const struct store *store, struct error *err)
+static int remove_directory(const struct holding_ends *ends, const char *name,
+                            const struct progress *progress)
+{
+    autostrv struct strv names = {0};
+    if (list_names(ends->holding, ".", &names) < 0)
+        return -1;
+    /* Backwards, so that .gitignore goes last. */
+    for (size_t done = 0; done < names.count; done++) {
+        progress_show(progress, "removing old files", done, names.count);
+        if (remove_tree(ends->holding, names.items[names.count - 1 - done]) < 0)
+            return -1;
+    }
+    return remove_tree(ends->real, name);
+}
+
+int holding_remove(const struct holding *holding, const struct store *store,
+                   const struct progress *progress, struct error *err)
 {
     for (size_t i = 0; i < holding->tree_count; i++)
-        if (holding->trees[i].real >= 0 && remove_tree(holding->trees[i].real, holding->name) < 0)
+        if (holding->trees[i].holding >= 0 &&
+            remove_directory(&holding->trees[i], holding->name, progress) < 0)
             return fail_errno(err, "cannot remove %s/%s", store->trees.items[i], holding->name);
     return 0;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "stage/journal.h"
+#include "stage/progress.h"
 
 struct holding_ends {
     int real;    /* the staged directory, or -1 if it is gone */
@@ -35,5 +36,5 @@ MUST_USE int holding_fill(const struct holding *holding, int upper, size_t numbe
 /* Makes what has happened in the staged directories survive a power cut. */
 MUST_USE int holding_sync(const struct holding *holding, struct error *err);
 MUST_USE int holding_remove(const struct holding *holding, const struct store *store,
-                            struct error *err);
+                            const struct progress *progress, struct error *err);
 void holding_close(struct holding *holding);

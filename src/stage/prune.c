@@ -79,7 +79,8 @@ static void remove_unchanged(const struct changes *changes, const struct change 
         (void)unlinkat(parent, name, S_ISDIR(change->staged.mode) ? AT_REMOVEDIR : 0);
 }
 
-static int prune(const struct changes *changes, const struct strv *discard, struct error *err)
+static int prune(const struct changes *changes, const struct strv *discard,
+                 const struct progress *progress, struct error *err)
 {
     autofree bool *pinned = xcalloc(changes->count + 1, sizeof *pinned);
     for (size_t i = 0; i < changes->count;) {
@@ -99,9 +100,11 @@ static int prune(const struct changes *changes, const struct strv *discard, stru
             return -1;
         i = chosen ? change->end : i + 1;
     }
-    for (size_t i = changes->count; i-- > 0;)
+    for (size_t i = changes->count; i-- > 0;) {
+        progress_show(progress, "clearing the stage", changes->count - 1 - i, changes->count);
         if (changes->items[i].kind == CHANGE_NONE && !pinned[i])
             remove_unchanged(changes, &changes->items[i]);
+    }
     return 0;
 }
 
@@ -118,13 +121,14 @@ static int renew_baseline(const struct store *store, struct error *err)
     return changes_save_baseline(store, &changes, err) < 0 ? -1 : changes.count > 0;
 }
 
-int prune_layers(const struct store *store, const struct strv *discard, struct error *err)
+int prune_layers(const struct store *store, const struct strv *discard,
+                 const struct progress *progress, struct error *err)
 {
     autochanges struct changes changes = {0};
     if (scan_changes(store, &changes, err) < 0 || changes_require_paths(&changes, discard, err) < 0)
         return -1;
     set_writable(&changes, true);
-    int result = prune(&changes, discard, err);
+    int result = prune(&changes, discard, progress, err);
     set_writable(&changes, false);
     struct error later;
     int left = renew_baseline(store, result < 0 ? &later : err);

@@ -1,12 +1,14 @@
 """An apply that is killed, or runs out of disk, at each of its system calls."""
 
 import collections
+import contextlib
+import os
 import re
 from pathlib import Path
 
 import pytest
 
-from lab import tools
+from lab import linux, tools
 from staging import snapshot, staged, stages
 
 WRITES = ("?rename,?renameat,renameat2,?mkdir,mkdirat,unlinkat,?rmdir,symlinkat,mknodat,?chmod,"
@@ -37,7 +39,6 @@ class Trial:
 
     def __init__(self, bawn):
         self.bawn = bawn
-        bawn.host_sh("rm -rf .git")
         self.reset()
         self.before = snapshot(bawn.workspace)
         traced(bawn, None).check()
@@ -71,9 +72,21 @@ class Trial:
                 if not path.startswith(".bawn-apply-")} not in (self.before, self.after)
 
 
+@pytest.fixture
+def trial(bawn):
+    """In memory where the kernel allows it, because hundreds of applies would wait for the disk."""
+    state = stages(bawn)
+    state.mkdir(parents=True)
+    with linux.hidden(bawn.workspace), contextlib.ExitStack() as state_in_memory:
+        bawn.workspace.chmod(0o755)
+        with contextlib.suppress(OSError):
+            os.setxattr(bawn.workspace, "user.supported", b"")
+            state_in_memory.enter_context(linux.hidden(state))
+        yield Trial(bawn)
+
+
 @pytest.mark.parametrize("recovery", ["finish", "roll back"])
-def test_an_apply_killed_at_any_step(bawn, recovery):
-    trial = Trial(bawn)
+def test_an_apply_killed_at_any_step(bawn, trial, recovery):
     half_done = 0
     for name, number in trial.calls:
         trial.reset()
@@ -85,8 +98,7 @@ def test_an_apply_killed_at_any_step(bawn, recovery):
     assert half_done >= 8
 
 
-def test_an_apply_out_of_disk_at_any_step(bawn):
-    trial = Trial(bawn)
+def test_an_apply_out_of_disk_at_any_step(bawn, trial):
     half_done = 0
     for name, number in trial.calls:
         if name in ("unlinkat", "rmdir"):
@@ -108,8 +120,7 @@ def interrupt_near_the_end(bawn, trial):
     traced(bawn, f"renameat2:signal=KILL:when={last}").check(-9)
 
 
-def test_a_rollback_killed_at_any_step(bawn):
-    trial = Trial(bawn)
+def test_a_rollback_killed_at_any_step(bawn, trial):
     interrupt_near_the_end(bawn, trial)
     traced(bawn, None, "--rollback").check()
     calls = [call for call in calls_traced(bawn) if call[0] != "unlinkat" or call[1] < 4]
@@ -123,8 +134,7 @@ def test_a_rollback_killed_at_any_step(bawn):
         trial.finish((name, number))
 
 
-def test_an_interrupted_apply_blocks_the_stage_and_spares_later_edits(bawn, workspace):
-    trial = Trial(bawn)
+def test_an_interrupted_apply_blocks_the_stage_and_spares_later_edits(bawn, trial, workspace):
     interrupt_near_the_end(bawn, trial)
     assert bawn("stage", "list", "--json").json()[0]["state"] == "interrupted"
     for command in (["run", "--stage", "true"], ["stage", "discard"]):
