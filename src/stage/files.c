@@ -106,6 +106,15 @@ static int same_link(int left, int right, const char *name)
     return streq(buf_text(&left_text), buf_text(&right_text));
 }
 
+/* Where the next data is at or after `offset`; past a final hole, the end of the file. */
+static off_t next_data(int fd, off_t offset)
+{
+    off_t found = lseek(fd, offset, SEEK_DATA);
+    if (found < 0 && errno == ENXIO)
+        found = lseek(fd, 0, SEEK_END);
+    return found < offset ? offset : found;
+}
+
 int same_content(int left, int right, const char *name, uint64_t mode)
 {
     if (S_ISLNK(mode))
@@ -116,15 +125,22 @@ int same_content(int left, int right, const char *name, uint64_t mode)
         return -1;
     char left_bytes[COMPARE_STEP];
     char right_bytes[COMPARE_STEP];
-    for (;;) {
-        ssize_t left_len = read(left_file, left_bytes, sizeof left_bytes);
-        ssize_t right_len = read(right_file, right_bytes, sizeof right_bytes);
+    for (off_t offset = 0;;) {
+        ssize_t left_len = pread(left_file, left_bytes, sizeof left_bytes, offset);
+        ssize_t right_len = pread(right_file, right_bytes, sizeof right_bytes, offset);
         if (left_len < 0 || right_len < 0)
             return -1;
         if (left_len != right_len || memcmp(left_bytes, right_bytes, (size_t)left_len) != 0)
             return 0;
         if (left_len == 0)
             return 1;
+        offset += left_len;
+        /* Skips the holes that both have, since a sparse file can be of any size. */
+        if (left_bytes[left_len - 1] == 0) {
+            off_t left_next = next_data(left_file, offset);
+            off_t right_next = next_data(right_file, offset);
+            offset = left_next < right_next ? left_next : right_next;
+        }
     }
 }
 

@@ -212,3 +212,11 @@ def test_what_cannot_be_read_stays_in_the_stage(bawn, workspace):
     staged(bawn, "chmod 700 dir file")
     bawn("stage", "apply").check()
     assert (workspace / "dir/a").exists() and (workspace / "file").exists()
+
+
+def test_a_change_inside_a_hole_is_seen(bawn, workspace):
+    bawn.host_sh("truncate -s 64M sparse")
+    staged(bawn, "echo x | dd of=sparse bs=1M seek=40 conv=notrunc")
+    assert changes(bawn)["sparse"]["binary"]
+    bawn("stage", "apply").check()
+    assert (workspace / "sparse").read_bytes().strip(b"\0") == b"x\n"

@@ -147,7 +147,7 @@ def test_an_interrupted_apply_blocks_the_stage_and_spares_later_edits(bawn, tria
     result = bawn("stage", "apply", "--rollback").check(125)
     assert (workspace / "edited").read_text() == "mine\n"
     assert Path(re.search(r"kept as (\S+\.old)", result.stderr)[1]).read_text() == "one\n"
-    (workspace / "edited").rename(bawn.outside / "edited")
+    (workspace / "edited").unlink()
     assert trial.roll_back("once the edit is out of the way")
 
 
