@@ -271,10 +271,8 @@ static enum step take_request(struct visit *visit, const struct http_request *re
     if (host_parse_with_port(authority, strlen(authority), &conn->host, &conn->port, &err) < 0 ||
         (form == H1_AUTHORITY && conn->port == 0))
         return deny(visit, REFUSAL_HOST, authority, "malformed host");
-    if (form == H1_HTTPS_URL)
-        return deny(visit, REFUSAL_MALFORMED, authority, "an https URL needs CONNECT");
     if (conn->port == 0)
-        conn->port = HTTP_PORT;
+        conn->port = form == H1_HTTPS_URL ? 443 : HTTP_PORT;
     if (form == H1_AUTHORITY)
         consume(visit, rest);
     return seek_admission(visit);

@@ -9,8 +9,9 @@ import pytest
 
 from lab import tools
 from lab.http import Response
+from lab.proxy import Proxy, read_exactly, read_head
 from lab.waiting import wait_for
-from lab.wire import CLIENT, answering, converse, gateway_peak_kib, read_head, statuses
+from lab.wire import CLIENT, answering, converse, gateway_peak_kib, statuses
 
 ALLOW = ("--allow-host", "a.test")
 POST = "POST / HTTP/1.1\r\nHost: a.test\r\n"
@@ -111,6 +112,30 @@ def test_a_kept_connection_that_closes_is_retried_only_when_that_is_safe(bawn, n
     assert statuses(safe) == [200, 200, 200] and len(server.connections) == 3
     [unsafe] = converse(bawn, "a.test", [get() + POST + "\r\n"], *ALLOW)
     assert statuses(unsafe) == [200] and len(server.connections) == 4
+
+
+def test_a_proxy_client_may_change_target_and_scheme_on_one_connection(bawn, net):
+    plain, secure = net.http("a.test"), net.https("a.test")
+    net.tcp("a.test", 7)
+    urls = ("http://a.test/1", "https://a.test/2", "http://a.test:80/3")
+    requests = "".join(get(url, more="Proxy-Authorization: x\r\n") for url in urls)
+    answer = Proxy(bawn, *ALLOW).ask(requests + "CONNECT a.test:7 HTTP/1.0\r\n\r\necho").decode()
+    assert statuses(answer) == [200] * 4 and answer.endswith("echo")
+    assert [request.path for request in plain.requests + secure.requests] == ["/1", "/3", "/2"]
+    assert plain.requests[0].headers.keys() == ["Host"]
+
+
+def test_a_reload_applies_to_the_next_request_of_an_open_connection(bawn, net):
+    net.tcp("a.test", 80, answering(OK, OK))
+    settings = bawn.settings({"network": {"allowedDomains": ["a.test"]}})
+    proxy = Proxy(bawn, "--settings", settings)
+    with proxy.connect("a.test:80") as peer:
+        peer.sendall(get().encode())
+        assert read_exactly(peer, len(OK)) == OK
+        bawn.write(settings, {})
+        proxy.reload()
+        peer.sendall(get().encode())
+        assert "blocked-by-allowlist" in read_head(peer)
 
 
 EXPECTING = """

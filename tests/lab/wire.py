@@ -7,6 +7,7 @@ import socket
 from typing import Sequence
 
 from .network import Talker
+from .proxy import read_head
 from .user import Argument, User
 
 CLIENT = """
@@ -32,17 +33,6 @@ def converse(user: User, host: str, conversations: Sequence[str], *flags: Argume
 
 def statuses(answer: str) -> list[int]:
     return [int(code) for code in re.findall(r"HTTP/1\.1 (\d{3}) ", answer)]
-
-
-def read_head(peer: socket.socket) -> bytes:
-    """Empty if the connection ends first."""
-    head = b""
-    while not head.endswith(b"\r\n\r\n"):
-        byte = peer.recv(1)
-        if not byte:
-            return b""
-        head += byte
-    return head
 
 
 def answering(*answers: bytes) -> Talker:
