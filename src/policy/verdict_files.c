@@ -25,6 +25,12 @@ static bool is_final(const struct rule *deny)
     return deny->origin.layer == LAYER_MANAGED || json_object_get(deny->detail, "final");
 }
 
+/* One of the rules that together stand for a deny of the root. */
+static bool is_part_of_root(const struct rule *deny)
+{
+    return json_object_get(deny->detail, "wholeDisk") != NULL;
+}
+
 static bool grant_may_reopen(const struct policy *policy, const struct rule *grant,
                              const struct rule *deny)
 {
@@ -32,7 +38,7 @@ static bool grant_may_reopen(const struct policy *policy, const struct rule *gra
         return false;
     /* The workspace follows the current directory, which must not open a store by entering it. */
     if (grant->origin.layer == LAYER_DEFAULT)
-        return policy->home && rule_covers(deny, policy->home);
+        return is_part_of_root(deny) || (policy->home && rule_covers(deny, policy->home));
     if (grant->origin.layer != LAYER_MANAGED && policy_is_on(policy, KEY_LOCK_READ))
         return false;
     return grant->origin.layer >= deny->origin.layer;
@@ -62,7 +68,8 @@ struct verdict verdict_read(const struct policy *policy, const char *path)
         ptrdiff_t denied = rule_cover_length(deny, path);
         if (denied < 0)
             continue;
-        const struct rule *allow = find_reopening(policy, deny, denied, path);
+        const struct rule *allow =
+            find_reopening(policy, deny, is_part_of_root(deny) ? 0 : denied, path);
         if (allow)
             reopening = allow;
         else if (!holding || !is_final(holding))

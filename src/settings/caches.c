@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/verdict.h"
 #include "settings/dirs.h"
+#include "settings/gitfiles.h"
 #include "settings/loader.h"
 
 #include <fcntl.h>
@@ -67,7 +68,8 @@ static void point_tools_at(struct policy *policy, const char *root)
     }
     /* Maven splits its options at spaces. Those of the user's that hold a password stay outside. */
     const char *options = getenv("MAVEN_OPTS");
-    if (options && (strcasestr(options, "password") || strcasestr(options, "token")))
+    if (options && (strcasestr(options, "password") || strcasestr(options, "token") ||
+                    verdict_env(policy, "MAVEN_OPTS", options).outcome != OUTCOME_ALLOW))
         options = NULL;
     buf_truncate(&text, 0);
     buf_printf(&text, "MAVEN_OPTS=%s%s-Dmaven.repo.local=%s/maven/repository",
@@ -132,6 +134,54 @@ static void link_configuration(const struct policy *policy, int root, const stru
     }
 }
 
+static bool is_mirror_setting(const char *line)
+{
+    static const char *const names[] = {"registry", "cafile", "ignore-scripts"};
+    const char *scope_end = line[0] == '@' ? line + strcspn(line, ":=") : NULL;
+    const char *name = scope_end && *scope_end == ':' ? scope_end + 1 : line;
+    const char *value = name + strcspn(name, " \t=");
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        if (starts_with(name, names[i]) && name + strlen(names[i]) == value)
+            return !strpbrk(value, "@$?");
+    }
+    return false;
+}
+
+/* ~/.npmrc is hidden for its tokens, but without its mirrors npm would turn to the public registry.
+ * npm gets a copy of only those lines. */
+static void copy_npm_mirrors(struct policy *policy, int root, const char *root_path)
+{
+    autofree char *path = path_join(policy->home, ".npmrc");
+    autobuf struct buf text = {0};
+    if (getenv("NPM_CONFIG_USERCONFIG") || !read_regular(path, GIT_TEXT_MOST_BYTES, &text))
+        return;
+    autofree char *real = real_path(path);
+    struct verdict verdict = verdict_read(policy, real);
+    if (verdict_allows(&verdict) || verdict.rule->origin.layer != LAYER_DEFAULT ||
+        policy_lists(policy, KEY_SECRET_FILE, path))
+        return;
+    autostrv struct strv lines = {0};
+    strv_split(&lines, buf_text(&text), "\r\n");
+    buf_truncate(&text, 0);
+    for_each_string (line, &lines) {
+        if (is_mirror_setting(*line))
+            buf_printf(&text, "%s\n", *line);
+    }
+    if (text.len == 0)
+        return;
+    autofree char *draft = xasprintf("npmrc.%d", (int)getpid());
+    autoclose int fd = openat(root, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || write_all(fd, text.data, text.len) < 0 ||
+        renameat(root, draft, root, "npmrc") < 0) {
+        (void)unlinkat(root, draft, 0);
+        add_note(&policy->warnings, "cannot copy the registries of %s into the package cache",
+                 path);
+        return;
+    }
+    autofree char *assignment = xasprintf("NPM_CONFIG_USERCONFIG=%s/npmrc", root_path);
+    add_default(policy, KEY_SET_ENV, rule_name, assignment);
+}
+
 static bool is_cache_rule(struct policy *policy, const struct rule *rule, const void *with)
 {
     (void)policy;
@@ -151,8 +201,10 @@ void caches_prepare(struct policy *policy)
     autoclose int root = open_root(path);
     for (size_t i = 0; root >= 0 && i < ARRAY_LEN(tool_homes); i++)
         link_configuration(policy, root, &tool_homes[i]);
-    if (root >= 0)
+    if (root >= 0) {
+        copy_npm_mirrors(policy, root, path);
         return;
+    }
     remove_rules(policy, KEY_ALLOW_WRITE, is_cache_rule, NULL);
     remove_rules(policy, KEY_SET_ENV, is_cache_rule, NULL);
     point_tools_at(policy, in_private_tmp);

@@ -7,6 +7,8 @@
 #include "policy/verdict.h"
 #include "settings/loader.h"
 
+#include <dirent.h>
+
 static bool starts_at_root(struct policy *policy, const struct rule *rule, const void *with)
 {
     (void)policy;
@@ -63,6 +65,42 @@ static void confine_root_globs(struct policy *policy, enum key key)
         }
     }
     remove_rules(policy, key, starts_at_root, NULL);
+}
+
+static bool is_root(struct policy *policy, const struct rule *rule, const void *with)
+{
+    (void)policy;
+    (void)with;
+    return streq(rule->real, "/");
+}
+
+/* The root itself cannot be hidden, so its deny becomes one for each thing in it. Links lead to
+ * those, and the sandbox has its own /dev, /proc and /tmp. */
+static int spread_root_deny(struct policy *policy, struct error *err)
+{
+    struct origin origin = {0};
+    for_each_rule (deny, policy, KEY_DENY_READ) {
+        if (is_root(policy, deny, NULL))
+            origin = deny->origin;
+    }
+    if (!origin.key)
+        return 0;
+    DIR *root = opendir("/");
+    if (!root)
+        return fail_errno(err, "cannot list /, which %s hides", origin.key);
+    remove_rules(policy, KEY_DENY_READ, is_root, NULL);
+    for (const struct dirent *entry; (entry = readdir(root));) {
+        autofree char *path = path_join("/", entry->d_name);
+        autofree char *real = real_path(path);
+        if (!streq(real, path) || streq(path, "/dev") || streq(path, "/proc") ||
+            streq(path, "/tmp"))
+            continue;
+        struct rule rule = {KEY_DENY_READ, origin, steal(path), steal(real),
+                            .detail = json_pack("{sb}", "wholeDisk", true)};
+        policy_add(policy, &rule);
+    }
+    (void)closedir(root);
+    return 0;
 }
 
 /* Whether a deny is one that a mask of the same thing yields to. */
@@ -213,6 +251,8 @@ int policy_finish(struct loader *loader, struct error *err)
     struct policy *policy = loader->policy;
     confine_root_globs(policy, KEY_DENY_READ);
     confine_root_globs(policy, KEY_ALLOW_READ);
+    if (spread_root_deny(policy, err) < 0)
+        return -1;
     /* A source stays hidden even if its mask then gives way. */
     guard_gateway_files(loader);
     keep_last_masks(policy, KEY_SECRET_ENV);

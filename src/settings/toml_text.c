@@ -19,22 +19,26 @@ static bool deeper_than(json_t *value, size_t levels)
     return deeper;
 }
 
-/* toml++ limits the nesting of values but not of dotted keys, through which it recurses. A key
- * lies on one line, so a line with few dots cannot exhaust the stack. */
+/* toml++ limits the nesting of values but not of dotted keys, through which it recurses. */
 static bool has_endless_key(const char *text)
 {
     enum {
         MOST_DOTS = 1000
     };
     size_t dots = 0;
-    for (; *text; text++) {
-        if (*text == '\n')
+    for (char quote = '\0'; *text && dots <= MOST_DOTS; text++) {
+        if (*text == '\n' || (!quote && *text == ',')) {
             dots = 0;
-        dots += *text == '.';
-        if ((*text == '=' || *text == ']') && dots > MOST_DOTS)
-            return true;
+            quote = '\0';
+        } else if (quote == '"' && *text == '\\' && text[1]) {
+            text++;
+        } else if (quote ? *text == quote : *text == '"' || *text == '\'') {
+            quote = quote ? '\0' : *text;
+        } else {
+            dots += !quote && *text == '.';
+        }
     }
-    return false;
+    return dots > MOST_DOTS;
 }
 
 int toml_text_parse(const char *name, struct document *document, struct error *err)

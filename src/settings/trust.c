@@ -70,6 +70,8 @@ bool rule_narrows(const struct policy *policy, const struct rule *rule)
     case KEY_DENY_HOST:
     case KEY_DENY_ADDRESS:
     case KEY_DENY_ENV:
+    case KEY_REQUEST_ASK_READ:
+    case KEY_REQUEST_ASK_WRITE:
     case KEY_REQUEST_DENY_READ:
     case KEY_REQUEST_DENY_WRITE:
         return true;

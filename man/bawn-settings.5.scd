@@ -1,0 +1,364 @@
+bawn-settings(5)
+
+# NAME
+
+bawn-settings - the settings files and policy options of bawn
+
+# DESCRIPTION
+
+A settings file is one JSON object, in which no key is required. Comments,
+trailing commas, keys that start with an underscore, a byte-order mark and UTF-16
+are accepted. A key written below as *a.b* is the key *b* in the object *a*. A
+file that cannot be read, has an unknown or repeated key, is over 4 MiB or is
+nested over 64 levels deep stops the command with status 125.
+
+The layers, lowest first, are the defaults, *--profile*, the user's file, the
+workspace's file, *--from*, *--settings*, flags, and managed settings. Lists
+merge. Of any other key, the highest layer's value wins. A file in the workspace
+only narrows until *bawn-trust*(1) has recorded it or *--settings* names it.
+
+# SOURCES
+
+*--settings* _FILE_
+	Read a file of bawn, sandbox-runtime, Claude Code or Codex. The format is
+	detected.
+
+*--from* *claude*|*codex*[:_PROFILE_]
+	Read the settings that this agent would read here.
+
+*--profile* _NAME_
+	Read _NAME.json_ from _~/.config/bawn/profiles_, or else from bawn's
+	_share/bawn/profiles_.
+
+*--workspace* _DIR_
+	Use this directory as the workspace. The default is the enclosing git work
+	tree, or else the current directory, but never the home directory or above.
+
+# VALUES
+
+A path is absolute, or starts with *~* or, in a file, with a variable such as
+*$HOME*. Any other starts at the workspace in a file, and at the current
+directory in a flag. A rule covers all that is beneath its path. A glob has
+*\**, *?*, *[set]*, *{a,b}*, and *\*\** for any number of directories. In a file,
+{"path": "...", "literal": true} is never a glob.
+
+A size is bytes, or has a unit such as *512M* or *2GiB*; all are powers of 1024.
+A duration is seconds, or has units such as *500ms*, *15m* or *1h30m*.
+
+An option takes its value as the next word or after *=*. An option for a list can
+be repeated. A switch also takes *=false*, which undoes a lower layer's.
+
+# KEYS AND FLAGS
+
+## Files
+
+*filesystem.allowWrite* (list), *--allow-write* _PATH_
+	Paths and globs that can be written. In a file given to --settings, the list
+	replaces the grant of the workspace.
+
+*filesystem.denyWrite* (list), *--deny-write* _PATH_
+	Paths and globs that cannot be written, whatever allows them.
+
+*filesystem.allowRead* (list), *--allow-read* _PATH_
+	Reopens a hidden path, by naming it or one beneath it, from the same or a
+	higher layer.
+
+*filesystem.denyRead* (list), *--deny-read* _PATH_
+	Paths and globs to hide.
+
+*filesystem.unprotect* (list), *--unprotect* _PATH_
+	Protected names that can be written after all.
+
+*filesystem.allowDevices* (list), *--allow-device* _PATH_
+	Devices of the host to provide inside.
+
+*filesystem.readOnly*, *--read-only*
+	Drops the grant of the workspace.
+
+*filesystem.allowGitConfig*
+	Lets git's config files take any change.
+
+*filesystem.protect* (list)
+	More paths that cannot be created or changed inside any grant.
+
+*filesystem.report* (list)
+	More paths that the summary lists as able to run outside later.
+
+## Network
+
+*network.allowedDomains* (list), *--allow-host* _HOST[:PORT]_
+	Names, \*.names, addresses and ranges that can be reached, each with an
+	optional port. A bare \* needs allowWeaker network.
+
+*network.deniedDomains* (list), *--deny-host* _HOST[:PORT]_
+	Hosts that cannot be reached, whatever allows them.
+
+*network.deniedResolvedAddresses* (list)
+	Addresses and ranges that an allowed name may not resolve to.
+
+*network.allowHostPorts* (list), *--allow-host-port* _PORT_
+	Ports of the host's loopback that can be reached from inside.
+
+*network.publishPorts* (list), *--publish* _PORT_
+	Ports inside that can be reached on the host's loopback.
+
+*network.allowUnixSockets* (list), *--allow-socket* _PATH_
+	Unix sockets of the host that can be connected to: a path, a glob, or @NAME
+	for an abstract one.
+
+*network.allowAllUnixSockets*
+	Allows every Unix socket of the host.
+
+*network.ask*, *--ask*
+	Asks about a host that no rule lists, instead of refusing it.
+
+*network.strictAllowlist*
+	Never asks.
+
+*network.parentProxy*
+	An upstream proxy: http, https and noProxy. A settings file that holds its
+	password is hidden.
+
+*network.mitmProxy*
+	Sends the hosts in domains through the proxy at socketPath.
+
+*network.httpProxyPort*
+	The loopback port of an HTTP proxy of your own.
+
+*network.socksProxyPort*
+	The loopback port of a SOCKS proxy of your own.
+
+## Requests
+
+*network.inspect*, *--inspect*
+	Terminates TLS for every host.
+
+*network.tlsTerminate*
+	How TLS is terminated: caCertPath with caKeyPath, excludeDomains,
+	extraCaCertPaths, clientCertificates (hosts, certPath, keyPath), maxTunnels
+	and handshakeTimeoutMs.
+
+*network.refuseOpaqueTunnels*
+	Refuses connections whose requests cannot be read.
+
+*network.stripResponseHeaders* (list)
+	Names of headers to remove from responses.
+
+*network.ambiguousRequestTarget*
+	What to do with a request target that can be read in two ways: refuse,
+	asSpelled or normalize.
+
+*network.allowRead* (list)
+	Request rules that allow reading.
+
+*network.allowWrite* (list)
+	Request rules that allow any request.
+
+*network.askRead* (list)
+	Request rules that need approval for any request.
+
+*network.askWrite* (list)
+	Request rules that need approval for writing.
+
+*network.denyRead* (list)
+	Request rules that refuse any request.
+
+*network.denyWrite* (list)
+	Request rules that refuse writing.
+
+## Secrets
+
+*credentials.envVars* (list), *--secret* _NAME=HOST[,HOST]_
+	Variables to mask or deny: name, mode, injectHosts, injectBody, extract,
+	onExtractNoMatch, decode, maskClaims and source (command or file, and ttl).
+	The flag masks a variable for the given hosts and allows them.
+
+*credentials.files* (list)
+	Files to mask or deny: path, maskDuplicates, and the fields of a variable
+	but name and source. A glob or a directory is hidden instead of masked.
+
+*credentials.awsPairs* (list)
+	Masked variables that sign together: accessKeyIdVar, secretAccessKeyVar and
+	sessionTokenVar.
+
+*credentials.sigv4*
+	For streaming, presigned and sigv4a requests, which cannot be signed again:
+	deny or passthrough.
+
+*credentials.allowPlaintextInject*
+	Injects secrets over plain HTTP too.
+
+## Environment
+
+*environment.pass* (list), *--pass-env* _NAME_
+	Variables to keep although a rule removes them. A name may hold \* and ?.
+
+*environment.deny* (list), *--deny-env* _NAME_
+	Variables to remove. A name may hold \* and ?, and then ignores case.
+
+*environment.set*, *--env* _NAME=VALUE_
+	Variables to set: an object, or a list of NAME=VALUE.
+
+## Reports
+
+*events*, *--events* _FILE_
+	A file for the record of events, as JSON Lines. The value auto is a new file
+	under the state directory.
+
+*quiet*, *--quiet*
+	Prints no closing summary.
+
+*ignoreViolations*
+	Maps a part of the command, or \*, to parts of the lines that the summary
+	leaves out.
+
+## Unattended runs
+
+*stage*, *--stage*
+	Keeps changes to the workspace apart, for review.
+
+*ephemeral*, *--ephemeral*
+	Throws changes to the workspace away.
+
+*limits.memory*, *--memory* _SIZE_
+	The most memory, as a size.
+
+*limits.cpus*, *--cpus* _NUMBER_
+	The most processors' worth of time, such as 1.5.
+
+*limits.pids*, *--pids* _NUMBER_
+	The most processes and threads.
+
+*limits.timeout*, *--timeout* _DURATION_
+	The duration after which the command is ended.
+
+*limits.tmpSize*, *--tmp-size* _SIZE_
+	The size of the private /tmp.
+
+*user*, *--user* _USER_
+	The user that root runs the command as.
+
+## The boundary
+
+*boundary*, *--boundary* _NAME_
+	The wall: native, container, gvisor or vm.
+
+*image*, *--image* _IMAGE_
+	The image for a container.
+
+*kernel*, *--kernel* _FILE_
+	The kernel for a virtual machine.
+
+*allowWeaker* (list), *--allow-weaker* _LOSS_
+	Losses of protection that are accepted: guard (mounts only), network (every
+	host) and filesystem (full access).
+
+*allowNestedUserNamespaces*
+	Lets the command make user namespaces.
+
+*excludedCommands* (list)
+	Commands that an agent's shell wrapper runs outside the sandbox. bawn run
+	never does.
+
+## Managed settings only
+
+A lock keeps the defaults and the managed entries of what it locks, and drops
+the rest.
+
+*filesystem.allowManagedWritePathsOnly*
+	Locks filesystem.allowWrite, and refuses a workspace that holds the home
+	directory.
+
+*filesystem.allowManagedReadPathsOnly*
+	Locks filesystem.allowRead and masks of files. Write grants of lower layers
+	reopen nothing.
+
+*filesystem.allowManagedUnprotectOnly*
+	Locks filesystem.unprotect and filesystem.allowGitConfig.
+
+*filesystem.allowManagedDevicesOnly*
+	Locks filesystem.allowDevices.
+
+*network.allowManagedDomainsOnly*
+	Locks network.allowedDomains, the request rules that allow, asking,
+	ambiguousRequestTarget and the proxy settings.
+
+*network.allowManagedPortsOnly*
+	Locks network.allowHostPorts and network.publishPorts.
+
+*network.allowManagedSocketsOnly*
+	Locks network.allowUnixSockets and network.allowAllUnixSockets.
+
+*credentials.allowManagedCredentialsOnly*
+	Locks everything under credentials but denies, and network.tlsTerminate. A
+	mask that is dropped becomes a deny.
+
+*environment.allowManagedPassOnly*
+	Locks environment.pass.
+
+*allowManagedIgnoreViolationsOnly*
+	Locks ignoreViolations.
+
+*allowManagedWeakerOnly*
+	Locks allowWeaker and allowNestedUserNamespaces.
+
+*allowManagedExcludedCommandsOnly*
+	Locks excludedCommands.
+
+*minimumBoundary*
+	The weakest boundary that can run, and the default. The order is native,
+	container, gvisor, vm.
+
+## Other keys of sandbox-runtime
+
+*default*
+	Only deny is valid.
+
+*network.default*
+	Only deny is valid.
+
+*filesystem.default*
+	With allow, everything is writable, which needs allowWeaker filesystem.
+	Denies and protected names still hold.
+
+*filesystem.disabled*
+	The same as filesystem.default allow.
+
+*git.safeDirectories*
+	Directories that git inside treats as safe, with all beneath them. It grants
+	no writing.
+
+*network.deniedDomainReasons*
+	Maps an entry of deniedDomains in the same file to the reason that a refusal
+	gives.
+
+These are checked, have no effect, and are listed by *bawn policy*:
+*network.requireHostMatch*, *network.filterRequest*, *network.ruleCallbacks*,
+*network.allowPlaintextHeaderSet*, *network.allowLocalBinding*,
+*network.allowLocalPorts*, *network.allowMachLookup*, *allowPty*,
+*allowAppleEvents*, *enableWeakerNetworkIsolation*, *windows*,
+*enableWeakerNestedSandbox*, *mandatoryDenySearchDepth*, *bwrapPath*,
+*socatPath*, *javaAgentJarPath*, *ripgrep*, *seccomp*.
+
+# FILES
+
+_~/.config/bawn/settings.json_
+	The user's settings. *XDG\_CONFIG\_HOME* moves them.
+
+_.bawn.json_
+	The workspace's settings.
+
+_/etc/bawn/managed.json_, _/etc/bawn/managed.d/\*.json_
+	Managed settings. Root must own each file and its directory, and be their
+	only writer.
+
+_~/.local/state/bawn_
+	Records of trust and of hidden files. *XDG\_STATE\_HOME* moves them.
+
+_~/.cache/bawn/workspaces_
+	Package caches, one directory for each workspace. *XDG\_CACHE\_HOME* moves
+	them.
+
+# SEE ALSO
+
+*bawn*(1), *bawn-run*(1), *bawn-policy*(1), *bawn-trust*(1)

@@ -1,0 +1,102 @@
+"""Claude Code's settings."""
+
+import json
+
+from policies import allows, listing, refusal, values
+
+FROM = "--from", "claude"
+MANAGED = "claude-code/managed-settings.json"
+
+
+def hosts(*names, **more):
+    return {"sandbox": {"network": {"allowedDomains": list(names), **more}}}
+
+
+def test_scopes_merge_and_a_repository_needs_trust(bawn, home, outside):
+    bawn.write(outside / "settings.json", hosts("user.test", httpProxyPort=1))
+    bawn.write(".claude/settings.json", hosts("shared.test", deniedDomains=["no.test"]))
+    bawn.write(".claude/settings.local.json", hosts("local.test", httpProxyPort=2))
+    env = {"CLAUDE_CONFIG_DIR": outside}
+    policy = listing(bawn, *FROM, env=env)
+    assert values(policy, "network.allowedDomains") == ["user.test"]
+    assert values(policy, "network.deniedDomains") == ["no.test"]
+    bawn("trust", ".claude/settings.json", ".claude/settings.local.json").check()
+    policy = listing(bawn, *FROM, env=env, cwd=".claude")
+    assert values(policy, "network.allowedDomains") == ["user.test", "shared.test", "local.test"]
+    assert values(policy, "network.httpProxyPort") == ["2"]
+
+
+def test_both_path_grammars(bawn, home, workspace):
+    bawn.write(home / ".claude/settings.json", {
+        "sandbox": {"filesystem": {"denyWrite": ["//a", "/b", "~/c", "./d"]}},
+        "permissions": {"deny": ["Read(//a)", "Read(/b)", "Read(~/c/**)", "Read(./d)", "Read(.env)",
+                                 "Read(keys/**)", "Read(e/f)", "Bash(rm *)", "Read"]}})
+    policy = listing(bawn, *FROM)
+    assert values(policy, "filesystem.denyWrite") == ["/a", "/b", f"{home}/c", f"{home}/.claude/d"]
+    assert values(policy, "filesystem.denyRead") == [
+        "/a", f"{home}/.claude/b", f"{home}/c", f"{workspace}/d", f"{workspace}/**/.env",
+        f"{workspace}/**/keys", f"{workspace}/e/f"]
+
+
+def test_a_policy_given_only_under_permissions_holds(bawn, workspace, outside):
+    bawn.write("deep/.env", "secret\n")
+    file = bawn.settings({"model": "x", "permissions": {
+        "allow": ["WebFetch(domain:*.a.test)", f"Edit(/{outside}/out/**)"],
+        "deny": ["Read(.env)", "Edit(*.lock)"]}})
+    result = bawn.sh(f"cat deep/.env; touch a deep/a.lock {outside}/out; echo ran",
+                     "--settings", file)
+    assert result.stdout == "ran\n" and not (workspace / "deep/a.lock").exists()
+    assert (workspace / "a").exists() and (outside / "out").exists()
+    assert allows(bawn, "connect", "x.a.test", "--settings", file)
+
+
+def test_a_trusted_repository_still_cannot_set_some_keys(bawn):
+    bawn.write(".claude/settings.json", {"sandbox": {
+        "filesystem": {"disabled": True}, "allowNestedUserNamespaces": True,
+        "network": {"tlsTerminate": {}, "allowUnixSockets": ["/run/a"]},
+        "credentials": {"envVars": [{"name": "A", "mode": "mask"},
+                                    {"name": "B", "mode": "deny"}]}}})
+    bawn("trust", ".claude/settings.json").check()
+    policy = listing(bawn, *FROM)
+    assert [rule["value"] for rule in policy["rules"] if rule["layer"] == "named"] == ["B"]
+    assert len(policy["notes"]) == 5
+
+
+def test_managed_settings_bind_a_repository_and_lock_domains(bawn, home, etc, outside):
+    bawn.write(home / ".claude/settings.json", hosts("user.test"))
+    bawn.write(".claude/settings.json", {"sandbox": {
+        "excludedCommands": ["docker *"], "network": {"allowedDomains": ["repo.test"]},
+        "filesystem": {"allowRead": [f"{outside}/a"]}}})
+    bawn("trust", ".claude/settings.json").check()
+    assert values(listing(bawn, *FROM), "excludedCommands") == ["docker *"]
+    etc.write(MANAGED, json.dumps({"sandbox": {
+        "allowUnsandboxedCommands": False, "filesystem": {"denyRead": [str(outside)]}}}))
+    policy = listing(bawn, *FROM)
+    assert values(policy, "network.allowedDomains") == ["user.test"]
+    assert values(policy, "excludedCommands") == values(policy, "filesystem.allowRead") == []
+    etc.write("claude-code/managed-settings.d/a.json",
+              json.dumps(hosts("corp.test", allowManagedDomainsOnly=True)))
+    policy = listing(bawn, *FROM, "--allow-host", "flag.test")
+    assert values(policy, "network.allowedDomains") == ["corp.test"]
+
+
+def test_an_unknown_key_is_an_error_only_as_a_near_miss(bawn):
+    newer = bawn.settings({"theme": 1, "sandbox": {"network": {"quantumTunnels": True}}})
+    result = bawn.sh("echo ran", "--settings", newer)
+    assert result.stdout == "ran\n" and "quantumTunnels" in result.stderr
+    assert "theme" not in result.stderr
+    slip = bawn.settings({"sandbox": {"filesystem": {"denyReads": []}}})
+    assert '"denyRead"?' in refusal(bawn, "--settings", slip)
+    own_key = bawn.settings({"sandbox": {"allowWeaker": ["network"], **hosts("*")["sandbox"]}})
+    assert "--allow-weaker network" in refusal(bawn, "--settings", own_key)
+
+
+def test_a_mask_injects_only_with_tls_termination(bawn):
+    def inject_hosts(**network):
+        entry = {"name": "A", "mode": "mask", "injectHosts": ["a.test"]}
+        file = bawn.settings({"sandbox": {"network": network, "credentials": {"envVars": [entry]}}})
+        return [rule["detail"]["injectHosts"] for rule in listing(bawn, "--settings", file)["rules"]
+                if rule["key"] == "credentials.envVars"]
+
+    assert inject_hosts() == [[]]
+    assert inject_hosts(tlsTerminate={}) == [["a.test"]]
