@@ -54,6 +54,8 @@ struct verdict verdict_host_port(const struct policy *policy, uint16_t port);
 /* A Unix socket of the host: a real path, or @NAME. */
 struct verdict verdict_socket(const struct policy *policy, const char *address);
 
+/* Whether one DENY_ENV rule applies to a variable. `value` may be NULL, here and below. */
+bool rule_removes(const struct rule *rule, const char *name, const char *value);
 /* Whether an inherited variable reaches the command. */
 struct verdict verdict_env(const struct policy *policy, const char *name, const char *value);
 /* Adds the command's "NAME=VALUE" entries to `out`: those of `inherited` that pass, then the ones

@@ -39,7 +39,7 @@ static bool looks_like_credential(const char *value)
     return false;
 }
 
-static bool denies(const struct rule *rule, const char *name, const char *value)
+bool rule_removes(const struct rule *rule, const char *name, const char *value)
 {
     bool ignore_case = rule->glob || json_is_true(json_object_get(rule->detail, "ignoreCase"));
     if (!glob_match_name(rule->text, name, ignore_case))
@@ -87,7 +87,7 @@ struct verdict verdict_env(const struct policy *policy, const char *name, const 
         return verdict_deny(mask, "variable is masked", KEY_NONE);
     const struct rule *deny = NULL;
     for_each_rule (rule, policy, KEY_DENY_ENV) {
-        if ((!deny || rank(rule) > rank(deny)) && denies(rule, name, value))
+        if ((!deny || rank(rule) > rank(deny)) && rule_removes(rule, name, value))
             deny = rule;
     }
     if (!deny)
@@ -105,7 +105,7 @@ static bool assignment_holds(const struct policy *policy, const struct rule *set
     for_each_rule (deny, policy, KEY_DENY_ENV) {
         if (deny->origin.layer > set->origin.layer &&
             (!deny->glob || (deny->origin.layer == LAYER_MANAGED && set->origin.layer)) &&
-            denies(deny, name, strchr(set->text, '=') + 1))
+            rule_removes(deny, name, strchr(set->text, '=') + 1))
             return false;
     }
     const struct rule *pass = best_pass(policy, name);

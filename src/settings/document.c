@@ -85,6 +85,10 @@ int document_parse(const char *name, const void *bytes, size_t len, struct docum
     digest_hex(bytes, len, document->digest);
     if (decode(bytes, len, &document->text, err) < 0)
         return fail_within(err, "%s", name);
+    if (starts_with(buf_text(&document->text), "```")) {
+        error_set(err, 0, "%s:1: the file starts with a Markdown fence", name);
+        return fail_with_fix(err, "remove the ``` lines around the settings");
+    }
     document->is_toml = looks_like_toml(name, buf_text(&document->text));
     return document->is_toml ? toml_text_parse(name, document, err)
                              : json_text_parse(name, document, err);

@@ -103,24 +103,32 @@ static int spread_root_deny(struct policy *policy, struct error *err)
     return 0;
 }
 
-/* Whether a deny is one that a mask of the same thing yields to. */
-static bool beats_mask(const struct rule *deny)
+/* A mask is the way to use something that a lower or equal layer keeps out. */
+static bool beats_mask(const struct rule *deny, const struct rule *mask)
 {
-    return deny->origin.layer == LAYER_MANAGED || json_object_get(deny->detail, "credential");
+    return deny->origin.layer > mask->origin.layer || json_object_get(deny->detail, "credential");
+}
+
+/* Whether the variable or file stays out if its mask goes. An allow may have reopened it. */
+static bool is_safe_unmasked(const struct policy *policy, const struct rule *mask, const char *real)
+{
+    struct policy unmasked = *policy;
+    unmasked.lists[KEY_SECRET_ENV] = (struct rule_list){0};
+    struct verdict verdict =
+        real ? verdict_read(policy, real) : verdict_env(&unmasked, mask->text, NULL);
+    return !verdict_allows(&verdict);
 }
 
 static bool is_denied_outright(struct policy *policy, const struct rule *mask, const void *with)
 {
     (void)with;
-    bool is_file = mask->key == KEY_SECRET_FILE;
-    autofree char *real = is_file ? real_path(mask->text) : NULL;
-    enum key denies = is_file ? KEY_DENY_READ : KEY_DENY_ENV;
+    autofree char *real = mask->key == KEY_SECRET_FILE ? real_path(mask->text) : NULL;
+    enum key denies = real ? KEY_DENY_READ : KEY_DENY_ENV;
+    if (!is_safe_unmasked(policy, mask, real))
+        return false;
     for_each_rule (deny, policy, denies) {
-        /* An organisation that removes a family of variables can still mask one of them. */
-        if (!beats_mask(deny) || (mask->origin.layer == LAYER_MANAGED && !is_file && deny->glob))
-            continue;
-        if (is_file ? rule_covers(deny, real)
-                    : glob_match_name(deny->text, mask->text, deny->glob)) {
+        if (beats_mask(deny, mask) &&
+            (real ? rule_covers(deny, real) : rule_removes(deny, mask->text, NULL))) {
             autofree char *shown = rule_describe(mask);
             autofree char *by = rule_describe(deny);
             add_note(&policy->warnings, "%s is ignored because of %s", shown, by);

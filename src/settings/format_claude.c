@@ -146,7 +146,7 @@ static bool is_for_this_platform(const struct file *file)
     json_t *platforms = get(file, "enabledPlatforms");
     for (size_t i = 0; i < entry_count(platforms); i++) {
         const char *name = json_string_value(entry_at(platforms, i));
-        if (name && (streq(name, "linux") || streq(name, "wsl")))
+        if (name && (strcasecmp(name, "linux") == 0 || strcasecmp(name, "wsl") == 0))
             return true;
     }
     return !platforms;

@@ -86,6 +86,15 @@ def test_a_credential_deny_beats_a_mask(bawn):
     assert not allows(bawn, "read", "f", "--settings", file)
 
 
+def test_a_mask_never_gives_way_to_a_deny_that_is_reopened(bawn):
+    file = bawn.settings({"credentials": {"envVars": [{"name": "A"}], "files": [{"path": "f"}]}})
+    denies = "--settings", file, "--deny-env", "A*", "--deny-read", "~"
+    policy = listing(bawn, *denies, "--pass-env", "A")
+    assert values(policy, "credentials.envVars") and values(policy, "credentials.files")
+    policy = listing(bawn, *denies, "--deny-read", "f")
+    assert values(policy, "credentials.envVars") == values(policy, "credentials.files") == []
+
+
 def nested(place, value):
     section, _, rest = place.partition(".")
     return {section: {rest: value} if rest else value}
