@@ -78,12 +78,12 @@ static bool is_hidden(const struct planner *planner, const char *path)
            verdict_read(planner->policy, path).outcome == OUTCOME_DENY;
 }
 
-static bool may_be_reopened(const struct policy *policy, const char *path)
+static bool is_granted_within(const struct policy *policy, const char *path)
 {
     static const enum key keys[] = {KEY_ALLOW_READ, KEY_ALLOW_WRITE};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
         for_each_rule (rule, policy, keys[i]) {
-            if (rule->glob || path_within(rule->real, path))
+            if (path_within(rule->real, path))
                 return true;
         }
     }
@@ -98,7 +98,7 @@ static void add_rule_points(struct planner *planner, enum key key)
         /* Most credential stores are absent, and are only looked for when the covers are watched.
          */
         if (key == KEY_DENY_READ && rule->absent && rule->origin.layer == LAYER_DEFAULT &&
-            !may_be_reopened(planner->policy, rule->real)) {
+            !is_granted_within(planner->policy, rule->real)) {
             strv_add(&planner->plan->absent, rule->real);
             continue;
         }
@@ -115,6 +115,18 @@ static void add_rule_points(struct planner *planner, enum key key)
     }
 }
 
+/* Some systems mount /home or /usr from beneath /var or /sysroot. A rule on those is not meant to
+ * take the system away, nor a directory that a rule allows under its second path. */
+static bool is_needed(const struct policy *policy, const char *alias)
+{
+    const char *needed[] = {"/usr/bin", "/etc/passwd", policy->home, policy->start};
+    for (size_t i = 0; i < ARRAY_LEN(needed); i++) {
+        if (needed[i] && path_within(needed[i], alias))
+            return true;
+    }
+    return is_granted_within(policy, alias);
+}
+
 static int add_aliases(struct planner *planner, struct error *err)
 {
     autostrv struct strv hidden = {0};
@@ -129,8 +141,7 @@ static int add_aliases(struct planner *planner, struct error *err)
     autostrv struct strv aliases = {0};
     aliases_find(buf_text(&mountinfo), &hidden, &aliases);
     for_each_string (alias, &aliases) {
-        /* A directory that is granted under its second path is meant to be seen. */
-        if (!strv_contains(&planner->reach.writable, *alias))
+        if (!is_needed(planner->policy, *alias))
             strv_add(&planner->forced, *alias);
     }
     return 0;

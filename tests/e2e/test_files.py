@@ -142,6 +142,12 @@ def test_a_hidden_path_is_hidden_under_a_second_mount(bawn, home, outside):
         subprocess.run(["umount", second], check=True)
 
 
+def test_hiding_the_source_of_the_homes_mount_leaves_home_usable(bawn):
+    """The lab mounts /srv from beneath /var."""
+    bawn.write("file", "plain")
+    assert reads(bawn, ["file", "/var/lib/dpkg/status"], "--deny-read", "/var") == ["plain", None]
+
+
 def save_by_rename(path):
     path.with_name("draft").write_text("new secret")
     path.with_name("draft").rename(path)
@@ -220,7 +226,8 @@ def test_a_device_opens_only_when_granted(bawn):
 
 def test_proc_shows_only_the_sandbox(bawn, both_users):
     assert len(bawn.sh("cd /proc; echo [0-9]*").stdout.split()) == 2
-    result = bawn.sh("cat /proc/1/environ; ls /proc/1/root/; echo ran", env={"API_TOKEN": "made-up"})
+    result = bawn.sh("cat /proc/1/environ; ls /proc/1/root/; echo ran",
+                     env={"API_TOKEN": "made-up"})
     assert result.stdout == "ran\n"
 
 

@@ -57,7 +57,8 @@ def test_each_command_has_its_own_streams_environment_and_status(bawn):
 def test_each_command_hears_of_its_own_denials(bawn, outside):
     events = outside / "events"
     for _ in range(2):
-        assert ".mcp.json" in bawn.sh("(: > .mcp.json) 2>/dev/null", *NAME, "--events", events).stderr
+        result = bawn.sh("(: > .mcp.json) 2>/dev/null", *NAME, "--events", events)
+        assert ".mcp.json" in result.stderr
     assert bawn.run(*NAME, "true").stderr == ""
     assert sum(".mcp.json" in json.loads(line).get("target", "")
                for line in events.read_text().splitlines()) == 2

@@ -48,7 +48,8 @@ def test_a_string_runs_in_a_shell(bawn):
 
 
 @pytest.mark.parametrize("script, status", [
-    ("exit 0", 0), ("exit 7", 7), ("exit 255", 255), ("kill -TERM $$", 143), ("kill -KILL $$", 137)])
+    ("exit 0", 0), ("exit 7", 7), ("exit 255", 255),
+    ("kill -TERM $$", 143), ("kill -KILL $$", 137)])
 def test_exit_status_is_the_commands(bawn, script, status):
     bawn.sh(script).check(status)
 
@@ -83,8 +84,8 @@ def test_umask_and_limits_are_inherited(bawn):
 @pytest.mark.parametrize("victim", ["launcher", "init"])
 def test_nothing_outlives_a_kill(bawn, net, victim):
     net.http("allowed.test")
-    process = started(bawn, "curl -so /dev/null allowed.test; setsid sleep 60 & echo ready; sleep 60",
-                      "--allow-host", "allowed.test")
+    process = started(bawn, "curl -so /dev/null allowed.test; "
+                      "setsid sleep 60 & echo ready; sleep 60", "--allow-host", "allowed.test")
     family = descendants(process.pid)
     assert len(family) >= 4
     os.kill(process.pid if victim == "launcher" else children(process.pid)[0], signal.SIGKILL)
@@ -176,7 +177,8 @@ def test_environment(bawn):
 
 def test_the_command_does_not_start_without_namespaces(bawn, workspace):
     """The limit belongs to a user namespace that this test makes."""
-    script = "echo {} > /proc/sys/user/max_user_namespaces; exec " + f"{bawn.executable} run touch ran"
+    script = "echo {} > /proc/sys/user/max_user_namespaces; exec " + (
+        f"{bawn.executable} run touch ran")
     result = bawn.host("unshare", "-Ur", "sh", "-c", script.format(0)).check(125)
     assert "user.max_user_namespaces" in result.stderr
     assert not (workspace / "ran").exists()
