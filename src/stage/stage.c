@@ -24,6 +24,21 @@ static void stage_free(struct stage *stage)
     free(stage);
 }
 
+/* The directory itself is never copied, so its group matters only as a sign of its files'. */
+static bool holds_files_of_group(const char *tree, gid_t group)
+{
+    autostrv struct strv names = {0};
+    if (list_names(AT_FDCWD, tree, &names) < 0)
+        return false;
+    for_each_string (name, &names) {
+        autofree char *path = path_join(tree, *name);
+        struct stat info;
+        if (lstat(path, &info) == 0 && info.st_uid == geteuid() && info.st_gid == group)
+            return true;
+    }
+    return false;
+}
+
 static int check_tree(const char *tree, const char *stages, struct error *err)
 {
     struct stat info;
@@ -37,6 +52,14 @@ static int check_tree(const char *tree, const char *stages, struct error *err)
     if (info.st_uid != geteuid()) {
         error_set(err, 0, "cannot stage %s, because it belongs to user %u", tree, info.st_uid);
         return fail_with_fix(err, "run bawn as that user; root can pass --user owner");
+    }
+    if (info.st_gid != getegid() && holds_files_of_group(tree, info.st_gid)) {
+        error_set(err, 0, "cannot stage %s, because its files' group %u is not your primary group",
+                  tree, info.st_gid);
+        return fail_with_fix(err,
+                             "run bawn under sg(1) or, as root, with --user owner:%u; or change "
+                             "the files with `chgrp -R %u`",
+                             info.st_gid, getegid());
     }
     return 0;
 }

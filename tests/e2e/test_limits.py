@@ -147,6 +147,15 @@ def test_user_owner_runs_as_the_workspaces_owner(bawn, home, workspace):
 
 
 @pytest.mark.root
+def test_a_stage_needs_the_group_of_the_workspaces_files(bawn, home):
+    bawn.write("file", "one\n")
+    hand_over(home, f"{machine.USER.uid}:0")
+    script = "echo two >> file; cat file"
+    assert "--user owner:0" in bawn.sh(script, "--stage", "--user", "owner").check(125).stderr
+    assert bawn.sh(script, "--stage", "--user", "owner:0").check().stdout == "one\ntwo\n"
+
+
+@pytest.mark.root
 def test_user_gives_up_roots_access(bawn, outside):
     private = bawn.write(outside / "private", "made-up\n", mode=0o600)
     script = f"cat {private}; echo ran"
