@@ -2,6 +2,7 @@
  * their own: //absolute, /under-the-source, ~/home, and gitignore patterns for the rest. */
 #include "base/mem.h"
 #include "base/text.h"
+#include "settings/claude.h"
 #include "settings/fields.h"
 #include "settings/formats.h"
 

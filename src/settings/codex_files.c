@@ -185,8 +185,8 @@ static int keep_entry(struct profile *profile, struct entry entry, struct error 
 static int add_entry(struct profile *profile, const char *base, bool base_is_literal,
                      const char *subpath, struct codex_value value, struct error *err)
 {
-    const char *word = json_string_value(value.json);
-    if (check_choice(word ? word : "", "read write deny none", err) < 0)
+    const char *word = json_is_string(value.json) ? json_string_value(value.json) : "";
+    if (check_choice(word, "read write deny none", err) < 0)
         return fail_located(value.source, profile->place, err);
     struct entry entry = {.source = value.source, .access = ACCESS_DENY};
     if (streq(word, "read") || streq(word, "write"))

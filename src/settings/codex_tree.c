@@ -28,6 +28,8 @@ void codex_merge(json_t *tree, json_t *table, size_t source_index)
     const char *key;
     json_t *value;
     json_object_foreach (table, key, value) {
+        if (json_is_null(value))
+            continue;
         if (!json_is_object(value)) {
             json_object_set_new(tree, key, json_pack("[IO]", (json_int_t)source_index, value));
             continue;

@@ -1,17 +1,9 @@
-/* Claude Code's settings: its scopes, and what each of them may set in `sandbox`. */
+/* Claude Code's settings: what each scope may set in `sandbox`. */
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/text.h"
+#include "settings/claude.h"
 #include "settings/fields.h"
 #include "settings/formats.h"
-
-/* In the order in which they are read, so that the last scalar wins. */
-enum scope {
-    SCOPE_USER,
-    SCOPE_REPOSITORY,
-    SCOPE_FLAG,
-    SCOPE_MANAGED,
-};
 
 /* What a key is, and under which conditions a repository's value for it is ignored. */
 enum {
@@ -77,30 +69,6 @@ static const struct setting {
     {"credentials.awsPairs", NOT_REPOSITORY, NULL},
     {"credentials.sigv4", NOT_REPOSITORY, NULL},
 };
-
-struct file {
-    struct source source;
-    struct document document;
-    enum scope scope;
-    char *path;
-    char *root; /* where a permission rule's /path starts */
-};
-
-struct files {
-    struct file *items;
-    size_t count;
-    unsigned conditions;
-};
-
-static void free_files(struct files *files)
-{
-    for (size_t i = 0; i < files->count; i++) {
-        document_free(&files->items[i].document);
-        free(files->items[i].path);
-        free(files->items[i].root);
-    }
-    free(files->items);
-}
 
 static json_t *get(const struct file *file, const char *name)
 {
@@ -254,8 +222,7 @@ static int read_section(const struct file *file, unsigned conditions, const char
     return 0;
 }
 
-/* NULL, for the workspace, where Claude Code would have been started in no project. */
-static const char *project_start(const struct loader *loader)
+const char *claude_start(const struct loader *loader)
 {
     return loader->request->workspace || !loader->policy->workspace ? NULL : loader->policy->start;
 }
@@ -268,7 +235,7 @@ static int read_file_of(const struct file *file, unsigned conditions, struct err
     unsigned binding = file->scope == SCOPE_REPOSITORY ? conditions : 0;
     const struct claude_permissions how = {
         .root = file->root,
-        .start = project_start(loader),
+        .start = claude_start(loader),
         .writes = !(binding & IF_ADMIN),
         .hosts = !(binding & (IF_ADMIN | IF_STRICT)),
     };
@@ -329,7 +296,7 @@ static void withhold_injection(struct policy *policy, const struct files *files,
     }
 }
 
-static int read_files(struct loader *loader, struct files *files, struct error *err)
+int claude_read_files(struct loader *loader, struct files *files, struct error *err)
 {
     for (size_t i = 0; i < files->count; i++)
         files->conditions |= conditions_from(&files->items[i]);
@@ -344,116 +311,4 @@ static int read_files(struct loader *loader, struct files *files, struct error *
     withhold_injection(loader->policy, files, KEY_SECRET_ENV);
     withhold_injection(loader->policy, files, KEY_SECRET_FILE);
     return 0;
-}
-
-/* `files` has room. `root` is where both grammars start, or NULL for the workspace. */
-static int open_file(struct loader *loader, struct files *files, enum scope scope,
-                     const char *directory, const char *name, const char *root, struct error *err)
-{
-    struct file *file = &files->items[files->count];
-    *file = (struct file){.scope = scope, .path = path_join(directory, name)};
-    file->root = root ? xstrdup(root) : NULL;
-    file->source =
-        (struct source){loader, LAYER_NAMED, file->path, .base = file->root, .foreign = true};
-    bool named = scope != SCOPE_MANAGED && source_is_named(&file->source);
-    int found = named ? 0 : source_open(&file->source, DOCUMENT_OPTIONAL, &file->document, err);
-    if (found > 0 && scope == SCOPE_REPOSITORY)
-        source_check_trust(&file->source);
-    if (found == 0) {
-        free(file->path);
-        free(file->root);
-    }
-    files->count += found != 0;
-    return found;
-}
-
-static int open_repository(struct loader *loader, struct files *files, struct error *err)
-{
-    static const char shared[] = ".claude/settings.json";
-    const char *workspace = loader->policy->workspace;
-    const char *start = project_start(loader);
-    if (!workspace || streq(workspace, loader->policy->home))
-        return 0;
-    /* A command may run in a subdirectory of where the agent started, and keeps its rules there. */
-    int found = 0;
-    if (start && !streq(start, workspace))
-        found = open_file(loader, files, SCOPE_REPOSITORY, start, shared, start, err);
-    if (found == 0)
-        found = open_file(loader, files, SCOPE_REPOSITORY, workspace, shared, workspace, err);
-    if (found < 0)
-        return -1;
-    return open_file(loader, files, SCOPE_REPOSITORY, workspace, ".claude/settings.local.json",
-                     workspace, err);
-}
-
-int claude_read_all(struct loader *loader, struct error *err)
-{
-    enum {
-        BESIDES_MANAGED = 3
-    };
-    autofree char *own = directory_from("CLAUDE_CONFIG_DIR", ".claude");
-    autofree char *system = path_join(loader->etc, "claude-code");
-    autofree char *drop_ins = path_join(system, "managed-settings.d");
-    autostrv struct strv managed = {0};
-    strv_add(&managed, "managed-settings.json");
-    if (list_drop_ins(drop_ins, &managed, err) < 0)
-        return -1;
-    __attribute__((cleanup(free_files))) struct files files = {
-        .items = xcalloc(managed.count + BESIDES_MANAGED, sizeof *files.items)};
-    if (open_file(loader, &files, SCOPE_USER, own, "settings.json", own, err) < 0 ||
-        open_repository(loader, &files, err) < 0)
-        return -1;
-    for_each_string (name, &managed) {
-        if (open_file(loader, &files, SCOPE_MANAGED, system, *name, NULL, err) < 0)
-            return -1;
-    }
-    if (files.count == 0)
-        add_note(&loader->policy->notes, "--from claude: found no settings of Claude Code");
-    return read_files(loader, &files, err);
-}
-
-int claude_read_file(const struct source *source, struct error *err)
-{
-    struct loader *loader = source->loader;
-    autofree char *own = directory_from("CLAUDE_CONFIG_DIR", ".claude");
-    autofree char *directory = path_parent(source->file);
-    autofree char *project = path_parent(directory);
-    struct file file = {.source = *source, .scope = SCOPE_FLAG, .root = directory};
-    file.source.foreign = true;
-    /* A file in its usual place keeps the meaning that its paths have there. */
-    if (streq(directory, own))
-        file.source.base = directory;
-    else if (streq(path_name(directory), ".claude"))
-        file.source.base = file.root = project;
-    if (source->layer == LAYER_WORKSPACE)
-        file.scope = SCOPE_REPOSITORY;
-    else if (source->layer == LAYER_USER)
-        file.scope = SCOPE_USER;
-    else if (source->layer == LAYER_MANAGED || strstr(source->file, "/managed-settings."))
-        file.scope = SCOPE_MANAGED;
-    return read_files(loader, &(struct files){&file, 1, 0}, err);
-}
-
-bool claude_recognises(const struct source *source)
-{
-    static const char *const own_keys[] = {"permissions", "hooks",          "env",         "model",
-                                           "statusLine",  "enabledPlugins", "apiKeyHelper"};
-    json_t *root = source->document->root;
-    const char *schema = json_string_value(json_object_get(root, "$schema"));
-    if (json_object_get(root, "sandbox") || (schema && strstr(schema, "claude-code")))
-        return !json_object_get(root, "filesystem") && !json_object_get(root, "network");
-    /* With any key of bawn's it is bawn's, whose reader refuses the rest instead of ignoring it. */
-    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
-        autofree char *top = xstrndup(key_place(key), strcspn(key_place(key), "."));
-        if (json_object_get(root, top))
-            return false;
-    }
-    for (size_t i = 0; i < ARRAY_LEN(own_keys); i++) {
-        if (json_is_object(json_object_get(root, own_keys[i])) ||
-            json_is_string(json_object_get(root, own_keys[i])))
-            return true;
-    }
-    autofree char *directory = path_parent(source->file);
-    return streq(path_name(directory), ".claude") &&
-           starts_with(path_name(source->file), "settings.");
 }

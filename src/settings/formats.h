@@ -14,16 +14,6 @@ MUST_USE int object_read(const struct source *source, enum key key, const char *
 
 /* Whether a JSON file is Claude Code's rather than bawn's. */
 bool claude_recognises(const struct source *source);
-/* The `permissions` block. `root` is where a rule's /path starts, `start` where ./path does.
- * Without `writes` or `hosts`, the rules that would grant them are only noted. */
-struct claude_permissions {
-    const char *root;
-    const char *start;
-    bool writes;
-    bool hosts;
-};
-MUST_USE int claude_permissions_read(const struct source *source,
-                                     const struct claude_permissions *how, struct error *err);
 /* One file by itself, and all that the tool would read. */
 MUST_USE int claude_read_file(const struct source *source, struct error *err);
 MUST_USE int claude_read_all(struct loader *loader, struct error *err);

@@ -47,8 +47,13 @@ int managed_read(struct loader *loader, struct error *err)
 {
     autofree char *directory = path_join(loader->etc, "bawn");
     bool absent = false;
-    free(resolve_path(&loader->resolver, directory, &absent));
-    if (absent || read_files(loader, directory, err) == 0)
+    autofree char *real = resolve_path(&loader->resolver, directory, &absent);
+    char first;
+    if (absent && (streq(real, directory) || readlink(directory, &first, 1) < 0))
+        return 0;
+    if (absent)
+        error_set(err, 0, "%s is a link to nothing", directory);
+    else if (read_files(loader, directory, err) == 0)
         return 0;
     if (err->fix[0] == '\0')
         error_set_fix(err, "ask your administrator: nothing runs until the managed settings load");
