@@ -53,6 +53,10 @@ def bench_unpack(rig: Rig) -> Iterator[Figure]:
         rig.run(["sync", "-f", directory])
         return rig.milliseconds([*prefix, "tar", "-xf", archive, "-C", directory])
 
+    floor = rig.user.outside / "trap_floor"
+    rig.run([tools.system("cc"), "-O2", "-D_GNU_SOURCE", "-pthread", "-o", floor,
+             paths.SOURCE / "tests/probes/trap_floor.c"])
+    contenders: dict[str, Command] = {**rig.bawn_and_direct(), "bare trap": [floor]}
     yield Figure(f"Unpacking {count:,} small files", "ms",
-                 rig.compare(rig.bawn_and_direct(), unpack, rounds=7),
-                 [Target("direct", at_most=1.5)])
+                 rig.compare(contenders, unpack, rounds=7),
+                 [Target("direct", at_most=1.5), Target("bare trap")])
