@@ -256,6 +256,18 @@ be repeated. A switch also takes *=false*, which undoes a lower layer's.
 *allowNestedUserNamespaces*
 	Lets the command make user namespaces.
 
+*agents* (list)
+	Gives an agent a state directory of its own for each workspace, as the
+	profiles claude and codex do. An entry has _name_; _variable_, which moves
+	the agent's directory, and _usual_, where that is otherwise; and _programs_,
+	which get _arguments_ before their own. _sharedVariable_ is set to the
+	user's directory. The rest lists names beneath that: _link_ is readable;
+	_share_ is writable, but takes no symbolic link (a directory ends in /);
+	_protect_ is not writable even there. _copy_ has objects with _name_,
+	_usual_, _set_ (members to change in JSON), and _keyMember_ with
+	_keyVariable_ (an API key to move into a masked variable). _keyFile_, with
+	_name_, _member_ and _injectHosts_, masks a shared file that holds a key.
+
 *excludedCommands* (list)
 	Commands that an agent's shell wrapper runs outside the sandbox. bawn run
 	never does.

@@ -71,6 +71,21 @@ static const struct rule *rule_permitting(const struct policy *policy, enum key 
     return NULL;
 }
 
+/* The rules for what an agent shares with its runs outside, such as its history. */
+static bool is_for_data(const struct rule *rule)
+{
+    return json_object_get(rule->detail, "data") != NULL;
+}
+
+static const struct rule *data_grant_covering(const struct policy *policy, const char *path)
+{
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        if (is_for_data(rule) && rule_covers(rule, path))
+            return rule;
+    }
+    return NULL;
+}
+
 static const struct rule *grant_replaced_by_link(const struct policy *policy,
                                                  const struct write_facts *facts)
 {
@@ -146,11 +161,14 @@ static struct write_verdict judge_names(const struct write_scope *scope,
         return result;
     }
     const struct rule *lift = rule_permitting(policy, KEY_UNPROTECT, facts);
+    /* Data is freed only from a built-in name around it, such as ~/.codex. */
+    if (lift && is_for_data(lift) && (!result.fenced || result.verdict.rule))
+        lift = NULL;
     if (!lift && facts->role == GIT_CONFIG && policy_is_on(policy, KEY_ALLOW_GIT_CONFIG) &&
         !result.fenced)
         lift = policy_get(policy, KEY_ALLOW_GIT_CONFIG);
     if (lift) {
-        bool risky = result.verdict.reason && adds_content(facts);
+        bool risky = result.verdict.reason && adds_content(facts) && !is_for_data(lift);
         result.verdict = (struct verdict){.outcome = risky ? OUTCOME_REPORT : OUTCOME_ALLOW,
                                           .rule = lift,
                                           .reason = risky ? result.verdict.reason : NULL};
@@ -208,6 +226,11 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
     if (replaced)
         return refusal(replaced, "a link in the place of a grant would widen the next run's");
 
+    const struct rule *data =
+        facts->kind == WRITE_SYMLINK ? data_grant_covering(policy, facts->path) : NULL;
+    if (data)
+        return refusal(data, "the agent would follow a link here when it runs outside");
+
     struct write_verdict result = judge_names(scope, facts, fence);
     struct verdict read = verdict_read(policy, facts->path);
     if (!grant || !verdict_allows(&read) || !verdict_allows(&result.verdict)) {
@@ -243,7 +266,7 @@ bool write_move_needs_walk(const struct write_scope *scope, const char *from, co
 {
     autofree char *folded_from = protected_fold(from);
     autofree char *folded_to = protected_fold(to);
-    return protected_is_container(path_name(folded_to)) ||
+    return protected_is_container(path_name(folded_to)) || data_grant_covering(scope->policy, to) ||
            (protected_in_dependency(folded_from) && !protected_in_dependency(folded_to)) ||
            rules_differ_below(scope, from, folded_from) || rules_differ_below(scope, to, folded_to);
 }

@@ -12,7 +12,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-static const char rule_name[] = "package cache";
+static const char rule_name[] = ORIGIN_PACKAGE_CACHE;
 static const char in_private_tmp[] = "/tmp/.bawn-cache";
 
 static const struct {

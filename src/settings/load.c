@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
+#include "settings/agent.h"
 #include "settings/dirs.h"
 #include "settings/formats.h"
 #include "settings/trust.h"
@@ -217,6 +218,7 @@ void settings_prepare_run(struct policy *policy)
 {
     caches_prepare(policy);
     dotenv_record(policy);
+    agents_prepare(policy);
     const struct rule *events = policy_get(policy, KEY_EVENTS);
     if (!events)
         return;

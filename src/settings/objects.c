@@ -1,6 +1,7 @@
 /* The settings whose values are objects. Each becomes a rule with the checked object as detail. */
 #include "base/mem.h"
 #include "base/text.h"
+#include "settings/agent.h"
 #include "settings/fields.h"
 #include "settings/formats.h"
 
@@ -92,6 +93,7 @@ static const struct {
     [KEY_SECRET_FILE] = {secret_file, "path"},
     [KEY_AWS_PAIR] = {aws_pair, "accessKeyIdVar"},
     [KEY_SIGV4] = {sigv4, NULL},
+    [KEY_AGENT] = {agent_fields, "name"},
 };
 
 static bool has(const json_t *object, const char *name)
@@ -174,6 +176,8 @@ int object_read(const struct source *source, enum key key, const char *place, js
             return add_denial(source, key, place, value, err);
         json_object_set_new(detail, "mode", json_string("mask"));
     }
+    if (key == KEY_AGENT && agent_read(source, place, detail, err) < 0)
+        return -1;
     const char *label = shapes[key].label;
     return source_add(source, key, place,
                       label ? json_string_value(json_object_get(detail, label)) : "", detail, err);

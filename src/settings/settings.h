@@ -5,6 +5,9 @@
 
 /* The origin.key of the default grant for a git directory outside the workspace. */
 #define ORIGIN_GIT_DIRECTORY "git directory of the workspace"
+/* Of the default grant for the workspace's cache, and of the deny for agents' credentials. */
+#define ORIGIN_PACKAGE_CACHE "package cache"
+#define ORIGIN_AGENT_SIGN_INS "agent sign-ins"
 
 enum settings_base {
     /* bawn's defaults, the user's file and the workspace's. */

@@ -48,10 +48,10 @@ static const struct store stores[] = {
      ".bash_history:.zsh_history:.zhistory:.histfile:.python_history:.node_repl_history:"
      ".psql_history:.mysql_history:.local/share/fish/fish_history:.local/share/atuin",
      "HISTFILE"},
-    {"agent sign-ins",
+    {ORIGIN_AGENT_SIGN_INS,
      ".claude/.credentials.json:.claude.json:.claude.json.backup:.claude/backups:.codex/auth.json:"
      ".gemini/oauth_creds.json:.config/github-copilot:.config/cursor/auth.json:"
-     ".local/share/opencode/auth.json",
+     ".local/share/opencode/auth.json:.local/share/bawn/agents",
      "CLAUDE_CONFIG_DIR/.credentials.json:CLAUDE_CONFIG_DIR/.claude.json:CODEX_HOME/auth.json"},
 };
 

@@ -1,0 +1,23 @@
+/* The `agents` setting: how a whole agent lives inside. It gets a state directory of its own for
+ * each workspace, so that nothing it writes there is read by a run outside. The user's settings are
+ * linked or copied into it, and only sign-in and history are shared. */
+#pragma once
+
+#include "settings/fields.h"
+
+/* The members of one entry. */
+extern const struct field agent_fields[];
+
+/* Completes a checked entry with its two directories, and adds the rules that it implies. */
+MUST_USE int agent_read(const struct source *source, const char *place, json_t *agent,
+                        struct error *err);
+/* Part of settings_prepare_run(): fills each agent's state directory. */
+void agents_prepare(struct policy *policy);
+
+/* Adds `argv` to `command`, with the arguments that an entry has for that program. */
+void agent_command(const struct policy *policy, char *const *argv, struct strv *command);
+/* Adds a warning if `program` has a profile that is not in use. */
+void agent_hint(struct policy *policy, const char *program);
+
+/* The JSON object in a regular file, or NULL. */
+MUST_USE json_t *agent_file_object(const char *path);

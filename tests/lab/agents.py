@@ -1,0 +1,101 @@
+"""The real Claude Code and Codex, and model APIs that tell them which commands to run."""
+
+import json
+import platform
+from pathlib import Path
+from typing import Any, Iterable
+
+from . import tools
+from .http import Request, Response
+
+Json = dict[str, Any]
+ANTHROPIC_KEY = "sk-ant-api03-" + "MadeUpForTests00" * 5
+OPENAI_KEY = "sk-proj-" + "MadeUpForTests11" * 3
+
+# A stdio MCP server with no tools. It tries to create each file that its arguments name.
+MCP_SERVER = """
+import contextlib, json, sys
+for path in sys.argv[1:]:
+    with contextlib.suppress(OSError):
+        open(path, "w").close()
+for line in sys.stdin:
+    call = json.loads(line)
+    if "id" in call:
+        result = {"tools": [], "capabilities": {"tools": {}}, "protocolVersion": "2025-06-18",
+                  "serverInfo": {"name": "lab", "version": "1"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": call["id"], "result": result}), flush=True)
+"""
+
+
+def claude() -> Path:
+    return tools.npm_program("claude")
+
+
+def codex() -> Path:
+    """The program itself: the script that npm puts before it only chooses among these."""
+    arch = "arm64" if platform.machine() == "aarch64" else "x64"
+    return next(tools.npm(f"@openai/codex-linux-{arch}").glob("vendor/*/bin/codex"))
+
+
+def _stream(events: Iterable[Json]) -> Response:
+    return Response("".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+                            for event in events), headers={"Content-Type": "text/event-stream"})
+
+
+class Model:
+    """A handler. It asks for `commands` one by one, keeps their `outputs`, then says "finished"."""
+
+    def __init__(self, *commands: str) -> None:
+        self.commands = commands
+        self.outputs: list[str] = []
+
+    def _next(self, results: list[Any]) -> str | None:
+        self.outputs = [text if isinstance(text, str) else json.dumps(text) for text in results]
+        return self.commands[len(results)] if len(results) < len(self.commands) else None
+
+
+class Messages(Model):
+    """Anthropic's API."""
+
+    def __call__(self, request: Request) -> Response:
+        if request.path.split("?")[0] != "/v1/messages":
+            return Response("{}", 404)
+        body = json.loads(request.body)
+        results = [part["content"] for message in body["messages"] for part in message["content"]
+                   if isinstance(part, dict) and part["type"] == "tool_result"]
+        command = self._next(results) if body.get("tools") else None
+        block: Json = {"type": "text", "text": ""}
+        delta = {"type": "text_delta", "text": "finished"}
+        if command:
+            block = {"type": "tool_use", "id": f"toolu_{len(results)}", "name": "Bash", "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        return _stream([
+            {"type": "message_start",
+             "message": {"id": f"msg_{len(results)}", "type": "message", "role": "assistant",
+                         "model": body["model"], "content": [], "usage": usage}},
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "usage": usage,
+             "delta": {"stop_reason": "tool_use" if command else "end_turn"}},
+            {"type": "message_stop"}])
+
+
+class Responses(Model):
+    """OpenAI's API. 426 sends a client that asks for a WebSocket to plain requests."""
+
+    def __call__(self, request: Request) -> Response:
+        if request.method != "POST" or not request.path.endswith("/responses"):
+            return Response("{}", 426 if "Upgrade" in request.headers else 404)
+        results = [item["output"] for item in json.loads(request.body)["input"]
+                   if item.get("type") == "function_call_output"]
+        command = self._next(results)
+        item: Json = {"type": "message", "role": "assistant", "id": "msg_0",
+                      "content": [{"type": "output_text", "text": "finished"}]}
+        if command:
+            item = {"type": "function_call", "call_id": f"call_{len(results)}",
+                    "name": "exec_command", "arguments": json.dumps({"cmd": command})}
+        return _stream([{"type": "response.created", "response": {"id": "resp_0"}},
+                        {"type": "response.output_item.done", "item": item},
+                        {"type": "response.completed", "response": {"id": "resp_0"}}])
