@@ -24,6 +24,11 @@ struct route {
     uint8_t address[16];
 };
 
+struct alias {
+    struct host address;
+    struct host name;
+};
+
 struct capture {
     pthread_mutex_t lock;
     const struct policy *policy;
@@ -34,6 +39,8 @@ struct capture {
     struct host last_refused;
     size_t routes_made;
     struct route *routes;
+    size_t alias_count;
+    struct alias *aliases;
 };
 
 struct capture *capture_new(const struct policy *policy, int events, bool ipv6)
@@ -48,6 +55,7 @@ void capture_free(struct capture *capture)
 {
     standins_free(&capture->standins);
     free(capture->routes);
+    free(capture->aliases);
     free(capture);
 }
 
@@ -62,6 +70,26 @@ void capture_set_policy(struct capture *capture, const struct policy *policy)
 void capture_set_port(struct capture *capture, uint16_t port)
 {
     capture->port = port;
+}
+
+void capture_add_alias(struct capture *capture, const struct host *address, const struct host *name)
+{
+    (void)pthread_mutex_lock(&capture->lock);
+    capture->aliases = array_grow(capture->aliases, capture->alias_count, sizeof(struct alias));
+    capture->aliases[capture->alias_count++] = (struct alias){*address, *name};
+    (void)pthread_mutex_unlock(&capture->lock);
+}
+
+static void restore_alias(const struct capture *capture, struct stream_request *request)
+{
+    for (size_t i = 0; i < capture->alias_count; i++) {
+        const struct alias *alias = &capture->aliases[i];
+        if (host_equal(&alias->address, &request->host) &&
+            verdict_connect(capture->policy, &alias->address, request->port).outcome !=
+                OUTCOME_ALLOW &&
+            verdict_connect(capture->policy, &alias->name, request->port).outcome == OUTCOME_ALLOW)
+            request->host = alias->name;
+    }
 }
 
 /* A host that must be asked about passes here; the gateway holds the connection. */
@@ -262,6 +290,7 @@ bool capture_destination(struct capture *capture, int socket, struct stream_requ
         return false;
     (void)pthread_mutex_lock(&capture->lock);
     standin_restore(&capture->standins, &request->host);
+    restore_alias(capture, request);
     (void)pthread_mutex_unlock(&capture->lock);
     return true;
 }

@@ -19,6 +19,11 @@ void capture_set_policy(struct capture *capture, const struct policy *policy);
 /* The port on which steered connections are accepted, on every address of loopback. */
 void capture_set_port(struct capture *capture, uint16_t port);
 
+/* For clients that read a hosts file: a connection to `address`, unless that is allowed itself,
+ * counts as one to the first of its names that is allowed on the port. */
+void capture_add_alias(struct capture *capture, const struct host *address,
+                       const struct host *name);
+
 /* Writes the reply to a DNS query, or nothing. No query is forwarded. */
 void capture_resolve(struct capture *capture, struct cursor packet, struct buf *reply);
 

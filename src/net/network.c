@@ -166,6 +166,16 @@ int network_add_steered(struct network *network, uint16_t *port, struct error *e
     return 0;
 }
 
+int network_adopt(struct network *network, int socket, struct error *err)
+{
+    int type = 0;
+    socklen_t len = sizeof type;
+    (void)getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &len);
+    struct listener listener = {socket,
+                                .ready = type == SOCK_DGRAM ? answer_query : accept_steered};
+    return watch(network, listener) < 0 ? fail_errno(err, "cannot serve a listener") : 0;
+}
+
 int network_add_relay(struct network *network, uint16_t port, const struct stream_request *request,
                       struct error *err)
 {

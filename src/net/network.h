@@ -16,6 +16,9 @@ MUST_USE int network_add_resolver(struct network *network, const char *address, 
                                   struct error *err);
 /* The listener for steered connections. *port is 0 to have one chosen. */
 MUST_USE int network_add_steered(struct network *network, uint16_t *port, struct error *err);
+/* Takes a socket that is already bound: a datagram socket for the resolver, or a listener for
+ * connections that nftables redirects. */
+MUST_USE int network_adopt(struct network *network, int socket, struct error *err);
 /* Listens on `port` of loopback and hands each connection over as `request`. */
 MUST_USE int network_add_relay(struct network *network, uint16_t port,
                                const struct stream_request *request, struct error *err);
