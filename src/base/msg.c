@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 /* A longer body travels in a memory file, whose descriptor is sent last. */
 enum {
@@ -34,23 +35,10 @@ int msg_pair(int ends[2])
     return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
 }
 
-int msg_send_fds(int socket, enum msg_type type, const void *body, size_t len, const int *fds,
-                 size_t fd_count)
+static int send_packet(int socket, struct header header, const void *body, size_t len,
+                       const int *fds, size_t fd_count)
 {
-    if (fd_count > MSG_MOST_FDS || len > MSG_MOST_BYTES)
-        return refuse(EMSGSIZE);
-    int all[MSG_MOST_FDS + 1];
-    for (size_t i = 0; i < fd_count; i++)
-        all[i] = fds[i];
-    struct header header = {.type = type, .in_file = len > MOST_INLINE};
-    autoclose int file = -1;
-    if (header.in_file) {
-        file = memfd_create("bawn-message", MFD_CLOEXEC);
-        if (file < 0 || write_all(file, body, len) < 0 || lseek(file, 0, SEEK_SET) < 0)
-            return -1;
-        all[fd_count++] = file;
-    }
-    struct iovec parts[] = {{&header, sizeof header}, {(void *)body, header.in_file ? 0 : len}};
+    struct iovec parts[] = {{&header, sizeof header}, {(void *)body, len}};
     struct msghdr packet = {.msg_iov = parts, .msg_iovlen = ARRAY_LEN(parts)};
     union control control = {.bytes = {0}};
     if (fd_count > 0) {
@@ -59,9 +47,33 @@ int msg_send_fds(int socket, enum msg_type type, const void *body, size_t len, c
         control.align.cmsg_level = SOL_SOCKET;
         control.align.cmsg_type = SCM_RIGHTS;
         control.align.cmsg_len = CMSG_LEN(sizeof(int) * fd_count);
-        memcpy(control.bytes + CMSG_LEN(0), all, sizeof(int) * fd_count);
+        memcpy(control.bytes + CMSG_LEN(0), fds, sizeof(int) * fd_count);
     }
     return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) < 0 ? -1 : 0;
+}
+
+int msg_send_fds(int socket, enum msg_type type, const void *body, size_t len, const int *fds,
+                 size_t fd_count)
+{
+    if (fd_count > MSG_MOST_FDS || len > MSG_MOST_BYTES)
+        return refuse(EMSGSIZE);
+    if (len <= MOST_INLINE)
+        return send_packet(socket, (struct header){type, false}, body, len, fds, fd_count);
+    autoclose int file = memfd_create("bawn-message", MFD_CLOEXEC);
+    if (file < 0 || write_all(file, body, len) < 0)
+        return -1;
+    int all[MSG_MOST_FDS + 1];
+    for (size_t i = 0; i < fd_count; i++)
+        all[i] = fds[i];
+    all[fd_count] = file;
+    return send_packet(socket, (struct header){type, true}, NULL, 0, all, fd_count + 1);
+}
+
+int msg_forward(int socket, const struct msg *msg)
+{
+    if (msg->in_file)
+        return send_packet(socket, (struct header){msg->type, true}, NULL, 0, &msg->file, 1);
+    return msg_send(socket, msg->type, msg->body.data, msg->body.len);
 }
 
 int msg_send(int socket, enum msg_type type, const void *body, size_t len)
@@ -98,7 +110,7 @@ static bool take_fds(struct msghdr *packet, bool in_file, struct msg *msg, int *
     return fits;
 }
 
-int msg_receive(int socket, struct msg *msg)
+int msg_receive_unread(int socket, struct msg *msg)
 {
     msg_free(msg);
     struct header header = {0};
@@ -124,10 +136,33 @@ int msg_receive(int socket, struct msg *msg)
         header.type == 0 || header.type >= MSG_TYPE_END || (header.in_file && file < 0))
         return refuse(EPROTO);
     msg->type = header.type;
-    if (header.in_file)
-        return read_all(file, MSG_MOST_BYTES, &msg->body) < 0 ? -1 : 1;
-    buf_add(&msg->body, body, (size_t)got - sizeof header);
+    msg->in_file = header.in_file;
+    msg->file = steal_fd(&file);
+    if (!msg->in_file)
+        buf_add(&msg->body, body, (size_t)got - sizeof header);
     return 1;
+}
+
+int msg_load(struct msg *msg)
+{
+    autoclose int file = msg->in_file ? steal_fd(&msg->file) : -1;
+    msg->in_file = false;
+    if (file < 0)
+        return 0;
+    struct stat status;
+    if (fstat(file, &status) < 0 || status.st_size > MSG_MOST_BYTES)
+        return refuse(EPROTO);
+    size_t len = (size_t)status.st_size;
+    if (pread(file, buf_reserve(&msg->body, len), len, 0) != (ssize_t)len)
+        return refuse(EPROTO);
+    buf_commit(&msg->body, len);
+    return 0;
+}
+
+int msg_receive(int socket, struct msg *msg)
+{
+    int received = msg_receive_unread(socket, msg);
+    return received > 0 && msg_load(msg) < 0 ? -1 : received;
 }
 
 int msg_read(const struct msg *msg, void *value, size_t size)
@@ -155,6 +190,8 @@ void msg_free(struct msg *msg)
 {
     for (size_t i = 0; i < msg->fd_count; i++)
         close_fd(&msg->fds[i]);
+    if (msg->in_file)
+        close_fd(&msg->file);
     buf_free(&msg->body);
     *msg = (struct msg){0};
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 
 enum msg_type {
     /* Any process to the launcher. */
@@ -50,6 +51,8 @@ struct msg {
     struct buf body;
     int fds[MSG_MOST_FDS];
     size_t fd_count;
+    bool in_file; /* the body is still unread, in `file`; see msg_receive_unread() */
+    int file;
 };
 
 /* These return -1 with errno set and never raise SIGPIPE. Descriptors stay the sender's. */
@@ -62,6 +65,13 @@ MUST_USE int msg_send_json(int socket, enum msg_type type, const json_t *value);
 /* Replaces *msg with the next message. Returns 1, 0 when the peer is gone, or -1 with errno set:
  * EAGAIN on a non-blocking socket, EMFILE if descriptors were lost, EPROTO for a malformed one. */
 MUST_USE int msg_receive(int socket, struct msg *msg);
+/* The same, but a long body stays in its memory file, for a process that only passes it on. */
+MUST_USE int msg_receive_unread(int socket, struct msg *msg);
+/* Reads such a body into msg->body. */
+MUST_USE int msg_load(struct msg *msg);
+/* Sends a received message's type and body on, whether or not that was read. */
+MUST_USE int msg_forward(int socket, const struct msg *msg);
+
 /* Copies a body of exactly `size` bytes; -1 for any other size. */
 MUST_USE int msg_read(const struct msg *msg, void *value, size_t size);
 /* Copies the body of MSG_FAIL, whatever the sender put there. */

@@ -55,8 +55,7 @@ static void provide(struct box *box, const struct msg *msg)
         strv_add(&box->provided, buf_text(&msg->body));
     box->ready = msg->type == MSG_READY;
     /* EPIPE means that the inside failed, and it says why itself. */
-    if (msg_send(box->from_inside.fd, msg->type, msg->body.data, msg->body.len) < 0 &&
-        errno != EPIPE) {
+    if (msg_forward(box->from_inside.fd, msg) < 0 && errno != EPIPE) {
         struct error err;
         error_set(&err, errno, "cannot prepare the sandbox");
         give_up(box, &err);
@@ -91,7 +90,9 @@ static void gateway_ready(void *owner, short happened)
 {
     struct box *box = owner;
     automsg struct msg msg = {0};
-    if (happened == 0 || msg_receive(box->gateway.control, &msg) <= 0) {
+    /* The trust stores are most of what is provided, and copying them would show in start-up. */
+    if (happened == 0 || msg_receive_unread(box->gateway.control, &msg) <= 0 ||
+        (msg.type != MSG_PROVIDE_FILE && msg_load(&msg) < 0)) {
         gateway_ended(box);
     } else if (msg.type >= MSG_PROVIDE_ENV && msg.type <= MSG_READY) {
         provide(box, &msg);
@@ -106,9 +107,7 @@ static void gateway_ready(void *owner, short happened)
 /* The launcher's copy of the socket goes, so that clients are refused if the gateway dies. */
 static int start_gateway(struct box *box, struct error *err)
 {
-    int result = gateway_spawn(&box->gateway, box->first_stream.fd, err) < 0
-                     ? -1
-                     : gateway_send_policy(&box->gateway, box->policy, err);
+    int result = gateway_spawn(&box->gateway, box->first_stream.fd, err);
     close_fd(&box->first_stream.fd);
     box->first_stream.events = 0;
     if (result == 0)
@@ -124,7 +123,8 @@ static void first_stream_ready(void *owner, short happened)
     struct error err;
     if (recv(box->first_stream.fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0)
         box->first_stream.events = 0;
-    else if (start_gateway(box, &err) < 0)
+    else if (start_gateway(box, &err) < 0 ||
+             gateway_send_policy(&box->gateway, box->policy, &err) < 0)
         report_no_network(box, err.text);
 }
 
@@ -151,9 +151,13 @@ static int start_processes(struct box *box, struct launch *launch, struct error 
         box->inside = box->start_inside(launch, err);
     for (size_t i = 0; i < count; i++)
         close_fd(&listeners[i]);
-    if (box->inside > 0 && !early)
-        provide(box, &(struct msg){.type = MSG_READY});
-    return box->inside > 0 ? 0 : -1;
+    if (box->inside <= 0)
+        return -1;
+    /* Only now, because the gateway spends its first milliseconds loading libraries. */
+    if (early)
+        return gateway_send_policy(&box->gateway, box->policy, err);
+    provide(box, &(struct msg){.type = MSG_READY});
+    return 0;
 }
 
 void box_init(struct box *box, struct loop *loop, const struct policy *policy)
