@@ -36,6 +36,7 @@ endforeach()
 
 bawn_data(bawn.apparmor share/bawn/apparmor/bawn)
 bawn_data(completion/complete libexec/bawn/complete PROGRAMS)
+bawn_data(kubernetes/pod-init libexec/bawn/pod-init PROGRAMS)
 install(FILES completion/bawn.bash DESTINATION share/bash-completion/completions RENAME bawn)
 install(FILES completion/bawn.fish DESTINATION share/fish/vendor_completions.d)
 install(FILES ../LICENSE DESTINATION share/doc/bawn RENAME copyright)

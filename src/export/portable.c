@@ -148,7 +148,7 @@ static json_t *member_of(json_t *object, const char *name, json_t *(*make)(void)
     return json_object_get(object, name);
 }
 
-static void append_once(json_t *list, json_t *value)
+void export_append_once(json_t *list, json_t *value)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         if (json_equal(json_array_get(list, i), value))
@@ -178,7 +178,7 @@ static void add_rule(json_t *document, const struct policy *policy, const struct
         json_array_extend(member_of(member_of(section, name, json_object), rule->text, json_array),
                           json_object_get(rule->detail, rule->text));
     } else if (key_is_list(rule->key)) {
-        append_once(member_of(section, name, json_array), value);
+        export_append_once(member_of(section, name, json_array), value);
     } else {
         json_object_set(section, name, value);
     }
@@ -227,4 +227,13 @@ json_t *export_settings(const struct policy *policy, export_filter *filter,
     }
     settle_workspace_grant(document, policy, filter);
     return document;
+}
+
+bool export_workspace_is_writable(const struct policy *policy)
+{
+    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
+        if (policy->workspace && rule_covers(grant, policy->workspace))
+            return true;
+    }
+    return !policy->workspace && !policy_is_on(policy, KEY_READ_ONLY);
 }

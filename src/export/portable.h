@@ -21,3 +21,10 @@ const char *export_portable(const struct policy *policy, const struct rule *rule
 /* An absolute path or glob as "." or "./x" in the workspace, "~" or "~/x" in home, or else as it
  * is. The caller frees it. */
 MUST_USE char *export_path(const struct policy *policy, const char *path, bool glob);
+
+/* Whether the target should let the agent write to its project. That is so, short of --read-only,
+ * when the export is made outside any workspace. */
+bool export_workspace_is_writable(const struct policy *policy);
+
+/* Adds a reference to `value`, unless the list has its equal. */
+void export_append_once(json_t *list, json_t *value);
