@@ -1,0 +1,126 @@
+/* bawn-shell STRING, for Claude Code's CLAUDE_CODE_SHELL_PREFIX. */
+#include "base/mem.h"
+#include "base/msg.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/launch.h"
+#include "policy/units.h"
+#include "shell/excluded.h"
+#include "shell/handover.h"
+#include "shell/session.h"
+
+struct call {
+    const char *text;
+    const struct wrapped *wrapped; /* NULL unless it is the Bash tool's */
+    const char *directory;
+    uint64_t idle_ms;
+};
+
+/* The Bash tool's set-up is written for the shell that Claude Code names. */
+static const char *choose_shell(const struct call *call)
+{
+    const char *named = call->wrapped ? getenv("SHELL") : NULL;
+    if (named && named[0] == '/' && (ends_with(named, "/zsh") || ends_with(named, "/bash")))
+        return named;
+    return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+}
+
+static int become_shell(const char *shell, const char *script)
+{
+    struct error err;
+    (void)execl(shell, shell, "-c", script, (char *)NULL);
+    error_set(&err, errno, "cannot run %s", shell);
+    return cli_fail(&err);
+}
+
+static int run_outside(const struct policy *policy, const struct call *call, const char *script)
+{
+    autofree char *directory = shell_word(call->directory);
+    bool no_input = call->wrapped && call->wrapped->no_input;
+    autofree char *whole = xasprintf("cd %s || exit %d; %s%s", directory, EXIT_BAWN,
+                                     no_input ? "exec < /dev/null; " : "", script);
+    excluded_clean_environment(policy);
+    return become_shell("/bin/sh", whole);
+}
+
+/* The policy is loaded in the project's directory, so that the model's `cd` has no say in it. */
+static int run_call(const struct call *call, struct error *err)
+{
+    autosession struct session session = {0};
+    autooptions struct options options = {0};
+    autopolicy struct policy policy = {0};
+    strv_add(&options.request.tools, "claude");
+    if (session_find(&session, err) < 0)
+        return -1;
+    if (chdir(session.project) < 0)
+        return fail_errno(err, "cannot enter the project's directory %s", session.project);
+    if (settings_load(&options.request, &policy, err) < 0)
+        return -1;
+    struct error kept = {0};
+    autofree char *outside =
+        excluded_script(&policy, call->wrapped ? call->wrapped->command : call->text, &kept);
+    if (outside)
+        return run_outside(&policy, call, outside);
+    if (kept.text[0] != '\0')
+        cli_warn(kept.text);
+
+    struct handover_files files;
+    handover_open(&policy, session.name, &files);
+    autostrv struct strv command = {0};
+    strv_add(&command, choose_shell(call));
+    strv_add(&command, "-c");
+    strv_add_owned(&command, handover_script(&files, call->directory, call->text, call->wrapped));
+    int status = cli_launch_named(&options, session.name, call->idle_ms, command.items);
+    handover_close(&files, call->wrapped);
+    return status;
+}
+
+/* As when the whole agent is inside and its settings name this prefix. A variable alone is no
+ * proof. */
+static bool is_inside_already(void)
+{
+    return getenv("BAWN_SANDBOX") && access(PROVIDED_DIR, F_OK) == 0;
+}
+
+static int read_call(struct call *call, struct error *err)
+{
+    const char *idle = getenv("BAWN_SHELL_IDLE");
+    if (!call->directory)
+        return fail(err, "cannot find the current directory");
+    call->idle_ms = idle && *idle ? 0 : DEFAULT_IDLE_MS;
+    if (idle && *idle && !streq(idle, "0") && parse_duration(idle, &call->idle_ms, err) < 0)
+        return fail_within(err, "BAWN_SHELL_IDLE");
+    return 0;
+}
+
+static int shell_main(int argc, char **argv)
+{
+    static const struct syntax syntax = {
+        "bawn-shell STRING",
+        "Run a shell command line under Claude Code's sandbox settings, in one sandbox for the\n"
+        "session. Set CLAUDE_CODE_SHELL_PREFIX=bawn-shell to have Claude Code use it.",
+        .takes_operands = true,
+        .ends_at_operand = true,
+    };
+    autooptions struct options options = {0};
+    struct error err;
+    int status = 0;
+    if (!options_parse(&syntax, argc, argv, &options, &status))
+        return status;
+    if (options.operands.count != 1) {
+        error_set(&err, 0, "bawn-shell takes one argument, a shell command line");
+        error_set_fix(&err, "quote it, or use `bawn run --from claude -- COMMAND`");
+        return cli_fail(&err);
+    }
+    autowrapped struct wrapped wrapped = {0};
+    autofree char *directory = getcwd(NULL, 0);
+    struct call call = {.text = options.operands.items[0], .directory = directory};
+    call.wrapped = wrapped_parse(call.text, &wrapped) ? &wrapped : NULL;
+    if (is_inside_already())
+        return become_shell(choose_shell(&call), call.text);
+    status = read_call(&call, &err) < 0 ? -1 : run_call(&call, &err);
+    return status < 0 ? cli_fail(&err) : status;
+}
+
+const struct command command_shell = {"bawn-shell", "sandbox Claude Code's commands", shell_main,
+                                      true};

@@ -1,0 +1,1 @@
+bawn_module(shell bawn_settings)
