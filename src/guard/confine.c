@@ -16,8 +16,12 @@
 static int load_filter(enum filter_kind kind, unsigned long flags)
 {
     /* Older kernels slow down every filtered process against Spectre unless told not to. */
-    flags |= SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filters[kind]);
+    long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                          flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filters[kind]);
+    /* gVisor does not know that flag. */
+    if (result < 0 && errno == EINVAL && flags == 0)
+        result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filters[kind]);
+    return (int)result;
 }
 
 static bool ptrace_is_off(void)

@@ -104,8 +104,11 @@ static ssize_t run_pass(const struct journal *journal, const struct holding *hol
         enum step_result outcome = step_do(holding, judge, step, i, err);
         if (outcome == STEP_FAILED)
             return -1;
-        if (outcome == STEP_REFUSED)
+        size_t next = result->refusals.count;
+        if (outcome == STEP_REFUSED || outcome == STEP_DENIED)
             refusals_add(&result->refusals, step->path, err->text);
+        if (result->refusals.count > next)
+            result->refusals.items[next].by_policy = outcome == STEP_DENIED;
         if (outcome == STEP_REPORTED)
             strv_add(&result->reported, step->path);
         /* A mode that a directory has only while it is filled is no change. */

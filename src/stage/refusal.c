@@ -9,7 +9,7 @@ void refusals_add(struct refusals *refusals, const char *path, const char *reaso
     if (last && (path_within(path, last) || path_within(last, path)))
         return;
     refusals->items = array_grow(refusals->items, refusals->count, sizeof *refusals->items);
-    refusals->items[refusals->count++] = (struct refusal){xstrdup(path), xstrdup(reason)};
+    refusals->items[refusals->count++] = (struct refusal){xstrdup(path), xstrdup(reason), false};
 }
 
 void refusals_truncate(struct refusals *refusals, size_t count)

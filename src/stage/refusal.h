@@ -1,6 +1,7 @@
 /* The paths that an apply left in the stage, or that a rollback left in the workspace. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define REASON_CONFLICT "it has changed in the workspace since the stage first touched it"
@@ -8,6 +9,7 @@
 struct refusal {
     char *path;
     char *reason;
+    bool by_policy; /* a verdict, and not a conflict or a failure */
 };
 
 /* Zero-initialise it. */

@@ -171,6 +171,11 @@ int stage_mount(const struct stage *stage, struct error *err)
     return 0;
 }
 
+const struct store *stage_store(const struct stage *stage)
+{
+    return !stage || stage->in_memory ? NULL : &stage->store;
+}
+
 void stage_close(struct stage *stage, struct buf *summary)
 {
     if (!stage)

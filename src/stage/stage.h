@@ -22,6 +22,10 @@ MUST_USE int stage_open(const struct policy *policy, const char *state, const st
  * the working directory, still lead to the real files: nothing may be bound from them. */
 MUST_USE int stage_mount(const struct stage *stage, struct error *err);
 
+/* Where the layers are, for a boundary that has another program mount them; NULL for layers that
+ * only stage_mount() can make. */
+const struct store *stage_store(const struct stage *stage);
+
 /* For the launcher, once init has been reaped. Notes what the touched paths hold in the workspace,
  * or removes an ephemeral layer; adds any lines for the user to `summary`; frees the stage. If the
  * launcher is killed instead, the next use of a stage does this. */

@@ -162,8 +162,10 @@ enum step_result step_do(const struct holding *holding, struct judge *judge,
                                 step->after.mode, site.holding, site.new_name.text};
     struct admission admission = admit_change(judge, &proposal);
     autofree char *reason = admission.reason;
-    if (admission.outcome == OUTCOME_DENY)
-        return refuse(err, reason);
+    if (admission.outcome == OUTCOME_DENY) {
+        error_set(err, 0, "%s", reason);
+        return STEP_DENIED;
+    }
     enum step_result result =
         step->kind == STEP_MODE ? set_mode(&site, step->after.mode, err) : swap(&site, err);
     bool runs =

@@ -7,6 +7,7 @@
 enum step_result {
     STEP_FAILED = -1, /* the apply cannot go on for now, as on a full disk */
     STEP_REFUSED,     /* this path stays as it is; err->text is the reason alone */
+    STEP_DENIED,      /* the same, because of a verdict */
     STEP_IDLE,        /* there was nothing left to do */
     STEP_DONE,
     STEP_REPORTED, /* done, and the file may run outside later */

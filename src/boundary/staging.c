@@ -1,0 +1,164 @@
+#include "boundary/staging.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/reach.h"
+#include "report/event.h"
+#include "settings/dirs.h"
+#include "settings/settings.h"
+#include "stage/apply.h"
+#include "stage/scan.h"
+
+static bool is_default(const struct rule *rule, const char *name)
+{
+    return rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, name);
+}
+
+/* Nothing outside a sandbox runs what is in a package cache, so it needs no judge. */
+static bool needs_stage(const struct policy *policy, const struct rule *grant)
+{
+    if (!is_default(grant, ORIGIN_PACKAGE_CACHE))
+        return true;
+    for_each_rule (rule, policy, KEY_DENY_WRITE) {
+        if (rule->origin.layer != LAYER_DEFAULT &&
+            (rule_covers(rule, grant->real) || rule_reaches_below(rule, grant->real)))
+            return true;
+    }
+    return false;
+}
+
+static const char *why_not(const struct policy *policy, const char *state, const char *tree)
+{
+    struct stat status;
+    if (!policy->workspace)
+        return "there is no workspace for it to go with";
+    if (path_within(state, tree))
+        return "bawn's own state is in there";
+    if (path_within(policy->workspace, tree) && !streq(policy->workspace, tree))
+        return "the workspace is in there";
+    if (stat(tree, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return "it is not a directory of your own";
+    return NULL;
+}
+
+static int add_grant(const struct boundary *boundary, const struct policy *policy,
+                     const struct rule *rule, struct strv *trees, struct error *err)
+{
+    autofree char *named_state = settings_state_path("");
+    autofree char *state = real_path(named_state);
+    struct policy alone = {.lists[KEY_ALLOW_WRITE] = {(struct rule *)rule, 1}};
+    __attribute__((cleanup(reach_free))) struct reach reach;
+    reach_find(&alone, &reach);
+    for_each_string (tree, &reach.writable) {
+        bool in_workspace = policy->workspace && path_within(*tree, policy->workspace);
+        const char *obstacle = in_workspace ? NULL : why_not(policy, state, *tree);
+        if (obstacle) {
+            autofree char *named = rule_describe(rule);
+            error_set(err, 0, "the %s boundary cannot hold %s: it would have to stage %s, and %s",
+                      boundary->name, named, *tree, obstacle);
+            return fail_with_fix(err, "grant a smaller directory that exists, or use --boundary "
+                                      "container");
+        }
+        strv_add(trees, *tree);
+    }
+    return 0;
+}
+
+static int list_trees(const struct boundary *boundary, const struct policy *policy,
+                      struct strv *trees, struct error *err)
+{
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        if (!boundary->staged && is_default(rule, ORIGIN_GIT_DIRECTORY))
+            strv_add(trees, rule->real);
+        if (boundary->staged && needs_stage(policy, rule) &&
+            add_grant(boundary, policy, rule, trees, err) < 0)
+            return -1;
+    }
+    if (boundary->staged)
+        strv_sort_unique(trees);
+    return 0;
+}
+
+static int hold_store(const struct policy *policy, struct store *store, struct error *err)
+{
+    autofree char *named_state = settings_state_path("");
+    autofree char *state = real_path(named_state);
+    autofree char *path = store_path(state, policy->workspace);
+    return store_open(path, STORE_HOLD, store, err);
+}
+
+/* Changes that wait for review must not be applied along with this run's. */
+static int require_empty(const struct policy *policy, struct error *err)
+{
+    autostore struct store store = STORE_CLOSED;
+    int found = hold_store(policy, &store, err);
+    if (found > 0)
+        found = store_require_settled(&store, err) < 0 ? -1 : scan_record(&store, err);
+    if (found <= 0)
+        return found;
+    error_set(err, 0,
+              "this boundary applies the workspace's stage on exit, and that already "
+              "holds changes");
+    return fail_with_fix(err, "see `bawn stage diff`, then `bawn stage apply` or `bawn stage "
+                              "discard`; or add --stage to go on with them");
+}
+
+int staging_open(const struct boundary *boundary, const struct policy *policy,
+                 struct staging *staging, struct error *err)
+{
+    autofree char *state = settings_state_path("");
+    autostrv struct strv trees = {0};
+    if (list_trees(boundary, policy, &trees, err) < 0)
+        return -1;
+    if (!boundary->staged || trees.count == 0 || policy_is_on(policy, KEY_STAGE) ||
+        policy_is_on(policy, KEY_EPHEMERAL))
+        return stage_open(policy, state, &trees, &staging->stage, err);
+    struct rule on = {.key = KEY_STAGE, .number = 1};
+    struct policy staged = *policy;
+    staged.lists[KEY_STAGE] = (struct rule_list){&on, 1};
+    if (require_empty(policy, err) < 0 ||
+        stage_open(&staged, state, &trees, &staging->stage, err) < 0)
+        return -1;
+    staging->applies_on_exit = true;
+    return 0;
+}
+
+static void add_event(json_t *events, const char *outcome, const char *path, const char *reason)
+{
+    json_t *event = event_failure("write", path, reason);
+    (void)json_object_set_new(event, "outcome", json_string(outcome));
+    (void)json_array_append_new(events, event);
+}
+
+int staging_apply(struct staging *staging, const struct policy *policy, json_t *events,
+                  struct error *err)
+{
+    if (!staging->applies_on_exit)
+        return 0;
+    autobuf struct buf invitation = {0};
+    stage_close(steal(staging->stage), &invitation);
+    autostore struct store store = STORE_CLOSED;
+    int found = hold_store(policy, &store, err);
+    if (found <= 0)
+        return found;
+    if (invitation.len == 0)
+        return store_remove(&store, err);
+    __attribute__((cleanup(apply_result_free))) struct apply_result result = {0};
+    if (stage_apply(&store, &(struct apply_request){.policy = policy}, &result, err) < 0)
+        return fail_within(err, "cannot apply the command's changes");
+    for_each_string (path, &result.reported)
+        add_event(events, "report", *path, "it may run outside the sandbox later");
+    bool kept = false;
+    for (size_t i = 0; i < result.refusals.count; i++) {
+        const struct refusal *refusal = &result.refusals.items[i];
+        add_event(events, refusal->by_policy ? "deny" : "fail", refusal->path, refusal->reason);
+        kept |= !refusal->by_policy;
+    }
+    if (!kept)
+        return result.stage_remains ? store_remove(&store, err) : 0;
+    error_set(err, 0, "some of the command's changes could not be applied, and stay in the stage");
+    return fail_with_fix(err, "see `bawn stage diff`, then `bawn stage apply --force` or `bawn "
+                              "stage discard`");
+}

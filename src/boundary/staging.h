@@ -1,0 +1,23 @@
+/* The stage of a run: the one that the policy asks for, or the one by which a boundary without the
+ * guard holds the write rules. That one is the workspace's usual stage, so what a killed run wrote,
+ * or what the user changed meanwhile, is still there for `bawn stage`. */
+#pragma once
+
+#include "base/buf.h"
+#include "boundary/boundary.h"
+
+/* Zero-initialise it. */
+struct staging {
+    struct stage *stage; /* NULL for none */
+    bool applies_on_exit;
+};
+
+/* Refuses, by name, a write grant that the boundary would have to stage and cannot. */
+MUST_USE int staging_open(const struct boundary *boundary, const struct policy *policy,
+                          struct staging *staging, struct error *err);
+
+/* Once the sandbox is gone: if the stage applies on exit, applies and closes it, and adds an event
+ * to the JSON array for each change that was refused or is reported. Fails if changes are left in
+ * the stage. Afterwards the caller closes staging->stage. */
+MUST_USE int staging_apply(struct staging *staging, const struct policy *policy, json_t *events,
+                           struct error *err);

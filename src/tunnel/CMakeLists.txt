@@ -1,0 +1,1 @@
+bawn_module(tunnel bawn_sandbox)
