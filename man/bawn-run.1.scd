@@ -31,6 +31,28 @@ The options that choose and change the policy are in *bawn-settings*(5).
 	End a named sandbox after this long without a command. The default is 15m,
 	and 0 ends it at once.
 
+*--learn* _FILE_
+	Enforce the policy as usual, then write the smallest rules that would have
+	allowed what was refused, reads included, as a file for *--settings*.
+	Credential stores and protected names are listed there, never proposed.
+	_FILE_ must be new, empty, or from an earlier *--learn*.
+
+*--ask*
+	Hold a connection to an unlisted host until it is answered in
+	*bawn-approve*(1) or over *--control-fd*. No answer means no. The setting is
+	*network.ask*, and *network.strictAllowlist* turns it off.
+
+*--ask-timeout* _DURATION_
+	How long a question waits. The default and the most is 2m.
+
+*--control-fd* _N_
+	Exchange JSON Lines with the program that started bawn, over the inherited
+	socket _N_: events, questions, answers and new network rules. The messages
+	are in docs/embedding.md.
+
+*--learn*, *--ask-timeout* and *--control-fd* cannot be used with *--name*.
+*--ask* holds for a named sandbox if its first run had it.
+
 # EXIT STATUS
 
 The command's, or 128+N after signal N. 124 after *--timeout*, 125 if bawn
@@ -49,4 +71,4 @@ itself failed, 126 if the command could not be run, 127 if it was not found.
 
 # SEE ALSO
 
-*bawn*(1), *bawn-settings*(5), *bawn-why*(1)
+*bawn*(1), *bawn-approve*(1), *bawn-settings*(5), *bawn-why*(1)

@@ -44,6 +44,9 @@ of one.
 *bawn-trust*(1)
 	Accept a project's own settings file.
 
+*bawn-approve*(1)
+	Answer the questions of *bawn run --ask*.
+
 *bawn-stage*(1)
 	Review, apply or discard the changes of a staged run.
 

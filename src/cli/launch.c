@@ -5,8 +5,13 @@
 #include "cli/cli.h"
 #include "cli/user.h"
 #include "judge/weaker.h"
+#include "live/channel.h"
+#include "live/learn.h"
+#include "live/live.h"
 #include "run/join.h"
 #include "sandbox/front.h"
+
+#include <limits.h>
 
 static void warn(const struct policy *policy)
 {
@@ -14,6 +19,8 @@ static void warn(const struct policy *policy)
         cli_warn(*warning);
     if (policy_lists(policy, KEY_ALLOW_WEAKER, "guard") && !policy_is_on(policy, KEY_QUIET))
         cli_warn(weaker_limits());
+    if (policy_is_on(policy, KEY_ASK) && !live_asks(policy))
+        cli_warn("nothing is asked, because network.strictAllowlist is on");
 }
 
 static int conclude(struct run_result *result)
@@ -27,22 +34,74 @@ static int conclude(struct run_result *result)
     return result->exit_status;
 }
 
-int cli_launch(const struct options *options, struct run run)
+int cli_control_fd(const char *text, int *fd, struct error *err)
+{
+    uint64_t number = 0;
+    if (!parse_uint(text, INT_MAX, &number) || number <= STDERR_FILENO)
+        return fail(err, "--control-fd takes the number of a descriptor, 3 or more, not '%s'",
+                    text);
+    *fd = (int)number;
+    return channel_check(*fd, err);
+}
+
+static void run_observed(const struct options *options, struct run run, struct policy *policy,
+                         const struct launch_extras *extras, struct run_result *result)
+{
+    struct learn *learn = extras->learn ? learn_new(extras->learn, policy, &result->failure) : NULL;
+    if (extras->learn && !learn)
+        return;
+    struct live *live = live_new(&(struct live_setup){
+        &options->request, run.argv, extras->control_fd, extras->ask_timeout_ms, cli_warn});
+    autofree struct observer *observers = xcalloc(run.observer_count + 2, sizeof *observers);
+    for (size_t i = 0; i < run.observer_count; i++)
+        observers[i] = run.observers[i];
+    if (learn)
+        observers[run.observer_count++] = learn_observer(learn);
+    /* Last, so that the file of --learn is there when a controller hears of the end. */
+    observers[run.observer_count++] = live_observer(live);
+    run.observers = observers;
+    run.watch_reads |= learn != NULL;
+    run.policy = policy;
+    run_command(&run, result);
+    live_free(live);
+    learn_free(learn);
+}
+
+static int check_learning(const struct policy *policy, const struct launch_extras *extras,
+                          struct error *err)
+{
+    if (!extras->learn || !policy_lists(policy, KEY_ALLOW_WEAKER, "guard"))
+        return 0;
+    error_set(err, 0, "--learn needs the guard, which sees what is refused");
+    return fail_with_fix(err, "leave out --allow-weaker guard");
+}
+
+int cli_launch_with(const struct options *options, struct run run,
+                    const struct launch_extras *extras)
 {
     autopolicy struct policy policy = {0};
     struct limits *limits = NULL;
     struct run_result result = {.exit_status = EXIT_BAWN};
     if (settings_load(&options->request, &policy, &result.failure) == 0 &&
+        check_learning(&policy, extras, &result.failure) == 0 &&
         limits_create(&policy, &limits, &result.failure) == 0 &&
         cli_become_user(&options->request, &policy, &result.failure) == 0) {
+        if (extras->amend)
+            extras->amend(&policy, extras->context);
         settings_prepare_run(&policy);
         warn(&policy);
-        run.policy = &policy;
         run.limits = limits;
-        run_command(&run, &result);
+        run_observed(options, run, &policy, extras, &result);
     }
     limits_free(limits);
+    if (extras->failure_status && result.exit_status == EXIT_BAWN && result.failure.text[0] != '\0')
+        result.exit_status = extras->failure_status;
     return conclude(&result);
+}
+
+int cli_launch(const struct options *options, struct run run)
+{
+    return cli_launch_with(options, run, &(struct launch_extras){0});
 }
 
 static uint64_t digest_request(const struct settings_request *request)

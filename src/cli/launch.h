@@ -8,6 +8,23 @@
  * run.policy and run.limits are filled in here. Returns the status to exit with. */
 int cli_launch(const struct options *options, struct run run);
 
+/* Zero-initialise it for none. */
+struct launch_extras {
+    const char *learn; /* --learn */
+    int control_fd;    /* from cli_control_fd() */
+    uint64_t ask_timeout_ms;
+    /* Adds defaults to the loaded policy, before anything else sees it. */
+    void (*amend)(struct policy *policy, const void *context);
+    const void *context;
+    int failure_status; /* stands for EXIT_BAWN when bawn itself failed */
+};
+
+int cli_launch_with(const struct options *options, struct run run,
+                    const struct launch_extras *extras);
+
+/* Reads the value of --control-fd. Call it before anything is opened. */
+MUST_USE int cli_control_fd(const char *text, int *fd, struct error *err);
+
 enum {
     DEFAULT_IDLE_MS = 15 * 60 * 1000,
 };

@@ -1,0 +1,1 @@
+bawn_module(live bawn_run)

@@ -1,0 +1,226 @@
+#include "live/lesson.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/glob.h"
+#include "report/event.h"
+
+#include <sys/stat.h>
+
+enum {
+    MOST_ENTRIES = 5000,
+};
+
+static const enum key proposable[] = {
+    KEY_ALLOW_WRITE, KEY_ALLOW_READ,      KEY_ALLOW_DEVICE,
+    KEY_ALLOW_HOST,  KEY_ALLOW_HOST_PORT, KEY_ALLOW_SOCKET,
+};
+
+/* Parts of the addresses of sockets that hold keys, or that run programs outside on request. */
+static const char *const powerful_sockets[] = {
+    "docker", "podman", "containerd", "crio",    "lxd",  "incus", "libvirt", "agent",
+    "gnupg",  "/ssh",   "keyring",    "systemd", "dbus", "/bus",  "tmux",    ".X11-unix",
+};
+
+/* Takes `value`. */
+static void note(struct lesson *lesson, json_t **set, const char *name, json_t *value)
+{
+    autojson json_t *owned = value;
+    if (json_object_get(*set, name))
+        return;
+    lesson->overflowed = lesson->size == MOST_ENTRIES;
+    if (lesson->overflowed)
+        return;
+    if (!*set)
+        *set = json_object();
+    lesson->size += json_object_set(*set, name, owned) == 0;
+}
+
+static enum key key_of_flag(const char *flag)
+{
+    for (size_t i = 0; flag && i < ARRAY_LEN(proposable); i++) {
+        if (streq(key_flag(proposable[i]), flag))
+            return proposable[i];
+    }
+    return KEY_NONE;
+}
+
+/* Undoes the quoting of event_add_fix(). */
+static char *literal_path(const char *value)
+{
+    autobuf struct buf path = {0};
+    for (; *value; value++) {
+        bool quoted = value[0] == '[' && value[1] && value[2] == ']';
+        buf_add_char(&path, value[quoted]);
+        value += quoted ? 2 : 0;
+    }
+    return xstrdup(buf_text(&path));
+}
+
+static const char *object_to_path(const struct policy *policy, enum key key, const char *value)
+{
+    autofree char *path = literal_path(value);
+    if (strchr(value, '\\'))
+        return "its name cannot be written in a settings file";
+    if (path_within(policy->home, path))
+        return "the rule would cover the whole home directory";
+    for_each_rule (deny, policy, KEY_DENY_READ) {
+        bool is_store =
+            deny->origin.layer == LAYER_DEFAULT || json_object_get(deny->detail, "credential");
+        if (is_store && rule_covers(deny, path))
+            return "it is a credential store";
+        if (key == KEY_ALLOW_READ && deny->origin.layer > LAYER_NAMED && rule_covers(deny, path))
+            return "a settings file cannot reopen what a flag hides";
+    }
+    return NULL;
+}
+
+static const char *object_to_host(const struct policy *policy, const char *value)
+{
+    struct host host;
+    uint16_t port = 0;
+    struct error unused;
+    if (host_parse_with_port(value, strlen(value), &host, &port, &unused) < 0)
+        return "it is not a host name";
+    struct verdict verdict = host.kind == HOST_NAME
+                                 ? verdict_allow(NULL, NULL)
+                                 : verdict_address(policy, &host, port, &host, false);
+    return verdict_allows(&verdict) ? NULL : "it is an address of this machine or of its cloud";
+}
+
+/* Why a flag must not become a rule, or NULL. */
+static const char *object_to(const struct policy *policy, const char *flag, const char *value)
+{
+    enum key key = key_of_flag(flag);
+    if (key == KEY_NONE || !value)
+        return flag && streq(flag, key_flag(KEY_UNPROTECT)) ? "it is a protected name"
+                                                            : "no list of rules allows it";
+    if (key == KEY_ALLOW_HOST)
+        return object_to_host(policy, value);
+    if (key == KEY_ALLOW_SOCKET && value[0] == '@' && glob_has_wildcard(value))
+        return "its name cannot be written in a settings file";
+    for (size_t i = 0; key == KEY_ALLOW_SOCKET && i < ARRAY_LEN(powerful_sockets); i++) {
+        if (strstr(value, powerful_sockets[i]))
+            return "the socket may hold keys, or run programs outside the sandbox";
+    }
+    return value[0] == '/' ? object_to_path(policy, key, value) : NULL;
+}
+
+static const char *word(const json_t *flags, size_t index)
+{
+    return json_string_value(json_array_get(flags, index));
+}
+
+void lesson_take_event(struct lesson *lesson, const json_t *given)
+{
+    const char *outcome = event_text(given, "outcome");
+    const char *kind = event_text(given, "kind");
+    const char *target = event_text(given, "target");
+    struct stat status;
+    /* Programs look for many files that are not there outside either. */
+    if ((!streq(outcome, "deny") && !streq(outcome, "ask")) ||
+        (streq(kind, "read") && lstat(target, &status) < 0 && !strchr(target, '\\')))
+        return;
+    autojson json_t *event = json_deep_copy(given);
+    event_respect_locks(event, lesson->policy);
+    const json_t *flags = json_object_get(event, "flags");
+    const char *hint = event_text(event, "hint");
+    const char *objection = flags ? NULL : *hint ? hint : event_text(event, "reason");
+    for (size_t i = 0; i < json_array_size(flags) && !objection; i += 2)
+        objection = object_to(lesson->policy, word(flags, i), word(flags, i + 1));
+    if (objection) {
+        autofree char *name = xasprintf("%s %s", kind, target);
+        note(lesson, &lesson->withheld, name, json_string(objection));
+        return;
+    }
+    for (size_t i = 0; i < json_array_size(flags); i += 2)
+        note(lesson, &lesson->values[key_of_flag(word(flags, i))], word(flags, i + 1), json_null());
+}
+
+bool lesson_keep(struct lesson *lesson, const struct rule *rule)
+{
+    if (key_of_flag(key_flag(rule->key)) == KEY_NONE)
+        return false;
+    autobuf struct buf value = {0};
+    bool is_literal = rule->text[0] == '/' && !rule->glob;
+    for (const char *at = rule->text; *at; at++)
+        buf_printf(&value, is_literal && strchr("*?[", *at) ? "[%c]" : "%c", *at);
+    note(lesson, &lesson->values[rule->key], buf_text(&value), json_null());
+    return true;
+}
+
+/* Whether a parent directory, or the host on every port, is in the set too. */
+static bool is_implied(const json_t *set, enum key key, const char *value)
+{
+    char separator = key == KEY_ALLOW_HOST ? ':' : '/';
+    for (const char *at = value; value[0] != '@' && *at && (at = strchr(at + 1, separator));) {
+        if (json_object_getn(set, value, (size_t)(at - value)))
+            return true;
+    }
+    return false;
+}
+
+static json_t *list_rules(json_t *set, enum key key)
+{
+    autostrv struct strv values = {0};
+    const char *name = NULL;
+    json_t *unused = NULL;
+    json_object_foreach (set, name, unused) {
+        if (!is_implied(set, key, name))
+            strv_add(&values, name);
+    }
+    strv_sort_unique(&values);
+    json_t *list = json_array();
+    for_each_string (value, &values) {
+        uint64_t port = 0;
+        bool is_port = key_type(key) == TYPE_PORT && parse_uint(*value, UINT16_MAX, &port);
+        (void)json_array_append_new(list,
+                                    is_port ? json_integer((json_int_t)port) : json_string(*value));
+    }
+    return list;
+}
+
+static bool grants_workspace_by_default(const struct policy *policy)
+{
+    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
+        if (grant->origin.layer == LAYER_DEFAULT && policy->workspace &&
+            streq(grant->real, policy->workspace))
+            return true;
+    }
+    return false;
+}
+
+json_t *lesson_settings(const struct lesson *lesson, size_t *count)
+{
+    json_t *settings =
+        json_pack("{ss}", LESSON_MARK,
+                  "by `bawn run --learn`. The command chose these rules: read them before use");
+    *count = 0;
+    for (size_t i = 0; i < ARRAY_LEN(proposable); i++) {
+        enum key key = proposable[i];
+        autojson json_t *list = list_rules(lesson->values[key], key);
+        if (json_array_size(list) == 0)
+            continue;
+        *count += json_array_size(list);
+        /* In a file for --settings this list replaces the workspace grant. */
+        if (key == KEY_ALLOW_WRITE && grants_workspace_by_default(lesson->policy))
+            (void)json_array_insert_new(list, 0, json_string("."));
+        const char *dot = strchr(key_place(key), '.');
+        autofree char *section = xstrndup(key_place(key), (size_t)(dot - key_place(key)));
+        if (!json_object_get(settings, section))
+            (void)json_object_set_new(settings, section, json_object());
+        (void)json_object_set(json_object_get(settings, section), dot + 1, list);
+    }
+    if (lesson->withheld)
+        (void)json_object_set(settings, "_notProposed", lesson->withheld);
+    return settings;
+}
+
+void lesson_free(struct lesson *lesson)
+{
+    for (size_t i = 0; i < ARRAY_LEN(lesson->values); i++)
+        json_decref(lesson->values[i]);
+    json_decref(lesson->withheld);
+    *lesson = (struct lesson){0};
+}

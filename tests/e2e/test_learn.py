@@ -1,0 +1,71 @@
+"""--learn writes the rules that a job lacked."""
+
+import json
+
+import pytest
+
+
+def test_the_file_allows_what_was_refused_and_no_more(bawn, net, home, outside, workspace):
+    wanted, other = net.http("a.lab.test"), net.http("b.lab.test")
+    bawn.write(home / ".config/bawn/settings.json", {"filesystem": {"denyRead": ["~/notes"]}})
+    for name in ("notes/wanted", "notes/other"):
+        bawn.write(home / name, f"{name}\n")
+    job = (f"cat ~/notes/wanted ~/notes/absent; echo >'{outside}/a[1]'; echo >made; "
+           f"curl -s {wanted.url}")
+    first = bawn.sh(job, "--learn", "rules.json")
+    assert not first.stdout and not wanted.connections and not (outside / "a[1]").exists()
+    assert "wrote 3 rules" in first.stderr
+    rules = json.loads((workspace / "rules.json").read_text())
+    assert rules["network"] == {"allowedDomains": ["a.lab.test"]}
+    assert rules["filesystem"] == {"allowWrite": [".", f"{outside}/a[[]1]"],
+                                   "allowRead": [f"{home}/notes/wanted"]}
+
+    (workspace / "made").unlink()
+    second = bawn.sh(f"{job}; cat ~/notes/other; echo >{outside}/a1; curl -s {other.url}",
+                     "--settings", "rules.json")
+    assert second.stdout.startswith("notes/wanted\nhello from") and "other" not in second.stdout
+    assert (outside / "a[1]").exists() and (workspace / "made").exists()
+    assert not other.connections and not (outside / "a1").exists()
+
+
+def test_credentials_and_protected_names_are_only_listed(bawn, home, workspace):
+    bawn.write(home / ".ssh/id_ed25519", "made-up")
+    bawn.write(home / ".aws/credentials", "made-up")
+    result = bawn.sh("cat ~/.ssh/id_ed25519; echo >.git/hooks/pre-commit; echo >~/.bashrc; "
+                     "mktemp -p ~; echo >rules.json; curl -s denied.test",
+                     "--learn", "rules.json", "--deny-host", "denied.test")
+    rules = json.loads((workspace / "rules.json").read_text())
+    assert rules.keys() == {"_learned", "_notProposed"} and "made-up" not in result.stdout
+    listed = rules["_notProposed"]
+    assert listed[f"read {home}/.ssh/id_ed25519"] == "it is a credential store"
+    for path in (workspace / ".git/hooks/pre-commit", home / ".bashrc", workspace / "rules.json"):
+        assert listed[f"write {path}"] == "it is a protected name"
+    assert "connect denied.test" in listed
+    bawn.sh("true", "--settings", "rules.json").check()
+
+
+def test_rounds_add_up(bawn, outside):
+    job, rules = f"mkdir {outside}/d && echo >{outside}/d/x && echo >{outside}/e", outside / "r"
+    assert bawn.sh(job, "--learn", rules).returncode != 0
+    assert bawn.sh(job, "--settings", rules, "--learn", rules).returncode != 0
+    assert json.loads(rules.read_text())["filesystem"]["allowWrite"] == sorted(
+        [f"{outside}/d", f"{outside}/e", str(bawn.workspace)])
+    bawn.host_sh(f"rm -r {outside}/d")
+    bawn.sh(job, "--settings", rules).check()
+
+
+@pytest.mark.parametrize("name", ["link", "directory/victim", "directory/new", "own.json", "a/b"])
+def test_a_file_that_is_not_safe_to_write_stops_the_run(bawn, outside, workspace, name):
+    victim, own = bawn.write(outside / "victim", "kept"), bawn.write("own.json", "{} // kept")
+    bawn.sh(f"ln -s {victim} link; ln -s {outside} directory").check()
+    assert not bawn.sh("echo ran", "--learn", name).check(125).stdout
+    assert (victim.read_text(), own.read_text()) == ("kept", "{} // kept")
+    assert not (outside / "new").exists()
+
+
+def test_a_link_made_during_the_run_is_not_followed(bawn, outside, workspace):
+    bawn.host_sh("mkdir out")
+    result = bawn.sh(f"ln -s {outside}/x out/r.json; rmdir out; ln -s {outside} out; "
+                     "echo ran", "--learn", "out/r.json")
+    assert result.stdout == "ran\n" and not list(outside.iterdir())
+    assert "these are the rules" in result.stderr and "write " + str(workspace) in result.stderr
