@@ -57,6 +57,9 @@ void reach_find(const struct policy *policy, struct reach *reach)
         for_each_rule (rule, policy, naming[i]) {
             autofree char *base = rule->text[0] == '/' ? rule_base(rule) : NULL;
             add_shown(reach, base);
+            /* Only srt asks for the host's own /tmp, read-only, in place of the private one. */
+            if (base && json_object_get(rule->detail, "hostDirectory"))
+                strv_add(&reach->shown, base);
         }
     }
 }

@@ -11,6 +11,7 @@ import pytest
 from lab.http import Response
 from lab.proxy import TIMEOUT, Upstream, basic, read_exactly
 from lab.waiting import wait_for
+from runtimes import SRT
 
 HELLO = {"t": "hello", "proto": 1, "allowedDomains": ["*.lab.test", "github.com"],
          "deniedDomains": ["no.lab.test"]}
@@ -19,13 +20,13 @@ HELLO = {"t": "hello", "proto": 1, "allowedDomains": ["*.lab.test", "github.com"
 class Host:
     """Whoever starts the proxy: it holds the listener, the CA, the decider and the lifeline."""
 
-    def __init__(self, bawn, *flags, hello=HELLO):
+    def __init__(self, bawn, *flags, hello=HELLO, program=[SRT]):
         self.bawn = bawn
-        program = bawn.settings({}).parent / "srt-proxy"
-        program.symlink_to(bawn.executable)
-        self.ca = program.with_name("ca.crt")
-        bawn.host("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                  "-nodes", "-subj", "/CN=host", "-keyout", self.ca, "-out", self.ca).check()
+        self.ca = bawn.settings({}).with_name("ca.crt")
+        # sandbox-runtime takes only RSA, which is slow to make.
+        key = ["ec", "-pkeyopt", "ec_paramgen_curve:P-256"] if program == [SRT] else ["rsa:2048"]
+        bawn.host("openssl", "req", "-x509", "-newkey", *key, "-nodes",
+                  "-subj", "/CN=host", "-keyout", self.ca, "-out", self.ca).check()
         self.decider, theirs = socket.socketpair()
         self.decider.settimeout(TIMEOUT)
         pem, pem_writer = os.pipe()
@@ -34,8 +35,8 @@ class Host:
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
             fds = (listener.fileno(), theirs.fileno(), pem)
             self.process = bawn.host_popen(
-                program, "--listen-fd", fds[0], "--decider-fd", fds[1], "--ca-fd", pem,
-                "--lifeline-fd", 0, *flags, pass_fds=fds)
+                *program, "proxy", "--listen-fd", fds[0], "--decider-fd", fds[1],
+                "--ca-fd", pem, "--lifeline-fd", 0, *flags, pass_fds=fds)
         os.close(pem), os.close(pem_writer)
         assert self.receive() == {"t": "hello", "proto": 1}
         self.send(hello)
@@ -142,10 +143,9 @@ def test_the_parent_gets_the_newest_token(bawn, net):
     wait_for(lambda: host.decide({"action": "allow"}, server.url) and "Bearer second" in heads[-1])
 
 
-def test_exit_statuses(bawn, outside):
+def test_exit_statuses(bawn):
     assert Host(bawn, hello={**HELLO, "proto": 2}).process.wait(TIMEOUT) == 1
-    (outside / "srt-proxy").symlink_to(bawn.executable)
     for flags in (["--listen", "127.0.0.1:0"], ["--decider-fd", 0], ["--unknown"],
                   ["--decider-fd", 0, "--listen", "0.0.0.0:0"],
                   ["--decider-fd", 0, "--listen", "0", "--ca-fd", 0, "--parent-proxy", "a.test:1"]):
-        bawn.host(outside / "srt-proxy", *flags).check(2)
+        bawn.host(SRT, "proxy", *flags).check(2)

@@ -1,0 +1,187 @@
+/* bawn under the name srt: the command line of sandbox-runtime. */
+#include "base/mem.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/launch.h"
+#include "cli/srt_defaults.h"
+#include "cli/srt_proxy.h"
+
+#include <sys/stat.h>
+
+/* The release that this stands in for; what follows the plus is build metadata to semver. */
+#define SRT_VERSION "0.0.84+bawn." BAWN_VERSION
+
+enum {
+    EXIT_SRT = 1,
+};
+
+static const char usage[] =
+    "Usage: srt [OPTION...] [--] COMMAND [ARG...]\n"
+    "       srt [OPTION...] -c STRING\n"
+    "       srt proxy OPTION...\n"
+    "Run a command in a sandbox. This is bawn, standing in for sandbox-runtime.\n\n"
+    "  -s, --settings FILE  read this in place of ~/.srt-settings.json\n"
+    "  -c STRING            run STRING with bash\n"
+    "  --control-fd N       read new settings from this descriptor, one JSON object a line\n"
+    "  -d, --debug          list what was refused when the command ends\n"
+    "  -V, --version        print the version\n"
+    "  -h, --help           print this\n";
+
+struct arguments {
+    const char *settings;
+    const char *script;
+    const char *control;
+    bool debug;
+    const char *text; /* to print in place of a run */
+    bool separated;   /* by -- */
+    char **words;     /* ends in NULL */
+};
+
+static int refuse(const struct error *err)
+{
+    (void)cli_fail(err);
+    return EXIT_SRT;
+}
+
+/* Returns 1 if the next words are this option, having moved past its value. */
+static int take_value(struct arguments *arguments, const char *flag, const char **value,
+                      struct error *err)
+{
+    const char *word = *arguments->words;
+    if (!starts_with(word, flag))
+        return 0;
+    const char *rest = word + strlen(flag);
+    bool is_long = flag[1] == '-';
+    if (is_long && *rest && *rest != '=')
+        return 0;
+    *value = *rest ? rest + is_long : *++arguments->words;
+    return *value ? 1 : fail(err, "%s needs a value", flag);
+}
+
+static int take_option(struct arguments *arguments, struct error *err)
+{
+    const struct {
+        const char *flag;
+        const char **value;
+    } valued[] = {{"--settings", &arguments->settings},
+                  {"-s", &arguments->settings},
+                  {"-c", &arguments->script},
+                  {"--control-fd", &arguments->control}};
+    char *word = *arguments->words;
+    /* Short options can be run together, as in -dc. */
+    for (; starts_with(word, "-d") && word[2] && word[2] != '-'; arguments->debug = true)
+        memmove(word + 1, word + 2, strlen(word + 1));
+    for (size_t i = 0; i < ARRAY_LEN(valued); i++) {
+        int taken = take_value(arguments, valued[i].flag, valued[i].value, err);
+        if (taken != 0)
+            return taken;
+    }
+    if (streq(word, "-d") || streq(word, "--debug"))
+        arguments->debug = true;
+    else if (streq(word, "-h") || streq(word, "--help"))
+        arguments->text = usage;
+    else if (streq(word, "-V") || streq(word, "--version"))
+        arguments->text = SRT_VERSION "\n";
+    else
+        return fail(err, "unknown option %s; see `srt --help`", word);
+    return 0;
+}
+
+static bool is_named(const char *word, const char *flag)
+{
+    return starts_with(word, flag) && strchr("=", word[strlen(flag)]);
+}
+
+/* sandbox-runtime takes its options after the command too. Passing one of these on in silence
+ * would run the command under other rules than were meant. */
+static int refuse_late_options(char *const *words, struct error *err)
+{
+    for (; *words && !streq(*words, "--"); words++) {
+        if (is_named(*words, "--settings") || is_named(*words, "--control-fd") ||
+            (streq(*words, "-s") && words[1] && ends_with(words[1], ".json") &&
+             access(words[1], F_OK) == 0)) {
+            error_set(err, 0, "%s after the command could be srt's or the command's", *words);
+            return fail_with_fix(err, "write `srt [OPTION...] -- COMMAND [ARG...]`");
+        }
+    }
+    return 0;
+}
+
+static int parse(struct arguments *arguments, struct error *err)
+{
+    for (; *arguments->words && **arguments->words == '-' && !arguments->separated;
+         arguments->words++) {
+        arguments->separated = streq(*arguments->words, "--");
+        if (!arguments->separated && take_option(arguments, err) < 0)
+            return -1;
+        if (arguments->text)
+            return 0;
+    }
+    const char *first = *arguments->words;
+    if (!first && !arguments->script)
+        return fail(err, "no command specified; use -c STRING, or give a command");
+    if (!first || arguments->separated)
+        return 0;
+    if (streq(first, "windows-install") || streq(first, "windows-uninstall"))
+        return fail(err, "%s is for Windows", first);
+    return streq(first, "proxy") ? 0 : refuse_late_options(arguments->words, err);
+}
+
+/* Through the shell, whose builtins are commands too, but with each word as it came. One word that
+ * holds a space and names no file is a command line. */
+static void build_command(const struct arguments *arguments, struct strv *command)
+{
+    char *const *words = arguments->words;
+    strv_add(command, access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
+    strv_add(command, "-c");
+    if (arguments->script) {
+        strv_add(command, arguments->script);
+    } else if (!words[1] && strchr(words[0], ' ') && access(words[0], F_OK) < 0) {
+        strv_add(command, *words++);
+    } else {
+        strv_add(command, "\"$@\"");
+        strv_add(command, command->items[0]);
+    }
+    for (; *words; words++)
+        strv_add(command, *words);
+}
+
+static int launch(const struct arguments *arguments)
+{
+    struct launch_extras extras = {.amend = srt_defaults_add, .failure_status = EXIT_SRT};
+    struct error err;
+    if (arguments->control && cli_control_fd(arguments->control, &extras.control_fd, &err) < 0)
+        return refuse(&err);
+    autooptions struct options options = {.request.base = BASE_SRT};
+    autofree char *usual = srt_settings_path();
+    struct stat status;
+    if (arguments->settings)
+        strv_add(&options.request.files, arguments->settings);
+    else if (lstat(usual, &status) == 0 || (errno != ENOENT && errno != ENOTDIR))
+        strv_add(&options.request.files, usual);
+    extras.context = options.request.files.count > 0 ? options.request.files.items[0] : NULL;
+    const char *debug = getenv("SRT_DEBUG");
+    if (!arguments->debug && !(debug && *debug))
+        settings_request_add(&options.request, KEY_QUIET, "true");
+    autostrv struct strv command = {0};
+    build_command(arguments, &command);
+    return cli_launch_with(&options, (struct run){.argv = command.items, .proxy_ports = true},
+                           &extras);
+}
+
+static int srt_main(int argc, char **argv)
+{
+    struct arguments arguments = {.words = argv + 1};
+    struct error err;
+    if (parse(&arguments, &err) < 0)
+        return refuse(&err);
+    if (arguments.text) {
+        (void)fputs(arguments.text, stdout);
+        return cli_finish(0) == 0 ? 0 : EXIT_SRT;
+    }
+    if (*arguments.words && streq(*arguments.words, "proxy") && !arguments.separated)
+        return srt_proxy_main(argc - (int)(arguments.words - argv), arguments.words);
+    return launch(&arguments);
+}
+
+const struct command command_srt = {"srt", "stand in for sandbox-runtime", srt_main, true};
