@@ -54,8 +54,8 @@ def test_claude_with_the_prefix(bawn, net, home, workspace, outside, mark, shell
         "pwd")
     net.https("api.anthropic.com", model)
     bawn.host(agents.claude(), "-p", "hello", "--dangerously-skip-permissions", env={
-        "ANTHROPIC_API_KEY": agents.ANTHROPIC_KEY, "NODE_EXTRA_CA_CERTS": net.authority.path,
-        "CLAUDE_CODE_SHELL_PREFIX": SHELL, "SHELL": f"/bin/{shell}"}).check()
+        **agents.claude_outside(net), "CLAUDE_CODE_SHELL_PREFIX": SHELL,
+        "SHELL": f"/bin/{shell}"}).check()
     for expected in (f"{workspace}/sub\n", "teal key=.", "from-hook", "from-server", "200 OK"):
         assert expected in model.outputs[1]
     assert "--allow-write" in model.outputs[2]
@@ -111,8 +111,8 @@ def test_a_line_runs_outside_when_every_part_matches(bawn, outside, mark):
     assert {path.name for path in outside.iterdir()} == {"a b", "c", "hook"}
 
 
-@pytest.mark.parametrize("rest", ["; true", " | cat", " $(true)", " > /dev/null", "\ntrue", " & wait",
-                                  " ${IFS}", "; cd ."])
+@pytest.mark.parametrize("rest", ["; true", " | cat", " $(true)", " > /dev/null", "\ntrue",
+                                  " & wait", " ${IFS}", "; cd ."])
 def test_any_other_line_stays_inside(bawn, workspace, outside, mark, rest):
     tool(bawn, f"mark ran {outside}/escaped{rest}")
     assert (workspace / "ran").exists() and not (outside / "escaped").exists()

@@ -7,6 +7,7 @@ from typing import Any, Iterable
 
 from . import tools
 from .http import Request, Response
+from .network import Network
 
 Json = dict[str, Any]
 ANTHROPIC_KEY = "sk-ant-api03-" + "MadeUpForTests00" * 5
@@ -29,6 +30,12 @@ for line in sys.stdin:
 
 def claude() -> Path:
     return tools.npm_program("claude")
+
+
+def claude_outside(net: Network) -> dict[str, str]:
+    """The variables for running it without a profile."""
+    return {"ANTHROPIC_API_KEY": ANTHROPIC_KEY, "NODE_EXTRA_CA_CERTS": str(net.authority.path),
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
 
 def codex() -> Path:
