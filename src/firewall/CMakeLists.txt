@@ -1,0 +1,1 @@
+bawn_module(firewall bawn_proxy bawn_net)

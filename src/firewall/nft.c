@@ -1,0 +1,75 @@
+#include "firewall/nft.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+enum {
+    MOST_OUTPUT = 16 << 20,
+};
+
+/* Not from PATH, which sudo may have taken from the user that the firewall confines. */
+static const char *find_program(void)
+{
+    static const char *const places[] = {
+        "/usr/sbin/nft",       "/sbin/nft",          "/usr/bin/nft",
+        "/usr/local/sbin/nft", "/usr/local/bin/nft", "/run/current-system/sw/bin/nft",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        if (access(places[i], X_OK) == 0)
+            return places[i];
+    }
+    return NULL;
+}
+
+/* Returns an errno value. */
+static int spawn_and_wait(const char *program, int input, int output, int *status)
+{
+    char *arguments[] = {(char[]){"nft"}, (char[]){"-f"}, (char[]){"-"}, NULL};
+    posix_spawn_file_actions_t actions;
+    pid_t pid = 0;
+    (void)posix_spawn_file_actions_init(&actions);
+    int code = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    code = code ? code : posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    code = code ? code : posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    code = code ? code : posix_spawn(&pid, program, &actions, NULL, arguments, (char *[]){NULL});
+    (void)posix_spawn_file_actions_destroy(&actions);
+    if (code == 0 && TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) < 0)
+        return errno;
+    return code;
+}
+
+static int explain(const char *printed, struct error *err)
+{
+    const char *cause = strstr(printed, "Error: ");
+    cause = cause ? cause + strlen("Error: ") : printed;
+    error_set(err, 0, "nft failed: %.*s", (int)strcspn(cause, "\n"), cause);
+    if (strstr(printed, "Operation not permitted"))
+        return fail_with_fix(err, "start the container with --cap-add=NET_ADMIN");
+    return fail_with_fix(err, "the kernel needs nftables with NAT; on the container's host, run: "
+                              "sudo modprobe -a nf_tables nft_ct nft_chain_nat nft_redir");
+}
+
+int nft_run(const char *script, struct error *err)
+{
+    const char *program = find_program();
+    if (!program) {
+        error_set(err, 0, "the nft program is not installed");
+        return fail_with_fix(err, "add the package nftables to the image");
+    }
+    autoclose int input = memfd_create("rules", MFD_CLOEXEC);
+    autoclose int printed = memfd_create("output", MFD_CLOEXEC);
+    if (input < 0 || printed < 0 || write_all(input, script, strlen(script)) < 0 ||
+        lseek(input, 0, SEEK_SET) < 0)
+        return fail_errno(err, "cannot prepare the rules");
+    int status = 0;
+    errno = spawn_and_wait(program, input, printed, &status);
+    autobuf struct buf text = {0};
+    if (errno != 0 || lseek(printed, 0, SEEK_SET) < 0 || read_all(printed, MOST_OUTPUT, &text) < 0)
+        return fail_errno(err, "cannot run %s", program);
+    return status == 0 ? 0 : explain(buf_text(&text), err);
+}
