@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 from pathlib import Path
@@ -111,8 +112,9 @@ def test_addresses_rotate_and_a_neighbour_is_refused(box, net):
     assert fetch(box, f"http://{first.address}", "-H", "Host: allowed.test").returncode == 7
     assert not secure.connections and len(first.requests) == 1
     net.dns.records["allowed.test"] = [second.address]
-    wait_for(lambda: second.name in fetch(box, "http://allowed.test", "--limit-rate", "1k").stdout,
-             "the new address")
+    # The gateway keeps an answer for some seconds.
+    wait_for(lambda: second.name in fetch(box, "http://allowed.test/[1-2]", "--no-globoff", "--rate",
+                                          "2/s").stdout, "the new address")
 
 
 def test_ipv6_and_address_rules(box, net):
@@ -157,9 +159,8 @@ def test_no_query_or_datagram_leaves(box, net):
 
     # The kernel still remembers the gateway's own lookup, whose port is now free.
     fetch(box, "http://allowed.test").check()
-    flows = box.root("cat", "/proc/net/nf_conntrack").stdout.splitlines()
-    ports = [word[6:] for flow in flows if f"mark={0x6261776e}" in flow and " udp " in flow
-             for word in flow.split() if word.startswith("sport=") and word != "sport=53"]
+    flows = box.root("cat", "/proc/net/nf_conntrack").stdout
+    ports = re.findall(rf"sport=(\d+) dport=53 .* mark={0x6261776e}", flows)
     assert ports
     assert ask(box, "secret.leak.test", source=ports[0]) == "PermissionError"
     assert net.dns.names == {"allowed.test"}
@@ -354,7 +355,7 @@ def test_secrets_request_rules_and_events(box, net, bawn):
         curl -s -H "Authorization: Bearer $TOKEN" https://allowed.test
         curl -s -d x https://allowed.test""")
     assert "hello from allowed.test" in result.stdout and token not in result.stdout
-    assert len(server.requests) == 1 and token in repr(server.requests[0].headers)
+    assert [request.headers["Authorization"] for request in server.requests] == [f"Bearer {token}"]
     wait_for(lambda: ("request", "deny") in {
         (event["kind"], event.get("outcome"))
         for event in map(json.loads, box.read("/run/events").splitlines())}, "the event")
