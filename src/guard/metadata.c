@@ -1,9 +1,12 @@
 /* Mode, owner, times and attributes. Landlock does not cover these, so none may continue. */
 #include "base/mem.h"
+#include "base/text.h"
 #include "guard/kernel.h"
 #include "guard/place.h"
 
+#include <endian.h>
 #include <linux/limits.h>
+#include <linux/posix_acl_xattr.h>
 #include <stdio.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
@@ -14,9 +17,15 @@ enum {
     NANOS_PER_MICRO = 1000,
 };
 
-/* Finds the call's object and returns true if it may be changed. `touch` says that only its times
- * are set to now. */
-static bool admit_change(struct call *call, struct place *place, bool touch, long *result)
+struct change {
+    bool touch;     /* only the times are set to now */
+    mode_t dropped; /* the permissions that it leaves unset */
+};
+
+static const struct change OTHER_CHANGE = {0};
+
+/* Finds the call's object and returns true if it may be changed. */
+static bool admit_change(struct call *call, struct place *place, struct change change, long *result)
 {
     *result = call->flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)
                   ? -EINVAL
@@ -29,10 +38,13 @@ static bool admit_change(struct call *call, struct place *place, bool touch, lon
         return call_is_live(call);
     if (place->mount != MOUNT_TREE || S_ISCHR(type) || S_ISBLK(type)) {
         /* Devices are the host's. Scripts touch /dev/null and never look at its times. */
-        *result = touch && S_ISCHR(type) ? 0 : -EPERM;
+        *result = change.touch && S_ISCHR(type) ? 0 : -EPERM;
         return false;
     }
-    struct judge_op op = {.kind = WRITE_METADATA, .target = place_end(place)};
+    struct judge_op op = {.kind = WRITE_METADATA,
+                          .target = place_end(place),
+                          .locks_out =
+                              change.dropped & (S_ISDIR(type) ? S_IRUSR | S_IXUSR : S_IRUSR)};
     return place_admit(call, place, op, result);
 }
 
@@ -40,9 +52,9 @@ long serve_chmod(struct call *call)
 {
     autoplace struct place place = PLACE_INIT;
     long result = 0;
-    if (!admit_change(call, &place, false, &result))
-        return result;
     mode_t mode = (mode_t)call->values[0];
+    if (!admit_change(call, &place, (struct change){.dropped = ~mode}, &result))
+        return result;
     if (call->by_fd)
         return call_result(fchmod(place.object, mode));
     if (S_ISLNK(place.status.stx_mode))
@@ -54,7 +66,7 @@ long serve_chown(struct call *call)
 {
     autoplace struct place place = PLACE_INIT;
     long result = 0;
-    if (!admit_change(call, &place, false, &result))
+    if (!admit_change(call, &place, OTHER_CHANGE, &result))
         return result;
     uid_t user = (uid_t)call->values[0];
     gid_t group = (gid_t)call->values[1];
@@ -92,7 +104,7 @@ static long set_times(struct call *call, const struct timespec times[2])
     bool touch = !times || (times[0].tv_nsec == UTIME_NOW && times[1].tv_nsec == UTIME_NOW);
     autoplace struct place place = PLACE_INIT;
     long result = 0;
-    if (!admit_change(call, &place, touch, &result))
+    if (!admit_change(call, &place, (struct change){.touch = touch}, &result))
         return result;
     if (call->by_fd)
         return call_result(futimens(place.object, times));
@@ -142,6 +154,17 @@ static int read_xattr_name(const struct call *call, char name[XATTR_NAME_MAX + 1
     return result == -ENAMETOOLONG || (result == 0 && !name[0]) ? -ERANGE : result;
 }
 
+/* An access ACL sets the mode too. The kernel takes only one that starts with the owner's entry. */
+static struct change change_by_xattr(const char *name, const char *value, size_t size)
+{
+    struct posix_acl_xattr_entry owner;
+    const size_t at = sizeof(struct posix_acl_xattr_header);
+    if (!streq(name, "system.posix_acl_access") || size < at + sizeof owner)
+        return OTHER_CHANGE;
+    memcpy(&owner, value + at, sizeof owner);
+    return (struct change){.dropped = S_IRWXU & ~(le16toh(owner.e_perm) * (mode_t)S_IXUSR)};
+}
+
 long serve_setxattr(struct call *call)
 {
     char name[XATTR_NAME_MAX + 1];
@@ -153,7 +176,7 @@ long serve_setxattr(struct call *call)
     autofree char *value = xmalloc(size + 1);
     autoplace struct place place = PLACE_INIT;
     result = caller_fetch(call, call->values[1], value, size);
-    if (result < 0 || !admit_change(call, &place, false, &result))
+    if (result < 0 || !admit_change(call, &place, change_by_xattr(name, value, size), &result))
         return result;
     if (call->by_fd)
         return call_result(fsetxattr(place.object, name, value, size, flags));
@@ -172,7 +195,7 @@ long serve_removexattr(struct call *call)
     char name[XATTR_NAME_MAX + 1];
     autoplace struct place place = PLACE_INIT;
     long result = read_xattr_name(call, name);
-    if (result < 0 || !admit_change(call, &place, false, &result))
+    if (result < 0 || !admit_change(call, &place, OTHER_CHANGE, &result))
         return result;
     if (call->by_fd)
         return call_result(fremovexattr(place.object, name));
@@ -197,7 +220,7 @@ long serve_attributes(struct call *call)
     autoplace struct place place = PLACE_INIT;
     size_t size = request == FS_IOC_SETFLAGS ? sizeof value.flags : sizeof value.extended;
     long result = caller_fetch(call, call->values[1], &value, size);
-    if (result < 0 || !admit_change(call, &place, false, &result))
+    if (result < 0 || !admit_change(call, &place, OTHER_CHANGE, &result))
         return result;
     if (!S_ISREG(place.status.stx_mode) && !S_ISDIR(place.status.stx_mode))
         return -ENOTTY;

@@ -39,6 +39,9 @@ static void add_if_refused(const struct search *search, const char *path)
     autoruling struct ruling ruling = {0};
     rule_on(search->judge, &(struct judge_op){.kind = WRITE_TRUNCATE, .target = {-1, path}},
             &ruling);
+    /* A .git that is a directory is no pointer. What it holds is listed name by name. */
+    if (ruling.role == GIT_POINTER && S_ISDIR(status.st_mode) && !ruling.worst.fenced)
+        return;
     if (!verdict_allows(&ruling.worst.verdict) && !ruling.worst.ungranted)
         strv_add(search->paths, path);
 }

@@ -68,8 +68,8 @@ int end_install(const struct judge_end *end, const struct buf *content, mode_t m
     if (fd < 0)
         return -1;
     bool written = write_all(fd, content->data, content->len) == 0;
-    /* Some filesystems have no modes. */
-    (void)fchmod(fd, mode & ACCESSPERMS);
+    /* Later runs must be able to read what it names. Some filesystems have no modes. */
+    (void)fchmod(fd, (mode & ACCESSPERMS) | S_IRUSR);
     if (close(fd) == 0 && written && renameat2(directory, copy, directory, name, flags) == 0)
         return 0;
     int cause = errno;

@@ -34,6 +34,7 @@ struct judge_op {
     const char *link_text;   /* WRITE_SYMLINK */
     int flags;               /* WRITE_OPEN: those of open(). WRITE_RENAME: of renameat2() */
     mode_t mode;             /* WRITE_OPEN with O_CREAT: after the caller's umask */
+    bool locks_out;          /* WRITE_METADATA: the owner could no longer read or search it */
     /* WRITE_OPEN by a trusted caller that writes exactly this to a new inode. It is needed only
      * where judge_wants_content() says so. */
     const struct buf *content;

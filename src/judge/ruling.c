@@ -180,7 +180,8 @@ void rule_on(struct judge *judge, const struct judge_op *op, struct ruling *ruli
     } else if (op->kind == WRITE_LINK) {
         ruling->role = hear_link(&hearing);
     } else {
-        struct write_facts facts = {.kind = op->kind, .content = op->content};
+        struct write_facts facts = {
+            .kind = op->kind, .content = op->content, .locks_out = op->locks_out};
         ruling->role = hear_change(&hearing, &op->target, facts, NULL);
     }
     hear_alias(&hearing);

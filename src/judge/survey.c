@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "judge/files.h"
 #include "policy/protected.h"
+#include "policy/verdict.h"
 
 enum {
     /* Entries searched for links in one protected directory. Those out of the grants' reach, such
@@ -119,17 +120,27 @@ static void survey_home(struct write_scope *scope, const char *home)
     }
 }
 
+/* A read rule hides what its links lead to, so without them the next run would not. */
+static struct fence_cause link_cause(const struct rule *rule)
+{
+    if (rule->key != KEY_DENY_READ)
+        return write_rule_cause(rule);
+    return (struct fence_cause){FENCE_DENY, rule, "this link leads to a hidden path", NULL};
+}
+
 static void survey_rules(struct write_scope *scope)
 {
     const struct policy *policy = scope->policy;
-    static const enum key keys[] = {KEY_DENY_WRITE, KEY_PROTECT};
+    static const enum key keys[] = {KEY_DENY_WRITE, KEY_PROTECT, KEY_DENY_READ};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
         for_each_rule (rule, policy, keys[i]) {
-            if (streq(rule->text, rule->real))
+            if (streq(rule->text, rule->real) ||
+                (rule->key == KEY_DENY_READ &&
+                 verdict_read(policy, rule->real).outcome != OUTCOME_DENY))
                 continue;
             struct rule spelled = {.real = rule->text, .glob = rule->glob};
             autofree char *base = rule_base(&spelled);
-            fence_links(scope, base, write_rule_cause(rule));
+            fence_links(scope, base, link_cause(rule));
         }
     }
     for_each_rule (rule, policy, KEY_SECRET_FILE) {

@@ -53,7 +53,8 @@ static char *follow_pointer(struct write_scope *scope, const char *path)
 static bool is_in_tracked_tree(const struct repository *repository, const char *path)
 {
     const char *relative = repository->work_tree ? path_below(path, repository->work_tree) : NULL;
-    if (!relative)
+    /* git tracks nothing in .git, whatever a forged index says. */
+    if (!relative || path_within(relative, ".git"))
         return false;
     if (!*relative || streq(relative, ".husky") || starts_with(relative, ".husky/"))
         return true;
@@ -159,6 +160,11 @@ static void survey(struct write_scope *scope, const char *dot_git, bool own)
     struct stat status;
     if (lstat(dot_git, &status) < 0)
         return;
+    if (own && !S_ISDIR(status.st_mode))
+        write_scope_add(scope, dot_git,
+                        (struct fence_cause){FENCE_PROTECT, NULL,
+                                             "this decides where the next run's workspace is",
+                                             NULL});
     autofree char *git_dir =
         S_ISREG(status.st_mode) ? follow_pointer(scope, dot_git) : real_path(dot_git);
     if (!git_dir)

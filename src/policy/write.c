@@ -143,6 +143,29 @@ static struct write_verdict refusal(const struct rule *rule, const char *reason)
     return (struct write_verdict){.verdict = {.rule = rule, .reason = reason}};
 }
 
+/* Whether the next run reads or searches this to learn what to protect and hide. It does so as the
+ * owner, and its command could give the mode back afterwards. */
+static bool next_run_must_read(const struct write_scope *scope, const struct write_facts *facts)
+{
+    if (facts->role == GIT_CONFIG || facts->role == GIT_POINTER || facts->role == GIT_COMMONDIR ||
+        facts->role == GIT_HOOKS)
+        return true;
+    for (const struct fence *fence = atomic_load(&scope->near); fence; fence = fence->next) {
+        if (fence->exact.glob || fence->cause.kind == FENCE_REPORT)
+            continue;
+        const char *inside =
+            fence->cause.kind == FENCE_GIT_DIR ? path_below(facts->folded, fence->base) : NULL;
+        if (path_within(fence->base, facts->folded) ||
+            (inside && (path_within(inside, "worktrees") || path_within(inside, "modules"))))
+            return true;
+    }
+    for_each_rule (rule, scope->policy, KEY_DENY_READ) {
+        if (!rule->glob && rule_reaches_below(rule, facts->path))
+            return true;
+    }
+    return false;
+}
+
 /* The verdict of the protected and reported names, supposing that the path is granted. */
 static struct write_verdict judge_names(const struct write_scope *scope,
                                         const struct write_facts *facts, const struct fence *fence)
@@ -152,6 +175,8 @@ static struct write_verdict judge_names(const struct write_scope *scope,
     if (fence && fence->cause.kind != FENCE_REPORT) {
         result = refusal(fence->cause.rule, fence->cause.reason);
         result.fenced = true;
+    } else if (facts->locks_out && next_run_must_read(scope, facts)) {
+        result.verdict.reason = "bawn must be able to read this to find what it protects and hides";
     } else if (facts->role != GIT_ORDINARY) {
         bool own = is_own_git_dir(scope, facts->git_dir);
         result.verdict.reason = git_write_fault(policy, facts, own, &result);

@@ -15,6 +15,7 @@ struct write_facts {
     const char *path;   /* real */
     const char *folded; /* protected_fold(path) */
     bool scratch;       /* on the private /tmp or /dev/shm */
+    bool locks_out;     /* WRITE_METADATA: the owner could no longer read or search it */
     /* Asked only when a rule matches in another case. */
     bool (*ignores_case)(const char *path);
     /* Asked only when the fence of a nested repository matches. */

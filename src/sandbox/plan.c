@@ -25,7 +25,7 @@ struct planner {
     struct strv forced;  /* hidden though no rule names them: link targets and aliases */
     struct strv links;   /* by which allow rules name their paths */
     struct strv frozen;  /* without the guard: protected, so read-only */
-    struct strv anchors; /* without the guard: their directories, which a mount keeps in place */
+    struct strv anchors; /* without the guard: above frozen and hidden paths, kept in place */
 };
 
 /* Sorts a directory's contents straight after it: "/a", "/a/b", "/a-b". */
@@ -158,15 +158,24 @@ static int narrow_to_mounts(struct planner *planner, struct error *err)
     if (weaker_read_only_paths(planner->policy, &planner->frozen, err) < 0)
         return -1;
     sort_paths(&planner->frozen);
-    for_each_string (path, &planner->frozen) {
-        char *parent = path_parent(*path);
-        for (; !streq(parent, "/") && reach_is_writable(&planner->reach, parent);
-             parent = path_parent(parent))
-            strv_add_owned(&planner->anchors, parent);
-        free(parent);
+    return 0;
+}
+
+/* A mount moves with a directory above it, and the next run would not find what it covered. */
+static void add_anchors(struct planner *planner)
+{
+    for_each_string (path, &planner->points) {
+        if (!sorted_contains(&planner->frozen, *path) && !is_hidden(planner, *path))
+            continue;
+        autofree char *parent = path_parent(*path);
+        for (; strlen(parent) > 1 && reach_is_writable(&planner->reach, parent);
+             *strrchr(parent, '/') = '\0') {
+            if (!is_hidden(planner, parent))
+                strv_add(&planner->anchors, parent);
+        }
     }
     sort_paths(&planner->anchors);
-    return 0;
+    add_all(&planner->points, &planner->anchors);
 }
 
 static enum step_kind wanted_at(const struct planner *planner, const char *path,
@@ -195,6 +204,21 @@ static bool is_replaced(const char *path)
            (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
 }
 
+/* Init cannot search a directory of another group that its owner has closed, but the command could
+ * open it again. Returns whether the path is behind one, which is then hidden whole. */
+static bool hide_closed_parent(struct plan *plan, const char *path)
+{
+    autofree char *directory = xstrdup(path);
+    struct stat status = {0};
+    while (lstat(directory, &status) < 0 && errno == EACCES)
+        *strrchr(directory, '/') = '\0';
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return false;
+    add_step(plan,
+             (struct step){.kind = STEP_HIDDEN, .path = steal(directory), .is_directory = true});
+    return true;
+}
+
 static void place(struct planner *planner, const char *path, enum step_kind around)
 {
     enum step_kind kind = wanted_at(planner, path, around);
@@ -203,7 +227,9 @@ static void place(struct planner *planner, const char *path, enum step_kind arou
     struct step step = {.kind = kind, .is_directory = true};
     struct stat status;
     if (is_replaced(path) || (kind != STEP_PRIVATE && lstat(path, &status) < 0)) {
-        if (kind == STEP_HIDDEN && !streq(path, "/proc") && !streq(path, "/dev"))
+        bool closed = !is_replaced(path) && errno == EACCES;
+        if (kind == STEP_HIDDEN && !streq(path, "/proc") && !streq(path, "/dev") &&
+            !(closed && hide_closed_parent(planner->plan, path)))
             strv_add(&planner->plan->absent, path);
         return;
     }
@@ -254,10 +280,12 @@ static int collect_points(struct planner *planner, bool guarded, struct error *e
         add_aliases(planner, err) < 0)
         return -1;
     sort_paths(&planner->forced);
-    const struct strv *lists[] = {&planner->forced, &planner->frozen, &planner->anchors,
-                                  &planner->reach.writable, &planner->reach.shown};
+    const struct strv *lists[] = {&planner->forced, &planner->frozen, &planner->reach.writable,
+                                  &planner->reach.shown};
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         add_all(points, lists[i]);
+    if (!guarded)
+        add_anchors(planner);
     if (planner->policy->workspace)
         strv_add(points, planner->policy->workspace);
     for (const char *const *directory = private_directories; *directory; directory++)

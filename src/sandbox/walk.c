@@ -78,8 +78,10 @@ static int read_directory(struct walk *walk, const char *directory, struct error
             return 0;
         if (errno != EACCES)
             return fail_errno(err, "cannot match the read globs in %s", directory);
-        /* Names in it may still be opened by a command that guesses them. */
-        if (faccessat(AT_FDCWD, directory, X_OK, AT_EACCESS) == 0)
+        /* Names in it may still be opened by a command that guesses them, or that owns it. */
+        struct stat status;
+        if (faccessat(AT_FDCWD, directory, X_OK, AT_EACCESS) == 0 ||
+            (lstat(directory, &status) == 0 ? status.st_uid == geteuid() : errno == EACCES))
             strv_add(walk->targets, directory);
         return 0;
     }

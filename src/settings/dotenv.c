@@ -99,23 +99,65 @@ static void gather_patterns(const struct loader *loader, struct buf *patterns)
     append_patterns(loader->policy->workspace, ".gitignore", patterns);
 }
 
+static bool is_dotenv_rule(const struct rule *rule)
+{
+    return rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, rule_name);
+}
+
+static bool has_dotenv_rule(const struct policy *policy, const char *path)
+{
+    for_each_rule (rule, policy, KEY_DENY_READ) {
+        if (is_dotenv_rule(rule) && streq(rule->text, path))
+            return true;
+    }
+    return false;
+}
+
+/* By name, because a sandbox may have made the directory unlistable. */
+static void hide_remembered(struct loader *loader, const char *directory)
+{
+    autostrv struct strv names = {0};
+    read_record(directory, &names);
+    strv_sort_unique(&names);
+    for_each_string (name, &names) {
+        autofree char *path = path_join(directory, *name);
+        struct stat status;
+        if (stat(path, &status) == 0 ? !S_ISDIR(status.st_mode) : errno != ENOENT)
+            add_default_path(loader, KEY_DENY_READ, rule_name, path);
+    }
+}
+
+/* `git init` in a subdirectory makes that the next run's workspace, so earlier ones above count. */
+static void hide_remembered_around(struct loader *loader)
+{
+    const struct policy *policy = loader->policy;
+    const char *lowest[] = {policy->start, policy->workspace};
+    for (size_t i = 0; i < ARRAY_LEN(lowest) && lowest[i]; i++) {
+        autofree char *directory = xstrdup(lowest[i]);
+        while (directory[0] && (i == 0 || !path_within(policy->start, directory))) {
+            hide_remembered(loader, directory);
+            *strrchr(directory, '/') = '\0';
+        }
+    }
+}
+
 void dotenv_hide(struct loader *loader)
 {
     const char *workspace = loader->policy->workspace;
     autostrv struct strv names = {0};
+    hide_remembered_around(loader);
     if (workspace)
         list_candidates(workspace, &names);
-    if (names.count == 0)
-        return;
-    autostrv struct strv remembered = {0};
     autobuf struct buf patterns = {0};
     autobuf struct buf index = {0};
-    read_record(workspace, &remembered);
     for_each_string (name, &names) {
-        bool hidden = strv_contains(&remembered, *name);
-        if (!hidden && !loader->git_directory) {
+        autofree char *path = path_join(workspace, *name);
+        if (has_dotenv_rule(loader->policy, path))
+            continue;
+        bool hidden = false;
+        if (!loader->git_directory) {
             hidden = !is_example(*name);
-        } else if (!hidden) {
+        } else {
             if (!patterns.data) {
                 autofree char *index_path = path_join(loader->git_directory, "index");
                 (void)read_regular(index_path, INDEX_START_BYTES, &index);
@@ -125,7 +167,6 @@ void dotenv_hide(struct loader *loader)
             git_ignore_apply(buf_text(&patterns), *name, &hidden);
             hidden = hidden && !git_index_holds(&index, *name);
         }
-        autofree char *path = path_join(workspace, *name);
         if (hidden)
             add_default_path(loader, KEY_DENY_READ, rule_name, path);
     }
@@ -150,7 +191,8 @@ void dotenv_record(struct policy *policy)
     autobuf struct buf fresh = {0};
     bool have_record = false;
     for_each_rule (rule, policy, KEY_DENY_READ) {
-        if (rule->origin.layer != LAYER_DEFAULT || !streq(rule->origin.key, rule_name))
+        autofree char *directory = is_dotenv_rule(rule) ? path_parent(rule->text) : NULL;
+        if (!directory || !policy->workspace || !streq(directory, policy->workspace))
             continue;
         if (!have_record)
             read_record(policy->workspace, &remembered);

@@ -81,13 +81,28 @@ static bool is_shared(const char *directory)
     return stat(directory, &status) < 0 || (status.st_mode & S_ISVTX) != 0;
 }
 
+/* A sandbox can break its own repository, as by removing HEAD. The search must end there all the
+ * same, or the next run would get the repository above. An empty .git is some tool's marker. */
+static bool has_broken_repository(const char *directory)
+{
+    autofree char *entry = path_join(directory, ".git");
+    struct stat status;
+    if (lstat(entry, &status) < 0)
+        return false;
+    if (!S_ISDIR(status.st_mode))
+        return status.st_size > 0;
+    autofree char *config = path_join(entry, "config");
+    return lstat(config, &status) == 0 || errno != ENOENT;
+}
+
 static void find_enclosing(struct loader *loader)
 {
     struct policy *policy = loader->policy;
     autofree char *directory = xstrdup(policy->start);
     while (may_be_workspace(policy, directory)) {
         autofree char *git = git_directory_of(loader, directory);
-        if (git && (streq(directory, policy->start) || !is_shared(directory))) {
+        if ((git || has_broken_repository(directory)) &&
+            (streq(directory, policy->start) || !is_shared(directory))) {
             loader->git_directory = steal(git);
             policy->workspace = steal(directory);
             return;
