@@ -8,7 +8,8 @@
 #include "policy/protected.h"
 
 /* git writes a .git file before it fills the directory that the file names, so a place among a git
- * directory's worktrees or modules counts too. A private path means another one outside. */
+ * directory's worktrees or modules counts too, and so does a free name: whatever becomes a git
+ * directory there is judged then. A private path means another one outside. */
 static bool names_guarded_git_dir(const struct judge *judge, const char *pointer, const char *named)
 {
     autofree char *parent = path_parent(pointer);
@@ -26,7 +27,8 @@ static bool names_guarded_git_dir(const struct judge *judge, const char *pointer
         if (git_is_surely_guarded(owner))
             return true;
     }
-    return git_is_surely_guarded(real);
+    struct stat status;
+    return git_is_surely_guarded(real) || (lstat(real, &status) < 0 && errno == ENOENT);
 }
 
 static bool is_among_worktrees(const char *git_dir)

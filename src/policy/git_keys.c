@@ -24,10 +24,15 @@ static const struct harmless harmless_keys[] = {
      "autocrlf|eol|safecrlf|quotepath|sparsecheckout|sparsecheckoutcone|sharedrepository|abbrev|"
      "compression|loosecompression|untrackedcache|preloadindex|commitgraph|multipackindex|"
      "longpaths|whitespace|trustctime|checkstat|splitindex|commentchar|excludesfile|fscache|"
-     "bigfilethreshold",
+     "bigfilethreshold|ignorestat|fsync|fsyncmethod|deltabasecachelimit|packedgitlimit|"
+     "packedgitwindowsize|warnambiguousrefs",
      ANY_VALUE, NULL},
     {"core", "worktree", WORK_TREE_VALUE, NULL},
     {"core", "fsmonitor", LISTED_VALUE, "false"},
+    /* How scripts turn these programs off. */
+    {"core", "editor", LISTED_VALUE, "true|:"},
+    {"core", "pager", LISTED_VALUE, "cat"},
+    {"merge.ours", "driver", LISTED_VALUE, "true"},
     {"extensions", "objectformat|worktreeconfig|relativeworktrees|preciousobjects", ANY_VALUE,
      NULL},
     {"extensions", "refstorage", LISTED_VALUE, "files|reftable"},
@@ -67,28 +72,39 @@ static const struct harmless harmless_keys[] = {
     {"blame", "ignorerevsfile|date", ANY_VALUE, NULL},
     {"checkout", "defaultremote|guess|workers", ANY_VALUE, NULL},
     {"commit", "gpgsign|verbose|cleanup|status", ANY_VALUE, NULL},
-    {"diff", "algorithm|renames|renamelimit|context|colormoved|noprefix|mnemonicprefix", ANY_VALUE,
-     NULL},
+    {"diff",
+     "algorithm|renames|renamelimit|context|colormoved|noprefix|mnemonicprefix|submodule|"
+     "ignoresubmodules|colormovedws|indentheuristic|interhunkcontext|relative",
+     ANY_VALUE, NULL},
     {"feature", "manyfiles", ANY_VALUE, NULL},
     {"fetch", "prune|prunetags|parallel|recursesubmodules|writecommitgraph", ANY_VALUE, NULL},
-    {"gc", "auto|autodetach|autopacklimit|pruneexpire|reflogexpire|reflogexpireunreachable",
+    {"gc",
+     "auto|autodetach|autopacklimit|pruneexpire|reflogexpire|reflogexpireunreachable|"
+     "writecommitgraph|worktreepruneexpire",
      ANY_VALUE, NULL},
+    {"grep", "linenumber|column|patterntype|extendedregexp|fullname|threads", ANY_VALUE, NULL},
     {"http", "postbuffer|version|lowspeedlimit|lowspeedtime", ANY_VALUE, NULL},
     {"i18n", "commitencoding|logoutputencoding", ANY_VALUE, NULL},
     {"index", "sparse|version|threads|skiphash", ANY_VALUE, NULL},
     {"init", "defaultbranch", ANY_VALUE, NULL},
     {"log", "date|decorate|follow|abbrevcommit|excludedecoration", ANY_VALUE, NULL},
+    {"log", "showsignature", LISTED_VALUE, "false"},
     {"maintenance", "auto", ANY_VALUE, NULL},
     {"merge", "ff|conflictstyle|renames|renamelimit|log|autostash", ANY_VALUE, NULL},
     {"pack", "threads|window|windowmemory|depth|compression|packsizelimit", ANY_VALUE, NULL},
     {"protocol", "version", ANY_VALUE, NULL},
     {"pull", "rebase|ff", ANY_VALUE, NULL},
-    {"push", "default|autosetupremote|followtags|recursesubmodules", ANY_VALUE, NULL},
+    {"push", "default|autosetupremote|followtags|recursesubmodules|gpgsign", ANY_VALUE, NULL},
     {"rebase", "autostash|autosquash|updaterefs|stat", ANY_VALUE, NULL},
     {"receive", "denynonfastforwards|denycurrentbranch|denydeletes", ANY_VALUE, NULL},
     {"rerere", "enabled|autoupdate", ANY_VALUE, NULL},
+    /* git reads this only from the user's and the system's config. */
+    {"safe", "directory", ANY_VALUE, NULL},
+    {"stash", "showpatch|showstat|showincludeuntracked", ANY_VALUE, NULL},
     {"status", "showuntrackedfiles|short|branch|submodulesummary", ANY_VALUE, NULL},
     {"tag", "gpgsign|sort", ANY_VALUE, NULL},
+    {"transfer", "fsckobjects", LISTED_VALUE, "true"},
+    {"worktree", "guessremote|userelativepaths", ANY_VALUE, NULL},
 };
 
 static bool among(const char *choices, const char *text, size_t len)

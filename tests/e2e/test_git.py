@@ -277,3 +277,23 @@ def test_a_workspace_beneath_tmp_is_guarded(bawn):
         bawn.host("git", "init", "-q", top).check()
         written, _ = write_each(bawn, [".git/hooks/pre-commit", ".mcp.json", "f"], cwd=top)
         assert written == ["f"] and sorted(os.listdir(top)) == [".git", "f"]
+
+
+def test_a_separate_git_directory_works_and_is_guarded(bawn, committed):
+    works(bawn, """git init -q --separate-git-dir=one.git one
+        git clone -q --separate-git-dir=two.git . two; git -C two commit -q --allow-empty -m two""")
+    assert bawn.host("git", "log", "-1", "--format=%s", cwd="two").stdout == "two\n"
+    steps = {"echo x > one.git/hooks/pre-commit": False,
+             "mkdir -p a b/hooks; echo 'gitdir: ../later' > a/.git": True,
+             "echo x > b/hooks/pre-commit; mv b later; mkdir later/objects later/refs": True,
+             "echo 'ref: refs/heads/x' > later/HEAD": False}
+    assert outcomes(bawn, list(steps)) == steps
+
+
+def test_a_program_can_be_turned_off_but_not_named(bawn):
+    steps = {"git config core.editor true": True, "git config core.editor ./x": False,
+             "git config core.pager cat": True, "git config core.pager 'cat; ./x'": False,
+             "git config merge.ours.driver true": True, "git config merge.ours.driver ./x": False,
+             "git config --add safe.directory '*'; git config diff.submodule log": True}
+    assert outcomes(bawn, list(steps)) == steps
+    assert "./x" not in bawn.host("git", "config", "--list").stdout
