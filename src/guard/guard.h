@@ -15,16 +15,16 @@ struct guard_config {
     /* The host's /proc/net/unix, opened before the network namespace was left, or 0. It only
      * serves to explain why an abstract socket of the host is out of reach. */
     int host_sockets;
-    int interlock; /* from guard_open_interlock() */
+    int host_ports[2]; /* likewise its tcp and tcp6, to explain a port of its loopback */
+    int interlock;     /* from guard_open_interlock() */
 };
 
 /* Whether this kernel can run the guard. The error says what is missing. */
 MUST_USE int guard_available(struct error *err);
 
-/* Opens the file by which the guards of one user keep out of each other's way, or returns 0 where
- * /dev/shm has no room for it. Call it before the mount namespace is made: a mount with a file open
- * for writing cannot be made read-only. */
-MUST_USE int guard_open_interlock(void);
+/* Opens the file by which the guards of one user keep out of each other's way. Call it before the
+ * mount namespace is made: a mount with a file open for writing cannot be made read-only. */
+MUST_USE int guard_open_interlock(struct error *err);
 
 /* For the process that becomes the command, after its mounts are final, its capabilities are gone
  * and no_new_privs is set. Applies Landlock and the seccomp filter, and returns the listener.

@@ -9,15 +9,22 @@ enum {
     RANGE_BITS = 31,
 };
 
-int guard_open_interlock(void)
+int guard_open_interlock(struct error *err)
 {
-    autofree char *path = xasprintf("/dev/shm/bawn-%u.lock", geteuid());
-    autoclose int fd =
-        open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IWUSR);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
-        return 0;
-    return steal_fd(&fd);
+    /* Any user can take a name in the first two, and some containers lack one. */
+    const char *const directories[] = {"/dev/shm", "/tmp", getenv("HOME")};
+    for (size_t i = 0; i < ARRAY_LEN(directories) && directories[i]; i++) {
+        autofree char *path =
+            xasprintf("%s/%sbawn-%u.lock", directories[i], i < 2 ? "" : ".", geteuid());
+        autoclose int fd =
+            open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IWUSR);
+        struct stat status;
+        if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+            status.st_uid == geteuid())
+            return steal_fd(&fd);
+    }
+    error_set(err, 0, "cannot make the lock that keeps your sandboxes from racing each other");
+    return fail_with_fix(err, "make /dev/shm/bawn-%u.lock a file of your own", geteuid());
 }
 
 void interlock_take(struct call *call, const struct statx *status)

@@ -7,6 +7,7 @@
 #include "guard/landlock.h"
 #include "guard/place.h"
 
+#include <netinet/in.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -54,15 +55,20 @@ int socket_option(int socket, int name)
     return getsockopt(socket, SOL_SOCKET, name, &value, &len) < 0 ? -errno : value;
 }
 
-/* `table` is a /proc/net/unix, which threads share. */
+/* `table` is a file of /proc/net, which threads share. */
+static void read_table(int table, struct buf *text)
+{
+    const size_t piece = 1 << 16;
+    for (ssize_t got = 1; got > 0 && text->len < MOST_TABLE_BYTES;) {
+        got = pread(table, buf_reserve(text, piece), piece, (off_t)text->len);
+        buf_commit(text, got > 0 ? (size_t)got : 0);
+    }
+}
+
 static bool table_lists(int table, const char *name)
 {
     autobuf struct buf text = {0};
-    const size_t piece = 1 << 16;
-    for (ssize_t got = 1; got > 0 && text.len < MOST_TABLE_BYTES;) {
-        got = pread(table, buf_reserve(&text, piece), piece, (off_t)text.len);
-        buf_commit(&text, got > 0 ? (size_t)got : 0);
-    }
+    read_table(table, &text);
     autofree char *ending = xasprintf(" %s\n", name);
     return strstr(buf_text(&text), ending) != NULL;
 }
@@ -84,6 +90,44 @@ static void explain_abstract(struct call *call, const struct peer *peer)
     autoclose int inside = openat(guard->proc, "self/net/unix", O_RDONLY | O_CLOEXEC);
     if (inside >= 0 && !table_lists(inside, name) && table_lists(guard->config.host_sockets, name))
         guard_report(guard, "socket", name, &verdict);
+}
+
+uint16_t peer_loopback_port(const struct peer *peer)
+{
+    int family = peer->address.any.sa_family;
+    if (family != AF_INET && family != AF_INET6)
+        return 0;
+    struct host host;
+    uint16_t port = 0;
+    host_from_sockaddr(&peer->address.any, &host, &port);
+    return streq(host.text, "127.0.0.1") || streq(host.text, "::1") ? port : 0;
+}
+
+/* On every address or on loopback. The kernel prints an address as words in its own byte order. */
+static bool host_listens(int table, bool six, uint16_t port)
+{
+    autobuf struct buf text = {0};
+    read_table(table, &text);
+    const char *zeros = six ? "000000000000000000000000" : "";
+    const uint32_t last_words[] = {0, htonl(six ? 1 : INADDR_LOOPBACK)};
+    for (size_t i = 0; i < ARRAY_LEN(last_words); i++) {
+        autofree char *entry =
+            xasprintf(" %s%08X:%04X %s00000000:0000 0A ", zeros, last_words[i], port, zeros);
+        if (strstr(buf_text(&text), entry))
+            return true;
+    }
+    return false;
+}
+
+void peer_explain_port(struct call *call, uint16_t port)
+{
+    const struct guard_config *config = &call->guard->config;
+    struct verdict verdict = verdict_host_port(config->policy, port);
+    autofree char *target = xasprintf("localhost:%u", port);
+    for (int six = 0; six < 2 && !verdict_allows(&verdict); six++) {
+        if (config->host_ports[six] > 0 && host_listens(config->host_ports[six], six, port))
+            guard_report(call->guard, "connect", target, &verdict);
+    }
 }
 
 /* Programs remove a stale socket file when they are told ECONNREFUSED. Connecting a datagram socket

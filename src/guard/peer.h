@@ -34,6 +34,11 @@ const char *peer_path(const struct peer *peer);
  * guard reaches exactly the file that was judged. */
 MUST_USE int peer_admit(struct call *call, struct peer *peer);
 
+/* The port of an address that is 127.0.0.1 or ::1, or 0. */
+uint16_t peer_loopback_port(const struct peer *peer);
+/* Nothing inside listens on that port. Records a refusal if something on the host does. */
+void peer_explain_port(struct call *call, uint16_t port);
+
 /* Whether Landlock keeps the command from the host's sockets. If not, no call that could name one
  * may continue: another thread can change both its address and its descriptor. */
 bool peer_kernel_guards(const struct call *call);

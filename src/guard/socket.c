@@ -6,6 +6,8 @@
 #include "guard/wait.h"
 #include "net/capture.h"
 
+#include <poll.h>
+
 struct connection {
     int socket;
     const struct peer *peer;
@@ -78,6 +80,14 @@ static int steer(struct call *call, int socket, int domain, struct peer *peer)
     return 0;
 }
 
+/* Loopback answers at once. Polling leaves the error for the caller to collect. */
+static bool was_refused(int socket, long result)
+{
+    struct pollfd entry = {.fd = socket};
+    return result == -ECONNREFUSED ||
+           (result == -EINPROGRESS && poll(&entry, 1, 0) > 0 && (entry.revents & POLLERR));
+}
+
 long serve_connect(struct call *call)
 {
     autoclose int socket = caller_descriptor(call, call->fd);
@@ -90,9 +100,13 @@ long serve_connect(struct call *call)
         result = domain < 0 ? domain : steer(call, socket, domain, &peer);
     if (result < 0)
         return result;
-    if (result == 0 && peer_kernel_guards(call))
+    /* The guard makes connections to loopback itself, to see which are refused. */
+    uint16_t port = result == 0 && is_internet(domain) ? peer_loopback_port(&peer) : 0;
+    if (result == 0 && port == 0 && peer_kernel_guards(call))
         return CALL_CONTINUE;
     result = wait_for_socket(call, socket, try_connect, &(struct connection){socket, &peer});
+    if (port != 0 && was_refused(socket, result))
+        peer_explain_port(call, port);
     /* What TCP says when the send timeout ends a connect. */
     return result == -EAGAIN && is_internet(domain) ? -EINPROGRESS : result;
 }

@@ -104,6 +104,7 @@ static int start_guard(struct init *init, int listener_in_child, struct error *e
                                   .events = launch->control,
                                   .watch_reads = launch->watch_reads,
                                   .interlock = init->interlock,
+                                  .host_ports = {init->host_ports[0], init->host_ports[1]},
                                   .host_sockets = init->host_sockets > 0 ? init->host_sockets : 0};
     return guard_start(&config, listener, &init->guard, err);
 }

@@ -9,8 +9,9 @@ struct init {
     const struct launch *launch;
     struct covers *covers;
     struct inner_network network;
-    int host_sockets; /* for the guard; 0 or less for none */
-    int interlock;    /* for the guard; 0 for none */
+    int host_sockets;  /* for the guard; 0 or less for none */
+    int host_ports[2]; /* likewise */
+    int interlock;     /* for the guard; 0 for none */
 
     /* The rest starts zeroed. */
     struct guard *guard;

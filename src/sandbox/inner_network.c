@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "net/loopback.h"
 #include "net/redirect.h"
+#include "sandbox/privilege.h"
 #include "sandbox/system_files.h"
 
 #include <linux/sockios.h>
@@ -68,7 +69,9 @@ static void *serve(void *argument)
     struct network *served = NULL;
     if (!network->new_namespace || make_namespace(network, redirect, &ipv6) == 0) {
         served = network_new(launch->policy, launch->control, launch->streams, ipv6);
-        if (add_listeners(served, launch, redirect, ipv6, &network->failure) == 0)
+        /* From here on this thread reads what the command sends. */
+        if (add_listeners(served, launch, redirect, ipv6, &network->failure) == 0 &&
+            privilege_drop_held(&network->failure) == 0)
             network->served = served;
     }
     (void)sem_post(&network->settled);

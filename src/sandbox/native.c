@@ -79,6 +79,8 @@ static int set_up(struct init *init, const struct outside *outside, struct error
     if (stage_mount(launch->stage, err) < 0 || close_inherited(init, err) < 0)
         return -1;
     init->host_sockets = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
+    init->host_ports[0] = open("/proc/net/tcp", O_RDONLY | O_CLOEXEC);
+    init->host_ports[1] = open("/proc/net/tcp6", O_RDONLY | O_CLOEXEC);
     if (inner_network_begin(&init->network, launch, true, err) < 0 ||
         build_filesystem(init, outside, err) < 0 || inner_network_join(&init->network, err) < 0)
         return -1;
@@ -103,10 +105,12 @@ pid_t native_start(const struct launch *launch, struct error *err)
 {
     if (check_guard(launch, err) < 0)
         return -1;
+    /* Opened out here: a mount that has a file open for writing cannot be made read-only. */
+    int interlock = launch_is_guarded(launch) ? guard_open_interlock(err) : 0;
+    if (interlock < 0)
+        return -1;
     struct outside outside = {.uid = geteuid(), .gid = getegid()};
     system_files_make(launch->policy, &outside.files);
-    /* Opened out here: a mount that has a file open for writing cannot be made read-only. */
-    int interlock = guard_open_interlock();
     pid_t child = namespaces_fork(err);
     if (child == 0) {
         struct init init = {.launch = launch, .interlock = interlock};

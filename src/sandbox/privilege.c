@@ -20,6 +20,11 @@ int privilege_drop(struct error *err)
         if (held)
             return fail(err, "cannot drop capability %d", capability);
     }
+    return privilege_drop_held(err);
+}
+
+int privilege_drop_held(struct error *err)
+{
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
     if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)

@@ -8,6 +8,9 @@
 /* Drops every capability for good, so that uid 0 regains none at exec, and sets no_new_privs. */
 MUST_USE int privilege_drop(struct error *err);
 
+/* The same without the bounding set, for a thread that runs no program. */
+MUST_USE int privilege_drop_held(struct error *err);
+
 /* Closes every descriptor above standard error but those listed; -1 in the list is ignored. */
 MUST_USE int descriptors_keep(const int *kept, size_t count, struct error *err);
 

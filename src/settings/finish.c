@@ -254,6 +254,43 @@ static void explain_idle_rules(struct policy *policy)
     }
 }
 
+/* Only what exists in the host's /tmp can be mounted into the private one. */
+static bool lands_in_private(const struct policy *policy, const struct rule *grant)
+{
+    static const char *const directories[] = {"/tmp", "/dev/shm"};
+    for (size_t i = 0; i < ARRAY_LEN(directories); i++) {
+        if (!path_within(grant->real, directories[i]) ||
+            policy_lists(policy, KEY_ALLOW_WRITE, directories[i]))
+            continue;
+        autofree char *base = rule_base(grant);
+        const char *below = path_below(base, directories[i]);
+        if (!below || !*below)
+            return grant->glob;
+        autofree char *top = xstrndup(base, (size_t)(strchrnul(below, '/') - base));
+        return access(top, F_OK) < 0;
+    }
+    return false;
+}
+
+/* Shared settings list paths that few machines have, so only a flag earns a warning. */
+static void explain_idle_grants(struct policy *policy)
+{
+    bool mounts_only = policy_lists(policy, KEY_ALLOW_WEAKER, "guard");
+    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
+        if (grant->origin.layer == LAYER_DEFAULT || (!grant->glob && !grant->absent))
+            continue;
+        const char *why = NULL;
+        if (lands_in_private(policy, grant))
+            why = "what is written there is private to the run and lost at its end";
+        else if (mounts_only)
+            why = "without the guard it grants nothing";
+        autofree char *shown = why ? rule_describe(grant) : NULL;
+        if (why)
+            add_note(grant->origin.layer == LAYER_FLAG ? &policy->warnings : &policy->notes,
+                     "%s: %s; name a file or directory that exists", shown, why);
+    }
+}
+
 int policy_finish(struct loader *loader, struct error *err)
 {
     struct policy *policy = loader->policy;
@@ -268,5 +305,6 @@ int policy_finish(struct loader *loader, struct error *err)
     remove_rules(policy, KEY_SECRET_ENV, is_denied_outright, NULL);
     remove_rules(policy, KEY_SECRET_FILE, is_denied_outright, NULL);
     explain_idle_rules(policy);
+    explain_idle_grants(policy);
     return check_open_walls(loader, err);
 }

@@ -71,7 +71,6 @@ def test_without_extends_only_listed_paths_are_readable(bawn, config, outside):
     config("""default_permissions = "p"
         [permissions.p.filesystem]
         ":minimal" = "read"
-        "/var" = "read"
         ":workspace_roots" = "read" """)
     result = bawn.sh(f"cat a {outside}/a; touch b || echo refused", *FROM)
     assert result.stdout == "inside\nrefused\n", result

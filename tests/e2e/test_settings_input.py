@@ -110,7 +110,7 @@ def test_a_glob_from_the_root_spares_system_directories(bawn, home):
 def test_a_deny_of_the_root_leaves_what_is_granted_beneath(bawn, outside):
     bawn.write("a", "inside\n")
     bawn.write(outside / "a", "outside\n")
-    file = bawn.settings({"filesystem": {"denyRead": ["/"], "allowRead": ["/usr", "/var"]}})
+    file = bawn.settings({"filesystem": {"denyRead": ["/"], "allowRead": ["/usr"]}})
     assert bawn.sh(f"cat a {outside}/a /etc/passwd", "--settings", file).stdout == "inside\n"
 
 
