@@ -10,6 +10,7 @@
 #include "live/live.h"
 #include "run/join.h"
 #include "sandbox/front.h"
+#include "settings/agent.h"
 
 #include <limits.h>
 
@@ -89,7 +90,12 @@ int cli_launch_with(const struct options *options, struct run run,
         if (extras->amend)
             extras->amend(&policy, extras->context);
         settings_prepare_run(&policy);
+        if (options->request.base == BASE_BAWN)
+            agent_hint(&policy, run.argv[0]);
         warn(&policy);
+        autostrv struct strv command = {0};
+        agent_command(&policy, run.argv, &command);
+        run.argv = command.items;
         run.limits = limits;
         run_observed(options, run, &policy, extras, &result);
     }
