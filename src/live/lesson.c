@@ -112,21 +112,21 @@ static const char *word(const json_t *flags, size_t index)
     return json_string_value(json_array_get(flags, index));
 }
 
-void lesson_take_event(struct lesson *lesson, const json_t *given)
+void lesson_take_event(struct lesson *lesson, const json_t *event)
 {
-    const char *outcome = event_text(given, "outcome");
-    const char *kind = event_text(given, "kind");
-    const char *target = event_text(given, "target");
+    const char *outcome = event_text(event, "outcome");
+    const char *kind = event_text(event, "kind");
+    const char *target = event_text(event, "target");
     struct stat status;
     /* Programs look for many files that are not there outside either. */
     if ((!streq(outcome, "deny") && !streq(outcome, "ask")) ||
         (streq(kind, "read") && lstat(target, &status) < 0 && !strchr(target, '\\')))
         return;
-    autojson json_t *event = json_deep_copy(given);
-    event_respect_locks(event, lesson->policy);
-    const json_t *flags = json_object_get(event, "flags");
-    const char *hint = event_text(event, "hint");
-    const char *objection = flags ? NULL : *hint ? hint : event_text(event, "reason");
+    autojson json_t *locked = json_deep_copy(event);
+    event_respect_locks(locked, lesson->policy);
+    const json_t *flags = json_object_get(locked, "flags");
+    const char *hint = event_text(locked, "hint");
+    const char *objection = flags ? NULL : *hint ? hint : event_text(locked, "reason");
     for (size_t i = 0; i < json_array_size(flags) && !objection; i += 2)
         objection = object_to(lesson->policy, word(flags, i), word(flags, i + 1));
     if (objection) {

@@ -1,6 +1,7 @@
 """--learn writes the rules that a job lacked."""
 
 import json
+import socket
 
 import pytest
 
@@ -42,6 +43,20 @@ def test_credentials_and_protected_names_are_only_listed(bawn, home, workspace):
         assert listed[f"write {path}"] == "it is a protected name"
     assert "connect denied.test" in listed
     bawn.sh("true", "--settings", "rules.json").check()
+
+
+def test_a_socket_is_proposed_unless_it_may_hold_keys(bawn, outside, workspace):
+    job = f"""
+import socket
+for name in "app.sock", "agent.sock":
+    print(socket.socket(socket.AF_UNIX).connect_ex("{outside}/" + name) == 0)"""
+    with socket.socket(socket.AF_UNIX) as app, socket.socket(socket.AF_UNIX) as agent:
+        for server, name in ((app, "app.sock"), (agent, "agent.sock")):
+            server.bind(str(outside / name))
+            server.listen()
+        assert bawn.python(job, "--learn", "r.json").stdout == "False\nFalse\n"
+        assert bawn.python(job, "--settings", "r.json").stdout == "True\nFalse\n"
+    assert f"socket {outside}/agent.sock" in (workspace / "r.json").read_text()
 
 
 def test_rounds_add_up(bawn, outside):

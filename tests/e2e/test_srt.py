@@ -194,3 +194,31 @@ def test_an_open_filesystem_keeps_the_protected_names(bawn):
     result = bawn.host(SRT, "-s", bawn.settings(config(default="allow")), "-c",
                        writable(".bashrc", "../other"))
     assert result.stdout == "../other\n"
+
+
+def test_a_control_line_can_exclude_a_host_from_termination(bawn, net):
+    server, settings = net.https("a.lab.test"), config(["a.lab.test"])
+    settings["network"]["tlsTerminate"] = {}
+    reader, writer = os.pipe()
+    process = bawn.host_popen(
+        SRT, "-s", bawn.settings(settings), "--control-fd", reader, "-c",
+        f"while read -r _; do curl -sv {server.url} 2>&1 | grep issuer: || echo; done",
+        pass_fds=[reader])
+    os.close(reader)
+
+    def issuer():
+        print(file=process.stdin, flush=True)
+        return process.stdout.readline().strip()
+
+    terminated = issuer()
+    settings["network"]["tlsTerminate"] = {"excludeDomains": ["a.lab.test"]}
+    os.write(writer, json.dumps(settings).encode())
+    os.close(writer)
+    wait_for(lambda: issuer() not in (terminated, ""))
+    assert terminated
+
+
+def test_a_hidden_directory_takes_no_writes(bawn):
+    bawn.write("private/key")
+    settings = bawn.settings(config(allowWrite=["."], denyRead=["private"]))
+    assert bawn.host(SRT, "-s", settings, "-c", writable("private/new", "new")).stdout == "new\n"
