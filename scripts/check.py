@@ -102,7 +102,19 @@ def e2e() -> Outcomes:
                                 f"--junitxml={report}"], report)
 
 
-PARTS: dict[str, Callable[[], Outcomes]] = {"lint": lint, "unit": unit, "e2e": e2e}
+def old_kernel() -> Outcomes:
+    """The end-to-end tests that depend most on the kernel, on Debian's."""
+    tests = [line for line in Path("tests/old-kernel.txt").read_text().splitlines()
+             if line.startswith("tests/")]
+    command = [*PYTHON, "lab.old_kernel"]
+    if subprocess.run([*command, "--available"], check=False).returncode != 0:
+        return [("old kernel", "skipped")]
+    outcomes = run_suite("pytest", [*command, "-q", *tests], Path("build/old-kernel.xml"))
+    return [(f"old kernel: {name}", outcome) for name, outcome in outcomes]
+
+
+PARTS: dict[str, Callable[[], Outcomes]] = {"lint": lint, "unit": unit, "e2e": e2e,
+                                            "old-kernel": old_kernel}
 
 
 def main(chosen: list[str]) -> int:

@@ -89,6 +89,34 @@ install_npm() {
     echo "${specs[*]}" >"$tools/npm/.installed"
 }
 
+# For what must not be installed, such as a kernel. A kernel's package only names the real one.
+unpack_packages() {
+    local name real prefix modules
+    for name in $(listed unpack); do
+        prefix=$tools/unpacked/$name
+        [[ ! -e $prefix/.installed ]] || continue
+        [[ -n $(apt-cache show "$name" 2>/dev/null) ]] || as_root apt-get update -qq >&2 </dev/null ||
+            true
+        real=$(apt-cache depends "$name" 2>/dev/null | awk '$2 ~ /^linux-image-/ { print $2; exit }')
+        real=${real:-$name}
+        if [[ -z $(apt-cache show "$real" 2>/dev/null) ]]; then
+            say "this system has no package $name, so tests that need it will be skipped"
+            continue
+        fi
+        say "unpacking $real"
+        rm -rf "$prefix"
+        mkdir -p "$prefix"
+        (cd "$prefix" && quietly apt-get download "$real")
+        quietly dpkg-deb --extract "$prefix"/*.deb "$prefix"
+        rm "$prefix"/*.deb
+        [[ ! -d $prefix/usr/lib/modules || -e $prefix/lib ]] || ln -s usr/lib "$prefix/lib"
+        for modules in "$prefix"/lib/modules/*/; do
+            [[ ! -d $modules ]] || quietly /sbin/depmod --basedir "$prefix" "$(basename "$modules")"
+        done
+        echo "$real" >"$prefix/.installed"
+    done
+}
+
 install_everything() {
     install_packages build package apt
     (
@@ -98,5 +126,6 @@ install_everything() {
         flock 9
         install_conda
         install_npm
+        unpack_packages
     )
 }

@@ -26,24 +26,51 @@ FORKS = """if True:
         pass
     print(made)
 """
+CONTROLLERS = {"memory", "pids", "cpu"}
+UNIFIED = Path("/sys/fs/cgroup")
 ALL = ["--memory", "256M", "--pids", "100", "--cpus", "1.5"]
 
 
 @pytest.fixture
 def parents():
-    """The version 1 cgroups that the tests run in."""
+    """The cgroups that the tests run in. With version 2, that must pass its controllers down."""
     found = {}
+    passed_down = UNIFIED / "cgroup.subtree_control"
+    if passed_down.exists() and Path("/proc/self/cgroup").read_text() == "0::/\n":
+        found = dict.fromkeys(CONTROLLERS & set(passed_down.read_text().split()), UNIFIED)
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, names, path = line.split(":", 2)
-        for name in {"memory", "pids", "cpu"} & set(names.split(",")):
+        for name in CONTROLLERS & set(names.split(",")):
             found[name] = Path("/sys/fs/cgroup", name, path.lstrip("/"))
     if len(found) < 3 or not all(os.access(path, os.W_OK) for path in found.values()):
-        pytest.skip("needs writable version 1 cgroups; version 2 would move the tests' processes")
+        pytest.skip("needs writable version 1 cgroups, or the root of version 2")
     return found
 
 
+@pytest.fixture
+def delegated(parents):
+    """An empty version 2 cgroup that belongs to the unprivileged user."""
+    if parents["pids"] != UNIFIED:
+        pytest.skip("needs cgroup version 2, which the old-kernel tests have")
+    group = UNIFIED / f"delegated-{os.urandom(4).hex()}"
+    group.mkdir()
+    hand_over(group, str(machine.USER.uid))
+    yield group
+    wait_for(lambda: "populated 0" in (group / "cgroup.events").read_text())
+    group.rmdir()
+
+
+def start_in(group, bawn, script):
+    """Runs a script in `group`, outside the sandbox."""
+    shell = bawn.host_popen("sh", "-c", f"read go; {script}")
+    (group / "cgroup.procs").write_text(str(shell.pid))
+    shell.stdin.write("\n")
+    shell.stdin.flush()
+    return shell
+
+
 def groups_of(parents, pid):
-    return [group for parent in parents.values() for group in parent.glob(f"bawn-run-{pid}-*")]
+    return [group for parent in set(parents.values()) for group in parent.glob(f"bawn-run-{pid}-*")]
 
 
 @pytest.mark.root
@@ -76,7 +103,8 @@ def test_cpus(bawn, parents):
     running = start_waiting(bawn, "timeout 0.5 sh -c 'while :; do :; done' || true",
                             "--cpus", "0.05")
     [group] = groups_of(parents, running.pid)
-    assert (group / "cpu.cfs_quota_us").read_text() == "5000\n"
+    quota = "cpu.max" if parents["cpu"] == UNIFIED else "cpu.cfs_quota_us"
+    assert (group / quota).read_text().split()[0] == "5000"
     counters = dict(line.split() for line in (group / "cpu.stat").read_text().splitlines())
     assert int(counters["nr_throttled"]) > 0
 
@@ -84,8 +112,8 @@ def test_cpus(bawn, parents):
 @pytest.mark.root
 def test_the_command_cannot_lift_a_limit(bawn, parents):
     running = start_waiting(bawn, f"""for file in {parents["pids"]}/bawn-run-$(
-        sed -n 's/.*pids:.*bawn-run-//p' /proc/self/cgroup)/pids.max
-        do echo max > $file || true; done; echo 0 > {parents["pids"]}/tasks || true""",
+        sed -n 's/.*bawn-run-//p' /proc/self/cgroup)/pids.max
+        do echo max > $file || true; done; echo 0 > {parents["pids"]}/cgroup.procs || true""",
                             "--pids", "50")
     [group] = groups_of(parents, running.pid)
     assert (group / "pids.max").read_text() == "50\n"
@@ -125,6 +153,30 @@ def test_a_limit_that_cannot_be_enforced_refuses_the_run(bawn, parents, limit):
     result = bawn.sh("echo ran", *limit).check(125)
     assert result.stdout == "" and f"cannot enforce {' '.join(limit)}" in result.stderr
     assert "fix:" in result.stderr
+
+
+@pytest.mark.needs_root
+@pytest.mark.parametrize("ending", ["exit", "SIGKILL"])
+def test_a_delegated_cgroup_serves_and_is_left_as_it_was(bawn, delegated, ending):
+    running = start_in(delegated, bawn,
+                       f"exec {bawn.executable} run {' '.join(ALL)} -c 'echo ready; cat'")
+    assert running.stdout.readline() == "ready\n", running.stderr.read()
+    [group] = delegated.glob("bawn-run-*")
+    limits = [(group / name).read_text() for name in ("memory.max", "pids.max", "cpu.max")]
+    assert limits == [f"{256 << 20}\n", "100\n", "150000 100000\n"]
+    assert len((group / "cgroup.procs").read_text().split()) >= 2
+    if ending == "SIGKILL":
+        running.kill()
+    running.communicate()
+    wait_for(lambda: not list(delegated.glob("bawn-*")))
+    assert (delegated / "cgroup.subtree_control").read_text().strip() == ""
+
+
+@pytest.mark.needs_root
+def test_a_delegated_cgroup_with_other_processes_is_refused(bawn, delegated):
+    running = start_in(delegated, bawn, f"{bawn.executable} run --pids 50 echo ran; echo $?")
+    out, err = running.communicate()
+    assert out == "125\n" and "holds other processes" in err
 
 
 def hand_over(path, owner):
@@ -197,7 +249,7 @@ def test_the_unattended_profile(bawn, parents, net, home, workspace):
         grep -c bawn-run /proc/self/cgroup""", "--profile", "unattended",
                      "--allow-host", "allowed.test").check()
     issuer, groups = result.stdout.splitlines()
-    assert "bawn" in issuer and int(groups) >= 2
+    assert "bawn" in issuer and int(groups) >= (1 if parents["pids"] == UNIFIED else 2)
     assert not (workspace / "page").exists() and statuses(bawn) == {"page": "added"}
     [record] = (home / ".local/state/bawn/events").glob("*/*.jsonl")
     assert any("other.test" in str(json.loads(line)) for line in record.read_text().splitlines())

@@ -28,6 +28,18 @@ def conda(package: str, program: str | None = None) -> Path:
     return _existing(paths.TOOLS / "conda" / package / "bin" / (program or package), package)
 
 
+def unpacked(package: str, pattern: str) -> Path:
+    """A file of an `unpack PACKAGE` line in tests/deps."""
+    for path in (paths.TOOLS / "unpacked" / package).glob(pattern):
+        return path
+    raise Missing(f"{package} is missing: run ./dev deps, on Debian")
+
+
+def kernel() -> Path:
+    """Debian's kernel for virtual machines. Its modules are in ../lib/modules."""
+    return unpacked("linux-image-cloud-amd64", "boot/vmlinuz-*")
+
+
 def npm(package: str) -> Path:
     """The directory of an `npm PACKAGE@VERSION` line in tests/deps."""
     return _existing(paths.TOOLS / "npm/node_modules" / package, package)
