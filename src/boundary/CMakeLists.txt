@@ -1,1 +1,1 @@
-bawn_module(boundary bawn_sandbox bawn_tunnel)
+bawn_module(boundary bawn_sandbox bawn_tunnel bawn_vm)

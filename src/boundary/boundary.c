@@ -2,12 +2,23 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "boundary/vm.h"
 #include "sandbox/native.h"
+#include "vm/machine.h"
 
 static const enum key native_refuses[] = {KEY_IMAGE, KEY_KERNEL, KEY_NONE};
+static const enum key vm_refuses[] = {KEY_IMAGE,        KEY_ALLOW_SOCKET,  KEY_ALLOW_ALL_SOCKETS,
+                                      KEY_ALLOW_DEVICE, KEY_NESTED_USERNS, KEY_ALLOW_WEAKER,
+                                      KEY_NONE};
 
 static const struct boundary boundaries[] = {
     {.name = "native", .start = native_start, .refused = native_refuses},
+    {.name = "vm",
+     .start = vm_start,
+     .check = machine_check,
+     .refused = vm_refuses,
+     .staged = true,
+     .sets_limits = true},
 };
 
 const struct boundary *boundary_at(size_t index)

@@ -1,0 +1,2 @@
+bawn_module(vm bawn_sandbox)
+add_subdirectory(init)
