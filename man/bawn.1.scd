@@ -41,6 +41,18 @@ of one.
 	Give the verdict on a read, a write, a connection or a request, without
 	running anything.
 
+*bawn-check*(1)
+	Lint settings, and find the secrets that a policy leaves readable.
+
+*bawn-doctor*(1)
+	Check that this machine can run the sandbox, and give the fix if not.
+
+*bawn-verify*(1)
+	Prove from inside that a policy holds, or judge the current environment.
+
+*bawn-init*(1)
+	Propose settings for a project.
+
 *bawn-trust*(1)
 	Accept a project's own settings file.
 

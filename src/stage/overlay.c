@@ -23,6 +23,13 @@ bool overlay_can_hold_layers(int directory)
     return fgetxattr(directory, "user.bawn", NULL, 0) >= 0 || errno != EOPNOTSUPP;
 }
 
+int overlay_refuse_store(const char *state, struct error *err)
+{
+    error_set(err, 0, "the filesystem of %s cannot hold a stage", state);
+    return fail_with_fix(err, "set XDG_STATE_HOME to a directory on ext4, XFS or Btrfs; in a "
+                              "container, on a volume");
+}
+
 static char *mount_beneath(const char *tree)
 {
     FILE *table = setmntent("/proc/self/mounts", "re");

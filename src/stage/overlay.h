@@ -8,5 +8,7 @@
 
 /* Whether layers in this directory can record a replaced directory and a deleted file. */
 bool overlay_can_hold_layers(int directory);
+/* The error and the fix for a state directory that cannot. Returns -1. */
+int overlay_refuse_store(const char *state, struct error *err);
 /* Mounts the layer upper.NUMBER of the stage in `store` over `tree`. */
 MUST_USE int overlay_mount(const char *store, size_t number, const char *tree, struct error *err);

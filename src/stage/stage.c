@@ -94,11 +94,8 @@ static int open_store(struct stage *stage, const char *workspace, struct error *
         return -1;
     if (store->trees.count > 0 && !streq(store->trees.items[0], workspace))
         return fail(err, "the stage in %s belongs to %s", path, store->trees.items[0]);
-    if (store->trees.count == 0 && !overlay_can_hold_layers(store->directory)) {
-        error_set(err, 0, "the filesystem of %s cannot hold a stage", stage->state);
-        return fail_with_fix(err, "set XDG_STATE_HOME to a directory on ext4, XFS or Btrfs; in a "
-                                  "container, on a volume");
-    }
+    if (store->trees.count == 0 && !overlay_can_hold_layers(store->directory))
+        return overlay_refuse_store(stage->state, err);
     return 0;
 }
 

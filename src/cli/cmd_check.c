@@ -1,0 +1,78 @@
+/* bawn check: whether settings are wise. */
+#include "base/mem.h"
+#include "check/check.h"
+#include "cli/cli.h"
+#include "cli/findings_view.h"
+#include "cli/options.h"
+
+static int gather(const struct options *options, const struct check_request *request,
+                  struct findings *found, struct error *err)
+{
+    const struct settings_request *asked = &options->request;
+    if (check_request_validate(request, err) < 0)
+        return -1;
+    if (options->operands.count == 0) {
+        autopolicy struct policy policy = {0};
+        if (request->format || request->scope)
+            return fail(err, "--format and --scope need a FILE");
+        if (options_load(options, &policy, err) < 0)
+            return -1;
+        check_policy(&policy, request, found);
+        return 0;
+    }
+    if (asked->workspace ||
+        asked->flag_count + asked->files.count + asked->tools.count + asked->profiles.count > 0) {
+        error_set(err, 0, "a FILE is checked by itself, so policy options do not apply");
+        return fail_with_fix(err, "to check them together, name the file with --settings");
+    }
+    for_each_string (file, &options->operands) {
+        if (check_file(*file, request, found, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int check_main(int argc, char **argv)
+{
+    bool json = false;
+    bool sarif = false;
+    struct check_request request = {0};
+    const struct option_spec own[] = {
+        {"--json", NULL, "print JSON", .on = &json},
+        {"--sarif", NULL, "print SARIF, for code scanning", .on = &sarif},
+        {"--claude-version", "VERSION", "find keys that this Claude Code does not know",
+         .value = &request.claude_version},
+        {"--format", "bawn|srt|claude|codex|devcontainer", "say what the files are",
+         .value = &request.format},
+        {"--scope", "user|repository|flag|managed", "say where they will be put",
+         .value = &request.scope},
+        {0},
+    };
+    const struct syntax syntax = {
+        "bawn check [OPTION...] [FILE...]",
+        "Lint settings of bawn, srt, Claude Code or Codex, or a devcontainer.json. With no file,\n"
+        "lint the policy that applies, and find the secrets that it leaves readable.",
+        own, .takes_policy = true, .takes_operands = true};
+    autooptions struct options options = {0};
+    int status = 0;
+    if (!options_parse(&syntax, argc, argv, &options, &status))
+        return status;
+    autofindings struct findings found = {0};
+    struct error err;
+    if ((json && sarif ? fail(&err, "choose one of --json and --sarif")
+                       : gather(&options, &request, &found, &err)) < 0)
+        return cli_fail(&err);
+    if (json || sarif) {
+        autofree char *start = getcwd(NULL, 0);
+        autojson json_t *answer = sarif ? check_to_sarif(&found, start ? start : "/")
+                                        : view_to_json(&found, found.count == 0);
+        view_json(answer);
+    } else {
+        view_findings(&found);
+        view_totals(&found, "No findings.");
+    }
+    return cli_finish(found.count == 0 ? 0 : EXIT_FINDINGS);
+}
+
+const struct command command_check = {"check", "lint settings, and find readable secrets",
+                                      check_main, false};

@@ -1,0 +1,73 @@
+#include "cli/findings_view.h"
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+static void print_escaped(const char *text)
+{
+    autobuf struct buf shown = {0};
+    text_escape(&shown, text, strlen(text));
+    (void)fputs(buf_text(&shown), stdout);
+}
+
+void view_line(const char *label, const char *text)
+{
+    (void)printf("%s ", label);
+    print_escaped(text);
+    (void)putchar('\n');
+}
+
+static void view_finding(const struct finding *item)
+{
+    static const enum colour colours[] = {
+        [STATUS_OK] = COLOUR_GOOD,        [STATUS_NOTE] = COLOUR_ACCENT,
+        [STATUS_SKIPPED] = COLOUR_ACCENT, [STATUS_WARNING] = COLOUR_CAUTION,
+        [STATUS_PROBLEM] = COLOUR_BAD,
+    };
+    const char *plain = cli_colour(stdout, COLOUR_PLAIN);
+    (void)printf("%s%-7s%s  %s%s%s: ", cli_colour(stdout, colours[item->status]),
+                 status_name(item->status), plain, cli_colour(stdout, COLOUR_BOLD), item->id,
+                 plain);
+    if (item->file) {
+        print_escaped(item->file);
+        if (item->line)
+            (void)printf(":%u", item->line);
+        (void)fputs(": ", stdout);
+    }
+    print_escaped(item->text);
+    (void)putchar('\n');
+    if (item->reason)
+        view_line("         why:", item->reason);
+    if (item->fix)
+        view_line("         fix:", item->fix);
+}
+
+void view_findings(const struct findings *list)
+{
+    for_each_finding (item, list)
+        view_finding(item);
+}
+
+void view_totals(const struct findings *list, const char *clean)
+{
+    size_t problems = findings_count(list, STATUS_PROBLEM);
+    size_t warnings = findings_count(list, STATUS_WARNING);
+    if (list->count > 0)
+        (void)putchar('\n');
+    if (problems + warnings == 0)
+        (void)puts(clean);
+    else
+        (void)printf("%zu problem%s, %zu warning%s.\n", problems, problems == 1 ? "" : "s",
+                     warnings, warnings == 1 ? "" : "s");
+}
+
+json_t *view_to_json(const struct findings *list, bool ok)
+{
+    return json_pack("{sb so}", "ok", ok, "results", findings_to_json(list));
+}
+
+void view_json(const json_t *value)
+{
+    (void)json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    (void)putchar('\n');
+}

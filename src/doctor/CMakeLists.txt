@@ -1,0 +1,1 @@
+bawn_module(doctor bawn_findings bawn_boundary)

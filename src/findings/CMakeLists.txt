@@ -1,0 +1,1 @@
+bawn_module(findings bawn_settings)

@@ -1,0 +1,1 @@
+bawn_module(propose bawn_check)

@@ -1,0 +1,7 @@
+bawn_module(verify bawn_findings bawn_run)
+
+# The probe runs in images that have no libraries. No sanitizer can be linked statically.
+bawn_program(bawn-probe libexec/bawn)
+target_include_directories(bawn-probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(bawn-probe PRIVATE -fno-sanitize=all)
+target_link_options(bawn-probe PRIVATE -static-pie -fno-sanitize=all)
