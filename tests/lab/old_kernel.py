@@ -107,7 +107,7 @@ def main(arguments: list[str]) -> int:
     drive = ["-drive", f"id=disk,file={disk},format=raw,if=none,cache=unsafe",
              "-device", "virtio-blk-device,drive=disk"]
     with qemu.file_server(root) as files:
-        subprocess.run(qemu.command(initramfs, files, "/init", 2560, drive), pass_fds=[files],
+        subprocess.run(qemu.command(initramfs, files, "-- /init", 2560, drive), pass_fds=[files],
                        stdin=subprocess.DEVNULL, timeout=MOST_SECONDS, check=True)
     if not (root / "out/status").exists():
         sys.exit("the guest stopped before the tests ended")

@@ -14,6 +14,7 @@ from typing import Iterator, Sequence
 from . import tools
 
 _MODULES = ("virtio_mmio", "virtiofs")
+_QUICK_TO_EMULATE = "tcg -cpu qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt"
 _INIT = """#!/busybox sh
 for module in /modules/*; do /busybox insmod "$module"; done
 /busybox mount -t virtiofs root /new && exec /busybox switch_root /new "$@"
@@ -56,7 +57,8 @@ def file_server(directory: Path) -> Iterator[int]:
         with subprocess.Popen(
                 [program, f"--fd={listener.fileno()}", "-o", f"source={directory}",
                  "-o", "cache=always", "-o", "log_level=err"],
-                pass_fds=[listener.fileno()], stdin=subprocess.DEVNULL) as server:
+                pass_fds=[listener.fileno()], stdin=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL) as server:
             try:
                 yield client.fileno()
             finally:
@@ -64,14 +66,14 @@ def file_server(directory: Path) -> Iterator[int]:
                 server.terminate()
 
 
-def command(initramfs: Path, files: int, init: str, megabytes: int,
-            more: Sequence[str] = ()) -> list[str]:
-    """An emulated machine, with its console on standard output. It stops when `init` ends."""
+def command(initramfs: Path, files: int, boot: str, megabytes: int,
+            more: Sequence[str] = (), processor: str = _QUICK_TO_EMULATE) -> list[str]:
+    """A machine with its console on standard output. `boot` ends in "-- PROGRAM"."""
     speed = re.search(r"cpu MHz\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text())
     clock = f"tsc_early_khz={float(speed[1]) * 1000:.0f}" if speed else ""
     return [
         str(tools.system("qemu-system-x86_64")), "-M", "microvm,memory-backend=ram",
-        "-accel", "tcg", "-cpu", "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt",
+        "-accel", *processor.split(),
         "-smp", str(min(len(os.sched_getaffinity(0)), 8)),
         "-m", str(megabytes), "-object", f"memory-backend-memfd,id=ram,size={megabytes}M,share=on",
         "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio",
@@ -79,4 +81,5 @@ def command(initramfs: Path, files: int, init: str, megabytes: int,
         "-chardev", f"socket,id=files,fd={files}",
         "-device", "vhost-user-fs-device,chardev=files,tag=root", *more,
         "-kernel", str(tools.kernel()), "-initrd", str(initramfs),
-        "-append", f"console=ttyS0 quiet panic=-1 reboot=t pci=off {clock} -- {init}"]
+        "-append", "console=ttyS0 loglevel=3 panic=-1 reboot=t pci=off cryptomgr.notests "
+                   f"{clock} {boot}"]

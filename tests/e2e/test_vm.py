@@ -1,0 +1,147 @@
+"""What only the vm boundary has. Each boot takes seconds, so a test checks all it can in one."""
+
+import errno
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from lab import paths, tools
+from lab.waiting import wait_for
+from staging import statuses
+
+BOOT_SECONDS = 150
+FORKS = "$n++ while $n < 60 and defined($p = fork) and ($p or exec qw(sleep 60)); print qq($n\\n)"
+
+
+@pytest.fixture
+def vm():
+    tools.system("qemu-system-x86_64")
+    return ["--boundary", "vm", "--kernel", tools.kernel()]
+
+
+def family(pid):
+    """The descendants of a process, by id, each with its name."""
+    found = {}
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        for child in map(int, (thread / "children").read_text().split()):
+            found |= {child: Path(f"/proc/{child}/comm").read_text().strip(), **family(child)}
+    return found
+
+
+def process_named(running, name):
+    """The innermost one."""
+    return [pid for pid, found in family(running.pid).items() if found.startswith(name)][-1]
+
+
+def read_until_ready(running):
+    lines = []
+    while (line := running.stdout.readline()) != "ready\n":
+        assert line, (lines, running.stderr.read())
+        lines.append(line.strip())
+    return lines
+
+
+def error_of(action):
+    with pytest.raises(OSError) as caught:
+        action()
+    return caught.value.errno
+
+
+@pytest.mark.needs_root
+def test_the_walls_hold_against_the_guests_kernel(bawn, vm, home, workspace, outside):
+    """The file server does whatever that kernel asks, so this test acts in the server's root."""
+    key = bawn.write(home / ".ssh/id_ed25519", "made-up\n")
+    env = bawn.write(".env", "made-up\n")
+    running = bawn.popen(
+        "run", *vm, "--deny-read", env, "-c",
+        "uname -r; id -u; ls /sys/class/net; echo ran > inside; echo x > .mcp.json; "
+        "echo ready; cat", extra_groups=[4321])
+    release = tools.kernel().name.removeprefix("vmlinuz-")
+    assert read_until_ready(running) == [release, str(bawn.uid), "lo"]
+
+    server, qemu = process_named(running, "virtiofsd"), process_named(running, "qemu")
+    served = Path(f"/proc/{server}/root")
+
+    def seen(path):
+        return served / path.relative_to("/")
+
+    assert (seen(workspace) / "inside").read_text() == "ran\n"
+    assert not (seen(workspace) / ".mcp.json").exists()
+    assert not seen(key).exists() and seen(env).stat().st_size == 0
+    bawn.write(outside / "saved", "made-up again\n").rename(env)
+    wait_for(lambda: seen(env).stat().st_size == 0)
+    assert not os.listdir(served / "proc") and not os.listdir(served / "sys")
+    assert set(os.listdir(served / "dev")) <= {".bawn", "shm"}
+    assert error_of(lambda: (seen(outside) / "new").touch()) == errno.EROFS
+    for name in (".mcp.json", ".git/hooks/pre-commit", "ordinary"):
+        (seen(workspace) / name).write_text("planted\n")
+    assert not (workspace / "ordinary").exists()
+
+    assert "CapEff:\t0000000000000000" in Path(f"/proc/{qemu}/status").read_text()
+    assert not Path(f"/proc/{qemu}/root{key}").exists()
+    for pid in (server, qemu):
+        assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink("/proc/thread-self/ns/net")
+
+    _, err = running.communicate(timeout=BOOT_SECONDS)
+    assert running.returncode == 0, err
+    assert (workspace / "ordinary").exists() and (workspace / "inside").exists()
+    assert not (workspace / ".mcp.json").exists()
+    assert not (workspace / ".git/hooks/pre-commit").exists() and "pre-commit" in err
+
+
+def test_limits_need_no_cgroup_of_the_hosts(bawn, vm):
+    result = bawn.sh(f"""nproc; cat /sys/fs/cgroup/cpu.max
+        echo max > /sys/fs/cgroup/memory.max
+        dd if=/dev/zero of=/dev/null bs=8M count=1; echo $?
+        dd if=/dev/zero of=/dev/null bs=100M count=1; echo $?
+        exec perl -e '{FORKS}'""", *vm, "--memory", "48M", "--pids", "20", "--cpus", "0.9",
+                     timeout=BOOT_SECONDS).check()
+    *lines, forks = result.stdout.splitlines()
+    assert lines == ["1", "90000 100000", "0", "137"] and 5 < int(forks) < 20
+    assert "memory limit" in result.stderr and "process limit" in result.stderr
+
+
+@pytest.mark.root
+def test_a_guest_that_hangs_gives_125(bawn, vm, workspace):
+    """As root, which may open /dev/kvm: the guest must start whether or not that works."""
+    running = bawn.popen("run", *vm, "-c", "echo kept > file; echo ready; cat")
+    read_until_ready(running)
+    os.kill(process_named(running, "qemu"), signal.SIGSTOP)
+    _, err = running.communicate(timeout=BOOT_SECONDS)
+    assert running.returncode == 125 and "hangs" in err
+    assert (workspace / "file").exists() or statuses(bawn) == {"file": "added"}
+
+
+def test_a_guest_that_panics_gives_125(bawn, vm, outside):
+    """A kernel panics when its first process ends. This one does so with status 0."""
+    for name in ("bin", "libexec", "share"):
+        shutil.copytree(paths.BUILD / name, outside / name, symlinks=True)
+    shutil.copy(tools.system("true"), outside / "libexec/bawn/bawn-init")
+    result = bawn.host(outside / "bin/bawn", "run", *vm, "true", timeout=BOOT_SECONDS).check(125)
+    assert "Kernel panic" in result.stderr and "exitcode=0x00000000" in result.stderr
+
+
+def test_a_kill_during_the_boot_leaves_nothing(bawn, vm, workspace):
+    running = bawn.popen("run", *vm, "touch", "ran")
+    started = wait_for(lambda: any("qemu" in name for name in family(running.pid).values())
+                       and family(running.pid))
+    running.kill()
+    wait_for(lambda: not any(Path(f"/proc/{pid}").exists() for pid in started))
+    assert not (workspace / "ran").exists()
+
+
+def test_a_file_that_is_no_kernel_is_refused(bawn, vm, outside):
+    text = bawn.write(outside / "vmlinuz", "text\n")
+    for kernel, message in ((text, "not a Linux kernel"), (outside / "none", "cannot read")):
+        result = bawn.sh("echo ran", "--boundary", "vm", "--kernel", kernel).check(125)
+        assert result.stdout == "" and message in result.stderr and str(kernel) in result.stderr
+
+
+@pytest.mark.parametrize("flags", [["--allow-device", "/dev/null"], ["--allow-weaker", "guard"],
+                                   ["--allow-socket", "/run/made-up.sock"]])
+def test_what_cannot_cross_is_refused_by_name(bawn, vm, flags):
+    result = bawn.sh("echo ran", *vm, *flags).check(125)
+    assert result.stdout == "" and "cannot hold" in result.stderr and flags[1] in result.stderr
