@@ -286,7 +286,7 @@ static int set_proxy(const struct export_request *request, const struct kubernet
         return fail(err, "the network rules take %zu bytes, too many for a ConfigMap",
                     settings.len);
     buf_truncate(&settings, 0);
-    yaml_block(&settings, buf_text(&proxy->settings), SETTINGS_INDENT);
+    yaml_json_block(&settings, buf_text(&proxy->settings), SETTINGS_INDENT);
     json_object_update_new(
         values,
         json_pack("{sI ss ss so}", "replicas", (json_int_t)replicas, "strategy",

@@ -79,9 +79,16 @@ void yaml_quote(struct buf *out, const char *text)
     buf_add_char(out, '"');
 }
 
-void yaml_block(struct buf *out, const char *lines, int indent)
+void yaml_json_block(struct buf *out, const char *json, int indent)
 {
-    buf_add_char(out, '|');
-    for (const char *end; (end = strchr(lines, '\n')); lines = end + 1)
-        buf_printf(out, "\n%*s%.*s", indent, "", (int)(end - lines), lines);
+    buf_printf(out, "|\n%*s", indent, "");
+    for (const char *at = json; *at; at++) {
+        /* The one byte that JSON leaves bare in ASCII and YAML refuses. */
+        if (*at == ASCII_DELETE)
+            buf_add_text(out, "\\u007f");
+        else if (*at != '\n')
+            buf_add_char(out, *at);
+        else if (at[1])
+            buf_printf(out, "\n%*s", indent, "");
+    }
 }

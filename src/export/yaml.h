@@ -14,5 +14,5 @@ void yaml_fill(struct buf *out, const char *template, const json_t *values);
 /* Adds UTF-8 text as a double-quoted scalar of printable ASCII. */
 void yaml_quote(struct buf *out, const char *text);
 
-/* Adds lines of printable ASCII, the first not indented and the last ended, as a literal block. */
-void yaml_block(struct buf *out, const char *lines, int indent);
+/* Adds the text of export_add_json() as a literal block. */
+void yaml_json_block(struct buf *out, const char *json, int indent);
