@@ -1,0 +1,117 @@
+"""The GitHub Action: linted, and its step run with the variables that action.yml gives it."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from lab import machine, paths, tools
+
+KEY = "sk-ant-api03-" + "MadeUpValue0" * 3
+
+
+def action():
+    return yaml.safe_load((paths.SOURCE / "action.yml").read_text())
+
+
+class Step:
+    """Plays the runner."""
+
+    def __init__(self, bawn, env=None, **given):
+        inputs = {name: spec.get("default", "") for name, spec in action()["inputs"].items()}
+        inputs.update({name.replace("_", "-"): text for name, text in given.items()},
+                      bawn=str(bawn.executable))
+        step = action()["runs"]["steps"][-1]
+        variables = {name: inputs[re.fullmatch(r"\${{ inputs\.(\S+) }}", expression)[1]]
+                     for name, expression in step["env"].items()}
+        output = bawn.write(bawn.outside / "output")
+        self.result = bawn.host("bash", "-eo", "pipefail", "-c", step["run"], env={
+            **variables, **(env or {}), "GITHUB_ACTION_PATH": paths.SOURCE,
+            "GITHUB_OUTPUT": output, "RUNNER_TEMP": bawn.outside})
+        self.log = self.result.stdout
+        self.outputs = dict(line.split("=", 1) for line in output.read_text().splitlines())
+
+
+@pytest.fixture
+def runner(bawn):
+    """Root, as in a job's container."""
+    if not os.access("/sys/fs/cgroup/memory/cgroup.procs", os.W_OK):
+        pytest.skip("the profile's limits need cgroups, and the tests can use only version 1")
+    return bawn
+
+
+def test_actionlint_accepts_the_action_and_the_documented_workflow(bawn):
+    example = re.search(r"```yaml\n(.*?)```", (paths.SOURCE / "docs/ci.md").read_text(), re.S)[1]
+    workflow = re.sub(r"uses: OWNER/bawn@\w+", "uses: ./bawn", example)
+    bawn.write("bawn/action.yml", (paths.SOURCE / "action.yml").read_text())
+    bawn.write(".github/workflows/agent.yml", workflow)
+    # It checks an action's metadata but not its steps, so those are given to it as a workflow.
+    bawn.write(".github/workflows/steps.yml", yaml.dump({
+        "on": {"workflow_call": {"inputs": {name: {"type": "string"} for name in action()["inputs"]}}},
+        "jobs": {"steps": {"runs-on": "ubuntu-24.04", "steps": action()["runs"]["steps"], "outputs": {
+            name: spec["value"] for name, spec in action()["outputs"].items()}}}}))
+    bawn.host(tools.conda("actionlint")).check()
+    bawn.write(".github/workflows/agent.yml", workflow.replace("secrets:", "secrest:"))
+    assert "secrest" in bawn.host(tools.conda("actionlint")).check(1).stdout
+    assert not any("${{" in step["run"] for step in action()["runs"]["steps"])
+
+
+@pytest.mark.root
+def test_the_key_is_masked_and_the_changes_and_events_are_kept(runner, net):
+    allowed, other = net.https("allowed.test"), net.https("other.test")
+    step = Step(runner, {"API_KEY": KEY}, secrets=" API_KEY=allowed.test\r\n\n", run=f"""
+        curl -sS -H "x-api-key: $API_KEY" {allowed.url}
+        curl -s {other.url} || echo refused
+        echo status=forged >>"$GITHUB_OUTPUT" || true
+        echo "::error::$API_KEY" | tee 'new "$file'
+        env""")
+    step.result.check()
+    assert allowed.requests[0].headers["x-api-key"] == KEY and not other.connections
+    mask, stop, *printed, resume = step.log.splitlines()
+    assert mask == f"::add-mask::{KEY}" and resume == stop.replace("stop-commands::", "") + "::"
+    printed = "\n".join(printed)
+    assert "refused" in printed and "::error::sk-ant-api03-" in printed
+    assert not any(text in printed for text in (KEY, resume.strip(":"), "BAWN_INPUT"))
+    assert set(step.outputs) == set(action()["outputs"])
+    assert (step.outputs["status"], step.outputs["changed"]) == ("0", "true")
+    assert "forged" not in (runner.outside / "output").read_text()
+    kept = {path: path.read_text() for path in Path(step.outputs["directory"]).iterdir()}
+    assert len(kept) == 2 and KEY not in "".join(kept.values())
+    events = map(json.loads, kept[Path(step.outputs["events"])].splitlines())
+    assert any(event.get("outcome") == "deny" and "other.test" in event["target"] for event in events)
+    assert not (runner.workspace / 'new "$file').exists()
+    runner.host("git", "apply", step.outputs["diff"]).check()
+    assert (runner.workspace / 'new "$file').exists()
+
+
+@pytest.mark.root
+def test_changes_are_applied_only_after_success_and_as_the_checkouts_owner(runner):
+    for path in (runner.home, *runner.home.rglob("*")):
+        shutil.chown(path, machine.USER.uid, machine.USER.gid)
+    failed = Step(runner, run="echo a >first; exit 3", apply="true")
+    assert failed.result.check(3) and failed.outputs["status"] == "3"
+    assert "first" in Path(failed.outputs["diff"]).read_text()
+    Step(runner, run="echo b >second", apply="true").result.check()
+    assert (runner.workspace / "second").stat().st_uid == machine.USER.uid
+    assert not (runner.workspace / "first").exists()
+    assert Step(runner, run="true").outputs["changed"] == "false"
+
+
+@pytest.mark.root
+def test_inputs_are_never_shell_code(runner):
+    text = "$(touch /srv/outside/made) `touch /srv/outside/made` \"'; *"
+    step = Step(runner, run='echo "got $TEXT"', options=f"--env=TEXT={text}")
+    assert f"got {text}\n" in step.result.check().stdout
+    for name in ("allow_hosts", "secrets", "settings", "options", "apply"):
+        refused = Step(runner, run="echo ran", **{name: text})
+        assert "\nran\n" not in refused.result.check(125).stdout
+    assert not (runner.outside / "made").exists()
+
+
+def test_a_secret_without_a_value_stops_the_step(bawn):
+    step = Step(bawn, run="echo ran", secrets="API_KEY=allowed.test")
+    assert step.result.check(125).stdout.startswith("::error title=bawn::a secret has no value")
