@@ -91,8 +91,12 @@ static const char *add_path(const struct draft *draft, const struct rule *rule)
     bool in_project = path[0] == '.';
     bool writes = rule->key != KEY_DENY_READ && rule->key != KEY_ALLOW_READ;
     bool is_skipped = writes && rule->glob;
-    if (rule->key == KEY_ALLOW_WRITE && (is_skipped || in_project))
-        return is_skipped ? "Claude Code skips a glob in a list of grants" : NULL;
+    if (rule->key == KEY_ALLOW_WRITE && in_project)
+        return export_workspace_is_writable(draft->policy)
+                   ? NULL
+                   : "the project is writable as a whole or not at all";
+    if (rule->key == KEY_ALLOW_WRITE && is_skipped)
+        return "Claude Code skips a glob in a list of grants";
     if (rule->key == KEY_ALLOW_READ && in_project)
         return "managed settings cannot reopen a path in the project";
     autofree char *place =
@@ -137,20 +141,18 @@ static const char *add_host(const struct draft *draft, const struct rule *rule)
     return NULL;
 }
 
+static const char *hide_masked_file(const struct draft *draft, const struct rule *rule)
+{
+    struct rule deny = *rule;
+    deny.key = KEY_DENY_READ;
+    const char *why = add_path(draft, &deny);
+    return why ? why : "a mask does not bind the file tools, so the file is hidden instead";
+}
+
 static const char *add_mask(const struct draft *draft, const struct rule *rule)
 {
     json_t *mask = json_deep_copy(rule->detail);
     autofree char *place = place_of(rule);
-    if (rule->key == KEY_SECRET_FILE) {
-        autofree char *path = export_path(draft->policy, rule->text, false);
-        if (path[0] == '.') {
-            json_decref(mask);
-            deny_to_tools(draft, "Read", path);
-            return "a file in the project cannot be masked from managed settings, so it is hidden";
-        }
-        json_object_set_new(mask, "path", json_string(path));
-        deny_to_tools(draft, "Read", path);
-    }
     bool has_source = json_object_del(mask, "source") == 0;
     bool in_body = json_is_true(json_object_get(mask, "injectBody"));
     json_object_del(mask, "injectBody");
@@ -220,7 +222,7 @@ static translator *const translators[KEY_END] = {
     [KEY_INSPECT] = add_inspection,
     [KEY_TLS_TERMINATE] = add_tls,
     [KEY_SECRET_ENV] = add_mask,
-    [KEY_SECRET_FILE] = add_mask,
+    [KEY_SECRET_FILE] = hide_masked_file,
     [KEY_AWS_PAIR] = copy_rule,
     [KEY_SIGV4] = copy_rule,
     [KEY_PLAINTEXT_INJECT] = copy_rule,

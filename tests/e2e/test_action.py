@@ -38,7 +38,6 @@ class Step:
 
 @pytest.fixture
 def runner(bawn):
-    """Root, as in a job's container."""
     if not os.access("/sys/fs/cgroup/memory/cgroup.procs", os.W_OK):
         pytest.skip("the profile's limits need cgroups, and the tests can use only version 1")
     return bawn
@@ -50,10 +49,11 @@ def test_actionlint_accepts_the_action_and_the_documented_workflow(bawn):
     bawn.write("bawn/action.yml", (paths.SOURCE / "action.yml").read_text())
     bawn.write(".github/workflows/agent.yml", workflow)
     # It checks an action's metadata but not its steps, so those are given to it as a workflow.
-    bawn.write(".github/workflows/steps.yml", yaml.dump({
-        "on": {"workflow_call": {"inputs": {name: {"type": "string"} for name in action()["inputs"]}}},
-        "jobs": {"steps": {"runs-on": "ubuntu-24.04", "steps": action()["runs"]["steps"], "outputs": {
-            name: spec["value"] for name, spec in action()["outputs"].items()}}}}))
+    inputs = {name: {"type": "string"} for name in action()["inputs"]}
+    outputs = {name: spec["value"] for name, spec in action()["outputs"].items()}
+    job = {"runs-on": "ubuntu-24.04", "steps": action()["runs"]["steps"], "outputs": outputs}
+    bawn.write(".github/workflows/steps.yml",
+               yaml.dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"steps": job}}))
     bawn.host(tools.conda("actionlint")).check()
     bawn.write(".github/workflows/agent.yml", workflow.replace("secrets:", "secrest:"))
     assert "secrest" in bawn.host(tools.conda("actionlint")).check(1).stdout
@@ -82,7 +82,7 @@ def test_the_key_is_masked_and_the_changes_and_events_are_kept(runner, net):
     kept = {path: path.read_text() for path in Path(step.outputs["directory"]).iterdir()}
     assert len(kept) == 2 and KEY not in "".join(kept.values())
     events = map(json.loads, kept[Path(step.outputs["events"])].splitlines())
-    assert any(event.get("outcome") == "deny" and "other.test" in event["target"] for event in events)
+    assert any(each.get("outcome") == "deny" and "other.test" in each["target"] for each in events)
     assert not (runner.workspace / 'new "$file').exists()
     runner.host("git", "apply", step.outputs["diff"]).check()
     assert (runner.workspace / 'new "$file').exists()
@@ -99,6 +99,20 @@ def test_changes_are_applied_only_after_success_and_as_the_checkouts_owner(runne
     assert (runner.workspace / "second").stat().st_uid == machine.USER.uid
     assert not (runner.workspace / "first").exists()
     assert Step(runner, run="true").outputs["changed"] == "false"
+
+
+@pytest.mark.needs_root
+def test_a_user_with_sudo_gets_the_limits_and_stays_that_user(runner, etc):
+    """As on GitHub's own runners. The rule for sudo is in the lab's private /etc."""
+    tools.system("sudo")
+    script = 'id -u; echo "$PATH $API_KEY"; echo a >file'
+    refused = Step(runner, run=script)
+    assert "cgroup" in refused.result.check(125).stdout and refused.outputs["changed"] == "false"
+    etc.write("sudoers", f"Defaults secure_path=/usr/bin\n{runner.name} ALL=(ALL) NOPASSWD:ALL\n",
+              0o440)
+    step = Step(runner, {"API_KEY": KEY}, run=script, secrets="API_KEY=allowed.test", apply="true")
+    assert f"\n{runner.uid}\n{paths.SYSTEM_PATH} sk-ant-api03-" in step.result.check().stdout
+    assert step.log.count(KEY) == 1 and (runner.workspace / "file").stat().st_uid == runner.uid
 
 
 @pytest.mark.root

@@ -1,8 +1,11 @@
-"""`bawn export claude-managed`, read back as managed settings by bawn's reader for Claude Code."""
+"""`bawn export claude-managed`, as read by bawn's reader for Claude Code and by the real one."""
 
 import json
+import shlex
 
 import pytest
+
+from lab import agents, tools
 
 AWKWARD = "/srv/outside/a \"b' $HOME $(x)\nc"
 
@@ -59,8 +62,9 @@ def test_a_read_only_workspace_stays_so(bawn, export):
 
 
 def test_a_mask_comes_with_tls_termination_and_without_its_value(export):
-    settings, named = export("--secret", "GH_TOKEN=api.test", "--deny-env", "A", "--env", "B=$x\n\"",
-                             "--env", "MY_TOKEN=made-up", env={"GH_TOKEN": "made-up"})
+    settings, named = export("--secret", "GH_TOKEN=api.test", "--deny-env", "A",
+                             "--env", "B=$x\n\"", "--env", "MY_TOKEN=made-up",
+                             env={"GH_TOKEN": "made-up"})
     assert settings["sandbox"]["network"]["tlsTerminate"] == {}
     assert settings["sandbox"]["credentials"]["envVars"] == [
         {"name": "GH_TOKEN", "injectHosts": ["api.test"], "mode": "mask"},
@@ -78,7 +82,8 @@ def test_what_cannot_be_expressed_is_named_and_widens_nothing(bawn, export):
     for text in ("192.0.2.7", "10.0.0.0/8", "192.0.2.0/24", "read.test", "[id]", "*.lock",
                  "--memory", "*.log", "X_*"):
         assert text in named
-    assert "ok.test" not in named and settings["sandbox"]["network"]["allowedDomains"] == ["ok.test"]
+    assert "ok.test" not in named
+    assert settings["sandbox"]["network"]["allowedDomains"] == ["ok.test"]
     assert "allowWrite" not in settings["sandbox"]["filesystem"]
 
 
@@ -86,3 +91,31 @@ def test_it_does_not_overwrite(bawn):
     bawn("export", "claude-managed", "--allow-host", "first.test").check()
     bawn("export", "claude-managed").check(125)
     assert "first.test" in (bawn.workspace / "managed-settings.json").read_text()
+
+
+def test_the_real_claude_code_enforces_it(bawn, net, export, home, workspace, outside):
+    for program in ("bwrap", "socat"):
+        tools.system(program)
+    allowed, other = net.https("allowed.test"), net.https("other.test")
+    hidden = [home / ".aws/credentials", workspace / "deep/a.pem", outside / "a \"b' $HOME\nc"]
+    for path in (*hidden, workspace / "ci/file", outside / "granted/file"):
+        bawn.write(path, "content\n")
+    secret = "ghp_" + "MadeUpValue0" * 3
+    export("--secret", "GH_TOKEN=allowed.test", "--deny-read", "**/*.pem", "--deny-write", "ci",
+           "--deny-read", hidden[2], "--allow-write", outside / "granted")
+    bawn.write(home / ".claude/settings.json", {"sandbox": {
+        "enabled": False, "network": {"allowedDomains": ["other.test"]}}})
+    bawn.write("job.sh", f"""
+        cat {shlex.join(map(str, hidden))}
+        touch new ci/new {outside}/new {outside}/granted/new
+        echo "token $GH_TOKEN"
+        curl -sS -H "Authorization: $GH_TOKEN" {allowed.url}; curl -s {other.url}; true""")
+    model = agents.Messages("sh job.sh")
+    net.https("api.anthropic.com", model)
+    bawn.host(agents.claude(), "-p", "go", "--dangerously-skip-permissions",
+              env={**agents.claude_outside(net), "GH_TOKEN": secret}).check()
+    seen = model.outputs[0]
+    assert "hello from allowed.test" in seen and "content" not in seen and secret not in seen
+    assert allowed.requests[0].headers["Authorization"] == secret and not other.connections
+    assert [(directory / "new").exists() for directory in (
+        workspace, outside / "granted", workspace / "ci", outside)] == [True, True, False, False]
