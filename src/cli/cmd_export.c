@@ -91,7 +91,11 @@ static void print_files(const struct export_result *result)
     for (size_t i = 0; i < result->file_count; i++) {
         if (result->file_count > 1)
             (void)printf("%s==> %s <==\n", i ? "\n" : "", result->files[i].name);
-        (void)fputs(buf_text(&result->files[i].content), stdout);
+        const struct buf *content = &result->files[i].content;
+        if (strlen(buf_text(content)) == content->len)
+            (void)fputs(buf_text(content), stdout);
+        else
+            (void)printf("(%zu bytes that are not text)\n", content->len);
     }
 }
 

@@ -1,0 +1,247 @@
+/* Each rule goes to the firewall, goes to the engine, holds because the host is out of reach, or is
+ * named. */
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "export/devcontainer.h"
+#include "export/portable.h"
+#include "firewall/caution.h"
+#include "firewall/state.h"
+#include "net/stream.h"
+
+#define AWAIT_FIREWALL "bawn firewall --status --wait"
+
+enum {
+    THOUSAND = 1000,
+};
+
+static bool names_file(const json_t *detail)
+{
+    return json_object_get(detail, "caCertPath") || json_object_get(detail, "extraCaCertPaths") ||
+           json_object_get(detail, "clientCertificates");
+}
+
+/* Why the firewall in the container does not get a rule that a firewall could enforce. */
+static const char *lost_on_the_way(const struct rule *rule)
+{
+    switch (rule->key) {
+    case KEY_SECRET_ENV:
+    case KEY_AWS_PAIR:
+    case KEY_SIGV4:
+    case KEY_PLAINTEXT_INJECT:
+        return "no secret of the host's enters the container";
+    case KEY_MITM_PROXY:
+    case KEY_HTTP_PROXY_PORT:
+    case KEY_SOCKS_PROXY_PORT:
+        return "that proxy is out of the container's reach";
+    case KEY_TLS_TERMINATE:
+        return names_file(rule->detail) ? "it names files of the host" : NULL;
+    case KEY_EVENTS:
+        return "refusals are logged in " FIREWALL_LOG;
+    case KEY_ALLOW_WEAKER:
+        return streq(rule->text, "network") ? NULL : "it concerns only `bawn run`";
+    default:
+        return NULL;
+    }
+}
+
+static void allow_claude(json_t *document)
+{
+    static const char *const hosts[] = {"api.anthropic.com:443", "claude.ai:443",
+                                        "platform.claude.com:443"};
+    autojson json_t *empty = json_pack("{s:{s:[]}}", "network", "allowedDomains");
+    json_object_update_missing(document, empty);
+    json_t *network = json_object_get(document, "network");
+    json_object_update_missing(network, json_object_get(empty, "network"));
+    json_t *allowed = json_object_get(network, "allowedDomains");
+    autostrv struct strv listed = {0};
+    for (size_t i = 0; i < json_array_size(allowed); i++)
+        strv_add(&listed, json_string_value(json_array_get(allowed, i)));
+    for (size_t i = 0; i < ARRAY_LEN(hosts); i++) {
+        if (!strv_contains(&listed, hosts[i]))
+            json_array_append_new(allowed, json_string(hosts[i]));
+    }
+}
+
+/* The policy less the keys that are no firewall's business. It borrows the rules. */
+static struct policy network_part(const struct policy *policy)
+{
+    struct policy part = *policy;
+    part.workspace = NULL;
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        if (!firewall_enforces(key))
+            part.lists[key] = (struct rule_list){0};
+    }
+    return part;
+}
+
+json_t *devcontainer_policy(const struct policy *policy, struct export_result *result)
+{
+    struct policy part = network_part(policy);
+    json_t *document = export_settings(&part, lost_on_the_way, result);
+    if (policy_is_on(policy, KEY_LOCK_DOMAINS))
+        strv_add(&result->advice,
+                 "Managed settings decide the hosts, so Claude Code's were not added.");
+    else
+        allow_claude(document);
+    return document;
+}
+
+static bool touches_workspace(const struct policy *policy, const struct rule *rule)
+{
+    return policy->workspace &&
+           (rule_covers(rule, policy->workspace) || rule_reaches_below(rule, policy->workspace));
+}
+
+/* A mount is writable as a whole or not at all. */
+static bool is_workspace_writable(const struct policy *policy)
+{
+    bool granted = !policy->workspace && !policy_is_on(policy, KEY_READ_ONLY);
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE)
+        granted |= policy->workspace && rule_covers(rule, policy->workspace);
+    for_each_rule (rule, policy, KEY_DENY_WRITE)
+        granted &= !policy->workspace || !rule_covers(rule, policy->workspace);
+    return granted;
+}
+
+/* NULL if the rule holds, by devcontainer.json or by the container's nature. */
+static const char *shortfall(const struct policy *policy, const struct rule *rule)
+{
+    switch (rule->key) {
+    case KEY_ALLOW_WRITE:
+        if (!policy->workspace || !path_within(rule->real, policy->workspace))
+            return "only the workspace is mounted";
+        return is_workspace_writable(policy) ? NULL : "the whole workspace is read-only";
+    case KEY_DENY_WRITE:
+    case KEY_PROTECT:
+        return touches_workspace(policy, rule) && is_workspace_writable(policy)
+                   ? "the whole workspace is writable"
+                   : NULL;
+    case KEY_DENY_READ:
+    case KEY_SECRET_FILE:
+        return touches_workspace(policy, rule) ? "the whole workspace is readable" : NULL;
+    case KEY_ALLOW_READ:
+        return touches_workspace(policy, rule) ? NULL : "only the workspace is mounted";
+    case KEY_ALLOW_HOST_PORT:
+        return "allow the engine's name for the host instead, such as host.docker.internal:PORT";
+    case KEY_PASS_ENV:
+        return "no variable of the host's enters the container";
+    case KEY_SET_ENV:
+        return strstr(rule->text, "${") ? "devcontainer.json would expand the ${ in it"
+                                        : export_portable(policy, rule);
+    case KEY_DENY_ENV:
+    case KEY_READ_ONLY:
+    case KEY_MEMORY:
+    case KEY_CPUS:
+    case KEY_PIDS:
+    case KEY_TMP_SIZE:
+        return NULL;
+    default:
+        return "a dev container has no such setting";
+    }
+}
+
+static void name_shortfalls(const struct policy *policy, struct export_result *result)
+{
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        for_each_rule (rule, policy, key) {
+            bool is_off = key_type(key) == TYPE_BOOL && !rule->number;
+            if (!firewall_enforces(key) && export_rule_counts(policy, rule) && !is_off &&
+                shortfall(policy, rule))
+                export_unexpressed(result, rule, shortfall(policy, rule));
+        }
+    }
+    for_each_rule (rule, policy, KEY_DENY_READ) {
+        if (rule->origin.layer == LAYER_DEFAULT && !rule->absent && shortfall(policy, rule))
+            export_unexpressed(result, rule, shortfall(policy, rule));
+    }
+    if (is_workspace_writable(policy))
+        strv_add(&result->unexpressed, "the protected names, such as git's hooks and config: of "
+                                       "the workspace, only .devcontainer is read-only");
+}
+
+static json_t *run_arguments(const struct policy *policy)
+{
+    static const struct {
+        enum key key;
+        const char *prefix;
+    } limits[] = {
+        {KEY_MEMORY, "--memory="},
+        {KEY_MEMORY, "--memory-swap="},
+        {KEY_PIDS, "--pids-limit="},
+        {KEY_TMP_SIZE, "--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777,size="},
+    };
+    json_t *list = json_pack("[s]", "--cap-drop=ALL");
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+        const struct rule *rule = policy_get(policy, limits[i].key);
+        if (rule)
+            json_array_append_new(list,
+                                  json_sprintf("%s%ju", limits[i].prefix, (uintmax_t)rule->number));
+    }
+    const struct rule *cpus = policy_get(policy, KEY_CPUS);
+    if (cpus)
+        json_array_append_new(list,
+                              json_sprintf("--cpus=%ju.%03ju", (uintmax_t)cpus->number / THOUSAND,
+                                           (uintmax_t)cpus->number % THOUSAND));
+    for_each_rule (rule, policy, KEY_PUBLISH)
+        json_array_append_new(list, json_sprintf("--publish=127.0.0.1:%u:%u",
+                                                 (unsigned)rule->number, (unsigned)rule->number));
+    return list;
+}
+
+/* For the user's programs only: root's entrypoint gets none of it. */
+static json_t *user_environment(const struct policy *policy)
+{
+    static const char *const bundle_variables[] = {
+        "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT"};
+    json_t *variables = json_object();
+    for_each_rule (rule, policy, KEY_SET_ENV) {
+        autofree char *name = xstrndup(rule->text, strcspn(rule->text, "="));
+        if (export_rule_counts(policy, rule) && !shortfall(policy, rule))
+            json_object_set_new(variables, name, json_string(rule->text + strlen(name) + 1));
+    }
+    struct policy part = network_part(policy);
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        if (policy_get(&part, key) && lost_on_the_way(policy_get(&part, key)))
+            part.lists[key] = (struct rule_list){0};
+    }
+    if (!gateway_needs_ca(&part))
+        return variables;
+    json_object_set_new(variables, "NODE_EXTRA_CA_CERTS",
+                        json_string(FIREWALL_DIRECTORY "/ca.pem"));
+    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
+        json_object_set_new(variables, bundle_variables[i],
+                            json_string(FIREWALL_DIRECTORY "/bundle.pem"));
+    return variables;
+}
+
+/* Root runs only the entrypoint, so that no sudo is needed and no setuid program works. The user's
+ * shell is not probed, since its start-up files could run before the firewall does. */
+static const char fixed_part[] =
+    "{\"name\": \"Claude Code behind bawn\","
+    " \"build\": {\"dockerfile\": \"Dockerfile\"},"
+    " \"containerUser\": \"root\", \"remoteUser\": \"" DEVCONTAINER_USER "\","
+    " \"overrideCommand\": false, \"init\": true, \"userEnvProbe\": \"none\","
+    " \"capAdd\": [\"NET_ADMIN\", \"SETUID\", \"SETGID\", \"KILL\"],"
+    " \"securityOpt\": [\"no-new-privileges\"],"
+    " \"onCreateCommand\": \"" AWAIT_FIREWALL "\", \"postStartCommand\": \"" AWAIT_FIREWALL "\","
+    " \"waitFor\": \"postStartCommand\","
+    " \"containerEnv\": {\"CLAUDE_CONFIG_DIR\": \"" DEVCONTAINER_CLAUDE_DIR "\"},"
+    " \"mounts\": ["
+    "  \"source=claude-${devcontainerId},target=" DEVCONTAINER_CLAUDE_DIR ",type=volume\","
+    "  \"source=${localWorkspaceFolder}/.devcontainer,"
+    "target=" DEVCONTAINER_WORKSPACE "/.devcontainer,type=bind,readonly\"],"
+    " \"workspaceFolder\": \"" DEVCONTAINER_WORKSPACE "\"}";
+
+json_t *devcontainer_definition(const struct policy *policy, struct export_result *result)
+{
+    json_t *definition = json_loads(fixed_part, 0, NULL);
+    json_object_set_new(definition, "workspaceMount",
+                        json_sprintf("source=${localWorkspaceFolder},target=%s,type=bind%s",
+                                     DEVCONTAINER_WORKSPACE,
+                                     is_workspace_writable(policy) ? "" : ",readonly"));
+    json_object_set_new(definition, "runArgs", run_arguments(policy));
+    json_object_set_new(definition, "remoteEnv", user_environment(policy));
+    name_shortfalls(policy, result);
+    return definition;
+}
