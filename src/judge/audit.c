@@ -20,6 +20,9 @@ static bool names_guarded_git_dir(const struct judge *judge, const char *pointer
         path_within(joined, "/proc") || path_within(joined, "/dev/fd") ||
         !write_rule_covering(judge->policy, KEY_ALLOW_WRITE, real))
         return false;
+    struct stat status;
+    if (lstat(real, &status) < 0 && errno == ENOENT)
+        return true;
     for (const char *at = real; at; at = strchr(at + 1, '/')) {
         if (!starts_with(at, "/worktrees/") && !starts_with(at, "/modules/"))
             continue;
@@ -27,8 +30,7 @@ static bool names_guarded_git_dir(const struct judge *judge, const char *pointer
         if (git_is_surely_guarded(owner))
             return true;
     }
-    struct stat status;
-    return git_is_surely_guarded(real) || (lstat(real, &status) < 0 && errno == ENOENT);
+    return git_is_surely_guarded(real);
 }
 
 static bool is_among_worktrees(const char *git_dir)

@@ -66,7 +66,7 @@ void judge_check(struct judge *judge, const struct judge_op *op, struct judgemen
                                  .detail = steal(ruling.worst.detail)};
     memcpy(result->remedies, ruling.worst.remedies, sizeof result->remedies);
     if (ruling.role == GIT_TODO && op->content && result->verdict.outcome == OUTCOME_ALLOW &&
-        git_todo_runs_commands(op->content))
+        git_todo_runs_commands(path_name(op->target.path), op->content))
         result->verdict = (struct verdict){.outcome = OUTCOME_REPORT, .reason = GIT_TODO_REASON};
 }
 

@@ -206,7 +206,9 @@ static bool prune_todo_directories(struct judge *judge, const struct stat *wante
  * directory is held open so that it can be renamed meanwhile. */
 void record_todo(struct judge *judge, const struct judge_op *op)
 {
-    bool is_list = strcasecmp(path_name(op->target.path), GIT_TODO_NAME) == 0;
+    bool is_list = false;
+    for (const char *const *name = git_todo_names; *name; name++)
+        is_list |= strcasecmp(path_name(op->target.path), *name) == 0;
     if (!is_list && op->kind != WRITE_RENAME && op->kind != WRITE_EXCHANGE)
         return;
     autofree char *path = is_list ? path_parent(op->target.path) : xstrdup(op->source.path);
@@ -223,7 +225,18 @@ void record_todo(struct judge *judge, const struct judge_op *op)
         (void)pthread_mutex_unlock(&judge->mutex);
     }
     if (!noted)
-        report_todo(judge, op->target.path, "`git rebase --continue` may run commands from this");
+        report_todo(judge, op->target.path, "git may run commands from this at `--continue`");
+}
+
+static void report_if_it_runs(struct judge *judge, int directory, const char *name)
+{
+    autofree char *parent = descriptor_path(directory);
+    autofree char *path = path_join(parent ? parent : "/", name);
+    autobuf struct buf content = {0};
+    if (end_read(&(struct judge_end){directory, path}, MOST_CONTENT_BYTES, &content) < 0
+            ? errno != ENOENT
+            : git_todo_runs_commands(name, &content))
+        report_todo(judge, path, GIT_TODO_REASON);
 }
 
 void judge_finish(struct judge *judge)
@@ -234,13 +247,8 @@ void judge_finish(struct judge *judge)
         atomic_store(&judge->recorded[i], 0);
     (void)pthread_mutex_lock(&judge->mutex);
     for (size_t i = 0; i < judge->todo_count; i++) {
-        autofree char *directory = descriptor_path(judge->todo_directories[i]);
-        autofree char *path = path_join(directory ? directory : "/", GIT_TODO_NAME);
-        autobuf struct buf list = {0};
-        struct judge_end end = {judge->todo_directories[i], path};
-        if (end_read(&end, MOST_CONTENT_BYTES, &list) < 0 ? errno != ENOENT
-                                                          : git_todo_runs_commands(&list))
-            report_todo(judge, path, GIT_TODO_REASON);
+        for (const char *const *name = git_todo_names; *name; name++)
+            report_if_it_runs(judge, judge->todo_directories[i], *name);
     }
     (void)pthread_mutex_unlock(&judge->mutex);
 }

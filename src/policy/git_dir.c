@@ -52,7 +52,10 @@ enum git_role git_role_of(const char *relative)
         {"config.worktree", GIT_CONFIG},
         {"commondir", GIT_COMMONDIR},
         {"rebase-merge", GIT_TODO},
-        {"rebase-merge/" GIT_TODO_NAME, GIT_TODO},
+        {"rebase-merge/git-rebase-todo", GIT_TODO},
+        {"rebase-merge/strategy", GIT_TODO},
+        {"sequencer", GIT_TODO},
+        {"sequencer/opts", GIT_TODO},
     };
     if (starts_with(relative, "hooks/"))
         return hook_role(relative + strlen("hooks/"));
@@ -114,8 +117,13 @@ char *git_pointer_parse(const struct buf *content)
     return len > 0 && one_line ? xstrndup(text, len) : NULL;
 }
 
-bool git_todo_runs_commands(const struct buf *content)
+const char *const git_todo_names[] = {"git-rebase-todo", "strategy", "opts", NULL};
+
+bool git_todo_runs_commands(const char *name, const struct buf *content)
 {
+    /* git runs git-merge-STRATEGY, which with a slash is a file of the work tree. */
+    if (strcasecmp(name, git_todo_names[0]) != 0)
+        return content->len > 0 && memchr(content->data, '/', content->len);
     struct cursor rest = cursor_over(content->data, content->len);
     while (rest.left > 0) {
         while (skip(&rest, " ") || skip(&rest, "\t"))

@@ -25,7 +25,7 @@ enum git_role {
     GIT_ORDINARY,
     GIT_HOOKS,    /* the directory */
     GIT_HOOK,     /* anything in it but samples and the next */
-    GIT_TODO,     /* a rebase's list of steps, or its directory */
+    GIT_TODO,     /* what a paused rebase or cherry-pick goes on with, or its directory */
     GIT_LFS_HOOK, /* this one and those below are judged by their content */
     GIT_CONFIG,
     GIT_COMMONDIR,
@@ -40,8 +40,9 @@ static inline bool git_role_has_content(enum git_role role)
 /* The role of a folded path relative to a git directory. */
 enum git_role git_role_of(const char *relative);
 
-#define GIT_TODO_NAME "git-rebase-todo"
-#define GIT_TODO_REASON "`git rebase --continue` runs the exec lines in this list"
+/* The names of the files with that role; ends in NULL. */
+extern const char *const git_todo_names[];
+#define GIT_TODO_REASON "git runs the exec lines or the merge program in this at `--continue`"
 /* The only commondir that git writes. */
 #define GIT_COMMONDIR_TEXT "../..\n"
 
@@ -49,6 +50,6 @@ enum git_role git_role_of(const char *relative);
 bool git_hook_is_stock(const char *name, const struct buf *content);
 /* The path in a `.git` file, which the caller frees; NULL unless it is one plain line. */
 MUST_USE char *git_pointer_parse(const struct buf *content);
-bool git_todo_runs_commands(const struct buf *content);
+bool git_todo_runs_commands(const char *name, const struct buf *content);
 /* Whether an index lists this relative path or one beneath it. False for a compressed index. */
 bool git_index_holds(const struct buf *index, const char *relative);

@@ -230,6 +230,14 @@ def test_a_rebase_left_with_commands_is_reported(bawn, committed):
     assert "git-rebase-todo" in summary.split("may run outside later")[1]
 
 
+@pytest.mark.parametrize("name, line", [("rebase-merge/strategy", "{}"),
+                                        ("sequencer/opts", "[options] strategy = {}")])
+def test_a_merge_strategy_that_is_a_path_is_reported(bawn, name, line):
+    script = f"mkdir -p .git/{os.path.dirname(name)}; echo '{line}' > .git/{name}"
+    assert "bawn:" not in works(bawn, script.format("ort")).stderr
+    assert name in works(bawn, script.format("x/y")).stderr.split("may run outside later")[1]
+
+
 @pytest.mark.parametrize("installed", [False, True])
 def test_npm_install_with_husky_succeeds(bawn, workspace, installed):
     tools.system("npm")

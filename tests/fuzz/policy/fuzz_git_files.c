@@ -23,7 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     if (git_hook_is_stock("pre-push", &content) && strchr(buf_text(&content), '`'))
         abort();
-    (void)git_todo_runs_commands(&content);
+    for (const char *const *name = git_todo_names; *name; name++)
+        (void)git_todo_runs_commands(*name, &content);
     (void)git_index_holds(&content, "a");
     autofree char *folded = protected_fold(buf_text(&content));
     if (slashes(folded) != slashes(buf_text(&content)))
