@@ -125,11 +125,13 @@ static void lint_writes(const struct subject *subject)
     }
 }
 
-/* In bawn a store is hidden unless a rule names it or something in it. */
+/* In bawn a store is hidden unless a rule names it or something in it. An agent that the policy is
+ * for cannot work without its own sign-in. */
 static void lint_reopened(const struct subject *subject)
 {
     for_each_rule (rule, subject->policy, KEY_ALLOW_READ) {
-        if (rule->origin.layer == LAYER_DEFAULT || ends_with(rule->text, ".pub") ||
+        if (rule->origin.layer == LAYER_DEFAULT || streq(rule->origin.key, "agents") ||
+            ends_with(rule->text, ".pub") ||
             policy_lists(subject->hazards, KEY_ALLOW_READ, rule->text) ||
             (!rule->glob && verdict_read(subject->policy, rule->real).outcome == OUTCOME_DENY))
             continue;

@@ -60,7 +60,8 @@ static int doctor_main(int argc, char **argv)
     if (purpose)
         purpose_advise(purpose, &usable, &advice);
     if (purpose && !advice.can_run)
-        findings_add(&found, "recommendation", STATUS_PROBLEM, "apply the fix for that boundary",
+        findings_add(&found, "recommendation", STATUS_PROBLEM,
+                     "apply the fix that is given above for that boundary",
                      "%s work needs the %s boundary, which cannot run here", use, advice.boundary);
     bool ok = findings_count(&found, STATUS_PROBLEM) == 0;
     if (json)

@@ -1,4 +1,4 @@
-bawn_module(verify bawn_findings bawn_run)
+bawn_module(verify bawn_findings bawn_firewall bawn_run)
 
 # The probe runs in images that have no libraries. No sanitizer can be linked statically.
 bawn_program(bawn-probe libexec/bawn)

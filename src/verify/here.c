@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "findings/hazards.h"
+#include "firewall/status.h"
 #include "policy/verdict.h"
 #include "stage/files.h"
 #include "verify/routes.h"
@@ -213,7 +214,10 @@ static void judge_routes(const struct scene *scene)
     autobuf struct buf list = {0};
     for_each_string (route, &routes)
         buf_printf(&list, "%s%s", list.len ? ", " : "", *route);
-    if (scene->filtered)
+    if (firewall_is_on())
+        findings_add(scene->found, "network.routes", STATUS_NOTE, NULL,
+                     "bawn's firewall filters the routes out: %s", list.data);
+    else if (scene->filtered)
         findings_add(scene->found, "network.routes", STATUS_WARNING, NULL,
                      "there are routes out, though the named hosts are blocked: %s", list.data);
     else
@@ -260,7 +264,7 @@ void verify_here(const struct policy *policy, bool filtered, struct findings *fo
         {judge_reads, "read.credentials", "no credential store is readable unless accepted"},
         {judge_variables, "variable.secret", "no variable looks like a secret unless accepted"},
         {judge_privileges, "privilege.capabilities", "no privileges, and no way to gain any"},
-        {judge_routes, "network.routes", "no route leads out"},
+        {judge_routes, "network.routes", "no unfiltered route leads out"},
         {judge_engines, "engine.socket", "no container engine's socket is in reach"},
     };
     struct scene scene = {policy, .filtered = filtered, .found = found};

@@ -113,6 +113,8 @@ def test_sound_settings_give_no_findings(bawn):
     files = [bawn.write(name, content) for name, content in {**SOUND, "config.toml": CODEX}.items()]
     assert bawn("check", *files).check().stdout == "No findings.\n"
     assert bawn("check").check().stdout == "No findings.\n"
+    for profile in paths.SOURCE.glob("profiles/*.json"):
+        assert not check(bawn, "--profile", profile.stem)
 
 
 def test_each_change_gives_its_finding(bawn):
@@ -141,7 +143,8 @@ def test_version_scope_and_format(bawn):
     item, = check(bawn, path, "--claude-version", "2.1.99")["newer-key"]
     assert "deniedDomains needs Claude Code 2.1.113" in item["text"]
     assert not check(bawn, path, "--claude-version", "2.1.113")
-    assert not check(bawn, bawn.write("locks.json", {"minimumBoundary": "vm"}), "--scope", "managed")
+    locks = bawn.write("locks.json", {"minimumBoundary": "vm"})
+    assert not check(bawn, locks, "--scope", "managed")
     assert "credentials-readable" in check(bawn, bawn.write(BAWN, {}), "--format", "srt")
     for mistake in (["--claude-version", "new"], ["--format", "str"], ["missing.json"],
                     ["--sarif", "--json"], ["--read-only"]):
