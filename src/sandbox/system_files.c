@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/verdict.h"
 
@@ -15,6 +16,7 @@
 enum {
     MOST_HOSTS_BYTES = 64 << 10,
     MOST_FILE_BYTES = 16 << 20,
+    MOST_SSH_FILES = 64,
 };
 
 static void add(struct system_files *files, const char *path, char *content)
@@ -99,19 +101,43 @@ static void add_accounts(const struct policy *policy, struct system_files *files
             xasprintf("%s:x:%u:\n%s", group->gr_name, group->gr_gid, buf_text(&groups)));
 }
 
+static void list_ssh_includes(const char *config, struct strv *paths)
+{
+    for (const char *line = config; *line; line += strcspn(line, "\n")) {
+        line += strspn(line, " \t\r\n");
+        if (strncasecmp(line, "include", strlen("include")) != 0)
+            continue;
+        autofree char *entry = xstrndup(line, strcspn(line, "#\n"));
+        autostrv struct strv words = {0};
+        strv_split(&words, entry, " \t\r=\"");
+        for (size_t i = 1; i < words.count; i++) {
+            autofree char *pattern = path_join("/etc/ssh", words.items[i]);
+            glob_t matches = {0};
+            (void)glob(pattern, GLOB_NOSORT, NULL, &matches);
+            for (size_t match = 0; match < matches.gl_pathc; match++) {
+                autofree char *real = real_path(matches.gl_pathv[match]);
+                if (paths->count < MOST_SSH_FILES && !strv_contains(paths, real))
+                    strv_add(paths, real);
+            }
+            globfree(&matches);
+        }
+    }
+}
+
 /* Inside, root's files belong to nobody, and ssh refuses an included file with such an owner. */
 static void add_ssh_includes(const struct policy *policy, struct system_files *files)
 {
-    glob_t matches = {0};
-    if (getuid() != 0 && glob("/etc/ssh/ssh_config.d/*.conf", GLOB_NOSORT, NULL, &matches) == 0) {
-        for (size_t i = 0; i < matches.gl_pathc; i++) {
-            autobuf struct buf content = {0};
-            autofree char *real = real_path(matches.gl_pathv[i]);
-            if (load(policy, real, MOST_FILE_BYTES, &content))
-                add(files, real, buf_take(&content));
-        }
+    autostrv struct strv paths = {0};
+    if (getuid() != 0)
+        strv_add(&paths, "/etc/ssh/ssh_config");
+    for (size_t i = 0; i < paths.count; i++) {
+        autobuf struct buf content = {0};
+        if (!load(policy, paths.items[i], MOST_FILE_BYTES, &content))
+            continue;
+        list_ssh_includes(buf_text(&content), &paths);
+        if (i > 0)
+            add(files, paths.items[i], buf_take(&content));
     }
-    globfree(&matches);
 }
 
 void system_files_make(const struct policy *policy, struct system_files *files)

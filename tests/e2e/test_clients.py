@@ -89,7 +89,8 @@ def test_ssh(bawn, net, etc):
     services.ssh_server(bawn, net, "allowed.test")
     if machine.STARTED_BY_ROOT:
         # ssh rejects an included file that is not root's, and inside, root's files look nobody's.
-        etc.write("ssh/ssh_config.d/lab.conf", "ServerAliveInterval 30\n")
+        etc.write("ssh/ssh_config.d/lab.conf", "Match all\n  Include /etc/ssh-policy.config\n")
+        etc.write("ssh-policy.config", "ServerAliveInterval 30\n")
     command = ("--allow-read", "~/.ssh", "--", "ssh", "allowed.test", "tr a-z A-Z")
     assert bawn.run(*ALLOW, *command, input="to the end").check().stdout == "TO THE END"
     refused = bawn.run("--allow-host", "allowed.test:443", *command, input="again").check(255)
