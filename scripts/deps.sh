@@ -9,9 +9,11 @@ else
     tools=${BAWN_TOOLS:-${HOME:-}/.cache/bawn-dev}
 fi
 
+lists=("$root"/tests/deps/*.txt)
+
 # listed KIND...: the names on lines of those kinds.
 listed() {
-    awk -v kinds=" $* " 'NF > 1 && index(kinds, " " $1 " ") { print $2 }' "$root"/tests/deps/*.txt |
+    awk -v kinds=" $* " 'NF > 1 && index(kinds, " " $1 " ") { print $2 }' "${lists[@]}" |
         sort -u
 }
 
@@ -117,15 +119,25 @@ unpack_packages() {
     done
 }
 
+# into_tool_cache INSTALLER...
+into_tool_cache() (
+    umask 022
+    mkdir -p "$tools"
+    exec 9<"$tools"
+    flock 9
+    for installer in "$@"; do
+        "$installer"
+    done
+)
+
 install_everything() {
     install_packages build package apt
-    (
-        umask 022
-        mkdir -p "$tools"
-        exec 9<"$tools"
-        flock 9
-        install_conda
-        install_npm
-        unpack_packages
-    )
+    into_tool_cache install_conda install_npm unpack_packages
+}
+
+# Kubernetes is large, so no other command reads its list.
+install_for_cluster() {
+    lists+=("$root/tests/cluster/deps.txt")
+    install_packages build apt
+    into_tool_cache install_conda unpack_packages
 }

@@ -176,13 +176,13 @@ static int set_resources(const struct export_request *request, json_t *values, s
         return fail_within(err, "--disk");
     if (text_of(values, "claim") && policy_is_on(policy, KEY_EPHEMERAL))
         return fail(err, "--ephemeral throws the changes away, and --claim keeps them");
-    uint64_t timeout = number_of(policy, KEY_TIMEOUT, USUAL_TIMEOUT_MS);
+    uint64_t seconds = (number_of(policy, KEY_TIMEOUT, USUAL_TIMEOUT_MS) - 1) / MS_PER_SECOND + 1;
     json_object_update_new(
         values, json_pack("{so so so sI sI ss}", "home_size", quantity(disk), "memory",
                           quantity(number_of(policy, KEY_MEMORY, 4 * GIBIBYTE)), "tmp_size",
                           quantity(number_of(policy, KEY_TMP_SIZE, 2 * GIBIBYTE)), "millicpus",
                           (json_int_t)number_of(policy, KEY_CPUS, USUAL_MILLICPUS), "deadline",
-                          (json_int_t)((timeout - 1) / MS_PER_SECOND + 1), "read_only",
+                          (json_int_t)seconds, "read_only",
                           export_workspace_is_writable(policy) ? "false" : "true"));
     if (!text_of(values, "claim"))
         json_object_set_new(values, "workspace_size", quantity(disk));

@@ -119,3 +119,10 @@ def test_the_real_claude_code_enforces_it(bawn, net, export, home, workspace, ou
     assert allowed.requests[0].headers["Authorization"] == secret and not other.connections
     assert [(directory / "new").exists() for directory in (
         workspace, outside / "granted", workspace / "ci", outside)] == [True, True, False, False]
+
+
+def test_it_passes_check(bawn):
+    bawn("export", "claude-managed", "--secret", "KEY=api.test", "--deny-read", AWKWARD).check()
+    bawn("check", "managed-settings.json").check()
+    bawn("export", "claude-managed", "--force", "--allow-write", "~/.bashrc").check()
+    assert ".bashrc" in bawn("check", "managed-settings.json").check(1).stdout

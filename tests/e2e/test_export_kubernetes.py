@@ -105,6 +105,13 @@ def test_what_a_pod_cannot_enforce_is_named_and_the_rest_reaches_the_proxy(bawn)
     assert json.loads(export.settings) == {"network": {"allowedDomains": ["allowed.test:443"]}}
 
 
+def test_the_proxys_settings_pass_check(bawn):
+    export = Export(bawn, "--profile", "unattended", "--secret", "KEY=api.test")
+    bawn("check", bawn.settings(export.settings)).check()
+    careless = Export(bawn, "--allow-host", "pastebin.com")
+    assert "pastebin.com" in bawn("check", bawn.settings(careless.settings)).check(1).stdout
+
+
 @pytest.mark.parametrize("flags, message", [
     (["--name", "a\nkind: Pod"], "--name takes"),
     (["--name", "1a"], "start with a letter"),
