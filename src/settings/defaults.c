@@ -55,6 +55,16 @@ static void grant_workspace(struct loader *loader)
                  git);
 }
 
+/* Agents start these by name, so one made earlier on PATH would run in the sandbox's place. */
+static void protect_own_names(struct loader *loader, const char *directory)
+{
+    static const char *const names[] = {"bawn", "bawn-shell"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        autofree char *path = path_join(directory, names[i]);
+        add_default_path(loader, KEY_PROTECT, "bawn's name on PATH", path);
+    }
+}
+
 static void protect_search_path(struct loader *loader)
 {
     const struct policy *policy = loader->policy;
@@ -71,6 +81,8 @@ static void protect_search_path(struct loader *loader)
         if (!policy->workspace ||
             (!path_within(real, policy->workspace) && !path_within(policy->workspace, real)))
             add_default_path(loader, KEY_PROTECT, "directory on PATH", *directory);
+        else
+            protect_own_names(loader, *directory);
     }
 }
 

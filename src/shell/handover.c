@@ -38,8 +38,9 @@ char *handover_script(const struct handover_files *files, const char *directory,
     /* After the set-up, whose snapshot would put back the PATH that a hook changed. */
     buf_add(&script, text, wrapped->eval_at);
     buf_printf(&script, "{ [ ! -f %s ] || . %s || :; } && ", variables, variables);
-    buf_add(&script, text + wrapped->eval_at, wrapped->file_at - wrapped->eval_at);
-    buf_printf(&script, "%s", end);
+    buf_add(&script, text + wrapped->eval_at, wrapped->eval_end - wrapped->eval_at);
+    /* Without a cache `cd` does not last, but the command has not failed. */
+    buf_printf(&script, " && { pwd -P >| %s || :; } 2> /dev/null", end);
     return buf_take(&script);
 }
 

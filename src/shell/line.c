@@ -71,10 +71,10 @@ bool wrapped_parse(const char *text, struct wrapped *wrapped)
 {
     size_t end = strlen(text);
     autofree char *file = take_word_back(text, &end);
-    size_t file_at = end;
     if (!file || file[0] != '/' || !ends_with(file, "-cwd") ||
         !take_back(text, &end, " && pwd -P >| "))
         return false;
+    size_t eval_end = end;
     bool no_input = take_back(text, &end, " < /dev/null");
     autofree char *command = take_word_back(text, &end);
     if (!command || !take_back(text, &end, "eval "))
@@ -82,7 +82,7 @@ bool wrapped_parse(const char *text, struct wrapped *wrapped)
     size_t eval_at = end;
     if (end > 0 && !take_back(text, &end, " && "))
         return false;
-    *wrapped = (struct wrapped){eval_at, file_at, steal(command), steal(file), no_input};
+    *wrapped = (struct wrapped){eval_at, eval_end, steal(command), steal(file), no_input};
     return true;
 }
 

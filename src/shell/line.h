@@ -6,8 +6,8 @@
 
 /* Claude Code's Bash tool sends `SET-UP && eval 'COMMAND' [< /dev/null] && pwd -P >| FILE`. */
 struct wrapped {
-    size_t eval_at; /* where `eval` starts */
-    size_t file_at; /* where FILE starts */
+    size_t eval_at;  /* where `eval` starts */
+    size_t eval_end; /* where ` && pwd` does */
     char *command;
     char *file;
     bool no_input;

@@ -20,6 +20,8 @@ def sandboxes():
 def end_when_idle(bawn):
     bawn.env["BAWN_SHELL_IDLE"] = "0"
     yield
+    for address in sandboxes():
+        bawn.run("--name", address.split("/")[-1], "--idle", "0", "true")
     wait_for(lambda: not sandboxes(), "the sandbox to end")
 
 
@@ -55,7 +57,7 @@ def test_claude_with_the_prefix(bawn, net, home, workspace, outside, mark, shell
     net.https("api.anthropic.com", model)
     bawn.host(agents.claude(), "-p", "hello", "--dangerously-skip-permissions", env={
         **agents.claude_outside(net), "CLAUDE_CODE_SHELL_PREFIX": SHELL,
-        "SHELL": f"/bin/{shell}"}).check()
+        "SHELL": f"/bin/{shell}", "BAWN_SHELL_IDLE": None}).check()
     for expected in (f"{workspace}/sub\n", "teal key=.", "from-hook", "from-server", "200 OK"):
         assert expected in model.outputs[1]
     assert "--allow-write" in model.outputs[2]
@@ -135,6 +137,15 @@ def test_a_repositorys_exclusions_need_trust_and_yield_to_the_lock(bawn, outside
     assert [path.name for path in outside.iterdir()] == ["trusted"]
     etc.write("bawn/managed.json", '{"allowManagedExcludedCommandsOnly": true}')
     tool(bawn, f"touch {outside}/locked").check(1)
+
+
+def test_the_prefix_cannot_be_shadowed_on_path(bawn, workspace, mark):
+    tool(bawn, "mkdir bin; touch bin/other bin/bawn-shell bin/bawn").check(1)
+    assert [path.name for path in (workspace / "bin").iterdir()] == ["other"]
+
+
+def test_a_command_succeeds_without_a_cache(bawn):
+    assert tool(bawn, "echo ran", env={"XDG_CACHE_HOME": "/usr/none"}).check().stdout == "ran\n"
 
 
 def test_bad_input_runs_nothing(bawn, home, workspace, outside):
