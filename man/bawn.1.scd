@@ -132,4 +132,5 @@ can be damaged. An agent's prompts still go to its model.
 
 # SEE ALSO
 
-*bawn-settings*(5), *landlock*(7), *seccomp_unotify*(2), *user_namespaces*(7)
+*bawn-settings*(5),
+*bawn-shell*(1), *landlock*(7), *seccomp_unotify*(2), *user_namespaces*(7)
