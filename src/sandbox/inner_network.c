@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "net/loopback.h"
 #include "net/redirect.h"
+#include "sandbox/namespaces.h"
 #include "sandbox/privilege.h"
 #include "sandbox/system_files.h"
 
@@ -18,8 +19,10 @@ enum {
 static int make_namespace(struct inner_network *network, bool routed, bool *ipv6)
 {
     struct error *err = &network->failure;
-    if (unshare(CLONE_NEWNET) < 0)
-        return fail_errno(err, "cannot create the sandbox's network namespace");
+    if (unshare(CLONE_NEWNET) < 0) {
+        error_set(err, errno, "cannot create the sandbox's network namespace");
+        return namespaces_explain(err);
+    }
     /* Through a socket, because the other thread is replacing /proc. */
     autoclose int member = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     network->namespace_fd = member < 0 ? -1 : ioctl(member, SIOCGSKNS);

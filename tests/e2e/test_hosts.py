@@ -83,6 +83,13 @@ def test_a_user_known_only_to_nss_has_a_name(bawn, etc):
     assert bawn.host("whoami").stdout == bawn.run("whoami").check().stdout == "roamer\n"
 
 
+def test_a_limit_on_network_namespaces_comes_with_its_fix(bawn):
+    """The limit belongs to a user namespace that this test makes."""
+    limit = "echo {} > /proc/sys/user/max_net_namespaces"
+    assert "fix:" in on_changed_machine(bawn, limit.format(0), "true").check(125).stderr
+    on_changed_machine(bawn, limit.format(9), "true").check()
+
+
 def test_a_run_needs_a_place_for_the_lock(bawn, home, workspace):
     closed = "mount -t tmpfs -o ro x /dev/shm; mount -t tmpfs -o ro x /tmp"
     refused = on_changed_machine(bawn, f"{closed}; mkdir ~/.bawn-0.lock", "touch", "ran").check(125)
