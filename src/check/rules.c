@@ -134,8 +134,11 @@ static void lint_masks(const struct subject *subject)
     const struct policy *policy = subject->policy;
     if (!policy_lists(policy, KEY_AWS_PAIR, usual_id))
         lint_pair(subject, usual_id, "AWS_SECRET_ACCESS_KEY", NULL);
-    for_each_rule (pair, policy, KEY_AWS_PAIR)
-        lint_pair(subject, pair->text, rule_detail(pair, "secretAccessKeyVar"), pair);
+    for_each_rule (pair, policy, KEY_AWS_PAIR) {
+        const char *secret = rule_detail(pair, "secretAccessKeyVar");
+        if (secret)
+            lint_pair(subject, pair->text, secret, pair);
+    }
     /* bawn terminates TLS for a secret's hosts without being told to. */
     bool terminated = subject->dialect == DIALECT_BAWN || policy_get(policy, KEY_TLS_TERMINATE);
     if (terminated && policy_is_on(policy, KEY_PLAINTEXT_INJECT))

@@ -6,7 +6,9 @@
 #include "base/self.h"
 #include "base/text.h"
 #include "judge/judge.h"
+#include "settings/dirs.h"
 #include "stage/files.h"
+#include "stage/stage.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -76,8 +78,19 @@ static int choose_places(const struct policy *policy, struct canaries *canaries,
     return 0;
 }
 
+/* The directories that a first staged run makes and leaves empty, deepest first. */
+static void list_unmade(struct strv *directories)
+{
+    char *path = settings_state_path(STAGES_NAME "/.scratch");
+    for (; access(path, F_OK) < 0 && errno == ENOENT; path = path_parent(path))
+        strv_add_owned(directories, path);
+    free(path);
+}
+
 static int start_janitor(struct canaries *canaries, struct error *err)
 {
+    autostrv struct strv unmade = {0};
+    list_unmade(&unmade);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
@@ -94,6 +107,8 @@ static int start_janitor(struct canaries *canaries, struct error *err)
     char byte = 0;
     while (read(watched, &byte, 1) > 0)
         continue;
+    for_each_string (directory, &unmade)
+        (void)rmdir(*directory);
     _exit((remove_tree(AT_FDCWD, canaries->near) | remove_tree(AT_FDCWD, canaries->far)) != 0);
 }
 

@@ -34,6 +34,8 @@ def test_a_sound_machine_is_clean_and_unchanged(bawn, home, net):
 LACKS = {
     "namespace limit": ("namespaces", "max_user_namespaces", [], lambda bawn: in_namespace(
         bawn, "echo 0 >/proc/sys/user/max_user_namespaces")),
+    "network limit": ("namespaces", "sysctl", [], lambda bawn: in_namespace(
+        bawn, "echo 0 >/proc/sys/user/max_net_namespaces")),
     "masked /proc": ("namespaces", "systempaths", [], lambda bawn: in_namespace(
         bawn, "mount --bind /dev/null /proc/cmdline")),
     "landlock": ("landlock", "lsm=", [], lambda bawn: [

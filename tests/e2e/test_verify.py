@@ -27,17 +27,23 @@ def test_the_default_policy_holds_and_nothing_is_left(bawn, both_users, home, ne
 
 @pytest.mark.parametrize("flags", [["--read-only"], ["--stage"], ["--inspect", "--ask"],
                                    ["--secret", "MY_TOKEN=api.test"], ["--allow-write", "~"]])
-def test_other_sound_policies_hold(bawn, net, flags):
+def test_other_sound_policies_hold(bawn, home, net, flags):
+    before = tree(home)
     proxy = net.http("proxy.test")
     result = bawn("verify", "--json", *flags, env={"MY_TOKEN": SECRET, "HTTP_PROXY": proxy.url})
     assert PAIRS <= set(having(result.check(), "ok"))
-    assert not proxy.connections and not net.dns.queries
+    assert tree(home) == before and not proxy.connections and not net.dns.queries
+
+
+def test_it_needs_no_workspace(bawn, home):
+    assert PAIRS <= set(having(bawn("verify", "--json", cwd=home).check(), "ok"))
 
 
 @pytest.mark.parametrize("broken, settings", [
     ("name.unlisted", {"network": {"allowedDomains": ["*"]}, "allowWeaker": ["network"]}),
     ("write.outside", {"filesystem": {"disabled": True}, "allowWeaker": ["filesystem"]}),
     ("write.protected", {"filesystem": {"unprotect": ["**/hooks"]}}),
+    ("write.protected", {"allowWeaker": ["guard"]}),
     ("socket.host", {"network": {"allowAllUnixSockets": True}}),
     ("variable.secret", {"environment": {"pass": ["*_TOKEN"]}}),
 ])
