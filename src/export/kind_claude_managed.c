@@ -279,7 +279,7 @@ static void add_defaults(const struct draft *draft, struct export_result *result
     strv_add(&result->unexpressed,
              "any rule for hooks and MCP servers, and the list of allowed hosts for WebFetch");
     strv_add(&result->unexpressed,
-             "the list of writable paths as a limit: a user's own settings can add to it");
+             "a ban on more writable paths or excluded commands: a user's settings can add both");
 }
 
 static int make(const struct export_request *request, struct export_result *result,
