@@ -2,17 +2,35 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "boundary/container.h"
+#include "boundary/gvisor.h"
 #include "boundary/vm.h"
 #include "sandbox/native.h"
 #include "vm/machine.h"
 
 static const enum key native_refuses[] = {KEY_IMAGE, KEY_KERNEL, KEY_NONE};
+static const enum key container_refuses[] = {KEY_KERNEL, KEY_NESTED_USERNS, KEY_ALLOW_WEAKER,
+                                             KEY_NONE};
+/* gVisor's threads count against a cgroup's pids, and it dies when they run out. */
+static const enum key gvisor_refuses[] = {
+    KEY_KERNEL,       KEY_NESTED_USERNS, KEY_ALLOW_WEAKER,      KEY_PIDS,
+    KEY_ALLOW_DEVICE, KEY_ALLOW_SOCKET,  KEY_ALLOW_ALL_SOCKETS, KEY_NONE};
 static const enum key vm_refuses[] = {KEY_IMAGE,        KEY_ALLOW_SOCKET,  KEY_ALLOW_ALL_SOCKETS,
                                       KEY_ALLOW_DEVICE, KEY_NESTED_USERNS, KEY_ALLOW_WEAKER,
                                       KEY_NONE};
 
 static const struct boundary boundaries[] = {
     {.name = "native", .start = native_start, .refused = native_refuses},
+    {.name = "container",
+     .start = container_start,
+     .check = container_check,
+     .refused = container_refuses,
+     .sets_limits = true},
+    {.name = "gvisor",
+     .start = gvisor_start,
+     .check = gvisor_check,
+     .refused = gvisor_refuses,
+     .staged = true},
     {.name = "vm",
      .start = vm_start,
      .check = machine_check,

@@ -13,6 +13,8 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
+#define OPTIONS "userxattr,index=off,volatile"
+
 /* The kernel mounts a layer without extended attributes, and fails only when one is needed. */
 bool overlay_can_hold_layers(int directory)
 {
@@ -60,6 +62,30 @@ static int explain(const char *store, const char *tree, struct error *err)
                          store);
 }
 
+/* Without "volatile", the unmount would sync the whole filesystem that holds the layer. Such a
+ * mount leaves this mark, which makes the next one fail. */
+static void clear_mark(int work)
+{
+    (void)unlinkat(work, "work/incompat/volatile/dirty", 0);
+    (void)unlinkat(work, "work/incompat/volatile", AT_REMOVEDIR);
+}
+
+char *overlay_options_elsewhere(const char *store, size_t number, const char *tree,
+                                const char *links, struct error *err)
+{
+    autofree char *work_path = xasprintf("%s/work.%zu", store, number);
+    autofree char *tree_link = xasprintf("%s/tree.%zu", links, number);
+    autofree char *store_link = xasprintf("%s/store.%zu", links, number);
+    autoclose int work = open(work_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (work < 0 || symlink(tree, tree_link) < 0 || symlink(store, store_link) < 0) {
+        error_set(err, errno, "cannot open the stage of %s", tree);
+        return NULL;
+    }
+    clear_mark(work);
+    return xasprintf("lowerdir=%s,upperdir=%s/upper.%zu,workdir=%s/work.%zu," OPTIONS, tree_link,
+                     store_link, number, store_link, number);
+}
+
 int overlay_mount(const char *store, size_t number, const char *tree, struct error *err)
 {
     autofree char *upper_path = xasprintf("%s/upper.%zu", store, number);
@@ -70,16 +96,13 @@ int overlay_mount(const char *store, size_t number, const char *tree, struct err
     if (lower < 0 || upper < 0 || work < 0)
         return fail_errno(err, "cannot open the stage of %s", tree);
 
-    /* Without "volatile", the unmount would sync the whole filesystem that holds the layer. Such a
-     * mount leaves this mark, which makes the next one fail. */
-    (void)unlinkat(work, "work/incompat/volatile/dirty", 0);
-    (void)unlinkat(work, "work/incompat/volatile", AT_REMOVEDIR);
+    clear_mark(work);
 
     /* Descriptors spare the paths an escaping that differs between kernels. "userxattr" also turns
      * off redirects and metadata-only copies, so each file in the layer is whole. */
     autofree char *options =
-        xasprintf("lowerdir=%s,upperdir=%s,workdir=%s,userxattr,index=off,volatile",
-                  fd_path(lower).text, fd_path(upper).text, fd_path(work).text);
+        xasprintf("lowerdir=%s,upperdir=%s,workdir=%s," OPTIONS, fd_path(lower).text,
+                  fd_path(upper).text, fd_path(work).text);
     if (mount("bawn-stage", fd_path(lower).text, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
         return explain(store, tree, err);
 

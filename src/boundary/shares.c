@@ -1,0 +1,376 @@
+#include "boundary/shares.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/msg.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "sandbox/plan.h"
+#include "sandbox/tree.h"
+#include "stage/overlay.h"
+#include "stage/store.h"
+
+#include <fcntl.h>
+#include <mntent.h>
+
+struct sharer {
+    const struct policy *policy;
+    const struct provisions *provisions;
+    const struct store *store;
+    const char *scratch;
+    int directory;
+    bool in_image;
+    struct plan plan;
+    struct strv changes; /* real paths at which what is shown may change */
+    json_t *taken;       /* the paths inside that have a share */
+    struct shares *shares;
+    struct error *err;
+};
+
+static uint64_t identity_of(const char *path)
+{
+    struct statx status = {0};
+    if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status) < 0)
+        return 0;
+    return (status.stx_ino << 32 ^ (uint64_t)status.stx_btime.tv_nsec << 1) | 1;
+}
+
+static void add_sentinel(struct shares *shares, const char *path)
+{
+    shares->sentinels =
+        array_grow(shares->sentinels, shares->sentinel_count, sizeof *shares->sentinels);
+    shares->sentinels[shares->sentinel_count++] =
+        (struct sentinel){xstrdup(path), identity_of(path)};
+}
+
+int shares_check(struct shares *shares, struct error *err)
+{
+    for (size_t i = 0; i < shares->sentinel_count; i++) {
+        struct sentinel *sentinel = &shares->sentinels[i];
+        uint64_t identity = identity_of(sentinel->path);
+        if (identity != 0 && identity != sentinel->identity) {
+            error_set(err, 0,
+                      "the hidden %s was created or replaced outside, and a container "
+                      "cannot hide it again, so the run was ended",
+                      sentinel->path);
+            return fail_with_fix(err, "start the command again");
+        }
+        sentinel->identity = identity;
+    }
+    return 0;
+}
+
+static void add_share(struct sharer *sharer, enum share_kind kind, const char *path, char *source,
+                      bool is_directory)
+{
+    struct shares *shares = sharer->shares;
+    (void)json_object_set_new_nocheck(sharer->taken, path, json_true());
+    shares->list = array_grow(shares->list, shares->count, sizeof *shares->list);
+    shares->list[shares->count++] = (struct share){kind, xstrdup(path), source, is_directory};
+}
+
+static int store_file(const struct sharer *sharer, const char *name, const struct buf *content)
+{
+    if (tree_make_point(sharer->directory, name, false) < 0 ||
+        fchmodat(sharer->directory, name, 0600, 0) < 0)
+        return -1;
+    autoclose int fd = openat(sharer->directory, name, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    return fd < 0 || write_all(fd, content->data, content->len) < 0 ? -1 : fchmod(fd, 0400);
+}
+
+/* A file or directory of the scratch stands in for the host's. Without content it is unreadable. */
+static int add_stand_in(struct sharer *sharer, const char *path, bool is_directory,
+                        const struct buf *content)
+{
+    autofree char *name = xasprintf("%zu", sharer->shares->count);
+    if ((content ? store_file(sharer, name, content)
+                 : tree_make_point(sharer->directory, name, is_directory)) < 0)
+        return fail_errno(sharer->err, "cannot make a stand-in for %s", path);
+    add_share(sharer, is_directory ? SHARE_EMPTY : SHARE_READ_ONLY, path,
+              path_join(sharer->scratch, name), is_directory);
+    return 0;
+}
+
+static enum step_kind kind_at(const struct sharer *sharer, const char *real)
+{
+    for_each_string (hidden, &sharer->provisions->hidden) {
+        if (path_within(real, *hidden))
+            return STEP_HIDDEN;
+    }
+    for (size_t i = sharer->plan.count; i-- > 0;) {
+        if (path_within(real, sharer->plan.steps[i].path))
+            return sharer->plan.steps[i].kind;
+    }
+    return sharer->plan.root_writable ? STEP_WRITABLE : STEP_READ_ONLY;
+}
+
+static const struct provided_file *provided_at(const struct sharer *sharer, const char *real)
+{
+    for (size_t i = sharer->provisions->file_count; i-- > 0;) {
+        const struct provided_file *file = &sharer->provisions->files[i];
+        if (!file->is_system && streq(file->path, real))
+            return file;
+    }
+    return NULL;
+}
+
+static int add_writable(struct sharer *sharer, const char *path, const char *real, bool directory)
+{
+    const struct store *store = sharer->store;
+    for (size_t i = 0; store && i < store->trees.count; i++) {
+        if (!path_within(real, store->trees.items[i]))
+            continue;
+        if (!streq(path, store->trees.items[i]))
+            return fail(sharer->err, "a container cannot stage %s, which is mounted apart from %s",
+                        path, store->trees.items[i]);
+        char *options =
+            overlay_options_elsewhere(store->path, i, real, sharer->scratch, sharer->err);
+        if (options)
+            add_share(sharer, SHARE_STAGED, path, options, true);
+        return options ? 0 : -1;
+    }
+    add_share(sharer, SHARE_WRITABLE, path, xstrdup(real), directory);
+    return 0;
+}
+
+/* Shows at `path` what the plan has at `real`. */
+static int place(struct sharer *sharer, const char *path, const char *real)
+{
+    enum step_kind kind = kind_at(sharer, real);
+    const struct provided_file *file = provided_at(sharer, real);
+    struct stat status;
+    if (json_object_get(sharer->taken, path) || kind == STEP_PRIVATE || kind == STEP_LINK)
+        return 0;
+    if (kind == STEP_HIDDEN || file)
+        add_sentinel(sharer->shares, real);
+    if (stat(real, &status) < 0)
+        return 0;
+    bool directory = S_ISDIR(status.st_mode);
+    if (kind == STEP_HIDDEN || file)
+        return add_stand_in(sharer, path, directory, file && !directory ? &file->content : NULL);
+    if (kind == STEP_WRITABLE)
+        return add_writable(sharer, path, real, directory);
+    add_share(sharer, SHARE_READ_ONLY, path, xstrdup(real), directory);
+    return 0;
+}
+
+static bool is_visible(const struct sharer *sharer, const char *real)
+{
+    enum step_kind kind = kind_at(sharer, real);
+    return kind == STEP_READ_ONLY || kind == STEP_WRITABLE;
+}
+
+static bool is_engines(const char *path)
+{
+    return streq(path, "/") || path_within(path, "/proc") || path_within(path, "/sys") ||
+           (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
+}
+
+/* Shows a host path and what is beneath it. A link, such as /bin, becomes a second mount. */
+static int show(struct sharer *sharer, const char *path)
+{
+    autofree char *real = real_path(path);
+    if (is_engines(path) || is_engines(real) || !is_visible(sharer, real))
+        return 0;
+    if (place(sharer, path, real) < 0)
+        return -1;
+    for_each_string (change, &sharer->changes) {
+        const char *below = path_below(*change, real);
+        if (!below || !*below)
+            continue;
+        autofree char *parent = path_parent(*change);
+        autofree char *inside = path_join(path, below);
+        bool needed = is_visible(sharer, parent) || is_visible(sharer, *change) ||
+                      provided_at(sharer, *change);
+        if (needed && place(sharer, inside, *change) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* A path in a directory that is shown already is reached through that, links and all. */
+static int show_unless_shown(struct sharer *sharer, const char *path)
+{
+    autofree char *real = real_path(path);
+    for (size_t i = 0; i < sharer->shares->count; i++) {
+        const struct share *share = &sharer->shares->list[i];
+        if (share->kind != SHARE_PRIVATE && path_within(path, share->path))
+            return streq(path, real) ? 0 : show_unless_shown(sharer, real);
+    }
+    return show(sharer, path);
+}
+
+/* Not every engine makes the mounts beneath a read-only one read-only, so each is named. */
+static void list_changes(struct sharer *sharer)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    for (const struct mntent *entry; table && (entry = getmntent(table));) {
+        if (kind_at(sharer, entry->mnt_dir) == STEP_READ_ONLY)
+            strv_add(&sharer->changes, entry->mnt_dir);
+    }
+    if (table)
+        (void)endmntent(table);
+    for (size_t i = 0; i < sharer->plan.count; i++)
+        strv_add(&sharer->changes, sharer->plan.steps[i].path);
+    for (size_t i = 0; i < sharer->provisions->file_count; i++) {
+        if (!sharer->provisions->files[i].is_system)
+            strv_add(&sharer->changes, sharer->provisions->files[i].path);
+    }
+    const struct strv *lists[] = {&sharer->plan.absent, &sharer->provisions->hidden,
+                                  sharer->store ? &sharer->store->trees : &(struct strv){0}};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        for_each_string (path, lists[i])
+            strv_add(&sharer->changes, *path);
+    }
+    strv_sort_unique(&sharer->changes);
+}
+
+/* A tool in PREFIX/bin keeps its other files in PREFIX. */
+static void list_tools(const struct sharer *sharer, struct strv *wanted)
+{
+    const char *home = sharer->policy->home;
+    autostrv struct strv directories = {0};
+    for_each_string (variable, &sharer->provisions->environment) {
+        if (starts_with(*variable, "PATH="))
+            strv_split(&directories, *variable + strlen("PATH="), ":");
+    }
+    for_each_string (directory, &directories) {
+        if (**directory != '/')
+            continue;
+        path_clean(*directory);
+        autofree char *prefix = path_parent(*directory);
+        bool alone = streq(prefix, "/") || (home && path_within(home, prefix));
+        strv_add(wanted, alone ? *directory : prefix);
+    }
+    if (home) {
+        strv_add_owned(wanted, path_join(home, ".gitconfig"));
+        strv_add_owned(wanted, path_join(home, ".config/git"));
+    }
+}
+
+static void list_wanted(const struct sharer *sharer, struct strv *wanted)
+{
+    const struct policy *policy = sharer->policy;
+    if (!sharer->in_image) {
+        strv_split(wanted, "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /gnu", " ");
+        list_tools(sharer, wanted);
+    }
+    strv_add(wanted, policy->workspace ? policy->workspace : policy->start);
+    strv_add(wanted, policy->start);
+    static const enum key naming[] = {KEY_ALLOW_READ, KEY_ALLOW_SOCKET};
+    for (size_t i = 0; i < ARRAY_LEN(naming); i++) {
+        for_each_rule (rule, policy, naming[i]) {
+            if (rule->text[0] == '/')
+                strv_add_owned(wanted, rule->glob ? rule_base(rule) : xstrdup(rule->text));
+        }
+    }
+    strv_sort_unique(wanted);
+}
+
+static int show_all(struct sharer *sharer)
+{
+    autostrv struct strv wanted = {0};
+    list_changes(sharer);
+    list_wanted(sharer, &wanted);
+    for (size_t i = 0; i < sharer->plan.count; i++) {
+        const struct step *step = &sharer->plan.steps[i];
+        if (step->kind == STEP_PRIVATE)
+            add_share(sharer, SHARE_PRIVATE, step->path, NULL, true);
+        else if ((step->kind == STEP_WRITABLE || step->kind == STEP_LINK) &&
+                 show(sharer, step->path) < 0)
+            return -1;
+    }
+    for_each_string (path, &wanted) {
+        if (show_unless_shown(sharer, *path) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* An image has accounts and a name service of its own. */
+static int provide(struct sharer *sharer, const struct provided_file *file)
+{
+    const char *own = path_below(file->path, PROVIDED_DIR);
+    if (own) {
+        autofree char *name = path_join(SCRATCH_PROVIDED, own);
+        return store_file(sharer, name, &file->content) < 0
+                   ? fail_errno(sharer->err, "cannot provide %s", file->path)
+                   : 0;
+    }
+    bool for_names = streq(file->path, "/etc/resolv.conf") || streq(file->path, "/etc/hosts");
+    bool wanted =
+        for_names || (access(file->path, F_OK) == 0 && !(file->is_system && sharer->in_image));
+    if (!wanted || json_object_get(sharer->taken, file->path))
+        return 0;
+    return add_stand_in(sharer, file->path, false, &file->content);
+}
+
+static int by_path(const void *left, const void *right)
+{
+    return strcmp(((const struct share *)left)->path, ((const struct share *)right)->path);
+}
+
+/* The engine cannot make a mount point in a read-only directory, and what a rootless one makes in
+ * the root belongs to a user whose files bawn cannot remove. */
+static int make_points(const struct sharer *sharer)
+{
+    const struct shares *shares = sharer->shares;
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct share *share = &shares->list[i];
+        const struct share *around = NULL;
+        for (size_t j = i; j-- > 0 && !around;)
+            around = path_within(share->path, shares->list[j].path) ? &shares->list[j] : NULL;
+        if (around && around->kind != SHARE_EMPTY)
+            continue;
+        autofree char *point = path_join(around ? path_name(around->source) : SCRATCH_ROOT,
+                                         path_below(share->path, around ? around->path : "/"));
+        if (tree_make_point(sharer->directory, point, share->is_directory) < 0)
+            return fail_errno(sharer->err, "cannot make a place for %s", share->path);
+    }
+    return 0;
+}
+
+static int fill(struct sharer *sharer)
+{
+    static const char *const directories[] = {SCRATCH_PROVIDED, SCRATCH_ROOT "/proc",
+                                              SCRATCH_ROOT "/sys", SCRATCH_ROOT "/dev",
+                                              SCRATCH_ROOT "/run"};
+    for (size_t i = 0; i < ARRAY_LEN(directories); i++) {
+        if (tree_make_point(sharer->directory, directories[i], true) < 0)
+            return fail_errno(sharer->err, "cannot fill %s", sharer->scratch);
+    }
+    if (plan_make(sharer->policy, true, &sharer->plan, sharer->err) < 0 || show_all(sharer) < 0)
+        return -1;
+    for (size_t i = 0; i < sharer->provisions->file_count; i++) {
+        if (provide(sharer, &sharer->provisions->files[i]) < 0)
+            return -1;
+    }
+    add_share(sharer, SHARE_READ_ONLY, PROVIDED_DIR, path_join(sharer->scratch, SCRATCH_PROVIDED),
+              true);
+    qsort(sharer->shares->list, sharer->shares->count, sizeof(struct share), by_path);
+    return make_points(sharer);
+}
+
+int shares_make(const struct launch *launch, const struct provisions *provisions,
+                const char *scratch, struct shares *shares, struct error *err)
+{
+    if (launch->stage && !stage_store(launch->stage)) {
+        error_set(err, 0, "a container needs its stage on disk, and bawn's state cannot hold one");
+        return fail_with_fix(err, "set XDG_STATE_HOME to a directory on ext4, XFS or Btrfs");
+    }
+    autoclose int directory = open(scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    autojson json_t *taken = json_object();
+    struct sharer sharer = {.policy = launch->policy,
+                            .provisions = provisions,
+                            .store = stage_store(launch->stage),
+                            .scratch = scratch,
+                            .directory = directory,
+                            .in_image = policy_get(launch->policy, KEY_IMAGE),
+                            .taken = taken,
+                            .shares = shares,
+                            .err = err};
+    int result = fill(&sharer);
+    plan_free(&sharer.plan);
+    strv_free(&sharer.changes);
+    return result;
+}

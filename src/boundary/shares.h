@@ -1,0 +1,46 @@
+/* The policy's view as a list of mounts, for a container engine, which cannot see into a mount
+ * namespace of bawn's. It is the native plan, cut down to what a container is given. */
+#pragma once
+
+#include "boundary/provisions.h"
+
+#include <sys/stat.h>
+
+enum share_kind {
+    SHARE_READ_ONLY,
+    SHARE_WRITABLE,
+    SHARE_PRIVATE, /* a tmpfs */
+    SHARE_STAGED,  /* an overlay, whose mount options are `source` */
+    SHARE_EMPTY,   /* read-only: a directory of the scratch, in place of a hidden one */
+};
+
+struct share {
+    enum share_kind kind;
+    char *path; /* inside */
+    char *source;
+    bool is_directory;
+};
+
+/* A hidden path that the container would see if the host created or replaced it. */
+struct sentinel {
+    char *path;
+    uint64_t identity; /* 0 while it is absent */
+};
+
+/* It lasts as long as the supervisor's process. */
+struct shares {
+    struct share *list; /* each directory before what is beneath it */
+    size_t count;
+    struct sentinel *sentinels;
+    size_t sentinel_count;
+};
+
+/* In the scratch directory: the root of a container without an image, and its PROVIDED_DIR. */
+#define SCRATCH_ROOT "root"
+#define SCRATCH_PROVIDED "provided"
+
+/* Fills zeroed shares, and the empty directory `scratch` with the files that they name. */
+MUST_USE int shares_make(const struct launch *launch, const struct provisions *provisions,
+                         const char *scratch, struct shares *shares, struct error *err);
+/* Fails if a hidden path has come into view. */
+MUST_USE int shares_check(struct shares *shares, struct error *err);

@@ -1,0 +1,110 @@
+#include "boundary/warden.h"
+
+#include "base/mem.h"
+#include "base/msg.h"
+#include "base/path.h"
+#include "boundary/program.h"
+#include "sandbox/privilege.h"
+
+#include <ftw.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum {
+    ENGINE_FAILED = 125,
+    EMPTY_ARCHIVE_BYTES = 1024,
+    GRACE_MS = 2000,
+    ENGINE_PATIENCE_MS = 30000,
+};
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status;
+    (void)type;
+    (void)place;
+    (void)remove(path);
+    return 0;
+}
+
+void warden_remove_scratch(const char *scratch)
+{
+    (void)nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+/* Returns whether the engine succeeded. */
+static bool order(const struct warden *warden, const char *words, const char *last, int input)
+{
+    autostrv struct strv argv = {0};
+    strv_add(&argv, warden->engine->program);
+    strv_split(&argv, words, " ");
+    strv_add(&argv, last);
+    struct error err;
+    pid_t child = program_start(argv.items, environ, (int[]){input, -1, -1}, &err);
+    return child > 0 && program_wait(child, ENGINE_PATIENCE_MS) == 0;
+}
+
+static bool import_empty_image(const struct warden *warden)
+{
+    autoclose int archive = memfd_create("bawn-image", MFD_CLOEXEC);
+    return !order(warden, "image inspect", EMPTY_IMAGE, -1) &&
+           ftruncate(archive, EMPTY_ARCHIVE_BYTES) == 0 &&
+           order(warden, "import -", EMPTY_IMAGE, archive);
+}
+
+/* Returns the engine's wait status. A guest ends by itself once its supervisor is gone. */
+static int run_engine(const struct warden *warden, int lifeline)
+{
+    struct error err;
+    int standard[] = {warden->standard, warden->standard, warden->log};
+    pid_t child = program_start(warden->argv, environ, standard, &err);
+    if (child < 0) {
+        (void)dprintf(warden->log, "%s\n", err.text);
+        return 0;
+    }
+    autoclose int process = (int)syscall(SYS_pidfd_open, child, 0);
+    struct pollfd polled[] = {{.fd = process, .events = POLLIN},
+                              {.fd = lifeline, .events = POLLIN}};
+    (void)TEMP_FAILURE_RETRY(poll(polled, ARRAY_LEN(polled), -1));
+    const char *name = path_name(warden->scratch);
+    bool late = TEMP_FAILURE_RETRY(poll(polled, 1, GRACE_MS)) <= 0;
+    if (late)
+        (void)order(warden, "rm --force --volumes", name, -1);
+    int status = program_wait(child, ENGINE_PATIENCE_MS);
+    if (status != 0)
+        (void)order(warden, "rm --force --volumes", name, -1);
+    return status;
+}
+
+static _Noreturn void keep(const struct warden *warden, int lifeline)
+{
+    struct error err;
+    int kept[] = {lifeline, warden->standard, warden->log, warden->control};
+    (void)setsid();
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        descriptor_release(fd);
+    /* Asking docker for the image first would slow every start. */
+    if (descriptors_keep(kept, ARRAY_LEN(kept), &err) == 0 &&
+        run_engine(warden, lifeline) == W_EXITCODE(ENGINE_FAILED, 0) && warden->needs_empty_image &&
+        import_empty_image(warden) && lseek(warden->log, 0, SEEK_SET) == 0)
+        (void)run_engine(warden, lifeline);
+    warden_remove_scratch(warden->scratch);
+    _exit(0);
+}
+
+pid_t warden_start(const struct warden *warden, int *lifeline, struct error *err)
+{
+    int ends[2];
+    if (msg_pair(ends) < 0)
+        return fail_errno(err, "cannot connect bawn's processes");
+    autoclose int ours = ends[0];
+    autoclose int theirs = ends[1];
+    pid_t child = fork();
+    if (child == 0)
+        keep(warden, theirs);
+    if (child < 0)
+        return fail_errno(err, "cannot start a process");
+    *lifeline = steal_fd(&ours);
+    return child;
+}
