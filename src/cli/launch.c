@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "boundary/boundary.h"
 #include "cli/cli.h"
 #include "cli/user.h"
 #include "judge/weaker.h"
@@ -77,6 +78,14 @@ static int check_learning(const struct policy *policy, const struct launch_extra
     return fail_with_fix(err, "leave out --allow-weaker guard");
 }
 
+static int create_limits(const struct policy *policy, struct limits **limits, struct error *err)
+{
+    const struct boundary *boundary = boundary_choose(policy, err);
+    if (!boundary)
+        return -1;
+    return boundary->sets_limits ? 0 : limits_create(policy, limits, err);
+}
+
 int cli_launch_with(const struct options *options, struct run run,
                     const struct launch_extras *extras)
 {
@@ -85,7 +94,7 @@ int cli_launch_with(const struct options *options, struct run run,
     struct run_result result = {.exit_status = EXIT_BAWN};
     if (settings_load(&options->request, &policy, &result.failure) == 0 &&
         check_learning(&policy, extras, &result.failure) == 0 &&
-        limits_create(&policy, &limits, &result.failure) == 0 &&
+        create_limits(&policy, &limits, &result.failure) == 0 &&
         cli_become_user(&options->request, &policy, &result.failure) == 0) {
         if (extras->amend)
             extras->amend(&policy, extras->context);

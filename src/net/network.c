@@ -134,14 +134,18 @@ static int connect_loopback(enum host_kind kind, uint16_t port)
     return steal_fd(&fd);
 }
 
+int network_connect_inside(uint16_t port)
+{
+    int server = connect_loopback(HOST_IPV4, port);
+    return server >= 0 ? server : connect_loopback(HOST_IPV6, port);
+}
+
 static void accept_published(struct network *network, const struct listener *listener)
 {
     autoclose int client = accept_client(listener);
     if (client < 0)
         return;
-    autoclose int server = connect_loopback(HOST_IPV4, listener->request.port);
-    if (server < 0)
-        server = connect_loopback(HOST_IPV6, listener->request.port);
+    autoclose int server = network_connect_inside(listener->request.port);
     if (server < 0 ||
         msg_send_fds(network->streams, MSG_SPLICE, NULL, 0, (int[]){client, server}, 2) < 0)
         reset(client);

@@ -27,6 +27,8 @@ MUST_USE int network_add_listed(struct network *network, struct error *err);
 /* Takes a listener of the host's network and joins its clients to `port` inside. */
 MUST_USE int network_add_published(struct network *network, int listener, uint16_t port,
                                    struct error *err);
+/* A non-blocking connection to a server on loopback, in either family, or -1. */
+MUST_USE int network_connect_inside(uint16_t port);
 
 /* Serves until the process ends. Waits while the gateway is busy, so give it a thread. */
 void network_serve(struct network *network);

@@ -2,14 +2,17 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "boundary/boundary.h"
+#include "boundary/staging.h"
 #include "policy/verdict.h"
 #include "report/event.h"
 #include "report/report.h"
 #include "sandbox/front.h"
 #include "sandbox/privilege.h"
-#include "settings/dirs.h"
 #include "settings/settings.h"
+
+enum {
+    MOST_LIMIT_TEXT = 1024,
+};
 
 struct running {
     const struct run *run;
@@ -17,7 +20,8 @@ struct running {
     struct front front;
     struct box box;
     struct report *report;
-    struct stage *stage;
+    struct staging staging;
+    struct buf limits_hit; /* lines for the summary */
     size_t observers_started;
 };
 
@@ -25,6 +29,12 @@ static void take_event(void *owner, const json_t *event)
 {
     struct running *running = owner;
     report_event(running->report, event);
+    if (streq(event_text(event, "kind"), "limit") && running->limits_hit.len < MOST_LIMIT_TEXT) {
+        const char *reason = event_text(event, "reason");
+        buf_add_text(&running->limits_hit, "bawn: ");
+        text_escape(&running->limits_hit, reason, strnlen(reason, MOST_LIMIT_TEXT));
+        buf_add_char(&running->limits_hit, '\n');
+    }
     for (size_t i = 0; i < running->observers_started; i++) {
         const struct observer *observer = &running->run->observers[i];
         if (observer->on_event)
@@ -49,18 +59,6 @@ void run_environment(const struct policy *policy, char *const *inherited, struct
     environment_change(environment, "BAWN_SANDBOX=1");
 }
 
-static int open_stage(struct running *running, struct error *err)
-{
-    const struct policy *policy = running->run->policy;
-    autofree char *state = settings_state_path("");
-    autostrv struct strv others = {0};
-    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
-        if (rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, ORIGIN_GIT_DIRECTORY))
-            strv_add(&others, rule->real);
-    }
-    return stage_open(policy, state, &others, &running->stage, err);
-}
-
 static int start_observers(struct running *running, struct error *err)
 {
     for (; running->observers_started < running->run->observer_count;
@@ -78,14 +76,15 @@ static int start(struct running *running, const struct job_setting *setting, str
     const struct boundary *boundary = boundary_choose(run->policy, err);
     if (!boundary || descriptors_check_standard(err) < 0 ||
         report_open(run->policy, run->argv, &running->report, err) < 0 ||
-        open_stage(running, err) < 0 || start_observers(running, err) < 0)
+        staging_open(boundary, run->policy, &running->staging, err) < 0 ||
+        start_observers(running, err) < 0)
         return -1;
     autostrv struct strv environment = {0};
     run_environment(run->policy, environ, &environment);
     struct launch launch = {.policy = run->policy,
                             .job = {run->argv, environment.items, *setting},
                             .limits = run->limits,
-                            .stage = running->stage,
+                            .stage = running->staging.stage,
                             .watch_reads = run->watch_reads,
                             .proxy_ports = run->proxy_ports};
     running->box.start_inside = boundary->start;
@@ -97,11 +96,23 @@ static int start(struct running *running, const struct job_setting *setting, str
     return 0;
 }
 
-static void note_limit(struct running *running, const char *reason, struct buf *summary)
+static void note_limit(struct running *running, const char *reason)
 {
     autojson json_t *event = event_failure("limit", "", reason);
     take_event(running, event);
-    buf_printf(summary, "bawn: %s\n", reason);
+}
+
+static void apply_stage(struct running *running, struct run_result *result)
+{
+    autojson json_t *events = json_array();
+    struct error err = {0};
+    if (staging_apply(&running->staging, running->run->policy, events, &err) < 0) {
+        result->exit_status = EXIT_BAWN;
+        if (result->failure.text[0] == '\0')
+            result->failure = err;
+    }
+    for (size_t i = 0; i < json_array_size(events); i++)
+        take_event(running, json_array_get(events, i));
 }
 
 static void conclude(struct running *running, struct run_result *result)
@@ -113,15 +124,16 @@ static void conclude(struct running *running, struct run_result *result)
         strv_add_owned(&reasons, xasprintf("the command was ended by the time limit (--timeout %s)",
                                            policy_get(running->run->policy, KEY_TIMEOUT)->text));
     for_each_string (reason, &reasons)
-        note_limit(running, *reason, &result->summary);
+        note_limit(running, *reason);
+    buf_add_text(&result->summary, buf_text(&running->limits_hit));
     result->exit_status = front_exit_status(front);
     result->interrupted = front_was_interrupted(front);
     result->failure = front->failure;
-    if (running->box.failure.text[0] != '\0') {
+    if (!front->has_status && !front->timed_out && out_of_memory) {
+        result->exit_status = EXIT_SIGNAL_BASE + SIGKILL;
+    } else if (running->box.failure.text[0] != '\0') {
         result->failure = running->box.failure;
         result->exit_status = EXIT_BAWN;
-    } else if (!front->has_status && !front->timed_out && out_of_memory) {
-        result->exit_status = EXIT_SIGNAL_BASE + SIGKILL;
     } else if (!front->has_status && !front->timed_out) {
         error_set(&result->failure, 0,
                   "the sandbox's first process, which holds the guard, was killed; the command and "
@@ -150,6 +162,7 @@ void run_command(const struct run *run, struct run_result *result)
     box_stop(&running.box, orderly);
     if (started)
         conclude(&running, result);
+    apply_stage(&running, result);
     if (running.report)
         report_finish(running.report, result->exit_status, &result->summary);
     for (size_t i = 0; i < running.observers_started; i++) {
@@ -157,8 +170,9 @@ void run_command(const struct run *run, struct run_result *result)
         if (observer->on_end)
             observer->on_end(observer->owner, result->exit_status, &result->summary);
     }
-    stage_close(running.stage, &result->summary);
+    stage_close(running.staging.stage, &result->summary);
     if (running.report)
         report_free(running.report);
+    buf_free(&running.limits_hit);
     loop_free(&running.loop);
 }

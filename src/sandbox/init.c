@@ -24,9 +24,16 @@ struct handover {
     struct error failure;
 };
 
+static _Noreturn void leave(const struct init *init, int status)
+{
+    if (init->leave)
+        init->leave(init);
+    _exit(status);
+}
+
 void init_fail(const struct init *init, const struct error *err)
 {
-    _exit(msg_send(init->launch->control, MSG_FAIL, err, sizeof *err) < 0 ? 1 : EXIT_BAWN);
+    leave(init, msg_send(init->launch->control, MSG_FAIL, err, sizeof *err) < 0 ? 1 : EXIT_BAWN);
 }
 
 static int update_policy(struct init *init, const struct msg *msg, struct error *err)
@@ -124,7 +131,7 @@ static int start_command(struct init *init, struct error *err)
     close_fd(&ends[1]);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         descriptor_release(fd);
-    if (covers_refresh(init->covers, -1, err) < 0)
+    if (init->covers && covers_refresh(init->covers, -1, err) < 0)
         return -1;
     struct handover handover;
     if (read(to_child, &handover, sizeof handover) != (ssize_t)sizeof handover)
@@ -147,7 +154,7 @@ static _Noreturn void finish(struct init *init, int status)
     if (init->guard)
         guard_finish(init->guard);
     network_flush(init->network.served);
-    _exit(msg_send(init->launch->channel, MSG_STATUS, &status, sizeof status) < 0);
+    leave(init, msg_send(init->launch->channel, MSG_STATUS, &status, sizeof status) < 0);
 }
 
 /* A later MSG_READY marks the end of one command in a sandbox that goes on, and is echoed. */
@@ -170,7 +177,7 @@ static int take_signals(struct init *init, int signals, struct error *err)
         int directory = infos[i].ssi_signo == SIGIO ? -1 : infos[i].ssi_fd;
         if (infos[i].ssi_signo == SIGCHLD && monitor_reap(&init->monitor, &status))
             finish(init, status);
-        if (infos[i].ssi_signo == SIGCHLD || directory == refreshed)
+        if (infos[i].ssi_signo == SIGCHLD || directory == refreshed || !init->covers)
             continue;
         if (covers_refresh(init->covers, directory, err) < 0)
             return -1;
@@ -193,7 +200,7 @@ static int serve(struct init *init, struct error *err)
                               {.fd = init->launch->channel, .events = POLLIN},
                               {.fd = init->launch->control, .events = POLLIN}};
     for (int64_t polled_at = now_ms();;) {
-        bool polling = covers_need_polling(init->covers);
+        bool polling = init->covers && covers_need_polling(init->covers);
         (void)poll(polled, ARRAY_LEN(polled), polling ? COVER_POLL_MS : -1);
         if (polling && now_ms() - polled_at >= COVER_POLL_MS) {
             if (covers_refresh(init->covers, -1, err) < 0)

@@ -7,11 +7,13 @@
 
 struct init {
     const struct launch *launch;
-    struct covers *covers;
+    struct covers *covers; /* NULL in a guest, whose files are arranged from outside */
     struct inner_network network;
     int host_sockets;  /* for the guard; 0 or less for none */
     int host_ports[2]; /* likewise */
     int interlock;     /* for the guard; 0 for none */
+    /* Called after the last message, in place of exiting, unless it is NULL. */
+    void (*leave)(const struct init *init);
 
     /* The rest starts zeroed. */
     struct guard *guard;

@@ -34,7 +34,7 @@ static int make_namespace(struct inner_network *network, bool routed, bool *ipv6
 static int add_listeners(struct network *served, const struct launch *launch, bool redirect,
                          bool ipv6, struct error *err)
 {
-    uint16_t port = 0;
+    uint16_t port = launch->redirected_to;
     if (network_add_listed(served, err) < 0 ||
         network_add_resolver(served, RESOLVER_ADDRESS, DNS_PORT, err) < 0 ||
         network_add_steered(served, &port, err) < 0 ||
@@ -67,7 +67,8 @@ static void *serve(void *argument)
 {
     struct inner_network *network = argument;
     const struct launch *launch = network->launch;
-    bool redirect = !launch_is_guarded(launch) && may_connect(launch->policy);
+    bool redirect =
+        !launch_is_guarded(launch) && !launch->redirected_to && may_connect(launch->policy);
     bool ipv6 = false;
     struct network *served = NULL;
     if (!network->new_namespace || make_namespace(network, redirect, &ipv6) == 0) {

@@ -41,7 +41,7 @@ int monitor_open(struct monitor *monitor, int channel, const struct job_setting 
     *monitor = (struct monitor){.channel = channel, .terminal = -1, .command = -1};
     sigset_t all;
     (void)sigfillset(&all);
-    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || setsid() < 0)
+    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || (setsid() < 0 && getsid(0) != getpid()))
         return fail_errno(err, "cannot start a session for the command");
     if (setting->has_terminal && open_terminal(monitor, setting) < 0)
         return fail_errno(err, "cannot give the command a terminal");

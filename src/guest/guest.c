@@ -1,0 +1,127 @@
+#include "guest/guest.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "guard/guard.h"
+#include "guest/engine_limits.h"
+#include "guest/netstack.h"
+#include "guest/relay.h"
+#include "sandbox/init.h"
+
+#include <fcntl.h>
+#include <sched.h>
+
+struct guest {
+    struct init init; /* first, so that leave() finds the rest */
+    struct launch launch;
+    struct relay relay;
+};
+
+static int add_rule(struct policy *policy, enum key key, const char *text, struct error *err)
+{
+    struct rule rule = {0};
+    if (rule_parse(key, text, &rule, err) < 0)
+        return -1;
+    rule.origin = (struct origin){LAYER_MANAGED, NULL, "the boundary"};
+    (void)policy_add(policy, &rule);
+    return 0;
+}
+
+/* Every socket that such a guest can see is its own. */
+static int do_without_guard(struct policy *policy, struct error *err)
+{
+    if (add_rule(policy, KEY_ALLOW_WEAKER, "guard", err) < 0)
+        return -1;
+    return add_rule(policy, KEY_ALLOW_ALL_SOCKETS, "true", err);
+}
+
+/* docker adds the proxies of its own settings, which may hold passwords. */
+static void add_image_variables(struct strv *environment)
+{
+    struct strv merged = {0};
+    for (char **entry = environ; *entry; entry++) {
+        autofree char *name = xstrndup(*entry, strcspn(*entry, "="));
+        if (!strcasestr(name, "_proxy"))
+            strv_add(&merged, *entry);
+    }
+    for_each_string (entry, environment)
+        environment_change(&merged, *entry);
+    strv_free(environment);
+    *environment = merged;
+}
+
+static int shift(const struct guest_kind *kind, struct error *err)
+{
+    if (!kind->shifts || (kind->uid == 0 && kind->gid == 0))
+        return 0;
+    autofree char *users = xasprintf("%u 0 1\n", kind->uid);
+    autofree char *groups = xasprintf("%u 0 1\n", kind->gid);
+    if (unshare(CLONE_NEWUSER) < 0)
+        return fail_errno(err, "the guest cannot create a user namespace");
+    /* gVisor has no such file, and does without. */
+    if (write_control(AT_FDCWD, "/proc/self/setgroups", "deny", err) < 0 && err->code != ENOENT)
+        return -1;
+    if (write_control(AT_FDCWD, "/proc/self/uid_map", users, err) < 0)
+        return -1;
+    return write_control(AT_FDCWD, "/proc/self/gid_map", groups, err);
+}
+
+/* What needs a process with one thread, or the privileges that it started with. */
+static int prepare(struct guest *guest, struct error *err)
+{
+    struct start *start = &guest->relay.start;
+    const struct guest_kind *kind = &start->head.kind;
+    if (kind->in_image)
+        add_image_variables(&start->environment);
+    guest->launch =
+        (struct launch){.policy = &start->policy,
+                        .job = {start->argv.items, start->environment.items, start->head.setting},
+                        .watch_reads = start->head.watch_reads,
+                        .proxy_ports = start->head.proxy_ports};
+    struct rlimit files = {0};
+    (void)getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &files);
+    if ((kind->checks_limits && engine_limits_check(&start->policy, err) < 0) ||
+        (kind->guarded ? guard_available(err) : do_without_guard(&start->policy, err)) < 0)
+        return -1;
+    if (kind->network == GUEST_NETWORK_NETSTACK) {
+        guest->launch.redirected_to = NETSTACK_PORT;
+        if (netstack_redirect(err) < 0)
+            return -1;
+    }
+    if (shift(kind, err) < 0)
+        return -1;
+    if (chdir(start->policy.start) < 0)
+        return fail_errno(err, "cannot enter %s in the sandbox", start->policy.start);
+    (void)umask(start->head.setting.umask);
+    return 0;
+}
+
+static void leave(const struct init *init)
+{
+    struct guest *guest = (struct guest *)init;
+    const struct start *start = &guest->relay.start;
+    if (start->head.kind.checks_limits)
+        engine_limits_report(&start->policy, guest->launch.control);
+    if (start->head.kind.caches_writes)
+        sync();
+    relay_finish(&guest->relay, &guest->launch);
+}
+
+void guest_run(int input, int output)
+{
+    sigset_t all;
+    (void)sigfillset(&all);
+    (void)sigprocmask(SIG_SETMASK, &all, NULL);
+    struct guest guest = {.init = {.launch = &guest.launch, .leave = leave}};
+    struct error err = {0};
+    if (relay_greet(&guest.relay, input, output, &err) < 0 || prepare(&guest, &err) < 0 ||
+        relay_begin(&guest.relay, &guest.launch, &err) < 0)
+        relay_fail(&guest.relay, &err);
+    if (inner_network_begin(&guest.init.network, &guest.launch, false, &err) < 0 ||
+        inner_network_join(&guest.init.network, &err) < 0)
+        init_fail(&guest.init, &err);
+    init_run(&guest.init);
+}
