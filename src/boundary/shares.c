@@ -324,7 +324,9 @@ static int make_points(const struct sharer *sharer)
             continue;
         autofree char *point = path_join(around ? path_name(around->source) : SCRATCH_ROOT,
                                          path_below(share->path, around ? around->path : "/"));
-        if (tree_make_point(sharer->directory, point, share->is_directory) < 0)
+        /* runc gives a tmpfs the mode of the directory beneath it. */
+        if (tree_make_point(sharer->directory, point, share->is_directory) < 0 ||
+            (share->kind == SHARE_PRIVATE && fchmodat(sharer->directory, point, 01777, 0) < 0))
             return fail_errno(sharer->err, "cannot make a place for %s", share->path);
     }
     return 0;

@@ -24,6 +24,10 @@ static int open_terminal(struct monitor *monitor, const struct job_setting *sett
     if (master < 0 || unlockpt(master) < 0)
         return -1;
     monitor->terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    /* gVisor has only the older way. */
+    char path[32];
+    if (monitor->terminal < 0 && ptsname_r(master, path, sizeof path) == 0)
+        monitor->terminal = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (monitor->terminal < 0 || tcsetattr(monitor->terminal, TCSANOW, &setting->modes) < 0 ||
         ioctl(monitor->terminal, TIOCSWINSZ, &setting->size) < 0 ||
         ioctl(monitor->terminal, TIOCSCTTY, 0) < 0)
