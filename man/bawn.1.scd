@@ -65,6 +65,12 @@ of one.
 *bawn-proxy*(1)
 	Run the network gateway alone, as an HTTP and SOCKS proxy.
 
+*bawn-firewall*(1)
+	Confine a whole container's network to the allowed hosts.
+
+*bawn-export*(1)
+	Write the policy out for a dev container, a cluster or Claude Code.
+
 # OPTIONS
 
 *-h*, *--help*

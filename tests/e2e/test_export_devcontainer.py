@@ -109,7 +109,7 @@ def test_the_real_cli_starts_it_and_verify_passes(bawn, net, workspace):
     definition["runArgs"] += ["--network=lab", f"--dns={machine.NAMESERVER}"]
     bawn.write(".devcontainer/devcontainer.json", definition)
 
-    with contextlib.closing(engines.Docker()) as docker, contextlib.ExitStack() as cleanup:
+    with contextlib.closing(engines.Docker("overlay2")) as docker, contextlib.ExitStack() as cleanup:
         def devcontainer(command, *words):
             return bawn.host(*cli, command, "--workspace-folder", workspace, *words,
                              env={**docker.env, "TMPDIR": bawn.outside}, timeout=170)

@@ -95,7 +95,7 @@ class Podman(Engine):
 class Docker(Engine):
     """A daemon of root's, whose socket is open to the lab's user. It has runsc for a runtime."""
 
-    def __init__(self) -> None:
+    def __init__(self, storage: str = "vfs") -> None:
         super().__init__("docker", machine.ROOT)
         self.directory.chmod(0o755)
         socket = self.directory / "socket"
@@ -103,7 +103,7 @@ class Docker(Engine):
         config.write_text(json.dumps({
             "data-root": f"{self.directory}/data", "exec-root": tempfile.mkdtemp(dir="/run"),
             "pidfile": f"{self.directory}/pid", "deprecated-key-path": f"{self.directory}/key",
-            "hosts": [f"unix://{socket}"], "group": machine.USER.name, "storage-driver": "vfs",
+            "hosts": [f"unix://{socket}"], "group": machine.USER.name, "storage-driver": storage,
             "iptables": False, "bridge": "none", "ip-forward": False, "ip-masq": False,
             "runtimes": {"runsc": {"path": str(tools.system("runsc")),
                                    "runtimeArgs": ["--net-raw", "--network=none"]}}}))

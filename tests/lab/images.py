@@ -14,6 +14,7 @@ _FILES = {
     "etc/group": "root:x:0:\nnode:x:1000:\n",
     "etc/login.defs": "USERGROUPS_ENAB yes\n",
     "etc/profile": "",
+    "etc/os-release": "ID=debian\n",
     # The two package managers need a network. They only record what they were asked.
     "usr/bin/apt-get": '#!/bin/sh\necho "apt-get $*" >>/installed\n',
     "usr/bin/npm": '#!/bin/sh\necho "npm $*" >>/installed\n',
