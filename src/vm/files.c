@@ -22,16 +22,6 @@
 /* Any directory that the server itself does not need. */
 #define SERVED "/sys"
 
-int file_server_identify(struct file_server *server, struct error *err)
-{
-    autobuf struct buf version = {0};
-    autoclose int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (helper_output(server->program, "--version", null, &version, err) < 0)
-        return -1;
-    server->is_qemus = strstr(buf_text(&version), "QEMU") != NULL;
-    return 0;
-}
-
 static int cover(const char *path)
 {
     return mount("bawn", path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755");
@@ -76,6 +66,16 @@ static int keep_groups(struct error *err)
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
         return fail_errno(err, "cannot load the file server's seccomp filter");
+    return 0;
+}
+
+int file_server_identify(struct file_server *server, struct error *err)
+{
+    autobuf struct buf version = {0};
+    autoclose int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (helper_output(server->program, "--version", null, keep_groups, &version, err) < 0)
+        return -1;
+    server->is_qemus = strstr(buf_text(&version), "QEMU") != NULL;
     return 0;
 }
 

@@ -84,8 +84,8 @@ pid_t helper_start(const struct helper *helper, struct error *err)
     return -1;
 }
 
-int helper_output(const char *program, const char *option, int input, struct buf *output,
-                  struct error *err)
+int helper_output(const char *program, const char *option, int input,
+                  int (*prepare)(struct error *err), struct buf *output, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -93,7 +93,7 @@ int helper_output(const char *program, const char *option, int input, struct buf
     autostrv struct strv argv = {0};
     strv_add(&argv, program);
     strv_add(&argv, option);
-    struct helper helper = {argv.items, {input, ends[1], ends[1]}, 3, NULL};
+    struct helper helper = {argv.items, {input, ends[1], ends[1]}, 3, prepare};
     pid_t child = helper_start(&helper, err);
     close_fd(&ends[1]);
     int result = read_all(ends[0], MOST_OUTPUT_BYTES, output);

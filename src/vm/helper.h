@@ -26,7 +26,8 @@ MUST_USE char *helper_find(const char *name);
 MUST_USE pid_t helper_start(const struct helper *helper, struct error *err);
 
 /* Runs a program with one option to its end, and adds all that it prints to `output`. */
-MUST_USE int helper_output(const char *program, const char *option, int input, struct buf *output,
+MUST_USE int helper_output(const char *program, const char *option, int input,
+                           int (*prepare)(struct error *err), struct buf *output,
                            struct error *err);
 
 /* Kills and reaps it, unless *pid is 0 or less, and sets that to 0. */

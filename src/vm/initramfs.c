@@ -63,7 +63,7 @@ static int unpack(const char *name, const char *path, struct buf *content, struc
     autoclose int packed = open(path, O_RDONLY | O_CLOEXEC);
     if (packed < 0)
         return fail_errno(err, "cannot read %s", path);
-    if (helper_output(program, "-dcq", packed, content, err) < 0)
+    if (helper_output(program, "-dcq", packed, NULL, content, err) < 0)
         return fail_within(err, "cannot unpack %s", path);
     return 0;
 }

@@ -21,7 +21,7 @@ PYTEST = ["-X", "pycache_prefix=/compiled", "-m", "pytest"]
 MOST_SECONDS = 4 * 3600
 
 INIT = """#!/bin/sh -e
-export PATH={path} BAWN_BUILD=/opt/build BAWN_TOOLS=/opt/tools TERM=dumb
+export PATH={path} BAWN_BUILD=/opt/build BAWN_TOOLS=/opt/tools BAWN_SLOWDOWN=10 TERM=dumb
 mount -t proc proc /proc
 echo /modprobe >/proc/sys/kernel/modprobe
 mount -t sysfs sys /sys
@@ -40,7 +40,7 @@ echo "Linux $(uname -r)"
 cd /opt/source
 status=0
 PYTHONPATH=tests {python} -c 'import sys, lab.namespace as n; n.restart_inside(sys.argv[1:])' \\
-    {pytest} --timeout=900 --junitxml=/out/report.xml </dev/null || status=$?
+    {pytest} --timeout=1800 --junitxml=/out/report.xml </dev/null || status=$?
 echo $status >/out/status
 echo 1 >/proc/sys/kernel/printk
 echo b >/proc/sysrq-trigger

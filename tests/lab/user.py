@@ -14,7 +14,7 @@ from typing import Any, Mapping
 
 from . import machine, paths
 
-TIMEOUT = 60
+TIMEOUT = 60 * int(os.environ.get("BAWN_SLOWDOWN", "1"))  # more under emulation
 Argument = str | bytes | int | Path
 Changes = Mapping[str, str | Path | None]
 

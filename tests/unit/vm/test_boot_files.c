@@ -61,7 +61,7 @@ static void put_packed(const char *root, const char *name, const char *packer, c
     autoclose int plain = open(path, O_RDONLY | O_CLOEXEC);
     autobuf struct buf packed = {0};
     assert_non_null(program);
-    assert_int_equal(helper_output(program, "-c", plain, &packed, &err), 0);
+    assert_int_equal(helper_output(program, "-c", plain, NULL, &packed, &err), 0);
     put(root, name, packed.data, packed.len);
 }
 
