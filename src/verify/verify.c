@@ -25,11 +25,13 @@ static int add_rule(struct policy *policy, enum key key, const char *text, struc
     return 0;
 }
 
-static bool is_unmade_cache(struct policy *policy, const struct rule *rule, const void *with)
+/* A run makes these directories first. Left missing, each would widen a mount to its parent. */
+static bool is_unmade(struct policy *policy, const struct rule *rule, const void *with)
 {
     (void)policy;
     (void)with;
-    return rule->origin.layer == LAYER_DEFAULT && rule->absent;
+    bool own = rule->origin.layer == LAYER_DEFAULT || streq(rule->origin.key, "agents");
+    return own && !rule->glob && access(rule->real, F_OK) < 0;
 }
 
 /* Nothing may be recorded, wait for a person, take a port, or go to a proxy. */
@@ -42,7 +44,7 @@ static int leave_no_trace(struct policy *policy, struct error *err)
         while (policy->lists[dropped[i]].count > 0)
             policy_remove(policy, dropped[i], 0);
     }
-    remove_rules(policy, KEY_ALLOW_WRITE, is_unmade_cache, NULL);
+    remove_rules(policy, KEY_ALLOW_WRITE, is_unmade, NULL);
     return policy_is_on(policy, KEY_STAGE) ? add_rule(policy, KEY_EPHEMERAL, "true", err) : 0;
 }
 
