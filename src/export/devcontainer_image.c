@@ -11,7 +11,6 @@ enum {
 };
 
 #define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 static const char packages[] =
     "# nft, and the libraries of bawn. Add your own tools here: nobody inside can become root.\n"
@@ -39,13 +38,6 @@ static const char settings[] =
     "/etc/bawn/" DEVCONTAINER_POLICY " && exec /bin/sleep infinity\"]\n";
 
 /* A Dockerfile has no way to quote, so only what cannot be misread goes into it. */
-static int check_image(const char *flag, const char *name, struct error *err)
-{
-    if (!name || (strspn(name, LETTERS DIGITS) > 0 && !name[strspn(name, LETTERS DIGITS "._-/:@")]))
-        return 0;
-    return fail(err, "%s: \"%s\" is not the name of an image", flag, name);
-}
-
 static int check_version(const char *version, struct error *err)
 {
     autostrv struct strv numbers = {0};
@@ -80,8 +72,8 @@ static int add_programs(struct export_result *result, struct error *err)
 int devcontainer_add_image(const struct devcontainer_image *image, struct export_result *result,
                            struct error *err)
 {
-    if (check_image("--base-image", image->base, err) < 0 ||
-        check_image("--bawn-image", image->bawn_image, err) < 0 ||
+    if (export_check_image("--base-image", image->base, err) < 0 ||
+        export_check_image("--bawn-image", image->bawn_image, err) < 0 ||
         check_version(image->claude_version, err) < 0)
         return -1;
     autobuf struct buf text = {0};

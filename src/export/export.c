@@ -2,6 +2,10 @@
 
 #include "base/mem.h"
 
+#include <string.h>
+
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
 #define KIND(name) extern const struct export_kind export_kind_##name;
 #include "kinds.def"
 #undef KIND
@@ -17,6 +21,13 @@ const char *export_value(const struct export_request *request, size_t index, con
 {
     const struct strv *values = &request->choices[index].values;
     return values->count > 0 ? values->items[values->count - 1] : fallback;
+}
+
+int export_check_image(const char *flag, const char *name, struct error *err)
+{
+    if (!name || (strspn(name, ALPHANUMERIC) > 0 && !name[strspn(name, ALPHANUMERIC "._-/:@")]))
+        return 0;
+    return fail(err, "%s: \"%s\" is not the name of an image", flag, name);
 }
 
 void export_add_file(struct export_result *result, const char *name, mode_t mode,

@@ -61,6 +61,9 @@ extern const struct export_kind *const export_kinds[];
 /* The last value of the kind's option number `index`, or `fallback`. */
 const char *export_value(const struct export_request *request, size_t index, const char *fallback);
 
+/* A name that passes needs no escapes in any format. NULL passes. */
+MUST_USE int export_check_image(const char *flag, const char *name, struct error *err);
+
 /* Takes over `content` and leaves it empty. */
 void export_add_file(struct export_result *result, const char *name, mode_t mode,
                      struct buf *content);

@@ -118,13 +118,6 @@ static int set_names(const struct export_request *request, json_t *values, struc
     return 0;
 }
 
-static int set_image(json_t *values, const char *name, const char *image, struct error *err)
-{
-    if (!*image || image[strspn(image, LABEL_BYTES UPPER_CASE "._/:@[]")])
-        return fail(err, "\"%s\" is not the name of an image", image);
-    return json_object_set_new(values, name, json_sprintf("\"%s\"", image));
-}
-
 static int set_runtime(const struct export_request *request, json_t *values, struct error *err)
 {
     static const enum key walls[] = {KEY_BOUNDARY, KEY_MINIMUM_BOUNDARY};
@@ -143,10 +136,13 @@ static int set_runtime(const struct export_request *request, json_t *values, str
     json_object_set_new(values, "confined",
                         json_string("{allowPrivilegeEscalation: false, readOnlyRootFilesystem: "
                                     "true, capabilities: {drop: [ALL]}}"));
-    if (set_image(values, "image", image->text, err) < 0)
+    const char *own = export_value(request, OPTION_BAWN_IMAGE, USUAL_IMAGE);
+    if (export_check_image("--image", image->text, err) < 0 ||
+        export_check_image("--bawn-image", own, err) < 0)
         return -1;
-    return set_image(values, "bawn_image", export_value(request, OPTION_BAWN_IMAGE, USUAL_IMAGE),
-                     err);
+    json_object_set_new(values, "image", json_sprintf("\"%s\"", image->text));
+    json_object_set_new(values, "bawn_image", json_sprintf("\"%s\"", own));
+    return 0;
 }
 
 static int set_user(const struct policy *policy, json_t *values, struct error *err)
