@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from findings import having, problems, tree
+from lab import paths
 from lab.waiting import wait_for
 
 SECRET = "made-up-secret-value"
@@ -70,6 +71,12 @@ def test_nothing_is_left_after_sigkill(bawn, home, outside):
     assert len(list(home.glob("**/.bawn-verify-*"))) == 2
     process.kill()
     wait_for(lambda: not list(home.glob(".bawn-verify-*")) + list(home.glob("*/.bawn-verify-*")))
+
+
+def test_the_probe_runs_where_nothing_is_installed(bawn, outside):
+    bawn.write(outside / "probe", (paths.BUILD / "libexec/bawn/bawn-probe").read_bytes(), 0o755)
+    result = bawn.host("unshare", "-Ur", f"--root={outside}", "/probe", "create", "/made")
+    assert result.check().stdout == "0 2\n" and (outside / "made").exists()
 
 
 def test_here_passes_inside_a_sandbox(bawn, home):
