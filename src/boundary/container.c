@@ -62,6 +62,7 @@ static int start_engine(struct container *container, struct error *err)
     engine_command(engine, launch->policy, &container->shares, container->scratch, &argv);
     struct warden warden = {.engine = engine,
                             .argv = argv.items,
+                            .shares = &container->shares,
                             .scratch = container->scratch,
                             .needs_empty_image =
                                 engine->is_docker && !policy_get(launch->policy, KEY_IMAGE),

@@ -76,6 +76,22 @@ static void add_field(struct buf *line, const char *name, const char *value)
     buf_add_char(line, '"');
 }
 
+char *engine_named_volume(const struct engine *engine, const struct shares *shares, size_t index,
+                          const char *scratch)
+{
+    if (!engine->runsc || shares->list[index].kind != SHARE_STAGED)
+        return NULL;
+    return xasprintf("%s-%zu", path_name(scratch), index);
+}
+
+static void add_volume(const char *name, const char *path, struct strv *argv)
+{
+    struct buf line = {0};
+    buf_printf(&line, "--mount=type=volume,src=%s", name);
+    add_field(&line, "dst", path);
+    strv_add_owned(argv, buf_take(&line));
+}
+
 static void add_share(const struct engine *engine, const struct share *share, struct strv *argv)
 {
     struct buf line = {0};
@@ -184,8 +200,12 @@ void engine_command(const struct engine *engine, const struct policy *policy,
     (void)gethostname(host, sizeof host - 1);
     strv_add_owned(argv, xasprintf("--hostname=%s", host));
     strv_add_owned(argv, xasprintf("--name=%s", path_name(scratch)));
-    for (const struct share *share = shares->list; share < shares->list + shares->count; share++) {
-        if (share->kind == SHARE_PRIVATE)
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct share *share = &shares->list[i];
+        autofree char *volume = engine_named_volume(engine, shares, i, scratch);
+        if (volume)
+            add_volume(volume, share->path, argv);
+        else if (share->kind == SHARE_PRIVATE)
             add_private(policy, share->path, argv);
         else
             add_share(engine, share, argv);

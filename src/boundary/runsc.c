@@ -18,6 +18,9 @@ char *runsc_find(const struct policy *policy, struct error *err)
 
 struct guest_kind runsc_guest(uid_t uid, gid_t gid)
 {
-    return (struct guest_kind){
-        .network = GUEST_NETWORK_NETSTACK, .shifts = true, .uid = uid, .gid = gid};
+    return (struct guest_kind){.network = GUEST_NETWORK_NETSTACK,
+                               .lacks_key_signals = true,
+                               .shifts = true,
+                               .uid = uid,
+                               .gid = gid};
 }

@@ -53,6 +53,25 @@ static bool import_empty_image(const struct warden *warden)
            order(warden, "import -", EMPTY_IMAGE, archive);
 }
 
+/* A volume that is missing would be made empty, and what the command wrote would be lost. */
+static bool set_volumes(const struct warden *warden, bool wanted)
+{
+    for (size_t i = 0; i < warden->shares->count; i++) {
+        autofree char *name =
+            engine_named_volume(warden->engine, warden->shares, i, warden->scratch);
+        if (!name)
+            continue;
+        autofree char *create = xasprintf("volume create --opt=type=overlay --opt=device=overlay "
+                                          "--opt=o=%s",
+                                          warden->shares->list[i].source);
+        if (!order(warden, wanted ? create : "volume rm --force", name, -1) && wanted) {
+            (void)dprintf(warden->log, "cannot create a volume for the stage\n");
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Returns the engine's wait status. A guest ends by itself once its supervisor is gone. */
 static int run_engine(const struct warden *warden, int lifeline)
 {
@@ -85,10 +104,11 @@ static _Noreturn void keep(const struct warden *warden, int lifeline)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         descriptor_release(fd);
     /* Asking docker for the image first would slow every start. */
-    if (descriptors_keep(kept, ARRAY_LEN(kept), &err) == 0 &&
+    if (descriptors_keep(kept, ARRAY_LEN(kept), &err) == 0 && set_volumes(warden, true) &&
         run_engine(warden, lifeline) == W_EXITCODE(ENGINE_FAILED, 0) && warden->needs_empty_image &&
         import_empty_image(warden) && lseek(warden->log, 0, SEEK_SET) == 0)
         (void)run_engine(warden, lifeline);
+    (void)set_volumes(warden, false);
     warden_remove_scratch(warden->scratch);
     _exit(0);
 }

@@ -7,6 +7,7 @@
 struct warden {
     const struct engine *engine;
     char *const *argv;
+    const struct shares *shares;
     const char *scratch;
     bool needs_empty_image;
     int standard; /* the engine's standard input and output, or -1 */

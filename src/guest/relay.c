@@ -3,9 +3,23 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/msg.h"
+#include "guest/keys.h"
 #include "net/network.h"
 
 #include <fcntl.h>
+
+static bool take_key(void *owner, uint8_t key)
+{
+    struct relay *relay = owner;
+    return keys_raise(tunnel_lane_fd(&relay->tunnel, LANE_TERMINAL), relay->channel.fd, key);
+}
+
+static void resize(struct relay *relay, const struct winsize *size)
+{
+    if (ioctl(tunnel_lane_fd(&relay->tunnel, LANE_TERMINAL), TIOCSWINSZ, size) == 0 &&
+        relay->start.head.kind.lacks_key_signals)
+        keys_raise_resize(relay->channel.fd);
+}
 
 static bool take_frame(void *owner, const struct frame *frame)
 {
@@ -22,7 +36,7 @@ static bool take_frame(void *owner, const struct frame *frame)
         (void)tunnel_add_lane(&relay->tunnel, frame->number, network_connect_inside(request.port),
                               LANE_BOTH);
     if (frame->kind == FRAME_RESIZE && frame_read(frame, &size, sizeof size))
-        (void)ioctl(tunnel_lane_fd(&relay->tunnel, LANE_TERMINAL), TIOCSWINSZ, &size);
+        resize(relay, &size);
     if (frame->kind != FRAME_CONTROL && frame->kind != FRAME_CHANNEL)
         return true;
     int socket = frame->kind == FRAME_CONTROL ? relay->control.fd : relay->channel.fd;
@@ -149,6 +163,7 @@ int relay_begin(struct relay *relay, struct launch *launch, struct error *err)
         loop_add(&relay->loop, watches[i]);
     }
     loop_add(&relay->loop, &relay->pulse);
+    relay->tunnel.on_key = relay->start.head.kind.lacks_key_signals ? take_key : NULL;
     /* What the gateway provides is part of the guest's files and of `start`. */
     if (msg_send(relay->control.fd, MSG_READY, NULL, 0) < 0 ||
         (errno = pthread_create(&relay->thread, NULL, serve, relay)) != 0)

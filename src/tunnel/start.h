@@ -16,10 +16,11 @@ enum guest_network {
 /* What a boundary says about its guest. */
 struct guest_kind {
     enum guest_network network;
-    bool guarded;       /* it runs the guard */
-    bool in_image;      /* its own variables are an image's, and lie beneath the command's */
-    bool checks_limits; /* it refuses to start unless its cgroup has the policy's limits */
-    bool caches_writes; /* its kernel does, so it syncs before it ends */
+    bool guarded;           /* it runs the guard */
+    bool in_image;          /* its own variables are an image's, and lie beneath the command's */
+    bool checks_limits;     /* it refuses to start unless its cgroup has the policy's limits */
+    bool caches_writes;     /* its kernel does, so it syncs before it ends */
+    bool lacks_key_signals; /* its terminals do */
     /* The user on the host. A guest that is root and `shifts` takes these in a user namespace, as
      * its files come from a server to which that user is root. */
     bool shifts;

@@ -82,6 +82,16 @@ static void lane_read(struct lane *lane)
     }
 }
 
+static void give_credit(struct lane *lane, size_t len)
+{
+    lane->owed += len;
+    if (lane->owed < LANE_WINDOW / 4)
+        return;
+    uint32_t credit = htonl((uint32_t)lane->owed);
+    tunnel_send(lane->tunnel, FRAME_CREDIT, lane->number, &credit, sizeof credit);
+    lane->owed = 0;
+}
+
 static void lane_write(struct lane *lane)
 {
     struct buf *pending = &lane->pending;
@@ -96,12 +106,7 @@ static void lane_write(struct lane *lane)
     buf_consume(pending, (size_t)len);
     if (pending->len == 0)
         buf_free(pending);
-    lane->owed += (size_t)len;
-    if (lane->owed < LANE_WINDOW / 4)
-        return;
-    uint32_t credit = htonl((uint32_t)lane->owed);
-    tunnel_send(lane->tunnel, FRAME_CREDIT, lane->number, &credit, sizeof credit);
-    lane->owed = 0;
+    give_credit(lane, (size_t)len);
 }
 
 static void lane_ready(void *owner, short happened)
@@ -186,7 +191,17 @@ static bool take_data(struct lane *lane, struct cursor data)
         return true;
     if (lane->shut || lane->pending.len + lane->owed + data.left > LANE_WINDOW)
         return false;
-    buf_add(&lane->pending, data.at, data.left);
+    const struct tunnel *tunnel = lane->tunnel;
+    if (lane->number != LANE_TERMINAL || !tunnel->on_key) {
+        buf_add(&lane->pending, data.at, data.left);
+        return true;
+    }
+    for (size_t i = 0; i < data.left; i++) {
+        if (tunnel->on_key(tunnel->owner, data.at[i]))
+            give_credit(lane, 1);
+        else
+            buf_add_char(&lane->pending, (char)data.at[i]);
+    }
     return true;
 }
 

@@ -18,6 +18,8 @@ struct tunnel {
     size_t most_payload;
     /* Returns false for a frame that the other end had no right to send. */
     bool (*on_frame)(void *owner, const struct frame *frame);
+    /* May be NULL. Returns true for a byte that is not to reach the terminal. */
+    bool (*on_key)(void *owner, uint8_t key);
     void *owner;
 
     bool closed;    /* nothing more arrives */

@@ -21,6 +21,7 @@ def _image_archive() -> bytes:
     names = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.add("/usr/bin", "bin", recursive=False)
         tar.add(busybox.resolve(), "bin/busybox")
         for name in set(names.split()) - {"busybox"}:
             link = tarfile.TarInfo(f"bin/{name}")
@@ -79,6 +80,7 @@ class Podman(Engine):
             f'[network]\nnetwork_config_dir = "{self.directory}/networks"\n')
         (self.directory / "storage.conf").write_text(
             f'[storage]\ndriver = "vfs"\ngraphroot = "{self.directory}/graph"\n'
+            f'rootless_storage_path = "{self.directory}/graph"\n'
             f'runroot = "{runtime}/storage"\n')
         self.env.update(XDG_RUNTIME_DIR=str(runtime),
                         CONTAINERS_CONF=str(self.directory / "containers.conf"),

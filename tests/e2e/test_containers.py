@@ -1,0 +1,123 @@
+"""What only engines and gVisor have: images, the hardening, limits, and what they refuse."""
+
+import pytest
+
+import walls
+from lab import paths, tools
+from lab.waiting import wait_for
+from walls import engine_named  # noqa: F401
+
+CONTAINER = ("--boundary", "container")
+GVISOR = ("--boundary", "gvisor")
+AS_ROOT = {"marks": pytest.mark.root}
+
+
+@pytest.fixture
+def engine(request, bawn, engine_named):  # noqa: F811
+    chosen = engine_named(request.param)
+    bawn.env.update(chosen.env)
+    yield chosen
+    wait_for(lambda: chosen.leftovers() == [], "the engine to hold nothing")
+
+
+@pytest.mark.parametrize("engine, wall", [
+    ("podman", CONTAINER), ("docker", CONTAINER), ("podman", GVISOR),
+    pytest.param("docker", GVISOR, **AS_ROOT)], indirect=["engine"], ids=str)
+def test_an_image_needs_nothing_in_it(bawn, engine, wall, net, workspace):
+    if "libc.so" in bawn.host("ldd", paths.BUILD / "libexec/bawn/bawn-init").stdout:
+        pytest.skip("this build links bawn-init dynamically")
+    allowed, other = net.http("allowed.test"), net.http("other.test")
+    bawn.write(".env", "made up")
+    bawn.write(".gitignore", ".env\n")
+    result = bawn.sh(
+        f"echo $FROM_IMAGE $(id -u); ls /usr; cat .env; wget -qO- {allowed.url}; "
+        f"wget -qO- {other.url}; touch /bin/x && echo changed; echo new >made; echo >.mcp.json; "
+        "echo x >/tmp/x; cat /tmp/x; exit 3",
+        *wall, "--image", engine.image(), "--allow-host", "allowed.test").check(3)
+    assert result.stdout == f"yes {bawn.uid}\nhello from allowed.test\nx\n"
+    assert not other.connections and not (workspace / ".mcp.json").exists()
+    assert (workspace / "made").read_text() == "new\n"
+
+
+@pytest.mark.parametrize("engine", ["docker"], indirect=True)
+def test_docker_is_hardened_and_a_killed_run_leaves_nothing(bawn, engine, workspace):
+    process = bawn.popen("run", *CONTAINER, "-c", "id -un; grep -E '^(CapBnd|NoNewPrivs|Seccomp):' "
+                         "/proc/1/status | tr -d '\\t\\n'; echo; cat")
+    assert process.stdout.readline() == f"{bawn.name}\n", process.stderr.read()
+    assert process.stdout.readline() == "CapBnd:0000000000000000NoNewPrivs:1Seccomp:2\n"
+    processes = walls.family(process.pid)
+    [scratch] = walls.scratch_of(processes)
+    shown = engine("inspect", "--format", "{{.HostConfig.NetworkMode}} {{.Config.User}} "
+                   "{{.HostConfig.ReadonlyRootfs}}", scratch.name)
+    assert shown == f"none {bawn.uid}:{bawn.gid} true\n"
+    process.kill()
+    wait_for(lambda: not any(map(walls.is_running, processes)), "its processes to end")
+    assert not scratch.exists()
+
+
+@pytest.mark.parametrize("engine", ["docker", pytest.param("root podman", **AS_ROOT)], indirect=True)
+def test_limits_hold_and_are_named(bawn, engine):
+    result = bawn.python("print(len(b'x' * (8 << 20)), flush=True); b'x' * (256 << 20)", *CONTAINER,
+                         "--memory", "64M", "--cpus", "1.5", "--pids", "64").check(137)
+    assert result.stdout == f"{8 << 20}\n" and "--memory" in result.stderr
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
+def test_a_limit_that_the_engine_ignores_is_refused(bawn, engine, workspace):
+    result = bawn.sh("touch ran", *CONTAINER, "--memory", "64M").check(125)
+    assert "memory" in result.stderr and not (workspace / "ran").exists()
+
+
+@pytest.mark.root
+def test_gvisor_holds_a_memory_limit(bawn):
+    tools.system("runsc")
+    result = bawn.python("print('ran', flush=True); b'x' * (600 << 20)", *GVISOR,
+                         "--memory", "200M").check(137)
+    assert result.stdout == "ran\n" and "--memory" in result.stderr
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
+def test_a_staged_container_and_its_time_limit(bawn, engine, workspace):
+    process = bawn.popen("run", *CONTAINER, "--stage", "--timeout", "1h", "-c", "echo new >made")
+    assert process.wait(timeout=60) == 0, process.stderr.read()
+    assert not (workspace / "made").exists()
+    bawn("stage", "apply").check()
+    assert (workspace / "made").read_text() == "new\n"
+    bawn.sh("trap '' TERM; sleep 100", *CONTAINER, "--timeout", "100ms").check(124)
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
+def test_a_container_ends_when_a_hidden_file_is_replaced(bawn, engine, workspace):
+    bawn.write("secret", "made up")
+    process = bawn.popen("run", *CONTAINER, "--deny-read", "secret", "-c", "echo up; cat")
+    assert process.stdout.readline() == "up\n"
+    bawn.write("draft", "made up again").rename(workspace / "secret")
+    assert process.wait(timeout=60) == 125 and "secret" in process.stderr.read()
+
+
+def test_gvisor_hides_a_replaced_file_and_keeps_a_conflict(bawn, workspace, outside):
+    tools.system("runsc")
+    secret = bawn.write(outside / "secret", "made up")
+    bawn.write("both", "old")
+    process = bawn.popen("run", *GVISOR, "--deny-read", secret, "-c",
+                         f"echo inside >both; echo >other; echo up; read _; cat {secret}")
+    assert process.stdout.readline() == "up\n"
+    bawn.write("both", "outside")
+    bawn.write(outside / "draft", "made up again").rename(secret)
+    supervisor = walls.family(process.pid)[1]
+    wait_for(lambda: f" {secret} " in (supervisor / "mountinfo").read_text(), "the new cover")
+    out, err = process.communicate("\n", timeout=60)
+    assert (process.returncode, out) == (125, "") and "bawn stage diff" in err
+    assert (workspace / "both").read_text() == "outside" and (workspace / "other").exists()
+    assert "already holds changes" in bawn.sh("true", *GVISOR).check(125).stderr
+    bawn("stage", "apply", "--force", "both").check()
+    assert (workspace / "both").read_text() == "inside\n"
+
+
+@pytest.mark.parametrize("flags", [
+    ("--image", "x"), (*CONTAINER, "--allow-weaker", "guard"), (*GVISOR, "--pids", "99"),
+    (*GVISOR, "--allow-socket", "/run/x.sock"), (*GVISOR, "--allow-device", "/dev/fuse"),
+    (*GVISOR, "--allow-write", "~/.notes")], ids=" ".join)
+def test_what_a_boundary_cannot_hold_is_refused_by_name(bawn, workspace, flags):
+    result = bawn.sh("touch ran", *flags).check(125)
+    assert f"cannot hold {flags[-2]}" in result.stderr and not (workspace / "ran").exists()
