@@ -29,7 +29,7 @@ static const char FIXED[] =
 #define KVM_PATH "/proc/self/fd/7"
 
 /* A panic or an oops ends QEMU. Errors are all that the console shows. */
-static const char BOOT[] = "console=ttyS0 loglevel=3 panic=-1 oops=panic reboot=t pci=off "
+static const char BOOT[] = "console=ttyS0 edd=off loglevel=3 panic=-1 oops=panic reboot=t pci=off "
                            "cryptomgr.notests lsm=landlock,yama";
 
 static uint64_t megabytes(const struct vm_settings *settings)

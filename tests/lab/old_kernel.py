@@ -53,7 +53,8 @@ def _show(source: Path, target: Path) -> None:
 
 
 def _make_root(root: Path, arguments: list[str]) -> None:
-    for name in ("proc", "sys", "dev", "tmp", "run", "var/tmp", "srv", "out", "root"):
+    for name in ("proc", "sys", "dev", "tmp", "run", "var/tmp", "srv", "out", "root",
+                 "compiled"):
         (root / name).mkdir(parents=True)
     (root / "var/run").symlink_to("/run")
     for name in ("usr", "etc", "bin", "sbin", "lib", "lib64"):

@@ -81,5 +81,5 @@ def command(initramfs: Path, files: int, boot: str, megabytes: int,
         "-chardev", f"socket,id=files,fd={files}",
         "-device", "vhost-user-fs-device,chardev=files,tag=root", *more,
         "-kernel", str(tools.kernel()), "-initrd", str(initramfs),
-        "-append", "console=ttyS0 loglevel=3 panic=-1 reboot=t pci=off cryptomgr.notests "
+        "-append", "console=ttyS0 edd=off loglevel=3 panic=-1 reboot=t pci=off cryptomgr.notests "
                    f"{clock} {boot}"]
