@@ -235,6 +235,8 @@ be repeated. A switch also takes *=false*, which undoes a lower layer's.
 *limits.tmpSize*, *--tmp-size* _SIZE_
 	The size of the private /tmp.
 
+Each limit also takes *none*, which lifts the one that a lower layer set.
+
 *user*, *--user* _USER_
 	The user that root runs the command as.
 

@@ -103,6 +103,21 @@ static int make_groups(const struct policy *policy, struct limits *limits, struc
     return 0;
 }
 
+/* A flag is simply left out, and nothing lifts a managed limit. */
+static void suggest_lifting(const struct policy *policy, struct error *err)
+{
+    autobuf struct buf flags = {0};
+    for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
+        const struct rule *rule = policy_get(policy, CONTROLLERS[i].key);
+        if (rule && rule->origin.layer < LAYER_FLAG)
+            buf_printf(&flags, " %s none", key_flag(rule->key));
+    }
+    autofree char *fix = xstrdup(err->fix);
+    if (flags.len > 0)
+        error_set_fix(err, "%s%sto run with no such limit, pass%s", fix, *fix ? "; " : "",
+                      flags.data);
+}
+
 int limits_create(const struct policy *policy, struct limits **limits, struct error *err)
 {
     *limits = NULL;
@@ -124,6 +139,7 @@ int limits_create(const struct policy *policy, struct limits **limits, struct er
         *limits = made;
         return 0;
     }
+    suggest_lifting(policy, err);
     limits_free(made);
     return -1;
 }

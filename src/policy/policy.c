@@ -39,6 +39,11 @@ bool key_is_list(enum key key)
     return keys[key].form == FORM_LIST;
 }
 
+bool key_is_limit(enum key key)
+{
+    return keys[key].place && starts_with(keys[key].place, "limits.");
+}
+
 enum key key_find(const char *place)
 {
     for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {

@@ -68,6 +68,9 @@ struct rule {
     json_t *detail;
 };
 
+/* The number of a limit that is "none". A loaded policy has no rules left for such a limit. */
+#define NO_LIMIT UINT64_MAX
+
 struct rule_list {
     struct rule *rules;
     size_t count;
@@ -114,6 +117,7 @@ const char *key_place(enum key key);
 const char *key_flag(enum key key);
 enum key_type key_type(enum key key);
 bool key_is_list(enum key key);
+bool key_is_limit(enum key key);
 /* KEY_NONE if no key has that place. */
 enum key key_find(const char *place);
 /* "default", "profile", "user", "workspace", "named", "flag" or "managed". */

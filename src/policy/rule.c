@@ -43,6 +43,10 @@ static int parse_count(struct rule *rule, uint64_t most, struct error *err)
 static int parse_value(struct rule *rule, struct error *err)
 {
     const char *text = rule->text;
+    if (key_is_limit(rule->key) && streq(text, "none")) {
+        rule->number = NO_LIMIT;
+        return 0;
+    }
     switch (key_type(rule->key)) {
     case TYPE_PATH:
     case TYPE_FILE:

@@ -291,6 +291,16 @@ static void explain_idle_grants(struct policy *policy)
     }
 }
 
+static void drop_lifted_limits(struct policy *policy)
+{
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        const struct rule *rule = key_is_limit(key) ? policy_get(policy, key) : NULL;
+        bool lifted = rule && rule->number == NO_LIMIT;
+        while (lifted && policy->lists[key].count > 0)
+            policy_remove(policy, key, 0);
+    }
+}
+
 int policy_finish(struct loader *loader, struct error *err)
 {
     struct policy *policy = loader->policy;
@@ -304,6 +314,7 @@ int policy_finish(struct loader *loader, struct error *err)
     keep_last_masks(policy, KEY_SECRET_FILE);
     remove_rules(policy, KEY_SECRET_ENV, is_denied_outright, NULL);
     remove_rules(policy, KEY_SECRET_FILE, is_denied_outright, NULL);
+    drop_lifted_limits(policy);
     explain_idle_rules(policy);
     explain_idle_grants(policy);
     return check_open_walls(loader, err);

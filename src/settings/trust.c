@@ -93,7 +93,7 @@ bool rule_narrows(const struct policy *policy, const struct rule *rule)
     case KEY_TIMEOUT:
         return !current || rule->number <= current->number;
     case KEY_TMP_SIZE:
-        return current && rule->number <= current->number;
+        return current && current->number != NO_LIMIT && rule->number <= current->number;
     default:
         return false;
     }

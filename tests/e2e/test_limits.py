@@ -253,3 +253,27 @@ def test_the_unattended_profile(bawn, parents, net, home, workspace):
     assert not (workspace / "page").exists() and statuses(bawn) == {"page": "added"}
     [record] = (home / ".local/state/bawn/events").glob("*/*.jsonl")
     assert any("other.test" in str(json.loads(line)) for line in record.read_text().splitlines())
+
+
+@pytest.mark.needs_root
+def test_the_unattended_profile_runs_without_cgroups_as_its_refusal_says(bawn, parents):
+    refused = bawn.sh("touch made", "--profile", "unattended").check(125)
+    lifts = refused.stderr.rpartition("pass ")[2].split()
+    assert lifts == ["--memory", "none", "--pids", "none", "--cpus", "none"]
+    bawn.sh("touch made", "--profile", "unattended", *lifts).check()
+    assert statuses(bawn) == {"made": "added"}
+
+
+def test_none_lifts_a_limit_but_not_from_an_untrusted_file(bawn, home):
+    bawn.write(home / ".config/bawn/settings.json", {"limits": {"tmpSize": "1M"}})
+    lifting = {"limits": {"tmpSize": "none", "pids": "none"}}
+    bawn.write(".bawn.json", lifting)
+    fill = "head -c 2M /dev/zero > /tmp/file; echo $?"
+    assert bawn.sh(fill).stdout == "1\n"
+    assert bawn.sh(fill, "--tmp-size", "none").stdout == "0\n"
+    assert bawn.sh(fill, "--settings", bawn.settings(lifting)).stdout == "0\n"
+
+
+def test_none_does_not_lift_a_managed_limit(bawn, etc):
+    etc.write("bawn/managed.json", json.dumps({"limits": {"timeout": "200ms"}}))
+    bawn.run("--timeout", "none", "--", "sleep", "20").check(124)
