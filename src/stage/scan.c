@@ -39,14 +39,14 @@ static bool is_carried(uint64_t mode)
     return S_ISREG(mode) || S_ISLNK(mode) || S_ISDIR(mode);
 }
 
-/* A file that was copied up has this mark, so if the real one is gone the user removed it. A file
- * renamed inside has the mark too, hence the look at the real directory's time. */
+/* A file or directory that was copied up has this mark, so if the real one is gone the user removed
+ * it. A file renamed inside has the mark too, hence the look at the real directory's time. */
 static bool was_removed(const struct scan *scan, const struct level *level, const char *name)
 {
     struct identity parent;
     if (identify(level->real, ".", &parent) < 0 || parent.changed <= scan->baseline->since)
         return false;
-    autoclose int fd = open_regular(level->upper, name);
+    autoclose int fd = open_below(level->upper, name, O_RDONLY);
     return fd >= 0 && fgetxattr(fd, "user.overlay.origin", NULL, 0) >= 0;
 }
 
@@ -57,7 +57,7 @@ static struct original first_sight(const struct scan *scan, const struct level *
     const char *name = path_name(change->path);
     struct original original = {.identity = *real};
     if (real->mode == 0)
-        original.changed = S_ISREG(change->staged.mode) && was_removed(scan, level, name);
+        original.changed = change->staged.mode && was_removed(scan, level, name);
     else if (!S_ISDIR(real->mode))
         original.changed = level->moved || real->changed > scan->baseline->since;
     if (!change->in_layer || original.changed)

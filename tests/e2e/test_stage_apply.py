@@ -220,3 +220,15 @@ def test_a_change_inside_a_hole_is_seen(bawn, workspace):
     assert changes(bawn)["sparse"]["binary"]
     bawn("stage", "apply").check()
     assert (workspace / "sparse").read_bytes().strip(b"\0") == b"x\n"
+
+
+def test_a_directory_that_the_user_moved_during_the_run_does_not_come_back(bawn, workspace):
+    bawn.write("old/deep/file", "one\n")
+    running = start_waiting(bawn, "echo two > old/deep/file; mkdir made; echo x > made/file",
+                            "--stage")
+    bawn.host_sh("mv old new")
+    running.communicate()
+    assert "not applied: old: it has changed" in bawn("stage", "apply").check(1).stderr
+    assert not (workspace / "old").exists() and (workspace / "made/file").exists()
+    bawn("stage", "apply", "--force", "old").check()
+    assert (workspace / "old/deep/file").read_text() == "two\n"
