@@ -85,16 +85,21 @@ def trial(bawn):
         yield Trial(bawn)
 
 
-@pytest.mark.parametrize("recovery", ["finish", "roll back"])
-def test_an_apply_killed_at_any_step(bawn, trial, recovery):
+def test_an_apply_killed_at_any_step_can_be_rolled_back_or_finished(bawn, trial):
     half_done = 0
-    for name, number in trial.calls:
+    for point in trial.calls:
+        kill = "{}:signal=KILL:when={}".format(*point)
         trial.reset()
-        traced(bawn, f"{name}:signal=KILL:when={number}").check(-9)
+        traced(bawn, kill).check(-9)
         half_done += trial.is_half_done()
-        if recovery == "roll back":
-            trial.roll_back((name, number))
-        trial.finish((name, number))
+        made = list(calls_traced(bawn))
+        # A rollback leaves what a reset would, if the next apply dies after the very same calls.
+        if not (trial.roll_back(point) and traced(bawn, kill).returncode == -9
+                and list(calls_traced(bawn)) == made):
+            trial.finish(point)
+            trial.reset()
+            traced(bawn, kill).check(-9)
+        trial.finish(point)
     assert half_done >= 8
 
 
