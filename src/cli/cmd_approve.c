@@ -93,8 +93,9 @@ static bool put_to_user(const json_t *question)
     /* What was typed before this question appeared was meant for another. */
     (void)tcflush(STDIN_FILENO, TCIFLUSH);
     print_question(question);
-    (void)printf("Allow it? [o]nce, for this [r]un, %s[N]o: ",
-                 json_object_get(question, "request") ? "" : "[a]lways, ");
+    (void)printf(
+        "Allow it? [o]nce, %s%s[N]o: ", json_object_get(question, "once") ? "" : "for this [r]un, ",
+        json_object_get(question, "request") ? "" : "[a]lways, ");
     (void)fflush(stdout);
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     while (poll(&input, 1, LOOK_EVERY_MS) <= 0) {

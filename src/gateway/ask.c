@@ -31,7 +31,8 @@ static void on_end(int fd, short what, void *arg)
     ended.done(ended.arg, ended.allowed);
 }
 
-struct ask *ask_start(const struct conn *conn, const char *request, ask_done *done, void *arg)
+struct ask *ask_start(const struct conn *conn, const struct asked_request *request, ask_done *done,
+                      void *arg)
 {
     struct gateway *gateway = conn->gateway;
     if (!gateway->asks)
@@ -47,9 +48,10 @@ struct ask *ask_start(const struct conn *conn, const char *request, ask_done *do
     }
     watch_add(ask->end, ASK_TIMEOUT_MS);
     outbox_send(gateway, MSG_ASK,
-                json_pack("{s:I, s:o, s:i, s:o*}", "id", ask->id, "host",
+                json_pack("{s:I, s:o, s:i, s:o*, s:o*}", "id", ask->id, "host",
                           json_from_text(conn->host.text), "port", conn->port, "request",
-                          request ? json_from_text(request) : NULL));
+                          request ? json_from_text(request->text) : NULL, "once",
+                          request && request->only_once ? json_true() : NULL));
     return ask;
 }
 

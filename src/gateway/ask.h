@@ -5,9 +5,15 @@
 
 typedef void ask_done(void *arg, bool allowed);
 
-/* Asks about the connection's target, or, if `request` ("METHOD URL") is not NULL, about that.
+struct asked_request {
+    const char *text; /* "METHOD URL", and whatever else the user must know */
+    bool only_once;   /* a yes may not outlast this request */
+};
+
+/* Asks about the connection's target, or, if `request` is not NULL, about that.
  * Calls `done` once, from the loop and never from this call. No answer in time means no. */
-struct ask *ask_start(const struct conn *conn, const char *request, ask_done *done, void *arg);
+struct ask *ask_start(const struct conn *conn, const struct asked_request *request, ask_done *done,
+                      void *arg);
 /* `done` is not called. Takes NULL too. */
 void ask_cancel(struct ask *ask);
 /* Takes the body of a MSG_ANSWER. */

@@ -146,15 +146,49 @@ static void pass_rules(struct exchange *exchange, const struct verdict *verdict)
     reviewer->review(session_gateway(exchange->session), exchange, &review);
 }
 
+/* The rules may have changed while the user thought, and a deny beats a yes. */
+static void pass_approved(struct exchange *exchange)
+{
+    if (!check_host(exchange))
+        return;
+    const struct request facts = facts_of(exchange);
+    const struct verdict now =
+        verdict_request_on_host(&exchange->session->conn->rules->policy, &facts);
+    if (now.outcome == OUTCOME_DENY)
+        deny(exchange, REFUSAL_RULE, &now);
+    else
+        pass_rules(exchange, &(struct verdict){.outcome = OUTCOME_ALLOW, .reason = "approved"});
+}
+
 static void on_answer(void *arg, bool allowed)
 {
     struct exchange *exchange = arg;
     exchange->ask = NULL;
     if (allowed)
-        pass_rules(exchange, &(struct verdict){.outcome = OUTCOME_ALLOW, .reason = "approved"});
+        pass_approved(exchange);
     else
         deny(exchange, REFUSAL_RULE, &(struct verdict){.reason = "the request was not approved"});
     session_wake(exchange->session);
+}
+
+/* The method alone would let a write pass for a read, or ride on the answer to one. */
+static const char *hidden_effect(const struct http_request *head)
+{
+    if (overrides_method(&head->fields))
+        return " (with a header that overrides the method)";
+    if (head->upgrade)
+        return " (with a protocol upgrade)";
+    bool looks_like_read = streq(head->method, "GET") || streq(head->method, "HEAD");
+    return looks_like_read && head->has_body ? " (with a body)" : "";
+}
+
+static void ask_user(struct exchange *exchange, const struct rule *rule)
+{
+    const char *lasts = rule ? rule_detail(rule, "yesLasts") : NULL;
+    autofree char *text = xasprintf("%s%s", exchange->label, hidden_effect(&exchange->request));
+    const struct asked_request request = {text, lasts && streq(lasts, "request")};
+    exchange->stage = EXCHANGE_WAITING;
+    exchange->ask = ask_start(exchange->session->conn, &request, on_answer, exchange);
 }
 
 static void apply_rules(struct exchange *exchange)
@@ -172,8 +206,7 @@ static void apply_rules(struct exchange *exchange)
     if (verdict_allows(&verdict)) {
         pass_rules(exchange, &verdict);
     } else if (verdict.outcome == OUTCOME_ASK) {
-        exchange->stage = EXCHANGE_WAITING;
-        exchange->ask = ask_start(conn, exchange->label, on_answer, exchange);
+        ask_user(exchange, verdict.rule);
     } else {
         deny(exchange, verdict_is_ambiguous(&verdict) ? REFUSAL_AMBIGUOUS : REFUSAL_RULE, &verdict);
     }

@@ -17,6 +17,11 @@ static json_int_t number_of(const json_t *message, const char *field)
     return json_integer_value(json_object_get(message, field));
 }
 
+static bool is_once_only(const json_t *question)
+{
+    return json_is_true(json_object_get(question, "once"));
+}
+
 static void settle(struct questions *questions, size_t index, const char *answer, bool allow)
 {
     struct question settled = questions->waiting[index];
@@ -65,7 +70,7 @@ static char *describe(const json_t *asked)
 bool questions_add(struct questions *questions, const json_t *asked)
 {
     autofree char *subject = describe(asked);
-    if (subject && strv_contains(&questions->approved, subject)) {
+    if (subject && !is_once_only(asked) && strv_contains(&questions->approved, subject)) {
         box_answer(questions->box, number_of(asked, "id"), true);
         return true;
     }
@@ -104,6 +109,10 @@ int questions_answer(struct questions *questions, const json_t *message, struct 
         at++;
     if (at == questions->count)
         return fail(err, "that question is not waiting for an answer");
+    if (lasts && is_once_only(questions->waiting[at].message)) {
+        error_set(err, 0, "the rule's \"yesLasts\" lets a yes last for one request only");
+        return fail_with_fix(err, "answer once or no");
+    }
     if (streq(answer, "always") && keep_for_good(questions, &questions->waiting[at], err) < 0)
         return -1;
     autofree char *subject = xstrdup(questions->waiting[at].subject);

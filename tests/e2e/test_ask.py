@@ -118,6 +118,42 @@ def test_what_is_never_asked(bawn, net, network):
     assert job.next("question", "event")["event"]["outcome"] == "deny"
 
 
+def test_a_yes_that_lasts_one_request(bawn, net):
+    server = net.https("a.lab.test")
+    rule = {"path": "a.lab.test", "yesLasts": "request"}
+    job = Job(bawn, "--ask", "--allow-host", "a.lab.test", "--settings",
+              bawn.settings({"network": {"askRead": [rule]}}))
+    for count in range(2):
+        answer = {"type": "answer", "id": job.ask(server.url)["id"]}
+        assert job.send({**answer, "answer": "run"})["type"] == "error"
+        assert len(server.requests) == count
+        assert job.send({**answer, "answer": "once"})["type"] == "ok" and job.reached()
+
+
+@pytest.mark.parametrize("options, shown", [("-H X-HTTP-Method-Override:DELETE", "overrides"),
+                                            ("-X GET -d data", "with a body")])
+def test_the_answer_to_a_read_does_not_cover_a_write_spelled_get(bawn, net, options, shown):
+    server = net.https("a.lab.test")
+    job = Job(bawn, "--ask", "--allow-host", "a.lab.test", "--settings",
+              bawn.settings({"network": {"askRead": ["a.lab.test"]}}))
+    job.send({"type": "answer", "id": job.ask(server.url)["id"], "answer": "run"})
+    assert job.reached() and job.fetch(server.url)
+    question = job.ask(f"{options} {server.url}")
+    job.send({"type": "answer", "id": question["id"], "answer": "no"})
+    assert shown in question["request"] and not job.reached() and len(server.requests) == 2
+
+
+def test_a_deny_that_came_while_a_request_waited_beats_a_yes(bawn, net):
+    server = net.https("a.lab.test")
+    job = Job(bawn, "--ask", "--allow-host", "a.lab.test", "--settings",
+              bawn.settings({"network": {"askRead": ["a.lab.test"]}}))
+    for denied in ([], ["a.lab.test"]):
+        question = job.ask(server.url)
+        assert job.update(deniedDomains=denied)["type"] == "ok"
+        job.send({"type": "answer", "id": question["id"], "answer": "once"})
+        assert job.reached() == (not denied) and len(server.requests) == 1
+
+
 def test_a_request_rule_asks(bawn, net):
     server = net.https("a.lab.test")
     job = Job(bawn, "--ask", "--allow-host", "a.lab.test", "--settings",
