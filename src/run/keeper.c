@@ -11,6 +11,7 @@
 
 enum {
     WAIT_FOR_FIRST_GUEST_MS = 5000,
+    SHORTEST_SECRET = 6, /* a shorter value would match by chance */
 };
 
 struct guest {
@@ -83,6 +84,30 @@ static void dismiss(struct guest *guest, int exit_status)
     note_if_idle(keeper);
 }
 
+static const char *value_in(const struct strv *environment, const char *name)
+{
+    size_t len = strlen(name);
+    for_each_string (variable, environment)
+        if (starts_with(*variable, name) && (*variable)[len] == '=')
+            return *variable + len + 1;
+    return NULL;
+}
+
+/* The gateway masks copies of a secret only in the first command's variables. It keeps the real
+ * values to itself, so here each is known by the variable that this command brought it in. */
+static void withhold_copies(const struct policy *policy, const struct strv *inherited,
+                            struct strv *environment)
+{
+    for_each_rule (rule, policy, KEY_SECRET_ENV) {
+        const char *real = value_in(inherited, rule->text);
+        if (!real || strlen(real) < SHORTEST_SECRET)
+            continue;
+        for (size_t i = environment->count; i-- > 0;)
+            if (strstr(strchrnul(environment->items[i], '='), real))
+                strv_remove(environment, i);
+    }
+}
+
 static int start_job(struct guest *guest, const struct msg *msg, struct error *err)
 {
     struct keeper *keeper = guest->keeper;
@@ -93,6 +118,7 @@ static int start_job(struct guest *guest, const struct msg *msg, struct error *e
     order->environment = (struct strv){0};
     run_environment(keeper->box->policy, inherited.items ? inherited.items : (char *[]){NULL},
                     &order->environment);
+    withhold_copies(keeper->box->policy, &inherited, &order->environment);
     for_each_string (change, &keeper->box->provided)
         environment_change(&order->environment, *change);
     if (report_open(keeper->box->policy, order->argv.items, &guest->record, err) < 0 ||

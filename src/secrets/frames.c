@@ -3,6 +3,7 @@
 enum {
     GRPC_HEAD = 5,
     GRPC_COMPRESSED = 0x01,
+    GRPC_TRAILERS = 0x82, /* gRPC-Web's flag and Connect's */
 
     WS_FINAL = 0x80,
     WS_EXTENSIONS = 0x70,
@@ -43,6 +44,9 @@ static int begin_grpc(struct frames *frames, struct buf *out, struct error *err)
 {
     if (frames->head[0] & GRPC_COMPRESSED)
         return fail(err, "a compressed gRPC message cannot be checked for secrets");
+    /* A message's head is not searched, so text under this content type must not pass for one. */
+    if (frames->head[0] & ~GRPC_TRAILERS)
+        return fail(err, "a malformed gRPC message cannot be checked for secrets");
     frames->left = number_from(frames, 1);
     buf_add(out, frames->head, frames->head_len);
     return 0;

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "policy/request.h"
 #include "policy/verdict.h"
 #include "report/event.h"
 #include "secrets/exposure.h"
@@ -172,6 +173,25 @@ static int mask_other_variables(const struct secrets *secrets, const struct poli
     return result;
 }
 
+/* Otherwise all that the user sees is the host turning the stand-in down. */
+static void warn_if_excluded(const struct secrets *secrets, const struct policy *policy,
+                             const struct entry *entry)
+{
+    const json_t *hosts = json_object_get(entry->how, "injectHosts");
+    for (size_t i = 0; json_is_string(json_array_get(hosts, i)); i++) {
+        const char *text = json_string_value(json_array_get(hosts, i));
+        struct host host;
+        uint16_t port = 0;
+        struct error wildcard;
+        if (host_parse_with_port(text, strlen(text), &host, &port, &wildcard) < 0 ||
+            !request_host_is_excluded(policy, &host, port ? port : 443))
+            continue;
+        autofree char *reason =
+            xasprintf("not injected for %s, which is in network.tlsTerminate.excludeDomains", text);
+        vault_warn(secrets, entry->name, reason);
+    }
+}
+
 int vault_fill(struct secrets *secrets, const struct policy *policy, struct error *err)
 {
     secrets->slot_count = secrets->entries.count;
@@ -189,6 +209,8 @@ int vault_fill(struct secrets *secrets, const struct policy *policy, struct erro
                          : fill_from_variable(secrets, policy, entry, err);
         if (result < 0)
             return fail_within(err, "secret %s", entry->name);
+        if (secrets->slots[i].values)
+            warn_if_excluded(secrets, policy, entry);
     }
     return secrets->slot_count > 0 ? mask_other_variables(secrets, policy, err) : 0;
 }

@@ -113,7 +113,8 @@ def fail(request, context):
     print(key, flush=True)
     context.abort(grpc.StatusCode.NOT_FOUND, key)
 def echo(requests, context):
-    yield from requests
+    key = dict(context.invocation_metadata())["x-key"].encode()
+    yield from (key if request == b"key" else request for request in requests)
     context.set_trailing_metadata([("x-sum", "1")])
 def wait(request, context):
     context.add_callback(lambda: print("cancelled", flush=True))
@@ -138,10 +139,13 @@ try:
 except grpc.RpcError as error:
     print(error.code().name, error.details() == key)
 outgoing = queue.Queue()
-call = channel.stream_stream("/t/echo")(iter(outgoing.get, None), timeout=20)
+call = channel.stream_stream("/t/echo")(iter(outgoing.get, None), timeout=20,
+                                        metadata=[("x-key", key)])
 for message in (b"one", os.urandom(2 << 20)):
     outgoing.put(message)
     print(next(call) == message)
+outgoing.put(b"key")
+print(next(call) == key.encode())
 outgoing.put(None)
 print(list(call), call.code().name, dict(call.trailing_metadata()))
 call = channel.unary_stream("/t/wait")(b"", timeout=60)
@@ -158,7 +162,7 @@ def test_grpc_streams_trailers_and_cancellation(bawn, net, ca):
     net.wait_for_port("a.test", 443)
     run = bawn.popen("run", *SECRET, "--", "/usr/bin/python3", "-c", GRPC_CLIENT,
                      env={"TOKEN": REAL})
-    assert [run.stdout.readline().strip() for _ in range(5)] == [
-        "NOT_FOUND True", "True", "True", "[] OK {'x-sum': '1'}", "True"]
+    assert [run.stdout.readline().strip() for _ in range(6)] == [
+        "NOT_FOUND True", "True", "True", "True", "[] OK {'x-sum': '1'}", "True"]
     assert [server.stdout.readline().strip() for _ in range(2)] == [REAL, "cancelled"]
     assert run.poll() is None

@@ -90,3 +90,12 @@ def test_bad_settings_are_reported_and_start_nothing(bawn, workspace):
     assert "filesystem" in result.check(125).stderr
     assert "--name" in bawn.run("--name", "a/b", "touch", "ran").check(125).stderr
     assert not is_kept() and not (workspace / "ran").exists()
+
+
+def test_a_later_command_gets_no_copy_of_a_secret(bawn):
+    real, flags = "made-up-3f9c2b7e41d8a605", (*NAME, "--secret", "TOKEN=api.test")
+    first = {"TOKEN": real, "EARLY": f"a:{real}"}
+    stand_in = bawn.sh("echo $TOKEN", *flags, env=first).check().stdout.strip()
+    later = bawn.sh("echo $TOKEN,$EARLY,$LATE,$COLOUR", *flags,
+                    env={**first, "LATE": f"b:{real}", "COLOUR": "red"})
+    assert stand_in != real and later.stdout == f"{stand_in},a:{stand_in},,red\n"

@@ -272,3 +272,10 @@ def test_a_jwt_can_be_decoded_inside_and_is_whole_upstream(bawn, net):
     claims = json.loads(base64.urlsafe_b64decode(result.stdout.split(".")[1] + "=="))
     assert claims["plan"] == "team" and claims["sub"] != "a-person"
     assert keys(api) == [token]
+
+
+def test_a_host_that_is_excluded_from_termination_gets_no_secret_and_a_warning(bawn, net):
+    api = net.https("api.test")
+    flags = settings(bawn, {"tlsTerminate": {"excludeDomains": ["api.test"]}})
+    result = bawn.sh(f"{SEND} {api.url}", *SECRET, *flags, env=ENV).check()
+    assert len(keys(api)) == 1 and keys(api) != [REAL] and "excludeDomains" in result.stderr

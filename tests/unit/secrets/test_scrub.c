@@ -200,6 +200,9 @@ static void test_end_of_a_message_releases_what_is_held(void **state)
     assert_int_equal(scrub_in_steps(grpc, BYTES("\0\0\0\0\x28" REAL), 3, &out, &rig.err), 0);
     assert_string_equal(out.data + 5, rig_seen(&rig, "TOKEN"));
     assert_int_equal(scrub_in_steps(grpc, BYTES("\1\0\0\0\1x"), 9, &out, &rig.err), -1);
+    autoinjection struct injection *text =
+        answer(&rig, "", "Content-Type:application/grpc", RESPONSE_FILTERED);
+    assert_int_equal(scrub_in_steps(text, BYTES("\"" REAL), 64, &out, &rig.err), -1);
     autoinjection struct injection *socket = answer(&rig, "", "websocket", RESPONSE_FILTERED);
     assert_passes(socket, BYTES("\x81\4ping"), BYTES("\x81\4ping"));
     assert_int_equal(scrub_in_steps(socket, BYTES("\xc1\1x"), 9, &out, &rig.err), -1);
