@@ -155,6 +155,14 @@ def test_pip_reads_a_private_index(bawn, net):
     assert "thing (1.2)" in result.stdout
 
 
+def test_rustls_trusts_the_authority(bawn, net):
+    """Cargo's TLS is curl's. uv has Rust's own, with its stricter reading of certificates."""
+    server = net.https("api.test", guarded(lambda _: "print('fetched')"))
+    result = bawn.sh(f'{tools.conda("uv")} run -q --no-cache --no-project -p /usr/bin/python3 '
+                     '"https://me:$TOKEN@api.test/script.py"', *SECRET, env=ENV).check()
+    assert result.stdout == "fetched\n" and server.requests
+
+
 def test_gh_lists_pull_requests(bawn, net):
     listed = {"totalCount": 1, "nodes": [{"number": 7, "title": "Mend the gate"}]}
     github = net.https("api.github.com", lambda _: Response(
