@@ -17,7 +17,7 @@ struct journal {
 /* As root. The journal lasts as long as the process. */
 MUST_USE int journal_open(struct journal *journal, const struct policy *policy, struct error *err);
 void journal_note(struct journal *journal, const char *text);
-/* `journal` is a struct journal. */
-void journal_event(void *journal, const json_t *event);
+/* `owner` is the journal. */
+void journal_event(void *owner, const json_t *event);
 void journal_drop(struct journal *journal, const struct drop *drop);
 void journal_finish(struct journal *journal, int status);

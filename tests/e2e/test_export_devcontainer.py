@@ -1,4 +1,4 @@
-"""bawn export devcontainer, what all exports share, and the result under the real CLI and Docker."""
+"""bawn export devcontainer, what all exports share, and the result under the CLI and Docker."""
 
 import contextlib
 import json
@@ -77,7 +77,8 @@ def test_each_rule_is_carried_or_named(bawn, workspace):
     assert {"--memory=1073741824", "--cpus=1.500", "--publish=127.0.0.1:8000:8000"} <= set(
         definition["runArgs"])
     assert load(bawn, "firewall.json")["network"]["deniedDomainReasons"]["bad.allowed.test"] == ODD
-    for status, *question in [(0, "connect", "x.allowed.test:443"), (1, "connect", "x.allowed.test:22"),
+    for status, *question in [(0, "connect", "x.allowed.test:443"),
+                              (1, "connect", "x.allowed.test:22"),
                               (1, "connect", "bad.allowed.test:443"),
                               (0, "connect", "api.anthropic.com:443"),
                               (1, "request", "POST", "https://docs.allowed.test/")]:
@@ -109,7 +110,9 @@ def test_the_real_cli_starts_it_and_verify_passes(bawn, net, workspace):
     definition["runArgs"] += ["--network=lab", f"--dns={machine.NAMESERVER}"]
     bawn.write(".devcontainer/devcontainer.json", definition)
 
-    with contextlib.closing(engines.Docker("overlay2")) as docker, contextlib.ExitStack() as cleanup:
+    with contextlib.ExitStack() as cleanup:
+        docker = cleanup.enter_context(contextlib.closing(engines.Docker("overlay2")))
+
         def devcontainer(command, *words):
             return bawn.host(*cli, command, "--workspace-folder", workspace, *words,
                              env={**docker.env, "TMPDIR": bawn.outside}, timeout=170)
@@ -123,7 +126,8 @@ def test_the_real_cli_starts_it_and_verify_passes(bawn, net, workspace):
         inside = devcontainer("exec", "sh", "-c", f"""
             printf '%s\\n' "$TEXT"; id -un; id -u; cat /installed; grep nameserver /etc/resolv.conf
             echo signed in >"$CLAUDE_CONFIG_DIR/sign-in"; echo made >made
-            curl -s {allowed.url}; curl -s {other.url}; echo $?; curl -s https://{other.address}; echo $?
+            curl -s {allowed.url}; curl -s {other.url}; echo $?
+            curl -s https://{other.address}; echo $?
             for file in /etc/bawn/firewall.json /etc/claude-code/managed-settings.json \\
                         .devcontainer/firewall.json /usr/local/bin/bawn; do
                 test -r $file && ! test -w $file && echo out of reach

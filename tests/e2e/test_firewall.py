@@ -113,8 +113,8 @@ def test_addresses_rotate_and_a_neighbour_is_refused(box, net):
     assert not secure.connections and len(first.requests) == 1
     net.dns.records["allowed.test"] = [second.address]
     # The gateway keeps an answer for some seconds.
-    wait_for(lambda: second.name in fetch(box, "http://allowed.test/[1-2]", "--no-globoff", "--rate",
-                                          "2/s").stdout, "the new address")
+    slowly = ("http://allowed.test/[1-2]", "--no-globoff", "--rate", "2/s")
+    wait_for(lambda: second.name in fetch(box, *slowly).stdout, "the new address")
 
 
 def test_ipv6_and_address_rules(box, net):
@@ -164,6 +164,15 @@ def test_no_query_or_datagram_leaves(box, net):
     assert ports
     assert ask(box, "secret.leak.test", source=ports[0]) == "PermissionError"
     assert net.dns.names == {"allowed.test"}
+
+
+def test_a_loopback_address_does_not_leave_through_another_device(box):
+    send = ("import socket; s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM);"
+            "s.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b'eth0');"
+            "s.sendto(b'x', ('127.0.0.1', 9))")
+    box.agent(*PYTHON, send).check()
+    box.firewall().check()
+    assert "PermissionError" in box.agent(*PYTHON, send).check(1).stderr
 
 
 @pytest.mark.parametrize("tracked", [False, True])
