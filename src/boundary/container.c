@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "boundary/program.h"
 #include "boundary/runsc.h"
+#include "boundary/staging.h"
 #include "boundary/supervisor.h"
 #include "boundary/warden.h"
 
@@ -50,8 +51,11 @@ static int start_engine(struct container *container, struct error *err)
     const struct launch *launch = container->launch;
     const struct engine *engine = &container->engine;
     int ends[2] = {-1, -1};
-    if (shares_make(launch, &container->provisions, container->scratch, &container->shares, err) <
-        0)
+    __attribute__((cleanup(plan_free))) struct plan plan;
+    if (plan_make(launch->policy, true, &plan, err) < 0 ||
+        (engine->in_gvisor && staging_check_plan(launch, &plan, err) < 0) ||
+        shares_make(launch, &plan, &container->provisions, container->scratch, &container->shares,
+                    err) < 0)
         return -1;
     if ((engine->in_gvisor ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
                            : open_listener(container)) < 0)
@@ -93,9 +97,9 @@ static void check_sentinels(void *owner, short happened)
     (void)happened;
     struct container *container = owner;
     struct error err = {0};
-    if (shares_check(&container->shares, &err) < 0)
+    if (sentinels_check(&container->shares.sentinels, &err) < 0)
         supervisor_fail(container->launch, &err);
-    if (container->shares.sentinel_count > 0)
+    if (container->shares.sentinels.count > 0)
         container->sentinels.deadline = now_ms() + SENTINEL_EVERY_MS;
 }
 

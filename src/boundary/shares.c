@@ -5,7 +5,7 @@
 #include "base/msg.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "sandbox/plan.h"
+#include "boundary/wanted.h"
 #include "sandbox/tree.h"
 #include "stage/overlay.h"
 #include "stage/store.h"
@@ -20,45 +20,12 @@ struct sharer {
     const char *scratch;
     int directory;
     bool in_image;
-    struct plan plan;
+    struct plan plan;    /* borrowed */
     struct strv changes; /* real paths at which what is shown may change */
     json_t *taken;       /* the paths inside that have a share */
     struct shares *shares;
     struct error *err;
 };
-
-static uint64_t identity_of(const char *path)
-{
-    struct statx status = {0};
-    if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status) < 0)
-        return 0;
-    return (status.stx_ino << 32 ^ (uint64_t)status.stx_btime.tv_nsec << 1) | 1;
-}
-
-static void add_sentinel(struct shares *shares, const char *path)
-{
-    shares->sentinels =
-        array_grow(shares->sentinels, shares->sentinel_count, sizeof *shares->sentinels);
-    shares->sentinels[shares->sentinel_count++] =
-        (struct sentinel){xstrdup(path), identity_of(path)};
-}
-
-int shares_check(struct shares *shares, struct error *err)
-{
-    for (size_t i = 0; i < shares->sentinel_count; i++) {
-        struct sentinel *sentinel = &shares->sentinels[i];
-        uint64_t identity = identity_of(sentinel->path);
-        if (identity != 0 && identity != sentinel->identity) {
-            error_set(err, 0,
-                      "the hidden %s was created or replaced outside, and a container "
-                      "cannot hide it again, so the run was ended",
-                      sentinel->path);
-            return fail_with_fix(err, "start the command again");
-        }
-        sentinel->identity = identity;
-    }
-    return 0;
-}
 
 static void add_share(struct sharer *sharer, enum share_kind kind, const char *path, char *source,
                       bool is_directory)
@@ -142,7 +109,7 @@ static int place(struct sharer *sharer, const char *path, const char *real)
     if (json_object_get(sharer->taken, path) || kind == STEP_PRIVATE || kind == STEP_LINK)
         return 0;
     if (kind == STEP_HIDDEN || file)
-        add_sentinel(sharer->shares, real);
+        sentinels_add(&sharer->shares->sentinels, real);
     if (stat(real, &status) < 0)
         return 0;
     bool directory = S_ISDIR(status.st_mode);
@@ -225,53 +192,11 @@ static void list_changes(struct sharer *sharer)
     strv_sort_unique(&sharer->changes);
 }
 
-/* A tool in PREFIX/bin keeps its other files in PREFIX. */
-static void list_tools(const struct sharer *sharer, struct strv *wanted)
-{
-    const char *home = sharer->policy->home;
-    autostrv struct strv directories = {0};
-    for_each_string (variable, &sharer->provisions->environment) {
-        if (starts_with(*variable, "PATH="))
-            strv_split(&directories, *variable + strlen("PATH="), ":");
-    }
-    for_each_string (directory, &directories) {
-        if (**directory != '/')
-            continue;
-        path_clean(*directory);
-        autofree char *prefix = path_parent(*directory);
-        bool alone = streq(prefix, "/") || (home && path_within(home, prefix));
-        strv_add(wanted, alone ? *directory : prefix);
-    }
-    if (home) {
-        strv_add_owned(wanted, path_join(home, ".gitconfig"));
-        strv_add_owned(wanted, path_join(home, ".config/git"));
-    }
-}
-
-static void list_wanted(const struct sharer *sharer, struct strv *wanted)
-{
-    const struct policy *policy = sharer->policy;
-    if (!sharer->in_image) {
-        strv_split(wanted, "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /gnu", " ");
-        list_tools(sharer, wanted);
-    }
-    strv_add(wanted, policy->workspace ? policy->workspace : policy->start);
-    strv_add(wanted, policy->start);
-    static const enum key naming[] = {KEY_ALLOW_READ, KEY_ALLOW_SOCKET};
-    for (size_t i = 0; i < ARRAY_LEN(naming); i++) {
-        for_each_rule (rule, policy, naming[i]) {
-            if (rule->text[0] == '/')
-                strv_add_owned(wanted, rule->glob ? rule_base(rule) : xstrdup(rule->text));
-        }
-    }
-    strv_sort_unique(wanted);
-}
-
 static int show_all(struct sharer *sharer)
 {
     autostrv struct strv wanted = {0};
     list_changes(sharer);
-    list_wanted(sharer, &wanted);
+    wanted_paths(sharer->policy, &sharer->provisions->environment, &wanted);
     for (size_t i = 0; i < sharer->plan.count; i++) {
         const struct step *step = &sharer->plan.steps[i];
         if (step->kind == STEP_PRIVATE)
@@ -341,7 +266,7 @@ static int fill(struct sharer *sharer)
         if (tree_make_point(sharer->directory, directories[i], true) < 0)
             return fail_errno(sharer->err, "cannot fill %s", sharer->scratch);
     }
-    if (plan_make(sharer->policy, true, &sharer->plan, sharer->err) < 0 || show_all(sharer) < 0)
+    if (show_all(sharer) < 0)
         return -1;
     for (size_t i = 0; i < sharer->provisions->file_count; i++) {
         if (provide(sharer, &sharer->provisions->files[i]) < 0)
@@ -353,8 +278,9 @@ static int fill(struct sharer *sharer)
     return make_points(sharer);
 }
 
-int shares_make(const struct launch *launch, const struct provisions *provisions,
-                const char *scratch, struct shares *shares, struct error *err)
+int shares_make(const struct launch *launch, const struct plan *plan,
+                const struct provisions *provisions, const char *scratch, struct shares *shares,
+                struct error *err)
 {
     if (launch->stage && !stage_store(launch->stage)) {
         error_set(err, 0, "a container needs its stage on disk, and bawn's state cannot hold one");
@@ -368,11 +294,11 @@ int shares_make(const struct launch *launch, const struct provisions *provisions
                             .scratch = scratch,
                             .directory = directory,
                             .in_image = policy_get(launch->policy, KEY_IMAGE),
+                            .plan = *plan,
                             .taken = taken,
                             .shares = shares,
                             .err = err};
     int result = fill(&sharer);
-    plan_free(&sharer.plan);
     strv_free(&sharer.changes);
     return result;
 }

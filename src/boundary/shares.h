@@ -3,6 +3,8 @@
 #pragma once
 
 #include "boundary/provisions.h"
+#include "boundary/sentinels.h"
+#include "sandbox/plan.h"
 
 #include <sys/stat.h>
 
@@ -21,18 +23,11 @@ struct share {
     bool is_directory;
 };
 
-/* A hidden path that the container would see if the host created or replaced it. */
-struct sentinel {
-    char *path;
-    uint64_t identity; /* 0 while it is absent */
-};
-
 /* It lasts as long as the supervisor's process. */
 struct shares {
     struct share *list; /* each directory before what is beneath it */
     size_t count;
-    struct sentinel *sentinels;
-    size_t sentinel_count;
+    struct sentinels sentinels;
 };
 
 /* In the scratch directory: the root of a container without an image, and its PROVIDED_DIR. */
@@ -40,7 +35,6 @@ struct shares {
 #define SCRATCH_PROVIDED "provided"
 
 /* Fills zeroed shares, and the empty directory `scratch` with the files that they name. */
-MUST_USE int shares_make(const struct launch *launch, const struct provisions *provisions,
-                         const char *scratch, struct shares *shares, struct error *err);
-/* Fails if a hidden path has come into view. */
-MUST_USE int shares_check(struct shares *shares, struct error *err);
+MUST_USE int shares_make(const struct launch *launch, const struct plan *plan,
+                         const struct provisions *provisions, const char *scratch,
+                         struct shares *shares, struct error *err);

@@ -125,6 +125,28 @@ int staging_open(const struct boundary *boundary, const struct policy *policy,
     return 0;
 }
 
+static bool is_covered(const struct launch *launch, const char *path)
+{
+    for_each_rule (rule, launch->policy, KEY_ALLOW_WRITE) {
+        if (path_within(path, rule->real) && !needs_stage(launch->policy, rule))
+            return true;
+    }
+    return stage_covers(launch->stage, path);
+}
+
+int staging_check_plan(const struct launch *launch, const struct plan *plan, struct error *err)
+{
+    const char *bare = plan->root_writable ? "/" : NULL;
+    for (size_t i = 0; i < plan->count && !bare; i++) {
+        if (plan->steps[i].kind == STEP_WRITABLE && !is_covered(launch, plan->steps[i].path))
+            bare = plan->steps[i].path;
+    }
+    if (!bare)
+        return 0;
+    error_set(err, 0, "%s would be writable with no stage over it", bare);
+    return fail_with_fix(err, "a granted directory has gone missing; start the command again");
+}
+
 static void add_event(json_t *events, const char *outcome, const char *path, const char *reason)
 {
     json_t *event = event_failure("write", path, reason);

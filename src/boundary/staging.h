@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "boundary/boundary.h"
+#include "sandbox/plan.h"
 
 /* Zero-initialise it. */
 struct staging {
@@ -15,6 +16,11 @@ struct staging {
 /* Refuses, by name, a write grant that the boundary would have to stage and cannot. */
 MUST_USE int staging_open(const struct boundary *boundary, const struct policy *policy,
                           struct staging *staging, struct error *err);
+
+/* For a boundary that is `staged`: fails if the plan has a writable mount that escapes the stage. A
+ * grant whose directory is gone by then is mounted as its parent. */
+MUST_USE int staging_check_plan(const struct launch *launch, const struct plan *plan,
+                                struct error *err);
 
 /* Once the sandbox is gone: if the stage applies on exit, applies and closes it, and adds an event
  * to the JSON array for each change that was refused or is reported. Fails if changes are left in

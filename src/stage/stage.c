@@ -168,6 +168,14 @@ int stage_mount(const struct stage *stage, struct error *err)
     return 0;
 }
 
+bool stage_covers(const struct stage *stage, const char *path)
+{
+    for (size_t i = 0; stage && i < stage->store.trees.count; i++)
+        if (path_within(path, stage->store.trees.items[i]))
+            return true;
+    return false;
+}
+
 const struct store *stage_store(const struct stage *stage)
 {
     return !stage || stage->in_memory ? NULL : &stage->store;

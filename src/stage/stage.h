@@ -22,6 +22,9 @@ MUST_USE int stage_open(const struct policy *policy, const char *state, const st
  * the working directory, still lead to the real files: nothing may be bound from them. */
 MUST_USE int stage_mount(const struct stage *stage, struct error *err);
 
+/* Whether what is written at a real path lands in a layer. */
+bool stage_covers(const struct stage *stage, const char *path);
+
 /* Where the layers are, for a boundary that has another program mount them; NULL for layers that
  * only stage_mount() can make. */
 const struct store *stage_store(const struct stage *stage);

@@ -138,8 +138,8 @@ def test_the_terminal_then_sigkill_leaves_nothing(bawn, wall, terminal, engine_n
     terminal.type("stty size\n")
     terminal.expect("24 80\r\ninner:")
     terminal.resize(31, 101)
-    terminal.type("for i in $(seq 200); do [ \"$(stty size)\" = '24 80' ] && sleep .05; done; "
-                  "stty size\n")
+    terminal.type("for i in $(seq 200); do [ \"$(stty size)\" = '24 80' ] || break; "
+                  "sleep .05; done; stty size\n")
     terminal.expect("31 101\r\ninner:")
     terminal.type("sh -c 'echo $((6 * 7)); exec sleep 100'\n")
     terminal.expect("42\r\n")

@@ -1,5 +1,8 @@
 """What only engines and gVisor have: images, the hardening, limits, and what they refuse."""
 
+import socket
+from pathlib import Path
+
 import pytest
 
 import walls
@@ -37,6 +40,7 @@ def test_an_image_needs_nothing_in_it(bawn, engine, wall, net, workspace):
     assert result.stdout == f"yes {bawn.uid}\nhello from allowed.test\nx\n"
     assert not other.connections and not (workspace / ".mcp.json").exists()
     assert (workspace / "made").read_text() == "new\n"
+    bawn("verify", *wall, "--image", engine.image()).check()
 
 
 @pytest.mark.parametrize("engine", ["docker"], indirect=True)
@@ -64,8 +68,11 @@ def test_limits_hold_and_are_named(bawn, engine):
 
 @pytest.mark.parametrize("engine", ["podman"], indirect=True)
 def test_a_limit_that_the_engine_ignores_is_refused(bawn, engine, workspace):
+    if not Path("/sys/fs/cgroup/memory").is_dir():
+        pytest.skip("a rootless engine ignores limits only where they are on cgroup v1")
     result = bawn.sh("touch ran", *CONTAINER, "--memory", "64M").check(125)
-    assert "memory" in result.stderr and not (workspace / "ran").exists()
+    assert "--memory" in result.stderr and "ignored" in result.stderr
+    assert not (workspace / "ran").exists()
 
 
 @pytest.mark.root
@@ -77,13 +84,30 @@ def test_gvisor_holds_a_memory_limit(bawn):
 
 
 @pytest.mark.parametrize("engine", ["podman"], indirect=True)
-def test_a_staged_container_and_its_time_limit(bawn, engine, workspace):
-    process = bawn.popen("run", *CONTAINER, "--stage", "--timeout", "1h", "-c", "echo new >made")
-    assert process.wait(timeout=60) == 0, process.stderr.read()
+def test_a_container_can_be_staged_and_timed(bawn, engine, workspace):
+    bawn.sh("echo new >made", *CONTAINER, "--stage", "--timeout", "1h").check()
     assert not (workspace / "made").exists()
     bawn("stage", "apply").check()
     assert (workspace / "made").read_text() == "new\n"
     bawn.sh("trap '' TERM; sleep 100", *CONTAINER, "--timeout", "100ms").check(124)
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
+def test_a_container_gets_listed_sockets_and_odd_paths(bawn, engine, outside):
+    odd = bawn.write(outside / 'a,b "c":d=e/file', "old").parent
+    script = f"""
+import os, socket
+print(os.path.exists("{outside}/unnamed"), open({str(odd / "file")!r}, "a").write("new"))
+socket.socket(socket.AF_UNIX).connect("{outside}/listed")
+"""
+    bawn.write(outside / "unnamed")
+    with socket.create_server(str(outside / "listed"), family=socket.AF_UNIX) as listener:
+        result = bawn.python(script, *CONTAINER, "--allow-socket", outside / "listed",
+                             "--allow-write", odd).check()
+        listener.settimeout(10)
+        listener.accept()[0].close()
+    assert result.stdout == "False 3\n" and (odd / "file").read_text() == "oldnew"
+    assert "--name" in bawn.sh("true", *CONTAINER, "--name", "x").check(125).stderr
 
 
 @pytest.mark.parametrize("engine", ["podman"], indirect=True)
