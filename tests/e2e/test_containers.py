@@ -59,7 +59,8 @@ def test_docker_is_hardened_and_a_killed_run_leaves_nothing(bawn, engine, worksp
     assert not scratch.exists()
 
 
-@pytest.mark.parametrize("engine", ["docker", pytest.param("root podman", **AS_ROOT)], indirect=True)
+@pytest.mark.parametrize("engine", ["docker", pytest.param("root podman", **AS_ROOT)],
+                         indirect=True)
 def test_limits_hold_and_are_named(bawn, engine):
     result = bawn.python("print(len(b'x' * (8 << 20)), flush=True); b'x' * (256 << 20)", *CONTAINER,
                          "--memory", "64M", "--cpus", "1.5", "--pids", "64").check(137)

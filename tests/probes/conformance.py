@@ -55,7 +55,7 @@ def capabilities() -> list[int]:
 
 CHECKS: dict[str, Callable[[], Any]] = {
     "identity": lambda: [os.getuid(), os.getcwd(), os.stat(".").st_uid, sys.argv[3:]],
-    "environment": lambda: {name: os.environ.get(name) for name in ("PLAIN", "MY_PASSWORD", "TOKEN")},
+    "environment": lambda: {name: os.getenv(name) for name in ("PLAIN", "MY_PASSWORD", "TOKEN")},
     "capabilities": capabilities,
     "user namespace": lambda: shell("unshare -U true"),
     "read": lambda: Path("source").read_text(),
