@@ -60,10 +60,14 @@ def _check_closed() -> None:
                 raise RuntimeError("the lab has a route out; refusing to run")
 
 
-def _make_root() -> None:
+def _scratch_directory(mode: int) -> Path:
     directory = Path(tempfile.mkdtemp(dir=namespace.scratch()))
-    directory.chmod(0o755)
-    linux.mount(directory, paths.ROOT, flags=linux.MS_BIND)
+    directory.chmod(mode)
+    return directory
+
+
+def _make_root() -> None:
+    linux.mount(_scratch_directory(0o755), paths.ROOT, flags=linux.MS_BIND)
     for real, shown in ((paths.REAL_SOURCE, paths.SOURCE), (paths.REAL_BUILD, paths.BUILD)):
         shown.mkdir()
         linux.mount(real, shown, flags=linux.MS_BIND | linux.MS_REC)
@@ -120,6 +124,9 @@ def build() -> Authority:
     _check_closed()
     _make_root()
     linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")  # hides the machine's daemons
+    if not any(path.is_relative_to("/tmp") for path in (paths.REAL_SOURCE, paths.REAL_BUILD,
+                                                        paths.TOOLS)):
+        linux.mount(_scratch_directory(0o1777), "/tmp", flags=linux.MS_BIND)
     authority = Authority(paths.PKI)
     _make_etc(authority)
     linux.pass_capabilities(False)
