@@ -298,7 +298,8 @@ the rest.
 	ambiguousRequestTarget and the proxy settings.
 
 *network.allowManagedPortsOnly*
-	Locks network.allowHostPorts and network.publishPorts.
+	Locks network.allowHostPorts and network.publishPorts. An allowed host then
+	reaches the machine's loopback only if the managed settings list it.
 
 *network.allowManagedSocketsOnly*
 	Locks network.allowUnixSockets and network.allowAllUnixSockets.

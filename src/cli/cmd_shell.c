@@ -47,7 +47,7 @@ static int run_outside(const struct policy *policy, const struct call *call, con
 static int run_call(const struct call *call, struct error *err)
 {
     autosession struct session session = {0};
-    autooptions struct options options = {0};
+    autooptions struct options options = {.request.takes_no_flags = true};
     autopolicy struct policy policy = {0};
     strv_add(&options.request.tools, "claude");
     if (session_find(&session, err) < 0)

@@ -152,7 +152,7 @@ static int launch(const struct arguments *arguments)
     struct error err;
     if (arguments->control && cli_control_fd(arguments->control, &extras.control_fd, &err) < 0)
         return refuse(&err);
-    autooptions struct options options = {.request.base = BASE_SRT};
+    autooptions struct options options = {.request = {BASE_SRT, .takes_no_flags = true}};
     autofree char *usual = srt_settings_path();
     struct stat status;
     if (arguments->settings)

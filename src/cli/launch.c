@@ -99,8 +99,9 @@ int cli_launch_with(const struct options *options, struct run run,
         if (extras->amend)
             extras->amend(&policy, extras->context);
         settings_prepare_run(&policy);
-        if (options->request.base == BASE_BAWN)
-            agent_hint(&policy, run.argv[0]);
+        char *hint = options->request.base == BASE_BAWN ? agent_hint(&policy, run.argv[0]) : NULL;
+        if (hint)
+            strv_add_owned(&policy.warnings, hint);
         warn(&policy);
         autostrv struct strv command = {0};
         agent_command(&policy, run.argv, &command);

@@ -51,7 +51,9 @@ void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal
 {
     autobuf struct buf advice = {0};
     json_t *event = event_verdict(what, target, verdict);
-    advise(verdict, event, &advice);
+    autojson json_t *shown = json_copy(event);
+    event_respect_locks(shown, &gateway->rules->policy);
+    advise(verdict, shown, &advice);
     refusal->kind = kind;
     refusal->mark = gateway->decider ? forms[kind].mark : NULL;
     set_line(refusal->reason, sizeof refusal->reason,

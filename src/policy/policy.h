@@ -84,6 +84,7 @@ struct policy {
     char *workspace;
     char *start; /* the directory that bawn was started in */
     char *home;
+    bool takes_no_flags;  /* as srt and bawn-shell, so advice names keys of the settings */
     struct strv sources;  /* the settings files that were loaded */
     struct strv warnings; /* to be shown at the start of a run */
     struct strv notes;    /* for `bawn policy`: rules without effect, and why */

@@ -18,6 +18,8 @@ const struct protected_name protected_names[] = {
     {".claude/commands", ANCHOR_PROJECT, agent},
     {".claude/agents", ANCHOR_PROJECT, agent},
     {".claude/skills", ANCHOR_PROJECT, agent},
+    {".claude/workflows", ANCHOR_PROJECT, agent},
+    {".claude/scheduled_tasks.json", ANCHOR_PROJECT, agent},
     {".codex", ANCHOR_PROJECT, agent},
     {".vscode", ANCHOR_PROJECT, editor},
     {".idea", ANCHOR_PROJECT, editor},

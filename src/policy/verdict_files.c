@@ -37,8 +37,11 @@ static bool grant_may_reopen(const struct policy *policy, const struct rule *gra
     if (grant->glob)
         return false;
     /* The workspace follows the current directory, which must not open a store by entering it. */
+    bool is_wide = is_part_of_root(deny) || (policy->home && rule_covers(deny, policy->home));
     if (grant->origin.layer == LAYER_DEFAULT)
-        return is_part_of_root(deny) || (policy->home && rule_covers(deny, policy->home));
+        return is_wide;
+    if (is_wide && json_object_get(grant->detail, "ownState"))
+        return true;
     if (grant->origin.layer != LAYER_MANAGED && policy_is_on(policy, KEY_LOCK_READ))
         return false;
     return grant->origin.layer >= deny->origin.layer;

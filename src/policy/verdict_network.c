@@ -142,13 +142,21 @@ static const struct rule *find_address_deny(const struct policy *policy, const s
     return deny && literal && literal->origin.layer >= deny->origin.layer ? NULL : deny;
 }
 
+/* An allowed host that is the machine's loopback opens its ports, which have a lock of their own.
+ */
+static bool may_open_ports(const struct policy *policy, const struct rule *rule)
+{
+    return rule->origin.layer == LAYER_MANAGED || !policy_is_on(policy, KEY_LOCK_PORTS);
+}
+
 /* A name under localhost may be loopback, unless it is allowed only by a rule for every host. */
 static bool may_be_loopback(const struct policy *policy, const struct host *host, uint16_t port)
 {
     if (!streq(host->text, "localhost") && !ends_with(host->text, ".localhost"))
         return false;
     for_each_rule (rule, policy, KEY_ALLOW_HOST) {
-        if (rule->host->kind != PATTERN_ANY && host_pattern_matches(rule->host, host, port))
+        if (rule->host->kind != PATTERN_ANY && host_pattern_matches(rule->host, host, port) &&
+            may_open_ports(policy, rule))
             return true;
     }
     return false;
@@ -167,16 +175,22 @@ struct verdict verdict_address(const struct policy *policy, const struct host *h
     }
     if (deny)
         return verdict_deny(deny, "resolved to a denied address", KEY_NONE);
-    if (literal)
+    bool is_local = reason == loopback || reason == unspecified;
+    if (literal && (!is_local || may_open_ports(policy, literal)))
         return verdict_allow(literal, "address is on the allow list");
     if (reason == loopback && may_be_loopback(policy, host, port))
         return verdict_allow(NULL, "localhost is on the allow list");
+    if (is_local && policy_is_on(policy, KEY_LOCK_PORTS))
+        return verdict_deny(policy_get(policy, KEY_LOCK_PORTS), reason, KEY_NONE);
     if (!reason && own)
         reason = "resolved to an address of this machine";
     if (!reason)
         return verdict_allow(NULL, "address is in no refused range");
     struct verdict verdict = verdict_deny(NULL, reason, KEY_NONE);
-    verdict.hint = "if that is intended, allow the address itself with --allow-host ADDRESS:PORT";
+    verdict.hint =
+        policy->takes_no_flags
+            ? "if that is intended, add ADDRESS:PORT to network.allowedDomains"
+            : "if that is intended, allow the address itself with --allow-host ADDRESS:PORT";
     return verdict;
 }
 

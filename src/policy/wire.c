@@ -97,9 +97,9 @@ json_t *policy_to_json(const struct policy *policy)
                 json_decref(steal(rules));
         }
     }
-    return json_pack("{so so so so so so so}", "rules", rules, "workspace",
-                     bytes_to_json(policy->workspace), "start", bytes_to_json(policy->start),
-                     "home", bytes_to_json(policy->home), "sources",
+    return json_pack("{so sb so so so so so so}", "rules", rules, "takesNoFlags",
+                     policy->takes_no_flags, "workspace", bytes_to_json(policy->workspace), "start",
+                     bytes_to_json(policy->start), "home", bytes_to_json(policy->home), "sources",
                      strings_to_json(&policy->sources), "warnings",
                      strings_to_json(&policy->warnings), "notes", strings_to_json(&policy->notes));
 }
@@ -115,6 +115,7 @@ int policy_from_json(const json_t *value, struct policy *policy, struct error *e
             return fail_within(err, "malformed policy");
         }
     }
+    policy->takes_no_flags = json_is_true(json_object_get(value, "takesNoFlags"));
     policy->workspace = bytes_from_json(json_object_get(value, "workspace"));
     policy->start = bytes_from_json(json_object_get(value, "start"));
     policy->home = bytes_from_json(json_object_get(value, "home"));

@@ -72,6 +72,28 @@ static bool suggests(const json_t *event, enum key key)
     return false;
 }
 
+static void fix_by_settings(json_t *event)
+{
+    const json_t *flags = json_object_get(event, "flags");
+    autobuf struct buf fix = {0};
+    for (size_t i = 0; i < json_array_size(flags); i++) {
+        const char *flag = json_string_value(json_array_get(flags, i));
+        enum key key = KEY_NONE + 1;
+        while (flag && key < KEY_END && !(key_flag(key) && streq(key_flag(key), flag)))
+            key++;
+        if (!flag || key == KEY_END)
+            continue;
+        const char *value =
+            key_type(key) == TYPE_BOOL ? NULL : json_string_value(json_array_get(flags, ++i));
+        buf_printf(&fix, "%s%s ", fix.len ? " and " : "", key_place(key));
+        buf_printf(&fix, value ? "\"%s\"" : "%s", value ? value : "true");
+    }
+    if (fix.len == 0)
+        return;
+    buf_add_text(&fix, " in the settings");
+    set_text(event, "fix", fix.data);
+}
+
 void event_respect_locks(json_t *event, const struct policy *policy)
 {
     static const struct {
@@ -94,6 +116,8 @@ void event_respect_locks(json_t *event, const struct policy *policy)
         (void)json_object_del(event, "flags");
         (void)json_object_del(event, "fix");
     }
+    if (policy->takes_no_flags)
+        fix_by_settings(event);
 }
 
 static json_t *rule_json(const struct rule *rule)

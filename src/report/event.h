@@ -18,7 +18,8 @@ void event_send(int socket, json_t *event);
  * event_verdict() does this for the verdict's remedy. A path is taken literally, not as a glob. */
 void event_add_fix(json_t *event, enum key key, const char *value);
 
-/* Replaces a fix that a managed lock would ignore by a hint that says so. */
+/* Replaces a fix that a managed lock would ignore by a hint that says so, and words it
+ * as a setting for a command that takes no flags. */
 void event_respect_locks(json_t *event, const struct policy *policy);
 
 /* A string field, or "" if there is none. */

@@ -6,6 +6,7 @@
 #include "report/report.h"
 #include "sandbox/order.h"
 #include "sandbox/spawner.h"
+#include "settings/agent.h"
 
 #include <sys/socket.h>
 
@@ -62,6 +63,10 @@ static void dismiss(struct guest *guest, int exit_status)
 {
     struct keeper *keeper = guest->keeper;
     autobuf struct buf summary = {0};
+    const struct strv *argv = &guest->order.argv;
+    autofree char *hint = argv->count ? agent_hint(keeper->box->policy, argv->items[0]) : NULL;
+    if (hint)
+        buf_printf(&summary, "bawn: %s\n", hint);
     end_report(&guest->record, exit_status, &summary);
     end_report(&guest->summary, exit_status, &summary);
     autostrv struct strv reasons = {0};
@@ -114,6 +119,9 @@ static int start_job(struct guest *guest, const struct msg *msg, struct error *e
     struct order *order = &guest->order;
     if (order_read(msg, order) < 0)
         return fail(err, "the named sandbox could not read the command");
+    autostrv struct strv typed = order->argv;
+    order->argv = (struct strv){0};
+    agent_command(keeper->box->policy, typed.items, &order->argv);
     autostrv struct strv inherited = order->environment;
     order->environment = (struct strv){0};
     run_environment(keeper->box->policy, inherited.items ? inherited.items : (char *[]){NULL},

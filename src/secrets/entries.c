@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "policy/glob.h"
+#include "policy/verdict.h"
 
 const char *text_member(const json_t *object, const char *name)
 {
@@ -24,7 +24,7 @@ static bool is_denied(const struct policy *policy, const struct rule *mask)
         return false;
     for_each_rule (deny, policy, KEY_DENY_ENV) {
         if (deny->origin.layer > mask->origin.layer
-                ? glob_match_name(deny->text, mask->text, deny->glob)
+                ? rule_removes(deny, mask->text, NULL)
                 : deny->origin.layer == mask->origin.layer && streq(deny->text, mask->text))
             return true;
     }

@@ -43,13 +43,18 @@ static void wipe_environment(const struct secrets *secrets)
 }
 
 /* Gateways that share the user's authority also share stand-ins, so that clients of a standalone
- * proxy outlive its restart. */
+ * proxy outlive its restart. So do the runs of a whole agent in one workspace. */
 static int choose_seed(struct secrets *secrets, const struct policy *policy, struct error *err)
 {
     const struct rule *terminate = policy_get(policy, KEY_TLS_TERMINATE);
     const char *key_path = terminate ? text_member(terminate->detail, "caKeyPath") : NULL;
     if (!key_path) {
         random_bytes(secrets->seed, sizeof secrets->seed);
+        for_each_rule (agent, policy, KEY_AGENT) {
+            const char *kept = rule_detail(agent, "seed");
+            if (kept)
+                digest_hmac(bytes_of_text(kept), bytes_of_text("bawn stand-ins"), secrets->seed);
+        }
         return 0;
     }
     autowipe struct buf key = {0};

@@ -150,7 +150,8 @@ int agent_read(const struct source *source, const char *place, json_t *agent, st
     if (add_directories(source->loader->policy, agent) < 0)
         return fail_at(source, place, err, "the paths of the agent's directories must be UTF-8");
     const char *inner = text_of(agent, "inner");
-    if (source_add_path(source, KEY_ALLOW_WRITE, place, inner, true, NULL, err) < 0 ||
+    autojson json_t *own = json_pack("{sb}", "ownState", true);
+    if (source_add_path(source, KEY_ALLOW_WRITE, place, inner, true, own, err) < 0 ||
         point_variable(source, place, text_of(agent, "variable"), inner, err) < 0 ||
         point_variable(source, place, text_of(agent, "sharedVariable"), text_of(agent, "outer"),
                        err) < 0)
@@ -194,20 +195,20 @@ void agent_command(const struct policy *policy, char *const *argv, struct strv *
 }
 
 /* Only the profile that is named after the program is opened, so that other runs lose no time. */
-void agent_hint(struct policy *policy, const char *program)
+char *agent_hint(const struct policy *policy, const char *program)
 {
     const char *name = path_name(program);
     if (find_agent(policy, program) || policy_is_on(policy, KEY_QUIET))
-        return;
+        return NULL;
     autofree char *relative = xasprintf("share/bawn/profiles/%s.json", name);
     autofree char *path = self_path(relative);
     autojson json_t *profile = agent_file_object(path);
     for_each_string (source, &policy->sources) {
         if (ends_with(*source, strstr(relative, "/profiles/")))
-            return;
+            return NULL;
     }
-    if (json_object_get(profile, key_place(KEY_AGENT)))
-        add_note(&policy->warnings,
-                 "%s needs its hosts, its sign-in and a place for its state: add --profile %s",
-                 name, name);
+    if (!json_object_get(profile, key_place(KEY_AGENT)))
+        return NULL;
+    return xasprintf("%s needs its hosts, its sign-in and a place for its state: add --profile %s",
+                     name, name);
 }

@@ -16,8 +16,8 @@ void agents_prepare(struct policy *policy);
 
 /* Adds `argv` to `command`, with the arguments that an entry has for that program. */
 void agent_command(const struct policy *policy, char *const *argv, struct strv *command);
-/* Adds a warning if `program` has a profile that is not in use. */
-void agent_hint(struct policy *policy, const char *program);
+/* A warning if `program` has a profile that is not in use, else NULL. The caller frees it. */
+MUST_USE char *agent_hint(const struct policy *policy, const char *program);
 
 /* The JSON object in a regular file, or NULL. */
 MUST_USE json_t *agent_file_object(const char *path);

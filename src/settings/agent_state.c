@@ -14,6 +14,7 @@
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
 enum {
@@ -180,7 +181,23 @@ static void copy(const struct state *state, const json_t *entry)
         put_link(state, stamp, digest);
 }
 
-static int fill(struct policy *policy, const json_t *agent, struct error *err)
+/* An agent remembers which key its user approved, so its stand-ins stay the same from run to run.
+ * They owe nothing to the real values, and the agent sees them anyway, so it may see their seed. */
+static void keep_seed(const struct state *state, json_t *agent)
+{
+    static const char name[] = ".stand-ins";
+    char seed[DIGEST_HEX_SIZE] = "";
+    char fresh[DIGEST_HEX_SIZE / 2];
+    if (readlinkat(state->root, name, seed, sizeof seed - 1) != sizeof seed - 1) {
+        if (getrandom(fresh, sizeof fresh, 0) != sizeof fresh)
+            return;
+        digest_hex(fresh, sizeof fresh, seed);
+        put_link(state, name, seed);
+    }
+    (void)json_object_set_new(agent, "seed", json_from_text(seed));
+}
+
+static int fill(struct policy *policy, json_t *agent, struct error *err)
 {
     struct state state = {policy, agent, text_of(agent, "outer"), text_of(agent, "inner"), -1, ""};
     if (!policy_lists(policy, KEY_ALLOW_WRITE, state.inner))
@@ -202,6 +219,7 @@ static int fill(struct policy *policy, const json_t *agent, struct error *err)
         share(&state, json_string_value(entry));
     json_array_foreach (json_object_get(agent, "copy"), i, entry)
         copy(&state, entry);
+    keep_seed(&state, agent);
     return 0;
 }
 

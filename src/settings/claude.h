@@ -37,6 +37,7 @@ struct claude_permissions {
     const char *start;
     bool writes;
     bool hosts;
+    bool again; /* only the rules that depend on `start` are wanted */
 };
 MUST_USE int claude_permissions_read(const struct source *source,
                                      const struct claude_permissions *how, struct error *err);

@@ -31,8 +31,11 @@ static int add_path(struct source source, const struct claude_permissions *how, 
                     const char *place, const char *pattern, struct error *err)
 {
     autofree char *text = NULL;
+    bool from_home = streq(pattern, "~") || starts_with(pattern, "~/");
+    if (how->again && (from_home || pattern[0] == '/'))
+        return 0;
     source.base = how->start;
-    if (starts_with(pattern, "//") || streq(pattern, "~") || starts_with(pattern, "~/")) {
+    if (starts_with(pattern, "//") || from_home) {
         text = xstrdup(pattern);
     } else if (pattern[0] == '/') {
         source.base = how->root;
@@ -52,7 +55,13 @@ static int add_domain(const struct source *source, enum key key, const char *pla
         source_note(source, place, "only a leading *. is a wildcard for the sandbox");
         return 0;
     }
-    return source_add(source, key, place, domain, NULL, err);
+    int result = source_add(source, key, place, domain, NULL, err);
+    if (result == 0 || key != KEY_ALLOW_HOST)
+        return result;
+    /* Claude Code writes these rules itself, and one that is left out allows nothing. */
+    add_note(&source->loader->policy->warnings, "%s, so the rule is ignored", err->text);
+    *err = (struct error){0};
+    return 0;
 }
 
 static int read_rule(const struct source *source, const struct claude_permissions *how, bool denies,
@@ -60,7 +69,7 @@ static int read_rule(const struct source *source, const struct claude_permission
 {
     autofree char *edited = argument_of(rule, "Edit(");
     autofree char *hidden = denies ? argument_of(rule, "Read(") : NULL;
-    autofree char *domain = argument_of(rule, "WebFetch(domain:");
+    autofree char *domain = how->again ? NULL : argument_of(rule, "WebFetch(domain:");
     if (!denies && ((edited && !how->writes) || (domain && !how->hosts))) {
         source_note(source, place, not_from_repository);
         return 0;
@@ -123,6 +132,21 @@ static int block_reads(const struct source *source, struct error *err)
     return source_add_path(source, KEY_ALLOW_READ, place, workspace, true, NULL, err);
 }
 
+/* Claude Code may have been started here or at the workspace's root, so a deny holds from both. */
+static int read_denies(const struct source *source, const struct claude_permissions *how,
+                       struct error *err)
+{
+    static const char place[] = "permissions.deny";
+    const char *workspace = source->loader->policy->workspace;
+    struct claude_permissions from_root = *how;
+    from_root.start = workspace;
+    from_root.again = true;
+    if (read_rules(source, how, place, true, err) < 0)
+        return -1;
+    bool below = how->start && workspace && !streq(how->start, workspace);
+    return below ? read_rules(source, &from_root, place, true, err) : 0;
+}
+
 int claude_permissions_read(const struct source *source, const struct claude_permissions *how,
                             struct error *err)
 {
@@ -133,8 +157,7 @@ int claude_permissions_read(const struct source *source, const struct claude_per
         return fail_type(source, "permissions", "an object", block, err);
     if (source_check_repeats(source, "permissions", err) < 0 ||
         read_rules(source, how, "permissions.allow", false, err) < 0 ||
-        read_rules(source, how, "permissions.deny", true, err) < 0 ||
-        read_directories(*source, how, err) < 0)
+        read_denies(source, how, err) < 0 || read_directories(*source, how, err) < 0)
         return -1;
     return block_reads(source, err);
 }

@@ -55,7 +55,26 @@ static int open_repository(struct loader *loader, struct files *files, struct er
                      workspace, err);
 }
 
-int claude_read_all(struct loader *loader, struct error *err)
+/* The source keeps its document. */
+static struct file adopt(const struct source *source, enum scope scope)
+{
+    autofree char *own = directory_from("CLAUDE_CONFIG_DIR", ".claude");
+    autofree char *directory = path_parent(source->file);
+    bool is_own = streq(directory, own);
+    bool in_project = !is_own && streq(path_name(directory), ".claude");
+    struct file file = {.source = *source, .scope = scope};
+    file.root = in_project ? path_parent(directory) : steal(directory);
+    file.source.foreign = true;
+    /* A file in its usual place keeps the meaning that its paths have there. */
+    if (is_own || in_project)
+        file.source.base = file.root;
+    if (scope == SCOPE_FLAG && strstr(source->file, "/managed-settings."))
+        file.scope = SCOPE_MANAGED;
+    return file;
+}
+
+int claude_read_all(struct loader *loader, const struct source *flagged, size_t count,
+                    struct error *err)
 {
     enum {
         BESIDES_MANAGED = 3
@@ -68,10 +87,12 @@ int claude_read_all(struct loader *loader, struct error *err)
     if (list_drop_ins(drop_ins, &managed, err) < 0)
         return -1;
     __attribute__((cleanup(free_files))) struct files files = {
-        .items = xcalloc(managed.count + BESIDES_MANAGED, sizeof *files.items)};
+        .items = xcalloc(managed.count + count + BESIDES_MANAGED, sizeof *files.items)};
     if (open_file(loader, &files, SCOPE_USER, own, "settings.json", own, err) < 0 ||
         open_repository(loader, &files, err) < 0)
         return -1;
+    for (size_t i = 0; i < count; i++)
+        files.items[files.count++] = adopt(&flagged[i], SCOPE_FLAG);
     for_each_string (name, &managed) {
         if (open_file(loader, &files, SCOPE_MANAGED, system, *name, NULL, err) < 0)
             return -1;
@@ -83,24 +104,14 @@ int claude_read_all(struct loader *loader, struct error *err)
 
 int claude_read_file(const struct source *source, struct error *err)
 {
-    struct loader *loader = source->loader;
-    autofree char *own = directory_from("CLAUDE_CONFIG_DIR", ".claude");
-    autofree char *directory = path_parent(source->file);
-    autofree char *project = path_parent(directory);
-    struct file file = {.source = *source, .scope = SCOPE_FLAG, .root = directory};
-    file.source.foreign = true;
-    /* A file in its usual place keeps the meaning that its paths have there. */
-    if (streq(directory, own))
-        file.source.base = directory;
-    else if (streq(path_name(directory), ".claude"))
-        file.source.base = file.root = project;
-    if (source->layer == LAYER_WORKSPACE)
-        file.scope = SCOPE_REPOSITORY;
-    else if (source->layer == LAYER_USER)
-        file.scope = SCOPE_USER;
-    else if (source->layer == LAYER_MANAGED || strstr(source->file, "/managed-settings."))
-        file.scope = SCOPE_MANAGED;
-    return claude_read_files(loader, &(struct files){&file, 1, 0}, err);
+    enum scope scope = source->layer == LAYER_WORKSPACE ? SCOPE_REPOSITORY
+                       : source->layer == LAYER_USER    ? SCOPE_USER
+                       : source->layer == LAYER_MANAGED ? SCOPE_MANAGED
+                                                        : SCOPE_FLAG;
+    struct file file = adopt(source, scope);
+    int result = claude_read_files(source->loader, &(struct files){&file, 1, 0}, err);
+    free(file.root);
+    return result;
 }
 
 bool claude_recognises(const struct source *source)

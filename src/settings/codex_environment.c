@@ -7,18 +7,33 @@
 
 #define BLOCK "shell_environment_policy"
 
+/* The policy is for the commands that Codex starts. A whole agent inside needs the key that its
+ * profile masks, and applies the policy to its commands itself. */
+static int remove_unless(const struct codex *codex, const struct source *source, const char *place,
+                         const char *pattern, json_t *kept, struct error *err)
+{
+    const struct policy *policy = codex->loader->policy;
+    autojson json_t *spared = kept ? json_copy(kept) : json_array();
+    for_each_rule (mask, policy, KEY_SECRET_ENV) {
+        if (mask->origin.layer == LAYER_PROFILE && policy->lists[KEY_AGENT].count > 0)
+            json_array_append_new(spared, json_string(mask->text));
+    }
+    autojson json_t *detail = kept ? json_object() : json_pack("{sb}", "ignoreCase", true);
+    if (kept || json_array_size(spared) > 0)
+        json_object_set(detail, "unless", spared);
+    return codex_add(codex, source, KEY_DENY_ENV, place, pattern, detail, err);
+}
+
 static int exclude(const struct codex *codex, const struct source *source, const char *place,
                    const char *pattern, struct error *err)
 {
-    autojson json_t *detail = json_pack("{sb}", "ignoreCase", true);
-    return codex_add(codex, source, KEY_DENY_ENV, place, pattern, detail, err);
+    return remove_unless(codex, source, place, pattern, NULL, err);
 }
 
 static int keep_only(const struct codex *codex, const struct source *source, const char *place,
                      json_t *patterns, struct error *err)
 {
-    autojson json_t *detail = json_pack("{sO}", "unless", patterns);
-    return codex_add(codex, source, KEY_DENY_ENV, place, "*", detail, err);
+    return remove_unless(codex, source, place, "*", patterns, err);
 }
 
 static int add_inheritance(const struct codex *codex, struct error *err)

@@ -105,6 +105,7 @@ static const struct field top_level[] = {
     {"sandbox_mode", FIELD_TEXT, .choices = modes},
     {"sandbox_workspace_write", FIELD_OBJECT, .members = workspace_write},
     {"default_permissions", .type = FIELD_TEXT},
+    {"project_root_markers", FIELD_TEXT, .list = true},
     {"shell_environment_policy", FIELD_OBJECT, .members = environment},
     {"allowed_sandbox_modes", FIELD_TEXT, .list = true},
     {"allowed_permission_profiles", FIELD_BOOL, .map = true},

@@ -21,6 +21,7 @@ struct stack {
     size_t count;
     struct strv strings;
     const struct source *requirements;
+    const char *root; /* of the project, if project_root_markers moves it from the workspace */
     const char *inline_profile; /* the name of a [profiles.NAME] table that was asked for */
 };
 
@@ -56,11 +57,37 @@ static int push_file(struct stack *stack, const char *directory, const char *nam
     return codex_check(source, err) < 0 ? -1 : 1;
 }
 
-/* The trust_level that the files so far give the workspace or the current directory, or NULL. */
+static bool holds_marker(const char *directory, json_t *markers)
+{
+    for (size_t i = 0; i < entry_count(markers); i++) {
+        autofree char *path = path_join(directory, json_string_value(entry_at(markers, i)));
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The nearest directory with a marker, else the current one. Home holds the user's own file. */
+static void find_root(struct stack *stack)
+{
+    const struct policy *policy = stack->loader->policy;
+    json_t *markers = NULL;
+    for (size_t i = stack->count; !markers && i-- > 1;)
+        markers = json_object_get(stack->sources[i].document->root, "project_root_markers");
+    if (!markers || !policy->workspace || !path_within(policy->start, policy->workspace))
+        return;
+    const char *directory = policy->start;
+    while (!path_within(policy->home, directory) && !holds_marker(directory, markers))
+        directory = keep(stack, path_parent(directory));
+    stack->root = path_within(policy->home, directory) ? policy->start : directory;
+}
+
+/* The trust_level that the files so far give the project or the current directory, or NULL. */
 static const char *trust_level(const struct stack *stack)
 {
     const struct policy *policy = stack->loader->policy;
-    const char *const places[] = {policy->workspace ? policy->workspace : "", policy->start};
+    const char *const places[] = {policy->workspace ? policy->workspace : "",
+                                  stack->root ? stack->root : "", policy->start};
     const char *level = NULL;
     for (size_t i = 1; i < stack->count; i++) {
         json_t *projects = json_object_get(stack->sources[i].document->root, "projects");
@@ -76,13 +103,14 @@ static const char *trust_level(const struct stack *stack)
 static int push_project(struct stack *stack, struct error *err)
 {
     const struct policy *policy = stack->loader->policy;
+    find_root(stack);
     const char *level = trust_level(stack);
     if (!policy->workspace || streq(policy->workspace, policy->home) || !level ||
         !streq(level, "trusted"))
         return 0;
     const char *last =
         path_within(policy->start, policy->workspace) ? policy->start : policy->workspace;
-    for (size_t len = strlen(policy->workspace);;
+    for (size_t len = strlen(stack->root ? stack->root : policy->workspace);;
          len = (size_t)(strchrnul(last + len + 1, '/') - last)) {
         autofree char *directory = xstrndup(last, len);
         int found = push_file(stack, directory, ".codex/config.toml", err);

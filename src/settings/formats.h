@@ -16,7 +16,9 @@ MUST_USE int object_read(const struct source *source, enum key key, const char *
 bool claude_recognises(const struct source *source);
 /* One file by itself, and all that the tool would read. */
 MUST_USE int claude_read_file(const struct source *source, struct error *err);
-MUST_USE int claude_read_all(struct loader *loader, struct error *err);
+/* `flagged` are open files that stand for its --settings. */
+MUST_USE int claude_read_all(struct loader *loader, const struct source *flagged, size_t count,
+                             struct error *err);
 MUST_USE int codex_read_file(const struct source *source, struct error *err);
 /* `profile` may be NULL. */
 MUST_USE int codex_read_all(struct loader *loader, const char *profile, struct error *err);

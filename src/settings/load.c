@@ -15,7 +15,7 @@ static int read_optional(struct source *source, struct error *err)
 {
     autodocument struct document document = {0};
     int found = source_open(source, DOCUMENT_OPTIONAL, &document, err);
-    if (found > 0 && source->layer == LAYER_WORKSPACE)
+    if (found > 0 && source->layer == LAYER_WORKSPACE && !source->enclosing)
         source_check_trust(source);
     if (found > 0 && bawn_format_read(source, err) < 0)
         found = -1;
@@ -62,6 +62,23 @@ static int read_profile(struct loader *loader, const char *name, struct error *e
     return refuse_profile(name, directories, err);
 }
 
+/* A sandbox can make a repository in a subdirectory, which is then the workspace of a run that
+ * starts there. What the projects around it deny must still hold. Outermost first. */
+static int read_enclosing(struct loader *loader, const char *inner, struct error *err)
+{
+    autofree char *directory = path_parent(inner);
+    if (!workspace_may_enclose(loader->policy, directory))
+        return 0;
+    if (read_enclosing(loader, directory, err) < 0)
+        return -1;
+    autofree char *path = path_join(directory, WORKSPACE_FILE);
+    struct source outer = {
+        loader, LAYER_WORKSPACE, path, .base = directory, .untrusted = true, .enclosing = true};
+    if (access(path, F_OK) < 0 || source_is_named(&outer))
+        return 0;
+    return read_optional(&outer, err) < 0 ? -1 : 0;
+}
+
 static int read_usual_files(struct loader *loader, struct error *err)
 {
     autofree char *own = settings_config_path("settings.json");
@@ -70,18 +87,11 @@ static int read_usual_files(struct loader *loader, struct error *err)
         return -1;
     if (!loader->policy->workspace)
         return 0;
+    if (read_enclosing(loader, loader->policy->workspace, err) < 0)
+        return -1;
     autofree char *path = path_join(loader->policy->workspace, WORKSPACE_FILE);
     struct source project = {loader, LAYER_WORKSPACE, .file = path};
     return !source_is_named(&project) && read_optional(&project, err) < 0 ? -1 : 0;
-}
-
-static int read_tool(struct loader *loader, const char *tool, struct error *err)
-{
-    if (starts_with(tool, "codex:"))
-        return codex_read_all(loader, tool + strlen("codex:"), err);
-    if (check_choice(tool, "claude codex", err) < 0)
-        return fail_within(err, "--from");
-    return streq(tool, "claude") ? claude_read_all(loader, err) : codex_read_all(loader, NULL, err);
 }
 
 static const char *base_of_named(const struct loader *loader)
@@ -89,26 +99,102 @@ static const char *base_of_named(const struct loader *loader)
     return loader->request->base == BASE_SRT ? loader->policy->start : NULL;
 }
 
-static int read_named(struct loader *loader, const char *name, enum layer layer,
-                      enum settings_format *format, struct error *err)
+/* A file of --settings. It is opened only once, since it may be a pipe. */
+struct named {
+    struct source source;
+    struct document document;
+    enum settings_format format;
+    char *path;
+    bool done;
+};
+
+struct named_list {
+    struct named *items;
+    size_t count;
+};
+
+static void free_named(struct named *named)
 {
-    struct source source = {loader, layer, .base = loader->policy->start};
-    autofree char *path = NULL;
-    if (source_path(&source, "--settings", name, &path, err) < 0)
+    document_free(&named->document);
+    free(named->path);
+}
+
+static void free_named_list(struct named_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free_named(&list->items[i]);
+    free(list->items);
+}
+
+static int open_named(struct loader *loader, const char *name, enum layer layer,
+                      struct named *named, struct error *err)
+{
+    struct source *source = &named->source;
+    *source = (struct source){loader, layer, .base = loader->policy->start};
+    if (source_path(source, "--settings", name, &named->path, err) < 0)
         return -1;
-    source.file = path;
-    source.base = base_of_named(loader);
-    autodocument struct document document = {0};
-    if (source_open(&source, DOCUMENT_NAMED, &document, err) < 0)
+    source->file = named->path;
+    source->base = base_of_named(loader);
+    if (source_open(source, DOCUMENT_NAMED, &named->document, err) < 0)
         return -1;
-    if (*format == FORMAT_DETECT && document.is_toml)
-        *format = FORMAT_CODEX;
-    else if (*format == FORMAT_DETECT)
-        *format = claude_recognises(&source) ? FORMAT_CLAUDE : FORMAT_BAWN;
-    if (*format == FORMAT_BAWN)
-        return bawn_format_read(&source, err);
-    return *format == FORMAT_CLAUDE ? claude_read_file(&source, err)
-                                    : codex_read_file(&source, err);
+    if (named->format == FORMAT_DETECT && named->document.is_toml)
+        named->format = FORMAT_CODEX;
+    else if (named->format == FORMAT_DETECT)
+        named->format = claude_recognises(source) ? FORMAT_CLAUDE : FORMAT_BAWN;
+    return 0;
+}
+
+static int read_named(const struct named *named, struct error *err)
+{
+    if (named->format == FORMAT_BAWN)
+        return bawn_format_read(&named->source, err);
+    return named->format == FORMAT_CLAUDE ? claude_read_file(&named->source, err)
+                                          : codex_read_file(&named->source, err);
+}
+
+/* Named files in its format are one of Claude Code's scopes, and are read with the others. */
+static int read_claude(struct loader *loader, struct named_list *files, struct error *err)
+{
+    autofree struct source *flagged = xcalloc(files->count + 1, sizeof *flagged);
+    size_t count = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        if (files->items[i].format == FORMAT_CLAUDE) {
+            flagged[count++] = files->items[i].source;
+            files->items[i].done = true;
+        }
+    }
+    return claude_read_all(loader, flagged, count, err);
+}
+
+static int read_tool(struct loader *loader, const char *tool, struct named_list *files,
+                     struct error *err)
+{
+    if (starts_with(tool, "codex:"))
+        return codex_read_all(loader, tool + strlen("codex:"), err);
+    if (check_choice(tool, "claude codex", err) < 0)
+        return fail_within(err, "--from");
+    return streq(tool, "claude") ? read_claude(loader, files, err)
+                                 : codex_read_all(loader, NULL, err);
+}
+
+static int read_named_layer(struct loader *loader, struct error *err)
+{
+    const struct settings_request *request = loader->request;
+    __attribute__((cleanup(free_named_list))) struct named_list files = {
+        .items = xcalloc(request->files.count + 1, sizeof *files.items)};
+    for_each_string (name, &request->files) {
+        if (open_named(loader, *name, LAYER_NAMED, &files.items[files.count++], err) < 0)
+            return -1;
+    }
+    for_each_string (tool, &request->tools) {
+        if (read_tool(loader, *tool, &files, err) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < files.count; i++) {
+        if (!files.items[i].done && read_named(&files.items[i], err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int read_text(struct loader *loader, const char *text, struct error *err)
@@ -130,15 +216,8 @@ static int read_layers(struct loader *loader, struct error *err)
     }
     if (request->base == BASE_BAWN && read_usual_files(loader, err) < 0)
         return -1;
-    for_each_string (tool, &request->tools) {
-        if (read_tool(loader, *tool, err) < 0)
-            return -1;
-    }
-    for_each_string (file, &request->files) {
-        enum settings_format format = FORMAT_DETECT;
-        if (read_named(loader, *file, LAYER_NAMED, &format, err) < 0)
-            return -1;
-    }
+    if (read_named_layer(loader, err) < 0)
+        return -1;
     if (request->document && read_text(loader, request->document, err) < 0)
         return -1;
     return flags_read(loader, err) < 0 ? -1 : managed_read(loader, err);
@@ -146,6 +225,7 @@ static int read_layers(struct loader *loader, struct error *err)
 
 static int load(struct loader *loader, struct error *err)
 {
+    loader->policy->takes_no_flags = loader->request->takes_no_flags;
     if (workspace_find(loader, err) < 0 || read_layers(loader, err) < 0 ||
         locks_apply(loader, err) < 0 || links_check(loader, err) < 0)
         return -1;
@@ -175,9 +255,11 @@ int settings_load_file(const char *path, enum layer layer, enum settings_format 
 {
     const struct settings_request request = {0};
     struct loader loader = {&request, policy, .etc = "/etc", .alone = true};
-    if (workspace_find(&loader, err) < 0)
+    __attribute__((cleanup(free_named))) struct named named = {.format = *format};
+    if (workspace_find(&loader, err) < 0 || open_named(&loader, path, layer, &named, err) < 0)
         return end_loading(&loader, -1);
-    return end_loading(&loader, read_named(&loader, path, layer, format, err));
+    *format = named.format;
+    return end_loading(&loader, read_named(&named, err));
 }
 
 int trust_paths(const char *workspace, const struct strv *names, struct strv *paths,

@@ -45,6 +45,9 @@ void caches_add(struct loader *loader);
 MUST_USE int links_check(struct loader *loader, struct error *err);
 MUST_USE int policy_finish(struct loader *loader, struct error *err);
 
+/* Whether a directory above the workspace could be the workspace of another run. */
+bool workspace_may_enclose(const struct policy *policy, const char *directory);
+
 /* The parts of settings_prepare_run(). */
 void dotenv_record(struct policy *policy);
 void caches_prepare(struct policy *policy);

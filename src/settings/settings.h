@@ -38,6 +38,7 @@ struct settings_request {
     struct strv profiles; /* --profile */
     struct settings_flag *flags;
     size_t flag_count;
+    bool takes_no_flags; /* the command has no rule flags to offer */
     /* The rest is borrowed, and may be NULL. */
     const char *workspace; /* --workspace */
     const char *document;  /* settings as text in bawn's format, read after `files` */

@@ -166,6 +166,10 @@ bool source_is_named(const struct source *source)
 
 static void report_untrusted(const struct source *source, const char *place)
 {
+    if (source->enclosing) {
+        source_note(source, place, "a file above the workspace only narrows");
+        return;
+    }
     struct policy *policy = source->loader->policy;
     autofree char *usual = path_join(policy->workspace ? policy->workspace : "/", WORKSPACE_FILE);
     autobuf struct buf argument = {0};

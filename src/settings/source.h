@@ -14,6 +14,7 @@ struct source {
     const char *base;                /* where relative paths start; NULL for the workspace */
     bool foreign;                    /* another tool's file, which may have keys newer than bawn */
     bool untrusted;                  /* it only narrows */
+    bool enclosing; /* of a project around the workspace, so no trust changes that */
 };
 
 /* Reads source->file into `document`, records it as loaded, and protects it even if it is absent.

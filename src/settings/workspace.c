@@ -81,6 +81,11 @@ static bool is_shared(const char *directory)
     return stat(directory, &status) < 0 || (status.st_mode & S_ISVTX) != 0;
 }
 
+bool workspace_may_enclose(const struct policy *policy, const char *directory)
+{
+    return may_be_workspace(policy, directory) && !is_shared(directory);
+}
+
 /* A sandbox can break its own repository, as by removing HEAD. The search must end there all the
  * same, or the next run would get the repository above. An empty .git is some tool's marker. */
 static bool has_broken_repository(const char *directory)

@@ -207,18 +207,38 @@ def test_a_copy_lasts_until_the_users_file_changes_and_is_private(bawn, home, ou
     assert inside(f"cat {copy}; echo ran", "--deny-read", config).stdout == "ran\n"
 
 
+def test_an_agents_stand_in_lasts_within_one_workspace(bawn, outside):
+    def stand_in(**options):
+        return bawn.sh("printf $ANTHROPIC_API_KEY", "--profile", "claude",
+                       env={"ANTHROPIC_API_KEY": ANTHROPIC_KEY}, **options).check().stdout
+
+    first = stand_in()
+    assert first == stand_in() and first not in (ANTHROPIC_KEY, stand_in(cwd=outside))
+
+
 def test_an_entry_cannot_leave_the_agents_directory(bawn):
     entry = {"name": "a", "variable": "A_HOME", "usual": "~/.a", "share": ["../.bashrc"]}
     result = bawn.run("--settings", bawn.settings({"agents": [entry]}), "true").check(125)
     assert "not a name beneath" in result.stderr
 
 
+def test_the_agents_state_survives_a_hidden_home(bawn, home):
+    bawn.write(home / "diary", "private")
+    result = bawn.sh("echo kept > $CODEX_HOME/x; cat $CODEX_HOME/x ~/diary", "--profile", "codex",
+                     "--deny-read", home)
+    assert result.stdout == "kept\n"
+
+
+@pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("name", ["claude", "codex"])
-def test_a_known_agent_without_its_profile_gets_a_hint(bawn, name):
+def test_a_known_agent_without_its_profile_gets_a_hint(bawn, name, shared):
+    def named(sandbox):
+        return ("--name", f"{name}-{sandbox}", "--idle", "0") if shared else ()
+
     program = bawn.write(name, '#!/bin/sh\necho "$@"', 0o755)
-    bare = bawn.run(program, "own").check()
+    bare = bawn.run(*named("bare"), program, "own").check()
     assert bare.stdout == "own\n" and f"--profile {name}" in bare.stderr
-    adapted = bawn.run("--profile", name, program, "own").check()
+    adapted = bawn.run(*named("adapted"), "--profile", name, program, "own").check()
     assert "sandbox" in adapted.stdout and adapted.stderr == ""
 
 

@@ -60,7 +60,7 @@ def test_claude_with_the_prefix(bawn, net, home, workspace, outside, mark, shell
         "SHELL": f"/bin/{shell}", "BAWN_SHELL_IDLE": None}).check()
     for expected in (f"{workspace}/sub\n", "teal key=.", "from-hook", "from-server", "200 OK"):
         assert expected in model.outputs[1]
-    assert "--allow-write" in model.outputs[2]
+    assert f'filesystem.allowWrite "{outside}/command" in the settings' in model.outputs[2]
     assert model.outputs[4] == f"{workspace}/sub"
     assert (workspace / "made").exists()
     assert {path.name for path in outside.iterdir()} == {"server.py", "excluded"}

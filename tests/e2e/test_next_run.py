@@ -40,6 +40,17 @@ def test_dotenv_stays_hidden_from_a_new_repository_below(bawn, dotenv):
     assert readable(bawn, ["../.env", "open"], cwd="sub") == ["open"]
 
 
+def test_the_projects_denies_hold_in_a_new_repository_below(bawn, outside):
+    bawn.write(".bawn.json", {"filesystem": {"denyRead": ["key"], "allowWrite": [str(outside)]}})
+    bawn("trust").check()
+    bawn.write("key", "made-up")
+    bawn.write("a/b/key", "x")
+    bawn.sh("git init -q a/b").check()
+    assert readable(bawn, ["../../key", "key"], cwd="a/b") == ["key"]
+    result = bawn.sh(f"touch f {outside}/f 2> /dev/null; ls f", "--quiet", cwd="a/b")
+    assert (result.stdout, result.stderr) == ("f\n", "") and not (outside / "f").exists()
+
+
 @pytest.mark.parametrize("mode", [(), WEAKER], ids=["guard", "mounts"])
 def test_a_hidden_file_keeps_its_link_and_its_place(bawn, workspace, mode):
     bawn.write(".gitignore", ".env\n")

@@ -8,6 +8,7 @@ from writes import outcomes, write_each
 
 ANCHORED = [".mcp.json", ".bawn.json", ".bashrc", ".zshrc", ".profile", ".claude/settings.json",
             ".claude/settings.local.json", ".claude/hooks/a", ".claude/commands/a",
+            ".claude/workflows/a.js", ".claude/scheduled_tasks.json",
             ".claude/agents/a", ".claude/skills/a/b", ".codex/config.toml", ".vscode/tasks.json",
             ".idea/a", ".devcontainer/a", ".VSCode/a"]
 

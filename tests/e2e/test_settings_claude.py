@@ -100,3 +100,31 @@ def test_a_mask_injects_only_with_tls_termination(bawn):
 
     assert inject_hosts() == [[]]
     assert inject_hosts(tlsTerminate={}) == [["a.test"]]
+
+
+def test_a_relative_deny_holds_from_a_subdirectory(bawn):
+    bawn.write(".claude/settings.json", {"permissions": {"deny": ["Read(./keys/**)", "Read(*.k)"]}})
+    for name in ("keys/a", "b.k", "sub/keys/c", "sub/open"):
+        bawn.write(name, name)
+    result = bawn.sh("cat ../keys/a ../b.k keys/c open", *FROM, cwd="sub")
+    assert result.stdout == "sub/open"
+
+
+def test_a_named_file_is_above_the_repository_and_below_the_managed_scope(bawn, etc):
+    bawn.write(".claude/settings.json", hosts("repo.test"))
+    bawn("trust", ".claude/settings.json").check()
+    named = bawn.settings(hosts("named.test", httpProxyPort=1))
+    etc.write(MANAGED, json.dumps(hosts(httpProxyPort=2)))
+    policy = listing(bawn, *FROM, "--settings", named)
+    assert values(policy, "network.allowedDomains") == ["repo.test", "named.test"]
+    assert values(policy, "network.httpProxyPort") == ["2"]
+    strict = json.dumps({"sandbox": {"allowUnsandboxedCommands": False}})
+    policy = listing(bawn, *FROM, "--settings", "/dev/stdin", input=strict)
+    assert values(policy, "network.allowedDomains") == []
+
+
+def test_a_domain_that_only_webfetch_takes_stops_a_run_only_as_a_deny(bawn):
+    rules = ["WebFetch(domain:*.gov)", "WebFetch(domain:b\u00fccher.test)", "WebFetch(domain:a.test)"]
+    policy = listing(bawn, "--settings", bawn.settings({"permissions": {"allow": rules}}))
+    assert values(policy, "network.allowedDomains") == ["a.test"] and len(policy["warnings"]) == 2
+    assert "ASCII" in refusal(bawn, "--settings", bawn.settings({"permissions": {"deny": rules}}))

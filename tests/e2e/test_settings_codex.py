@@ -142,3 +142,24 @@ def test_newer_keys_and_other_encodings_load(bawn, config):
     config(text.replace("\n", "\r\n").encode("utf-16"))
     result = bawn.sh("touch a && echo ran", *FROM)
     assert result.stdout == "ran\n" and "novel" in result.stderr and "model" not in result.stderr
+
+
+def test_markers_move_the_projects_root(bawn, config, home):
+    root = home / "tree"
+    bawn.write(root / ".hg/store", "")
+    bawn.write(root / ".codex/config.toml", 'sandbox_mode = "read-only"\n')
+    bawn.write(root / "sub/a", "")
+    config(WRITE + trusted(root))
+    assert allows(bawn, "write", "a", *FROM, cwd=root / "sub")
+    config(WRITE + 'project_root_markers = [".hg"]\n' + trusted(root))
+    assert not allows(bawn, "write", "a", *FROM, cwd=root / "sub")
+
+
+@pytest.mark.parametrize("rule", ['inherit = "core"', "ignore_default_excludes = false"])
+def test_the_whole_agent_keeps_its_masked_key(bawn, config, rule):
+    config(f"[shell_environment_policy]\n{rule}\n")
+    key = "sk-proj-" + "made0up0" * 6
+    result = bawn.sh("echo $OPENAI_API_KEY,$MONKEY", "--profile", "codex", *FROM,
+                     env={"OPENAI_API_KEY": key, "MONKEY": "x"})
+    assert result.stdout.startswith("sk-proj-") and result.stdout.endswith(",\n")
+    assert key not in result.stdout

@@ -1,6 +1,8 @@
 """Layers, trust and the organisation's policy."""
 
 import json
+import select
+import socket
 import os
 import shutil
 
@@ -159,3 +161,17 @@ def test_a_broken_or_writable_managed_file_stops_every_run(bawn, etc):
     with linux.creating_files_as(0, 0):
         os.chown("/etc/bawn/managed.d/a.json", bawn.uid, -1)
     assert "root must own it" in refusal(bawn)
+
+
+@pytest.mark.needs_root
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
+def test_an_allowed_host_does_not_open_a_locked_port(bawn, etc, host):
+    def reaches():
+        bawn.sh(f"curl -sm 1 {host}:{port}; true", "--allow-host", f"{host}:{port}").check()
+        return bool(select.select([server], [], [], 0)[0]) and not server.accept()[0].close()
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        assert reaches()
+        etc.write("bawn/managed.json", '{"network": {"allowManagedPortsOnly": true}}')
+        assert not reaches()

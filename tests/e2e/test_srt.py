@@ -39,6 +39,7 @@ def test_without_settings_all_is_readable_and_nothing_else(bawn, srt, net, home,
     seen.unlink()
     assert result.stdout.startswith(
         "made-up\ntmp\nkept\nConnection blocked by network allowlist\n")
+    assert "--allow-host" not in result.stdout
     assert result.stderr == "" and not server.connections and not (workspace / "new").exists()
 
 
