@@ -82,10 +82,12 @@ static int await_guest(struct container *container, struct error *err)
 {
     struct pollfd polled[] = {{.fd = container->listener, .events = POLLIN},
                               {.fd = container->lifeline, .events = POLLIN},
-                              {.fd = container->launch->channel, .events = POLLRDHUP}};
+                              {.fd = container->launch->channel, .events = POLLIN}};
     if (container->channel >= 0)
         return 0;
-    if (TEMP_FAILURE_RETRY(poll(polled, ARRAY_LEN(polled), -1)) > 0 && polled[0].revents)
+    while (TEMP_FAILURE_RETRY(poll(polled, ARRAY_LEN(polled), -1)) > 0 && polled[2].revents)
+        supervisor_obey_early(container->launch);
+    if (polled[0].revents)
         container->channel = accept4(container->listener, NULL, NULL, SOCK_CLOEXEC);
     close_fd(&container->listener);
     (void)unlink(container->address.sun_path);

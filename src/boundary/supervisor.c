@@ -65,6 +65,20 @@ void supervisor_fail(const struct launch *launch, const struct error *err)
     _exit(msg_send(launch->control, MSG_FAIL, err, sizeof *err) < 0 ? 1 : EXIT_BAWN);
 }
 
+void supervisor_obey_early(const struct launch *launch)
+{
+    automsg struct msg msg = {0};
+    struct job_signal order = {0};
+    if (msg_receive(launch->channel, &msg) <= 0)
+        _exit(EXIT_BAWN);
+    if (msg.type != MSG_SIGNAL || msg_read(&msg, &order, sizeof order) < 0)
+        return;
+    int number = order.number;
+    int status = W_EXITCODE(0, number);
+    if (number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP)
+        _exit(msg_send(launch->channel, MSG_STATUS, &status, sizeof status) < 0);
+}
+
 static bool errors_go_with_output(void)
 {
     struct stat output;
@@ -231,7 +245,9 @@ static void channel_ready(void *owner, short happened)
     (void)happened;
     struct supervisor *supervisor = owner;
     automsg struct msg msg = {0};
-    if (msg_receive(supervisor->channel.fd, &msg) <= 0)
+    if (!supervisor->started)
+        supervisor_obey_early(supervisor->launch);
+    else if (msg_receive(supervisor->channel.fd, &msg) <= 0)
         supervisor->abandoned = true;
     else
         tunnel_send(&supervisor->tunnel, FRAME_CHANNEL, msg.type, msg.body.data, msg.body.len);
@@ -273,11 +289,10 @@ static void for_each_watch(struct supervisor *supervisor, bool add)
     }
 }
 
-/* Nothing is sent before FRAME_READY; until then only the launcher's end is noticed. */
+/* Nothing is sent before FRAME_READY. */
 static void update_interest(struct supervisor *supervisor)
 {
-    short events = supervisor->started ? POLLIN : POLLRDHUP;
-    supervisor->control.events = supervisor->channel.events = events;
+    supervisor->control.events = supervisor->started ? POLLIN : POLLRDHUP;
     for (size_t i = 0; i < supervisor->launch->policy->lists[KEY_PUBLISH].count; i++)
         supervisor->doors[i].watch.events = supervisor->started ? POLLIN : 0;
 }
@@ -323,7 +338,7 @@ int supervise(const struct supervision *supervision, struct error *err)
                    .on_frame = take_frame,
                    .owner = &supervisor},
         .control = {launch->control, 0, 0, control_ready, &supervisor},
-        .channel = {launch->channel, 0, 0, channel_ready, &supervisor},
+        .channel = {launch->channel, POLLIN, 0, channel_ready, &supervisor},
         .resizes = {-1, POLLIN, 0, resized, &supervisor},
         .timer = {-1, 0, 0, wake, NULL},
         .doors = doors,

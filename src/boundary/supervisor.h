@@ -30,5 +30,9 @@ MUST_USE int supervisor_detach(const struct launch *launch, const int *also, siz
  * the guest or the launcher is lost before that. */
 MUST_USE int supervise(const struct supervision *supervision, struct error *err);
 
+/* Takes a message of the job's channel while the guest is still starting, which may take long. A
+ * signal that asks for the end ends this process, as if the command had died of it. */
+void supervisor_obey_early(const struct launch *launch);
+
 /* Tells the launcher, for which the run then ends with status 125. */
 _Noreturn void supervisor_fail(const struct launch *launch, const struct error *err);

@@ -120,6 +120,18 @@ def test_a_container_ends_when_a_hidden_file_is_replaced(bawn, engine, workspace
     assert process.wait(timeout=60) == 125 and "secret" in process.stderr.read()
 
 
+def test_a_signal_ends_a_run_whose_engine_hangs(bawn, outside):
+    bawn.write(outside / "bin/podman", f"""#!/bin/sh
+        if [ "$1" = rm ]; then kill "$(cat {outside}/pid)"; exit; fi
+        echo $$ >{outside}/pid; exec sleep 100""", mode=0o755)
+    process = bawn.popen("run", *CONTAINER, "true", env={"PATH": f"{outside}/bin:/usr/bin:/bin"})
+    wait_for((outside / "pid").exists)
+    processes = walls.family(process.pid)
+    process.terminate()
+    assert process.wait(timeout=20) == 143
+    wait_for(lambda: not any(map(walls.is_running, processes)), "its processes to end")
+
+
 def test_gvisor_hides_a_replaced_file_and_keeps_a_conflict(bawn, workspace, outside):
     tools.system("runsc")
     secret = bawn.write(outside / "secret", "made up")
