@@ -89,6 +89,7 @@ def restart_inside(python_arguments: list[str]) -> NoReturn:
         "HOME": str(paths.HOME),
         "LANG": "C.UTF-8",
         "PATH": paths.SYSTEM_PATH,
+        "PYTEST_DEBUG_TEMPROOT": directory,  # the lab covers /tmp after pytest has used it
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONPATH": str(paths.REAL_SOURCE / "tests"),
     })
