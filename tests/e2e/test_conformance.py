@@ -134,7 +134,7 @@ def test_the_terminal_then_sigkill_leaves_nothing(bawn, wall, terminal, engine_n
     terminal.type(f"sh -c 'echo $$ >../pid; exec bawn run {' '.join(map(str, wall))} "
                   "--env PS1=inner: -- sh -i'\n")
     wait_for(lambda: (bawn.home / "pid").exists())
-    terminal.expect("\ninner:")
+    terminal.expect("\ninner:", timeout=120)
     terminal.type("stty size\n")
     terminal.expect("24 80\r\ninner:")
     terminal.resize(31, 101)

@@ -34,9 +34,9 @@ class Screen:
     def type(self, text):
         os.write(self.master, text.encode())
 
-    def expect(self, pattern):
+    def expect(self, pattern, timeout=30):
         """Returns all that was shown up to the end of the match."""
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + timeout
         while not (match := re.search(pattern, self.unread)):
             assert time.monotonic() < deadline, f"no {pattern!r} in {self.unread!r}"
             if select.select([self.master], [], [], 0.1)[0]:

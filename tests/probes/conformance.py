@@ -1,5 +1,6 @@
 """Runs inside a sandbox, tries many things, and prints what came of each as JSON."""
 
+import contextlib
 import json
 import os
 import socket
@@ -23,8 +24,9 @@ def exchange(host: str, port: int, data: bytes) -> bool:
     """Sends while it reads, half-closes, and reads to the end."""
     with socket.create_connection((host, port), timeout=100) as server:
         def send() -> None:
-            server.sendall(data)
-            server.shutdown(socket.SHUT_WR)
+            with contextlib.suppress(OSError):  # a refusal, which the reader sees too
+                server.sendall(data)
+                server.shutdown(socket.SHUT_WR)
         threading.Thread(target=send, daemon=True).start()
         return server.makefile("rb").read() == data
 
