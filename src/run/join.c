@@ -174,7 +174,7 @@ void join_command(const struct join *join, struct run_result *result)
     int channel = send_order(join, keeper, &setting, &result->failure);
     if (channel >= 0) {
         front_attach(&front, channel, welcome.timeout_ms);
-        front.started = true;
+        front_start(&front);
         while (!front.ended)
             loop_turn(&loop);
         result->exit_status = front_exit_status(&front);

@@ -154,7 +154,8 @@ void run_command(const struct run *run, struct run_result *result)
         return;
     bool started = start(&running, &setting, &result->failure) == 0;
     while (started && !running.front.ended) {
-        running.front.started = running.box.ready;
+        if (running.box.ready)
+            front_start(&running.front);
         loop_turn(&running.loop);
     }
     bool orderly = started && running.box.ready && running.front.has_status;

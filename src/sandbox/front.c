@@ -64,6 +64,13 @@ static void command_stopped(struct front *front, int number)
     resume(front);
 }
 
+void front_start(struct front *front)
+{
+    front->started = true;
+    if (front->master >= 0)
+        terminal_attach(&front->terminal, front->loop, steal_fd(&front->master));
+}
+
 static void channel_ready(void *owner, short happened)
 {
     (void)happened;
@@ -73,7 +80,10 @@ static void channel_ready(void *owner, short happened)
     if (msg_receive(front->channel.fd, &msg) <= 0) {
         front->ended = true;
     } else if (msg.type == MSG_TERMINAL && msg.fd_count == 1 && front->terminal.inner.fd < 0) {
-        terminal_attach(&front->terminal, front->loop, steal_fd(&msg.fds[0]));
+        close_fd(&front->master);
+        front->master = steal_fd(&msg.fds[0]);
+        if (front->started)
+            front_start(front);
     } else if (msg.type == MSG_FAIL) {
         msg_read_error(&msg, &front->failure);
     } else if (msg.type == MSG_STATUS && msg_read(&msg, &status, sizeof status) == 0) {
@@ -146,7 +156,7 @@ static void note_inheritance(struct job_setting *setting)
 int front_open(struct front *front, struct loop *loop, struct job_setting *setting,
                struct error *err)
 {
-    *front = (struct front){.loop = loop, .channel.fd = -1};
+    *front = (struct front){.loop = loop, .channel.fd = -1, .master = -1};
     memset(setting, 0, sizeof *setting);
     note_inheritance(setting);
     static const int own[] = {SIGCHLD, SIGPIPE, SIGTTIN, SIGTTOU, SIGXFSZ};
@@ -183,6 +193,7 @@ void front_close(struct front *front)
     loop_remove(front->loop, &front->channel);
     loop_remove(front->loop, &front->signals);
     loop_remove(front->loop, &front->timer);
+    close_fd(&front->master);
     close_fd(&front->channel.fd);
     close_fd(&front->signals.fd);
 }

@@ -10,7 +10,8 @@ struct front {
     struct watch channel;
     struct watch signals;
     struct watch timer;
-    bool started;     /* set by the owner; until then a fatal signal just ends the run */
+    int master; /* of the command's terminal, until it is relayed */
+    bool started;
     bool stop_passed; /* a request to stop was passed on */
     bool ended;       /* the channel closed, or the status arrived */
     bool has_status;  /* false at the end means that the sandbox was lost */
@@ -26,6 +27,9 @@ MUST_USE int front_open(struct front *front, struct loop *loop, struct job_setti
 /* Takes the socket to the monitor, and lets go of standard input and output, which the command now
  * has. After `timeout_ms`, unless that is 0, the command is ended. */
 void front_attach(struct front *front, int channel, uint64_t timeout_ms);
+/* Says that the command may start. Until then the keyboard stays the caller's, and a fatal signal
+ * just ends the run. It may be repeated. */
+void front_start(struct front *front);
 /* Restores the terminal. Signals stay blocked. */
 void front_close(struct front *front);
 

@@ -60,7 +60,8 @@ static int obey_launcher(struct init *init, struct error *err)
     size_t skip = strlen(text) + 1;
     int result = 0;
     if (msg.type == MSG_PROVIDE_ENV)
-        environment_change(&init->environment, text);
+        result =
+            msg_forward(init->to_command, &msg) < 0 ? fail_errno(err, "cannot set a variable") : 0;
     else if (msg.type == MSG_PROVIDE_HIDE)
         result = covers_hide(init->covers, text, err);
     else if (msg.type == MSG_PROVIDE_FILE && skip <= msg.body.len)
@@ -70,6 +71,17 @@ static int obey_launcher(struct init *init, struct error *err)
     else if (msg.type != MSG_READY)
         result = fail(err, "init received a message that it does not know");
     return result < 0 ? -1 : (int)msg.type;
+}
+
+/* For the confined child: takes the provided variables until init says MSG_READY. */
+static bool await_start(int to_init, char *const *inherited, struct strv *environment)
+{
+    for (char *const *entry = inherited; entry && *entry; entry++)
+        strv_add(environment, *entry);
+    automsg struct msg msg = {0};
+    while (msg_receive(to_init, &msg) > 0 && msg.type == MSG_PROVIDE_ENV)
+        environment_change(environment, buf_text(&msg.body));
+    return msg.type == MSG_READY;
 }
 
 static _Noreturn void become_command(struct init *init, int to_init)
@@ -86,13 +98,13 @@ static _Noreturn void become_command(struct init *init, int to_init)
     } else if (err->text[0] == '\0') {
         handover.confined = guard_confine_weaker(launch->policy, err) == 0;
     }
-    char go = 0;
-    if (write_all(to_init, &handover, sizeof handover) < 0 || read(to_init, &go, 1) != 1 ||
-        !handover.confined)
+    struct strv environment = {0};
+    if (write_all(to_init, &handover, sizeof handover) < 0 || !handover.confined ||
+        !await_start(to_init, launch->job.envp, &environment))
         _exit(EXIT_BAWN);
     close_fd(&handover.listener);
     struct job job = launch->job;
-    job.envp = init->environment.items;
+    job.envp = environment.items;
     job_exec(&init->monitor, &job);
 }
 
@@ -116,7 +128,7 @@ static int start_guard(struct init *init, int listener_in_child, struct error *e
     return guard_start(&config, listener, &init->guard, err);
 }
 
-static int start_command(struct init *init, struct error *err)
+static int confine_command(struct init *init, struct error *err)
 {
     const struct launch *launch = init->launch;
     int ends[2];
@@ -125,7 +137,7 @@ static int start_command(struct init *init, struct error *err)
     /* The command has init's uid; this keeps it out of init's memory and descriptors. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || msg_pair(ends) < 0 || (init->monitor.command = fork()) < 0)
         return fail_errno(err, "cannot start the command");
-    autoclose int to_child = ends[0];
+    init->to_command = ends[0];
     if (init->monitor.command == 0)
         become_command(init, ends[1]);
     close_fd(&ends[1]);
@@ -134,15 +146,30 @@ static int start_command(struct init *init, struct error *err)
     if (init->covers && covers_refresh(init->covers, -1, err) < 0)
         return -1;
     struct handover handover;
-    if (read(to_child, &handover, sizeof handover) != (ssize_t)sizeof handover)
+    if (read(init->to_command, &handover, sizeof handover) != (ssize_t)sizeof handover)
         return fail(err, "the command's process ended before it was confined");
     if (!handover.confined) {
         *err = handover.failure;
         return -1;
     }
-    if (handover.listener >= 0 && start_guard(init, handover.listener, err) < 0)
+    return handover.listener < 0 ? 0 : start_guard(init, handover.listener, err);
+}
+
+/* The command is confined first, so that this costs nothing while the gateway is still starting. */
+static int start_command(struct init *init, struct error *err)
+{
+    int received = confine_command(init, err);
+    bool covered_more = false;
+    while (received >= 0 && received != MSG_READY) {
+        received = obey_launcher(init, err);
+        covered_more |= received == MSG_PROVIDE_FILE || received == MSG_PROVIDE_HIDE;
+    }
+    if (received < 0 || (covered_more && covers_refresh(init->covers, -1, err) < 0))
         return -1;
-    return write_all(to_child, "", 1) < 0 ? fail_errno(err, "cannot start the command") : 0;
+    if (msg_send(init->to_command, MSG_READY, NULL, 0) < 0)
+        return fail_errno(err, "cannot start the command");
+    close_fd(&init->to_command);
+    return 0;
 }
 
 /* Nothing may still run, or be half done, when the launcher hears of the end. */
@@ -219,12 +246,7 @@ static int serve(struct init *init, struct error *err)
 void init_run(struct init *init)
 {
     struct error err = {0};
-    for (char *const *entry = init->launch->job.envp; entry && *entry; entry++)
-        strv_add(&init->environment, *entry);
-    int received = 0;
-    while (received >= 0 && received != MSG_READY)
-        received = obey_launcher(init, &err);
-    if (received >= 0 && start_command(init, &err) == 0)
+    if (start_command(init, &err) == 0)
         (void)serve(init, &err);
     init_fail(init, &err);
 }

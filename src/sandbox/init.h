@@ -18,7 +18,7 @@ struct init {
     /* The rest starts zeroed. */
     struct guard *guard;
     struct monitor monitor;
-    struct strv environment;
+    int to_command;         /* until it is released */
     struct policy *updated; /* the last live update */
 };
 

@@ -98,6 +98,19 @@ def test_ctrl_c_stops_a_loop_around_bawn(screen):
     assert screen.run("echo $?") == "130\r\n"
 
 
+def test_ctrl_c_ends_a_run_that_still_waits_for_a_secret(screen, bawn, workspace, outside):
+    source = {"command": ["/bin/sh", "-c", f"touch {outside}/asked; sleep 50"]}
+    settings = bawn.settings({
+        "network": {"allowedDomains": ["allowed.test"]},
+        "credentials": {"envVars": [{"name": "TOKEN", "mode": "mask", "source": source}]}})
+    screen.type(f"bawn run --settings {settings} touch ran\n")
+    wait_for((outside / "asked").exists, "the source to run")
+    screen.type("\x03")
+    screen.expect("outer>")
+    assert screen.run("echo $?") == "130\r\n"
+    assert not (workspace / "ran").exists()
+
+
 def test_ctrl_z_and_fg(screen):
     before = screen.modes()
     screen.type("bawn run -c 'echo rea''dy; read line; echo got $line'\n")
