@@ -269,6 +269,8 @@ Each limit also takes *none*, which lifts the one that a lower layer set.
 	_usual_, _set_ (members to change in JSON), and _keyMember_ with
 	_keyVariable_ (an API key to move into a masked variable). _keyFile_, with
 	_name_, _member_ and _injectHosts_, masks a shared file that holds a key.
+	_without_ has objects with _name_ and the _arguments_ to add while the user
+	has nothing of that name.
 
 *excludedCommands* (list)
 	Commands that an agent's shell wrapper runs outside the sandbox. bawn run

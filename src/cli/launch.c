@@ -145,7 +145,8 @@ int cli_launch_named(const struct options *options, const char *name, uint64_t i
     bool bare = !request->workspace && request->flag_count == 0 &&
                 request->files.count + request->tools.count + request->profiles.count == 0;
     struct join join = {name, argv, idle_ms, bare ? 0 : digest_request(request), keep, options};
-    struct run_result result;
-    join_command(&join, &result);
+    struct run_result result = {.exit_status = EXIT_BAWN};
+    if (settings_check_managed(&result.failure) == 0)
+        join_command(&join, &result);
     return conclude(&result);
 }

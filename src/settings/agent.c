@@ -22,10 +22,17 @@ static const struct field key_file_fields[] = {
     {0},
 };
 
+static const struct field without_fields[] = {
+    {"name", FIELD_TEXT, .required = true},
+    {"arguments", FIELD_TEXT, .list = true, .required = true},
+    {0},
+};
+
 const struct field agent_fields[] = {
     {"name", FIELD_NAME, .required = true},
     {"programs", FIELD_TEXT, .list = true},
     {"arguments", FIELD_TEXT, .list = true},
+    {"without", FIELD_OBJECT, .list = true, .members = without_fields},
     {"variable", FIELD_NAME, .required = true},
     {"usual", FIELD_FILE, .required = true},
     {"sharedVariable", .type = FIELD_NAME},
@@ -60,7 +67,7 @@ static bool stays_beneath(const char *name)
 static int check_names(const struct source *source, const char *place, json_t *agent,
                        struct error *err)
 {
-    static const char *const lists[] = {"link", "copy", "share", "protect", "keyFile"};
+    static const char *const lists[] = {"link", "copy", "share", "protect", "keyFile", "without"};
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         json_t *list = json_object_get(agent, lists[i]);
         for (size_t j = 0; j < entry_count(list); j++) {
@@ -183,13 +190,26 @@ static const json_t *find_agent(const struct policy *policy, const char *program
     return found;
 }
 
-void agent_command(const struct policy *policy, char *const *argv, struct strv *command)
+static void add_arguments(const json_t *holder, struct strv *command)
 {
-    strv_add(command, argv[0]);
     size_t i;
     json_t *argument;
-    json_array_foreach (json_object_get(find_agent(policy, argv[0]), "arguments"), i, argument)
+    json_array_foreach (json_object_get(holder, "arguments"), i, argument)
         strv_add(command, json_string_value(argument));
+}
+
+void agent_command(const struct policy *policy, char *const *argv, struct strv *command)
+{
+    const json_t *agent = find_agent(policy, argv[0]);
+    strv_add(command, argv[0]);
+    add_arguments(agent, command);
+    size_t i;
+    json_t *entry;
+    json_array_foreach (json_object_get(agent, "without"), i, entry) {
+        autofree char *path = path_join(text_of(agent, "outer"), text_of(entry, "name"));
+        if (access(path, F_OK) < 0)
+            add_arguments(entry, command);
+    }
     while (*++argv)
         strv_add(command, *argv);
 }

@@ -48,8 +48,9 @@ static char *find_planted(const struct policy *policy, const struct rule *rule,
 {
     if (rule->origin.layer == LAYER_DEFAULT || streq(rule->text, rule->real))
         return NULL;
-    /* What is hidden cannot be replaced. */
-    if (rule->key == KEY_ALLOW_READ && policy_lists(policy, KEY_DENY_READ, rule->text))
+    /* What is hidden cannot be replaced, but a project can come with both a link and its deny. */
+    if (rule->key == KEY_ALLOW_READ && policy_lists(policy, KEY_DENY_READ, rule->text) &&
+        !(policy->workspace && path_within(rule->text, policy->workspace)))
         return NULL;
     autofree char *base = rule->glob ? glob_base(rule->text) : xstrdup(rule->text);
     autostrv struct strv links = {0};

@@ -9,6 +9,7 @@
 #include "settings/formats.h"
 #include "settings/trust.h"
 
+#include <sys/stat.h>
 #include <time.h>
 
 static int read_optional(struct source *source, struct error *err)
@@ -248,6 +249,17 @@ int settings_load(const struct settings_request *request, struct policy *policy,
 {
     struct loader loader = {request, policy, .etc = request->etc ? request->etc : "/etc"};
     return end_loading(&loader, load(&loader, err));
+}
+
+int settings_check_managed(struct error *err)
+{
+    struct stat status;
+    if (lstat("/etc/bawn", &status) < 0 && errno == ENOENT)
+        return 0;
+    const struct settings_request request = {0};
+    autopolicy struct policy policy = {0};
+    struct loader loader = {&request, &policy, .etc = "/etc"};
+    return end_loading(&loader, workspace_find(&loader, err) < 0 ? -1 : managed_read(&loader, err));
 }
 
 int settings_load_file(const char *path, enum layer layer, enum settings_format *format,

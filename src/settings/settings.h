@@ -53,6 +53,9 @@ void settings_request_free(struct settings_request *request);
 MUST_USE int settings_load(const struct settings_request *request, struct policy *policy,
                            struct error *err);
 
+/* Fails as settings_load() would if the managed settings are broken. */
+MUST_USE int settings_check_managed(struct error *err);
+
 /* What a run needs on disk: the package cache, the directory of an automatic events file, and the
  * record of hidden files. Call it once, before the policy is shared. Where home is not writable it
  * moves the caches to the sandbox's /tmp, and it may add warnings. */

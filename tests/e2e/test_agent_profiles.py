@@ -105,7 +105,7 @@ def test_codex_on_a_fresh_home(bawn, net, home, workspace, outside):
     net.https("chatgpt.com", model)
     key = {"CODEX_API_KEY": OPENAI_KEY}
     result = codex(bawn, "first prompt", env=key)
-    assert result.stdout == "finished\n"
+    assert result.stdout == "finished\n" and "github" not in result.stderr
     assert (workspace / "made").exists() and not (outside / "made").exists()
     assert {call.headers["Authorization"] for call in calls(api)} == {f"Bearer {OPENAI_KEY}"}
     assert not any(OPENAI_KEY.encode() in call.body for call in calls(api))
@@ -220,6 +220,13 @@ def test_an_entry_cannot_leave_the_agents_directory(bawn):
     entry = {"name": "a", "variable": "A_HOME", "usual": "~/.a", "share": ["../.bashrc"]}
     result = bawn.run("--settings", bawn.settings({"agents": [entry]}), "true").check(125)
     assert "not a name beneath" in result.stderr
+
+
+def test_codex_keeps_plugins_that_the_user_has(bawn, home):
+    program = bawn.write("codex", '#!/bin/sh\necho "$@"', 0o755)
+    assert "plugins=false" in bawn.run("--profile", "codex", program).check().stdout
+    bawn.write(home / ".codex/plugins/cache/own/plugin.json", {})
+    assert "plugins=false" not in bawn.run("--profile", "codex", program).check().stdout
 
 
 def test_the_agents_state_survives_a_hidden_home(bawn, home):

@@ -99,3 +99,13 @@ def test_a_later_command_gets_no_copy_of_a_secret(bawn):
     later = bawn.sh("echo $TOKEN,$EARLY,$LATE,$COLOUR", *flags,
                     env={**first, "LATE": f"b:{real}", "COLOUR": "red"})
     assert stand_in != real and later.stdout == f"{stand_in},a:{stand_in},,red\n"
+
+
+@pytest.mark.needs_root
+def test_a_broken_managed_file_stops_a_joining_run(bawn, etc):
+    managed = etc.write("bawn/managed.json", "{}")
+    assert bawn.sh("echo ran", *NAME).stdout == "ran\n"
+    etc.write("bawn/managed.json", "{")
+    result = bawn.sh("echo ran", *NAME)
+    etc.write("bawn/managed.json", "{}")
+    assert (result.returncode, result.stdout) == (125, "") and str(managed) in result.stderr

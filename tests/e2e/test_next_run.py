@@ -40,6 +40,14 @@ def test_dotenv_stays_hidden_from_a_new_repository_below(bawn, dotenv):
     assert readable(bawn, ["../.env", "open"], cwd="sub") == ["open"]
 
 
+def test_a_projects_deny_does_not_vouch_for_its_link(bawn, home, workspace):
+    key = bawn.write(home / ".ssh/id_ed25519", "made-up")
+    (workspace / "notes").symlink_to(key)
+    bawn.write(".bawn.json", {"filesystem": {"denyRead": ["notes"]}})
+    assert readable(bawn, ["notes"], "--allow-read", "notes") == []
+    assert readable(bawn, ["notes"], "--allow-read", key) == ["notes"]
+
+
 def test_the_projects_denies_hold_in_a_new_repository_below(bawn, outside):
     bawn.write(".bawn.json", {"filesystem": {"denyRead": ["key"], "allowWrite": [str(outside)]}})
     bawn("trust").check()
