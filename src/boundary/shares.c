@@ -96,7 +96,9 @@ static int add_writable(struct sharer *sharer, const char *path, const char *rea
             add_share(sharer, SHARE_STAGED, path, options, true);
         return options ? 0 : -1;
     }
-    add_share(sharer, SHARE_WRITABLE, path, xstrdup(real), directory);
+    /* The guard judges by path, and would take a second mount for another place. */
+    add_share(sharer, streq(path, real) ? SHARE_WRITABLE : SHARE_READ_ONLY, path, xstrdup(real),
+              directory);
     return 0;
 }
 
@@ -172,7 +174,8 @@ static void list_changes(struct sharer *sharer)
 {
     FILE *table = setmntent("/proc/self/mounts", "re");
     for (const struct mntent *entry; table && (entry = getmntent(table));) {
-        if (kind_at(sharer, entry->mnt_dir) == STEP_READ_ONLY)
+        enum step_kind kind = kind_at(sharer, entry->mnt_dir);
+        if (kind == STEP_READ_ONLY || (kind == STEP_WRITABLE && !sharer->store))
             strv_add(&sharer->changes, entry->mnt_dir);
     }
     if (table)
@@ -257,6 +260,17 @@ static int make_points(const struct sharer *sharer)
     return 0;
 }
 
+/* Engines change bytes that are not UTF-8, and CR LF. A mount would land beside the path that it is
+ * meant to hide. */
+static int check_spelling(const char *path, struct error *err)
+{
+    autojson json_t *text = json_string(path);
+    if (text && !strstr(path, "\r\n"))
+        return 0;
+    error_set(err, 0, "a container engine cannot be given the path %s", path);
+    return fail_with_fix(err, "rename it to UTF-8 with no carriage return, or use no engine");
+}
+
 static int fill(struct sharer *sharer)
 {
     static const char *const directories[] = {SCRATCH_PROVIDED, SCRATCH_ROOT "/proc",
@@ -274,6 +288,12 @@ static int fill(struct sharer *sharer)
     }
     add_share(sharer, SHARE_READ_ONLY, PROVIDED_DIR, path_join(sharer->scratch, SCRATCH_PROVIDED),
               true);
+    for (size_t i = 0; i < sharer->shares->count; i++) {
+        const struct share *share = &sharer->shares->list[i];
+        if (check_spelling(share->path, sharer->err) < 0 ||
+            (share->source && check_spelling(share->source, sharer->err) < 0))
+            return -1;
+    }
     qsort(sharer->shares->list, sharer->shares->count, sizeof(struct share), by_path);
     return make_points(sharer);
 }

@@ -1,6 +1,7 @@
 """What only engines and gVisor have: images, the hardening, limits, and what they refuse."""
 
 import socket
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -109,6 +110,27 @@ socket.socket(socket.AF_UNIX).connect("{outside}/listed")
         listener.accept()[0].close()
     assert result.stdout == "False 3\n" and (odd / "file").read_text() == "oldnew"
     assert "--name" in bawn.sh("true", *CONTAINER, "--name", "x").check(125).stderr
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
+def test_a_link_gives_the_workspace_no_unguarded_name(bawn, engine, workspace):
+    bawn.write("file", "seen")
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        Path(directory).chmod(0o755)
+        link = Path(directory, "link")
+        link.symlink_to(workspace)
+        result = bawn.sh(f"cat {link}/file; echo >{link}/.mcp.json; echo >allowed", *CONTAINER,
+                         "--allow-read", link).check()
+    assert result.stdout == "seen" and (workspace / "allowed").exists()
+    assert not (workspace / ".mcp.json").exists()
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
+@pytest.mark.parametrize("name", ["a\udcff.key", "a\r\nb.key"], ids=["not UTF-8", "CR LF"])
+def test_a_hidden_name_that_an_engine_would_change_is_refused(bawn, engine, name):
+    bawn.write(name, "made up")
+    result = bawn.sh("cat *.key", *CONTAINER, "--deny-read", "*.key").check(125)
+    assert result.stdout == "" and "cannot be given the path" in result.stderr
 
 
 @pytest.mark.parametrize("engine", ["podman"], indirect=True)
