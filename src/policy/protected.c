@@ -101,7 +101,7 @@ static size_t fold_wide(const char *from, size_t left, char **to)
 {
     for (size_t i = 0; i < ARRAY_LEN(ascii_folds); i++) {
         if (starts_with(from, ascii_folds[i].from)) {
-            *to = stpncpy(*to, ascii_folds[i].to, strlen(ascii_folds[i].to));
+            *to = mempcpy(*to, ascii_folds[i].to, strlen(ascii_folds[i].to));
             return strlen(ascii_folds[i].from);
         }
     }
