@@ -13,7 +13,7 @@ from lab.waiting import wait_for
 from staging import statuses
 
 BOOT_SECONDS = 150
-FORKS = "$n++ while $n < 60 and defined($p = fork) and ($p or exec qw(sleep 60)); print qq($n\\n)"
+FORKS = "while ($n < 60 and defined($p = fork)) { $p or sleep 99 and exit; $n++ } print qq($n\\n)"
 
 
 @pytest.fixture
@@ -50,18 +50,9 @@ def error_of(action):
     return caught.value.errno
 
 
-@pytest.mark.needs_root
-def test_the_walls_hold_against_the_guests_kernel(bawn, vm, home, workspace, outside):
-    """The file server does whatever that kernel asks, so this test acts in the server's root."""
-    key = bawn.write(home / ".ssh/id_ed25519", "made-up\n")
-    env = bawn.write(".env", "made-up\n")
-    running = bawn.popen(
-        "run", *vm, "--deny-read", env, "-c",
-        "uname -r; id -u; ls /sys/class/net; echo ran > inside; echo x > .mcp.json; "
-        "echo ready; cat", extra_groups=[4321])
-    release = tools.kernel().name.removeprefix("vmlinuz-")
-    assert read_until_ready(running) == [release, str(bawn.uid), "lo"]
-
+def act_as_the_guests_kernel(bawn, running, key, env):
+    """The file server does whatever that kernel asks, so this acts in the server's root."""
+    workspace, outside = bawn.workspace, bawn.outside
     server, qemu = process_named(running, "virtiofsd"), process_named(running, "qemu")
     served = Path(f"/proc/{server}/root")
 
@@ -85,28 +76,34 @@ def test_the_walls_hold_against_the_guests_kernel(bawn, vm, home, workspace, out
     for pid in (server, qemu):
         assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink("/proc/thread-self/ns/net")
 
+
+@pytest.mark.needs_root
+def test_limits_hold_and_so_do_the_walls_against_the_guests_kernel(bawn, vm, home, workspace):
+    """The user has no cgroup on the host, and has a second group, which troubles virtiofsd."""
+    key = bawn.write(home / ".ssh/id_ed25519", "made-up\n")
+    env = bawn.write(".env", "made-up\n")
+    running = bawn.popen(
+        "run", *vm, "--deny-read", env, "--memory", "48M", "--pids", "20", "--cpus", "0.9", "-c",
+        f"""uname -r; id -u; ls /sys/class/net; echo ran > inside; echo x > .mcp.json
+        nproc; cat /sys/fs/cgroup/cpu.max; echo max > /sys/fs/cgroup/memory.max
+        dd if=/dev/zero of=/dev/null bs=8M count=1; echo $?
+        dd if=/dev/zero of=/dev/null bs=100M count=1; echo $?
+        exec perl -e '$| = 1; {FORKS}; print qq(ready\\n); <STDIN>'""", extra_groups=[4321])
+    release = tools.kernel().name.removeprefix("vmlinuz-")
+    *lines, forks = read_until_ready(running)
+    assert lines == [release, str(bawn.uid), "lo", "1", "90000 100000", "0", "137"]
+    assert 5 < int(forks) < 20
+    act_as_the_guests_kernel(bawn, running, key, env)
+
     _, err = running.communicate(timeout=BOOT_SECONDS)
     assert running.returncode == 0, err
     assert (workspace / "ordinary").exists() and (workspace / "inside").exists()
     assert not (workspace / ".mcp.json").exists()
     assert not (workspace / ".git/hooks/pre-commit").exists() and "pre-commit" in err
+    assert "memory limit" in err and "process limit" in err
 
 
-def test_limits_need_no_cgroup_of_the_hosts(bawn, vm):
-    result = bawn.sh(f"""nproc; cat /sys/fs/cgroup/cpu.max
-        echo max > /sys/fs/cgroup/memory.max
-        dd if=/dev/zero of=/dev/null bs=8M count=1; echo $?
-        dd if=/dev/zero of=/dev/null bs=100M count=1; echo $?
-        exec perl -e '{FORKS}'""", *vm, "--memory", "48M", "--pids", "20", "--cpus", "0.9",
-                     timeout=BOOT_SECONDS).check()
-    *lines, forks = result.stdout.splitlines()
-    assert lines == ["1", "90000 100000", "0", "137"] and 5 < int(forks) < 20
-    assert "memory limit" in result.stderr and "process limit" in result.stderr
-
-
-@pytest.mark.root
 def test_a_guest_that_hangs_gives_125(bawn, vm, workspace):
-    """As root, which may open /dev/kvm: the guest must start whether or not that works."""
     running = bawn.popen("run", *vm, "-c", "echo kept > file; echo ready; cat")
     read_until_ready(running)
     os.kill(process_named(running, "qemu"), signal.SIGSTOP)
@@ -115,8 +112,12 @@ def test_a_guest_that_hangs_gives_125(bawn, vm, workspace):
     assert (workspace / "file").exists() or statuses(bawn) == {"file": "added"}
 
 
+@pytest.mark.root
 def test_a_guest_that_panics_gives_125(bawn, vm, outside):
-    """A kernel panics when its first process ends. This one does so with status 0."""
+    """A kernel panics when its first process ends. This one does so with status 0.
+
+    Root may open /dev/kvm, and the guest must get that far whether or not KVM works.
+    """
     for name in ("bin", "libexec", "share"):
         shutil.copytree(paths.BUILD / name, outside / name, symlinks=True)
     shutil.copy(tools.system("true"), outside / "libexec/bawn/bawn-init")
