@@ -16,7 +16,8 @@ struct file {
     struct document document;
     enum scope scope;
     char *path;
-    char *root; /* where a permission rule's /path starts */
+    char *root;           /* where a permission rule's /path starts */
+    bool rooted_at_start; /* that is rather where Claude Code was started */
 };
 
 struct files {
@@ -37,7 +38,8 @@ struct claude_permissions {
     const char *start;
     bool writes;
     bool hosts;
-    bool again; /* only the rules that depend on `start` are wanted */
+    bool rooted_at_start; /* `start` stands in for `root` */
+    bool again;           /* only the rules that depend on `start` are wanted */
 };
 MUST_USE int claude_permissions_read(const struct source *source,
                                      const struct claude_permissions *how, struct error *err);

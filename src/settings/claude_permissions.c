@@ -31,14 +31,14 @@ static int add_path(struct source source, const struct claude_permissions *how, 
                     const char *place, const char *pattern, struct error *err)
 {
     autofree char *text = NULL;
-    bool from_home = streq(pattern, "~") || starts_with(pattern, "~/");
-    if (how->again && (from_home || pattern[0] == '/'))
+    bool absolute = starts_with(pattern, "//") || streq(pattern, "~") || starts_with(pattern, "~/");
+    if (how->again && (absolute || (pattern[0] == '/' && !how->rooted_at_start)))
         return 0;
     source.base = how->start;
-    if (starts_with(pattern, "//") || from_home) {
+    if (absolute) {
         text = xstrdup(pattern);
     } else if (pattern[0] == '/') {
-        source.base = how->root;
+        source.base = how->rooted_at_start ? how->start : how->root;
         text = xasprintf(".%s", pattern);
     } else if (pattern[0] != '\0') {
         text = xasprintf(

@@ -51,8 +51,11 @@ static int open_repository(struct loader *loader, struct files *files, struct er
         found = open_file(loader, files, SCOPE_REPOSITORY, workspace, shared, workspace, err);
     if (found < 0)
         return -1;
-    return open_file(loader, files, SCOPE_REPOSITORY, workspace, ".claude/settings.local.json",
-                     workspace, err);
+    found = open_file(loader, files, SCOPE_REPOSITORY, workspace, ".claude/settings.local.json",
+                      workspace, err);
+    if (found > 0)
+        files->items[files->count - 1].rooted_at_start = true;
+    return found;
 }
 
 /* The source keeps its document. */

@@ -120,6 +120,12 @@ static bool is_for_this_platform(const struct file *file)
     return !platforms;
 }
 
+static bool scrubs_environment(void)
+{
+    const char *value = getenv("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB");
+    return value && *value && !streq(value, "0") && !streq(value, "false");
+}
+
 static const char *why_ignored(const struct file *file, unsigned conditions, unsigned traits,
                                const json_t *value)
 {
@@ -132,6 +138,8 @@ static const char *why_ignored(const struct file *file, unsigned conditions, uns
         return "the managed settings have rules for files";
     if (json_is_false(value))
         return NULL;
+    if ((traits & IF_MANAGED_FILES) && scrubs_environment())
+        return "Claude Code ignores this under CLAUDE_CODE_SUBPROCESS_ENV_SCRUB";
     if ((traits & conditions) && repository)
         return "a repository cannot set this under these settings";
     if ((traits & (IF_ADMIN | IF_MANAGED_FILES)) && !is_for_this_platform(file))
@@ -235,6 +243,7 @@ static int read_file_of(const struct file *file, unsigned conditions, struct err
     unsigned binding = file->scope == SCOPE_REPOSITORY ? conditions : 0;
     const struct claude_permissions how = {
         .root = file->root,
+        .rooted_at_start = file->rooted_at_start,
         .start = claude_start(loader),
         .writes = !(binding & IF_ADMIN),
         .hosts = !(binding & (IF_ADMIN | IF_STRICT)),

@@ -124,7 +124,21 @@ def test_a_named_file_is_above_the_repository_and_below_the_managed_scope(bawn, 
 
 
 def test_a_domain_that_only_webfetch_takes_stops_a_run_only_as_a_deny(bawn):
-    rules = ["WebFetch(domain:*.gov)", "WebFetch(domain:b\u00fccher.test)", "WebFetch(domain:a.test)"]
+    rules = [f"WebFetch(domain:{name})" for name in ("*.gov", "b\u00fccher.test", "a.test")]
     policy = listing(bawn, "--settings", bawn.settings({"permissions": {"allow": rules}}))
     assert values(policy, "network.allowedDomains") == ["a.test"] and len(policy["warnings"]) == 2
     assert "ASCII" in refusal(bawn, "--settings", bawn.settings({"permissions": {"deny": rules}}))
+
+
+def test_the_local_files_slash_is_the_starting_directory(bawn, workspace):
+    bawn.write(".claude/settings.local.json", {"permissions": {"deny": ["Read(/a)"]}})
+    bawn.write("sub/f", "")
+    assert values(listing(bawn, *FROM, cwd="sub"), "filesystem.denyRead") == [
+        f"{workspace}/sub/a", f"{workspace}/a"]
+
+
+def test_scrubbing_keeps_the_filesystem_rules_on(bawn, home, outside):
+    bawn.write(home / ".claude/settings.json", {"sandbox": {"filesystem": {"disabled": True}}})
+    asked = "write", outside / "f", *FROM, "--allow-weaker", "filesystem"
+    assert allows(bawn, *asked)
+    assert not allows(bawn, *asked, env={"CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": "1"})
