@@ -32,10 +32,15 @@ http {{
     server {{
         listen {address}:80 backlog=4096;
         listen {address}:443 ssl backlog=4096;
+        listen {address}:8443 ssl http2 backlog=4096;
         ssl_certificate {identity.certificate};
         ssl_certificate_key {identity.key};
         ssl_protocols TLSv1.2 TLSv1.3;
         root .;
+        location = /protocol {{
+            if ($http_authorization != "Bearer {secret}") {{ return 401; }}
+            return 200 $server_protocol;
+        }}
         location = /small {{ return 200 ""; }}
         location = /private {{
             if ($http_authorization != "Bearer {secret}") {{ return 401; }}
@@ -95,7 +100,10 @@ class Rig:
 
     @cached_property
     def server(self) -> str:
-        """Starts nginx. /small is empty, /private wants the secret, /large is `large_size`."""
+        """Starts nginx. /small is empty, /private wants the secret, /large is `large_size`.
+
+        /protocol wants the secret and names the version of HTTP. Only port 8443 offers HTTP/2.
+        """
         directory = self.user.outside / "nginx"
         config = self.user.write(directory / "nginx.conf", NGINX.format(
             address=self.network.host(HOST)[0], identity=self.network.authority.issue(HOST),

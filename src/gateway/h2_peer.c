@@ -2,12 +2,15 @@
 
 #include "base/mem.h"
 #include "gateway/inspect_limit.h"
+#include "gateway/inspect_session.h"
 
 enum {
     FIELD_OVERHEAD = 32, /* as SETTINGS_MAX_HEADER_LIST_SIZE counts */
     PSEUDO_FIELDS = 4,
     /* So that a frame with its header fills one TLS record and no more. */
     MOST_DATA_BYTES = 16384 - 9,
+    /* A busy connection pays for its pages again this often, and not at each request. */
+    TIDY_MS = 100,
 };
 
 struct h2_stream *h2_stream_new(struct h2_peer *peer, int32_t id)
@@ -214,12 +217,19 @@ static nghttp2_session *new_session(struct h2_peer *peer)
     nghttp2_option_set_no_auto_window_update(option, 1);
     nghttp2_option_set_no_closed_streams(option, 1);
     nghttp2_option_set_max_send_header_block_length(option, 4 * HTTP_HEAD_MAX);
-    if ((peer->role->is_server ? nghttp2_session_server_new2
-                               : nghttp2_session_client_new2)(&h2, callbacks, peer, option) != 0)
+    nghttp2_mem allocator = h2_memory_allocator(&peer->memory);
+    if ((peer->role->is_server ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
+            &h2, callbacks, peer, option, &allocator) != 0)
         _exit(EXIT_BAWN);
     nghttp2_option_del(option);
     nghttp2_session_callbacks_del(callbacks);
     return h2;
+}
+
+static void on_tidy(int fd, short what, void *arg)
+{
+    (void)fd, (void)what;
+    h2_memory_give_back(arg);
 }
 
 struct h2_peer *h2_peer_new(const struct h2_role *role, struct session *session, struct wire *wire)
@@ -227,6 +237,7 @@ struct h2_peer *h2_peer_new(const struct h2_role *role, struct session *session,
     struct h2_peer *peer = xmalloc(sizeof *peer);
     *peer = (struct h2_peer){.role = role, .session = session, .wire = wire};
     peer->h2 = new_session(peer);
+    peer->tidy = watch_new(session_gateway(session), -1, 0, on_tidy, &peer->memory);
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MOST_STREAMS},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, (uint32_t)role->window},
@@ -244,6 +255,7 @@ struct h2_peer *h2_peer_new(const struct h2_role *role, struct session *session,
 void h2_peer_free(void *arg)
 {
     struct h2_peer *peer = arg;
+    watch_free(&peer->tidy);
     nghttp2_session_del(peer->h2);
     while (peer->streams)
         free_stream(peer, peer->streams);
@@ -285,6 +297,17 @@ static void step_stream(struct h2_peer *peer, struct h2_stream *stream)
     }
 }
 
+/* nghttp2 is done with a frame once it has handed it over. Wiping it lets the buffer's pages go,
+ * and leaves no secret there. */
+static void queue_frame(struct h2_peer *peer, const uint8_t *bytes, size_t len)
+{
+    queue_add(&peer->wire->out, bytes, len);
+    explicit_bzero((uint8_t *)bytes, len);
+    peer->wire->moved = true;
+    if (!evtimer_pending(peer->tidy, NULL))
+        watch_add(peer->tidy, TIDY_MS);
+}
+
 static bool send_frames(struct h2_peer *peer)
 {
     ssize_t len = 1;
@@ -292,8 +315,7 @@ static bool send_frames(struct h2_peer *peer)
         const uint8_t *bytes = NULL;
         len = nghttp2_session_mem_send(peer->h2, &bytes);
         if (len > 0)
-            queue_add(&peer->wire->out, bytes, (size_t)len);
-        peer->wire->moved |= len > 0;
+            queue_frame(peer, bytes, (size_t)len);
     }
     return len >= 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/exchange.h"
+#include "gateway/h2_memory.h"
 #include "gateway/inspect_wire.h"
 
 #include <nghttp2/nghttp2.h>
@@ -38,6 +39,8 @@ struct h2_peer {
     struct session *session;
     struct wire *wire;
     nghttp2_session *h2;
+    struct h2_memory memory;
+    struct event *tidy; /* pending from a frame's sending until `memory` is given back */
     struct h2_stream *streams;
     size_t stream_count;
     bool has_served; /* a stream has closed without error */

@@ -79,6 +79,15 @@ def test_many_streams_share_a_connection(bawn, net, version):
     assert len(server.connections) <= (100 if version == "1.1" else 1)
 
 
+def test_a_connection_is_reused_after_its_buffers_were_given_back(bawn, net):
+    server = serve(net, "2", lambda request: request.headers["x-long"])
+    code = ASK + """const long = letter => ask({"x-long": letter.repeat(30000)});
+        long("X").then(first => setTimeout(() => long("Z").then(next => report([first, next])),
+                                           300))"""
+    assert node(bawn, code, *INSPECT).json() == [[200, "X" * 30000], [200, "Z" * 30000]]
+    assert len(server.connections) == 1
+
+
 def test_a_refused_stream_leaves_the_others_alone(bawn, net):
     server = net.https("a.test", lambda request: request.headers["Cookie"])
     asked = [{":authority": "b.test"}, {":authority": "a.test", "host": "b.test"},
