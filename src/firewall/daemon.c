@@ -120,6 +120,10 @@ static int start_threads(struct daemon *daemon, struct error *err)
     if (streams < 0 || msg_pair(daemon->events) < 0)
         return fail_errno(err, "cannot start the resolver");
     struct network *network = network_new(plan->policy, daemon->events[1], streams, false);
+    for_each_rule (rule, plan->policy, KEY_ALLOW_HOST) {
+        if (host_pattern_is_single(rule->host) && rule->host->host.kind == HOST_NAME)
+            capture_expect(network_capture(network), &rule->host->host);
+    }
     for (size_t i = 0; i < plan->targets.alias_count; i++)
         capture_add_alias(network_capture(network), &plan->targets.aliases[i].address,
                           &plan->targets.aliases[i].name);

@@ -80,6 +80,15 @@ void capture_add_alias(struct capture *capture, const struct host *address, cons
     (void)pthread_mutex_unlock(&capture->lock);
 }
 
+void capture_expect(struct capture *capture, const struct host *name)
+{
+    struct host address;
+    (void)pthread_mutex_lock(&capture->lock);
+    if (!standin_for(&capture->standins, name, HOST_IPV4, &address))
+        errno = 0; /* a lookup of it reports that there are too many */
+    (void)pthread_mutex_unlock(&capture->lock);
+}
+
 static void restore_alias(const struct capture *capture, struct stream_request *request)
 {
     for (size_t i = 0; i < capture->alias_count; i++) {

@@ -24,6 +24,9 @@ void capture_set_port(struct capture *capture, uint16_t port);
 void capture_add_alias(struct capture *capture, const struct host *address,
                        const struct host *name);
 
+/* Makes the name's stand-in work before any lookup, for clients of an earlier resolver. */
+void capture_expect(struct capture *capture, const struct host *name);
+
 /* Writes the reply to a DNS query, or nothing. No query is forwarded. */
 void capture_resolve(struct capture *capture, struct cursor packet, struct buf *reply);
 

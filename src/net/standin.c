@@ -1,13 +1,16 @@
 #include "net/standin.h"
 
+#include "base/mem.h"
+#include "base/text.h"
+
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
 
-/* An address is a prefix, then the 32-bit number FIRST_NUMBER + n for the nth name. */
+/* An address is a prefix, then a 32-bit number of the IPv4 range. */
 static const uint8_t ipv6_prefix[12] = {0xfd, 0x62, 0x61, 0x77, 0x6e};
 static const uint32_t OWN_NUMBER = 198U << 24 | 18U << 16 | 1U;
-static const uint32_t FIRST_NUMBER = OWN_NUMBER + 1;
+static const uint32_t VARYING_BITS = UINT32_MAX >> STANDIN_IPV4_BITS;
 
 static size_t prefix_len(enum host_kind kind)
 {
@@ -29,21 +32,38 @@ void standin_own(enum host_kind kind, struct host *address)
     make_address(OWN_NUMBER, kind, address);
 }
 
+/* Some clients take an address that ends in 0 or 255 for a network or a broadcast. */
+static bool is_usable(uint32_t number)
+{
+    return number != OWN_NUMBER && (uint8_t)number != 0 && (uint8_t)number != UINT8_MAX;
+}
+
+static const char *name_at(const struct standins *standins, uint32_t number)
+{
+    autofree char *key = xasprintf("%x", number);
+    return json_string_value(json_object_get(standins->names, key));
+}
+
 bool standin_for(struct standins *standins, const struct host *name, enum host_kind kind,
                  struct host *address)
 {
-    if (!standins->numbers)
-        standins->numbers = json_object();
-    const json_t *known = json_object_get(standins->numbers, name->text);
-    json_int_t index = known ? json_integer_value(known) : (json_int_t)standins->names.count;
-    if (!known) {
-        if (index >= STANDIN_MOST_NAMES ||
-            json_object_set_new_nocheck(standins->numbers, name->text, json_integer(index)) < 0)
+    if (!standins->names)
+        standins->names = json_object();
+    /* An odd step visits every number, and there are more of them than names. */
+    uint64_t digest = text_digest(0, name->text);
+    uint32_t step = (uint32_t)(digest >> 32) | 1U;
+    for (uint32_t at = (uint32_t)digest;; at += step) {
+        uint32_t number = (OWN_NUMBER & ~VARYING_BITS) | (at & VARYING_BITS);
+        const char *holder = name_at(standins, number);
+        if (!is_usable(number) || (holder && !streq(holder, name->text)))
+            continue;
+        autofree char *key = xasprintf("%x", number);
+        if (!holder && (json_object_size(standins->names) >= STANDIN_MOST_NAMES ||
+                        json_object_set_new(standins->names, key, json_string(name->text)) < 0))
             return false;
-        strv_add(&standins->names, name->text);
+        make_address(number, kind, address);
+        return true;
     }
-    make_address(FIRST_NUMBER + (uint32_t)index, kind, address);
-    return true;
 }
 
 void standin_restore(const struct standins *standins, struct host *address)
@@ -51,17 +71,15 @@ void standin_restore(const struct standins *standins, struct host *address)
     size_t skip = prefix_len(address->kind);
     uint32_t number = 0;
     memcpy(&number, address->address + skip, sizeof number);
-    uint32_t index = ntohl(number) - FIRST_NUMBER;
-    if (address->kind == HOST_NAME || memcmp(address->address, ipv6_prefix, skip) != 0 ||
-        index >= standins->names.count)
+    const char *name = name_at(standins, ntohl(number));
+    if (address->kind == HOST_NAME || memcmp(address->address, ipv6_prefix, skip) != 0 || !name)
         return;
     *address = (struct host){.kind = HOST_NAME};
-    (void)snprintf(address->text, sizeof address->text, "%s", standins->names.items[index]);
+    (void)snprintf(address->text, sizeof address->text, "%s", name);
 }
 
 void standins_free(struct standins *standins)
 {
-    strv_free(&standins->names);
-    json_decref(standins->numbers);
-    standins->numbers = NULL;
+    json_decref(standins->names);
+    standins->names = NULL;
 }

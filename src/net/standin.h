@@ -1,8 +1,9 @@
 /* Stand-in addresses: each name that the resolver answers gets one in 198.18.0.0/15 (RFC 2544) and
- * one in fd62:6177:6e00::/96, so a connection to it says which name was meant. Not thread-safe. */
+ * one in fd62:6177:6e00::/96, so a connection to it says which name was meant. The address
+ * follows from the name unless another name has it, so one that a client kept from an earlier
+ * resolver does not lead to another host. Not thread-safe. */
 #pragma once
 
-#include "base/strv.h"
 #include "policy/host.h"
 
 #include <jansson.h>
@@ -14,8 +15,7 @@ enum {
 
 /* Zero-initialise it. */
 struct standins {
-    struct strv names;
-    json_t *numbers; /* by name */
+    json_t *names; /* by number */
 };
 
 /* The sandbox's own address in each range. Clients that see none but loopback skip the lookup. */

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.root
 
 LOG = "/run/bawn-firewall/log"
 ALLOW = ("--allow-host", "allowed.test")
+STANDINS = ("198.18.", "198.19.")
 PYTHON = ("/usr/bin/python3", "-uSc")
 
 # Sends one query and prints the last four bytes of the reply, or the error.
@@ -131,7 +132,7 @@ def test_ipv6_and_address_rules(box, net):
     assert fetch(box, unlisted.url).returncode == 7
     assert fetch(box, other_port.url).returncode != 0
     assert len(unlisted.connections) == 1 and not other_port.connections
-    assert ask(box, "allowed.test", "2001:db8::53").startswith("198.18.")
+    assert ask(box, "allowed.test", "2001:db8::53").startswith(STANDINS)
     wait_for(lambda: "refused connect [2001:db8::80]:80" in box.read(LOG), "the log")
 
 
@@ -154,7 +155,7 @@ def test_no_query_or_datagram_leaves(box, net):
         with pytest.raises(BlockingIOError):
             listener.recv(1, socket.MSG_DONTWAIT)
     assert ask(box, "secret.leak.test") == "no such name"
-    assert ask(box, "allowed.test").startswith("198.18.")
+    assert ask(box, "allowed.test").startswith(STANDINS)
     assert not net.dns.queries
 
     # The kernel still remembers the gateway's own lookup, whose port is now free.
@@ -273,6 +274,19 @@ def test_a_second_start_replaces_the_first_and_remove_ends_it(box, net):
     assert fetch(box, allowed.url).returncode == 0
     assert box.root("nft", "list", "ruleset").stdout == ""
     assert "is off" in box.firewall("--status").check(1).stdout
+
+
+def test_an_address_kept_over_a_second_start_leads_to_no_other_host(box, net):
+    kept, _, added = (net.tcp(name, 7) for name in ("kept.test", "gone.test", "added.test"))
+    box.firewall("--allow-host", "gone.test", "--allow-host", "kept.test").check()
+    old = {name: ask(box, name) for name in ("gone.test", "kept.test")}
+    box.firewall("--allow-host", "added.test", "--allow-host", "kept.test").check()
+    assert ask(box, "added.test") not in old.values()
+    echo = ("import socket, sys; s = socket.create_connection((sys.argv[1], 7), 20);"
+            "s.send(b'x\\0'); print(s.recv(1))")
+    assert box.agent(*PYTHON, echo, old["kept.test"]).stdout == "b'x'\n"
+    assert box.agent(*PYTHON, echo, old["gone.test"]).stdout != "b'x'\n"
+    assert len(kept.connections) == 1 and not added.connections
 
 
 @pytest.mark.parametrize("victim", ["bawn", "bawn-gateway"])

@@ -1,6 +1,7 @@
 #include "base/msg.h"
 #include "net/capture.h"
 #include "net/dns.h"
+#include "net/standin.h"
 #include "unit/policy/fixture.h"
 
 #include "unit/unit.h"
@@ -51,8 +52,27 @@ static void answers_only_allowed_names(void **state)
     close_fd(&events[1]);
 }
 
+static void every_name_keeps_a_stand_in_of_its_own(void **state)
+{
+    (void)state;
+    __attribute__((cleanup(standins_free))) struct standins standins = {0};
+    struct host name = {.kind = HOST_NAME};
+    struct host address;
+    for (int i = 0; i < 2 * STANDIN_MOST_NAMES; i++) {
+        (void)snprintf(name.text, sizeof name.text, "n%d.test", i % STANDIN_MOST_NAMES);
+        assert_true(standin_for(&standins, &name, i % 3 ? HOST_IPV4 : HOST_IPV6, &address));
+        assert_true(address.kind == HOST_IPV6 ||
+                    (address.address[0] == 198 && address.address[1] / 2 == 9));
+        standin_restore(&standins, &address);
+        assert_string_equal(address.text, name.text);
+    }
+    name.text[0] = 'x';
+    assert_false(standin_for(&standins, &name, HOST_IPV4, &address));
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(answers_only_allowed_names)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(answers_only_allowed_names),
+                                       cmocka_unit_test(every_name_keeps_a_stand_in_of_its_own)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
