@@ -6,6 +6,7 @@
 #include "policy/protected.h"
 #include "policy/verdict.h"
 #include "settings/gitfiles.h"
+#include "settings/settings.h"
 #include "stage/files.h"
 
 #include <fcntl.h>
@@ -37,24 +38,14 @@ static bool has_npm_credential(const char *text)
     return false;
 }
 
-static bool is_public_env(const char *name)
-{
-    static const char *const marks[] = {".envrc",   "example", "sample",
-                                        "template", ".dist",   ".schema"};
-    for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
-        if (strstr(name, marks[i]))
-            return true;
-    }
-    return false;
-}
-
 /* What kind of secret a file holds, or NULL. */
 static const char *classify(const char *path)
 {
     const char *name = path_name(path);
     bool is_key = ends_with(name, ".pem") || ends_with(name, ".key");
     if (starts_with(name, ".env"))
-        return is_public_env(name) ? NULL : "an environment file";
+        return starts_with(name, ".envrc") || settings_is_example_env(name) ? NULL
+                                                                            : "an environment file";
     if (streq(name, ".pypirc"))
         return "credentials for publishing packages";
     autobuf struct buf content = {0};

@@ -55,13 +55,15 @@ static void list_candidates(const char *workspace, struct strv *names)
     strv_sort_unique(names);
 }
 
-static bool is_example(const char *name)
+bool settings_is_example_env(const char *name)
 {
-    static const char *const marks[] = {".example",  ".sample", ".template", ".dist",
-                                        ".defaults", ".schema", ".tpl",      ".tmpl"};
+    static const char *const marks[] = {"example",  "sample", "template", "dist",
+                                        "defaults", "schema", "tpl",      "tmpl"};
+    autostrv struct strv words = {0};
+    /* In .env.sample-shop the word is part of a name. In .env-sample it is not. */
+    strv_split(&words, name, starts_with(name, ".env.") ? "." : ".-_");
     for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
-        const char *found = strstr(name, marks[i]);
-        if (found && strchr(".", found[strlen(marks[i])]))
+        if (strv_contains(&words, marks[i]))
             return true;
     }
     return false;
@@ -156,7 +158,7 @@ void dotenv_hide(struct loader *loader)
             continue;
         bool hidden = false;
         if (!loader->git_directory) {
-            hidden = !is_example(*name);
+            hidden = !settings_is_example_env(*name);
         } else {
             if (!patterns.data) {
                 autofree char *index_path = path_join(loader->git_directory, "index");

@@ -154,10 +154,12 @@ def test_version_scope_and_format(bawn):
 def test_the_effective_policy_and_its_readable_secrets(bawn):
     exposed = {"app/.env.local": SECRET, "tls/site.pem": "-----BEGIN PRIVATE KEY-----\n" + SECRET,
                "a\nb.key": SECRET, ".npmrc": f"//npm.test/:_authToken={SECRET}", ".pypirc": SECRET,
+               "app/.env.district": SECRET,
                "ci.json": {"type": "service_account", "private_key": SECRET}}
     harmless = {".env": SECRET, ".gitignore": ".env", "app/.env.example": "A=b",
                 "ca.pem": "-----BEGIN CERTIFICATE-----", "app/.npmrc": "_authToken=${TOKEN}",
-                "node_modules/a/test.key": SECRET, "package.json": {}}
+                "node_modules/a/test.key": SECRET, "package.json": {},
+                "app/.env.tpl": "A=b", "app/.env-sample": "A=b"}
     for name, content in {**exposed, **harmless}.items():
         bawn.write(name, content)
     found = check(bawn, "--allow-host", "pastebin.com")
