@@ -151,13 +151,23 @@ static void keep_last_masks(struct policy *policy, enum key key)
     }
 }
 
-static void guard_file(struct loader *loader, const char *name, const char *path, bool hidden)
+enum exposure {
+    READABLE,
+    HIDDEN,
+    ALWAYS_HIDDEN, /* the gateway covers it whatever the rules say, so no flag is suggested */
+};
+
+static void guard_file(struct loader *loader, const char *name, const char *path,
+                       enum exposure exposure)
 {
     if (!path || path[0] != '/')
         return;
     add_default_path(loader, KEY_PROTECT, name, path);
-    if (hidden)
-        add_default_path(loader, KEY_DENY_READ, name, path);
+    if (exposure == READABLE)
+        return;
+    struct rule *deny = add_default_path(loader, KEY_DENY_READ, name, path);
+    if (exposure == ALWAYS_HIDDEN)
+        deny->detail = json_pack("{sb}", "final", true);
 }
 
 static const char *member(const json_t *object, const char *name)
@@ -172,27 +182,27 @@ static void guard_gateway_files(struct loader *loader)
     for_each_rule (rule, policy, KEY_SECRET_ENV) {
         const json_t *origin = json_object_get(rule->detail, "source");
         const json_t *program = json_array_get(json_object_get(origin, "command"), 0);
-        guard_file(loader, "source of a secret", member(origin, "file"), true);
-        guard_file(loader, "source of a secret", json_string_value(program), false);
+        guard_file(loader, "source of a secret", member(origin, "file"), ALWAYS_HIDDEN);
+        guard_file(loader, "source of a secret", json_string_value(program), READABLE);
     }
     for_each_rule (rule, policy, KEY_SECRET_FILE)
-        guard_file(loader, "masked file", rule->text, false);
+        guard_file(loader, "masked file", rule->text, READABLE);
     for_each_rule (rule, policy, KEY_TLS_TERMINATE) {
-        guard_file(loader, "private key", rule_detail(rule, "caKeyPath"), true);
-        guard_file(loader, "certificate", rule_detail(rule, "caCertPath"), false);
+        guard_file(loader, "private key", rule_detail(rule, "caKeyPath"), HIDDEN);
+        guard_file(loader, "certificate", rule_detail(rule, "caCertPath"), READABLE);
         size_t i;
         json_t *entry;
         json_array_foreach (json_object_get(rule->detail, "extraCaCertPaths"), i, entry)
-            guard_file(loader, "certificate", json_string_value(entry), false);
+            guard_file(loader, "certificate", json_string_value(entry), READABLE);
         json_array_foreach (json_object_get(rule->detail, "clientCertificates"), i, entry) {
-            guard_file(loader, "private key", member(entry, "keyPath"), true);
-            guard_file(loader, "certificate", member(entry, "certPath"), false);
+            guard_file(loader, "private key", member(entry, "keyPath"), HIDDEN);
+            guard_file(loader, "certificate", member(entry, "certPath"), READABLE);
         }
     }
     for_each_rule (rule, policy, KEY_PARENT_PROXY) {
         const char *urls[] = {rule_detail(rule, "http"), rule_detail(rule, "https")};
         if ((urls[0] && strchr(urls[0], '@')) || (urls[1] && strchr(urls[1], '@')))
-            guard_file(loader, "settings with a proxy's password", rule->origin.file, true);
+            guard_file(loader, "settings with a proxy's password", rule->origin.file, HIDDEN);
     }
 }
 

@@ -188,6 +188,16 @@ def test_a_file_cannot_be_moved_to_where_the_next_run_shows_it(bawn, workspace, 
     assert path.read_text() == REAL and not (workspace / "moved").exists()
 
 
+def test_no_flag_is_offered_for_the_file_of_a_source(bawn):
+    path = bawn.write("token", REAL)
+    flags = settings(bawn, envVars=[masked(name="TOKEN", source={"file": str(path)})])
+    result = bawn.sh("echo x >token; echo x >plain", *flags).check()
+    assert "source of a secret" in result.stderr and "--" not in result.stderr
+    assert path.read_text() == REAL and (bawn.workspace / "plain").exists()
+    for question in ("read", "write"):
+        bawn("why", *flags, "--allow-read", path, "--unprotect", path, question, path).check(1)
+
+
 def test_the_documented_settings_load(bawn):
     example = (paths.SOURCE / "docs/secrets.md").read_text().split("```")[1].removeprefix("json")
     shown = bawn("policy", "--settings", bawn.settings(example)).check().stdout
