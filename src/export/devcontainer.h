@@ -19,7 +19,8 @@ struct devcontainer_image {
 MUST_USE int devcontainer_add_image(const struct devcontainer_image *image,
                                     struct export_result *result, struct error *err);
 
-/* The firewall's settings. The caller owns this result and the next. */
-MUST_USE json_t *devcontainer_policy(const struct policy *policy, struct export_result *result);
+/* The firewall's settings, or NULL. The caller owns this result and the next. */
+MUST_USE json_t *devcontainer_policy(const struct policy *policy, struct export_result *result,
+                                     struct error *err);
 /* devcontainer.json. Between them, the two name every rule that the container does not enforce. */
 MUST_USE json_t *devcontainer_definition(const struct policy *policy, struct export_result *result);

@@ -2,12 +2,14 @@
  * named. */
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/self.h"
 #include "base/text.h"
 #include "export/devcontainer.h"
 #include "export/portable.h"
 #include "firewall/caution.h"
 #include "firewall/state.h"
 #include "net/stream.h"
+#include "settings/agent.h"
 
 #define AWAIT_FIREWALL "bawn firewall --status --wait"
 
@@ -45,22 +47,23 @@ static const char *lost_on_the_way(const struct rule *rule)
     }
 }
 
-static void allow_claude(json_t *document)
+/* The hosts of the profile that comes with bawn, and the one for a first sign-in. */
+static int allow_claude(json_t *document, struct error *err)
 {
-    static const char *const hosts[] = {"api.anthropic.com:443", "claude.ai:443",
-                                        "platform.claude.com:443"};
+    autofree char *path = self_path("share/bawn/profiles/claude.json");
+    autojson json_t *profile = agent_file_object(path);
+    json_t *hosts = json_object_get(json_object_get(profile, "network"), "allowedDomains");
+    if (json_array_append_new(hosts, json_string("claude.ai:443")) < 0) {
+        error_set(err, 0, "cannot read Claude Code's hosts from %s", path);
+        return fail_with_fix(err, "install bawn again");
+    }
     autojson json_t *empty = json_pack("{s:{s:[]}}", "network", "allowedDomains");
     json_object_update_missing(document, empty);
     json_t *network = json_object_get(document, "network");
     json_object_update_missing(network, json_object_get(empty, "network"));
-    json_t *allowed = json_object_get(network, "allowedDomains");
-    autostrv struct strv listed = {0};
-    for (size_t i = 0; i < json_array_size(allowed); i++)
-        strv_add(&listed, json_string_value(json_array_get(allowed, i)));
-    for (size_t i = 0; i < ARRAY_LEN(hosts); i++) {
-        if (!strv_contains(&listed, hosts[i]))
-            json_array_append_new(allowed, json_string(hosts[i]));
-    }
+    for (size_t i = 0; i < json_array_size(hosts); i++)
+        export_append_once(json_object_get(network, "allowedDomains"), json_array_get(hosts, i));
+    return 0;
 }
 
 /* The policy less the keys that are no firewall's business. It borrows the rules. */
@@ -75,33 +78,23 @@ static struct policy network_part(const struct policy *policy)
     return part;
 }
 
-json_t *devcontainer_policy(const struct policy *policy, struct export_result *result)
+json_t *devcontainer_policy(const struct policy *policy, struct export_result *result,
+                            struct error *err)
 {
     struct policy part = network_part(policy);
-    json_t *document = export_settings(&part, lost_on_the_way, result);
+    autojson json_t *document = export_settings(&part, lost_on_the_way, result);
     if (policy_is_on(policy, KEY_LOCK_DOMAINS))
         strv_add(&result->advice,
                  "Managed settings decide the hosts, so Claude Code's were not added.");
-    else
-        allow_claude(document);
-    return document;
+    else if (allow_claude(document, err) < 0)
+        return NULL;
+    return steal(document);
 }
 
 static bool touches_workspace(const struct policy *policy, const struct rule *rule)
 {
     return policy->workspace &&
            (rule_covers(rule, policy->workspace) || rule_reaches_below(rule, policy->workspace));
-}
-
-/* A mount is writable as a whole or not at all. */
-static bool is_workspace_writable(const struct policy *policy)
-{
-    bool granted = !policy->workspace && !policy_is_on(policy, KEY_READ_ONLY);
-    for_each_rule (rule, policy, KEY_ALLOW_WRITE)
-        granted |= policy->workspace && rule_covers(rule, policy->workspace);
-    for_each_rule (rule, policy, KEY_DENY_WRITE)
-        granted &= !policy->workspace || !rule_covers(rule, policy->workspace);
-    return granted;
 }
 
 /* NULL if the rule holds, by devcontainer.json or by the container's nature. */
@@ -111,10 +104,10 @@ static const char *shortfall(const struct policy *policy, const struct rule *rul
     case KEY_ALLOW_WRITE:
         if (!policy->workspace || !path_within(rule->real, policy->workspace))
             return "only the workspace is mounted";
-        return is_workspace_writable(policy) ? NULL : "the whole workspace is read-only";
+        return export_workspace_is_writable(policy) ? NULL : "the whole workspace is read-only";
     case KEY_DENY_WRITE:
     case KEY_PROTECT:
-        return touches_workspace(policy, rule) && is_workspace_writable(policy)
+        return touches_workspace(policy, rule) && export_workspace_is_writable(policy)
                    ? "the whole workspace is writable"
                    : NULL;
     case KEY_DENY_READ:
@@ -155,7 +148,7 @@ static void name_shortfalls(const struct policy *policy, struct export_result *r
         if (rule->origin.layer == LAYER_DEFAULT && !rule->absent && shortfall(policy, rule))
             export_unexpressed(result, rule, shortfall(policy, rule));
     }
-    if (is_workspace_writable(policy))
+    if (export_workspace_is_writable(policy))
         strv_add(&result->unexpressed, "the protected names, such as git's hooks and config: of "
                                        "the workspace, only .devcontainer is read-only");
 }
@@ -239,7 +232,7 @@ json_t *devcontainer_definition(const struct policy *policy, struct export_resul
     json_object_set_new(definition, "workspaceMount",
                         json_sprintf("source=${localWorkspaceFolder},target=%s,type=bind%s",
                                      DEVCONTAINER_WORKSPACE,
-                                     is_workspace_writable(policy) ? "" : ",readonly"));
+                                     export_workspace_is_writable(policy) ? "" : ",readonly"));
     json_object_set_new(definition, "runArgs", run_arguments(policy));
     json_object_set_new(definition, "remoteEnv", user_environment(policy));
     name_shortfalls(policy, result);

@@ -37,7 +37,10 @@ static int make(const struct export_request *request, struct export_result *resu
                                              export_value(request, OPTION_CLAUDE, USUAL_CLAUDE),
                                              export_value(request, OPTION_BAWN, NULL)};
     add_document(result, "devcontainer.json", devcontainer_definition(request->policy, result));
-    add_document(result, DEVCONTAINER_POLICY, devcontainer_policy(request->policy, result));
+    json_t *firewall = devcontainer_policy(request->policy, result, err);
+    if (!firewall)
+        return -1;
+    add_document(result, DEVCONTAINER_POLICY, firewall);
     add_document(result, DEVCONTAINER_MANAGED, managed_settings());
     if (devcontainer_add_image(&image, result, err) < 0)
         return -1;

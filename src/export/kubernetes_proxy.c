@@ -99,6 +99,11 @@ void kubernetes_plan_proxy(const struct policy *policy, struct kubernetes_proxy 
         strv_add(&proxy->variables, json_string_value(json_object_get(entry, "name")));
     strv_sort_unique(&proxy->variables);
     export_add_json(&proxy->settings, settings);
+    for_each_rule (rule, policy, KEY_DENY_READ) {
+        if (rule->origin.layer == LAYER_DEFAULT && !rule->absent && policy->workspace &&
+            rule_reaches_below(rule, policy->workspace))
+            export_unexpressed(result, rule, objections[KEY_DENY_READ]);
+    }
     strv_add(&result->unexpressed,
              "protected names, such as git's hooks: review the workspace before you run from it");
 }

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from lab import engines, images, machine, tools
+from lab import engines, images, machine, paths, tools
 
 ODD = "a\"b'c\n$d `e` \\f"
 FILES = {"Dockerfile", "bawn", "devcontainer.json", "firewall.json", "managed-settings.json"}
@@ -91,6 +91,13 @@ def test_a_workspace_that_is_not_wholly_writable_is_mounted_read_only(bawn):
     settings = bawn.settings({"filesystem": {"allowWrite": ["build"]}})
     assert "read-only" in export(bawn, "--force", "--settings", settings).check().stderr
     assert load(bawn, "devcontainer.json")["workspaceMount"].endswith("readonly")
+
+
+def test_the_hosts_of_claude_codes_profile_are_allowed(bawn):
+    export(bawn).check()
+    profile = json.loads((paths.SOURCE / "profiles/claude.json").read_text())
+    assert load(bawn, "firewall.json")["network"]["allowedDomains"] == [
+        *profile["network"]["allowedDomains"], "claude.ai:443"]
 
 
 def test_it_passes_check(bawn):

@@ -105,6 +105,15 @@ def test_what_a_pod_cannot_enforce_is_named_and_the_rest_reaches_the_proxy(bawn)
     assert json.loads(export.settings) == {"network": {"allowedDomains": ["allowed.test:443"]}}
 
 
+def test_a_denied_workspace_is_read_only_and_its_hidden_files_are_named(bawn):
+    bawn.write(".gitignore", ".env\n")
+    bawn.write(".env", "A=b\n")
+    for flags, read_only in ((), False), (("--deny-write", "."), True):
+        export = Export(bawn, "--claim", "project", *flags)
+        mount, = (each for each in export.agent["volumeMounts"] if each["name"] == "workspace")
+        assert mount["readOnly"] is read_only and "/.env" in export.result.stderr
+
+
 def test_the_proxys_settings_pass_check(bawn):
     export = Export(bawn, "--profile", "unattended", "--secret", "KEY=api.test")
     bawn("check", bawn.settings(export.settings)).check()
