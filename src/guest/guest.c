@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "guard/guard.h"
 #include "guest/engine_limits.h"
@@ -51,6 +52,23 @@ static void add_image_variables(struct strv *environment)
     *environment = merged;
 }
 
+/* An engine follows the image's links when it mounts. The guard judges by path, and would take a
+ * grant that had landed in /tmp for scratch. */
+static int check_grants_in_place(const struct policy *policy, struct error *err)
+{
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        autofree char *base = rule_base(rule);
+        autofree char *real = real_path(base);
+        if (streq(base, real) || path_within(base, "/dev") || path_within(base, "/proc"))
+            continue;
+        error_set(err, 0,
+                  "a symbolic link in the image moves %s to %s, where its rules would not hold",
+                  base, real);
+        return fail_with_fix(err, "use an image without that link, or work in another directory");
+    }
+    return 0;
+}
+
 static int shift(const struct guest_kind *kind, struct error *err)
 {
     if (!kind->shifts || (kind->uid == 0 && kind->gid == 0))
@@ -72,6 +90,8 @@ static int prepare(struct guest *guest, struct error *err)
 {
     struct start *start = &guest->relay.start;
     const struct guest_kind *kind = &start->head.kind;
+    if (kind->in_image && kind->guarded && check_grants_in_place(&start->policy, err) < 0)
+        return -1;
     if (kind->in_image)
         add_image_variables(&start->environment);
     guest->launch =

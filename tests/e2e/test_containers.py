@@ -134,6 +134,14 @@ def test_a_hidden_name_that_an_engine_would_change_is_refused(bawn, engine, name
 
 
 @pytest.mark.parametrize("engine", ["podman"], indirect=True)
+def test_an_image_that_moves_the_workspace_is_refused(bawn, engine, workspace):
+    image = engine.image_with_link(workspace.parts[1], "/tmp/moved")
+    result = bawn.sh("echo >.mcp.json", *CONTAINER, "--image", image)
+    assert not (workspace / ".mcp.json").exists()
+    assert "a symbolic link in the image" in result.check(125).stderr
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
 def test_a_container_ends_when_a_hidden_file_is_replaced(bawn, engine, workspace):
     bawn.write("secret", "made up")
     process = bawn.popen("run", *CONTAINER, "--deny-read", "secret", "-c", "echo up; cat")

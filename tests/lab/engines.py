@@ -15,7 +15,7 @@ from .waiting import wait_for
 IMAGE = "localhost/lab-busybox:1"
 
 
-def _image_archive() -> bytes:
+def _image_archive(links: dict[str, str]) -> bytes:
     """busybox and its links, and nothing else: no C library, no /etc and no /tmp."""
     busybox = tools.system("busybox")
     names = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout
@@ -23,9 +23,10 @@ def _image_archive() -> bytes:
     with tarfile.open(fileobj=archive, mode="w") as tar:
         tar.add("/usr/bin", "bin", recursive=False)
         tar.add(busybox.resolve(), "bin/busybox")
-        for name in set(names.split()) - {"busybox"}:
-            link = tarfile.TarInfo(f"bin/{name}")
-            link.type, link.linkname = tarfile.SYMTYPE, "busybox"
+        tools_links = {f"bin/{name}": "busybox" for name in set(names.split()) - {"busybox"}}
+        for name, target in {**tools_links, **links}.items():
+            link = tarfile.TarInfo(name)
+            link.type, link.linkname = tarfile.SYMTYPE, target
             tar.addfile(link)
     return archive.getvalue()
 
@@ -54,9 +55,14 @@ class Engine:
     def image(self) -> str:
         if not self._has_image:
             self("import", "--change=ENV PATH=/bin", "--change=ENV FROM_IMAGE=yes", "-", IMAGE,
-                 input=_image_archive())
+                 input=_image_archive({}))
             self._has_image = True
         return IMAGE
+
+    def image_with_link(self, name: str, target: str) -> str:
+        self("import", "--change=ENV PATH=/bin", "-", f"{IMAGE}-linked",
+             input=_image_archive({name: target}))
+        return f"{IMAGE}-linked"
 
     def leftovers(self) -> list[str]:
         return self("ps", "--all", "--quiet").split() + self("volume", "ls", "--quiet").split()
