@@ -76,7 +76,8 @@ def test_a_client_certificate_goes_only_to_its_hosts(bawn, net, ca, outside):
     entry = {"hosts": ["a.test"], "certPath": str(identity.certificate), "keyPath": str(key)}
     result = bawn.sh(f"{STATUS} https://a.test/; {STATUS} https://b.test/; cat {key}", *INSPECT,
                      "--allow-host", "b.test", *terminate(bawn, clientCertificates=[entry]))
-    assert re.fullmatch(r"hello from a.test\n 200bawn: .*certificate required.*\n 502", result.stdout)
+    assert re.fullmatch(r"hello from a.test\n 200bawn: .*certificate required.*\n 502",
+                        result.stdout)
     assert [len(server.requests) for server in servers] == [1, 0]
 
 
