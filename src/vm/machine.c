@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/self.h"
 #include "base/text.h"
+#include "policy/write_scope.h"
 #include "settings/dirs.h"
 #include "vm/helper.h"
 #include "vm/initramfs.h"
@@ -65,6 +66,17 @@ static int copy_in(struct machine *machine, enum machine_fd which, const char *p
     return 0;
 }
 
+/* Their list says which files bawn reads, outside the sandbox, and hands to the guest. */
+static int check_modules(const struct policy *policy, const char *modules, struct error *err)
+{
+    if (!policy || !modules ||
+        (!write_rule_covering(policy, KEY_ALLOW_WRITE, modules) &&
+         !write_rules_reach_below(policy, KEY_ALLOW_WRITE, modules)))
+        return 0;
+    error_set(err, 0, "the sandbox could change the kernel's modules in %s", modules);
+    return fail_with_fix(err, "keep the kernel's tree outside the workspace and the write grants");
+}
+
 static int find_parts(const struct policy *policy, struct machine *machine, struct kernel *kernel,
                       struct error *err)
 {
@@ -84,7 +96,9 @@ static int find_parts(const struct policy *policy, struct machine *machine, stru
         return fail_with_fix(err, "install virtiofsd; on Debian 12 it is in qemu-system-common");
     }
     const struct rule *named = policy ? policy_get(policy, KEY_KERNEL) : NULL;
-    return kernel_find("", named ? named->text : NULL, kernel, err);
+    if (kernel_find("", named ? named->text : NULL, kernel, err) < 0)
+        return -1;
+    return check_modules(policy, kernel->modules, err);
 }
 
 static void clear(struct machine *machine)

@@ -141,6 +141,13 @@ def test_a_file_that_is_no_kernel_is_refused(bawn, vm, outside):
         assert result.stdout == "" and message in result.stderr and str(kernel) in result.stderr
 
 
+def test_modules_that_the_sandbox_could_change_are_refused(bawn, vm, workspace, outside):
+    for tree, message in ((workspace, "could change the kernel's modules"), (outside, "depmod")):
+        kernel = bawn.write(tree / "boot/vmlinux-9", b"\x7fELF")
+        bawn.write(tree / "lib/modules/9/modules.builtin")
+        assert message in bawn.sh("true", "--boundary", "vm", "--kernel", kernel).check(125).stderr
+
+
 @pytest.mark.parametrize("flags", [["--allow-device", "/dev/null"], ["--allow-weaker", "guard"],
                                    ["--allow-socket", "/run/made-up.sock"]])
 def test_what_cannot_cross_is_refused_by_name(bawn, vm, flags):
