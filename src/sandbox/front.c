@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <time.h>
 
 enum {
     GRACE_AFTER_TIMEOUT_MS = 2000,
@@ -33,6 +34,31 @@ static void suffer(int number, bool whole_group)
     (void)sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
+/* The command's other processes run on while the launcher is stopped, and a command can stop
+ * itself. So the kernel is told to wake the launcher when the time is up. Returns whether it was
+ * continued. */
+static bool stop_until_deadline(const struct front *front, int number, bool whole_group)
+{
+    timer_t alarm = 0;
+    bool timed = front->timer.deadline != 0;
+    if (timed) {
+        struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+        int64_t left = front->timer.deadline - now_ms();
+        /* It repeats, in case it first comes before the stop. */
+        struct itimerspec when = {.it_value = {left / 1000, left % 1000 * 1000000},
+                                  .it_interval.tv_sec = 1};
+        if (left <= 0 || timer_create(CLOCK_MONOTONIC, &wake, &alarm) < 0)
+            return false;
+        (void)timer_settime(alarm, 0, &when, NULL);
+    }
+    suffer(number, whole_group);
+    sigset_t pending;
+    bool continued = sigpending(&pending) == 0 && sigismember(&pending, SIGCONT) == 1;
+    if (timed)
+        (void)timer_delete(alarm);
+    return continued;
+}
+
 static void resume(struct front *front)
 {
     signal_job(front, SIGCONT, terminal_take(&front->terminal) ? JOB_FOREGROUND : JOB_BACKGROUND);
@@ -53,11 +79,10 @@ static void command_stopped(struct front *front, int number)
     if (!wants_terminal && !had_terminal && !front->stop_passed)
         return;
     terminal_yield(terminal);
-    suffer(number, had_terminal && terminal->suspend_typed);
+    bool continued = stop_until_deadline(front, number, had_terminal && terminal->suspend_typed);
     terminal->suspend_typed = front->stop_passed = false;
     /* An orphaned process group cannot stop, and will never be given the terminal either. */
-    sigset_t pending;
-    if (sigpending(&pending) == 0 && sigismember(&pending, SIGCONT) == 1)
+    if (continued)
         return;
     if (wants_terminal)
         signal_job(front, SIGHUP, JOB_GROUP);

@@ -193,6 +193,14 @@ def test_timeout_ends_even_a_command_that_ignores_it(bawn):
     bawn.sh("exit 3", "--timeout", "1m").check(3)
 
 
+def test_timeout_ends_a_command_that_has_suspended_the_launcher(bawn):
+    # A process group with no parent in its session cannot be stopped in this way.
+    start = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], process_group=0))"
+    result = bawn.host("/usr/bin/python3", "-c", start, bawn.executable, "run", "--timeout", "1s",
+                       "-c", "sleep 60 & echo ran; kill -TTIN $$", timeout=30).check(124)
+    assert result.stdout == "ran\n"
+
+
 def test_parallel_runs_in_one_directory(bawn, workspace):
     runs = [bawn.popen("run", "--", "touch", f"made{number}") for number in range(20)]
     assert [(run.wait(60), run.stderr.read()) for run in runs] == [(0, "")] * 20
