@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/glob.h"
+#include "policy/protected.h"
 #include "report/event.h"
 
 #include <sys/stat.h>
@@ -58,6 +59,29 @@ static char *literal_path(const char *value)
     return xstrdup(buf_text(&path));
 }
 
+static bool holds_name(const char *directory, const char *base, const char *name)
+{
+    autofree char *path = base ? path_join(base, name) : NULL;
+    return path && path_within(path, directory) && !streq(path, directory);
+}
+
+/* The names beneath ~/.config and ~/.local/share have credential stores for neighbours. */
+static bool holds_protected_name(const struct policy *policy, const char *directory)
+{
+    for_each_rule (rule, policy, KEY_PROTECT) {
+        if (!rule->glob && rule_reaches_below(rule, directory))
+            return true;
+    }
+    for (const struct protected_name *entry = protected_names; entry->name; entry++) {
+        bool in_project = entry->anchor == ANCHOR_PROJECT;
+        bool in_home = in_project || entry->anchor == ANCHOR_HOME;
+        if ((in_home && holds_name(directory, policy->home, entry->name)) ||
+            (in_project && holds_name(directory, policy->workspace, entry->name)))
+            return true;
+    }
+    return false;
+}
+
 static const char *object_to_path(const struct policy *policy, enum key key, const char *value)
 {
     autofree char *path = literal_path(value);
@@ -70,9 +94,14 @@ static const char *object_to_path(const struct policy *policy, enum key key, con
             deny->origin.layer == LAYER_DEFAULT || json_object_get(deny->detail, "credential");
         if (is_store && rule_covers(deny, path))
             return "it is a credential store";
+        /* A pattern such as the one for .env files reaches below any path, even a file's. */
+        if (is_store && !deny->glob && rule_reaches_below(deny, path))
+            return "the rule would cover a directory that holds credential stores";
         if (key == KEY_ALLOW_READ && deny->origin.layer > LAYER_NAMED && rule_covers(deny, path))
             return "a settings file cannot reopen what a flag hides";
     }
+    if (key == KEY_ALLOW_WRITE && holds_protected_name(policy, path))
+        return "the rule would cover a directory that holds protected names";
     return NULL;
 }
 
