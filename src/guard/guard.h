@@ -17,6 +17,9 @@ struct guard_config {
     int host_sockets;
     int host_ports[2]; /* likewise its tcp and tcp6, to explain a port of its loopback */
     int interlock;     /* from guard_open_interlock() */
+    /* Unless it is NULL, the thread that fails calls this after MSG_FAIL and before it exits. */
+    void (*before_exit)(const void *owner);
+    const void *owner;
 };
 
 /* Whether this kernel can run the guard. The error says what is missing. */

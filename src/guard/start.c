@@ -93,5 +93,7 @@ void guard_abort(struct guard *guard, const char *action)
     error_set(&err, errno, "the guard cannot %s", action);
     int sent = msg_send(guard->config.events, MSG_FAIL, &err, sizeof err);
     (void)sent; /* the status says the rest */
+    if (guard->config.before_exit)
+        guard->config.before_exit(guard->config.owner);
     _exit(EXIT_BAWN);
 }

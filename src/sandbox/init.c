@@ -24,10 +24,16 @@ struct handover {
     struct error failure;
 };
 
-static _Noreturn void leave(const struct init *init, int status)
+static void before_exit(const void *owner)
 {
+    const struct init *init = owner;
     if (init->leave)
         init->leave(init);
+}
+
+static _Noreturn void leave(const struct init *init, int status)
+{
+    before_exit(init);
     _exit(status);
 }
 
@@ -123,6 +129,8 @@ static int start_guard(struct init *init, int listener_in_child, struct error *e
                                   .events = launch->control,
                                   .watch_reads = launch->watch_reads,
                                   .interlock = init->interlock,
+                                  .before_exit = before_exit,
+                                  .owner = init,
                                   .host_ports = {init->host_ports[0], init->host_ports[1]},
                                   .host_sockets = init->host_sockets > 0 ? init->host_sockets : 0};
     return guard_start(&config, listener, &init->guard, err);
