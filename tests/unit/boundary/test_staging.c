@@ -1,0 +1,53 @@
+#include "boundary/staging.h"
+#include "sandbox/plan.h"
+#include "settings/settings.h"
+#include "unit/policy/fixture.h"
+#include "unit/unit.h"
+
+#define CACHE "/home/u/.cache/bawn/workspaces/work"
+
+/* Checks a plan of one step against a launch that has no stage. */
+static int check(const struct policy *policy, enum step_kind kind, const char *path,
+                 struct error *err)
+{
+    autofree char *copy = xstrdup(path);
+    struct step step = {.kind = kind, .path = copy, .is_directory = true};
+    struct plan plan = {.steps = &step, .count = 1};
+    return staging_check_plan(&(struct launch){.policy = policy}, &plan, err);
+}
+
+static void refuses_a_writable_mount_outside_the_stage(void **state)
+{
+    (void)state;
+    autopolicy struct policy policy = test_policy();
+    struct error err = {0};
+    assert_int_equal(check(&policy, STEP_READ_ONLY, policy.workspace, &err), 0);
+    assert_int_equal(check(&policy, STEP_WRITABLE, policy.workspace, &err), -1);
+    assert_string_equal(err.text, "/home/u/work would be writable with no stage over it");
+
+    struct plan plan = {.root_writable = true};
+    assert_int_equal(staging_check_plan(&(struct launch){.policy = &policy}, &plan, &err), -1);
+    assert_string_equal(err.text, "/ would be writable with no stage over it");
+}
+
+static void exempts_only_a_package_cache_with_no_deny_in_it(void **state)
+{
+    (void)state;
+    autopolicy struct policy policy = test_policy();
+    struct error err = {0};
+    add_rule_at(&policy, LAYER_DEFAULT, KEY_ALLOW_WRITE, CACHE)->origin.key = ORIGIN_PACKAGE_CACHE;
+    assert_int_equal(check(&policy, STEP_WRITABLE, CACHE, &err), 0);
+    /* What is mounted in the place of a grant that has gone missing. */
+    assert_int_equal(check(&policy, STEP_WRITABLE, "/home/u/.cache", &err), -1);
+    add_rule(&policy, KEY_DENY_WRITE, CACHE "/kept");
+    assert_int_equal(check(&policy, STEP_WRITABLE, CACHE, &err), -1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(refuses_a_writable_mount_outside_the_stage),
+        cmocka_unit_test(exempts_only_a_package_cache_with_no_deny_in_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
