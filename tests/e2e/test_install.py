@@ -64,6 +64,8 @@ def test_the_deb_is_complete_and_carries_the_apparmor_profile(bawn, net, outside
     assert "/usr/share/bawn/apparmor/bawn" in (tree / "DEBIAN/postinst").read_text()
     depends = as_builder("dpkg-deb", "--field", package, "Depends")
     assert "libjansson" in depends and "libssl" in depends
+    suggests = as_builder("dpkg-deb", "--field", package, "Suggests")
+    assert suggests.strip().split(", ") == ["podman", "qemu-system-x86", "runsc"]
     for line in as_builder("dpkg-deb", "--contents", package).splitlines():
         mode, owner = line.split()[:2]
         assert owner == "root/root"
