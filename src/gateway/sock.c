@@ -1,6 +1,7 @@
 #include "gateway/sock.h"
 
 #include "base/mem.h"
+#include "base/unix_address.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -8,7 +9,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 enum {
     FILL_BYTES = 16384,
@@ -65,17 +65,11 @@ void sock_arm_reset(int fd)
 
 int sock_connect_unix(const char *address)
 {
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
-    size_t len = strlen(address);
-    if (len > sizeof name.sun_path) {
-        errno = ENAMETOOLONG;
+    struct sockaddr_un name;
+    socklen_t size = unix_address(address, &name);
+    if (size == 0)
         return -1;
-    }
-    memcpy(name.sun_path, address, len);
-    if (address[0] == '@')
-        name.sun_path[0] = '\0';
     autoclose int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len);
     if (fd < 0 || connect(fd, (struct sockaddr *)&name, size) < 0)
         return -1;
     return steal_fd(&fd);

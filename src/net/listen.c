@@ -1,11 +1,11 @@
 #include "net/listen.h"
 
 #include "base/mem.h"
+#include "base/unix_address.h"
 #include "policy/host.h"
 
 #include <netinet/in.h>
 #include <string.h>
-#include <sys/un.h>
 
 static int open_at(int type, const struct sockaddr *address, socklen_t len)
 {
@@ -36,15 +36,9 @@ int listen_inet(int type, const char *address, uint16_t port)
 
 int listen_abstract(const char *name)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t len = strlen(name);
-    if (len > sizeof address.sun_path) {
-        errno = ENAMETOOLONG;
-        return -1;
-    }
-    memcpy(address.sun_path + 1, name + 1, len - 1);
-    return open_at(SOCK_STREAM, (struct sockaddr *)&address,
-                   (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
+    struct sockaddr_un address;
+    socklen_t len = unix_address(name, &address);
+    return len == 0 ? -1 : open_at(SOCK_STREAM, (struct sockaddr *)&address, len);
 }
 
 uint16_t listen_port(int socket)
