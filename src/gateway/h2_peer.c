@@ -217,6 +217,12 @@ static nghttp2_session *new_session(struct h2_peer *peer)
     nghttp2_option_set_no_auto_window_update(option, 1);
     nghttp2_option_set_no_closed_streams(option, 1);
     nghttp2_option_set_max_send_header_block_length(option, 4 * HTTP_HEAD_MAX);
+#ifdef HAVE_RESET_RATE_LIMIT
+    /* curl 7.88 resets each stream that it has finished, and nghttp2's own limit of 33 a second
+     * would end such a connection, with the requests in flight on it. */
+    if (peer->role->is_server)
+        nghttp2_option_set_stream_reset_rate_limit(option, MOST_RESETS, MOST_RESETS);
+#endif
     nghttp2_mem allocator = h2_memory_allocator(&peer->memory);
     if ((peer->role->is_server ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
             &h2, callbacks, peer, option, &allocator) != 0)

@@ -16,6 +16,7 @@ enum {
     CLIENT_WINDOW = 256 << 10,
     SERVER_WINDOW = 1 << 20,
     MOST_PENDING_FRAMES = 1024,
+    MOST_RESETS = 50000,            /* of streams, by one client in a second */
     MOST_STALLED_BYTES = 512 << 20, /* all queues, together */
     MOST_HELD_BYTES = 256 << 20,    /* bodies that wait to be signed or reviewed, together */
     RANGE_MARGIN = 16 << 10,        /* asked for on each side of a range that is scrubbed */

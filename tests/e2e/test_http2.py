@@ -88,6 +88,14 @@ def test_a_connection_is_reused_after_its_buffers_were_given_back(bawn, net):
     assert len(server.connections) == 1
 
 
+def test_a_connection_outlasts_a_thousand_requests_by_curl(bawn, net):
+    """curl 7.88 resets each stream that it has finished."""
+    server = serve(net, "2", lambda _: "")
+    result = bawn.sh("curl -s --http2 -w '%{http_code} ' 'https://a.test/[1-1300]'", *INSPECT)
+    assert result.stdout == "200 " * 1300
+    assert len(server.connections) == 1
+
+
 def test_a_refused_stream_leaves_the_others_alone(bawn, net):
     server = net.https("a.test", lambda request: request.headers["Cookie"])
     asked = [{":authority": "b.test"}, {":authority": "a.test", "host": "b.test"},
