@@ -12,12 +12,8 @@ function(bawn_data source destination)
   endif()
 endfunction()
 
-# bawn_alias(NAME COMMAND INSTALLED COMPONENT): bin/NAME, a link under which bawn acts as
-# src/cli/cmd_COMMAND.c. There is no link without that file.
-function(bawn_alias name command installed component)
-  if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/cli/cmd_${command}.c)
-    return()
-  endif()
+# bawn_alias(NAME INSTALLED COMPONENT): bin/NAME, a link under which bawn acts as that program.
+function(bawn_alias name installed component)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   file(CREATE_LINK bawn ${PROJECT_BINARY_DIR}/bin/${name} SYMBOLIC)
   if(installed)
@@ -25,8 +21,8 @@ function(bawn_alias name command installed component)
   endif()
 endfunction()
 
-bawn_alias(bawn-shell shell ON Unspecified)
-bawn_alias(srt srt ${BAWN_INSTALL_SRT} srt)
+bawn_alias(bawn-shell ON Unspecified)
+bawn_alias(srt ${BAWN_INSTALL_SRT} srt)
 
 file(GLOB profiles CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      ${PROJECT_SOURCE_DIR}/profiles/*.json)
@@ -54,8 +50,8 @@ set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};bawn;Unspecified;/"
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The bawn project" CACHE STRING "The Maintainer field of the .deb")
 set(CPACK_PACKAGE_DESCRIPTION
-    "bawn runs a coding agent, or any one of its commands, behind a filesystem
-boundary and a network boundary that the kernel enforces.")
+    "bawn limits the files and the hosts that a coding agent, or a single command,
+can use. Linux holds those limits.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
