@@ -2,7 +2,7 @@ bawn-run(1)
 
 # NAME
 
-bawn-run - run a command behind a filesystem boundary and a network boundary
+bawn-run - run a command with limited access to files and hosts
 
 # SYNOPSIS
 
@@ -25,7 +25,8 @@ The options that choose and change the policy are in *bawn-settings*(5).
 
 *--name* _NAME_
 	Share one sandbox with the other runs of this name: /tmp, loopback and
-	background jobs. The first run fixes its workspace and policy.
+	background jobs. The first run fixes its workspace and policy. It needs the
+	native boundary.
 
 *--idle* _DURATION_
 	End a named sandbox after this long without a command. The default is 15m,
@@ -34,7 +35,8 @@ The options that choose and change the policy are in *bawn-settings*(5).
 *--learn* _FILE_
 	Enforce the policy as usual, then write the smallest rules that would have
 	allowed what was refused, reads included, as a file for *--settings*.
-	Credential stores and protected names are listed there, never proposed.
+	Credential stores, protected names and the directories that hold them are
+	listed there, never proposed.
 	_FILE_ must be new, empty, or from an earlier *--learn*.
 
 *--ask*

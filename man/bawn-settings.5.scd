@@ -14,8 +14,8 @@ nested over 64 levels deep stops the command with status 125.
 
 The layers, lowest first, are the defaults, *--profile*, the user's file, the
 workspace's file, *--from*, *--settings*, flags, and managed settings. Lists
-merge. Of any other key, the highest layer's value wins. A file in the workspace
-only narrows until *bawn-trust*(1) has recorded it or *--settings* names it.
+merge. Of any other key, the highest layer's value wins. A project's file can
+loosen the policy only after *bawn-trust*(1), or when passed to *--settings*.
 
 # SOURCES
 
@@ -60,8 +60,8 @@ be repeated. A switch also takes *=false*, which undoes a lower layer's.
 	Paths and globs that cannot be written, whatever allows them.
 
 *filesystem.allowRead* (list), *--allow-read* _PATH_
-	Reopens a hidden path, by naming it or one beneath it, from the same or a
-	higher layer.
+	Hidden paths, or paths within them, to make readable. A deny from a higher
+	layer still holds.
 
 *filesystem.denyRead* (list), *--deny-read* _PATH_
 	Paths and globs to hide.

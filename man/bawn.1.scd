@@ -14,17 +14,18 @@ bawn - a sandbox for coding agents
 
 # DESCRIPTION
 
-*bawn* runs a coding agent, or any one of its commands, behind a filesystem
-boundary and a network boundary. The kernel enforces both. It needs no daemon,
-no privilege and no other program.
+*bawn* limits the files and the hosts that a coding agent, or a single command,
+can use. Linux holds those limits. The default boundary needs no daemon, no
+privilege and no other program.
 
-With no settings, the command can write to the workspace (the enclosing git work
-tree, else the current directory), to a private _/tmp_ and to package caches of
+With no settings, the command can write to the workspace (the git work tree
+that you are in, or the current directory), to a private _/tmp_ and to package caches of
 its own. It can read everything but credential stores, and it can reach no host.
 Files that something outside the sandbox would run, such as git hooks, cannot be
 created or changed.
 
-Every rule is enforced, or the run is refused with the cause and the fix.
+If bawn cannot enforce a rule, it does not start the command, and gives the
+cause and the fix.
 
 # COMMANDS
 

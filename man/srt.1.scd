@@ -32,7 +32,8 @@ Options end at _COMMAND_.
 
 *--control-fd* _N_
 	Read whole settings from the inherited descriptor _N_, one JSON object a line.
-	Their network rules replace those in force. A bad line is reported and dropped.
+	Their network rules replace those in force. An invalid line changes nothing,
+	and gives a message.
 
 *-d*, *--debug*
 	List what was refused when the command ends. *SRT_DEBUG* does the same.

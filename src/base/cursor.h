@@ -1,4 +1,4 @@
-/* The one way to read untrusted bytes. A read past the end returns false and moves nothing. */
+/* Bounds-checked reading for parsers. A read past the end returns false and moves nothing. */
 #pragma once
 
 #include "base/macros.h"

@@ -27,8 +27,7 @@ static const struct command *find(const char *name, bool is_program)
 static void print_usage(FILE *stream)
 {
     (void)fputs("Usage: bawn COMMAND [OPTION...]\n"
-                "Run a coding agent, or one of its commands, behind a filesystem boundary and a\n"
-                "network boundary.\n\n"
+                "Limit the files and hosts that a coding agent, or a single command, can use.\n\n"
                 "  bawn run --allow-host example.com -- curl https://example.com\n\n"
                 "Commands:\n",
                 stream);

@@ -31,7 +31,7 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
     if (wait_prepare() < 0)
         return fail_errno(err, "the guard cannot set up its signal");
     raise_descriptor_limit();
-    /* Since Linux 6.6: caller and guard hand one CPU back and forth, several times faster. */
+    /* Since Linux 6.6: caller and guard hand one CPU back and forth, which saves wake-ups. */
     (void)ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 
     struct guard *guard = xmalloc(sizeof *guard);

@@ -1,4 +1,4 @@
-/* A file in the workspace only narrows the policy until the user has accepted its content. */
+/* The user's acceptance of a project's settings, without which they cannot loosen the policy. */
 #pragma once
 
 #include "policy/policy.h"

@@ -1,4 +1,4 @@
-"""Runs with one --name share a sandbox."""
+"""Named sandboxes: what their commands share, and when they end."""
 
 import json
 import signal
