@@ -13,8 +13,10 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 enum {
@@ -51,6 +53,10 @@ static int start(struct gateway *gateway, struct error *err)
     if (fcntl(GATEWAY_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0 ||
         fcntl(GATEWAY_STREAMS_FD, F_SETFD, FD_CLOEXEC) < 0)
         return fail(err, "this program is a part of bawn, which starts it");
+    /* It may wait a minute for a secret's source before it looks at the control socket again. */
+    struct pollfd control = {.fd = GATEWAY_CONTROL_FD, .events = POLLRDHUP};
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&control, 1, 0) != 0)
+        return fail(err, "the launcher is gone");
     autostrv struct strv readable = {0};
     inspect_root_paths(&readable);
     if (control_begin(gateway, GATEWAY_CONTROL_FD, err) < 0)

@@ -11,8 +11,11 @@ from lab.waiting import wait_for
 
 
 def children(pid):
-    return [int(word) for task in Path(f"/proc/{pid}/task").iterdir()
-            for word in (task / "children").read_text().split()]
+    try:
+        return [int(word) for task in Path(f"/proc/{pid}/task").iterdir()
+                for word in (task / "children").read_text().split()]
+    except (FileNotFoundError, ProcessLookupError):
+        return []
 
 
 def descendants(pid):
@@ -93,6 +96,18 @@ def test_nothing_outlives_a_kill(bawn, net, victim):
     if victim == "init":
         assert process.wait(30) == 125
         assert "was killed" in process.stderr.read()
+
+
+def test_a_secrets_source_does_not_outlive_a_kill(bawn, outside):
+    source = {"command": f"touch {outside}/asked; sleep 50"}
+    process = bawn.popen("run", "--settings", bawn.settings({
+        "network": {"allowedDomains": ["allowed.test"]},
+        "credentials": {"envVars": [{"name": "TOKEN", "mode": "mask", "source": source}]}}), "true")
+    wait_for((outside / "asked").exists, "the source to run")
+    family = descendants(process.pid)
+    assert len(family) >= 4
+    process.kill()
+    wait_for(lambda: not any(map(is_running, family)), "every process to end")
 
 
 def test_the_network_stays_closed_when_the_gateway_is_killed(bawn, net):
