@@ -99,7 +99,7 @@ def e2e() -> Outcomes:
     report = Path("build/e2e.xml").resolve()
     # Much of a test is waiting, so one process more than there are cores keeps them busy.
     return run_suite("pytest", [*PYTHON, "pytest", "-q", f"-n{min(CORES + 1, 8)}", "--durations=10",
-                                f"--junitxml={report}"], report)
+                                f"--junitxml={report}", "tests/e2e"], report)
 
 
 def old_kernel() -> Outcomes:

@@ -15,6 +15,9 @@ NOT_ROOT = "needs root, and the tests were started by an ordinary user"
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
     if not namespace.entered():
+        # Without a path, pytest loads this file only in its workers, and each would run everything.
+        if hasattr(config, "workerinput"):
+            raise pytest.UsageError("with -n, name the tests: pytest -n 3 tests/e2e")
         capture = config.pluginmanager.getplugin("capturemanager")
         if capture:
             capture.stop_global_capturing()
