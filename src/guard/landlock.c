@@ -88,9 +88,9 @@ static int allow_devices(int ruleset, int parent, const char *name, int depth)
 int landlock_forbid_writes(struct error *err)
 {
     int abi = landlock_abi();
-    uint64_t writing = LANDLOCK_ACCESS_FS_WRITE_FILE;
-    if (abi >= LANDLOCK_ABI_TRUNCATE)
-        writing |= LANDLOCK_ACCESS_FS_TRUNCATE;
+    /* Not the right to truncate: Landlock would work it out at every open, which slows a search by
+     * a tenth. The guard lets no truncation through instead, as it must on older kernels anyway. */
+    const uint64_t writing = LANDLOCK_ACCESS_FS_WRITE_FILE;
     uint64_t handled = writing | LANDLOCK_ACCESS_FS_REMOVE_DIR | LANDLOCK_ACCESS_FS_REMOVE_FILE |
                        LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_DIR |
                        LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_SOCK |

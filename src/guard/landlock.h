@@ -5,7 +5,6 @@
 
 enum {
     LANDLOCK_ABI_REFER = 2,
-    LANDLOCK_ABI_TRUNCATE = 3,
     LANDLOCK_ABI_UNIX = 9, /* refuses pathname sockets that were made outside */
 };
 

@@ -3,7 +3,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "guard/kernel.h"
-#include "guard/landlock.h"
 #include "guard/place.h"
 #include "guard/wait.h"
 
@@ -23,12 +22,11 @@ static bool opens_for_writing(int flags)
     return (flags & O_ACCMODE) == O_WRONLY || (flags & O_ACCMODE) == O_RDWR;
 }
 
-/* The flags are in registers, so they cannot change; Landlock refuses a changed path. Its older
- * versions miss a truncation without a write, so that is answered with `otherwise`. */
+/* The flags are in registers, so they cannot change; Landlock refuses a changed path. It does not
+ * see a truncation without a write, so that is answered with `otherwise`. */
 static long leave_to_kernel(const struct call *call, int otherwise)
 {
-    bool unseen = call->guard->abi < LANDLOCK_ABI_TRUNCATE && (call->flags & O_TRUNC) &&
-                  !opens_for_writing(call->flags);
+    bool unseen = (call->flags & O_TRUNC) && !opens_for_writing(call->flags);
     return unseen ? otherwise : CALL_CONTINUE;
 }
 
@@ -278,7 +276,7 @@ long serve_truncate(struct call *call)
     if (!S_ISREG(place.status.stx_mode))
         return S_ISDIR(place.status.stx_mode) ? -EISDIR : -EINVAL;
     if (place.mount != MOUNT_TREE && !(place.mount == MOUNT_FOREIGN && place.held_open))
-        return call->guard->abi >= LANDLOCK_ABI_TRUNCATE ? CALL_CONTINUE : -EACCES;
+        return -EACCES;
     struct judge_op op = {.kind = WRITE_TRUNCATE, .target = place_end(&place)};
     result = -ESRCH;
     bool judged = place.mount == MOUNT_TREE && !place.nameless;
