@@ -62,6 +62,16 @@ static int build_filesystem(struct init *init, const struct outside *outside, st
     return enter_start(launch->policy, err);
 }
 
+static int begin_network(struct init *init, struct error *err)
+{
+    if (close_inherited(init, err) < 0)
+        return -1;
+    init->host_sockets = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
+    init->host_ports[0] = open("/proc/net/tcp", O_RDONLY | O_CLOEXEC);
+    init->host_ports[1] = open("/proc/net/tcp6", O_RDONLY | O_CLOEXEC);
+    return inner_network_begin(&init->network, init->launch, true, err);
+}
+
 static int set_up(struct init *init, const struct outside *outside, struct error *err)
 {
     const struct launch *launch = init->launch;
@@ -71,17 +81,15 @@ static int set_up(struct init *init, const struct outside *outside, struct error
     struct rlimit files = launch->job.setting.open_files;
     files.rlim_cur = files.rlim_max;
     (void)setrlimit(RLIMIT_NOFILE, &files);
+    /* The network namespace takes longest, so it is begun as early as it can be: once the inherited
+     * descriptors are closed, of which a stage still needs some. */
     if (limits_enter(launch->limits, 0, err) < 0 ||
+        (!launch->stage && begin_network(init, err) < 0) ||
         namespaces_map(outside->uid, outside->gid, err) < 0)
         return -1;
     if (mounts_detach(err) < 0)
         return namespaces_explain(err);
-    if (stage_mount(launch->stage, err) < 0 || close_inherited(init, err) < 0)
-        return -1;
-    init->host_sockets = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
-    init->host_ports[0] = open("/proc/net/tcp", O_RDONLY | O_CLOEXEC);
-    init->host_ports[1] = open("/proc/net/tcp6", O_RDONLY | O_CLOEXEC);
-    if (inner_network_begin(&init->network, launch, true, err) < 0 ||
+    if ((launch->stage && (stage_mount(launch->stage, err) < 0 || begin_network(init, err) < 0)) ||
         build_filesystem(init, outside, err) < 0 || inner_network_join(&init->network, err) < 0)
         return -1;
     /* A setting of the new network namespace: with no capabilities, even root could not bind port
