@@ -242,6 +242,6 @@ static int proxy_main(int argc, char **argv)
 
 const struct command command_proxy = {
     .name = "proxy",
-    .summary = "Serve the network rules and secrets as a standalone proxy",
+    .summary = "serve the network rules and secrets as a standalone proxy",
     .main = proxy_main,
 };
