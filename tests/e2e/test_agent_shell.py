@@ -129,6 +129,7 @@ def test_nothing_from_the_workspace_runs_with_an_excluded_command(bawn, workspac
     assert (outside / "made").exists() and not (outside / "escaped").exists()
 
 
+@pytest.mark.needs_root
 def test_a_repositorys_exclusions_need_trust_and_yield_to_the_lock(bawn, outside, etc):
     settings = bawn.write(".claude/settings.json", {"sandbox": {"excludedCommands": ["touch *"]}})
     tool(bawn, f"touch {outside}/untrusted").check(1)

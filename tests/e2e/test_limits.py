@@ -274,6 +274,7 @@ def test_none_lifts_a_limit_but_not_from_an_untrusted_file(bawn, home):
     assert bawn.sh(fill, "--settings", bawn.settings(lifting)).stdout == "0\n"
 
 
+@pytest.mark.needs_root
 def test_none_does_not_lift_a_managed_limit(bawn, etc):
     etc.write("bawn/managed.json", json.dumps({"limits": {"timeout": "200ms"}}))
     bawn.run("--timeout", "none", "--", "sleep", "20").check(124)
