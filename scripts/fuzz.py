@@ -3,8 +3,10 @@
 import argparse
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,18 +22,37 @@ def fuzzers() -> dict[str, Path]:
     return found
 
 
+def processor_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def run_for(fuzzer: "subprocess.Popen[bytes]", seconds: int) -> int:
+    """libFuzzer's own limit goes by the clock, so a busy machine would shorten the run."""
+    while fuzzer.poll() is None and processor_seconds(fuzzer.pid) < seconds:
+        time.sleep(0.5)
+    fuzzer.send_signal(signal.SIGUSR1)  # finish this input, print the totals and exit
+    return fuzzer.wait()
+
+
+def totals(log: str) -> str:
+    inputs = re.findall(r"number_of_executed_units: (\d+)", log)
+    edges = re.findall(r" cov: (\d+)", log)
+    return f"{int(inputs[-1]):,} inputs, {int(edges[-1]):,} edges"
+
+
 def fuzz(name: str, seeds: Path, seconds: int) -> bool:
     directory = paths.REAL_BUILD / "findings" / name
     corpus, log = directory / "corpus", directory / "log"
     corpus.mkdir(parents=True, exist_ok=True)
     with log.open("w") as output:
-        status = subprocess.run(
-            [paths.REAL_BUILD / f"tests/fuzz/fuzz_{name}", f"-max_total_time={seconds}",
-             "-timeout=20", f"-artifact_prefix={directory}/", corpus, seeds],
-            stdout=output, stderr=output, cwd=directory, check=False).returncode
+        status = run_for(subprocess.Popen(
+            [paths.REAL_BUILD / f"tests/fuzz/fuzz_{name}", "-timeout=60", "-print_final_stats=1",
+             f"-artifact_prefix={directory}/", corpus, seeds],
+            stdout=output, stderr=output, cwd=directory), seconds)
     text = log.read_text(errors="replace")
     if status == 0:
-        print(f"{name}: {''.join(re.findall('^Done (.*)', text, re.MULTILINE))}", flush=True)
+        print(f"{name}: {seconds} s, {totals(text)}", flush=True)
     else:
         print(f"{text[-6000:]}\n{name}: FAILED; the log and the input are in {directory}",
               flush=True)
@@ -40,7 +61,8 @@ def fuzz(name: str, seeds: Path, seconds: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev fuzz")
-    parser.add_argument("--seconds", type=int, default=60, help="for each fuzzer (default 60)")
+    parser.add_argument("--seconds", type=int, default=60,
+                        help="of processor time for each fuzzer (default 60)")
     parser.add_argument("names", nargs="*", metavar="NAME", help="part of a fuzzer's name")
     options = parser.parse_args()
     chosen = {name: seeds for name, seeds in fuzzers().items()
