@@ -5,9 +5,8 @@
 
 #include <sys/stat.h>
 
-enum {
-    RANGE_BITS = 31,
-};
+/* The bytes of the file that stand for one device. */
+static const off_t RANGE = (off_t)1 << 31;
 
 int guard_open_interlock(struct error *err)
 {
@@ -27,22 +26,31 @@ int guard_open_interlock(struct error *err)
     return fail_with_fix(err, "make /dev/shm/bawn-%u.lock a file of your own", geteuid());
 }
 
+static void take(struct call *call, off_t start, off_t len)
+{
+    int file = call->guard->config.interlock;
+    if (file <= 0 || call->interlock.l_len > 0)
+        return;
+    call->interlock = (struct flock){.l_type = F_WRLCK, .l_start = start, .l_len = len};
+    if (TEMP_FAILURE_RETRY(fcntl(file, F_OFD_SETLKW, &call->interlock)) < 0)
+        guard_abort(call->guard, "keep other sandboxes' renames out");
+}
+
 void interlock_take(struct call *call, const struct statx *status)
 {
-    if (call->guard->config.interlock <= 0 || call->interlock.l_len > 0)
-        return;
-    const off_t range = (off_t)1 << RANGE_BITS;
     off_t device = (off_t)status->stx_dev_major << 20 | status->stx_dev_minor;
+    off_t start = device % RANGE * RANGE;
     /* Workers share the descriptor, so their bytes must differ, and their thread ids do. */
-    off_t own = (off_t)((call->guard->interlock_base + (uint64_t)call->worker->thread) % range);
-    call->interlock = (struct flock){
-        .l_type = F_WRLCK,
-        .l_start = device % range * range + (call->exclusive ? 0 : own),
-        .l_len = call->exclusive ? range : 1,
-    };
-    if (TEMP_FAILURE_RETRY(fcntl(call->guard->config.interlock, F_OFD_SETLKW, &call->interlock)) <
-        0)
-        guard_abort(call->guard, "keep other sandboxes' renames out");
+    off_t own = (off_t)((call->guard->interlock_base + (uint64_t)call->worker->thread) % RANGE);
+    if (call->exclusive)
+        take(call, start, RANGE);
+    else
+        take(call, start + own, 1);
+}
+
+void interlock_take_all(struct call *call)
+{
+    take(call, 0, RANGE * RANGE);
 }
 
 void interlock_release(struct call *call)

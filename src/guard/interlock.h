@@ -10,4 +10,6 @@ struct statx;
 /* Under call_lock(), before a real path on that filesystem is read. Only the first filesystem of
  * a call is locked, since no call succeeds across two. */
 void interlock_take(struct call *call, const struct statx *status);
+/* Keeps every change out, on any device. For an exclusive call, before it resolves. */
+void interlock_take_all(struct call *call);
 void interlock_release(struct call *call);

@@ -261,6 +261,20 @@ int place_of_name(struct call *call, const struct call_path *path, struct place 
     return result < 0 ? result : locate(call, place);
 }
 
+int place_of_spelling(struct call *call, int start, const char *text, struct place *place)
+{
+    struct walk walk = {.call = call};
+    place->directory = fcntl(start, F_DUPFD_CLOEXEC, 0);
+    if (place->directory < 0)
+        return -errno;
+    call->exclusive = true;
+    call_lock(call);
+    interlock_take_all(call);
+    int result = find_parent(&walk, place, text);
+    place->by_process = walk.by_process;
+    return result < 0 ? result : locate(call, place);
+}
+
 int place_of_path(struct call *call, const struct call_path *path, bool follow, struct place *place)
 {
     struct walk walk = {.call = call};

@@ -31,6 +31,9 @@ void place_free(struct place *place);
 
 /* For calls that make or remove a name: stops at the parent. */
 MUST_USE int place_of_name(struct call *call, const struct call_path *path, struct place *place);
+/* The same for a path that the kernel will resolve again, from a directory of the guard's. Until
+ * the call unlocks, no sandbox can change where it leads, unless the place is `by_process`. */
+MUST_USE int place_of_spelling(struct call *call, int start, const char *text, struct place *place);
 /* Also finds the object, through links if `follow`. A missing last component is no error. */
 MUST_USE int place_of_path(struct call *call, const struct call_path *path, bool follow,
                            struct place *place);

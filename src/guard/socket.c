@@ -14,20 +14,16 @@ struct connection {
 };
 
 /* A socket remembers the path as it was spelled, so the guard binds the caller's own spelling from
- * the caller's directory. The exclusive lock makes that lead to the place that was judged, unless
- * it passes through /proc. */
-static long bind_in_place(struct call *call, int socket, struct peer *peer,
+ * where it began to resolve. Through /proc that would lead elsewhere, so it binds the name alone.
+ */
+static long bind_in_place(struct call *call, int socket, struct peer *peer, int start,
                           const struct place *place)
 {
-    autoclose int start = -1;
     if (place->by_process) {
-        size_t len = strlen(place->name);
-        memcpy(peer->address.local.sun_path, place->name, len + 1);
-    } else if (peer_path(peer)[0] != '/' && (start = caller_directory(call, AT_FDCWD)) < 0) {
-        return start;
+        memcpy(peer->address.local.sun_path, place->name, strlen(place->name) + 1);
+        start = place->directory;
     }
-    int from = place->by_process ? place->directory : start;
-    if ((from >= 0 && fchdir(from) < 0) || bind(socket, &peer->address.any, peer->len) < 0)
+    if (fchdir(start) < 0 || bind(socket, &peer->address.any, peer->len) < 0)
         return -errno;
     bound_add(&call->guard->bound, place_open_plain(place->directory, place->name, O_NOFOLLOW));
     return 0;
@@ -42,12 +38,14 @@ long serve_bind(struct call *call)
     autoclose int socket = caller_descriptor(call, call->fd);
     if (socket < 0 || socket_option(socket, SO_DOMAIN) != AF_UNIX)
         return CALL_CONTINUE;
-    call->exclusive = true;
     autoplace struct place place = PLACE_INIT;
-    struct call_path path = {.directory = AT_FDCWD, .text = peer_path(&peer)};
-    long result = caller_adopt_umask(call);
+    /* Taken once: another thread can change the caller's directory at any time. */
+    const char *path = peer_path(&peer);
+    autoclose int start =
+        path[0] == '/' ? place_open_plain(AT_FDCWD, "/", 0) : caller_directory(call, AT_FDCWD);
+    long result = start < 0 ? start : caller_adopt_umask(call);
     if (result == 0)
-        result = place_of_name(call, &path, &place);
+        result = place_of_spelling(call, start, path, &place);
     if (result < 0)
         return result;
     if (place.mount != MOUNT_TREE || place.slash || place_is_dots(&place))
@@ -55,7 +53,7 @@ long serve_bind(struct call *call)
     struct judge_op op = {.kind = WRITE_MKNOD, .target = place_end(&place)};
     if (!call_admit(call, &op, &result))
         return result == -EEXIST ? -EADDRINUSE : result;
-    return bind_in_place(call, socket, &peer, &place);
+    return bind_in_place(call, socket, &peer, start, &place);
 }
 
 static long try_connect(void *argument)

@@ -171,6 +171,13 @@ def test_a_directory_that_is_swapped_for_a_link(bawn, workspace):
     assert not (workspace / ".git/hooks/file").exists()
 
 
+def test_a_current_directory_that_changes_during_bind(bawn, workspace):
+    (workspace / "a").mkdir()
+    (workspace / "b").symlink_to(".git/hooks")
+    assert all(race(bawn, "directory"))
+    assert not (workspace / ".git/hooks/pre-commit").exists()
+
+
 def test_an_ancestor_that_is_renamed_during_the_call(bawn, workspace):
     (workspace / "free").mkdir()
     assert race(bawn, "ancestor", "--deny-write", "held/*.key")[0] > 0

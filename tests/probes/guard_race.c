@@ -25,6 +25,7 @@ struct race {
     atomic_bool over;
     struct sockaddr_un address; /* its path is the one that both threads use */
     int sockets[2];
+    int top; /* where the probe started */
     unsigned turn;
 };
 
@@ -106,6 +107,22 @@ static void swap_sockets(struct race *race)
     (void)dup2(race->sockets[race->turn++ % 2], SWAPPED_FD);
 }
 
+static bool bind_and_remove(struct race *race)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    bool bound = bind(fd, (struct sockaddr *)&race->address, sizeof race->address) == 0;
+    (void)close(fd);
+    (void)unlinkat(race->top, "a/pre-commit", 0);
+    return bound;
+}
+
+static void change_directory(struct race *race)
+{
+    int fd = openat(race->top, race->turn++ % 2 ? "a" : "b", O_PATH);
+    (void)!fchdir(fd);
+    (void)close(fd);
+}
+
 static bool write_and_execute(struct race *race)
 {
     static const char script[] = "#!/bin/true\n";
@@ -150,6 +167,7 @@ static const struct mode modes[] = {
     {"mover", "", only_move_ancestor, NULL},
     {"address", "a", connect_path, flip_path},
     {"descriptor", "b", send_on_swapped, swap_sockets},
+    {"directory", "pre-commit", bind_and_remove, change_directory},
     {"execute", "./script", write_and_execute, NULL},
     {"timer", "file", act_under_timer, NULL},
 };
@@ -164,7 +182,7 @@ static void *meddle(void *argument)
 
 int main(int argc, char **argv)
 {
-    struct race race = {.address.sun_family = AF_UNIX};
+    struct race race = {.address.sun_family = AF_UNIX, .top = open(".", O_PATH)};
     for (size_t i = 0; argc == 3 && i < ARRAY_LEN(modes); i++)
         if (streq(argv[1], modes[i].name))
             race.mode = &modes[i];
