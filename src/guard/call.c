@@ -83,13 +83,14 @@ static bool is_interruptible(const struct call *call)
 
 static int reply(const struct call *call, long result)
 {
-    struct seccomp_notif_resp response = {.id = call->id};
+    union notification response = {0};
+    response.reply.id = call->id;
     if (result == CALL_CONTINUE)
-        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+        response.reply.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     else if (result < 0)
-        response.error = (int)result;
+        response.reply.error = (int)result;
     else
-        response.val = result;
+        response.reply.val = result;
     /* The signal is pending when the call returns, as the kernel's would be, unless it would make
      * the caller start again and be signalled again. */
     if (call->signal && !is_interruptible(call) && call_is_live(call))

@@ -1,6 +1,7 @@
 #include "guard/caller.h"
 
 #include "base/mem.h"
+#include "base/thread.h"
 #include "guard/call.h"
 #include "guard/kernel.h"
 
@@ -12,6 +13,7 @@
 enum {
     /* Most paths are short. No page is smaller than this, so no piece straddles two. */
     TEXT_PIECE = 512,
+    UMASK_WITHIN = 256, /* it is the second line of the status, after the name */
     STATUS_BYTES = 4096,
     MOST_STATUS_BYTES = 1 << 20,
 };
@@ -65,9 +67,13 @@ int caller_store(const struct call *call, uint64_t address, const void *bytes, s
 {
     struct iovec here = {(void *)bytes, len};
     struct iovec there = caller_range(address, len);
-    if (!call_is_live(call))
-        return -ESRCH;
-    return transferred(process_vm_writev(call->thread, &here, 1, &there, 1, 0), len);
+    /* The caller can be killed at any time. Its id must not then pass to a thread of init's. */
+    thread_hold_starts();
+    int result = call_is_live(call)
+                     ? transferred(process_vm_writev(call->thread, &here, 1, &there, 1, 0), len)
+                     : -ESRCH;
+    thread_release_starts();
+    return result;
 }
 
 int caller_fetch_text(const struct call *call, uint64_t address, char *text, size_t size)
@@ -132,7 +138,6 @@ int caller_status(const struct call *call, struct caller_status *status)
         return (int)len;
     uint64_t blocked = field(text, "\nSigBlk:", 16);
     *status = (struct caller_status){
-        .umask = (mode_t)field(text, "\nUmask:", 8),
         .process = (pid_t)field(text, "\nTgid:", 10),
         .threads = (unsigned)field(text, "\nThreads:", 10),
         .own_signals = field(text, "\nSigPnd:", 16) & ~blocked,
@@ -145,13 +150,14 @@ int caller_status(const struct call *call, struct caller_status *status)
  * that call fail, and no program checks. */
 int caller_adopt_umask(const struct call *call)
 {
-    struct caller_status status;
-    int result = caller_status(call, &status);
-    if (result == 0 && status.umask != call->worker->umask) {
-        call->worker->umask = status.umask;
-        (void)umask(status.umask);
-    }
-    return result;
+    char text[UMASK_WITHIN];
+    ssize_t len = read_status(call, text, sizeof text);
+    if (len < 0)
+        return (int)len;
+    mode_t mask = (mode_t)field(text, "\nUmask:", 8);
+    if (mask != call->worker->umask)
+        (void)umask(call->worker->umask = mask);
+    return 0;
 }
 
 static int open_pidfd(const struct call *call)

@@ -25,7 +25,6 @@ struct callers {
 };
 
 struct caller_status {
-    mode_t umask;
     pid_t process;
     unsigned threads;
     uint64_t own_signals; /* pending for the thread, and not blocked */

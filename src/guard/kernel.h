@@ -36,4 +36,12 @@ enum {
     KERNEL_ERESTARTSYS = 512,
     /* O_TMPFILE without the O_DIRECTORY that the C library adds. */
     KERNEL_O_TMPFILE = O_TMPFILE & ~O_DIRECTORY,
+    NOTIFICATION_ROOM = 256,
+};
+
+/* A newer kernel may read and write more of these than the headers declare. */
+union notification {
+    char room[NOTIFICATION_ROOM];
+    struct seccomp_notif call;
+    struct seccomp_notif_resp reply;
 };

@@ -40,7 +40,8 @@ static long hand_over(struct call *call, int fd)
         .srcfd = (unsigned)fd,
         .newfd_flags = (unsigned)call->flags & O_CLOEXEC,
     };
-    return call_result(ioctl(call->guard->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
+    long result = call_result(ioctl(call->guard->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
+    return result == -EBADF ? -EMFILE : result; /* the manual's errno for a caller at its limit */
 }
 
 /* Returns true to go ahead. The judge may answer with a descriptor of its own. */

@@ -1,37 +1,20 @@
 #include "guard/pool.h"
 
+#include "base/thread.h"
 #include "guard/call.h"
 #include "guard/kernel.h"
 
 #include <poll.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     TICK_NS = 2000000,
-    STACK_BYTES = 1 << 20,
     MOST_WORKERS = 4096,
     /* A second worker retires after so many calls in a row at whose end another was free. */
     MOST_SPARE_CALLS = 16,
 };
-
-static int start_thread(struct guard *guard, void *(*body)(void *))
-{
-    sigset_t all;
-    (void)sigfillset(&all);
-    pthread_attr_t attributes;
-    (void)pthread_attr_init(&attributes);
-    (void)pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    (void)pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    (void)pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_t thread;
-    int code = pthread_create(&thread, &attributes, body, guard);
-    (void)pthread_attr_destroy(&attributes);
-    errno = code;
-    return code ? -1 : 0;
-}
 
 static int poll_listener(const struct guard *guard, int timeout)
 {
@@ -46,7 +29,7 @@ static int add_worker(struct guard *guard)
 {
     guard->pool.workers++;
     guard->pool.receiving++;
-    if (start_thread(guard, work) == 0)
+    if (thread_start(work, guard) == 0)
         return 0;
     guard->pool.workers--;
     guard->pool.receiving--;
@@ -94,16 +77,16 @@ static void wake_monitor(struct guard *guard)
         return;
     }
     pool->has_monitor = true;
-    if (start_thread(guard, monitor) < 0) {
+    if (thread_start(monitor, guard) < 0) {
         pool->has_monitor = false;
         pool->watching = false;
     }
 }
 
-static bool receive(struct guard *guard, struct seccomp_notif *request)
+static bool receive(struct guard *guard, union notification *request)
 {
     for (;;) {
-        *request = (struct seccomp_notif){0};
+        *request = (union notification){0};
         if (ioctl(guard->listener, SECCOMP_IOCTL_NOTIF_RECV, request) == 0)
             return true;
         if (errno != ENOENT && errno != EINTR)
@@ -118,12 +101,12 @@ static bool receive(struct guard *guard, struct seccomp_notif *request)
 static void serve_until_spare(struct worker *worker)
 {
     struct pool *pool = &worker->guard->pool;
-    struct seccomp_notif request;
+    union notification request;
     for (int spare = 0; receive(worker->guard, &request);) {
         pool->receiving--;
         pool->received++;
         wake_monitor(worker->guard);
-        call_serve(worker, &request);
+        call_serve(worker, &request.call);
         int others = pool->receiving;
         spare = others > 0 ? spare + 1 : 0;
         if (others > 1 || spare > MOST_SPARE_CALLS)
@@ -148,5 +131,12 @@ static void *work(void *argument)
 
 int pool_start(struct guard *guard)
 {
+    struct seccomp_notif_sizes sizes;
+    if (syscall(SYS_seccomp, SECCOMP_GET_NOTIF_SIZES, 0, &sizes) < 0)
+        return -1;
+    if (sizes.seccomp_notif > NOTIFICATION_ROOM || sizes.seccomp_notif_resp > NOTIFICATION_ROOM) {
+        errno = EOVERFLOW;
+        return -1;
+    }
     return sem_init(&guard->pool.wake, 0, 0) < 0 ? -1 : add_worker(guard);
 }

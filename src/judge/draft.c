@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/thread.h"
 #include "judge/files.h"
 #include "judge/state.h"
 
@@ -183,16 +184,14 @@ int draft_open(struct judge *judge, const struct judge_op *op, const struct buf 
     struct draft *draft = xmalloc(sizeof *draft);
     *draft = (struct draft){judge, -1, -1, -1, .name = xstrdup(path_name(op->target.path))};
     autoclose int fd = prepare(draft, op, initial) < 0 ? -1 : hand_out(draft, op->flags);
-    pthread_t thread;
     /* The thread cannot get past the flock() before this function has returned. */
-    int cause = fd < 0 ? errno : pthread_create(&thread, NULL, await_close, draft);
-    if (fd < 0 || cause != 0) {
+    if (fd < 0 || thread_start(await_close, draft) < 0) {
+        int cause = errno;
         if (draft->created && draft->standing >= 0)
             (void)unlinkat(draft->directory, draft->name, 0);
         draft_free(draft);
         return -cause;
     }
-    (void)pthread_detach(thread);
     (void)pthread_mutex_lock(&judge->mutex);
     draft->next = judge->drafts;
     judge->drafts = draft;
