@@ -34,6 +34,7 @@ enum trap {
     TRAP_ADDRESSED,     /* with a destination */
     TRAP_ATTRIBUTES,    /* with a request that sets a file's attributes */
     TRAP_OTHERS_LIMITS, /* with another process and new limits */
+    TRAP_NEW_USER,      /* with CLONE_NEWUSER */
 };
 
 static const struct trapped {
@@ -140,7 +141,12 @@ static void refuse_families(scmp_filter_ctx filter, int call)
     add_if(filter, refuse, call, SCMP_A0(SCMP_CMP_GT, AF_NETLINK, 0));
 }
 
-static void harden(scmp_filter_ctx filter, bool nested)
+static bool has_guard(enum filter_kind kind)
+{
+    return kind == FILTER_GUARD || kind == FILTER_WATCH_READS;
+}
+
+static void harden(scmp_filter_ctx filter, enum filter_kind kind)
 {
     refuse_calls(filter, ENOSYS, absent_calls, ARRAY_LEN(absent_calls));
     refuse_calls(filter, EPERM, forbidden_calls, ARRAY_LEN(forbidden_calls));
@@ -148,10 +154,13 @@ static void harden(scmp_filter_ctx filter, bool nested)
     refuse_requests(filter, EOPNOTSUPP, tree_requests, ARRAY_LEN(tree_requests));
     refuse_families(filter, SYS_socket);
     add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_socketpair, SCMP_A0(SCMP_CMP_NE, AF_UNIX, 0));
-    if (nested)
+    if (kind == FILTER_NESTED)
         return;
     refuse_calls(filter, EPERM, mount_calls, ARRAY_LEN(mount_calls));
-    /* Every other kind of namespace needs a capability, which only this one gives. */
+    /* Every other kind of namespace needs a capability, which only this one gives. Where there is
+     * a guard, it refuses these two. */
+    if (has_guard(kind))
+        return;
     add_if(filter, SCMP_ACT_ERRNO(EPERM), SYS_clone, has_bit(0, CLONE_NEWUSER));
     add_if(filter, SCMP_ACT_ERRNO(EPERM), SYS_unshare, has_bit(0, CLONE_NEWUSER));
 }
@@ -168,6 +177,8 @@ static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, bool 
     } else if (entry->when == TRAP_ATTRIBUTES) {
         add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_SETFLAGS));
         add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_FSSETXATTR));
+    } else if (entry->when == TRAP_NEW_USER) {
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(0, CLONE_NEWUSER));
     } else if (entry->when == TRAP_OTHERS_LIMITS) {
         check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, entry->call, 2, SCMP_A0(SCMP_CMP_NE, 0, 0),
                                SCMP_A2(SCMP_CMP_NE, 0, 0)),
@@ -213,8 +224,8 @@ static scmp_filter_ctx build(enum filter_kind kind)
     if (kind == FILTER_NO_UNIX)
         refuse_unix(filter);
     else
-        harden(filter, kind == FILTER_NESTED);
-    if (kind == FILTER_GUARD || kind == FILTER_WATCH_READS)
+        harden(filter, kind);
+    if (has_guard(kind))
         trap(filter, kind == FILTER_WATCH_READS);
     return filter;
 }

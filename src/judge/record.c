@@ -20,12 +20,25 @@ static const char *const operation_names[] = {
     [WRITE_METADATA] = "metadata",
 };
 
+/* The kernel looks at the mode before it says that a mount is read-only. */
+static bool modes_forbid(const char *path, enum write_op kind)
+{
+    if (kind != WRITE_OPEN && kind != WRITE_MKDIR && kind != WRITE_SYMLINK)
+        return false;
+    autofree char *parent = path_parent(path);
+    if (access(path, W_OK) == 0 || (errno == ENOENT && access(parent, W_OK) == 0))
+        return false;
+    return errno == EACCES;
+}
+
 /* `grants` is what --allow-write has to name, or NULL for the path itself. */
 static json_t *write_event(const struct judgement *result, enum write_op kind,
                            const struct strv *grants)
 {
     struct verdict verdict = result->verdict;
     verdict.remedy = KEY_NONE;
+    if (result->remedies[0] == KEY_ALLOW_WRITE && modes_forbid(result->path, kind))
+        verdict.hint = "your user cannot write there outside the sandbox either";
     json_t *event = event_verdict("write", result->path, &verdict);
     (void)json_object_set_new(event, "operation", json_string(operation_names[kind]));
     if (result->detail)

@@ -221,9 +221,8 @@ static void refuse_with_remedies(struct write_verdict *result, const struct verd
         free(steal(result->detail));
         result->by_content = result->fenced = false;
         result->ungranted = !hidden;
-        result->verdict =
-            (struct verdict){.rule = hidden ? read->rule : NULL,
-                             .reason = hidden ? "the path is hidden" : UNGRANTED_REASON};
+        result->verdict = (struct verdict){.rule = hidden ? read->rule : NULL,
+                                           .reason = hidden ? HIDDEN_REASON : UNGRANTED_REASON};
     }
     result->verdict.remedy = result->remedies[0];
 }
@@ -260,6 +259,9 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
     struct verdict read = verdict_read(policy, facts->path);
     if (!grant || !verdict_allows(&read) || !verdict_allows(&result.verdict)) {
         refuse_with_remedies(&result, &read, grant != NULL);
+        if (result.ungranted && !policy->workspace && path_within(facts->path, policy->start))
+            result.verdict.hint = "a run that starts in the home directory or above has no "
+                                  "workspace; start it in a project's directory";
         return result;
     }
     if (result.verdict.outcome == OUTCOME_REPORT)

@@ -29,6 +29,7 @@ struct write_facts {
 };
 
 #define UNGRANTED_REASON "the path is outside the writable paths"
+#define HIDDEN_REASON "the path is hidden"
 
 struct write_verdict {
     struct verdict verdict;

@@ -4,8 +4,9 @@
 
 #include "policy/verdict.h"
 
-/* `kind` is "write", "read", "connect", "socket" or "request". `target` is a path, HOST[:PORT],
- * a socket's address or "METHOD URL", and may hold any bytes. Callers may add fields. */
+/* `kind` is "write", "read", "connect", "socket", "request" or "namespace". `target` is a path,
+ * HOST[:PORT], a socket's address, "METHOD URL" or a program, and may hold any bytes. Callers may
+ * add fields. */
 MUST_USE json_t *event_verdict(const char *kind, const char *target, const struct verdict *verdict);
 
 /* An allowed action that failed, or a limit that was hit: the user should hear `reason`. */

@@ -16,6 +16,7 @@ enum {
 enum topic {
     TOPIC_FILES,
     TOPIC_NETWORK,
+    TOPIC_NAMESPACES,
     TOPIC_FAILED,
     TOPIC_STALE,
     TOPIC_LATER,
@@ -25,6 +26,7 @@ enum topic {
 static const char *const headings[TOPIC_END] = {
     [TOPIC_FILES] = "refused by the sandbox (files)",
     [TOPIC_NETWORK] = "refused by the sandbox (network)",
+    [TOPIC_NAMESPACES] = "refused by the sandbox (user namespaces)",
     [TOPIC_FAILED] = "allowed, but failed",
     [TOPIC_STALE] = "git could not update these protected files, so they are stale",
     [TOPIC_LATER] = "written, and may run outside later; review before use",
@@ -96,6 +98,32 @@ void summary_explain(const json_t *event, const char *indent, struct buf *out)
     add_line(out, indent, "allow with", event_text(event, "fix"), LONGEST_FIX);
 }
 
+/* Programs try these writes unasked and do without them. Listing them would push out the refusal
+ * that matters, and advise opening the user's history. */
+static bool is_routine(const json_t *event)
+{
+    static const char *const parts[] = {
+        "/__pycache__",
+        "/var/cache/fontconfig",
+        "/usr/lib/chromium/extensions",
+        "/.viminf",
+        "/.lesshs",
+        "/.bash_history",
+        "/.zsh_history",
+        "/.python_history",
+        "/.node_repl_history",
+        "/.psql_history",
+    };
+    const char *reason = event_text(event, "reason");
+    if (!streq(reason, UNGRANTED_REASON) && !streq(reason, HIDDEN_REASON))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        if (strstr(event_text(event, "target"), parts[i]))
+            return true;
+    }
+    return false;
+}
+
 static enum topic topic_of(const json_t *event)
 {
     const char *outcome = event_text(event, "outcome");
@@ -107,10 +135,10 @@ static enum topic topic_of(const json_t *event)
         return streq(kind, "limit") ? TOPIC_END : TOPIC_FAILED;
     if (!streq(outcome, "deny") && !streq(outcome, "ask"))
         return TOPIC_END;
-    /* Python tries to cache every module that it imports, and does without if it cannot. */
-    if (strstr(event_text(event, "target"), "/__pycache__") &&
-        streq(event_text(event, "reason"), UNGRANTED_REASON))
+    if (is_routine(event))
         return TOPIC_END;
+    if (streq(kind, "namespace"))
+        return TOPIC_NAMESPACES;
     if (json_is_true(json_object_get(event, "stale")))
         return TOPIC_STALE;
     return streq(kind, "write") || streq(kind, "read") ? TOPIC_FILES : TOPIC_NETWORK;

@@ -176,7 +176,9 @@ def test_no_privilege(bawn, both_users):
 def test_no_nested_user_namespace(bawn):
     script = "unshare -U true && echo nested; echo ran"
     assert bawn.host_sh(script).stdout == "nested\nran\n"
-    assert bawn.sh(script).stdout == "ran\n"
+    refused = bawn.sh(script)
+    assert refused.stdout == "ran\n" and "  namespace /usr/bin/unshare\n" in refused.stderr
+    assert bawn.sh(script, "--allow-weaker", "guard").stdout == "ran\n"
 
 
 def test_environment(bawn):
