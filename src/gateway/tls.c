@@ -248,8 +248,9 @@ static int explain_client(struct error *err)
     else if (reason != 0)
         error_set(
             err, 0,
-            "the client's TLS handshake failed (%s); if it pins certificates or keeps its own "
-            "roots, list the host in network.tlsTerminate.excludeDomains",
+            "the client's TLS handshake failed (%s); if it keeps its own roots, as browsers do, "
+            "add bawn's authority to them (/dev/.bawn/ca.pem in a sandbox), or list the host in "
+            "network.tlsTerminate.excludeDomains",
             problem);
     return -1;
 }

@@ -40,6 +40,8 @@ static const struct {
     {"MAVEN_USER_HOME", "maven", false},
     {"NUGET_PACKAGES", "nuget", false},
     {"CCACHE_DIR", "ccache", false},
+    /* Chromium does not start without a profile, and the user's own is hidden. */
+    {"CHROME_CONFIG_HOME", "chromium", false},
 };
 
 /* Tools that keep their configuration beside their cache find the user's through links. */

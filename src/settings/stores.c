@@ -37,13 +37,13 @@ static const struct store stores[] = {
     {"passwords", ".netrc:.authinfo:.pgpass:.my.cnf", "NETRC:PGPASSFILE"},
     {"keyrings",
      ".local/share/keyrings:.local/share/kwalletd:.local/share/python_keyring:.password-store:"
-     ".pki:.config/op:.config/1Password:.config/Bitwarden CLI:.config/sops/age",
+     ".pki:.local/share/pki:.config/op:.config/1Password:.config/Bitwarden CLI:.config/sops/age",
      "PASSWORD_STORE_DIR"},
     {"browser profiles",
      ".mozilla:.librewolf:.thunderbird:.config/mozilla:.config/google-chrome:.config/chromium:"
      ".config/BraveSoftware:.config/microsoft-edge:.config/vivaldi:.config/opera:snap/firefox:"
      "snap/chromium:.var/app",
-     ""},
+     "CHROME_CONFIG_HOME/chromium:CHROME_CONFIG_HOME/google-chrome"},
     {"shell history",
      ".bash_history:.zsh_history:.zhistory:.histfile:.python_history:.node_repl_history:"
      ".psql_history:.mysql_history:.local/share/fish/fish_history:.local/share/atuin",

@@ -1,0 +1,92 @@
+"""Headless Chromium renders pages inside, and what it cannot do explains itself."""
+
+import json
+import struct
+import zlib
+
+import pytest
+
+from lab import tools
+from lab.http import Response
+
+CHROMIUM = ("chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync "
+            "--disable-background-networking --disable-component-update")
+TRUST = ("export HOME=/tmp; mkdir -p ~/.pki/nssdb; "
+         "certutil -A -d sql:$HOME/.pki/nssdb -n bawn -t C,, -i {}")
+PAGE = "<body style='background:#123456'><script>document.write(6 * 7)</script>"
+RENDERED = "</script>42"
+
+
+@pytest.fixture(autouse=True)
+def installed():
+    tools.system("chromium")
+    tools.system("certutil")
+
+
+def site(net, name):
+    return net.https(name, lambda _: Response(PAGE, headers={"Content-Type": "text/html"}))
+
+
+def first_pixel(png):
+    """No filter changes the first pixel of the first row."""
+    data, at = b"", 8
+    while at < len(png):
+        size, kind = struct.unpack_from(">I4s", png, at)
+        data += png[at + 8:at + 8 + size] if kind == b"IDAT" else b""
+        at += size + 12
+    return zlib.decompress(data)[1:4].hex()
+
+
+def test_its_own_sandbox_is_refused_with_the_way_out(bawn):
+    page = bawn.write("index.html", PAGE).as_uri()
+    refused = bawn.sh(f"{CHROMIUM} --dump-dom {page}")
+    assert refused.returncode != 0 and not refused.stdout
+    summary = refused.stderr.partition("bawn: refused by the sandbox (user namespaces):")[2]
+    assert "chromium" in summary and "--no-sandbox" in summary
+    assert "allowNestedUserNamespaces" in summary
+    nested = bawn.settings({"allowNestedUserNamespaces": True, "allowWeaker": ["guard"],
+                            "network": {"allowAllUnixSockets": True}})
+    assert RENDERED in bawn.sh(f"{CHROMIUM} --dump-dom {page}", "--settings", nested).stdout
+
+
+def test_a_screenshot_of_a_server_inside_needs_no_rule(bawn, workspace, home):
+    bawn.write("index.html", PAGE)
+    result = bawn.sh(f"""
+        /usr/bin/python3 -m http.server -b 127.0.0.1 8000 2>/dev/null &
+        curl -s --retry 20 --retry-connrefused -o /dev/null 127.0.0.1:8000
+        {CHROMIUM} --no-sandbox --screenshot=page.png http://localhost:8000
+    """).check()
+    assert first_pixel((workspace / "page.png").read_bytes()) == "123456"
+    assert "(user namespaces)" not in result.stderr
+    assert "/fontconfig" not in result.stderr and not (home / ".config").exists()
+
+
+def test_only_the_allowed_host_is_loaded(bawn, net, ca):
+    other = site(net, "other.test")
+    net.https("allowed.test", lambda _: Response(f"{PAGE}<img src='{other.url}'>",
+                                                 headers={"Content-Type": "text/html"}))
+    result = bawn.sh(
+        f"{TRUST.format(ca.path)}; {CHROMIUM} --no-sandbox --dump-dom https://allowed.test",
+        "--allow-host", "allowed.test", "--events", "events").check()
+    assert RENDERED in result.stdout and not other.connections
+    events = map(json.loads, (bawn.workspace / "events").read_text().splitlines())
+    assert ("other.test", "deny") in {(e.get("target"), e.get("outcome")) for e in events}
+
+
+def test_a_secret_is_injected_once_it_has_the_authority(bawn, net):
+    server = site(net, "api.test")
+    load = f"{CHROMIUM} --no-sandbox --dump-dom https://api.test/?key=$API_KEY"
+    result = bawn.sh(f"{load}; echo second; {TRUST.format('/dev/.bawn/ca.pem')}; {load}",
+                     "--secret", "API_KEY=api.test", env={"API_KEY": "made-up-0123456789"})
+    without, _, trusting = result.stdout.partition("second\n")
+    assert RENDERED not in without and RENDERED in trusting
+    assert "/dev/.bawn/ca.pem" in result.stderr.partition("bawn: allowed, but failed:")[2]
+    assert [r.path for r in server.requests if "key" in r.path] == ["/?key=made-up-0123456789"]
+
+
+def test_the_users_certificates_and_moved_profile_are_hidden(bawn, home, outside):
+    files = [bawn.write(path, "private") for path in (
+        home / ".local/share/pki/nssdb/key4.db", outside / "chromium/Default/Cookies")]
+    beside = bawn.write(outside / "notes", "public")
+    result = bawn.run("--", "cat", *files, beside, env={"CHROME_CONFIG_HOME": outside})
+    assert result.stdout == "public"
