@@ -29,7 +29,7 @@ nothing and changes nothing.
 	Whether the host can be reached; the port is 443 unless given. The name is
 	not resolved, so a run can still refuse its address. *localhost* asks about a
 	port of the host. An operand that starts with */*, *./* or *@* asks about a
-	Unix socket of the host.
+	Unix socket of the host. A URL stands for its host and port.
 
 *request* _METHOD_ _URL_
 	Whether the host and the request rules allow the request.

@@ -133,6 +133,8 @@ static int diff(struct context *context, int argc, char **argv)
         cli_warn("the stage is in use, and may change after this");
     else if (found && store_require_settled(&context->store, &err) < 0)
         (void)cli_fail(&err);
+    else if (!found && !json)
+        cli_warn("nothing is staged; only `bawn run --stage` keeps changes for review");
     autoreview struct review review = {0};
     review_make(&context->policy, &changes, &context->paths, &review);
     autojson json_t *history = history_describe(&context->store, &changes, &context->paths);

@@ -83,11 +83,14 @@ static json_t *answer_connect(const struct policy *policy, char *const *operands
         struct verdict verdict = verdict_socket(policy, address);
         return event_verdict("socket", address, &verdict);
     }
-    struct host host;
-    uint16_t port = 0;
-    if (host_parse_with_port(target, strlen(target), &host, &port, err) < 0)
+    struct request url = {0};
+    autofree char *path = NULL;
+    bool is_url = strstr(target, "://");
+    if (is_url ? request_parse_url(target, &url, &path, err) < 0
+               : host_parse_with_port(target, strlen(target), &url.host, &url.port, err) < 0)
         return NULL;
-    port = port ? port : HTTPS_PORT;
+    struct host host = url.host;
+    uint16_t port = url.port ? url.port : HTTPS_PORT;
     autofree char *label = host_format(&host, port);
     /* Loopback is the sandbox's own, so the question can only be about the host's port. */
     bool loopback =
@@ -165,7 +168,7 @@ static int why_main(int argc, char **argv)
         "Commands:\n"
         "  read     PATH\n"
         "  write    PATH\n"
-        "  connect  HOST[:PORT], or the path of a Unix socket\n"
+        "  connect  HOST[:PORT], a URL, or the path of a Unix socket\n"
         "  request  METHOD URL",
         own, .takes_policy = true, .takes_operands = true};
     autooptions struct options options = {0};

@@ -53,6 +53,10 @@ static int refuse_unknown(const char *typed)
     const char *nearest = text_suggest(typed, names, count);
     if (nearest)
         error_set_fix(&err, "did you mean `bawn %s`?", nearest);
+    else if (typed[0] == '-')
+        error_set_fix(&err, "options follow the command, as in `bawn run OPTION... -- PROGRAM`");
+    else if (streq(typed, "shell"))
+        error_set_fix(&err, "for a shell in the sandbox, use `bawn run -- bash`");
     else
         error_set_fix(&err, "to sandbox a program, use `bawn run -- PROGRAM`; see `bawn --help`");
     return cli_fail(&err);
@@ -80,7 +84,7 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return EXIT_BAWN;
     }
-    if (streq(argv[1], "--version") || streq(argv[1], "-V")) {
+    if (streq(argv[1], "--version") || streq(argv[1], "-V") || streq(argv[1], "version")) {
         (void)puts("bawn " BAWN_VERSION);
         return cli_finish(0);
     }

@@ -40,10 +40,31 @@ static const struct {
     {NULL, KEY_TIMEOUT, "DURATION", "end the command after this long, as in 30m"},
     {NULL, KEY_TMP_SIZE, "SIZE", "limit the private /tmp"},
     {NULL, KEY_USER, "USER", "as root, run as this user"},
-    {"The boundary", KEY_BOUNDARY, "native|container|gvisor|vm", "choose the wall"},
+    {"The boundary", KEY_BOUNDARY, "native|container|gvisor|vm",
+     "choose what separates the command from the host"},
     {NULL, KEY_IMAGE, "IMAGE", "use this container image"},
     {NULL, KEY_KERNEL, "FILE", "boot this kernel in the virtual machine"},
     {NULL, KEY_ALLOW_WEAKER, "guard|network|filesystem", "accept one loss of protection"},
+};
+
+/* What other tools call them. The nearest spelling would be a flag that allows something else. */
+static const struct {
+    const char *typed;
+    const char *flag;
+} synonyms[] = {
+    {"--allow-net", "--allow-host"},
+    {"--allow-network", "--allow-host"},
+    {"--allow-domain", "--allow-host"},
+    {"--allow-url", "--allow-host"},
+    {"--allow-port", "--allow-host-port"},
+    {"--allow-env", "--pass-env"},
+    {"--deny-net", "--deny-host"},
+    {"--deny-domain", "--deny-host"},
+    {"--config", "--settings"},
+    {"--port", "--publish"},
+    {"-p", "--publish"},
+    {"-e", "--env"},
+    {"-q", "--quiet"},
 };
 
 enum {
@@ -147,6 +168,10 @@ static int refuse_unknown(const struct table *table, const char *command, const 
             completed = flag;
     }
     const char *meant = text_suggest(typed, (const char *const *)known.items, known.count);
+    for (size_t i = 0; i < ARRAY_LEN(synonyms); i++) {
+        if (streq(typed, synonyms[i].typed) && strv_contains(&known, synonyms[i].flag))
+            meant = synonyms[i].flag;
+    }
     error_set(err, 0, "unknown option '%s'", typed);
     if (meant || completed)
         return fail_with_fix(err, "did you mean %s?", meant ? meant : completed);

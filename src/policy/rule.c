@@ -55,7 +55,11 @@ static int parse_value(struct rule *rule, struct error *err)
     case TYPE_HOST:
         return parse_host(rule, err);
     case TYPE_PORT:
-        return parse_count(rule, UINT16_MAX, err);
+        if (parse_count(rule, UINT16_MAX, err) == 0)
+            return 0;
+        return strchr(text, ':')
+                   ? fail_with_fix(err, "give the port alone: it is the same inside and outside")
+                   : -1;
     case TYPE_COUNT:
         return parse_count(rule, INT32_MAX, err);
     case TYPE_SIZE:
@@ -71,7 +75,10 @@ static int parse_value(struct rule *rule, struct error *err)
         rule->glob = glob_has_wildcard(text);
         return *text && !strchr(text, '=') ? 0 : fail(err, "expected the name of a variable");
     case TYPE_ASSIGNMENT:
-        return *text != '=' && strchr(text, '=') ? 0 : fail(err, "expected NAME=VALUE");
+        if (*text != '=' && strchr(text, '='))
+            return 0;
+        error_set(err, 0, "expected NAME=VALUE");
+        return fail_with_fix(err, "to keep a variable that you already have, use --pass-env NAME");
     case TYPE_TEXT:
         return *text ? 0 : fail(err, "the value is empty");
     default:

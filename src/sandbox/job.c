@@ -52,15 +52,26 @@ int monitor_open(struct monitor *monitor, int channel, const struct job_setting 
     return 0;
 }
 
-static void explain_exec_failure(const char *program, struct error *err)
+static bool is_among(const char *word, const char *const *words)
 {
+    while (*words && !streq(*words, word))
+        words++;
+    return *words != NULL;
+}
+
+static void explain_exec_failure(char *const *argv, struct error *err)
+{
+    static const char *const builtins[] = {"cd", "export", "source", ".", "set", "ulimit", NULL};
+    const char *program = argv[0];
     error_set(err, errno, "cannot run %s", program);
     if (err->code != ENOENT)
         return;
     if (starts_with(program, "/tmp/") && access(program, F_OK) < 0)
         error_set_fix(err, "the sandbox has its own /tmp: add --allow-read %s", program);
-    else if (strchr(program, ' '))
+    else if (strpbrk(program, " =") || is_among(program, builtins))
         error_set_fix(err, "for a shell command line, use `bawn run -c STRING`");
+    else if (is_among("--", (const char *const *)argv))
+        error_set_fix(err, "if that is not the command: an option takes one value, so repeat it");
 }
 
 void job_exec(const struct monitor *monitor, const struct job *job)
@@ -79,7 +90,7 @@ void job_exec(const struct monitor *monitor, const struct job *job)
     environ = job->envp ? (char **)job->envp : (char *[]){NULL};
     (void)execvp(job->argv[0], job->argv);
     struct error err = {0};
-    explain_exec_failure(job->argv[0], &err);
+    explain_exec_failure(job->argv, &err);
     int status = err.code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     _exit(msg_send(monitor->channel, MSG_FAIL, &err, sizeof err) < 0 ? EXIT_BAWN : status);
 }

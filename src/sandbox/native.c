@@ -103,10 +103,14 @@ static int check_guard(const struct launch *launch, struct error *err)
 {
     if (!launch_is_guarded(launch))
         return 0;
-    if (!policy_is_on(launch->policy, KEY_NESTED_USERNS))
-        return guard_available(err);
-    error_set(err, 0, "allowNestedUserNamespaces cannot be combined with the guard");
-    return fail_with_fix(err, "add --allow-weaker guard, which protects only files that exist");
+    if (policy_is_on(launch->policy, KEY_NESTED_USERNS)) {
+        error_set(err, 0, "allowNestedUserNamespaces cannot be combined with the guard");
+        return fail_with_fix(err, "add --allow-weaker guard, which protects only files that exist");
+    }
+    if (guard_available(err) == 0)
+        return 0;
+    /* An outer bawn hides Landlock, and no other kernel would help. */
+    return getenv("BAWN_SANDBOX") ? namespaces_explain(err) : -1;
 }
 
 pid_t native_start(const struct launch *launch, struct error *err)

@@ -25,7 +25,7 @@ def expected_files():
     return pages | profiles | {
         "bin/bawn", "libexec/bawn/bawn-gateway", "share/bawn/apparmor/bawn",
         "share/bash-completion/completions/bawn", "share/fish/vendor_completions.d/bawn.fish",
-        "share/doc/bawn/copyright", "share/man/man1/bawn.1"}
+        "share/doc/bawn/copyright", "share/doc/bawn/SECURITY.md", "share/man/man1/bawn.1"}
 
 
 def assert_works_without_the_checkout(bawn, net, prefix):
