@@ -242,7 +242,7 @@ void exchange_stop_waiting(struct exchange *exchange)
 void exchange_allow(struct exchange *exchange)
 {
     struct http_fields *fields = &exchange->request.fields;
-    http_fields_drop_hops(fields);
+    http_request_drop_hops(&exchange->request);
     http_fields_remove(fields, "Host");
     http_set_content_length(fields, exchange->length);
     record_allowed(exchange, &(struct verdict){.outcome = OUTCOME_ALLOW, .reason = "reviewed"});

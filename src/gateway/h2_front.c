@@ -40,7 +40,7 @@ static const char *read_request(struct h2_stream *stream, bool ends, struct http
     request->fields = h2_stream_take_fields(stream);
     request->has_body = !ends && http_content_length(&request->fields) != 0;
     join_cookies(&request->fields);
-    http_fields_drop_hops(&request->fields);
+    http_request_drop_hops(request);
     if (!request->method)
         request->method = xstrdup("GET");
     if (!request->target)
@@ -102,7 +102,6 @@ static void step_stream(struct h2_peer *peer, struct h2_stream *stream)
     struct exchange *exchange = stream->exchange;
     struct http_response head;
     while (!stream->reset && wire_has_room(peer->wire) && exchange_take_head(exchange, &head)) {
-        http_fields_remove(&head.fields, "TE");
         if (submit_head(peer, stream, &head) < 0)
             h2_stream_reset(peer, stream, NGHTTP2_INTERNAL_ERROR);
         http_response_free(&head);

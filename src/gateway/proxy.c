@@ -180,8 +180,10 @@ static enum step read_socks_request(struct visit *visit, struct cursor *input)
     enum socks_status status = socks_parse_message(input, &request);
     if (status == SOCKS_MORE)
         return STEP_MORE;
-    if (status == SOCKS_BAD || request.code != SOCKS_CONNECT)
-        return end_socks(visit, status == SOCKS_BAD ? SOCKS_BAD_ADDRESS_TYPE : SOCKS_BAD_COMMAND);
+    if (status != SOCKS_DONE)
+        return end_socks(visit, status == SOCKS_BAD ? SOCKS_FAILED : SOCKS_BAD_ADDRESS_TYPE);
+    if (request.code != SOCKS_CONNECT)
+        return end_socks(visit, SOCKS_BAD_COMMAND);
     if (!request.well_named || request.port == 0) {
         autobuf struct buf name = {0};
         text_escape(&name, (const char *)request.name.at, request.name.left);

@@ -47,9 +47,11 @@ enum socks_status socks_parse_message(struct cursor *input, struct socks_message
         return SOCKS_BAD;
     if (!cursor_take(&rest, 4, &head))
         return SOCKS_MORE;
+    if (head.at[2] != 0)
+        return SOCKS_BAD;
     uint8_t type = head.at[3];
     if (type != TYPE_IPV4 && type != TYPE_NAME && type != TYPE_IPV6)
-        return SOCKS_BAD;
+        return SOCKS_UNKNOWN_TYPE;
     bool whole = type == TYPE_NAME
                      ? cursor_counted(&rest, 1, &address)
                      : cursor_take(&rest, type == TYPE_IPV4 ? IPV4_BYTES : IPV6_BYTES, &address);

@@ -32,7 +32,8 @@ enum socks_reply {
 enum socks_status {
     SOCKS_MORE,
     SOCKS_DONE,
-    SOCKS_BAD,
+    SOCKS_BAD,          /* another version, or a reserved byte that is not zero */
+    SOCKS_UNKNOWN_TYPE, /* of address, so the message has no known end */
 };
 
 /* A request or a reply, which have the same form. */

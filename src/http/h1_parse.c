@@ -141,16 +141,18 @@ static enum h1_result parse_framing(const struct http_fields *fields, struct h1_
         if (codings > 1 || strcasecmp(http_fields_get(fields, "Transfer-Encoding"), "chunked") != 0)
             return refuse(problem, 400, "its Transfer-Encoding is not just \"chunked\"");
         facts->body.framing = H1_CHUNKED;
+        facts->body.drops_trailers = http_fields_name_more_hops(fields);
     }
     return H1_DONE;
 }
 
-static bool keeps_alive(const struct http_fields *fields, int minor)
+/* A proxy does not keep a connection with an HTTP/1.0 client (RFC 9112 section 9.3). */
+static bool keeps_alive(const struct http_fields *fields, const struct h1_facts *facts)
 {
     if (http_fields_list_has(fields, "Connection", "close"))
         return false;
-    return minor > 0 || http_fields_list_has(fields, "Connection", "keep-alive") ||
-           http_fields_list_has(fields, "Proxy-Connection", "keep-alive");
+    return facts->minor > 0 ||
+           (facts->form == H1_ORIGIN && http_fields_list_has(fields, "Connection", "keep-alive"));
 }
 
 static enum h1_result parse_target(struct cursor target, struct http_request *request,
@@ -218,16 +220,19 @@ static enum h1_result parse_request(struct cursor lines, struct http_request *re
         return refuse(problem, 400, "it has more than one Host");
     if (host)
         *(request->authority ? &request->host_field : &request->authority) = xstrdup(host);
-    if (!request->authority && facts->minor > 0)
+    if (!host && facts->minor > 0 && facts->form != H1_AUTHORITY)
         return refuse(problem, 400, "it has no Host");
     http_fields_remove(fields, "Host");
 
     const char *upgrade = http_fields_get(fields, "Upgrade");
     if (upgrade && facts->minor > 0 && http_fields_list_has(fields, "Connection", "upgrade"))
         request->upgrade = xstrdup(upgrade);
+    /* The server, which is spoken to in HTTP/1.1, could not know to ignore it. */
+    if (facts->minor == 0)
+        http_fields_remove(fields, "Expect");
     request->has_body = facts->body.framing != H1_NO_BODY;
-    facts->keep_alive = keeps_alive(fields, facts->minor);
-    http_fields_drop_hops(fields);
+    facts->keep_alive = keeps_alive(fields, facts);
+    http_request_drop_hops(request);
     return H1_DONE;
 }
 
@@ -238,6 +243,8 @@ enum h1_result h1_parse_request(struct cursor *input, struct http_request *reque
     struct cursor lines;
     /* Some clients end a body with one CRLF too many (RFC 9112 section 2.2). */
     (void)skip(&rest, "\r\n");
+    if (rest.left >= HTTP_HEAD_MAX && !memchr(rest.at, '\n', HTTP_HEAD_MAX))
+        return refuse(problem, 414, "the request line is longer than 64 KiB");
     enum h1_result result = take_section(&rest, STRICT, &lines, problem);
     if (result != H1_DONE)
         return result;
@@ -292,16 +299,21 @@ static enum h1_result parse_response(struct cursor lines, const char *method,
         return H1_BAD;
     merge_equal_lengths(fields);
     facts->body.framing = H1_UNTIL_CLOSE;
-    if (parse_framing(fields, facts, problem) == H1_BAD)
-        return H1_BAD;
+    bool is_sound = parse_framing(fields, facts, problem) != H1_BAD;
+    /* Such a response ends with its head, whatever its fields say (RFC 9112 section 6.3). */
     if (!http_status_has_body(response->status, method))
         facts->body = (struct h1_body){.framing = H1_NO_BODY};
+    else if (!is_sound)
+        return H1_BAD;
+    if (!is_sound)
+        http_set_content_length(fields, -1);
 
     const char *upgrade = http_fields_get(fields, "Upgrade");
     if (upgrade && response->status == 101)
         response->upgrade = xstrdup(upgrade);
     response->has_body = facts->body.framing != H1_NO_BODY;
-    facts->keep_alive = keeps_alive(fields, facts->minor) && facts->body.framing != H1_UNTIL_CLOSE;
+    facts->keep_alive =
+        is_sound && keeps_alive(fields, facts) && facts->body.framing != H1_UNTIL_CLOSE;
     http_fields_drop_hops(fields);
     return H1_DONE;
 }
@@ -354,14 +366,16 @@ static enum h1_result parse_chunk_size(struct h1_body *body, struct cursor *inpu
     return cursor_take(input, window - rest.left, NULL) ? H1_DONE : H1_MORE;
 }
 
-static enum h1_result parse_trailers(struct cursor *input, struct http_fields *trailers,
-                                     struct h1_problem *problem)
+static enum h1_result parse_trailers(const struct h1_body *body, struct cursor *input,
+                                     struct http_fields *trailers, struct h1_problem *problem)
 {
     struct cursor lines;
     enum h1_result result = take_section(input, STRICT, &lines, problem);
     if (result == H1_DONE)
         result = parse_fields(lines, STRICT, trailers, problem);
-    if (result == H1_DONE)
+    if (result == H1_DONE && body->drops_trailers)
+        http_fields_free(trailers);
+    else if (result == H1_DONE)
         http_trailers_drop_forbidden(trailers);
     return result;
 }
@@ -389,7 +403,7 @@ static enum h1_result parse_chunked(struct h1_body *body, struct cursor *input, 
             return result;
     }
     if (body->step == H1_CHUNK_TRAILERS)
-        return parse_trailers(input, trailers, problem);
+        return parse_trailers(body, input, trailers, problem);
     take_counted(body, input, data);
     if (body->left == 0)
         body->step = H1_CHUNK_END;

@@ -36,6 +36,8 @@ struct h1_body {
     enum h1_framing framing;
     enum h1_chunk_step step;
     uint64_t left; /* of the body, or of the chunk */
+    /* The head's Connection may name a trailer, which must not pass (RFC 9110 section 7.6.1). */
+    bool drops_trailers;
 };
 
 enum h1_form {
@@ -66,7 +68,7 @@ MUST_USE enum h1_result h1_parse_response(struct cursor *input, const char *meth
 
 /* Takes the next piece of a body from `input` into `data`, which may come out empty. H1_MORE with
  * empty `data` asks for more input. On H1_DONE, `data` is the last piece and any trailers have been
- * added. A body that is H1_UNTIL_CLOSE is never done. */
+ * put in `trailers`, which starts empty. A body that is H1_UNTIL_CLOSE is never done. */
 MUST_USE enum h1_result h1_parse_body(struct h1_body *body, struct cursor *input,
                                       struct cursor *data, struct http_fields *trailers,
                                       struct h1_problem *problem);

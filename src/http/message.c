@@ -29,19 +29,28 @@ size_t http_fields_count(const struct http_fields *fields, const char *name)
     return count;
 }
 
+/* Moves past the next element of a comma-separated list. Returns its length: 0 at the end. */
+static size_t take_element(const char **list, const char **element)
+{
+    *element = *list + strspn(*list, ", \t");
+    size_t len = strcspn(*element, ",");
+    *list = *element + len;
+    while (len > 0 && ((*element)[len - 1] == ' ' || (*element)[len - 1] == '\t'))
+        len--;
+    return len;
+}
+
+static bool spells(const char *text, size_t len, const char *word)
+{
+    return strncasecmp(text, word, len) == 0 && word[len] == '\0';
+}
+
 bool http_list_has(const char *list, const char *element)
 {
-    size_t wanted = strlen(element);
-    while (*list) {
-        list += strspn(list, ", \t");
-        size_t whole = strcspn(list, ",");
-        size_t len = whole;
-        while (len > 0 && (list[len - 1] == ' ' || list[len - 1] == '\t'))
-            len--;
-        if (len == wanted && strncasecmp(list, element, len) == 0)
+    const char *each = NULL;
+    for (size_t len; (len = take_element(&list, &each)) > 0;)
+        if (spells(each, len, element))
             return true;
-        list += whole;
-    }
     return false;
 }
 
@@ -116,38 +125,63 @@ void http_fields_set(struct http_fields *fields, const char *name, const char *v
     http_fields_add(fields, name, value);
 }
 
-static bool is_hop(const struct http_field *field, const char *named)
+static bool is_always_hop(const char *name, size_t len)
 {
     static const char *const hops[] = {
         "Connection", "Keep-Alive", "Proxy-Connection", "Transfer-Encoding",
         "Upgrade",    "TE",         "HTTP2-Settings",
     };
     for (size_t i = 0; i < ARRAY_LEN(hops); i++)
-        if (is_named(field, hops[i]))
+        if ((name[0] | 0x20) == (hops[i][0] | 0x20) && spells(name, len, hops[i]))
             return true;
-    return http_list_has(named, field->name) && !is_named(field, "Content-Length");
+    return false;
+}
+
+static void join_connection_options(const struct http_fields *fields, struct buf *options)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        if (is_named(&fields->items[i], "Connection")) {
+            buf_add_text(options, fields->items[i].value);
+            buf_add_char(options, ',');
+        }
+    }
 }
 
 void http_fields_drop_hops(struct http_fields *fields)
 {
-    autobuf struct buf named = {0};
-    for (size_t i = 0; i < fields->count; i++) {
-        if (is_named(&fields->items[i], "Connection")) {
-            buf_add_text(&named, fields->items[i].value);
-            buf_add_char(&named, ',');
-        }
-    }
-    bool takes_trailers = http_fields_list_has(fields, "TE", "trailers");
-    for (size_t i = fields->count; i > 0; i--)
-        if (is_hop(&fields->items[i - 1], buf_text(&named)))
+    autobuf struct buf options = {0};
+    join_connection_options(fields, &options);
+    for (size_t i = fields->count; i > 0; i--) {
+        const struct http_field *field = &fields->items[i - 1];
+        if (is_always_hop(field->name, strlen(field->name)) ||
+            (http_list_has(buf_text(&options), field->name) && !is_named(field, "Content-Length")))
             http_fields_remove_at(fields, i - 1);
+    }
+}
+
+void http_request_drop_hops(struct http_request *request)
+{
+    bool takes_trailers = http_fields_list_has(&request->fields, "TE", "trailers");
+    http_fields_drop_hops(&request->fields);
     if (takes_trailers)
-        http_fields_add(fields, "TE", "trailers");
+        http_fields_add(&request->fields, "TE", "trailers");
+}
+
+bool http_fields_name_more_hops(const struct http_fields *fields)
+{
+    autobuf struct buf options = {0};
+    join_connection_options(fields, &options);
+    const char *list = buf_text(&options);
+    const char *each = NULL;
+    for (size_t len; (len = take_element(&list, &each)) > 0;)
+        if (!is_always_hop(each, len) && !spells(each, len, "close"))
+            return true;
+    return false;
 }
 
 void http_trailers_drop_forbidden(struct http_fields *trailers)
 {
-    static const char *const forbidden[] = {"Content-Length", "Host", "TE", "Proxy-Authorization"};
+    static const char *const forbidden[] = {"Content-Length", "Host", "Proxy-Authorization"};
     http_fields_drop_hops(trailers);
     for (size_t i = 0; i < ARRAY_LEN(forbidden); i++)
         http_fields_remove(trailers, forbidden[i]);
@@ -167,15 +201,34 @@ int64_t http_content_length(const struct http_fields *fields)
     return text && parse_uint(text, INT64_MAX, &length) ? (int64_t)length : -1;
 }
 
+static void set_number(struct http_fields *fields, const char *name, uint64_t number)
+{
+    char text[24];
+    (void)snprintf(text, sizeof(text), "%" PRIu64, number);
+    http_fields_set(fields, name, text);
+}
+
 void http_set_content_length(struct http_fields *fields, int64_t length)
 {
-    if (length < 0) {
+    if (length < 0)
         http_fields_remove(fields, "Content-Length");
-        return;
-    }
-    char text[24];
-    (void)snprintf(text, sizeof(text), "%" PRId64, length);
-    http_fields_set(fields, "Content-Length", text);
+    else
+        set_number(fields, "Content-Length", (uint64_t)length);
+}
+
+/* RFC 9110 section 7.6.2. What is too large, or no number, becomes the most that is supported. */
+bool http_request_count_hop(struct http_request *request)
+{
+    bool counts = streq(request->method, "TRACE") || streq(request->method, "OPTIONS");
+    const char *text = counts ? http_fields_get(&request->fields, "Max-Forwards") : NULL;
+    if (!text)
+        return true;
+    uint64_t left = 0;
+    if (!parse_uint(text, INT32_MAX, &left))
+        left = INT32_MAX;
+    if (left > 0)
+        set_number(&request->fields, "Max-Forwards", left - 1);
+    return left > 0;
 }
 
 static char folded(char byte)
@@ -245,9 +298,11 @@ const char *http_status_phrase(int status)
         {401, "Unauthorized"},
         {403, "Forbidden"},
         {404, "Not Found"},
+        {405, "Method Not Allowed"},
         {407, "Proxy Authentication Required"},
         {408, "Request Timeout"},
         {413, "Content Too Large"},
+        {414, "URI Too Long"},
         {416, "Range Not Satisfiable"},
         {421, "Misdirected Request"},
         {431, "Request Header Fields Too Large"},

@@ -61,12 +61,18 @@ void http_fields_remove(struct http_fields *fields, const char *name);
 /* Removes every field for which http_names_alike() holds. */
 void http_fields_remove_alike(struct http_fields *fields, const char *name);
 void http_fields_remove_at(struct http_fields *fields, size_t index);
-/* Removes the fields that describe one connection, and those that Connection names. Of TE, only
- * "trailers" stays, which gRPC needs from end to end. */
+/* Removes the fields that describe one connection, and those that Connection names. */
 void http_fields_drop_hops(struct http_fields *fields);
-/* Removes those, and the fields that would frame or route a message if merged into its head. */
+/* The same, but "TE: trailers" stays, which gRPC needs from end to end. */
+void http_request_drop_hops(struct http_request *request);
+/* Whether Connection has other options than "close" and the fields that are always removed. */
+bool http_fields_name_more_hops(const struct http_fields *fields);
+/* Removes the hops, and the fields that would frame or route a message if merged into its head. */
 void http_trailers_drop_forbidden(struct http_fields *trailers);
 void http_fields_free(struct http_fields *fields);
+
+/* Counts one hop in the Max-Forwards of a TRACE or OPTIONS. False if it may go no further. */
+MUST_USE bool http_request_count_hop(struct http_request *request);
 
 /* Wipes and frees *slot (a value, a target or a reason) and stores `text`, which it takes. */
 void http_replace(char **slot, char *text);

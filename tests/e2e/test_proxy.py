@@ -73,6 +73,8 @@ def test_bad_requests_are_refused_and_the_proxy_goes_on(bawn, net):
         (b"\x05\x01\x01", b"\x05\xff"),
         (greeting + b"\x05\x02\x00\x03\x0callowed.test\x00\x07", b"\x05\x00\x05\x07"),
         (greeting + b"\x05\x01\x00\x09", b"\x05\x00\x05\x08"),
+        (greeting + b"\x04\x01\x00\x01", b"\x05\x00\x05\x01"),
+        (greeting + b"\x05\x01\x01\x03\x0callowed.test\x00\x07", b"\x05\x00\x05\x01"),
         (greeting + b"\x05\x01\x00\x03\x0eallowed.test\x00x\x00\x07", b"\x05\x00\x05\x02"),
     ]:
         assert proxy.ask(request).startswith(start), request[:60]

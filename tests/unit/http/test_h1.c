@@ -42,7 +42,7 @@ static void test_a_request_is_written_from_what_was_parsed(void **state)
                         "GET /@a%2fb?q={1} HTTP/1.1\r\nHost: a\r\nA: 1\r\nB: \r\n\r\n");
     assert_forwarded_as("GET HTTP://a:81?q HTTP/1.1\r\nHost: b\r\n\r\n",
                         "GET /?q HTTP/1.1\r\nHost: a:81\r\n\r\n");
-    assert_forwarded_as("OPTIONS http://a HTTP/1.1\r\n\r\n",
+    assert_forwarded_as("OPTIONS http://a HTTP/1.0\r\nExpect: 100-continue\r\n\r\n",
                         "OPTIONS * HTTP/1.1\r\nHost: a\r\n\r\n");
     assert_forwarded_as(POST "Transfer-Encoding: Chunked\r\n\r\n",
                         POST "Transfer-Encoding: chunked\r\n\r\n");
@@ -75,6 +75,7 @@ static void test_ambiguous_requests_are_refused_with_the_reason(void **state)
         {POST "Host: a\r\n\r\n", "more than one Host"},
         {"POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n", "HTTP/1.0"},
         {"GET / HTTP/1.1\r\n\r\n", "no Host"},
+        {"GET http://a/ HTTP/1.1\r\n\r\n", "no Host"},
         {"GET  / HTTP/1.1\r\nHost: a\r\n\r\n", "version"},
         {"GET /a\tb HTTP/1.1\r\nHost: a\r\n\r\n", "control"},
         {"GET * HTTP/1.1\r\nHost: a\r\n\r\n", "neither a path"},
@@ -100,6 +101,9 @@ static void test_a_head_is_capped_in_bytes_and_in_fields(void **state)
     buf_truncate(&large, 0);
     buf_printf(&large, POST "Content-Length: 1\r\nA: %0*d\r\n\r\n", room + 1, 0);
     assert_refused(over(large.data), 431, "64 KiB");
+    buf_truncate(&large, 0);
+    buf_printf(&large, "GET /%0*d", HTTP_HEAD_MAX, 0);
+    assert_refused(over(large.data), 414, "request line");
 
     autobuf struct buf many = {0};
     buf_add_text(&many, "GET / HTTP/1.1\r\nHost: a\r\n");
@@ -126,6 +130,11 @@ static void test_a_response_is_framed_by_its_status_method_and_fields(void **sta
         {"GET", "HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n", H1_NO_BODY, false},
         {"HEAD", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n", H1_NO_BODY, true},
         {"GET", "HTTP/1.1 304 x\r\nTransfer-Encoding: chunked\r\n\r\n", H1_NO_BODY, true},
+        {"GET", "HTTP/1.1 204 x\r\nContent-Length: x\r\nTE: trailers\r\n\r\n", H1_NO_BODY, false},
+        {"HEAD", "HTTP/1.1 200 x\r\nTransfer-Encoding: gzip\r\n\r\n", H1_NO_BODY, false},
+        {"CONNECT", "HTTP/1.0 200 x\r\nTransfer-Encoding: chunked\r\nContent-Length: 1\r\n\r\n",
+         H1_NO_BODY, false},
+        {"CONNECT", "HTTP/1.1 403 x\r\nContent-Length: x\r\n\r\n", -1, false},
         {"GET", "HTTP/1.1 103 \r\n\r\n", H1_NO_BODY, true},
         {"GET", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", H1_CHUNKED, true},
         {"GET", "HTTP/1.1 200 OK\nContent-Length : 2\n\n", H1_LENGTH, true},
@@ -143,8 +152,47 @@ static void test_a_response_is_framed_by_its_status_method_and_fields(void **sta
         if (result == H1_DONE) {
             assert_int_equal(facts.body.framing, cases[i].framing);
             assert_int_equal(facts.keep_alive, cases[i].keep_alive);
+            assert_int_equal(head.fields.count, http_content_length(&head.fields) >= 0);
             http_response_free(&head);
         }
+    }
+}
+
+/* Takes a whole request, and returns the number of its trailers. */
+static size_t take_request(const char *text, struct http_request *request, struct h1_facts *facts)
+{
+    struct cursor input = over(text);
+    struct cursor data;
+    struct http_fields trailers = {0};
+    struct h1_problem problem;
+    assert_int_equal(h1_parse_request(&input, request, facts, &problem), H1_DONE);
+    assert_int_equal(h1_parse_body(&facts->body, &input, &data, &trailers, &problem), H1_DONE);
+    size_t count = trailers.count;
+    http_fields_free(&trailers);
+    return count;
+}
+
+static void test_connection_decides_on_persistence_and_on_trailers(void **state)
+{
+    (void)state;
+#define TRAILER "\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nX: 1\r\n\r\n"
+    static const struct {
+        const char *text;
+        bool keep_alive;
+        size_t trailers;
+    } cases[] = {
+        {"GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n", true, 0},
+        {"GET http://a/ HTTP/1.0\r\nConnection: keep-alive\r\n\r\n", false, 0},
+        {"GET http://a/ HTTP/1.0\r\nProxy-Connection: keep-alive\r\n\r\n", false, 0},
+        {POST "Connection: , Close ,TE" TRAILER, false, 1},
+        {POST "Connection: keep-alive\r\nConnection: x" TRAILER, true, 0},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct http_request request;
+        struct h1_facts facts;
+        assert_int_equal(take_request(cases[i].text, &request, &facts), cases[i].trailers);
+        assert_int_equal(facts.keep_alive, cases[i].keep_alive);
+        http_request_free(&request);
     }
 }
 
@@ -212,6 +260,7 @@ int main(void)
         cmocka_unit_test(test_ambiguous_requests_are_refused_with_the_reason),
         cmocka_unit_test(test_a_head_is_capped_in_bytes_and_in_fields),
         cmocka_unit_test(test_a_response_is_framed_by_its_status_method_and_fields),
+        cmocka_unit_test(test_connection_decides_on_persistence_and_on_trailers),
         cmocka_unit_test(test_chunks_decode_however_they_arrive),
         cmocka_unit_test(test_ambiguous_chunks_are_refused),
     };
