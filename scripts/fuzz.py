@@ -22,6 +22,17 @@ def fuzzers() -> dict[str, Path]:
     return found
 
 
+def dictionary(module: str) -> str:
+    """The short strings in the module's source, which libFuzzer cannot see through a hash table."""
+    sources = list(paths.REAL_SOURCE.glob(f"src/{module}/*.c"))
+    if module == "settings":
+        sources.append(paths.REAL_SOURCE / "src/policy/keys.def")
+    words = {word for path in sources
+             for word in re.findall(r'(?<!#include )"([\w.:/=-]{2,40})"', path.read_text())}
+    words |= {part for word in words for part in word.split(".") if part}
+    return "".join(f'"{word}"\n' for word in sorted(words))
+
+
 def processor_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -45,10 +56,11 @@ def fuzz(name: str, seeds: Path, seconds: int) -> bool:
     directory = paths.REAL_BUILD / "findings" / name
     corpus, log = directory / "corpus", directory / "log"
     corpus.mkdir(parents=True, exist_ok=True)
+    (directory / "words").write_text(dictionary(seeds.parent.parent.name))
     with log.open("w") as output:
         status = run_for(subprocess.Popen(
             [paths.REAL_BUILD / f"tests/fuzz/fuzz_{name}", "-timeout=60", "-print_final_stats=1",
-             f"-artifact_prefix={directory}/", corpus, seeds],
+             "-dict=words", f"-artifact_prefix={directory}/", corpus, seeds],
             stdout=output, stderr=output, cwd=directory), seconds)
     text = log.read_text(errors="replace")
     if status == 0:
