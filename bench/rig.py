@@ -1,6 +1,8 @@
 """What benchmarks share: the contenders, a web server, a large repository and ways to measure."""
 
+import contextlib
 import json
+import os
 import shlex
 import statistics
 import time
@@ -174,23 +176,26 @@ class Rig:
         if not process.stdout.readline():
             raise AssertionError(f"{command} ended early")
         time.sleep(0.3)
-        total = sum(_pss_kib(pid) for pid in _family(process.pid)
+        total = sum(pss_kib(pid) for pid in family(process.pid)
                     if Path(f"/proc/{pid}/comm").read_text().strip() != program)
         process.communicate(timeout=60)
         return total / 1024
 
 
-def _family(pid: int) -> list[int]:
+def family(pid: int) -> list[int]:
     """The process and its descendants."""
-    parents = {int(stat.parent.name): int(stat.read_text().rpartition(")")[2].split()[1])
-               for stat in Path("/proc").glob("[0-9]*/stat")}
-    family = [pid]
-    for member in family:
-        family += (child for child, parent in parents.items() if parent == member)
-    return family
+    parents = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            stat = Path("/proc", name, "stat").read_text()
+            parents[int(name)] = int(stat.rpartition(")")[2].split()[1])
+    members = [pid]
+    for member in members:
+        members += (child for child, parent in parents.items() if parent == member)
+    return members
 
 
-def _pss_kib(pid: int) -> int:
+def pss_kib(pid: int) -> int:
     try:
         return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
     except ProcessLookupError:  # a zombie

@@ -47,9 +47,9 @@ def mount(source: str | Path, target: str | Path, kind: str = "", flags: int = 0
 
 
 @contextlib.contextmanager
-def hidden(directory: Path) -> Iterator[None]:
-    """The directory is empty for as long as this lasts."""
-    mount("tmpfs", directory, "tmpfs")
+def hidden(directory: Path, options: str = "") -> Iterator[None]:
+    """The directory is an empty tmpfs, with those options, for as long as this lasts."""
+    mount("tmpfs", directory, "tmpfs", options=options)
     try:
         yield
     finally:

@@ -22,6 +22,8 @@ NAMESERVER = "198.51.100.53"
 HOSTS = "127.0.0.1 localhost\n::1 localhost ip6-localhost\n"
 POLICY_DIRECTORIES = ("bawn", "claude-code", "codex")
 CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
+HAS_OWN_TMP = not any(path.is_relative_to("/tmp")
+                      for path in (paths.REAL_SOURCE, paths.REAL_BUILD, paths.TOOLS))
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,7 @@ def build() -> Authority:
     _check_closed()
     _make_root()
     linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")  # hides the machine's daemons
-    if not any(path.is_relative_to("/tmp") for path in (paths.REAL_SOURCE, paths.REAL_BUILD,
-                                                        paths.TOOLS)):
+    if HAS_OWN_TMP:
         linux.mount(_scratch_directory(0o1777), "/tmp", flags=linux.MS_BIND)
     authority = Authority(paths.PKI)
     _make_etc(authority)
