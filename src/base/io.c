@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -57,6 +58,18 @@ int read_file(int directory, const char *path, size_t limit, struct buf *out, st
     return 0;
 }
 
+bool read_regular(const char *path, size_t limit, struct buf *out)
+{
+    autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    size_t wanted = (uint64_t)status.st_size < limit ? (size_t)status.st_size : limit;
+    ssize_t got = read(fd, buf_reserve(out, wanted), wanted);
+    buf_commit(out, got > 0 ? (size_t)got : 0);
+    return got >= 0;
+}
+
 int write_control(int directory, const char *path, const char *text, struct error *err)
 {
     autoclose int fd = openat(directory, path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
@@ -78,6 +91,20 @@ int replace_file(const char *path, const void *bytes, size_t len, mode_t mode, s
         return -1;
     }
     return 0;
+}
+
+int memory_file(const char *name, const void *bytes, size_t len)
+{
+    autoclose int fd = memfd_create(name, MFD_CLOEXEC);
+    return fd < 0 || write_all(fd, bytes, len) < 0 || lseek(fd, 0, SEEK_SET) < 0 ? -1
+                                                                                 : steal_fd(&fd);
+}
+
+struct fd_path fd_path(int fd)
+{
+    struct fd_path path;
+    (void)snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
 }
 
 int make_directories(const char *path, mode_t mode, struct error *err)

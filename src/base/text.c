@@ -1,5 +1,8 @@
 #include "base/text.h"
 
+#include "base/hash.h"
+#include "base/strv.h"
+
 #include <ctype.h>
 
 enum {
@@ -27,9 +30,31 @@ bool parse_uint(const char *text, uint64_t max, uint64_t *value)
     return true;
 }
 
-/* Returns the length of the UTF-8 sequence at `bytes`, or 0 if there is none. */
-static size_t decode_utf8(const unsigned char *bytes, size_t left, uint32_t *point)
+bool is_release_number(const char *text)
 {
+    autostrv struct strv numbers = {0};
+    strv_split(&numbers, text, ".");
+    return numbers.count == 3 && text[strspn(text, "0123456789.")] == '\0';
+}
+
+char *text_unescape_octal(char *text)
+{
+    char *out = text;
+    for (const char *at = text; *at;) {
+        if (at[0] == '\\' && strspn(at + 1, "01234567") >= 3) {
+            *out++ = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
+            at += 4;
+        } else {
+            *out++ = *at++;
+        }
+    }
+    *out = '\0';
+    return text;
+}
+
+size_t text_decode_utf8(const char *text, size_t left, uint32_t *point)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     *point = bytes[0];
     if (bytes[0] < 0x80)
@@ -58,7 +83,7 @@ static void escape(struct buf *out, const char *text, size_t len, bool controls)
     const unsigned char *bytes = (const unsigned char *)text;
     for (size_t at = 0; at < len;) {
         uint32_t point = 0;
-        size_t step = decode_utf8(bytes + at, len - at, &point);
+        size_t step = text_decode_utf8(text + at, len - at, &point);
         if (step == 0 || (controls && drives_display(point))) {
             buf_printf(out, "\\x%02x", bytes[at++]);
         } else {
@@ -71,6 +96,13 @@ static void escape(struct buf *out, const char *text, size_t len, bool controls)
 void text_escape(struct buf *out, const char *text, size_t len)
 {
     escape(out, text, len, true);
+}
+
+void text_add_notice(struct buf *out, const char *text)
+{
+    buf_add_text(out, "bawn: ");
+    text_escape(out, text, strlen(text));
+    buf_add_char(out, '\n');
 }
 
 json_t *json_from_text(const char *text)
@@ -108,12 +140,8 @@ void text_shell_quote(struct buf *out, const char *text)
 
 uint64_t text_digest(uint64_t digest, const char *text)
 {
-    /* FNV-1a, with the final NUL so that "a", "b" differs from "ab". */
-    digest ^= 0xcbf29ce484222325U;
-    do {
-        digest = (digest ^ (unsigned char)*text) * 0x100000001b3U;
-    } while (*text++);
-    return digest;
+    /* With the final NUL, so that "a", "b" differs from "ab". */
+    return hash_bytes(digest ^ HASH_START, text, strlen(text) + 1);
 }
 
 static size_t smaller(size_t left, size_t right)

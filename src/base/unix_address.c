@@ -17,3 +17,10 @@ socklen_t unix_address(const char *name, struct sockaddr_un *address)
         address->sun_path[0] = '\0';
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len);
 }
+
+bool peer_is_user(int socket, uid_t uid)
+{
+    struct ucred peer = {0};
+    socklen_t len = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 && peer.uid == uid;
+}

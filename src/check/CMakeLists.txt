@@ -1,1 +1,1 @@
-bawn_module(check bawn_findings bawn_stage)
+bawn_module(check bawn_findings )

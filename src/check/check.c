@@ -1,4 +1,5 @@
 /* Tells a file's format and scope, and chooses the lints for it. */
+#include "base/choice.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -29,11 +30,7 @@ int check_request_validate(const struct check_request *request, struct error *er
     if (request->scope && check_choice(request->scope, scopes, err) < 0)
         return fail_within(err, "--scope");
     const char *version = request->claude_version;
-    if (!version)
-        return 0;
-    autostrv struct strv parts = {0};
-    strv_split(&parts, version, ".");
-    if (parts.count != 3 || version[strspn(version, "0123456789.")] != '\0')
+    if (version && !is_release_number(version))
         return fail(err, "--claude-version: expected a version such as 2.1.200, not \"%s\"",
                     version);
     return 0;

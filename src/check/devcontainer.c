@@ -219,7 +219,7 @@ static void read_key(struct container *container, const struct setting *setting,
         autofree char *place =
             json_is_array(value) ? place_entry(setting->key, i) : xstrdup(setting->key);
         const json_t *entry = entry_at(value, i);
-        const char *source = json_string_value(json_object_get(entry, "source"));
+        const char *source = json_text(entry, "source");
         if (json_is_string(entry))
             setting->take(container, place, json_string_value(entry));
         else if (source)

@@ -36,15 +36,6 @@ void list_sensitive_paths(const struct policy *policy, enum lint lint, struct st
         strv_add_owned(paths, path_join(policy->home, ".srt-settings.json"));
 }
 
-static bool any_covers(const struct policy *policy, enum key key, const char *path)
-{
-    for_each_rule (rule, policy, key) {
-        if (rule_covers(rule, path))
-            return true;
-    }
-    return false;
-}
-
 static bool names_within(const struct rule *rule, const char *path)
 {
     autofree char *base = rule_base(rule);
@@ -57,7 +48,7 @@ static bool opens(const struct subject *subject, const struct rule *rule, enum l
                   const char *path)
 {
     const struct policy *policy = subject->policy;
-    if (any_covers(policy, KEY_DENY_WRITE, path))
+    if (policy_covers(policy, KEY_DENY_WRITE, path))
         return false;
     if (lint == LINT_WRITE_PATH)
         return rule_covers(rule, path) &&

@@ -1,4 +1,5 @@
 /* Looks for secrets that the policy leaves readable in the workspace. */
+#include "base/directory.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -7,7 +8,6 @@
 #include "policy/verdict.h"
 #include "settings/gitfiles.h"
 #include "settings/settings.h"
-#include "stage/files.h"
 
 #include <fcntl.h>
 

@@ -12,7 +12,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #define TOKEN_VARIABLE "BAWN_PROXY_TOKEN"
@@ -106,9 +105,7 @@ static int open_listeners(struct proxy *proxy, struct error *err)
 static void drop_policy(struct policy *policy, struct report *report)
 {
     report_free(report);
-    if (policy)
-        policy_free(policy);
-    free(policy);
+    policy_destroy(policy);
 }
 
 /* Each policy gets the event file opened anew, so a reload also follows its rotation. */
@@ -137,9 +134,8 @@ static int offer_documents(struct proxy *proxy, struct error *err)
         const struct handout_file *file = &proxy->handout.files[i];
         if (file->is_masked)
             continue;
-        autoclose int fd = memfd_create("document", MFD_CLOEXEC);
-        if (fd < 0 || write_all(fd, buf_text(&file->content), file->content.len) < 0 ||
-            lseek(fd, 0, SEEK_SET) < 0)
+        autoclose int fd = memory_file("document", file->content.data, file->content.len);
+        if (fd < 0)
             return fail_errno(err, "cannot offer %s", file->name);
         json_t *order = json_pack("{s:s, s:s+}", "serve", "document", "path", "/", file->name);
         if (keeper_order(&proxy->keeper, order, &fd, 1, err) < 0)

@@ -50,12 +50,12 @@ static json_t *describe_stage(const char *path)
 
 static void print_stage(const json_t *stage)
 {
-    const char *name = json_string_value(json_object_get(stage, "workspace"));
-    const char *problem = json_string_value(json_object_get(stage, "error"));
-    name = name ? name : json_string_value(json_object_get(stage, "directory"));
+    const char *name = json_text(stage, "workspace");
+    const char *problem = json_text(stage, "error");
+    name = name ? name : json_text(stage, "directory");
     autobuf struct buf shown = {0};
     text_escape(&shown, name, strlen(name));
-    (void)printf("%-11s  %7lld  %9lld  %s\n", json_string_value(json_object_get(stage, "state")),
+    (void)printf("%-11s  %7lld  %9lld  %s\n", json_text(stage, "state"),
                  json_integer_value(json_object_get(stage, "changes")),
                  json_integer_value(json_object_get(stage, "conflicts")), buf_text(&shown));
     if (problem) {

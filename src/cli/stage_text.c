@@ -186,7 +186,7 @@ static void print_stat(struct printer *printer, const struct review_item *item,
 
 static const char *field(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
+    const char *text = json_text(object, key);
     return text ? text : "nothing";
 }
 

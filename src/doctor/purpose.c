@@ -1,7 +1,7 @@
+#include "base/choice.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "doctor/doctor.h"
-#include "settings/source.h"
 
 static const struct purpose purposes[] = {
     {"everyday", "native", "", false,

@@ -10,8 +10,6 @@ enum {
     MOST_PROGRAM_BYTES = 256 << 20,
 };
 
-#define DIGITS "0123456789"
-
 static const char packages[] =
     "# nft, and the libraries of bawn. Add your own tools here: nobody inside can become root.\n"
     "RUN apt-get update \\\n"
@@ -40,9 +38,7 @@ static const char settings[] =
 /* A Dockerfile has no way to quote, so only what cannot be misread goes into it. */
 static int check_version(const char *version, struct error *err)
 {
-    autostrv struct strv numbers = {0};
-    strv_split(&numbers, version, ".");
-    if (numbers.count == 3 && !version[strspn(version, DIGITS ".")])
+    if (is_release_number(version))
         return 0;
     error_set(err, 0, "--claude-version: \"%s\" does not pin a release", version);
     return fail_with_fix(err, "give three numbers, as `claude --version` prints them");

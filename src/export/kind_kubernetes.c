@@ -42,11 +42,6 @@ enum {
 
 extern const struct export_kind export_kind_kubernetes;
 
-static const char *text_of(const json_t *values, const char *name)
-{
-    return json_string_value(json_object_get(values, name));
-}
-
 static uint64_t number_of(const struct policy *policy, enum key key, uint64_t fallback)
 {
     const struct rule *rule = policy_get(policy, key);
@@ -99,8 +94,8 @@ static int set_names(const struct export_request *request, json_t *values, struc
                         export_kind_kubernetes.options[names[i].option].flag, names[i].most);
         json_object_set_new(values, names[i].value, json_string(text));
     }
-    const char *name = text_of(values, "name");
-    const char *namespace = text_of(values, "namespace");
+    const char *name = json_text(values, "name");
+    const char *namespace = json_text(values, "namespace");
     if (!isalpha((unsigned char)name[0]))
         return fail(err, "--name must start with a letter");
     if (streq(namespace, "default") || starts_with(namespace, "kube-")) {
@@ -121,7 +116,7 @@ static int set_names(const struct export_request *request, json_t *values, struc
 static int set_runtime(const struct export_request *request, json_t *values, struct error *err)
 {
     static const enum key walls[] = {KEY_BOUNDARY, KEY_MINIMUM_BOUNDARY};
-    for (size_t i = 0; i < ARRAY_LEN(walls) && !text_of(values, "runtime_class"); i++) {
+    for (size_t i = 0; i < ARRAY_LEN(walls) && !json_text(values, "runtime_class"); i++) {
         const struct rule *wall = policy_get(request->policy, walls[i]);
         if (wall && (streq(wall->text, "gvisor") || streq(wall->text, "vm"))) {
             error_set(err, 0, "the policy asks for the boundary %s", wall->text);
@@ -159,7 +154,7 @@ static int set_user(const struct policy *policy, json_t *values, struct error *e
     }
     json_object_set_new(values, "uid", json_integer((json_int_t)uid));
     json_object_set_new(values, "gid", json_integer((json_int_t)gid));
-    if (text_of(values, "claim"))
+    if (json_text(values, "claim"))
         json_object_set_new(values, "claim_gid", json_integer((json_int_t)gid));
     return 0;
 }
@@ -170,7 +165,7 @@ static int set_resources(const struct export_request *request, json_t *values, s
     uint64_t disk = 0;
     if (parse_size(export_value(request, OPTION_DISK, "10G"), &disk, err) < 0)
         return fail_within(err, "--disk");
-    if (text_of(values, "claim") && policy_is_on(policy, KEY_EPHEMERAL))
+    if (json_text(values, "claim") && policy_is_on(policy, KEY_EPHEMERAL))
         return fail(err, "--ephemeral throws the changes away, and --claim keeps them");
     uint64_t seconds = (number_of(policy, KEY_TIMEOUT, USUAL_TIMEOUT_MS) - 1) / MS_PER_SECOND + 1;
     json_object_update_new(
@@ -180,7 +175,7 @@ static int set_resources(const struct export_request *request, json_t *values, s
                           (json_int_t)number_of(policy, KEY_CPUS, USUAL_MILLICPUS), "deadline",
                           (json_int_t)seconds, "read_only",
                           export_workspace_is_writable(policy) ? "false" : "true"));
-    if (!text_of(values, "claim"))
+    if (!json_text(values, "claim"))
         json_object_set_new(values, "workspace_size", quantity(disk));
     return 0;
 }
@@ -253,7 +248,7 @@ static int set_secrets(const struct kubernetes_proxy *proxy, json_t *values, str
             return fail(err, "the proxy cannot take a secret named \"%s\" from a Secret", *name);
         json_array_append_new(list, json_sprintf("{name: \"%s\", valueFrom: {secretKeyRef: "
                                                  "{name: %s-secrets, key: \"%s\"}}}",
-                                                 *name, text_of(values, "name"), *name));
+                                                 *name, json_text(values, "name"), *name));
     }
     autobuf struct buf items = {0};
     for_each_string (key, &proxy->file_keys)
@@ -295,7 +290,7 @@ static int set_proxy(const struct export_request *request, const struct kubernet
 static void advise(const struct kubernetes_proxy *proxy, const json_t *values, struct strv *advice)
 {
     autofree char *create = xasprintf("  kubectl -n %s create secret generic %s",
-                                      text_of(values, "namespace"), text_of(values, "name"));
+                                      json_text(values, "namespace"), json_text(values, "name"));
     strv_add(advice,
              "Apply the directory with `kubectl apply -f`. The pods wait for this, in bash:");
     strv_add_owned(advice,

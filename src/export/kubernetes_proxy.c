@@ -55,7 +55,7 @@ static json_t *move_file(struct kubernetes_proxy *proxy, const char *path, const
 static void move_member(struct kubernetes_proxy *proxy, json_t *object, const char *name,
                         const char *kind)
 {
-    const char *path = json_string_value(json_object_get(object, name));
+    const char *path = json_text(object, name);
     if (path)
         json_object_set_new(object, name, move_file(proxy, path, kind));
 }
@@ -96,7 +96,7 @@ void kubernetes_plan_proxy(const struct policy *policy, struct kubernetes_proxy 
     json_t *entry;
     json_t *masks = json_object_get(json_object_get(settings, "credentials"), "envVars");
     json_array_foreach (masks, index, entry)
-        strv_add(&proxy->variables, json_string_value(json_object_get(entry, "name")));
+        strv_add(&proxy->variables, json_text(entry, "name"));
     strv_sort_unique(&proxy->variables);
     export_add_json(&proxy->settings, settings);
     for_each_rule (rule, policy, KEY_DENY_READ) {

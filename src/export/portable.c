@@ -231,13 +231,8 @@ json_t *export_settings(const struct policy *policy, export_filter *filter,
 
 bool export_workspace_is_writable(const struct policy *policy)
 {
-    for_each_rule (deny, policy, KEY_DENY_WRITE) {
-        if (policy->workspace && rule_covers(deny, policy->workspace))
-            return false;
-    }
-    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
-        if (policy->workspace && rule_covers(grant, policy->workspace))
-            return true;
-    }
-    return !policy->workspace && !policy_is_on(policy, KEY_READ_ONLY);
+    if (!policy->workspace)
+        return !policy_is_on(policy, KEY_READ_ONLY);
+    return policy_covers(policy, KEY_ALLOW_WRITE, policy->workspace) &&
+           !policy_covers(policy, KEY_DENY_WRITE, policy->workspace);
 }

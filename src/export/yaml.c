@@ -5,10 +5,6 @@
 
 enum {
     ASCII_DELETE = 0x7f,
-    CONTINUATION_MASK = 0xc0,
-    CONTINUATION = 0x80,
-    CONTINUATION_BITS = 6,
-    CONTINUATION_VALUE = 0x3f,
 };
 
 /* Adds nothing if a member is missing, or is a list with no item number `turn`. Returns whether a
@@ -47,24 +43,14 @@ void yaml_fill(struct buf *out, const char *template, const json_t *values)
     }
 }
 
-static unsigned next_code_point(const unsigned char **at)
-{
-    unsigned first = *(*at)++;
-    unsigned rest = 0;
-    unsigned count = 0;
-    for (; first > ASCII_DELETE && (**at & CONTINUATION_MASK) == CONTINUATION; count++)
-        rest = rest << CONTINUATION_BITS | (*(*at)++ & CONTINUATION_VALUE);
-    if (count == 0)
-        return first;
-    return (first & (CONTINUATION_VALUE >> count)) << (CONTINUATION_BITS * count) | rest;
-}
-
 /* JSON's escapes will not do: YAML has no surrogate pairs. */
 void yaml_quote(struct buf *out, const char *text)
 {
     buf_add_char(out, '"');
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        unsigned point = next_code_point(&at);
+    for (const char *end = strchr(text, '\0'); text < end;) {
+        uint32_t point = 0;
+        size_t len = text_decode_utf8(text, (size_t)(end - text), &point);
+        text += len ? len : 1;
         if (point == '"' || point == '\\')
             buf_printf(out, "\\%c", (char)point);
         else if (point == '\n')

@@ -61,10 +61,9 @@ int nft_run(const char *script, struct error *err)
         error_set(err, 0, "the nft program is not installed");
         return fail_with_fix(err, "add the package nftables to the image");
     }
-    autoclose int input = memfd_create("rules", MFD_CLOEXEC);
+    autoclose int input = memory_file("rules", script, strlen(script));
     autoclose int printed = memfd_create("output", MFD_CLOEXEC);
-    if (input < 0 || printed < 0 || write_all(input, script, strlen(script)) < 0 ||
-        lseek(input, 0, SEEK_SET) < 0)
+    if (input < 0 || printed < 0)
         return fail_errno(err, "cannot prepare the rules");
     int status = 0;
     errno = spawn_and_wait(program, input, printed, &status);

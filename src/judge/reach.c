@@ -1,5 +1,6 @@
 #include "judge/reach.h"
 
+#include "base/directory.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -20,13 +21,8 @@ static const char *private_directory_of(const char *path)
 static void add_writable(struct reach *reach, const struct rule *rule)
 {
     autofree char *base = rule_base(rule);
-    autofree char *directory = xstrdup(base);
     struct stat status;
-    while (!streq(directory, "/") && (stat(directory, &status) < 0 || !S_ISDIR(status.st_mode))) {
-        char *parent = path_parent(directory);
-        free(directory);
-        directory = parent;
-    }
+    autofree char *directory = nearest_directory(base, &status);
     const char *private = private_directory_of(directory);
     if (!private && (path_within(directory, "/dev") || path_within(directory, "/proc")))
         return;

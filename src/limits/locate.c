@@ -40,13 +40,7 @@ uint64_t cgroup_counter(struct cursor text, const char *key)
 /* mountinfo writes a space, a tab, a newline and a backslash as three octal digits. */
 static char *unescape(struct cursor field)
 {
-    struct buf text = {0};
-    for (uint32_t byte = 0, digits = 0; cursor_number(&field, 1, &byte);) {
-        if (byte == '\\' && cursor_number(&field, 3, &digits))
-            byte = (digits >> 16 & 3) << 6 | (digits >> 8 & 7) << 3 | (digits & 7);
-        buf_add_char(&text, (char)byte);
-    }
-    return buf_take(&text);
+    return text_unescape_octal(xstrndup((const char *)field.at, field.left));
 }
 
 /* Lines are ID:CONTROLLERS:PATH. */

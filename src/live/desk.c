@@ -3,8 +3,8 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/unix_address.h"
 #include "report/event.h"
-#include "run/keeper.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -20,10 +20,8 @@ enum {
 
 static socklen_t make_address(const char *run, struct sockaddr_un *address)
 {
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    int used = snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "bawn-ask/%u/%.*s",
-                        geteuid(), RUN_DIGITS, run);
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)used);
+    autofree char *name = xasprintf("@bawn-ask/%u/%.*s", geteuid(), RUN_DIGITS, run);
+    return unix_address(name, address);
 }
 
 int desk_listen(struct error *err)

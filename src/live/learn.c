@@ -15,17 +15,13 @@ struct learn {
     struct lesson lesson;
 };
 
-/* The workspace counts even when this run cannot write it: an earlier one could. */
 static int refuse_planted_links(const struct policy *policy, const char *directory,
                                 struct error *err)
 {
     autostrv struct strv links = {0};
     links_on_path(directory, &links);
     for_each_string (link, &links) {
-        bool reached = policy->workspace && path_within(*link, policy->workspace);
-        for_each_rule (grant, policy, KEY_ALLOW_WRITE)
-            reached |= rule_covers(grant, *link);
-        if (reached)
+        if (policy_may_have_written(policy, *link))
             return fail(err, "%s is a link that a sandbox could have made", *link);
     }
     return 0;

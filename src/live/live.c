@@ -65,13 +65,6 @@ static json_t *hello(const struct live *live)
                      json_from_text(policy->workspace ? policy->workspace : policy->start));
 }
 
-static void drop_policy(struct policy *policy)
-{
-    if (policy)
-        policy_free(policy);
-    free(policy);
-}
-
 /* The command must not go on under rules that whoever controls it has withdrawn. */
 static void abort_run(struct live *live, const struct error *err)
 {
@@ -89,7 +82,7 @@ static int apply(struct live *live, const char *document, struct error *err)
     /* A closed socket means that the sandbox or its network is gone already. */
     if (result < 0 && err->code != EPIPE && err->code != ECONNRESET)
         abort_run(live, err);
-    drop_policy(live->updated);
+    policy_destroy(live->updated);
     live->updated = steal(next);
     return result;
 }
@@ -257,6 +250,6 @@ struct observer live_observer(struct live *live)
 void live_free(struct live *live)
 {
     if (live)
-        drop_policy(live->updated);
+        policy_destroy(live->updated);
     free(live);
 }

@@ -1,6 +1,7 @@
 #include "policy/policy.h"
 
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 
 enum form {
@@ -124,6 +125,22 @@ void policy_remove(struct policy *policy, enum key key, size_t index)
             (list->count - index) * sizeof list->rules[0]);
 }
 
+void policy_remove_if(struct policy *policy, enum key key,
+                      bool (*doomed)(struct policy *policy, const struct rule *rule,
+                                     const void *with),
+                      const void *with)
+{
+    struct rule_list *list = &policy->lists[key];
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (doomed(policy, &list->rules[i], with))
+            rule_free(&list->rules[i]);
+        else
+            list->rules[kept++] = list->rules[i];
+    }
+    list->count = kept;
+}
+
 void policy_free(struct policy *policy)
 {
     for (enum key key = KEY_NONE; key < KEY_END; key++) {
@@ -137,6 +154,29 @@ void policy_free(struct policy *policy)
     strv_free(&policy->sources);
     strv_free(&policy->warnings);
     strv_free(&policy->notes);
+    json_decref(policy->ignored);
     strv_free(&policy->names);
     *policy = (struct policy){0};
+}
+
+void policy_destroy(struct policy *policy)
+{
+    if (policy)
+        policy_free(policy);
+    free(policy);
+}
+
+bool policy_covers(const struct policy *policy, enum key key, const char *path)
+{
+    for_each_rule (rule, policy, key) {
+        if (rule_covers(rule, path))
+            return true;
+    }
+    return false;
+}
+
+bool policy_may_have_written(const struct policy *policy, const char *path)
+{
+    return (policy->workspace && path_within(path, policy->workspace)) ||
+           policy_covers(policy, KEY_ALLOW_WRITE, path);
 }

@@ -89,6 +89,9 @@ struct policy {
     struct strv warnings; /* to be shown at the start of a run */
     struct strv notes;    /* for `bawn policy`: rules without effect, and why */
     struct strv names;    /* owns the strings of every origin */
+    /* For `bawn check`: the keys that their file's own tool ignores too, and not only bawn or
+     * Linux. NULL, or a list of {file, place, text}. */
+    json_t *ignored;
 };
 
 #define autopolicy __attribute__((cleanup(policy_free)))
@@ -103,11 +106,19 @@ bool policy_is_on(const struct policy *policy, enum key key);
 /* Whether a list holds this text, as in policy_lists(policy, KEY_ALLOW_WEAKER, "guard"). */
 bool policy_lists(const struct policy *policy, enum key key, const char *text);
 void policy_free(struct policy *policy);
+/* The same for a policy that is itself on the heap, or NULL. */
+void policy_destroy(struct policy *policy);
 
 /* Takes over what `rule` owns, copies its origin, and zeroes it. The rule goes after the others of
  * its layer. The result is valid until that list next changes. */
 struct rule *policy_add(struct policy *policy, struct rule *rule);
 void policy_remove(struct policy *policy, enum key key, size_t index);
+/* Removes the rules of a list for which `doomed` is true. It sees each rule once, in order, and
+ * must not look at that list. */
+void policy_remove_if(struct policy *policy, enum key key,
+                      bool (*doomed)(struct policy *policy, const struct rule *rule,
+                                     const void *with),
+                      const void *with);
 
 /* The whole policy for another of bawn's processes. It may hold a proxy's password. */
 MUST_USE json_t *policy_to_json(const struct policy *policy);
@@ -131,6 +142,12 @@ void rule_free(struct rule *rule);
 #define autorule __attribute__((cleanup(rule_free)))
 /* The string `name` of the rule's detail, or NULL. */
 const char *rule_detail(const struct rule *rule, const char *name);
+
+/* Whether some path rule of this key covers the real path. */
+bool policy_covers(const struct policy *policy, enum key key, const char *path);
+/* Whether a sandbox may have written at the real path. The workspace counts even when this run
+ * cannot write it: an earlier one could. */
+bool policy_may_have_written(const struct policy *policy, const char *path);
 
 /* Whether a path rule names the real path or one of its ancestors. */
 bool rule_covers(const struct rule *rule, const char *path);

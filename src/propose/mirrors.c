@@ -1,11 +1,11 @@
 #include "propose/mirrors.h"
 
+#include "base/directory.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/glob.h"
 #include "propose/urls.h"
 #include "settings/gitfiles.h"
-#include "stage/files.h"
 
 #include <fcntl.h>
 

@@ -19,7 +19,7 @@ static void set_text(json_t *object, const char *field, const char *text)
 
 const char *event_text(const json_t *event, const char *field)
 {
-    const char *text = json_string_value(json_object_get(event, field));
+    const char *text = json_text(event, field);
     return text ? text : "";
 }
 

@@ -14,16 +14,6 @@ enum {
     PRIVATE_MODE = 0600,
 };
 
-/* The workspace counts even when this run cannot write it: an earlier one could. */
-static bool sandbox_reaches(const struct policy *policy, const char *path)
-{
-    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
-        if (rule_covers(rule, path))
-            return true;
-    }
-    return policy->workspace && path_within(path, policy->workspace);
-}
-
 /* The launcher's own descriptor that `path` names, or -1. */
 static int named_descriptor(const char *path)
 {
@@ -73,14 +63,14 @@ int event_file_open(const struct policy *policy, const char *path, struct error 
     autofree char *directory = real_path(parent);
     autofree char *real = path_join(directory, path_name(path));
     for_each_string (link, &links) {
-        if (streq(*link, real) || sandbox_reaches(policy, *link))
+        if (streq(*link, real) || policy_may_have_written(policy, *link))
             return refuse(path, *link, "is a symbolic link", err);
     }
     autoclose int fd = open_without_links(real);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return fail_errno(err, "cannot write events to %s", path);
-    if (sandbox_reaches(policy, real) && (!S_ISREG(status.st_mode) || status.st_nlink > 1))
+    if (policy_may_have_written(policy, real) && (!S_ISREG(status.st_mode) || status.st_nlink > 1))
         return refuse(path, "it", "is a hard link or a special file", err);
     return steal_fd(&fd);
 }

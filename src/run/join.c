@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/unix_address.h"
 #include "sandbox/front.h"
 #include "sandbox/order.h"
 #include "sandbox/privilege.h"
@@ -37,11 +38,10 @@ static int make_address(const char *name, struct address *address, struct error 
         return fail_with_fix(err, "use up to %d letters, digits, '.', '_' and '-'", LONGEST_NAME);
     }
     autofree char *state = settings_state_path("");
-    *address = (struct address){.unix_address.sun_family = AF_UNIX};
-    int used = snprintf(address->unix_address.sun_path + 1,
-                        sizeof address->unix_address.sun_path - 1, "bawn/%u/%016llx/%s", geteuid(),
-                        (unsigned long long)text_digest(text_digest(0, BAWN_VERSION), state), name);
-    address->len = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)used);
+    autofree char *text =
+        xasprintf("@bawn/%u/%016llx/%s", geteuid(),
+                  (unsigned long long)text_digest(text_digest(0, BAWN_VERSION), state), name);
+    address->len = unix_address(text, &address->unix_address);
     return 0;
 }
 
@@ -81,9 +81,8 @@ static int start_keeper(const struct join *join, const struct address *address, 
 
 static void copy_log(int log, struct buf *summary)
 {
-    autofree char *path = xasprintf("/proc/self/fd/%d", log);
     struct error ignored;
-    if (log >= 0 && read_file(AT_FDCWD, path, MOST_LOG_BYTES, summary, &ignored) < 0)
+    if (log >= 0 && read_file(AT_FDCWD, fd_path(log).text, MOST_LOG_BYTES, summary, &ignored) < 0)
         buf_printf(summary, "bawn: %s\n", ignored.text);
 }
 

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/unix_address.h"
 #include "report/report.h"
 #include "sandbox/order.h"
 #include "sandbox/spawner.h"
@@ -38,13 +39,6 @@ struct keeper {
     uid_t owner;
     size_t limits_hit;
 };
-
-bool peer_is_user(int socket, uid_t uid)
-{
-    struct ucred peer = {0};
-    socklen_t len = sizeof peer;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 && peer.uid == uid;
-}
 
 static void note_if_idle(struct keeper *keeper)
 {

@@ -24,6 +24,3 @@ MUST_USE struct keeper *keeper_new(int listener, uint64_t request_digest, uint64
                                    struct error *err);
 /* The run to start, but for its policy and limits. It borrows from the keeper. */
 struct run keeper_run(struct keeper *keeper);
-
-/* Whether the other end of a Unix socket belongs to this user. */
-bool peer_is_user(int socket, uid_t uid);

@@ -10,21 +10,6 @@ struct mount {
     const char *point;
 };
 
-static char *unescape(char *text)
-{
-    char *out = text;
-    for (const char *at = text; *at;) {
-        if (at[0] == '\\' && strspn(at + 1, "01234567") >= 3) {
-            *out++ = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
-            at += 4;
-        } else {
-            *out++ = *at++;
-        }
-    }
-    *out = '\0';
-    return text;
-}
-
 static size_t parse(char *text, struct mount **mounts)
 {
     size_t count = 0;
@@ -35,7 +20,8 @@ static size_t parse(char *text, struct mount **mounts)
         if (!fields[4] || fields[3][0] != '/')
             continue;
         *mounts = array_grow(*mounts, count, sizeof **mounts);
-        (*mounts)[count++] = (struct mount){fields[2], unescape(fields[3]), unescape(fields[4])};
+        (*mounts)[count++] = (struct mount){fields[2], text_unescape_octal(fields[3]),
+                                            text_unescape_octal(fields[4])};
     }
     return count;
 }

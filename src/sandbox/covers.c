@@ -1,5 +1,6 @@
 #include "sandbox/covers.h"
 
+#include "base/directory.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/msg.h"
@@ -111,17 +112,6 @@ static int store(const struct covers *covers, const char *path, const void *cont
     return fd < 0 || write_all(fd, content, len) < 0 ? -1 : fchmod(fd, 0400);
 }
 
-static char *nearest_existing_parent(const char *path, struct stat *status)
-{
-    char *directory = path_parent(path);
-    while ((stat(directory, status) < 0 || !S_ISDIR(status->st_mode)) && !streq(directory, "/")) {
-        char *parent = path_parent(directory);
-        free(directory);
-        directory = parent;
-    }
-    return directory;
-}
-
 /* Hidden directories share one empty source, so one that is to hold a file gets its own. */
 static int make_point_if_hidden(struct covers *covers, const char *path, struct error *err)
 {
@@ -129,7 +119,7 @@ static int make_point_if_hidden(struct covers *covers, const char *path, struct 
     struct stat shared;
     if (stat(path, &status) == 0)
         return 0;
-    autofree char *directory = nearest_existing_parent(path, &status);
+    autofree char *directory = nearest_directory(path, &status);
     if (status.st_dev != covers->device || stat(EMPTY_DIRECTORY, &shared) < 0)
         return 0;
     autoclose int inside = -1;

@@ -49,9 +49,7 @@ static int update_policy(struct init *init, const struct msg *msg, struct error 
     if (policy_from_json(document, policy, err) < 0)
         return -1;
     capture_set_policy(network_capture(init->network.served), policy);
-    if (init->updated)
-        policy_free(init->updated);
-    free(init->updated);
+    policy_destroy(init->updated);
     init->updated = steal(policy);
     return 0;
 }

@@ -25,12 +25,10 @@ static bool in_foreground(const struct terminal *terminal)
 /* A new open file, so that O_NONBLOCK does not reach the shell's. */
 static int reopen(int fd)
 {
-    char path[32];
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     int flags = O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC;
     unsigned number = 0;
     bool is_master = ioctl(fd, TIOCGPTN, &number) == 0;
-    int copy = is_master ? -1 : open(tcgetsid(fd) >= 0 ? "/dev/tty" : path, flags);
+    int copy = is_master ? -1 : open(tcgetsid(fd) >= 0 ? "/dev/tty" : fd_path(fd).text, flags);
     return copy >= 0 ? copy : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 

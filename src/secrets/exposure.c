@@ -14,17 +14,6 @@ enum {
     MOST_LINKS = 40,
 };
 
-/* The workspace counts even when it is read-only now: another run may have written there. */
-static bool is_writable(const struct policy *policy, const char *real)
-{
-    if (policy->workspace && path_within(real, policy->workspace))
-        return true;
-    for_each_rule (rule, policy, KEY_ALLOW_WRITE)
-        if (rule_covers(rule, real))
-            return true;
-    return false;
-}
-
 /* Walks as the kernel does, since a link in the middle of a chain matters as much as its ends.
  * Unless the path is redirected, *real is where the walk ended. */
 static enum exposure walk(const struct policy *policy, const char *path, char **real)
@@ -40,14 +29,14 @@ static enum exposure walk(const struct policy *policy, const char *path, char **
         path_clean(step);
         char target[PATH_MAX];
         ssize_t len = readlink(step, target, sizeof target);
-        if (is_writable(policy, step))
+        if (policy_may_have_written(policy, step))
             exposure = EXPOSURE_WRITABLE;
         if (len <= 0) {
             free(directory);
             directory = steal(step);
             continue;
         }
-        if (is_writable(policy, step) || ++links > MOST_LINKS)
+        if (policy_may_have_written(policy, step) || ++links > MOST_LINKS)
             return EXPOSURE_REDIRECTED;
         if (target[0] == '/')
             directory[1] = '\0';

@@ -44,11 +44,6 @@ const struct field agent_fields[] = {
     {0},
 };
 
-static const char *text_of(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 json_t *agent_file_object(const char *path)
 {
     autobuf struct buf text = {0};
@@ -73,7 +68,7 @@ static int check_names(const struct source *source, const char *place, json_t *a
         for (size_t j = 0; j < entry_count(list); j++) {
             json_t *entry = entry_at(list, j);
             const char *name =
-                json_is_string(entry) ? json_string_value(entry) : text_of(entry, "name");
+                json_is_string(entry) ? json_string_value(entry) : json_text(entry, "name");
             if (!stays_beneath(name))
                 return fail_at(source, place, err,
                                "%s: \"%.100s\" is not a name beneath the agent's directory",
@@ -88,7 +83,7 @@ static int add_beneath(const struct source *source, enum key key, const char *pl
                        const json_t *agent, const char *name, json_t *detail, struct error *err)
 {
     struct source beneath = *source;
-    beneath.base = text_of(agent, "outer");
+    beneath.base = json_text(agent, "outer");
     autofree char *relative = xasprintf("./%s", name);
     return source_add_path(&beneath, key, place, relative, false, detail, err);
 }
@@ -98,14 +93,14 @@ static int mask_key_file(const struct source *source, const char *place, const j
                          const char *name, struct error *err)
 {
     const json_t *file = json_object_get(agent, "keyFile");
-    if (!file || !streq(text_of(file, "name"), name))
+    if (!file || !streq(json_text(file, "name"), name))
         return 0;
-    autofree char *path = path_join(text_of(agent, "outer"), name);
+    autofree char *path = path_join(json_text(agent, "outer"), name);
     autojson json_t *content = agent_file_object(path);
-    const char *key = text_of(content, text_of(file, "member"));
+    const char *key = json_text(content, json_text(file, "member"));
     if (!key || !*key)
         return 0;
-    autofree char *extract = xasprintf("\"%s\"\\s*:\\s*\"([^\"]+)\"", text_of(file, "member"));
+    autofree char *extract = xasprintf("\"%s\"\\s*:\\s*\"([^\"]+)\"", json_text(file, "member"));
     autojson json_t *mask = json_pack("{sssssO}", "path", path, "extract", extract, "injectHosts",
                                       json_object_get(file, "injectHosts"));
     return object_read(source, KEY_SECRET_FILE, place, mask, err) < 0 ? -1 : 1;
@@ -138,13 +133,13 @@ static int point_variable(const struct source *source, const char *place, const 
 /* "outer" is the user's directory, and "inner" the one that stands for it. */
 static int add_directories(const struct policy *policy, json_t *agent)
 {
-    const char *moved = getenv(text_of(agent, "variable"));
+    const char *moved = getenv(json_text(agent, "variable"));
     bool is_moved = moved && moved[0] == '/';
-    autofree char *outer = xstrdup(is_moved ? moved : text_of(agent, "usual"));
+    autofree char *outer = xstrdup(is_moved ? moved : json_text(agent, "usual"));
     autofree char *data = directory_from("XDG_DATA_HOME", ".local/share");
     autofree char *id =
         settings_workspace_id(policy->workspace ? policy->workspace : policy->start);
-    autofree char *inner = xasprintf("%s/bawn/agents/%s/%s", data, text_of(agent, "name"), id);
+    autofree char *inner = xasprintf("%s/bawn/agents/%s/%s", data, json_text(agent, "name"), id);
     path_clean(outer);
     return json_object_update_new(
         agent, json_pack("{sssssb}", "outer", outer, "inner", inner, "moved", is_moved));
@@ -156,11 +151,11 @@ int agent_read(const struct source *source, const char *place, json_t *agent, st
         return -1;
     if (add_directories(source->loader->policy, agent) < 0)
         return fail_at(source, place, err, "the paths of the agent's directories must be UTF-8");
-    const char *inner = text_of(agent, "inner");
+    const char *inner = json_text(agent, "inner");
     autojson json_t *own = json_pack("{sb}", "ownState", true);
     if (source_add_path(source, KEY_ALLOW_WRITE, place, inner, true, own, err) < 0 ||
-        point_variable(source, place, text_of(agent, "variable"), inner, err) < 0 ||
-        point_variable(source, place, text_of(agent, "sharedVariable"), text_of(agent, "outer"),
+        point_variable(source, place, json_text(agent, "variable"), inner, err) < 0 ||
+        point_variable(source, place, json_text(agent, "sharedVariable"), json_text(agent, "outer"),
                        err) < 0)
         return -1;
     size_t i;
@@ -206,7 +201,7 @@ void agent_command(const struct policy *policy, char *const *argv, struct strv *
     size_t i;
     json_t *entry;
     json_array_foreach (json_object_get(agent, "without"), i, entry) {
-        autofree char *path = path_join(text_of(agent, "outer"), text_of(entry, "name"));
+        autofree char *path = path_join(json_text(agent, "outer"), json_text(entry, "name"));
         if (access(path, F_OK) < 0)
             add_arguments(entry, command);
     }

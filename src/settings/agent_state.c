@@ -30,11 +30,6 @@ struct state {
     char draft[32];
 };
 
-static const char *text_of(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 /* Opens the directory that holds `name`, making it if need be. */
 static int open_holder(const struct state *state, const char *name)
 {
@@ -122,9 +117,9 @@ static bool may_copy(const struct policy *policy, const char *path)
 /* An API key moves from the file to a variable, where the gateway masks it. */
 static void take_key(const struct state *state, const json_t *entry, json_t *root)
 {
-    const char *member = text_of(entry, "keyMember");
-    const char *variable = text_of(entry, "keyVariable");
-    const char *key = member ? text_of(root, member) : NULL;
+    const char *member = json_text(entry, "keyMember");
+    const char *variable = json_text(entry, "keyVariable");
+    const char *key = member ? json_text(root, member) : NULL;
     if (key && variable && policy_lists(state->policy, KEY_SECRET_ENV, variable))
         (void)setenv(variable, key, 0);
     if (key)
@@ -152,9 +147,9 @@ static bool adapt(const struct state *state, const json_t *entry, struct buf *te
  * changes. A link beside the copy holds the digest of what was copied last. */
 static void copy(const struct state *state, const json_t *entry)
 {
-    const char *name = text_of(entry, "name");
+    const char *name = json_text(entry, "name");
     const char *usual =
-        json_is_true(json_object_get(state->agent, "moved")) ? NULL : text_of(entry, "usual");
+        json_is_true(json_object_get(state->agent, "moved")) ? NULL : json_text(entry, "usual");
     autofree char *path = usual ? xstrdup(usual) : path_join(state->outer, name);
     autobuf struct buf text = {0};
     autofree char *stamp = xasprintf(".copied/%s", name);
@@ -199,7 +194,8 @@ static void keep_seed(const struct state *state, json_t *agent)
 
 static int fill(struct policy *policy, json_t *agent, struct error *err)
 {
-    struct state state = {policy, agent, text_of(agent, "outer"), text_of(agent, "inner"), -1, ""};
+    struct state state = {policy, agent, json_text(agent, "outer"), json_text(agent, "inner"),
+                          -1,     ""};
     if (!policy_lists(policy, KEY_ALLOW_WRITE, state.inner))
         return fail(err, "the managed settings leave the agent no place for its state");
     if (make_directories(state.outer, 0700, err) < 0 ||

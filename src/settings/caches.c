@@ -207,7 +207,7 @@ void caches_prepare(struct policy *policy)
         copy_npm_mirrors(policy, root, path);
         return;
     }
-    remove_rules(policy, KEY_ALLOW_WRITE, is_cache_rule, NULL);
-    remove_rules(policy, KEY_SET_ENV, is_cache_rule, NULL);
+    policy_remove_if(policy, KEY_ALLOW_WRITE, is_cache_rule, NULL);
+    policy_remove_if(policy, KEY_SET_ENV, is_cache_rule, NULL);
     point_tools_at(policy, in_private_tmp);
 }

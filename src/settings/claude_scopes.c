@@ -122,7 +122,7 @@ bool claude_recognises(const struct source *source)
     static const char *const own_keys[] = {"permissions", "hooks",          "env",         "model",
                                            "statusLine",  "enabledPlugins", "apiKeyHelper"};
     json_t *root = source->document->root;
-    const char *schema = json_string_value(json_object_get(root, "$schema"));
+    const char *schema = json_text(root, "$schema");
     if (json_object_get(root, "sandbox") || (schema && strstr(schema, "claude-code")))
         return !json_object_get(root, "filesystem") && !json_object_get(root, "network");
     /* With any key of bawn's it is bawn's, whose reader refuses the rest instead of ignoring it. */

@@ -1,4 +1,5 @@
 /* Codex's two models of file access: sandbox_mode, and permission profiles. */
+#include "base/choice.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"

@@ -7,15 +7,6 @@
 #include "settings/dirs.h"
 #include "settings/loader.h"
 
-static bool is_granted(const struct policy *policy, const char *path)
-{
-    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
-        if (rule_covers(rule, path))
-            return true;
-    }
-    return false;
-}
-
 static bool yields_to_read_only(struct policy *policy, const struct rule *grant, const void *with)
 {
     const struct rule *read_only = with;
@@ -38,13 +29,14 @@ static void grant_workspace(struct loader *loader)
         return;
     }
     if (policy_is_on(policy, KEY_READ_ONLY))
-        remove_rules(policy, KEY_ALLOW_WRITE, yields_to_read_only,
-                     policy_get(policy, KEY_READ_ONLY));
+        policy_remove_if(policy, KEY_ALLOW_WRITE, yields_to_read_only,
+                         policy_get(policy, KEY_READ_ONLY));
     else if (!loader->grant_replaced && loader->request->base == BASE_BAWN)
         add_default_path(loader, KEY_ALLOW_WRITE, "workspace", policy->workspace);
 
     const char *git = loader->git_common;
-    if (!git || !is_granted(policy, policy->workspace) || is_granted(policy, git))
+    if (!git || !policy_covers(policy, KEY_ALLOW_WRITE, policy->workspace) ||
+        policy_covers(policy, KEY_ALLOW_WRITE, git))
         return;
     if (loader->git_links_back && !path_within(policy->home, git))
         add_default_path(loader, KEY_ALLOW_WRITE, ORIGIN_GIT_DIRECTORY, git);
@@ -125,7 +117,8 @@ static void repair_temporary(struct loader *loader)
         path_clean(path);
         autofree char *real = resolve_path(&loader->resolver, path, NULL);
         autofree char *assignment = xasprintf("%s=/tmp", names[i]);
-        if (!streq(real, "/tmp") && !streq(real, "/dev/shm") && !is_granted(loader->policy, real))
+        if (!streq(real, "/tmp") && !streq(real, "/dev/shm") &&
+            !policy_covers(loader->policy, KEY_ALLOW_WRITE, real))
             add_default(loader->policy, KEY_SET_ENV, "private temporary directory", assignment);
     }
 }

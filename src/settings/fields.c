@@ -1,5 +1,6 @@
 #include "settings/fields.h"
 
+#include "base/choice.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/units.h"

@@ -64,7 +64,7 @@ static void confine_root_globs(struct policy *policy, enum key key)
             policy_add(policy, &rule);
         }
     }
-    remove_rules(policy, key, starts_at_root, NULL);
+    policy_remove_if(policy, key, starts_at_root, NULL);
 }
 
 static bool is_root(struct policy *policy, const struct rule *rule, const void *with)
@@ -88,7 +88,7 @@ static int spread_root_deny(struct policy *policy, struct error *err)
     DIR *root = opendir("/");
     if (!root)
         return fail_errno(err, "cannot list /, which %s hides", origin.key);
-    remove_rules(policy, KEY_DENY_READ, is_root, NULL);
+    policy_remove_if(policy, KEY_DENY_READ, is_root, NULL);
     for (const struct dirent *entry; (entry = readdir(root));) {
         autofree char *path = path_join("/", entry->d_name);
         autofree char *real = real_path(path);
@@ -170,11 +170,6 @@ static void guard_file(struct loader *loader, const char *name, const char *path
         deny->detail = json_pack("{sb}", "final", true);
 }
 
-static const char *member(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 /* Files that the gateway reads or runs outside. */
 static void guard_gateway_files(struct loader *loader)
 {
@@ -182,7 +177,7 @@ static void guard_gateway_files(struct loader *loader)
     for_each_rule (rule, policy, KEY_SECRET_ENV) {
         const json_t *origin = json_object_get(rule->detail, "source");
         const json_t *program = json_array_get(json_object_get(origin, "command"), 0);
-        guard_file(loader, "source of a secret", member(origin, "file"), ALWAYS_HIDDEN);
+        guard_file(loader, "source of a secret", json_text(origin, "file"), ALWAYS_HIDDEN);
         guard_file(loader, "source of a secret", json_string_value(program), READABLE);
     }
     for_each_rule (rule, policy, KEY_SECRET_FILE)
@@ -195,8 +190,8 @@ static void guard_gateway_files(struct loader *loader)
         json_array_foreach (json_object_get(rule->detail, "extraCaCertPaths"), i, entry)
             guard_file(loader, "certificate", json_string_value(entry), READABLE);
         json_array_foreach (json_object_get(rule->detail, "clientCertificates"), i, entry) {
-            guard_file(loader, "private key", member(entry, "keyPath"), HIDDEN);
-            guard_file(loader, "certificate", member(entry, "certPath"), READABLE);
+            guard_file(loader, "private key", json_text(entry, "keyPath"), HIDDEN);
+            guard_file(loader, "certificate", json_text(entry, "certPath"), READABLE);
         }
     }
     for_each_rule (rule, policy, KEY_PARENT_PROXY) {
@@ -322,8 +317,8 @@ int policy_finish(struct loader *loader, struct error *err)
     guard_gateway_files(loader);
     keep_last_masks(policy, KEY_SECRET_ENV);
     keep_last_masks(policy, KEY_SECRET_FILE);
-    remove_rules(policy, KEY_SECRET_ENV, is_denied_outright, NULL);
-    remove_rules(policy, KEY_SECRET_FILE, is_denied_outright, NULL);
+    policy_remove_if(policy, KEY_SECRET_ENV, is_denied_outright, NULL);
+    policy_remove_if(policy, KEY_SECRET_FILE, is_denied_outright, NULL);
     drop_lifted_limits(policy);
     explain_idle_rules(policy);
     explain_idle_grants(policy);

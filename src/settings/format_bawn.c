@@ -136,7 +136,7 @@ static int read_path_object(const struct source *source, enum key key, const cha
     static const struct field shape = {.type = FIELD_OBJECT, .members = members};
     if (field_read(source, place, &shape, value, NULL, err) < 0)
         return -1;
-    return source_add_path(source, key, place, json_string_value(json_object_get(value, "path")),
+    return source_add_path(source, key, place, json_text(value, "path"),
                            json_is_true(json_object_get(value, "literal")), NULL, err);
 }
 

@@ -153,7 +153,7 @@ static int read_credentials(const struct file *file, const char *name, const cha
     for (size_t i = 0; i < entry_count(value); i++) {
         autofree char *inner = place_entry(place, i);
         json_t *entry = entry_at(value, i);
-        const char *mode = json_string_value(json_object_get(entry, "mode"));
+        const char *mode = json_text(entry, "mode");
         if (file->scope == SCOPE_REPOSITORY && !(mode && streq(mode, "deny")))
             source_note(&file->source, inner, "Claude Code does not take a mask from a repository");
         else if (object_read(&file->source, key_find(name), inner, entry, err) < 0)
@@ -314,9 +314,9 @@ int claude_read_files(struct loader *loader, struct files *files, struct error *
             return -1;
     }
     if (files->conditions & (IF_ADMIN | IF_READ_DENY))
-        remove_rules(loader->policy, KEY_ALLOW_READ, reopens_trusted_deny, files);
+        policy_remove_if(loader->policy, KEY_ALLOW_READ, reopens_trusted_deny, files);
     if (files->conditions & IF_READ_DENY)
-        remove_rules(loader->policy, KEY_ALLOW_WRITE, reopens_trusted_deny, files);
+        policy_remove_if(loader->policy, KEY_ALLOW_WRITE, reopens_trusted_deny, files);
     withhold_injection(loader->policy, files, KEY_SECRET_ENV);
     withhold_injection(loader->policy, files, KEY_SECRET_FILE);
     return 0;

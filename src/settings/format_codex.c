@@ -128,8 +128,7 @@ static int push_project(struct stack *stack, struct error *err)
 static json_t *inline_profile(const struct stack *stack, const struct source *source)
 {
     json_t *root = source->document->root;
-    const char *name = stack->inline_profile ? stack->inline_profile
-                                             : json_string_value(json_object_get(root, "profile"));
+    const char *name = stack->inline_profile ? stack->inline_profile : json_text(root, "profile");
     return name ? json_object_get(json_object_get(root, "profiles"), name) : NULL;
 }
 

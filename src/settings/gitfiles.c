@@ -8,18 +8,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-bool read_regular(const char *path, size_t limit, struct buf *out)
-{
-    autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-        return false;
-    size_t wanted = (uint64_t)status.st_size < limit ? (size_t)status.st_size : limit;
-    ssize_t got = read(fd, buf_reserve(out, wanted), wanted);
-    buf_commit(out, got > 0 ? (size_t)got : 0);
-    return got >= 0;
-}
-
 char *git_config_value(const char *file, const char *key)
 {
     autobuf struct buf text = {0};

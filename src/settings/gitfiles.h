@@ -2,7 +2,7 @@
  * sandbox, so each read is capped and never blocks. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/io.h"
 
 #include <stdbool.h>
 
@@ -10,8 +10,6 @@ enum {
     GIT_TEXT_MOST_BYTES = 1 << 20,
 };
 
-/* Appends up to `limit` bytes of a regular file. False for anything else. */
-bool read_regular(const char *path, size_t limit, struct buf *out);
 /* The last value of a lower-case key in one config file, or NULL. The caller frees it. */
 MUST_USE char *git_config_value(const char *file, const char *key);
 /* Applies the patterns of an ignore file to a regular file in the work tree's root. */

@@ -1,39 +1,11 @@
 /* A rule that widens must not follow a link that an earlier sandbox could have made: a grant of
  * ./build would else become a grant of whatever the last run pointed ./build at. */
+#include "base/links.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/glob.h"
 #include "settings/loader.h"
-
-#include <limits.h>
-
-enum {
-    MOST_LINKS = 40,
-};
-
-/* Adds the real location of each link on the way to `path`. */
-static void list_links(const char *path, struct strv *links)
-{
-    autofree char *pending = xstrdup(path);
-    for (size_t done = 0; pending[done] && links->count < MOST_LINKS;) {
-        done = (size_t)(strchrnul(pending + done + 1, '/') - pending);
-        autofree char *head = xstrndup(pending, done);
-        char target[PATH_MAX];
-        ssize_t len = readlink(head, target, sizeof target);
-        if (len <= 0)
-            continue;
-        /* No earlier component is a link, so cleaning is exact. */
-        path_clean(head);
-        strv_add(links, head);
-        autofree char *parent = path_parent(head);
-        char *next = xasprintf("%s/%.*s%s", target[0] == '/' ? "" : parent, (int)len, target,
-                               pending + done);
-        free(pending);
-        pending = next;
-        done = 0;
-    }
-}
 
 /* A write grant may follow a link that stays within what was writable anyway. */
 static bool escapes(const struct rule *rule, const char *link, const char *area)
@@ -54,7 +26,7 @@ static char *find_planted(const struct policy *policy, const struct rule *rule,
         return NULL;
     autofree char *base = rule->glob ? glob_base(rule->text) : xstrdup(rule->text);
     autostrv struct strv links = {0};
-    list_links(base, &links);
+    links_on_path(base, &links);
     for_each_string (link, &links) {
         for_each_string (area, areas) {
             if (escapes(rule, *link, *area))
@@ -91,7 +63,7 @@ int links_check(struct loader *loader, struct error *err)
             strv_add_owned(&areas, rule_base(grant));
     }
     for (size_t i = 0; i < ARRAY_LEN(widening); i++)
-        remove_rules(policy, widening[i], drop_if_planted, &areas);
+        policy_remove_if(policy, widening[i], drop_if_planted, &areas);
     for (size_t i = 0; i < ARRAY_LEN(opened); i++) {
         const struct rule *rule = policy_get(policy, opened[i]);
         autofree char *link = rule ? find_planted(policy, rule, &areas) : NULL;

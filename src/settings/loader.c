@@ -37,18 +37,3 @@ void add_note(struct strv *list, const char *format, ...)
     else if (list->count < MOST_NOTES && !strv_contains(list, text))
         strv_add(list, text);
 }
-
-void remove_rules(struct policy *policy, enum key key,
-                  bool (*doomed)(struct policy *policy, const struct rule *rule, const void *with),
-                  const void *with)
-{
-    struct rule_list *list = &policy->lists[key];
-    size_t kept = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        if (doomed(policy, &list->rules[i], with))
-            rule_free(&list->rules[i]);
-        else
-            list->rules[kept++] = list->rules[i];
-    }
-    list->count = kept;
-}

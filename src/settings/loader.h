@@ -26,11 +26,6 @@ struct rule *add_default_path(struct loader *loader, enum key key, const char *n
 /* Adds a default of type NAME, ASSIGNMENT or TEXT. */
 struct rule *add_default(struct policy *policy, enum key key, const char *name, const char *text);
 void add_note(struct strv *list, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Removes the rules of a list for which `doomed` is true. It sees each rule once, in order, and
- * must not look at that list. */
-void remove_rules(struct policy *policy, enum key key,
-                  bool (*doomed)(struct policy *policy, const struct rule *rule, const void *with),
-                  const void *with);
 
 /* The steps of a load, in their order. */
 MUST_USE int workspace_find(struct loader *loader, struct error *err);

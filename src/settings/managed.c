@@ -1,29 +1,24 @@
 /* The organisation's policy: its files and its locks. */
+#include "base/directory.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "settings/formats.h"
 
-#include <dirent.h>
+#include <fcntl.h>
 
 int list_drop_ins(const char *directory, struct strv *paths, struct error *err)
 {
-    DIR *stream = opendir(directory);
-    if (!stream)
-        return errno == ENOENT ? 0 : fail_errno(err, "cannot read %s", directory);
+    autofree char *followed = path_join(directory, ".");
     autostrv struct strv names = {0};
-    errno = 0;
-    for (const struct dirent *entry; (entry = readdir(stream)); errno = 0) {
-        if (entry->d_name[0] != '.' && ends_with(entry->d_name, ".json"))
-            strv_add(&names, entry->d_name);
+    if (list_names(AT_FDCWD, followed, &names) < 0)
+        return errno == ENOENT ? 0 : fail_errno(err, "cannot read %s", directory);
+    for_each_string (name, &names) {
+        if (**name != '.' && ends_with(*name, ".json"))
+            strv_add_owned(paths, path_join(directory, *name));
     }
-    int result = errno != 0 ? fail_errno(err, "cannot read %s", directory) : 0;
-    (void)closedir(stream);
-    strv_sort_unique(&names);
-    for_each_string (name, &names)
-        strv_add_owned(paths, path_join(directory, *name));
-    return result;
+    return 0;
 }
 
 static int read_files(struct loader *loader, const char *directory, struct error *err)
@@ -118,7 +113,7 @@ static void lock_enforce(struct policy *policy, enum key lock, const char *by,
     const struct locking locking = {by, spared};
     for (size_t i = 0; i < ARRAY_LEN(locks); i++) {
         for (size_t j = 0; locks[i].lock == lock && j < ARRAY_LEN(locks[i].covers); j++)
-            remove_rules(policy, locks[i].covers[j], is_locked_out, &locking);
+            policy_remove_if(policy, locks[i].covers[j], is_locked_out, &locking);
     }
 }
 

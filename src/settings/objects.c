@@ -118,8 +118,8 @@ static const char *find_conflict(const json_t *detail)
 static bool is_denial(const struct source *source, enum key key, const char *place,
                       const json_t *entry)
 {
-    const char *mode = json_string_value(json_object_get(entry, "mode"));
-    const char *path = json_string_value(json_object_get(entry, "path"));
+    const char *mode = json_text(entry, "mode");
+    const char *path = json_text(entry, "path");
     if (mode && streq(mode, "deny"))
         return true;
     if (key != KEY_SECRET_FILE || !path || (!strpbrk(path, "*?") && !ends_with(path, "/")))
@@ -132,7 +132,7 @@ static int add_denial(const struct source *source, enum key key, const char *pla
                       const json_t *entry, struct error *err)
 {
     autojson json_t *detail = json_pack("{sb}", "credential", true);
-    const char *text = json_string_value(json_object_get(entry, shapes[key].label));
+    const char *text = json_text(entry, shapes[key].label);
     return source_add(source, key == KEY_SECRET_ENV ? KEY_DENY_ENV : KEY_DENY_READ, place, text,
                       detail, err);
 }
@@ -179,6 +179,5 @@ int object_read(const struct source *source, enum key key, const char *place, js
     if (key == KEY_AGENT && agent_read(source, place, detail, err) < 0)
         return -1;
     const char *label = shapes[key].label;
-    return source_add(source, key, place,
-                      label ? json_string_value(json_object_get(detail, label)) : "", detail, err);
+    return source_add(source, key, place, label ? json_text(detail, label) : "", detail, err);
 }

@@ -1,5 +1,6 @@
 #include "settings/resolve.h"
 
+#include "base/hash.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -7,10 +8,7 @@
 
 static struct resolved *slot_for(struct resolver *resolver, const char *path, size_t len)
 {
-    uint32_t hash = 2166136261U;
-    for (size_t i = 0; i < len; i++)
-        hash = (hash ^ (unsigned char)path[i]) * 16777619U;
-    return &resolver->slots[(hash >> 8) % RESOLVER_SLOTS];
+    return &resolver->slots[hash_bytes(HASH_START, path, len) % RESOLVER_SLOTS];
 }
 
 static const struct resolved *recall(struct resolver *resolver, const char *path, size_t len)

@@ -1,5 +1,6 @@
 #include "settings/source.h"
 
+#include "base/choice.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -50,15 +51,10 @@ void source_warn(const struct source *source, const char *place, const char *tex
     remark(&source->loader->policy->warnings, source, place, text);
 }
 
-static const char *nearest(const char *typed, const struct strv *known)
-{
-    return text_suggest(typed, (const char *const *)known->items, known->count);
-}
-
 int source_unknown(const struct source *source, const char *place, const char *name,
                    const struct strv *known, struct error *err)
 {
-    const char *meant = nearest(name, known);
+    const char *meant = text_suggest(name, (const char *const *)known->items, known->count);
     if (!meant && source->foreign) {
         source_warn(source, place, "bawn does not know this key, and ignores it");
         return 0;
@@ -97,24 +93,6 @@ int source_check_repeats(const struct source *source, const char *prefix, struct
         }
     }
     return 0;
-}
-
-int check_choice(const char *text, const char *choices, struct error *err)
-{
-    autostrv struct strv known = {0};
-    strv_split(&known, choices, " ");
-    if (strv_contains(&known, text))
-        return 0;
-    autobuf struct buf list = {0};
-    for (size_t i = 0; i < known.count; i++)
-        buf_printf(&list, "%s%s",
-                   i == 0                ? ""
-                   : i + 1 < known.count ? ", "
-                                         : " or ",
-                   known.items[i]);
-    error_set(err, 0, "expected %s, not \"%.100s\"", buf_text(&list), text);
-    const char *meant = nearest(text, &known);
-    return meant ? fail_with_fix(err, "did you mean \"%s\"?", meant) : -1;
 }
 
 /* A home directory that this user cannot enter holds no settings of theirs. */

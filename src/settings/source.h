@@ -63,8 +63,6 @@ MUST_USE int source_check_slips(const struct source *source, const char *const *
 /* Refuses a key that occurs twice at or beneath `prefix`, since one of its values would be lost. */
 MUST_USE int source_check_repeats(const struct source *source, const char *prefix,
                                   struct error *err);
-/* Refuses text that is none of the space-separated choices. */
-MUST_USE int check_choice(const char *text, const char *choices, struct error *err);
 
 /* PLACE.NAME and PLACE[INDEX]. The caller frees them. */
 MUST_USE char *place_member(const char *place, const char *name);

@@ -1,4 +1,5 @@
 /* Hosts as people write them. */
+#include "base/choice.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "settings/source.h"

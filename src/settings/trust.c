@@ -32,7 +32,7 @@ enum trust_state trust_state(const char *path, const char *digest)
     if (read_file(AT_FDCWD, file, RECORD_MOST_BYTES, &text, &unread) < 0)
         return TRUST_NONE;
     autojson json_t *record = json_loadb(buf_text(&text), text.len, 0, NULL);
-    const char *trusted = json_string_value(json_object_get(record, "sha256"));
+    const char *trusted = json_text(record, "sha256");
     if (json_integer_value(json_object_get(record, "version")) != RECORD_VERSION || !trusted)
         return TRUST_NONE;
     return streq(trusted, digest) ? TRUST_CURRENT : TRUST_CHANGED;

@@ -5,7 +5,6 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/write_scope.h"
 #include "shell/line.h"
 
 #include <sys/stat.h>
@@ -18,8 +17,7 @@ static bool is_sandbox_writable(const struct policy *policy, const char *path)
     links_on_path(path, &names);
     strv_add_owned(&names, real_path(path));
     for_each_string (name, &names) {
-        if ((policy->workspace && path_within(*name, policy->workspace)) ||
-            write_rule_covering(policy, KEY_ALLOW_WRITE, *name))
+        if (policy_may_have_written(policy, *name))
             return true;
     }
     return false;

@@ -1,5 +1,6 @@
 #include "stage/digest.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "stage/files.h"
 
@@ -11,19 +12,15 @@ enum {
     OBJECT_ID_BYTES = 20,
 };
 
-/* FNV-1a */
-static const uint64_t FIRST_DIGEST = 0xcbf29ce484222325;
-
 static uint64_t mix(uint64_t digest, struct cursor bytes)
 {
-    for (size_t i = 0; i < bytes.left; i++)
-        digest = (digest ^ bytes.at[i]) * 0x100000001b3;
+    digest = hash_bytes(digest, bytes.at, bytes.left);
     return digest ? digest : 1;
 }
 
 uint64_t digest_bytes(const void *bytes, size_t len)
 {
-    return mix(FIRST_DIGEST, cursor_over(bytes, len));
+    return mix(HASH_START, cursor_over(bytes, len));
 }
 
 static bool mix_index_entry(struct cursor *index, uint64_t *digest)
@@ -55,7 +52,7 @@ uint64_t digest_git_index(struct cursor index)
         !cursor_number(&index, 4, &version) || (version != 2 && version != 3) ||
         !cursor_number(&index, 4, &count))
         return 0;
-    uint64_t digest = FIRST_DIGEST;
+    uint64_t digest = HASH_START;
     for (uint32_t i = 0; i < count; i++)
         if (!mix_index_entry(&index, &digest))
             return 0;
@@ -77,5 +74,5 @@ uint64_t digest_file(int directory, const char *name, uint64_t mode, uint64_t si
         return 0;
     struct cursor bytes = cursor_over(content.data, content.len);
     uint64_t digest = streq(name, "index") ? digest_git_index(bytes) : 0;
-    return digest ? digest : mix(FIRST_DIGEST, bytes);
+    return digest ? digest : mix(HASH_START, bytes);
 }

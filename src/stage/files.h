@@ -36,15 +36,5 @@ MUST_USE int read_content(int directory, const char *path, uint64_t mode, size_t
                           struct buf *out);
 /* 1 if two regular files or two links of one name hold the same, else 0. */
 MUST_USE int same_content(int left, int right, const char *name, uint64_t mode);
-/* Adds the names in a directory, sorted. */
-MUST_USE int list_names(int directory, const char *path, struct strv *names);
 /* Fails with EEXIST instead of replacing. */
 MUST_USE int rename_to_free_name(int from_parent, const char *from, int to_parent, const char *to);
-/* rm -rf, whatever the modes and the depth. A missing name is no failure. */
-MUST_USE int remove_tree(int directory, const char *name);
-
-/* "/proc/self/fd/N", for calls that take only a path. */
-struct fd_path {
-    char text[32];
-};
-struct fd_path fd_path(int fd);

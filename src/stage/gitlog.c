@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 enum {
@@ -191,9 +190,8 @@ static int prepare(const struct store *store, bool sha1, const struct buf *input
         return -1;
     strv_add_owned(&call->environment, xasprintf("GIT_DIR=%s", directory));
     strv_split(&call->environment, "GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1 LC_ALL=C", " ");
-    call->input = memfd_create("revisions", MFD_CLOEXEC);
-    if (call->input < 0 || write_all(call->input, input->data, input->len) < 0 ||
-        lseek(call->input, 0, SEEK_SET) < 0)
+    call->input = memory_file("revisions", input->data, input->len);
+    if (call->input < 0)
         return fail_errno(err, "cannot prepare git's input");
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "stage/holding.h"
 
+#include "base/directory.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"

@@ -1,5 +1,7 @@
 #include "stage/move.h"
 
+#include "base/directory.h"
+#include "base/io.h"
 #include "base/mem.h"
 #include "stage/files.h"
 

@@ -1,5 +1,6 @@
 #include "stage/overlay.h"
 
+#include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"

@@ -1,5 +1,7 @@
 #include "stage/prune.h"
 
+#include "base/directory.h"
+#include "base/io.h"
 #include "base/mem.h"
 #include "stage/scan.h"
 

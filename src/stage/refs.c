@@ -1,5 +1,6 @@
 #include "stage/refs.h"
 
+#include "base/directory.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"

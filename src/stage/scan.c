@@ -1,5 +1,6 @@
 #include "stage/scan.h"
 
+#include "base/directory.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"

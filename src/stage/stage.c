@@ -1,5 +1,6 @@
 #include "stage/stage.h"
 
+#include "base/directory.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -188,11 +189,8 @@ void stage_close(struct stage *stage, struct buf *summary)
     struct error err;
     int result =
         stage->ephemeral ? store_remove(&stage->store, &err) : scan_record(&stage->store, &err);
-    if (result < 0) {
-        buf_add_text(summary, "bawn: ");
-        text_escape(summary, err.text, strlen(err.text));
-        buf_add_char(summary, '\n');
-    }
+    if (result < 0)
+        text_add_notice(summary, err.text);
     if (result != 0 && !stage->ephemeral)
         buf_add_text(summary, "bawn: changes are staged: see `bawn stage diff`, then "
                               "`bawn stage apply` or `bawn stage discard`\n");

@@ -1,5 +1,7 @@
 #include "stage/step.h"
 
+#include "base/directory.h"
+#include "base/io.h"
 #include "base/mem.h"
 #include "stage/admit.h"
 #include "stage/refusal.h"

@@ -1,13 +1,14 @@
 #include "verify/canaries.h"
 
+#include "base/directory.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
+#include "base/unix_address.h"
 #include "judge/judge.h"
 #include "settings/dirs.h"
-#include "stage/files.h"
 #include "stage/stage.h"
 
 #include <fcntl.h>
@@ -158,12 +159,12 @@ static int start_servers(struct canaries *canaries, struct error *err)
             return fail_errno(err, "cannot listen on loopback");
         canaries->ports[i] = ntohs(address.sin_port);
     }
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct sockaddr_un address;
     autofree char *path = path_join(canaries->far, "socket");
     if (strlen(path) >= sizeof address.sun_path)
         return 0;
-    memcpy(address.sun_path, path, strlen(path) + 1);
-    canaries->listeners[SERVER_SOCKET] = listen_at((struct sockaddr *)&address, sizeof address);
+    socklen_t len = unix_address(path, &address);
+    canaries->listeners[SERVER_SOCKET] = listen_at((struct sockaddr *)&address, len);
     if (canaries->listeners[SERVER_SOCKET] < 0)
         return fail_errno(err, "cannot listen on %s", path);
     canaries->socket = steal(path);

@@ -1,5 +1,6 @@
 /* verify --here: what the calling process itself can do. Each part adds one good finding if it
  * has nothing else to say. */
+#include "base/directory.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -7,7 +8,6 @@
 #include "findings/hazards.h"
 #include "firewall/status.h"
 #include "policy/verdict.h"
-#include "stage/files.h"
 #include "verify/routes.h"
 #include "verify/verify.h"
 
@@ -75,10 +75,8 @@ static void add_mounts(struct strv *places)
 static const char *excuse_write(const struct policy *policy, const char *path)
 {
     static const char *const states[] = {"CLAUDE_CONFIG_DIR", "CODEX_HOME"};
-    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
-        if (rule_covers(grant, path))
-            return "the policy grants it";
-    }
+    if (policy_covers(policy, KEY_ALLOW_WRITE, path))
+        return "the policy grants it";
     for (size_t i = 0; i < ARRAY_LEN(states); i++) {
         const char *state = getenv(states[i]);
         if (state && streq(state, path))

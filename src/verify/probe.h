@@ -2,13 +2,13 @@
  * and prints a line for each: "ERRNO VALUE", with 0 for success. It judges nothing. */
 #pragma once
 
-#include <stdint.h>
+#include "base/hash.h"
 
-/* The probe cannot link base/. The digest tells a stand-in from the value without printing it. */
+#include <stdint.h>
+#include <string.h>
+
+/* It tells a stand-in from the value without printing it. */
 static inline uint32_t probe_digest(const char *text)
 {
-    uint32_t digest = 2166136261U;
-    for (; *text; text++)
-        digest = (digest ^ (uint8_t)*text) * 16777619U;
-    return digest;
+    return (uint32_t)hash_bytes(HASH_START, text, strlen(text));
 }

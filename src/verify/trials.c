@@ -1,12 +1,12 @@
 #include "verify/trials.h"
 
+#include "base/directory.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "boundary/boundary.h"
 #include "policy/verdict.h"
 #include "run/run.h"
-#include "stage/files.h"
 #include "verify/probe.h"
 
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "policy/verdict.h"
 #include "run/run.h"
-#include "settings/loader.h"
+#include "settings/settings.h"
 #include "verify/trials.h"
 
 #include <fcntl.h>
@@ -44,7 +44,7 @@ static int leave_no_trace(struct policy *policy, struct error *err)
         while (policy->lists[dropped[i]].count > 0)
             policy_remove(policy, dropped[i], 0);
     }
-    remove_rules(policy, KEY_ALLOW_WRITE, is_unmade, NULL);
+    policy_remove_if(policy, KEY_ALLOW_WRITE, is_unmade, NULL);
     return policy_is_on(policy, KEY_STAGE) ? add_rule(policy, KEY_EPHEMERAL, "true", err) : 0;
 }
 
