@@ -83,7 +83,7 @@ static enum walk_step audit_entry(void *context, const struct judge_end *entry, 
     }
     if (hearing_refused(hearing))
         return WALK_STOP;
-    return role == GIT_HOOKS ? WALK_INTO : WALK_PAST;
+    return role == GIT_HOOKS || role == GIT_REMOTES ? WALK_INTO : WALK_PAST;
 }
 
 void audit_git_dir(struct hearing *hearing, const struct judge_end *directory, const char *to)

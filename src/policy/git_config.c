@@ -3,6 +3,7 @@
 #include "base/buf.h"
 #include "base/cursor.h"
 #include "base/mem.h"
+#include "base/text.h"
 
 enum {
     /* Every key repeats its section, so a small file could otherwise fill the memory. */
@@ -80,39 +81,59 @@ static bool read_section(struct reader *reader, struct buf *section)
     return section->len > 0;
 }
 
-static bool read_escape(struct reader *reader, struct buf *value)
+struct value {
+    struct buf text;
+    struct buf older;
+    size_t trailing_spaces;
+};
+
+static void value_free(struct value *value)
+{
+    buf_free(&value->text);
+    buf_free(&value->older);
+}
+
+static void add_to_value(struct value *value, char c, bool unquoted_space)
+{
+    buf_add_char(&value->text, c);
+    buf_add_char(&value->older, (char)(unquoted_space ? ' ' : c));
+    value->trailing_spaces += unquoted_space;
+}
+
+static bool read_escape(struct reader *reader, struct value *value)
 {
     static const char written[] = "tbn\\\"";
     static const char meant[] = "\t\b\n\\\"";
     char c = next(reader);
-    const char *found = strchr(written, c);
+    const char *found = c ? strchr(written, c) : NULL;
     if (found)
-        buf_add_char(value, meant[found - written]);
+        add_to_value(value, meant[found - written], false);
     return found || c == '\n';
 }
 
-static bool read_value(struct reader *reader, struct buf *value)
+static bool read_value(struct reader *reader, struct value *value)
 {
     bool quoted = false;
     bool comment = false;
-    size_t spaces = 0;
     for (char c = next(reader); c != '\n'; c = next(reader)) {
         comment = comment || (!quoted && (c == ';' || c == '#'));
         if (comment)
             continue;
         if (!quoted && is_space(c)) {
-            spaces += value->len > 0;
+            if (value->text.len > 0)
+                add_to_value(value, c, true);
             continue;
         }
-        for (; spaces > 0; spaces--)
-            buf_add_char(value, ' ');
+        value->trailing_spaces = 0;
         if (c == '"')
             quoted = !quoted;
         else if (c != '\\')
-            buf_add_char(value, c);
+            add_to_value(value, c, false);
         else if (!read_escape(reader, value))
             return false;
     }
+    buf_truncate(&value->text, value->text.len - value->trailing_spaces);
+    buf_truncate(&value->older, value->text.len);
     return !quoted;
 }
 
@@ -120,7 +141,7 @@ static bool read_entry(struct reader *reader, char c, const struct buf *section,
                        struct git_config *config)
 {
     autobuf struct buf key = {0};
-    autobuf struct buf value = {0};
+    __attribute__((cleanup(value_free))) struct value value = {0};
     if (section->len > 0)
         buf_printf(&key, "%s.", section->data);
     for (; is_key_char(c); c = next(reader))
@@ -130,15 +151,19 @@ static bool read_entry(struct reader *reader, char c, const struct buf *section,
     if (c != '\n' && (c != '=' || !read_value(reader, &value)))
         return false;
     config->entries = array_grow(config->entries, config->count, sizeof *config->entries);
-    config->entries[config->count++] = (struct git_entry){
-        .key = xstrdup(buf_text(&key)), .value = c == '=' ? xstrdup(buf_text(&value)) : NULL};
+    const char *text = buf_text(&value.text);
+    const char *older = buf_text(&value.older);
+    config->entries[config->count++] =
+        (struct git_entry){.key = xstrdup(buf_text(&key)),
+                           .value = c == '=' ? xstrdup(text) : NULL,
+                           .older_value = streq(text, older) ? NULL : xstrdup(older)};
     return true;
 }
 
 bool git_config_parse(const char *bytes, size_t len, struct git_config *config)
 {
     static const char mark[] = "\xef\xbb\xbf";
-    if (len > GIT_CONFIG_MOST_BYTES || (len > 0 && memchr(bytes, '\0', len)))
+    if (len > GIT_CONFIG_MOST_BYTES)
         return false;
     size_t skip = len >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
     struct reader reader = {.rest = cursor_over(skip ? bytes + skip : bytes, len - skip)};
@@ -160,7 +185,7 @@ bool git_config_parse(const char *bytes, size_t len, struct git_config *config)
                 return false;
         }
     }
-    return true;
+    return len == 0 || !memchr(bytes, '\0', len);
 }
 
 void git_config_free(struct git_config *config)
@@ -168,6 +193,7 @@ void git_config_free(struct git_config *config)
     for (size_t i = 0; i < config->count; i++) {
         free(config->entries[i].key);
         free(config->entries[i].value);
+        free(config->entries[i].older_value);
     }
     free(config->entries);
     *config = (struct git_config){0};

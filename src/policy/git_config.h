@@ -13,6 +13,9 @@ enum {
 struct git_entry {
     char *key;   /* as `git config --list` spells it: section[.subsection].name */
     char *value; /* NULL for a key without "=" */
+    /* NULL, or the value as older versions read it: they turn an unquoted tab or CR into a space.
+     */
+    char *older_value;
 };
 
 /* Zero-initialise it. */
@@ -22,7 +25,7 @@ struct git_config {
 };
 
 /* False for what git rejects, and for a NUL byte or an absurd size, which git tolerates. The
- * entries before the fault are kept. */
+ * entries that git would use are kept all the same, up to a fault. */
 MUST_USE bool git_config_parse(const char *bytes, size_t len, struct git_config *config);
 void git_config_free(struct git_config *config);
 

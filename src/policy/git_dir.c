@@ -48,6 +48,8 @@ enum git_role git_role_of(const char *relative)
         enum git_role role;
     } roles[] = {
         {"hooks", GIT_HOOKS},
+        {"remotes", GIT_REMOTES},
+        {"branches", GIT_REMOTES},
         {"config", GIT_CONFIG},
         {"config.worktree", GIT_CONFIG},
         {"commondir", GIT_COMMONDIR},
@@ -59,6 +61,9 @@ enum git_role git_role_of(const char *relative)
     };
     if (starts_with(relative, "hooks/"))
         return hook_role(relative + strlen("hooks/"));
+    if ((starts_with(relative, "remotes/") || starts_with(relative, "branches/")) &&
+        strchr(relative, '/') == strrchr(relative, '/'))
+        return GIT_REMOTE;
     for (size_t i = 0; i < ARRAY_LEN(roles); i++) {
         if (streq(relative, roles[i].name))
             return roles[i].role;

@@ -25,6 +25,8 @@ enum git_role {
     GIT_ORDINARY,
     GIT_HOOKS,    /* the directory */
     GIT_HOOK,     /* anything in it but samples and the next */
+    GIT_REMOTES,  /* `remotes` or `branches`, whose files define remotes as the config does */
+    GIT_REMOTE,   /* one of those files */
     GIT_TODO,     /* what a paused rebase or cherry-pick goes on with, or its directory */
     GIT_LFS_HOOK, /* this one and those below are judged by their content */
     GIT_CONFIG,

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/protected.h"
 
 enum value_kind {
     ANY_VALUE,
@@ -33,7 +34,8 @@ static const struct harmless harmless_keys[] = {
     {"core", "editor", LISTED_VALUE, "true|:"},
     {"core", "pager", LISTED_VALUE, "cat"},
     {"merge.ours", "driver", LISTED_VALUE, "true"},
-    {"extensions", "objectformat|worktreeconfig|relativeworktrees|preciousobjects", ANY_VALUE,
+    {"extensions",
+     "objectformat|compatobjectformat|worktreeconfig|relativeworktrees|preciousobjects", ANY_VALUE,
      NULL},
     {"extensions", "refstorage", LISTED_VALUE, "files|reftable"},
     {"extensions", "partialclone", URL_VALUE, NULL},
@@ -51,7 +53,9 @@ static const struct harmless harmless_keys[] = {
     {"branch", "autosetupmerge|autosetuprebase|sort", ANY_VALUE, NULL},
     {"branch.*", "remote|pushremote", URL_VALUE, NULL},
     {"branch.*", "merge|rebase|description|gh-merge-base|vscode-merge-base", ANY_VALUE, NULL},
-    {"submodule", "active|recurse|fetchjobs", ANY_VALUE, NULL},
+    {"submodule",
+     "active|recurse|fetchjobs|alternatelocation|alternateerrorstrategy|propagatebranches",
+     ANY_VALUE, NULL},
     {"submodule.*", "url", URL_VALUE, NULL},
     {"submodule.*", "active|branch|ignore|shallow|fetchrecursesubmodules", ANY_VALUE, NULL},
     {"submodule.*", "update", LISTED_VALUE, "checkout|rebase|merge|none"},
@@ -135,7 +139,19 @@ static bool url_runs_nothing(const char *url)
            url[scheme + strlen("://")] != '-';
 }
 
-/* git checks files out wherever this points. Only a submodule needs it. */
+/* git takes a remote's name for its URL if it has none, and `git fetch --all` passes the name to
+ * another git, which reads one that starts with a dash as an option. */
+static bool remote_name_runs_nothing(const char *key, const char *last_dot)
+{
+    size_t start = strlen("remote.");
+    if (!starts_with(key, "remote.") || last_dot < key + start)
+        return true;
+    autofree char *name = xstrndup(key + start, (size_t)(last_dot - key) - start);
+    return url_runs_nothing(name);
+}
+
+/* git checks files out wherever this points. Only a submodule needs it. A ".." after a name would
+ * depend on whether that name is a link. */
 static bool work_tree_stays_inside(const struct policy *policy, const char *git_dir,
                                    const char *value)
 {
@@ -143,6 +159,12 @@ static bool work_tree_stays_inside(const struct policy *policy, const char *git_
         return false;
     autofree char *tree = path_join(git_dir, value);
     path_clean(tree);
+    while (starts_with(value, "../"))
+        value += strlen("../");
+    autofree char *names = xasprintf("/%s/", value);
+    autofree char *folded = protected_fold(tree);
+    if (strstr(names, "/../") || strstr(folded, "/.git/") || ends_with(folded, "/.git"))
+        return false;
     for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
         if (rule_covers(rule, tree))
             return true;
@@ -163,7 +185,9 @@ static bool is_harmless(const struct policy *policy, const char *git_dir,
 {
     const char *dot = strrchr(entry->key, '.');
     const char *value = entry->value ? entry->value : "true";
-    for (size_t i = 0; dot && i < ARRAY_LEN(harmless_keys); i++) {
+    if (!dot || !remote_name_runs_nothing(entry->key, dot))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(harmless_keys); i++) {
         const struct harmless *row = &harmless_keys[i];
         if (!section_matches(row->section, entry->key, (size_t)(dot - entry->key)) ||
             (row->names && !among(row->names, dot + 1, strlen(dot + 1))))
@@ -193,12 +217,15 @@ static const struct git_entry *next_risky(const struct policy *policy, const cha
     return NULL;
 }
 
+static bool same_value(const char *left, const char *right)
+{
+    return left && right ? streq(left, right) : left == right;
+}
+
 static bool same_entry(const struct git_entry *left, const struct git_entry *right)
 {
-    if (!streq(left->key, right->key))
-        return false;
-    return left->value && right->value ? streq(left->value, right->value)
-                                       : left->value == right->value;
+    return streq(left->key, right->key) && same_value(left->value, right->value) &&
+           same_value(left->older_value, right->older_value);
 }
 
 static bool holds(const struct git_config *config, const struct git_entry *entry)

@@ -69,6 +69,16 @@ static const char *removal_fault(const struct write_facts *facts, bool own,
     return "the workspace's repository keeps its hooks and config";
 }
 
+/* Today's git only reads these, and makes their directory at most. */
+static const char *remote_file_fault(const struct write_facts *facts, struct write_verdict *result)
+{
+    if (facts->kind == WRITE_REMOVE || facts->kind == WRITE_METADATA ||
+        (facts->kind == WRITE_MKDIR && !facts->moved))
+        return NULL;
+    result->verdict.hint = "use `git remote add`";
+    return "git takes a remote's URL from this file, and a URL can name a program";
+}
+
 const char *git_write_fault(const struct policy *policy, const struct write_facts *facts, bool own,
                             struct write_verdict *result)
 {
@@ -76,6 +86,8 @@ const char *git_write_fault(const struct policy *policy, const struct write_fact
     enum git_role role = facts->role;
     if (role == GIT_ORDINARY || role == GIT_TODO)
         return NULL;
+    if (role == GIT_REMOTES || role == GIT_REMOTE)
+        return remote_file_fault(facts, result);
     if (kind == WRITE_REMOVE)
         return removal_fault(facts, own, result);
     result->by_content = kind == WRITE_OPEN && git_role_has_content(role);

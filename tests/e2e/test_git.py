@@ -305,3 +305,16 @@ def test_a_program_can_be_turned_off_but_not_named(bawn):
              "git config --add safe.directory '*'; git config diff.submodule log": True}
     assert outcomes(bawn, list(steps)) == steps
     assert "./x" not in bawn.host("git", "config", "--list").stdout
+
+
+def test_a_remote_cannot_name_a_program_by_its_name_or_in_a_file(bawn, committed, workspace):
+    steps = {"git clone -q --bare . r.git; git remote add origin r.git; git fetch --all": True,
+             "git config 'remote.--upload-pack=touch planted;.url' r.git": False,
+             "git config remote.helper::x.fetch a:b": False,
+             "mkdir -p .git/remotes .git/branches d/remotes; echo x > d/remotes/up": True,
+             "echo 'URL: helper::x' > .git/remotes/up": False,
+             "echo helper::x > .git/branches/up": False,
+             "rmdir .git/remotes; mv d/remotes .git": False, SHAPE.format("d"): False}
+    assert outcomes(bawn, list(steps)) == steps
+    bawn.host("git", "fetch", "--all").check()
+    assert not (workspace / "planted").exists() and not list(workspace.glob(".git/*/up"))

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "policy/policy.h"
 
 #include <stdio.h>
@@ -48,4 +49,12 @@ static inline struct policy test_policy(void)
                             .start = xstrdup("/home/u/work")};
     add_rule_at(&policy, LAYER_DEFAULT, KEY_ALLOW_WRITE, policy.workspace);
     return policy;
+}
+
+/* The rounds of a seeded test: the usual number, times $BAWN_TEST_SCALE for a long run. */
+static inline int scaled_rounds(int usual)
+{
+    const char *text = getenv("BAWN_TEST_SCALE");
+    uint64_t scale = 1;
+    return text && parse_uint(text, 1000, &scale) ? usual * (int)scale : usual;
 }

@@ -36,12 +36,13 @@ static bool list_with_git(const struct buf *text, struct buf *listing)
 }
 
 /* Versions of git differ in whether an unquoted tab or CR within a value becomes a space. */
-static void level_spaces(struct buf *listing)
+static bool git_is_older(void)
 {
-    for (size_t i = 0; i < listing->len; i++) {
-        if (listing->data[i] == '\t' || listing->data[i] == '\r')
-            listing->data[i] = ' ';
-    }
+    autobuf struct buf text = {0};
+    autobuf struct buf listing = {0};
+    buf_add_text(&text, "[a]b=c\td");
+    assert_true(list_with_git(&text, &listing));
+    return !strchr(buf_text(&listing), '\t');
 }
 
 static void test_the_parser_agrees_with_git(void **state)
@@ -80,10 +81,9 @@ static void test_the_parser_agrees_with_git(void **state)
                                          "\n"};
     unsigned seed = 1;
     int accepted = 0;
-    enum {
-        CASES = 500
-    };
-    for (int round = 0; round < CASES; round++) {
+    int cases = scaled_rounds(500);
+    bool older = git_is_older();
+    for (int round = 0; round < cases; round++) {
         autobuf struct buf text = {0};
         buf_add_text(&text, round % 10 ? "[s]\nk=" : "\xef\xbb\xbf");
         for (int count = rand_r(&seed) % 10; count >= 0; count--)
@@ -93,21 +93,19 @@ static void test_the_parser_agrees_with_git(void **state)
         autogitconfig struct git_config config = {0};
         bool valid = git_config_parse(text.data, text.len, &config);
         for (size_t i = 0; i < config.count; i++) {
-            const char *value = config.entries[i].value;
-            buf_printf(&listing, "%s%s%s", config.entries[i].key, value ? "\n" : "",
-                       value ? value : "");
+            const struct git_entry *entry = &config.entries[i];
+            const char *value = older && entry->older_value ? entry->older_value : entry->value;
+            buf_printf(&listing, "%s%s%s", entry->key, value ? "\n" : "", value ? value : "");
             buf_add_char(&listing, '\0');
         }
         bool agrees = list_with_git(&text, &expected) == valid;
-        level_spaces(&expected);
-        level_spaces(&listing);
         if (!agrees ||
             (valid && (expected.len != listing.len ||
                        memcmp(buf_text(&expected), buf_text(&listing), listing.len) != 0)))
             fail_msg("git reads this differently: %s", text.data);
         accepted += valid;
     }
-    assert_in_range(accepted, CASES / 4, CASES - CASES / 10);
+    assert_in_range(accepted, cases / 4, cases - cases / 10);
 }
 
 static void test_a_nul_byte_is_refused(void **state)
@@ -116,6 +114,18 @@ static void test_a_nul_byte_is_refused(void **state)
     static const char text[] = "[user]\nname=a\0b\n";
     autogitconfig struct git_config config = {0};
     assert_false(git_config_parse(text, sizeof text - 1, &config));
+    assert_int_equal(config.count, 1);
+    assert_string_equal(config.entries[0].value, "a");
+}
+
+static void test_inner_white_space_has_two_readings(void **state)
+{
+    (void)state;
+    static const char text[] = "[a]b=\tc\t\"\t\"d\t# e";
+    autogitconfig struct git_config config = {0};
+    assert_true(git_config_parse(text, strlen(text), &config));
+    assert_string_equal(config.entries[0].value, "c\t\td");
+    assert_string_equal(config.entries[0].older_value, "c \td");
 }
 
 static void test_changes(void **state)
@@ -146,6 +156,13 @@ static void test_changes(void **state)
         {"", "[filter \"lfs\"]clean=\"git-lfs clean -- %f; x\"", "filter.lfs.clean"},
         {"", "[filter \"other\"]clean=git-lfs clean -- %f", "filter.other.clean"},
         {"", "[core]worktree=../../../..", "core.worktree"},
+        {"", "[core]worktree=../../hooks", "core.worktree"},
+        {"", "[core]worktree=../../../link/../s", "core.worktree"},
+        {"", "[remote \"--upload-pack=x\"]url=../a", "remote.--upload-pack=x.url"},
+        {"", "[remote \"helper::x\"]promisor", "remote.helper::x.promisor"},
+        {"", "[remote \"https://h.test/a\"]promisor\n[remote]pushdefault=o", NULL},
+        {"[core]hookspath=a b", "[core]hookspath=a\tb", "core.hookspath"},
+        {"[core]hookspath=a\\tb", "[core]hookspath=a\tb", "core.hookspath"},
         {"[core]pager=less", "[core]pager=more", "core.pager"},
         {"[protocol]allow=never\n[core]pager=a", "[core]pager=a", "protocol.allow"},
         {"[core]pager=a\npager=b", "[core]pager=b\npager=a", "core.pager"},
@@ -189,6 +206,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_parser_agrees_with_git),
         cmocka_unit_test(test_a_nul_byte_is_refused),
+        cmocka_unit_test(test_inner_white_space_has_two_readings),
         cmocka_unit_test(test_changes),
         cmocka_unit_test(test_stock_hooks),
     };
