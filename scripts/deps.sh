@@ -59,7 +59,8 @@ install_packages() {
     say "installing ${missing[*]}"
     # One unreachable source fails the update, though the others may have all that is needed.
     as_root apt-get update -qq >&2 </dev/null || say "going on with the package lists as they are"
-    quietly install_without_services "${missing[@]}"
+    (quietly install_without_services "${missing[@]}") ||
+        die "have root run this, then try again: apt-get install --no-install-recommends ${missing[*]}"
 }
 
 # Each conda package has a prefix of its own, so that their dependencies cannot conflict.
