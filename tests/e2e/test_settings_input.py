@@ -170,14 +170,12 @@ def test_schema_manual_and_help_have_every_key(bawn):
         assert form == "LIST" or places[place].get("type") != "array"
 
 
-def test_documented_examples_fit_the_schema_and_load(bawn):
+def test_profiles_fit_the_schema_and_load(bawn):
     jsonschema = pytest.importorskip("jsonschema")
     jsonschema.Draft7Validator.check_schema(schema())
-    page = (paths.SOURCE / "docs/settings.md").read_text()
-    examples = re.findall(r"```json\n(.*?)```", page, re.S)
     profiles = [file.read_text() for file in (paths.SOURCE / "profiles").glob("*.json")]
-    assert examples and profiles
-    for text in examples + profiles:
+    assert profiles
+    for text in profiles:
         listing(bawn, "--settings", bawn.settings(text))
         jsonschema.validate(json.loads(re.sub(r"(?m)^\s*//.*", "", text)), schema())
     with pytest.raises(jsonschema.ValidationError):

@@ -5,7 +5,7 @@ from email.parser import BytesHeaderParser
 from pathlib import Path
 
 from . import tools
-from .http import Request, Response
+from .http import Handler, Request, Response
 from .network import Network, Server
 from .user import User
 
@@ -30,7 +30,7 @@ def bare_repository(user: User, name: str, files: dict[str, str]) -> Path:
     return bare
 
 
-def git_over_https(user: User, network: Network, name: str) -> Server:
+def git_handler(user: User) -> Handler:
     """Serves every `bare_repository` at /NAME.git, for fetch and push."""
     def handle(request: Request) -> Response:
         path, _, query = request.path.partition("?")
@@ -43,7 +43,11 @@ def git_over_https(user: User, network: Network, name: str) -> Server:
         headers = dict(BytesHeaderParser().parsebytes(head))
         return Response(body, int(headers.pop("Status", "200")[:3]), headers)
 
-    return network.https(name, handle)
+    return handle
+
+
+def git_over_https(user: User, network: Network, name: str) -> Server:
+    return network.https(name, git_handler(user))
 
 
 def ssh_server(user: User, network: Network, name: str) -> None:
