@@ -11,7 +11,6 @@
 enum {
     DER_INTEGER = 0x02,
     DER_BITS = 0x03,
-    DER_OCTETS = 0x04,
     DER_UTF8 = 0x0c,
     DER_UTC_TIME = 0x17,
     DER_GENERAL_TIME = 0x18,
@@ -134,7 +133,7 @@ static void der_add_unsigned_part(struct buf *der, struct cursor point)
     der_wrap(der, start, DER_SEQUENCE);
 }
 
-/* Draws a uniform scalar by rejection, and leaves its multiple of the generator in curve->point. */
+/* Draws a uniform scalar by rejection. */
 static bool draw(const struct curve *curve, BIGNUM *scalar)
 {
     uint8_t bytes[SCALAR_BYTES];
@@ -146,26 +145,42 @@ static bool draw(const struct curve *curve, BIGNUM *scalar)
              (BN_is_zero(scalar) || BN_cmp(scalar, EC_GROUP_get0_order(curve->group)) >= 0));
     explicit_bzero(bytes, sizeof bytes);
     BN_set_flags(scalar, BN_FLG_CONSTTIME);
-    return drawn && EC_POINT_mul(curve->group, curve->point, scalar, NULL, NULL, curve->scratch);
+    return drawn;
 }
 
-/* ECDSA: r = x(kG), s = (hash + r * key) / k. It runs once, before the command exists, and OpenSSL
- * checks the result before the authority is used. */
+/* Also leaves that multiple of the generator in curve->point. */
+static bool draw_with_point(const struct curve *curve, BIGNUM *scalar)
+{
+    return draw(curve, scalar) &&
+           EC_POINT_mul(curve->group, curve->point, scalar, NULL, NULL, curve->scratch);
+}
+
+/* ECDSA: r = x(kG), s = (hash + r * key) / k. These operations do not take constant time, so both
+ * sides of the division are first multiplied by a random number. It runs once, before the command
+ * exists, and OpenSSL checks the result before the authority is used. */
 static bool der_add_signature(struct buf *der, const struct curve *curve, const BIGNUM *key,
                               const uint8_t hash[SHA256_BYTES])
 {
     const BIGNUM *order = EC_GROUP_get0_order(curve->group);
     BN_CTX *scratch = curve->scratch;
     BIGNUM *nonce = BN_CTX_get(scratch);
+    BIGNUM *blind = BN_CTX_get(scratch);
     BIGNUM *inverse = BN_CTX_get(scratch);
     BIGNUM *message = BN_CTX_get(scratch);
     BIGNUM *r = BN_CTX_get(scratch);
     BIGNUM *s = BN_CTX_get(scratch);
-    if (!s || !draw(curve, nonce) || !BN_bin2bn(hash, SHA256_BYTES, message) ||
+    if (!s || !draw(curve, blind) || !draw_with_point(curve, nonce) ||
         !EC_POINT_get_affine_coordinates(curve->group, curve->point, r, NULL, scratch) ||
-        !BN_nnmod(r, r, order, scratch) || !BN_mod_inverse(inverse, nonce, order, scratch) ||
-        !BN_mod_mul(s, r, key, order, scratch) || !BN_mod_add(s, s, message, order, scratch) ||
-        !BN_mod_mul(s, s, inverse, order, scratch))
+        !BN_nnmod(r, r, order, scratch) || BN_is_zero(r))
+        return false;
+    if (!BN_bin2bn(hash, SHA256_BYTES, message) ||
+        !BN_mod_mul(message, message, blind, order, scratch) ||
+        !BN_mod_mul(s, key, blind, order, scratch) || !BN_mod_mul(s, s, r, order, scratch) ||
+        !BN_mod_add(s, s, message, order, scratch))
+        return false;
+    if (!BN_mod_mul(nonce, nonce, blind, order, scratch) ||
+        !BN_mod_inverse(inverse, nonce, order, scratch) ||
+        !BN_mod_mul(s, s, inverse, order, scratch) || BN_is_zero(s))
         return false;
     size_t start = der->len;
     buf_add_char(der, '\0'); /* no unused bits */
@@ -180,7 +195,7 @@ static bool make(const struct curve *curve, struct buf *der, struct secret **key
 {
     BIGNUM *scalar = BN_CTX_get(curve->scratch);
     uint8_t point[POINT_BYTES];
-    if (!scalar || !draw(curve, scalar) ||
+    if (!scalar || !draw_with_point(curve, scalar) ||
         EC_POINT_point2oct(curve->group, curve->point, POINT_CONVERSION_UNCOMPRESSED, point,
                            sizeof point, curve->scratch) != sizeof point)
         return false;
