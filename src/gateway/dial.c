@@ -61,21 +61,19 @@ static void succeed(struct dial *dial)
 /* The reason is "WHAT: WHY", and names the upstream proxy if there is one. */
 static void give_up(struct dial *dial, enum refusal_kind kind, const char *what, const char *why)
 {
-    autofree char *target = conn_target(dial->conn);
     autobuf struct buf reason = {0};
     if (dial->route)
         buf_printf(&reason, "upstream proxy %s: ", dial->route->label);
     buf_printf(&reason, "%s%s%s", what, why ? ": " : "", why ? why : "");
     struct dialled result = {.fd = -1};
-    refusal_fail(dial->conn->gateway, &result.refusal, kind, "connect", target, reason.data);
+    refusal_fail_conn(dial->conn, &result.refusal, kind, reason.data);
     finish(dial, &result);
 }
 
 static void deny(struct dial *dial, const struct verdict *verdict)
 {
-    autofree char *target = conn_target(dial->conn);
     struct dialled result = {.fd = -1};
-    refusal_deny(dial->conn->gateway, &result.refusal, REFUSAL_RULE, "connect", target, verdict);
+    refusal_deny_conn(dial->conn, &result.refusal, REFUSAL_RULE, verdict);
     finish(dial, &result);
 }
 

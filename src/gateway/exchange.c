@@ -145,7 +145,7 @@ void exchange_lose(struct exchange *exchange, enum exchange_loss loss, const cha
     }
 }
 
-void exchange_answer(struct exchange *exchange, int status, const struct refusal *refusal)
+void exchange_refuse(struct exchange *exchange, const struct refusal *refusal)
 {
     end_server_side(exchange);
     if (exchange->to_client.state != FLOW_OPEN)
@@ -155,15 +155,8 @@ void exchange_answer(struct exchange *exchange, int status, const struct refusal
         return;
     }
     autobuf struct buf body = {0};
-    refusal_body(refusal, &body);
-    struct http_response head = {.status = status};
+    struct http_response head = refusal_response(refusal, &body);
     head.has_body = !streq(exchange->request.method, "HEAD");
-    if (refusal_code(refusal))
-        http_fields_add(&head.fields, "X-Proxy-Error", refusal_code(refusal));
-    if (refusal->mark)
-        http_fields_add(&head.fields, "X-Deny-Reason", refusal->mark);
-    http_fields_add(&head.fields, "Content-Type", "text/plain; charset=utf-8");
-    http_set_content_length(&head.fields, (int64_t)body.len);
     if (head.has_body)
         queue_add_buf(&exchange->to_client.bytes, &body);
     exchange->to_client.state = FLOW_ENDED;
@@ -171,20 +164,14 @@ void exchange_answer(struct exchange *exchange, int status, const struct refusal
     exchange_add_head(exchange, &head);
 }
 
-void exchange_refuse(struct exchange *exchange, const struct refusal *refusal)
-{
-    exchange_answer(exchange, refusal_status(refusal), refusal);
-}
-
 static void record_failure(struct exchange *exchange, enum refusal_kind kind, const char *reason,
                            struct refusal *refusal)
 {
     struct conn *conn = exchange->session->conn;
-    autofree char *target = conn_target(conn);
     if (exchange->label)
         refusal_fail(conn->gateway, refusal, kind, "request", exchange->label, reason);
     else
-        refusal_fail(conn->gateway, refusal, kind, "connect", target, reason);
+        refusal_fail_conn(conn, refusal, kind, reason);
 }
 
 void exchange_fail(struct exchange *exchange, enum refusal_kind kind, const char *reason)
@@ -199,5 +186,6 @@ void exchange_reject(struct exchange *exchange, int status, const char *reason)
     autofree char *text = xasprintf("the request is refused: %s", reason);
     struct refusal refusal;
     record_failure(exchange, REFUSAL_MALFORMED, text, &refusal);
-    exchange_answer(exchange, status, &refusal);
+    refusal.status = status;
+    exchange_refuse(exchange, &refusal);
 }

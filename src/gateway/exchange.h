@@ -110,10 +110,8 @@ void exchange_lose(struct exchange *exchange, enum exchange_loss loss, const cha
 
 /* For any part. Each ends the server's side, and cuts the response short if it has begun. */
 
-/* `refusal` has been recorded. */
+/* Records nothing. */
 void exchange_refuse(struct exchange *exchange, const struct refusal *refusal);
-/* The same with a status of the caller's choice. */
-void exchange_answer(struct exchange *exchange, int status, const struct refusal *refusal);
 /* Records the failure too. */
 void exchange_fail(struct exchange *exchange, enum refusal_kind kind, const char *reason);
 

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/ask.h"
+#include "gateway/dial.h"
 #include "gateway/exchange_review.h"
 #include "gateway/inspect.h"
 #include "gateway/inspect_limit.h"
@@ -67,15 +68,19 @@ static void limit_upgrade(struct exchange *exchange)
         free(steal(exchange->request.upgrade));
 }
 
+static bool parse_authority(const char *authority, struct host *host, uint16_t *port)
+{
+    struct error ignored;
+    return host_parse_with_port(authority, strlen(authority), host, port, &ignored) == 0;
+}
+
 /* An authority need not give the port. On a connection to an address with no rules or secrets, it
  * may be any name that a TLS hello could have there. */
 static bool conn_is_named(const struct conn *conn, const char *authority)
 {
     struct host host;
     uint16_t port = 0;
-    struct error ignored;
-    if (host_parse_with_port(authority, strlen(authority), &host, &port, &ignored) < 0 ||
-        (port != 0 && port != conn->port))
+    if (!parse_authority(authority, &host, &port) || (port != 0 && port != conn->port))
         return false;
     return host_equal(&host, &conn->host) ||
            (!conn->gateway->inspector->reviewer && inspect_need(conn) == INSPECT_NONE &&
@@ -88,8 +93,8 @@ static bool check_authority(struct exchange *exchange)
     const struct conn *conn = exchange->session->conn;
     struct http_request *head = &exchange->request;
     if (!head->authority)
-        head->authority =
-            host_format(&conn->host, conn->port == (exchange->tls ? 443 : 80) ? 0 : conn->port);
+        head->authority = host_format(
+            &conn->host, conn->port == (exchange->tls ? HTTPS_PORT : HTTP_PORT) ? 0 : conn->port);
     const char *named = conn_is_named(conn, head->authority) ? head->host_field : head->authority;
     if (!named || conn_is_named(conn, named))
         return true;
@@ -98,7 +103,10 @@ static bool check_authority(struct exchange *exchange)
         xasprintf("the request names the host \"%.255s\" on a connection to %s", named, target);
     const struct verdict verdict = {.reason = reason,
                                     .hint = "connect to the host that the request names"};
-    deny(exchange, REFUSAL_MISMATCH, &verdict);
+    struct host host;
+    uint16_t port = 0;
+    deny(exchange, parse_authority(named, &host, &port) ? REFUSAL_MISMATCH : REFUSAL_MALFORMED,
+         &verdict);
     return false;
 }
 
@@ -218,6 +226,8 @@ void exchange_judge(struct exchange *exchange)
     struct http_request *head = &exchange->request;
     const struct request facts = facts_of(exchange);
     exchange->length = http_content_length(&head->fields);
+    /* Written afresh, since some servers read a number with a leading zero as octal. */
+    http_set_content_length(&head->fields, exchange->length);
     exchange->label = request_describe(&facts);
     http_fields_remove(&head->fields, "Proxy-Authorization");
     if (session->doom)
@@ -258,8 +268,8 @@ void exchange_deny(struct exchange *exchange, int status, const char *mark, cons
     refusal_deny(session_gateway(exchange->session), &refusal, REFUSAL_RULE, "request",
                  exchange->label, &(struct verdict){.reason = reason});
     refusal.mark = mark;
-    exchange_answer(exchange, status >= 400 && status <= 599 ? status : refusal_status(&refusal),
-                    &refusal);
+    refusal.status = status >= 400 && status <= 599 ? status : 0;
+    exchange_refuse(exchange, &refusal);
     session_wake(exchange->session);
 }
 

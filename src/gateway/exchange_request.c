@@ -1,9 +1,31 @@
 /* A request's way from the client to the server. */
 #include "gateway/exchange.h"
 
+#include "base/io.h"
+#include "base/text.h"
 #include "gateway/exchange_review.h"
 #include "gateway/inspect_limit.h"
 #include "gateway/inspect_session.h"
+
+static bool begin(struct exchange *exchange)
+{
+    int wait_ms = pace_wait_ms(&exchange->session->pace, now_ms());
+    if (wait_ms > 0)
+        watch_add(exchange->session->wake, wait_ms);
+    else
+        exchange_judge(exchange);
+    return wait_ms == 0;
+}
+
+static void answer_as_last_hop(struct exchange *exchange)
+{
+    const struct refusal answer = {
+        .kind = REFUSAL_UPSTREAM,
+        .status = streq(exchange->request.method, "OPTIONS") ? 200 : 501,
+        .reason = "Max-Forwards is 0, so the request ends at the gateway",
+    };
+    exchange_refuse(exchange, &answer);
+}
 
 /* The server cannot ask for a body while the gateway keeps the request from it. */
 static void invite_body(struct exchange *exchange)
@@ -124,14 +146,16 @@ bool exchange_step_request(struct exchange *exchange)
 {
     switch (exchange->stage) {
     case EXCHANGE_NEW:
-        exchange_judge(exchange);
-        return true;
+        return begin(exchange);
     case EXCHANGE_WAITING:
         return false;
     case EXCHANGE_PEEKING:
         return peek(exchange);
     case EXCHANGE_ALLOWED:
-        inject(exchange);
+        if (http_request_count_hop(&exchange->request))
+            inject(exchange);
+        else
+            answer_as_last_hop(exchange);
         return true;
     case EXCHANGE_HOLDING:
         return hold_to_sign(exchange);

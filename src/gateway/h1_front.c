@@ -2,6 +2,7 @@
 #include "gateway/h1.h"
 
 #include "base/mem.h"
+#include "gateway/proxy.h"
 #include "gateway/sock.h"
 #include "http/h1_write.h"
 
@@ -56,12 +57,17 @@ static bool is_for_proxy(const struct h1_front *front, const struct http_request
         return true;
     struct host host;
     uint16_t port = 0;
-    struct error ignored;
-    if (host_parse_with_port(request->authority, strlen(request->authority), &host, &port,
-                             &ignored) < 0)
-        return true;
-    uint16_t usual_port = front->facts.form == H1_HTTPS_URL ? 443 : 80;
-    return !host_equal(&host, &conn->host) || conn->port != (port ? port : usual_port);
+    return !proxy_find_target(request, front->facts.form, &host, &port) ||
+           !host_equal(&host, &conn->host) || port != conn->port;
+}
+
+/* A proxy's client may leave TLS to the gateway. For any other it would be dropped unnoticed. */
+static void take_https_url(struct h1_front *front)
+{
+    front->exchange->tls |= front->session->conn->forwarding;
+    if (!front->exchange->tls)
+        exchange_reject(front->exchange, 421,
+                        "it is for an https URL, on a connection without TLS");
 }
 
 static void read_head(struct h1_front *front)
@@ -85,7 +91,8 @@ static void read_head(struct h1_front *front)
     } else {
         queue_drop(&front->wire->in, front->wire->in.len - input.left);
         start_exchange(front, &request);
-        front->exchange->tls |= session->conn->forwarding && front->facts.form == H1_HTTPS_URL;
+        if (front->facts.form == H1_HTTPS_URL)
+            take_https_url(front);
     }
 }
 

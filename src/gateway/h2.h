@@ -15,3 +15,5 @@ enum h2_preface {
 
 /* Whether a client's first bytes are those of HTTP/2. */
 enum h2_preface h2_find_preface(struct cursor bytes);
+/* Whether a server's first bytes start with the head of a SETTINGS frame. */
+bool h2_is_server_preface(struct cursor bytes);

@@ -6,6 +6,20 @@
 #include "gateway/h2_peer.h"
 #include "gateway/inspect_limit.h"
 
+enum {
+    SETTING_BYTES = 6,
+    MOST_FRAME_BYTES = 16384, /* until a peer allows more */
+};
+
+bool h2_is_server_preface(struct cursor bytes)
+{
+    /* After the length: the type, no flags, and stream 0. */
+    static const uint8_t rest[] = {NGHTTP2_SETTINGS, 0, 0, 0, 0, 0};
+    uint32_t len = 0;
+    return cursor_number(&bytes, 3, &len) && len % SETTING_BYTES == 0 && len < MOST_FRAME_BYTES &&
+           bytes.left >= sizeof rest && memcmp(bytes.at, rest, sizeof rest) == 0;
+}
+
 static void on_head(struct h2_peer *peer, struct h2_stream *stream, bool ends)
 {
     (void)peer;

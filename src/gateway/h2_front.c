@@ -1,6 +1,7 @@
 /* Serves an HTTP/2 client. */
 #include "gateway/h2.h"
 
+#include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/h2_peer.h"
@@ -74,10 +75,20 @@ static void on_head(struct h2_peer *peer, struct h2_stream *stream, bool ends)
         exchange_reject(stream->exchange, 400, problem);
 }
 
+/* A client can also have its stream closed by breaking the protocol, so the code does not matter.
+ */
 static void on_close(struct h2_stream *stream, uint32_t code)
 {
     (void)code;
-    exchange_release(stream->exchange);
+    struct exchange *exchange = stream->exchange;
+    /* One read can open and reset thousands, which must not count as in flight meanwhile. */
+    if (exchange->stage == EXCHANGE_NEW) {
+        exchange_free(exchange);
+        return;
+    }
+    if (!exchange->answered && exchange->to_client.state == FLOW_OPEN)
+        pace_note_abandoned(&exchange->session->pace, now_ms());
+    exchange_release(exchange);
 }
 
 static int submit_head(struct h2_peer *peer, struct h2_stream *stream,

@@ -4,6 +4,8 @@
 #include "gateway/inspect_limit.h"
 #include "gateway/inspect_session.h"
 
+#include <strings.h>
+
 enum {
     FIELD_OVERHEAD = 32, /* as SETTINGS_MAX_HEADER_LIST_SIZE counts */
     PSEUDO_FIELDS = 4,
@@ -136,14 +138,18 @@ static int on_header(nghttp2_session *h2, const nghttp2_frame *frame, const uint
     return 0;
 }
 
-/* Left to itself, nghttp2 would drop such a field and deliver the rest. */
+/* Left to itself, nghttp2 would drop such a field, which may be a Content-Encoding, and deliver the
+ * rest. Servers do pad values with blanks, and those can be read in only one way. */
 static int on_invalid_header(nghttp2_session *h2, const nghttp2_frame *frame, const uint8_t *name,
                              size_t name_len, const uint8_t *value, size_t value_len, uint8_t flags,
                              void *arg)
 {
-    (void)h2, (void)frame, (void)name, (void)name_len, (void)value, (void)value_len, (void)flags;
     const struct h2_peer *peer = arg;
-    return peer->role->is_server ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE : 0;
+    struct cursor bare = http_trimmed(cursor_over(value, value_len));
+    if (peer->role->is_server || bare.left == value_len || !http_is_token(name, name_len) ||
+        strcasecmp((const char *)name, "content-length") == 0)
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    return on_header(h2, frame, name, name_len, bare.at, bare.left, flags, arg);
 }
 
 static void take_trailers(struct h2_peer *peer, struct h2_stream *stream)
@@ -219,7 +225,8 @@ static nghttp2_session *new_session(struct h2_peer *peer)
     nghttp2_option_set_max_send_header_block_length(option, 4 * HTTP_HEAD_MAX);
 #ifdef HAVE_RESET_RATE_LIMIT
     /* curl 7.88 resets each stream that it has finished, and nghttp2's own limit of 33 a second
-     * would end such a connection, with the requests in flight on it. */
+     * would end such a connection, with the requests in flight on it. The server is protected by
+     * inspect_pace.h instead. */
     if (peer->role->is_server)
         nghttp2_option_set_stream_reset_rate_limit(option, MOST_RESETS, MOST_RESETS);
 #endif

@@ -31,7 +31,7 @@ enum inspect_need inspect_need(const struct conn *conn)
 }
 
 /* Whether no request on this terminated connection can be served. If so, it is recorded. */
-static bool is_doomed(struct conn *conn, const char *target, struct refusal *doom)
+static bool is_doomed(struct conn *conn, struct refusal *doom)
 {
     struct gateway *gateway = conn->gateway;
     const struct policy *policy = &conn->rules->policy;
@@ -39,7 +39,7 @@ static bool is_doomed(struct conn *conn, const char *target, struct refusal *doo
         const struct request any = {
             .method = "GET", .host = conn->host, .port = conn->port, .tls = true, .target = "/"};
         struct verdict verdict = verdict_request_on_host(policy, &any);
-        refusal_deny(gateway, doom, REFUSAL_RULE, "connect", target, &verdict);
+        refusal_deny_conn(conn, doom, REFUSAL_RULE, &verdict);
         return true;
     }
     int most = tls_setting(conn, "maxTunnels", USUAL_MOST_TERMINATED);
@@ -47,23 +47,22 @@ static bool is_doomed(struct conn *conn, const char *target, struct refusal *doo
         return false;
     autofree char *reason = xasprintf(
         "%d terminated connections are open, which is network.tlsTerminate.maxTunnels", most);
-    refusal_fail(gateway, doom, REFUSAL_BUSY, "connect", target, reason);
+    refusal_fail_conn(conn, doom, REFUSAL_BUSY, reason);
     return true;
 }
 
 void inspect_tls(struct conn *conn)
 {
     struct inspector *inspector = inspector_of(conn->gateway);
-    autofree char *target = conn_target(conn);
     struct refusal refusal;
     struct error err;
     SSL *ssl = tls_accept(inspector->tls, conn, &err);
     if (!ssl) {
-        refusal_fail(conn->gateway, &refusal, REFUSAL_UPSTREAM, "connect", target, err.text);
+        refusal_fail_conn(conn, &refusal, REFUSAL_UPSTREAM, err.text);
         conn_reset(conn);
         return;
     }
-    session_start(conn, ssl, is_doomed(conn, target, &refusal) ? &refusal : NULL);
+    session_start(conn, ssl, is_doomed(conn, &refusal) ? &refusal : NULL);
 }
 
 void inspect_plain(struct conn *conn)

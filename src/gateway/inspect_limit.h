@@ -9,6 +9,8 @@ enum {
     MOST_STREAMS = 100,    /* requests in flight, and connections to the server, for one client */
     MOST_INTERIM_HEADS = 8,
     MOST_RETRIES = 3,
+    FREELY_ABANDONED = 200, /* HTTP/2 requests that a client resets before their answers, */
+    ABANDONED_COST_MS = 10, /* and the pace of those that follow */
 
     /* A stage of a body stops when the next holds this much. */
     STAGE_BYTES = 64 << 10,

@@ -5,7 +5,6 @@
 #include "gateway/h1.h"
 #include "gateway/h2.h"
 #include "gateway/inspect_limit.h"
-#include "gateway/sock.h"
 #include "gateway/tls.h"
 
 static bool waits_for(const struct exchange *exchange, bool tls)
@@ -23,9 +22,8 @@ static void give_up(struct link *link, const struct refusal *refusal)
 
 static void give_up_because(struct link *link, enum refusal_kind kind, const char *reason)
 {
-    autofree char *target = conn_target(link->session->conn);
     struct refusal refusal;
-    refusal_fail(session_gateway(link->session), &refusal, kind, "connect", target, reason);
+    refusal_fail_conn(link->session->conn, &refusal, kind, reason);
     give_up(link, &refusal);
 }
 
@@ -79,14 +77,6 @@ static void on_dialled(void *arg, const struct dialled *result)
         begin_tls(link);
 }
 
-/* A client may take its time over its first request, and the server may not have waited. */
-static void drop_stale_spare(struct conn *conn)
-{
-    char byte = 0;
-    if (conn->spare >= 0 && !sock_must_wait(recv(conn->spare, &byte, 1, MSG_PEEK)))
-        close_fd(&conn->spare);
-}
-
 /* The server is offered what the client chose, so that it sees what it would without a gateway. */
 static void add_link(struct session *session, bool tls, bool offers_h2)
 {
@@ -94,7 +84,6 @@ static void add_link(struct session *session, bool tls, bool offers_h2)
     *link = (struct link){
         .next = session->links, .session = session, .tls = tls, .offers_h2 = offers_h2, .fd = -1};
     session->links = link;
-    drop_stale_spare(session->conn);
     link->dial = dial_start(session->conn, tls || offers_h2 ? DIAL_TUNNEL : DIAL_PLAIN_HTTP,
                             on_dialled, link);
 }
@@ -105,6 +94,7 @@ static void free_link(struct link *link)
         link->back_ops->close(link->back);
     dial_cancel(link->dial);
     watch_free(&link->deadline);
+    wire_announce_close(&link->wire);
     wire_close(&link->wire);
     close_fd(&link->fd);
     http_replace(&link->proxy_authorization, NULL);

@@ -31,9 +31,8 @@ int tls_setting(const struct conn *conn, const char *name, int usual)
 
 static void report(struct session *session, const char *reason)
 {
-    autofree char *target = conn_target(session->conn);
     struct refusal unsent;
-    refusal_fail(session_gateway(session), &unsent, REFUSAL_MALFORMED, "connect", target, reason);
+    refusal_fail_conn(session->conn, &unsent, REFUSAL_MALFORMED, reason);
 }
 
 static void stop_serving(struct session *session)
@@ -192,6 +191,8 @@ static void break_off(struct session *session)
 {
     if (session->exchanges)
         sock_arm_reset(session->client.fd);
+    else if (session->stage == SESSION_SERVING)
+        wire_announce_close(&session->client);
     session_end(session);
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "gateway/conn.h"
+#include "gateway/inspect_pace.h"
 #include "gateway/inspect_wire.h"
 #include "gateway/refusal.h"
 
@@ -54,6 +55,7 @@ struct session {
     const struct front_ops *front_ops;
     void *front;
     struct exchange *exchanges; /* oldest first */
+    struct pace pace;
     struct link *links;
     size_t queued_bytes; /* its share of inspector->queued_bytes */
     struct event *wake;

@@ -125,6 +125,15 @@ bool wire_take_moved(struct wire *wire)
     return moved;
 }
 
+void wire_announce_close(struct wire *wire)
+{
+    if (!wire->ssl || !SSL_is_init_finished(wire->ssl) || wire->out.len > 0 || wire->in_broken ||
+        wire->out_ended)
+        return;
+    (void)SSL_shutdown(wire->ssl);
+    ERR_clear_error();
+}
+
 void wire_close(struct wire *wire)
 {
     watch_free(&wire->watch);

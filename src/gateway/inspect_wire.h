@@ -35,5 +35,7 @@ void wire_write(struct wire *wire);
 bool wire_has_room(const struct wire *wire);
 /* Whether anything happened since the last call. */
 bool wire_take_moved(struct wire *wire);
+/* Sends TLS's closure alert, if all else is sent and that needs no waiting. */
+void wire_announce_close(struct wire *wire);
 /* Frees all but the descriptor. Takes a zeroed wire too. */
 void wire_close(struct wire *wire);

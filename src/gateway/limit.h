@@ -24,7 +24,7 @@ enum {
     MOST_FLIGHTS = 8,            /* reads from a client in which STARTTLS is looked for */
     OPENING_MS = 30000,          /* to finish a TLS hello or a proxy request, once begun */
     MOST_HELLO_BYTES = 65536,    /* a TLS hello with its record headers */
-    MOST_PROXY_HEAD = 65536,     /* the head of a proxy request, or of an upstream proxy's answer */
+    MOST_KEPT_LINE = 65536,      /* of a first line, in case it turns out to be HTTP's */
     LINGER_MS = 2000,            /* for a refused client to read why */
 
     LAST_DELIVERY_MS = 2000, /* for what clients sent before the sandbox ended */

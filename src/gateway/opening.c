@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "gateway/dial.h"
+#include "gateway/h2.h"
 #include "gateway/inspect.h"
 #include "gateway/limit.h"
 #include "gateway/sniff.h"
@@ -14,9 +15,10 @@ struct opening {
     struct conn *conn;
     struct sniffer sniffer;
     bool must_read;
-    bool decided;     /* it does not open with HTTP or with TLS to terminate */
-    bool server_used; /* bytes have gone to the server or come from it */
-    struct buf first; /* for the server, until there is a tunnel */
+    bool decided;      /* it does not open with HTTP or with TLS to terminate */
+    bool server_used;  /* bytes have gone to the server or come from it */
+    bool server_heard; /* and the client has some of those */
+    struct buf first;  /* for the server, until there is a tunnel */
     struct event *readable;
     struct event *deadline;
     struct dial *dial;
@@ -54,10 +56,8 @@ static struct conn *withdraw(struct opening *opening)
 static enum gate_state refuse(struct opening *opening, const struct verdict *verdict, bool in_tls)
 {
     static const uint8_t access_denied[] = {TLS_ALERT, TLS_MAJOR, 3, 0, 2, 2, 49};
-    struct conn *conn = opening->conn;
-    autofree char *target = conn_target(conn);
     struct refusal refusal;
-    refusal_deny(conn->gateway, &refusal, REFUSAL_RULE, "connect", target, verdict);
+    refusal_deny_conn(opening->conn, &refusal, REFUSAL_RULE, verdict);
     if (in_tls)
         conn_finish(withdraw(opening), access_denied, sizeof access_denied);
     else
@@ -171,11 +171,19 @@ static enum gate_state from_client(void *arg, bool ended, struct buf *pass)
     return GATE_OPEN;
 }
 
-static void from_server(void *arg, const void *bytes, size_t len)
+static enum gate_state from_server(void *arg, const void *bytes, size_t len)
 {
     struct opening *opening = arg;
     opening->server_used = true;
+    /* An HTTP/2 server may speak first. Its client must get only the gateway's settings. */
+    if (!opening->decided && !opening->server_heard &&
+        h2_is_server_preface(cursor_over(bytes, len))) {
+        inspect_plain(withdraw(opening));
+        return GATE_GONE;
+    }
+    opening->server_heard = true;
     sniff_server(&opening->sniffer, bytes, len);
+    return GATE_WATCHING;
 }
 
 static void start_tunnel(struct opening *opening, int server)

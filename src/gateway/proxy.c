@@ -11,7 +11,7 @@
 #include "gateway/service.h"
 #include "gateway/sock.h"
 #include "gateway/socks.h"
-#include "http/h1_parse.h"
+#include "http/h1_write.h"
 
 enum dialect {
     DIALECT_HTTP, /* a request to be forwarded */
@@ -30,6 +30,7 @@ struct visit {
     struct conn *conn;
     enum dialect dialect;
     bool status_only;
+    bool is_head; /* the method is HEAD */
     enum step (*read)(struct visit *visit, struct cursor *input);
     struct event *readable;
     struct event *deadline;
@@ -86,8 +87,15 @@ static enum step refuse(struct visit *visit, const struct refusal *refusal)
             return end_socks(visit, unreached ? SOCKS_NO_HOST : SOCKS_FAILED);
         return end_socks(visit, SOCKS_NOT_ALLOWED);
     }
+    autobuf struct buf body = {0};
     autobuf struct buf answer = {0};
-    refusal_response(refusal, visit->dialect == DIALECT_CONNECT, &answer);
+    struct http_response head = refusal_response(refusal, &body);
+    head.has_body = !visit->is_head;
+    /* Of the answer to a CONNECT, most clients show only the status line. */
+    if (visit->dialect == DIALECT_CONNECT && refusal->kind != REFUSAL_TOKEN)
+        head.reason = xstrdup(refusal->reason);
+    h1_write_last_response(&head, &body, &answer);
+    http_response_free(&head);
     conn_finish(leave(visit), answer.data, answer.len);
     return STEP_GONE;
 }
@@ -256,11 +264,24 @@ static bool shows_token(struct visit *visit, const struct http_request *request,
     return conn->authorised;
 }
 
+bool proxy_find_target(const struct http_request *request, enum h1_form form, struct host *host,
+                       uint16_t *port)
+{
+    struct error ignored;
+    if (host_parse_with_port(request->authority, strlen(request->authority), host, port, &ignored) <
+        0)
+        return false;
+    if (*port == 0 && form != H1_AUTHORITY)
+        *port = form == H1_HTTPS_URL ? HTTPS_PORT : HTTP_PORT;
+    return *port != 0;
+}
+
 static enum step take_request(struct visit *visit, const struct http_request *request,
                               enum h1_form form, const struct cursor *rest)
 {
     struct conn *conn = visit->conn;
     visit->dialect = form == H1_AUTHORITY ? DIALECT_CONNECT : DIALECT_HTTP;
+    visit->is_head = streq(request->method, "HEAD");
     if (!visit->status_only && !shows_token(visit, request, form == H1_ORIGIN))
         return refuse(visit, &(struct refusal){.kind = REFUSAL_TOKEN,
                                                .reason = "this proxy needs its token"});
@@ -268,16 +289,20 @@ static enum step take_request(struct visit *visit, const struct http_request *re
         service_answer(leave(visit), request->method, form == H1_ORIGIN ? request->target : "");
         return STEP_GONE;
     }
-    const char *authority = request->authority;
-    struct error err;
-    if (host_parse_with_port(authority, strlen(authority), &conn->host, &conn->port, &err) < 0 ||
-        (form == H1_AUTHORITY && conn->port == 0))
-        return deny(visit, REFUSAL_HOST, authority, "malformed host");
-    if (conn->port == 0)
-        conn->port = form == H1_HTTPS_URL ? 443 : HTTP_PORT;
+    if (!proxy_find_target(request, form, &conn->host, &conn->port))
+        return deny(visit, REFUSAL_HOST, request->authority, "malformed host");
     if (form == H1_AUTHORITY)
         consume(visit, rest);
     return seek_admission(visit);
+}
+
+static enum step reject(struct visit *visit, const struct h1_problem *problem)
+{
+    struct refusal refusal;
+    refusal_deny(visit->conn->gateway, &refusal, REFUSAL_MALFORMED, "connect", "the proxy",
+                 &(struct verdict){.reason = problem->reason});
+    refusal.status = problem->status;
+    return refuse(visit, &refusal);
 }
 
 static enum step read_first(struct visit *visit, struct cursor *input)
@@ -295,7 +320,7 @@ static enum step read_first(struct visit *visit, struct cursor *input)
     if (result == H1_MORE)
         return STEP_MORE;
     if (result == H1_BAD)
-        return deny(visit, REFUSAL_MALFORMED, "the proxy", problem.reason);
+        return reject(visit, &problem);
     enum step step = take_request(visit, &request, facts.form, input);
     http_request_free(&request);
     return step;

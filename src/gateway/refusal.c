@@ -3,7 +3,6 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/outbox.h"
-#include "http/message.h"
 #include "report/event.h"
 
 #include <stdio.h>
@@ -34,6 +33,13 @@ static void set_line(char *line, size_t size, const char *text)
     (void)snprintf(line, size, "%s", buf_text(&escaped));
 }
 
+static void fill(const struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                 const char *reason)
+{
+    *refusal = (struct refusal){.kind = kind, .mark = gateway->decider ? forms[kind].mark : NULL};
+    set_line(refusal->reason, sizeof refusal->reason, reason);
+}
+
 /* The rule's file is the host's business, so only its key and value are named. */
 static void advise(const struct verdict *verdict, const json_t *event, struct buf *out)
 {
@@ -54,10 +60,7 @@ void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal
     autojson json_t *shown = json_copy(event);
     event_respect_locks(shown, &gateway->rules->policy);
     advise(verdict, shown, &advice);
-    refusal->kind = kind;
-    refusal->mark = gateway->decider ? forms[kind].mark : NULL;
-    set_line(refusal->reason, sizeof refusal->reason,
-             verdict->reason ? verdict->reason : "refused");
+    fill(gateway, refusal, kind, verdict->reason ? verdict->reason : "refused");
     set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
     gateway->counters.refusals++;
     outbox_event(gateway, event);
@@ -66,49 +69,42 @@ void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal
 void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
                   const char *what, const char *target, const char *reason)
 {
-    refusal->kind = kind;
-    refusal->mark = gateway->decider ? forms[kind].mark : NULL;
-    set_line(refusal->reason, sizeof refusal->reason, reason);
-    refusal->advice[0] = '\0';
+    fill(gateway, refusal, kind, reason);
     gateway->counters.failures++;
     outbox_event(gateway, event_failure(what, target, reason));
 }
 
-int refusal_status(const struct refusal *refusal)
+void refusal_deny_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
+                       const struct verdict *verdict)
 {
-    return forms[refusal->kind].status;
+    autofree char *target = conn_target(conn);
+    refusal_deny(conn->gateway, refusal, kind, "connect", target, verdict);
 }
 
-const char *refusal_code(const struct refusal *refusal)
+void refusal_fail_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
+                       const char *reason)
 {
-    return forms[refusal->kind].code;
+    autofree char *target = conn_target(conn);
+    refusal_fail(conn->gateway, refusal, kind, "connect", target, reason);
 }
 
-void refusal_body(const struct refusal *refusal, struct buf *out)
+struct http_response refusal_response(const struct refusal *refusal, struct buf *body)
 {
     if (refusal->kind == REFUSAL_HOST)
-        buf_add_text(out, "Connection blocked by network allowlist\n");
-    buf_printf(out, "bawn: %s\n", refusal->reason);
+        buf_add_text(body, "Connection blocked by network allowlist\n");
+    buf_printf(body, "bawn: %s\n", refusal->reason);
     if (refusal->advice[0])
-        buf_printf(out, "bawn: %s\n", refusal->advice);
-}
+        buf_printf(body, "bawn: %s\n", refusal->advice);
 
-void refusal_response(const struct refusal *refusal, bool to_connect, struct buf *out)
-{
-    autobuf struct buf body = {0};
-    refusal_body(refusal, &body);
-    /* Of the answer to a CONNECT, most clients show only the status line. */
-    bool reason_in_status = to_connect && refusal->kind != REFUSAL_TOKEN;
-    buf_printf(out, "HTTP/1.1 %d %s\r\n", refusal_status(refusal),
-               reason_in_status ? refusal->reason : http_status_phrase(refusal_status(refusal)));
-    if (refusal_code(refusal))
-        buf_printf(out, "X-Proxy-Error: %s\r\n", refusal_code(refusal));
+    struct http_response head = {.status = refusal->status ? refusal->status
+                                                           : forms[refusal->kind].status};
+    if (forms[refusal->kind].code)
+        http_fields_add(&head.fields, "X-Proxy-Error", forms[refusal->kind].code);
     if (refusal->mark)
-        buf_printf(out, "X-Deny-Reason: %s\r\n", refusal->mark);
+        http_fields_add(&head.fields, "X-Deny-Reason", refusal->mark);
     if (refusal->kind == REFUSAL_TOKEN)
-        buf_add_text(out, "Proxy-Authenticate: Basic realm=\"bawn\"\r\n");
-    buf_printf(out,
-               "Content-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
-               "Connection: close\r\n\r\n%s",
-               body.len, body.data);
+        http_fields_add(&head.fields, "Proxy-Authenticate", "Basic realm=\"bawn\"");
+    http_fields_add(&head.fields, "Content-Type", "text/plain; charset=utf-8");
+    http_set_content_length(&head.fields, (int64_t)body->len);
+    return head;
 }

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "base/buf.h"
-#include "gateway/state.h"
+#include "gateway/conn.h"
+#include "http/message.h"
 #include "policy/verdict.h"
 
 enum refusal_kind {
@@ -22,6 +23,7 @@ enum refusal_kind {
 /* Plain data. */
 struct refusal {
     enum refusal_kind kind;
+    int status;       /* 0 for the usual one of its kind */
     char reason[512]; /* one line */
     char advice[512]; /* the rule, or what would allow it; may be empty */
     const char *mark; /* static; the value for X-Deny-Reason, which only `srt proxy` sends */
@@ -33,11 +35,11 @@ void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal
                   const char *what, const char *target, const struct verdict *verdict);
 void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
                   const char *what, const char *target, const char *reason);
+/* The same for a connection to its target. */
+void refusal_deny_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
+                       const struct verdict *verdict);
+void refusal_fail_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
+                       const char *reason);
 
-int refusal_status(const struct refusal *refusal);
-/* The value for X-Proxy-Error, or NULL. */
-const char *refusal_code(const struct refusal *refusal);
-/* Adds the text/plain explanation. */
-void refusal_body(const struct refusal *refusal, struct buf *out);
-/* Adds a whole HTTP/1.1 response, with "Connection: close". */
-void refusal_response(const struct refusal *refusal, bool to_connect, struct buf *out);
+/* Returns the head of the answer, which the caller frees, and adds its explanation to `body`. */
+MUST_USE struct http_response refusal_response(const struct refusal *refusal, struct buf *body);

@@ -9,7 +9,7 @@
 #include "gateway/proxy.h"
 #include "gateway/route.h"
 #include "gateway/sock.h"
-#include "http/message.h"
+#include "http/h1_write.h"
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
@@ -197,13 +197,13 @@ void service_answer(struct conn *conn, const char *method, const char *target)
     autobuf struct buf body = {0};
     autobuf struct buf answer = {0};
     bool reads = streq(method, "GET") || streq(method, "HEAD");
-    int status = reads ? find_page(conn, path, &body) : STATUS_BAD_METHOD;
-    buf_printf(&answer,
-               "HTTP/1.1 %d %s\r\nAllow: GET, HEAD\r\nContent-Type: text/plain%s\r\n"
-               "Content-Length: %zu\r\nConnection: close\r\n\r\n",
-               status, http_status_phrase(status), streq(path, "/metrics") ? "; version=0.0.4" : "",
-               body.len);
-    if (!streq(method, "HEAD"))
-        buf_add(&answer, buf_text(&body), body.len);
+    struct http_response head = {.status = reads ? find_page(conn, path, &body) : STATUS_BAD_METHOD,
+                                 .has_body = !streq(method, "HEAD")};
+    http_fields_add(&head.fields, "Allow", "GET, HEAD");
+    http_fields_add(&head.fields, "Content-Type",
+                    streq(path, "/metrics") ? "text/plain; version=0.0.4" : "text/plain");
+    http_set_content_length(&head.fields, (int64_t)body.len);
+    h1_write_last_response(&head, &body, &answer);
+    http_response_free(&head);
     conn_finish(conn, answer.data, answer.len);
 }

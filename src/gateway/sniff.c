@@ -113,7 +113,7 @@ static enum sniff_finding at_line(struct sniffer *sniffer, struct buf *held, str
         if (kind == LINE_OTHER || ++sniffer->seen > MOST_WATCHED_LINE)
             return other(sniffer, held->len, STAGE_STARTTLS);
     }
-    if (sniffer->seen > MOST_PROXY_HEAD)
+    if (sniffer->seen > MOST_KEPT_LINE)
         pass_on(sniffer, held, held->len, pass);
     else
         pass_and_keep(sniffer, held, held->len, pass);

@@ -174,10 +174,7 @@ static ssize_t flow_receive(struct flow *flow)
         if (got < 0 && errno != EAGAIN && errno != EINVAL && errno != ENOSYS)
             return got;
     }
-    ssize_t got = sock_fill(flow->from, &flow->copied);
-    if (got > 0 && tunnel->gate.arg)
-        tunnel->gate.from_server(tunnel->gate.arg, flow->copied.data, flow->copied.len);
-    return got;
+    return sock_fill(flow->from, &flow->copied);
 }
 
 /* Returns how many bytes came, or -1 if the gate has dissolved the tunnel. */
@@ -195,9 +192,12 @@ static ssize_t flow_take(struct flow *flow)
     flow->source_ended = got == 0;
     *flow->counter += (uint64_t)got;
     flow->streak += (uint64_t)got;
-    if (!tunnel->gate.arg || flow != &tunnel->up)
-        return got;
-    enum gate_state state = tunnel->gate.from_client(tunnel->gate.arg, got == 0, &flow->copied);
+    const struct gate *gate = &tunnel->gate;
+    enum gate_state state = GATE_WATCHING;
+    if (gate->arg && flow == &tunnel->up)
+        state = gate->from_client(gate->arg, got == 0, &flow->copied);
+    else if (gate->arg && got > 0)
+        state = gate->from_server(gate->arg, flow->copied.data, flow->copied.len);
     if (state == GATE_OPEN)
         tunnel->gate = (struct gate){0};
     return state == GATE_GONE ? -1 : got;

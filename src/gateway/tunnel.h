@@ -19,7 +19,8 @@ struct gate {
     /* Bytes were added to conn->early, or the client has `ended`, which must open the gate. It adds
      * what may go to the server to `pass`. */
     enum gate_state (*from_client)(void *arg, bool ended, struct buf *pass);
-    void (*from_server)(void *arg, const void *bytes, size_t len);
+    /* These bytes go to the client next, unless the gate dissolves the tunnel. */
+    enum gate_state (*from_server)(void *arg, const void *bytes, size_t len);
     /* The tunnel ended while the gate was watching. */
     void (*abandoned)(void *arg);
 };

@@ -18,11 +18,6 @@ static enum h1_result refuse(struct h1_problem *problem, int status, const char 
     return H1_BAD;
 }
 
-static bool is_blank(uint8_t byte)
-{
-    return byte == ' ' || byte == '\t';
-}
-
 static char *copy(struct cursor text)
 {
     return xstrndup((const char *)text.at, text.left);
@@ -34,15 +29,6 @@ static bool skip(struct cursor *text, const char *prefix)
     size_t len = strlen(prefix);
     return text->left >= len && strncasecmp((const char *)text->at, prefix, len) == 0 &&
            cursor_take(text, len, NULL);
-}
-
-static struct cursor trimmed(struct cursor text)
-{
-    while (skip(&text, " ") || skip(&text, "\t"))
-        continue;
-    while (text.left > 0 && is_blank(text.at[text.left - 1]))
-        text.left--;
-    return text;
 }
 
 /* A server's connection serves one client and its heads are written afresh, so what sloppy servers
@@ -93,14 +79,14 @@ static enum h1_result parse_fields(struct cursor lines, enum rigour rigour,
     struct cursor line;
     while (take_line(&lines, rigour, &line, problem) == H1_DONE) {
         struct cursor name;
-        if (is_blank(line.at[0]))
+        if (http_is_blank(line.at[0]))
             return refuse(problem, 400, "a header field is folded over lines");
         bool has_colon = cursor_until(&line, ':', &name);
         if (has_colon && rigour == TOLERANT)
-            name = trimmed(name);
+            name = http_trimmed(name);
         if (!has_colon || !http_is_token(name.at, name.left))
             return refuse(problem, 400, "a header field has no valid name");
-        struct cursor value = trimmed(line);
+        struct cursor value = http_trimmed(line);
         if (!http_is_value(value.at, value.left))
             return refuse(problem, 400, "a header field has a control character");
         http_fields_add_bytes(fields, name.at, name.left, value.at, value.left);
@@ -358,7 +344,7 @@ static enum h1_result parse_chunk_size(struct h1_body *body, struct cursor *inpu
             return refuse(problem, 400, "a chunk is too large");
         size = size << 4 | (digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
     }
-    line = trimmed(line);
+    line = http_trimmed(line);
     if (digits == 0 || (line.left > 0 && !skip(&line, ";")) || !http_is_value(line.at, line.left))
         return refuse(problem, 400, "a chunk has no valid size");
     body->left = size;

@@ -35,9 +35,7 @@ static size_t take_element(const char **list, const char **element)
     *element = *list + strspn(*list, ", \t");
     size_t len = strcspn(*element, ",");
     *list = *element + len;
-    while (len > 0 && ((*element)[len - 1] == ' ' || (*element)[len - 1] == '\t'))
-        len--;
-    return len;
+    return http_trimmed(cursor_over(*element, len)).left;
 }
 
 static bool spells(const char *text, size_t len, const char *word)
@@ -243,6 +241,20 @@ bool http_names_alike(const char *left, const char *right)
     while (*left && folded(*left) == folded(*right))
         left++, right++;
     return !*left && !*right;
+}
+
+bool http_is_blank(uint8_t byte)
+{
+    return byte == ' ' || byte == '\t';
+}
+
+struct cursor http_trimmed(struct cursor text)
+{
+    while (text.left > 0 && http_is_blank(text.at[0]))
+        text = cursor_over(text.at + 1, text.left - 1);
+    while (text.left > 0 && http_is_blank(text.at[text.left - 1]))
+        text.left--;
+    return text;
 }
 
 bool http_is_token(const void *text, size_t len)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/cursor.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -85,6 +86,9 @@ void http_set_content_length(struct http_fields *fields, int64_t length);
 /* Whether two field names differ only in case and in "-", "_" and ".", which CGI does not tell
  * apart. */
 bool http_names_alike(const char *left, const char *right);
+bool http_is_blank(uint8_t byte);
+/* Without the blanks at either end. */
+struct cursor http_trimmed(struct cursor text);
 bool http_is_token(const void *text, size_t len);
 /* No control character but tab. */
 bool http_is_value(const void *text, size_t len);

@@ -27,9 +27,10 @@ def test_host_is_checked_on_every_request_of_a_connection(bawn, net):
     server = net.http("a.test")
     requests = [get("/1"), get("/no", "other.test"), get("/2", "A.TEST.:80"),
                 get("/no", "a.test:81"), get("http://other.test/no"),
-                get("http://a.test/no", "other.test"), get("http://a.test/3")]
+                get("http://a.test/no", "other.test"), get("http://a.test/3"),
+                get("/no", "a.test/x"), get("https://a.test/no")]
     [answer] = converse(bawn, "a.test", ["".join(requests)], *ALLOW, "--allow-host", "other.test")
-    assert statuses(answer) == [200, 421, 200, 421, 421, 421, 200]
+    assert statuses(answer) == [200, 421, 200, 421, 421, 421, 200, 400, 421]
     assert 'names the host "other.test"' in answer
     assert [request.path for request in server.requests] == ["/1", "/2", "/3"]
     assert len(server.connections) == 1
@@ -82,6 +83,23 @@ def test_an_http_1_0_client_gets_no_chunks(bawn, net):
     [answer] = converse(bawn, "a.test", ["GET / HTTP/1.0\r\n\r\n"], *ALLOW)
     assert answer.endswith("Connection: close\r\n\r\nonetwo")
     assert server.requests[0].headers["Host"] == "a.test"
+
+
+def test_a_length_is_forwarded_without_leading_zeros(bawn, net):
+    server = net.http("a.test")
+    converse(bawn, "a.test", [POST + "Content-Length: 010\r\n\r\n0123456789"], *ALLOW)
+    assert [request.headers["Content-Length"] for request in server.requests] == ["10"]
+
+
+def test_max_forwards_counts_the_gateway(bawn, net):
+    server = net.http("a.test")
+    cases = [("OPTIONS", 0), ("TRACE", 0), ("OPTIONS", 1), ("OPTIONS", 10 ** 30), ("GET", 0)]
+    requests = [get(more=f"Max-Forwards: {hops}\r\n").replace("GET", method)
+                for method, hops in cases]
+    [answer] = converse(bawn, "a.test", ["".join(requests)], *ALLOW)
+    assert statuses(answer) == [200, 501, 200, 200, 200]
+    assert [(request.method, int(request.headers["Max-Forwards"])) for request in server.requests
+            ] == [("OPTIONS", 0), ("OPTIONS", 2 ** 31 - 2), ("GET", 0)]
 
 
 def test_trailers_and_interim_responses_pass(bawn, net):
@@ -204,6 +222,7 @@ require("http").createServer({requireHostHeader: true}, (request, response) => {
   request.setEncoding("latin1").on("data", part => body += part).on("end", () => {
     const {method, url, headers, trailers} = request;
     for (const name of ["connection", "transfer-encoding"]) delete headers[name];
+    headers["content-length"] = Number(headers["content-length"]);
     const seen = JSON.stringify({method, url, headers, body, trailers});
     response.end(`<${Buffer.from(seen).toString("hex")}>`);
   });

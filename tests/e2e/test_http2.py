@@ -1,13 +1,21 @@
 """HTTP/2 on either side of the gateway, with real clients and real gRPC."""
 
+import gzip
 import hashlib
 import json
 import os
+import threading
+import time
 
+import h2.config
+import h2.connection
+import h2.events
 import pytest
 
 from lab import http2, tools
 from lab.http import Response
+from lab.proxy import Proxy
+from lab.waiting import wait_for
 from lab.wire import gateway_peak_kib
 
 INSPECT = ("--inspect", "--allow-host", "a.test")
@@ -94,6 +102,113 @@ def test_a_connection_outlasts_a_thousand_requests_by_curl(bawn, net):
     result = bawn.sh("curl -s --http2 -w '%{http_code} ' 'https://a.test/[1-1300]'", *INSPECT)
     assert result.stdout == "200 " * 1300
     assert len(server.connections) == 1
+
+
+class Peer:
+    """Either end of a connection, which sends whatever it is told to."""
+
+    def __init__(self, peer, client_side):
+        self._peer = peer
+        self.h2 = h2.connection.H2Connection(h2.config.H2Configuration(
+            client_side, validate_outbound_headers=False, normalize_outbound_headers=False))
+        self.h2.initiate_connection()
+
+    def events(self, *kinds):
+        """Sends what is queued, and yields the events of those kinds."""
+        while True:
+            self._peer.sendall(self.h2.data_to_send())
+            if not (data := self._peer.recv(65536)):
+                return
+            yield from (each for each in self.h2.receive_data(data) if isinstance(each, kinds))
+
+    def request(self, path, *fields, method="GET", end=True):
+        stream = self.h2.get_next_available_stream_id()
+        self.h2.send_headers(stream, [(":method", method), (":scheme", "http"), (":path", path),
+                                      (":authority", "a.test"), *fields], end_stream=end)
+        return stream
+
+    def round_trip(self):
+        self.h2.ping(bytes(8))
+        next(self.events(h2.events.PingAckReceived))
+
+
+@pytest.mark.parametrize("way", ["reset", "protocol error"])
+def test_abandoned_requests_reach_the_server_at_a_bounded_rate(bawn, net, way):
+    paths = []
+
+    def answer_only_waits(peer):
+        server = Peer(peer, client_side=False)
+        for event in server.events(h2.events.RequestReceived):
+            paths.append(dict(event.headers)[b":path"])
+            if paths[-1] == b"/waits":
+                server.h2.send_headers(event.stream_id, [(":status", "204")], end_stream=True)
+    net.tcp("a.test", 80, answer_only_waits)
+    with Proxy(bawn, "--allow-host", "a.test").connect("a.test:80") as peer:
+        client = Peer(peer, client_side=True)
+        start = time.monotonic()
+        client.request("/waits")
+        next(client.events(h2.events.ResponseReceived))
+        for _ in range(40):
+            streams = [client.request("/abandoned", end=False) for _ in range(40)]
+            client.round_trip()
+            for stream in streams:
+                if way == "reset":
+                    client.h2.reset_stream(stream)
+                else:
+                    client.h2.send_headers(stream, [(":path", "/trailer")], end_stream=True)
+            client.round_trip()
+        client.request("/waits")
+        next(client.events(h2.events.ResponseReceived))
+    assert 100 < paths.count(b"/abandoned") <= 300 + 100 * (time.monotonic() - start)
+
+
+def test_a_server_that_speaks_first_does_not_confuse_its_client(bawn, net):
+    dropped = threading.Event()
+
+    def answer(peer):
+        server = Peer(peer, client_side=False)
+        try:
+            for event in server.events(h2.events.RequestReceived):
+                server.h2.send_headers(event.stream_id, [(":status", "204")], end_stream=True)
+        finally:
+            dropped.set()
+    net.tcp("a.test", 80, answer)
+    with Proxy(bawn, "--allow-host", "a.test").connect("a.test:80") as peer:
+        wait_for(dropped.is_set, "the gateway to take the connection for HTTP/2")
+        client = Peer(peer, client_side=True)
+        client.request("/")
+        assert next(client.events(h2.events.ResponseReceived)).headers == [(b":status", b"204")]
+
+
+def test_a_malformed_request_is_not_translated(bawn, net):
+    server = http2.serve(net, "a.test", lambda _: "", tls=False)
+    cases = [("/", ("x", "1\r\nhost: b.test")), ("/", ("x: y", "1")), ("/", ("x", " 1")),
+             ("/", ("transfer-encoding", "chunked")), ("/", ("content-length", "5")),
+             ("/", (":path", "/again")), ("/a HTTP/1.1",), ("http://b.test/",), ("*",)]
+    with Proxy(bawn, "--allow-host", "a.test").connect("a.test:80") as peer:
+        client = Peer(peer, client_side=True)
+        for case in [*cases, ("/sound",)]:
+            client.request(*case)
+            event = next(client.events(h2.events.StreamReset, h2.events.ResponseReceived))
+            assert isinstance(event, h2.events.StreamReset) == (case in cases), case
+    assert [request.path for request in server.requests] == ["/sound"]
+
+
+@pytest.mark.parametrize("coding, expected", [("gzip", 0), (" gzip\t", 0), ("gzip\x01", 92)])
+def test_a_faulty_field_in_a_response_is_never_just_dropped(bawn, net, coding, expected):
+    def echo_compressed(peer):
+        server = Peer(peer, client_side=False)
+        for event in server.events(h2.events.RequestReceived):
+            head = [(":status", "200"), ("content-encoding", coding)]
+            server.h2.send_headers(event.stream_id, head)
+            server.h2.send_data(event.stream_id, gzip.compress(REAL.encode()), end_stream=True)
+    context = net.authority.issue("a.test").server_context()
+    context.set_alpn_protocols(["h2"])
+    net.tcp("a.test", 443, echo_compressed, context)
+    script = """body=$(curl -s --http2 --compressed https://a.test/); echo $?
+                echo "$body"; echo "$TOKEN" """
+    status, body, stand_in = bawn.sh(script, *SECRET, env={"TOKEN": REAL}).stdout.splitlines()
+    assert (int(status), body) == (expected, "" if expected else stand_in)
 
 
 def test_a_refused_stream_leaves_the_others_alone(bawn, net):

@@ -43,6 +43,13 @@ def test_a_refusal_explains_itself(bawn):
         assert text in refusal
 
 
+def test_a_refused_head_request_gets_no_body(bawn):
+    proxy = Proxy(bawn, *ALLOW)
+    head, whole = (proxy.ask(f"{method} http://other.test/ HTTP/1.0\r\n\r\n")
+                   for method in ("HEAD", "GET"))
+    assert head.endswith(b"\r\n\r\n") and whole.startswith(head + b"Connection blocked")
+
+
 def test_each_request_on_one_connection_is_judged_by_its_own_target(bawn, net):
     servers = [net.http(name) for name in ("allowed.test", "second.test", "other.test")]
     proxy = Proxy(bawn, *ALLOW, "--allow-host", "second.test")
@@ -66,7 +73,8 @@ def test_bad_requests_are_refused_and_the_proxy_goes_on(bawn, net):
     for request, start in [
         (b"\x16\x03\x01\x00\x05hello", b"HTTP/1.1 400 "),
         (b"\x04\x01\x00\x07\xcb\x00\x71\x0a\x00", b"HTTP/1.1 400 "),
-        (b"GET http://allowed.test:7/ HTTP/1.1\r\nX: " + b"x" * 100000, b"HTTP/1.1 400 "),
+        (b"GET http://allowed.test:7/ HTTP/1.1\r\nX: " + b"x" * 100000, b"HTTP/1.1 431 "),
+        (b"GET http://allowed.test:7/" + b"x" * 100000, b"HTTP/1.1 414 "),
         (b"CONNECT allowed.test HTTP/1.1\r\nHost: x\r\n\r\n", b"HTTP/1.1 40"),
         (b"CONNECT other.test@allowed.test:7 HTTP/1.1\r\nHost: x\r\n\r\n", b"HTTP/1.1 40"),
         (b"GET / HTTP/1.1\r\nHost: allowed.test:7\r\n\r\n", b"HTTP/1.1 404 "),

@@ -1,5 +1,6 @@
 """Terminated TLS: who is trusted, what is left alone, and the protocols that stream."""
 
+import queue
 import re
 import ssl
 import threading
@@ -33,6 +34,23 @@ def test_only_hosts_that_need_it_are_terminated(bawn, net, ca):
     assert result.stdout == "terminated\nhello from b.test\nhello from c.test\n"
     result = bawn.sh(script, *INSPECT, *hosts, *terminate(bawn, excludeDomains=["c.test"]))
     assert result.stdout == "terminated\nterminated\nhello from c.test\n"
+
+
+def test_the_server_gets_a_closure_alert(bawn, net):
+    endings = queue.Queue()
+
+    def talk(peer):
+        answering(b"HTTP/1.1 204 No Content\r\n\r\n")(peer)
+        peer.suppress_ragged_eofs = False
+        try:
+            endings.put(peer.recv(1))
+        except OSError as error:
+            endings.put(error)
+    context = net.authority.issue("a.test").server_context()
+    context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+    net.tcp("a.test", 443, talk, context)
+    assert bawn.sh(STATUS + "https://a.test/", *INSPECT).stdout == " 204"
+    assert endings.get(timeout=20) == b""
 
 
 @pytest.mark.parametrize("fault, words", [

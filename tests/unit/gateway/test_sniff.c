@@ -176,7 +176,7 @@ static void an_overlong_request_line_is_refused(void **state)
     (void)state;
     autobuf struct buf bytes = {0};
     buf_add_text(&bytes, "GET /");
-    add_repeated(&bytes, 'a', (size_t)MOST_PROXY_HEAD * 2);
+    add_repeated(&bytes, 'a', (size_t)MOST_KEPT_LINE * 2);
     buf_add_text(&bytes, " HTTP/1.1\r\n");
     assert_int_equal(sniff(bytes.data, bytes.len, 4096).finding, SNIFF_BAD);
 }
