@@ -139,30 +139,15 @@ static void on_ready(int fd, short what, void *arg)
         relay(bridge);
 }
 
-static SSL *client_new(struct gateway *gateway, int socket, const struct host *host)
-{
-    SSL_CTX *context = inspect_client_context(gateway);
-    SSL *tls = context ? SSL_new(context) : NULL;
-    if (!tls)
-        return NULL;
-    SSL_set_verify(tls, SSL_VERIFY_PEER, NULL);
-    (void)SSL_set_options(tls, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
-    (void)SSL_clear_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE);
-    if (SSL_set_min_proto_version(tls, TLS1_2_VERSION) && SSL_set_fd(tls, socket) &&
-        SSL_set1_host(tls, host->text) &&
-        (host->kind != HOST_NAME || SSL_set_tlsext_host_name(tls, host->text)))
-        return tls;
-    SSL_free(tls);
-    return NULL;
-}
-
 struct bridge *bridge_start(struct gateway *gateway, int socket, const struct host *host,
                             bridge_done *done, void *arg)
 {
     struct bridge *bridge = xmalloc(sizeof *bridge);
     *bridge =
         (struct bridge){.gateway = gateway, .outer = socket, .inner = -1, .done = done, .arg = arg};
-    bridge->tls = client_new(gateway, socket, host);
+    bridge->tls = inspect_tls_client(gateway, host, socket);
+    if (bridge->tls)
+        (void)SSL_clear_mode(bridge->tls, SSL_MODE_ENABLE_PARTIAL_WRITE);
     bridge->outer_ready = watch_edges(bridge, socket);
     return bridge;
 }

@@ -81,9 +81,9 @@ void inspect_root_paths(struct strv *paths)
     tls_files_root_paths(paths);
 }
 
-SSL_CTX *inspect_client_context(struct gateway *gateway)
+SSL *inspect_tls_client(struct gateway *gateway, const struct host *host, int fd)
 {
-    return tls_client_context(inspector_of(gateway)->tls);
+    return tls_new_client(inspector_of(gateway)->tls, host, fd);
 }
 
 void inspect_set_reviewer(struct gateway *gateway, const struct reviewer *reviewer)

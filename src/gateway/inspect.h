@@ -26,8 +26,7 @@ void inspect_plain(struct conn *conn);
 MUST_USE int inspect_load(struct gateway *gateway, struct error *err);
 /* Adds the paths that verifying a server reads later: the system's roots. */
 void inspect_root_paths(struct strv *paths);
-/* A context that verifies against those roots and the user's; borrowed, or NULL on failure. The
- * caller sets the host to expect. */
-SSL_CTX *inspect_client_context(struct gateway *gateway);
+/* As tls_new_client(), which verifies against those roots and the user's. */
+MUST_USE SSL *inspect_tls_client(struct gateway *gateway, const struct host *host, int fd);
 /* Ends every inspected connection and frees gateway->inspector. */
 void inspect_free(struct gateway *gateway);

@@ -3,10 +3,10 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/dial.h"
+#include "http/message.h"
 #include "policy/loopback.h"
+#include "secrets/encode.h"
 
-#include <ctype.h>
-#include <openssl/evp.h>
 #include <strings.h>
 
 enum slot {
@@ -47,15 +47,9 @@ static const struct {
 
 static char *percent_decoded(const char *text, size_t len)
 {
-    char *decoded = xcalloc(len + 1, 1);
-    for (size_t at = 0, out = 0; at < len; at++) {
-        bool escape = text[at] == '%' && at + 2 < len && isxdigit((unsigned char)text[at + 1]) &&
-                      isxdigit((unsigned char)text[at + 2]);
-        decoded[out++] =
-            (char)(escape ? strtol((char[]){text[at + 1], text[at + 2], 0}, NULL, 16) : text[at]);
-        at += escape ? 2 : 0;
-    }
-    return decoded;
+    struct buf decoded = {0};
+    decode_percent(&decoded, cursor_over(text, len), '+');
+    return buf_take(&decoded);
 }
 
 static void set_credentials(struct route *route, const char *text, size_t len)
@@ -65,9 +59,10 @@ static void set_credentials(struct route *route, const char *text, size_t len)
     route->user = percent_decoded(text, user_len);
     route->password = colon ? percent_decoded(colon + 1, len - user_len - 1) : xstrdup("");
     autofree char *pair = xasprintf("%s:%s", route->user, route->password);
-    autofree unsigned char *encoded = xmalloc(strlen(pair) * 2 + 4);
-    (void)EVP_EncodeBlock(encoded, (const unsigned char *)pair, (int)strlen(pair));
-    route->authorization = xasprintf("Basic %s", (const char *)encoded);
+    struct buf value = {0};
+    buf_add_text(&value, "Basic ");
+    encode_base64(&value, bytes_of_text(pair), BASE64_PADDED);
+    route->authorization = buf_take(&value);
 }
 
 /* No message quotes the URL, since a password that was written wrongly could be any part of it. */
@@ -256,13 +251,6 @@ bool routes_use_local_port(const struct routes *routes, uint16_t port)
     return false;
 }
 
-static void free_wiped(char *text)
-{
-    if (text)
-        explicit_bzero(text, strlen(text));
-    free(text);
-}
-
 void routes_free(struct routes *routes)
 {
     if (!routes)
@@ -274,8 +262,8 @@ void routes_free(struct routes *routes)
         free(route->socket_path);
         free(route->label);
         free(route->user);
-        free_wiped(route->password);
-        free_wiped(route->authorization);
+        http_replace(&route->password, NULL);
+        http_replace(&route->authorization, NULL);
         free(route);
     }
     free(routes->bypassed.items);

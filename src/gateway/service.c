@@ -10,9 +10,9 @@
 #include "gateway/route.h"
 #include "gateway/sock.h"
 #include "http/h1_write.h"
+#include "secrets/encode.h"
 
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
 #include <strings.h>
 
 enum {
@@ -159,11 +159,11 @@ bool service_is_authorization(const struct gateway *gateway, const char *value)
     size_t len = strlen(rest);
     if (strncasecmp(value, "Bearer ", scheme_len + 1) == 0)
         return service_is_token(gateway, cursor_over(rest, len));
-    autofree unsigned char *decoded = xcalloc(len + 1, 1);
+    autowipe struct buf decoded = {0};
     if (strncasecmp(value, "Basic ", scheme_len + 1) != 0 ||
-        EVP_DecodeBlock(decoded, (const unsigned char *)rest, (int)len) < 0)
+        !decode_base64(&decoded, cursor_over(rest, len)))
         return false;
-    struct cursor password = cursor_over(decoded, strlen((char *)decoded));
+    struct cursor password = bytes_of_buf(&decoded);
     struct cursor user;
     return cursor_until(&password, ':', &user) &&
            service_is_token(gateway, password.left > 0 ? password : user);

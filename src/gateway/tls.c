@@ -167,13 +167,6 @@ static SSL_CTX *new_connecting_context(struct tls *tls)
     return context;
 }
 
-SSL_CTX *tls_client_context(struct tls *tls)
-{
-    if (!tls->connecting)
-        tls->connecting = new_connecting_context(tls);
-    return tls->connecting;
-}
-
 static bool use_identity(SSL *ssl, const struct client_identity *identity)
 {
     STACK_OF(X509) *chain = read_certificates(buf_text(&identity->certificate));
@@ -216,13 +209,23 @@ static bool expect_host(SSL *ssl, const struct host *host)
            SSL_set_tlsext_host_name(ssl, host->text);
 }
 
+SSL *tls_new_client(struct tls *tls, const struct host *host, int fd)
+{
+    if (!tls->connecting)
+        tls->connecting = new_connecting_context(tls);
+    SSL *ssl = tls->connecting ? SSL_new(tls->connecting) : NULL;
+    if (ssl && SSL_set_fd(ssl, fd) && expect_host(ssl, host))
+        return ssl;
+    SSL_free(ssl);
+    return NULL;
+}
+
 SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h2,
                  struct error *err)
 {
     const char *offer = offers_h2 ? H2_THEN_H1 : ONLY_H1;
-    SSL *ssl = tls_client_context(tls) ? SSL_new(tls->connecting) : NULL;
-    if (!ssl || !SSL_set_fd(ssl, fd) || !expect_host(ssl, &conn->host) ||
-        SSL_set_alpn_protos(ssl, (const uint8_t *)offer, (unsigned)strlen(offer)) != 0) {
+    SSL *ssl = tls_new_client(tls, &conn->host, fd);
+    if (!ssl || SSL_set_alpn_protos(ssl, (const uint8_t *)offer, (unsigned)strlen(offer)) != 0) {
         error_set(err, 0, "cannot start TLS with the server: %s", last_problem());
     } else if (identify(tls, conn, ssl, err) == 0) {
         /* OpenSSL decrypts in place, and only such a host can send a secret back. */

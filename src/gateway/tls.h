@@ -12,13 +12,14 @@ MUST_USE struct tls *tls_new(void);
 MUST_USE int tls_load(struct tls *tls, const struct policy *policy, struct error *err);
 void tls_free(struct tls *tls);
 
-/* The context that verifies servers, which `tls` owns; or NULL. */
-SSL_CTX *tls_client_context(struct tls *tls);
+/* A client whose handshake fails unless the server's certificate is valid for `host`; or NULL. It
+ * does not own its socket. */
+MUST_USE SSL *tls_new_client(struct tls *tls, const struct host *host, int fd);
 
 /* Towards the client, as the connection's host; it reads a copy of conn->early first. Neither of
  * these two owns its socket, and both return NULL on failure. */
 MUST_USE SSL *tls_accept(struct tls *tls, const struct conn *conn, struct error *err);
-/* Towards the server. The handshake fails unless its certificate is valid for that host. */
+/* Towards the server, as tls_new_client(), with HTTP's protocols and any client certificate. */
 MUST_USE SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h2,
                           struct error *err);
 

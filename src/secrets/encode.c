@@ -81,7 +81,7 @@ void encode_percent(struct buf *out, struct cursor bytes, const char *keep)
     }
 }
 
-void decode_query(struct buf *out, struct cursor text)
+void decode_percent(struct buf *out, struct cursor text, char plus)
 {
     (void)buf_reserve(out, text.left);
     for (size_t i = 0; i < text.left; i++) {
@@ -91,7 +91,7 @@ void decode_query(struct buf *out, struct cursor text)
             buf_add_char(out, (char)strtoul(digits, NULL, 16));
             i += 2;
         } else {
-            buf_add_char(out, (char)(text.at[i] == '+' ? ' ' : text.at[i]));
+            buf_add_char(out, (char)(text.at[i] == '+' ? plus : text.at[i]));
         }
     }
 }

@@ -17,8 +17,8 @@ MUST_USE bool decode_base64(struct buf *out, struct cursor text);
 bool is_unreserved(uint8_t byte);
 /* Escapes all but the unreserved bytes and those in `keep`. */
 void encode_percent(struct buf *out, struct cursor bytes, const char *keep);
-/* Decodes a name or a value of a query: "+" is a space, and a stray "%" stays. */
-void decode_query(struct buf *out, struct cursor text);
+/* A stray "%" stays. "+" becomes `plus`, which in a query is a space. */
+void decode_percent(struct buf *out, struct cursor text, char plus);
 
 /* The inside of a JSON string. */
 void encode_json(struct buf *out, struct cursor bytes);

@@ -48,8 +48,8 @@ static void add_query_parameters(const char *target, struct strv *parameters)
         size_t len = strcspn(*text, "=");
         autobuf struct buf name = {0};
         autobuf struct buf value = {0};
-        decode_query(&name, cursor_over(*text, len));
-        decode_query(&value, bytes_of_text(*text + len + ((*text)[len] == '=')));
+        decode_percent(&name, cursor_over(*text, len), ' ');
+        decode_percent(&value, bytes_of_text(*text + len + ((*text)[len] == '=')), ' ');
         struct buf encoded = {0};
         encode_percent(&encoded, bytes_of_buf(&name), "");
         buf_add_char(&encoded, ' ');
