@@ -29,7 +29,7 @@ static int conclude(struct run_result *result)
 {
     if (result->failure.text[0] != '\0')
         (void)cli_fail(&result->failure);
-    (void)fputs(buf_text(&result->summary), stderr);
+    front_say(buf_text(&result->summary), result->exit_status);
     buf_free(&result->summary);
     if (result->interrupted)
         front_pass_interrupt();

@@ -1,1 +1,1 @@
-bawn_module(report bawn_policy)
+bawn_module(report bawn_policy Threads::Threads)

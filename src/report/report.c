@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "report/event.h"
 #include "report/event_file.h"
+#include "report/spool.h"
 #include "report/summary.h"
 
 #include <sys/random.h>
@@ -18,9 +19,10 @@ struct report {
     const struct policy *policy;
     struct summary *summary;
     struct strv ignored; /* the ignoreViolations substrings that apply to this command */
-    int file;
-    int file_error; /* errno of the write that ended the record */
-    char *run;      /* tells apart the runs that share a file */
+    struct spool *file;
+    int file_error;  /* errno of the last line that was lost */
+    json_int_t lost; /* lines, since the last that was not */
+    char *run;       /* tells apart the runs that share a file */
     int64_t started_ms;
 };
 
@@ -37,20 +39,36 @@ static char *timestamp(void)
 
 /* A line is one write() in append mode, so the lines of several runs never mix. A lock would let
  * any reader, such as the command, stall the launcher. */
-static void record(struct report *report, const json_t *event)
+static char *line_for(const struct report *report, const json_t *event)
 {
-    if (report->file < 0)
-        return;
     autofree char *time = timestamp();
     autojson json_t *whole =
         json_pack("{si ss ss}", "version", EVENT_FORMAT_VERSION, "time", time, "run", report->run);
+    if (report->lost > 0)
+        (void)json_object_set_new(whole, "lost", json_integer(report->lost));
     (void)json_object_update_missing(whole, (json_t *)event);
     autofree char *text = json_dumps(whole, JSON_COMPACT | JSON_ENSURE_ASCII);
-    autofree char *line = text ? xasprintf("%s\n", text) : NULL;
-    if (!line || write_all(report->file, line, strlen(line)) < 0) {
-        report->file_error = line ? errno : ENOMEM;
-        close_fd(&report->file);
+    return text ? xasprintf("%s\n", text) : NULL;
+}
+
+static void record(struct report *report, const json_t *event)
+{
+    if (!report->file)
+        return;
+    autofree char *line = line_for(report, event);
+    if (line && spool_add(report->file, line) == 0) {
+        report->lost = 0;
+        return;
     }
+    report->file_error = line ? errno : ENOMEM;
+    report->lost++;
+    if (report->file_error != ETIMEDOUT)
+        spool_close(steal(report->file));
+}
+
+static const char *describe_failure(int code)
+{
+    return code == ETIMEDOUT ? "its reader stopped reading" : strerror(code);
 }
 
 static int start_record(struct report *report, const char *path, char *const *command,
@@ -60,8 +78,8 @@ static int start_record(struct report *report, const char *path, char *const *co
     if (getrandom(&id, sizeof id, 0) < 0)
         return fail_errno(err, "cannot make an id for the run");
     report->run = xasprintf("%016llx", id);
-    report->file = event_file_open(report->policy, path, err);
-    if (report->file < 0)
+    autoclose int fd = event_file_open(report->policy, path, err);
+    if (fd < 0)
         return -1;
     json_t *arguments = json_array();
     for (; command && *command; command++)
@@ -70,9 +88,11 @@ static int start_record(struct report *report, const char *path, char *const *co
     autojson json_t *start =
         json_pack("{ss ss so so}", "kind", "start", "bawn", BAWN_VERSION, "command", arguments,
                   "workspace", workspace ? json_from_text(workspace) : json_null());
-    record(report, start);
-    errno = report->file_error;
-    return errno ? fail_errno(err, "cannot write events to %s", path) : 0;
+    autofree char *line = line_for(report, start);
+    report->file = line ? spool_open(steal_fd(&fd), line) : NULL;
+    if (!report->file)
+        return fail(err, "cannot write events to %s: %s", path, describe_failure(errno));
+    return 0;
 }
 
 /* Each rule is {part of a command line, or "*": [parts of a violation]}. */
@@ -101,7 +121,7 @@ int report_open(const struct policy *policy, char *const *command, struct report
                 struct error *err)
 {
     struct report *made = xmalloc(sizeof *made);
-    *made = (struct report){.policy = policy, .file = -1, .started_ms = now_ms()};
+    *made = (struct report){.policy = policy, .started_ms = now_ms()};
     const struct rule *events = policy_get(policy, KEY_EVENTS);
     if (events && start_record(made, events->text, command, err) < 0) {
         report_free(made);
@@ -142,12 +162,14 @@ void report_finish(struct report *report, int exit_status, struct buf *summary)
     autojson json_t *end = json_pack("{ss si sI}", "kind", "end", "status", exit_status,
                                      "durationMs", (json_int_t)(now_ms() - report->started_ms));
     record(report, end);
+    if (report->file && spool_drain(report->file) < 0)
+        report->file_error = errno;
     if (report->summary)
         summary_write(report->summary, summary);
     /* Even --quiet does not hide a hole in the record. */
     if (report->file_error)
         buf_printf(summary, "bawn: the event file is incomplete: %s\n",
-                   strerror(report->file_error));
+                   describe_failure(report->file_error));
 }
 
 void report_free(struct report *report)
@@ -156,7 +178,7 @@ void report_free(struct report *report)
         return;
     summary_free(report->summary);
     strv_free(&report->ignored);
-    close_fd(&report->file);
+    spool_close(report->file);
     free(report->run);
     free(report);
 }

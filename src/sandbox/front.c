@@ -5,6 +5,7 @@
 #include "base/msg.h"
 #include "sandbox/privilege.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -12,6 +13,7 @@
 
 enum {
     GRACE_AFTER_TIMEOUT_MS = 2000,
+    LAST_WORDS_SECONDS = 2,
 };
 
 static void signal_job(void *owner, int number, enum job_target target)
@@ -221,6 +223,23 @@ void front_close(struct front *front)
     close_fd(&front->master);
     close_fd(&front->channel.fd);
     close_fd(&front->signals.fd);
+}
+
+void front_say(const char *text, int exit_status)
+{
+    static const int ending[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigset_t blocked;
+    (void)sigprocmask(SIG_BLOCK, NULL, &blocked);
+    for (size_t i = 0; i < ARRAY_LEN(ending); i++)
+        (void)sigdelset(&blocked, ending[i]);
+    bool hurried = exit_status == EXIT_TIMEOUT || exit_status > EXIT_SIGNAL_BASE;
+    struct timespec patience = {.tv_sec = LAST_WORDS_SECONDS};
+    struct pollfd room = {.fd = STDERR_FILENO, .events = POLLOUT};
+    for (size_t len = 0; (len = strnlen(text, PIPE_BUF)) > 0; text += len) {
+        if (ppoll(&room, 1, hurried ? &patience : NULL, &blocked) == 0 ||
+            write_all(STDERR_FILENO, text, len) < 0)
+            return;
+    }
 }
 
 int front_exit_status(const struct front *front)

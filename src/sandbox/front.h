@@ -32,6 +32,9 @@ void front_attach(struct front *front, int channel, uint64_t timeout_ms);
 void front_start(struct front *front);
 /* Restores the terminal. Signals stay blocked. */
 void front_close(struct front *front);
+/* Writes the last words of a run that ended with `exit_status` to stderr. While that is full, a
+ * signal can end this process. If a signal or the timeout ended the run, the wait is short too. */
+void front_say(const char *text, int exit_status);
 
 /* The status for bawn to exit with. */
 int front_exit_status(const struct front *front);
