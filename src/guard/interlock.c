@@ -17,6 +17,8 @@ int guard_open_interlock(struct error *err)
             xasprintf("%s/%sbawn-%u.lock", directories[i], i < 2 ? "" : ".", geteuid());
         autoclose int fd =
             open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IWUSR);
+        if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+            return fail_errno(err, "cannot open %s", path);
         struct stat status;
         if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
             status.st_uid == geteuid())
