@@ -58,14 +58,26 @@ void reach_find(const struct policy *policy, struct reach *reach)
                 strv_add(&reach->shown, base);
         }
     }
+    strv_sort_unique(&reach->writable);
+    strv_sort_unique(&reach->shown);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
 /* Whether an entry at or beneath `floor` holds the path. */
 static bool holds(const struct strv *list, const char *path, const char *floor)
 {
-    for_each_string (entry, list) {
-        if (path_within(path, *entry) && path_within(*entry, floor))
+    autofree char *above = xstrdup(path);
+    while (list->count > 0 && path_within(above, floor)) {
+        if (bsearch(&above, list->items, list->count, sizeof *list->items, compare_entries))
             return true;
+        char *slash = strrchr(above, '/');
+        if (!slash || streq(above, "/"))
+            break;
+        slash[slash == above] = '\0';
     }
     return false;
 }

@@ -4,6 +4,7 @@
 
 #include "policy/policy.h"
 
+/* Both lists are in the order of strv_sort_unique(). */
 struct reach {
     /* Mounted writable: each granted directory and, for a grant that is a glob, a file or not there
      * yet, its nearest existing directory. */

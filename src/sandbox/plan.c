@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "judge/reach.h"
 #include "judge/weaker.h"
-#include "policy/verdict.h"
 #include "sandbox/aliases.h"
+#include "sandbox/read_index.h"
 #include "sandbox/walk.h"
 
 #include <fcntl.h>
@@ -19,6 +19,7 @@ enum {
 
 struct planner {
     const struct policy *policy;
+    struct read_index *reads;
     struct plan *plan;
     struct reach reach;
     struct strv points;  /* every path at which the shape may change */
@@ -74,8 +75,7 @@ static void add_all(struct strv *to, const struct strv *from)
 
 static bool is_hidden(const struct planner *planner, const char *path)
 {
-    return sorted_holds(&planner->forced, path) ||
-           verdict_read(planner->policy, path).outcome == OUTCOME_DENY;
+    return sorted_holds(&planner->forced, path) || read_index_hides(planner->reads, path);
 }
 
 static bool is_granted_within(const struct policy *policy, const char *path)
@@ -109,8 +109,7 @@ static void add_rule_points(struct planner *planner, enum key key)
         autofree char *real_parent = real_path(parent);
         autofree char *link = path_join(real_parent, path_name(rule->text));
         strv_add(&planner->points, link);
-        if (!streq(link, rule->real) &&
-            verdict_read(planner->policy, rule->real).outcome != OUTCOME_DENY)
+        if (!streq(link, rule->real) && !read_index_hides(planner->reads, rule->real))
             strv_add(&planner->links, link);
     }
 }
@@ -132,7 +131,7 @@ static int add_aliases(struct planner *planner, struct error *err)
     autostrv struct strv hidden = {0};
     add_all(&hidden, &planner->forced);
     for_each_string (point, &planner->points) {
-        if (verdict_read(planner->policy, *point).outcome == OUTCOME_DENY)
+        if (read_index_hides(planner->reads, *point))
             strv_add(&hidden, *point);
     }
     autobuf struct buf mountinfo = {0};
@@ -155,6 +154,7 @@ static int narrow_to_mounts(struct planner *planner, struct error *err)
         if (!rule->glob && !path_within(rule->real, "/proc") && access(rule->real, F_OK) == 0)
             strv_add(&planner->reach.writable, rule->real);
     }
+    strv_sort_unique(&planner->reach.writable);
     if (weaker_read_only_paths(planner->policy, &planner->frozen, err) < 0)
         return -1;
     sort_paths(&planner->frozen);
@@ -276,7 +276,7 @@ static int collect_points(struct planner *planner, bool guarded, struct error *e
     add_rule_points(planner, KEY_ALLOW_READ);
     add_rule_points(planner, KEY_ALLOW_WRITE);
     if ((!guarded && narrow_to_mounts(planner, err) < 0) ||
-        walk_read_globs(planner->policy, points, &planner->forced, err) < 0 ||
+        walk_read_globs(planner->policy, planner->reads, points, &planner->forced, err) < 0 ||
         add_aliases(planner, err) < 0)
         return -1;
     sort_paths(&planner->forced);
@@ -297,8 +297,9 @@ static int collect_points(struct planner *planner, bool guarded, struct error *e
 int plan_make(const struct policy *policy, bool guarded, struct plan *plan, struct error *err)
 {
     *plan = (struct plan){0};
-    struct planner planner = {.policy = policy, .plan = plan};
+    struct planner planner = {.policy = policy, .reads = read_index_new(policy), .plan = plan};
     int result = collect_points(&planner, guarded, err) < 0 ? -1 : place_all(&planner, err);
+    read_index_free(planner.reads);
     reach_free(&planner.reach);
     strv_free(&planner.points);
     strv_free(&planner.forced);

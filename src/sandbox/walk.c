@@ -4,7 +4,6 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/verdict.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,6 +11,7 @@
 
 struct walk {
     const struct policy *policy;
+    const struct read_index *reads;
     const struct rule **globs;
     size_t glob_count;
     struct strv pending; /* directories still to be read */
@@ -31,7 +31,7 @@ static bool any_glob(const struct walk *walk, bool (*test)(const struct rule *, 
 
 static bool readable(const struct walk *walk, const char *path)
 {
-    return verdict_read(walk->policy, path).outcome != OUTCOME_DENY;
+    return !read_index_hides(walk->reads, path);
 }
 
 static bool reopens_below(const struct walk *walk, const char *directory)
@@ -106,10 +106,10 @@ static bool reached_from_above(const struct walk *walk, const struct strv *bases
     return false;
 }
 
-int walk_read_globs(const struct policy *policy, struct strv *found, struct strv *targets,
-                    struct error *err)
+int walk_read_globs(const struct policy *policy, const struct read_index *reads, struct strv *found,
+                    struct strv *targets, struct error *err)
 {
-    struct walk walk = {.policy = policy, .found = found, .targets = targets};
+    struct walk walk = {.policy = policy, .reads = reads, .found = found, .targets = targets};
     autostrv struct strv bases = {0};
     static const enum key keys[] = {KEY_DENY_READ, KEY_ALLOW_READ};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
