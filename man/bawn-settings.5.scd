@@ -9,8 +9,9 @@ bawn-settings - the settings files and policy options of bawn
 A settings file is one JSON object, in which no key is required. Comments,
 trailing commas, keys that start with an underscore, a byte-order mark and UTF-16
 are accepted. A key written below as *a.b* is the key *b* in the object *a*. A
-file that cannot be read, has an unknown or repeated key, is over 4 MiB or is
-nested over 64 levels deep stops the command with status 125.
+file that cannot be read, has an unknown or repeated key, is over 4 MiB, holds
+over about 400,000 values or is nested over 64 levels deep stops the command with
+status 125.
 
 The layers, lowest first, are the defaults, *--profile*, the user's file, the
 workspace's file, *--from*, *--settings*, flags, and managed settings. Lists

@@ -11,6 +11,8 @@
 enum {
     DOCUMENT_MOST_BYTES = 4 << 20,
     DOCUMENT_MOST_DEPTH = 64,
+    /* Counted by their punctuation before parsing: three bytes of text can cost 300 in a tree. */
+    DOCUMENT_MOST_VALUES = 400000,
 };
 
 /* Zero-initialise it. */

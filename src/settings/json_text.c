@@ -51,6 +51,7 @@ static int blank_extras(const char *name, char *text, struct error *err)
     char *comma = NULL; /* the last token, if it is a comma that follows a value */
     char last = '[';
     size_t depth = 0;
+    size_t values = 0;
     for (char *at = text; *at;) {
         size_t filler = filler_length(at);
         if (filler > 0 || strchr(blanks, *at)) {
@@ -63,6 +64,9 @@ static int blank_extras(const char *name, char *text, struct error *err)
         if ((*at == '{' || *at == '[') && ++depth > DOCUMENT_MOST_DEPTH)
             return fail(err, "%s:%u: nested more than %d levels deep", name, line_at(text, at),
                         DOCUMENT_MOST_DEPTH);
+        if (strchr("{[,", *at) && ++values > DOCUMENT_MOST_VALUES)
+            return fail(err, "%s: a settings file has at most %d values", name,
+                        DOCUMENT_MOST_VALUES);
         if (*at == '}' || *at == ']') {
             depth -= depth > 0;
             if (comma)

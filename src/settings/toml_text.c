@@ -41,10 +41,21 @@ static bool has_endless_key(const char *text)
     return dots > MOST_DOTS;
 }
 
+/* Marks in strings and comments count too, so no kind of quoting can hide any. */
+static bool has_too_many_values(const char *text)
+{
+    size_t values = 0;
+    for (; (text = strpbrk(text, "{[,.=")); text++)
+        values++;
+    return values > DOCUMENT_MOST_VALUES;
+}
+
 int toml_text_parse(const char *name, struct document *document, struct error *err)
 {
     if (has_endless_key(buf_text(&document->text)))
         return fail(err, "%s: nested more than %d levels deep", name, DOCUMENT_MOST_DEPTH);
+    if (has_too_many_values(buf_text(&document->text)))
+        return fail(err, "%s: a settings file has at most %d values", name, DOCUMENT_MOST_VALUES);
     autofree char *path = self_path(TOML_MODULE);
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     __typeof__(bawn_toml_to_json) *convert = module ? dlsym(module, "bawn_toml_to_json") : NULL;

@@ -51,6 +51,8 @@ def test_forms_that_people_save_load(bawn, content):
     ("", ["empty"]), ("[]", ["one object"]), (b"\x7fELF\x02\x01\x01\0\0", ["not a text file"]),
     pytest.param('{"_a":' + "[" * 64 + "]" * 64 + "}", ["64 levels"], id="deep"),
     pytest.param(GOOD + " " * (4 << 20), ["4 MiB"], id="large"),
+    pytest.param('{"_a": [' + "{}," * 200_000 + "0]}", ["400000 values"], id="crowded"),
+    pytest.param("a = [" + "{}," * 200_000 + "0]", ["400000 values"], id="crowded TOML"),
 ])
 def test_bad_settings_stop_the_run_and_say_where(bawn, content, parts):
     file = bawn.settings(content)
