@@ -15,6 +15,8 @@
 
 enum {
     COVER_POLL_MS = 100,
+    MOST_CHANGED = 16,
+    MOST_SIGNAL_READS = 1024,
 };
 
 /* From the confined child to init, with write() alone. */
@@ -200,21 +202,44 @@ static int settle(struct init *init, struct error *err)
     return 0;
 }
 
+/* The watched directories that gained a name. -1 stands for all of them. */
+struct changed {
+    int directories[MOST_CHANGED];
+    size_t count;
+};
+
+static void note_change(struct changed *changed, int directory)
+{
+    for (size_t i = 0; i < changed->count; i++) {
+        if (changed->directories[i] == directory || changed->directories[i] < 0)
+            return;
+    }
+    if (directory < 0 || changed->count == MOST_CHANGED)
+        *changed = (struct changed){{-1}, 1};
+    else
+        changed->directories[changed->count++] = directory;
+}
+
+/* Every waiting notice is read before any is acted on. A burst of new files would otherwise queue
+ * a pass over the covers for each few, ahead of the notice that a hidden file was replaced. */
 static int take_signals(struct init *init, int signals, struct error *err)
 {
     struct signalfd_siginfo infos[32];
-    ssize_t len = read(signals, infos, sizeof infos);
-    int refreshed = -2;
-    for (ssize_t i = 0; i < len / (ssize_t)sizeof *infos; i++) {
-        int status = 0;
-        int directory = infos[i].ssi_signo == SIGIO ? -1 : infos[i].ssi_fd;
-        if (infos[i].ssi_signo == SIGCHLD && monitor_reap(&init->monitor, &status))
-            finish(init, status);
-        if (infos[i].ssi_signo == SIGCHLD || directory == refreshed || !init->covers)
-            continue;
-        if (covers_refresh(init->covers, directory, err) < 0)
+    struct changed changed = {0};
+    ssize_t len = sizeof infos;
+    for (int round = 0; len == (ssize_t)sizeof infos && round < MOST_SIGNAL_READS; round++) {
+        len = read(signals, infos, sizeof infos);
+        for (ssize_t i = 0; i < len / (ssize_t)sizeof *infos; i++) {
+            int status = 0;
+            if (infos[i].ssi_signo != SIGCHLD)
+                note_change(&changed, infos[i].ssi_signo == SIGIO ? -1 : infos[i].ssi_fd);
+            else if (monitor_reap(&init->monitor, &status))
+                finish(init, status);
+        }
+    }
+    for (size_t i = 0; init->covers && i < changed.count; i++) {
+        if (covers_refresh(init->covers, changed.directories[i], err) < 0)
             return -1;
-        refreshed = directory;
     }
     return 0;
 }
