@@ -1,0 +1,1 @@
+"""`./dev stress`. docs/stress.md describes it."""
