@@ -11,7 +11,7 @@
 /* Results that are no errno. */
 enum {
     /* The kernel runs the call and reads its arguments anew. Return this only where Landlock
-     * refuses whatever else they could have been changed to. */
+     * refuses whatever else they could have been changed to, or nothing can change what matters. */
     CALL_CONTINUE = -5000,
     CALL_AGAIN = -5001, /* serve it once more from the start */
 };

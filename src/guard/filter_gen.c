@@ -35,6 +35,7 @@ enum trap {
     TRAP_ATTRIBUTES,    /* with a request that sets a file's attributes */
     TRAP_OTHERS_LIMITS, /* with another process and new limits */
     TRAP_NEW_USER,      /* with CLONE_NEWUSER */
+    TRAP_CLONE,         /* with that, or with CLONE_FILES for another process */
 };
 
 static const struct trapped {
@@ -179,6 +180,10 @@ static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, bool 
         add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_FSSETXATTR));
     } else if (entry->when == TRAP_NEW_USER) {
         add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(0, CLONE_NEWUSER));
+    } else if (entry->when == TRAP_CLONE) {
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(0, CLONE_NEWUSER));
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call,
+               SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_FILES | CLONE_THREAD, CLONE_FILES));
     } else if (entry->when == TRAP_OTHERS_LIMITS) {
         check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, entry->call, 2, SCMP_A0(SCMP_CMP_NE, 0, 0),
                                SCMP_A2(SCMP_CMP_NE, 0, 0)),

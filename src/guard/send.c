@@ -7,6 +7,7 @@
 #include "guard/wait.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <sys/uio.h>
 
@@ -210,6 +211,26 @@ long serve_sendto(struct call *call)
     return send_whole(call, &message);
 }
 
+static bool is_packet_connection(int socket)
+{
+    return socket_option(socket, SO_TYPE) == SOCK_SEQPACKET &&
+           socket_option(socket, SO_DOMAIN) == AF_UNIX;
+}
+
+/* Chromium learns the id of each new process from the credentials of its first packet, and hangs
+ * if they are init's. Such a socket ignores a destination, so the kernel may send, provided that
+ * nothing can put a datagram socket under the caller's descriptor meanwhile. */
+static bool caller_may_send_itself(const struct call *call)
+{
+    struct caller_status status;
+    if (caller_status(call, &status) < 0 || status.threads != 1 ||
+        atomic_load(&call->guard->descriptors_shared))
+        return false;
+    /* Only from here on is the descriptor fixed: a thread may have replaced it and ended. */
+    autoclose int socket = caller_descriptor(call, call->fd);
+    return socket >= 0 && is_packet_connection(socket);
+}
+
 static long send_header(struct call *call, const struct msghdr *header)
 {
     if (!header->msg_name && peer_kernel_guards(call))
@@ -217,6 +238,8 @@ static long send_header(struct call *call, const struct msghdr *header)
     autoclose int socket = caller_descriptor(call, call->fd);
     if (socket < 0)
         return socket;
+    if (is_packet_connection(socket) && caller_may_send_itself(call))
+        return CALL_CONTINUE;
     int name_len = (int)header->msg_namelen;
     if (name_len > (int)sizeof(struct sockaddr_storage))
         name_len = sizeof(struct sockaddr_storage);

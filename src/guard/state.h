@@ -23,6 +23,7 @@ struct guard {
     int proc;                /* /proc */
     int own_fds;             /* /proc/self/fd */
     uint64_t interlock_base; /* differs between sandboxes; where it does not, calls take turns */
+    _Atomic bool descriptors_shared; /* two processes may have one table of descriptors */
     struct pool pool;
     struct replay replay;
     struct bound bound;

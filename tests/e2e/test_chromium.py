@@ -7,6 +7,7 @@ import zlib
 import pytest
 
 from lab import tools
+from lab.guarded import MECHANISMS
 from lab.http import Response
 
 CHROMIUM = ("chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync "
@@ -49,13 +50,14 @@ def test_its_own_sandbox_is_refused_with_the_way_out(bawn):
     assert RENDERED in bawn.sh(f"{CHROMIUM} --dump-dom {page}", "--settings", nested).stdout
 
 
-def test_a_screenshot_of_a_server_inside_needs_no_rule(bawn, workspace, home):
+@MECHANISMS
+def test_a_screenshot_of_a_server_inside_needs_no_rule(bawn, workspace, home, abi):
     bawn.write("index.html", PAGE)
     result = bawn.sh(f"""
         /usr/bin/python3 -m http.server -b 127.0.0.1 8000 2>/dev/null &
         curl -s --retry 20 --retry-connrefused -o /dev/null 127.0.0.1:8000
         {CHROMIUM} --no-sandbox --screenshot=page.png http://localhost:8000
-    """).check()
+    """, env=abi).check()
     assert first_pixel((workspace / "page.png").read_bytes()) == "123456"
     assert "(user namespaces)" not in result.stderr
     assert "/fontconfig" not in result.stderr and not (home / ".config").exists()

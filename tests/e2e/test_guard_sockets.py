@@ -161,6 +161,32 @@ def test_sendmsg_carries_descriptors_credentials_and_much_data(bawn, abi):
 
 
 @MECHANISMS
+@pytest.mark.parametrize("company", ["thread", "process"])
+def test_a_packet_has_its_senders_id_only_while_nothing_can_swap_the_socket(
+        bawn, outside, serve, abi, company):
+    server = serve(outside / "datagram", socket.SOCK_DGRAM)
+    said = words(bawn, f"""
+        left, right = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        right.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        def sender():
+            left.sendmsg([b"x"], [], 0, "{outside}/datagram")
+            pid = struct.unpack("3i", right.recvmsg(1, 64)[1][0][2])[0]
+            print({{os.getpid(): "caller", 1: "guard"}}[pid], flush=True)
+        sender()
+        if "{company}" == "thread":
+            threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+        else:
+            clone, share_files = 56 if os.uname().machine == "x86_64" else 220, 0x400
+            if ctypes.CDLL(None).syscall(clone, share_files | signal.SIGCHLD, 0, 0, 0, 0) == 0:
+                os._exit(0)
+            os.wait()
+        sender()
+        """, env=abi)
+    assert said in [["caller", "guard"]] + ([] if abi else [["caller", "caller"]])
+    assert arrivals(server) == 0
+
+
+@MECHANISMS
 def test_a_waiting_connect_stalls_nothing(bawn, abi):
     assert words(bawn, CLIENT + """
     server = unix()

@@ -1,12 +1,15 @@
-/* User namespaces are always refused. The call comes to the guard only so that the summary can say
- * so: the programs that want one blame the kernel or a missing package. */
+/* The rare forms of clone and unshare that the guard must know of. */
 #include "guard/call.h"
 
 #include "base/mem.h"
 #include "base/text.h"
 
+#include <sched.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
+/* These are always refused. The call comes to the guard only so that the summary can say so: the
+ * programs that want one blame the kernel or a missing package. */
 long serve_user_namespace(struct call *call)
 {
     static const struct verdict verdict = {
@@ -20,4 +23,13 @@ long serve_user_namespace(struct call *call)
     if (call_is_live(call))
         guard_report(call->guard, "namespace", known ? program : "an unknown program", &verdict);
     return -EPERM;
+}
+
+/* The flags are in a register, so the kernel runs the call that was seen here. */
+long serve_clone(struct call *call)
+{
+    if (call->flags & CLONE_NEWUSER)
+        return serve_user_namespace(call);
+    atomic_store(&call->guard->descriptors_shared, true);
+    return CALL_CONTINUE;
 }
