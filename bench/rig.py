@@ -151,12 +151,12 @@ class Rig:
         report = self.user.outside / "hyperfine.json"
 
         def measure(name: str) -> float:
-            runs = self.size(2 if name == "srt" else 40, 2)
+            runs = self.size(1 if name == "srt" else 20, 2)
             self.run([tools.system("hyperfine"), "--shell=none", "--warmup=1", f"--runs={runs}",
                       f"--export-json={report}", shlex.join(map(str, [*contenders[name], "true"]))])
             return float(json.loads(report.read_text())["results"][0]["median"]) * 1000
 
-        return self.compare({name: name for name in contenders}, measure, rounds=5)
+        return self.compare({name: name for name in contenders}, measure, rounds=15)
 
     def requests_per_second(self, prefix: Command, url: str, header: str, count: int) -> float:
         """curl, 8 at a time, timed from inside. The shell there expands `header`."""
