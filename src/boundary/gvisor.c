@@ -1,5 +1,6 @@
 #include "boundary/gvisor.h"
 
+#include "base/child.h"
 #include "base/mem.h"
 #include "base/msg.h"
 #include "base/path.h"
@@ -74,13 +75,14 @@ static int write_bundle(const struct view *view, const char *guest, struct error
     return 0;
 }
 
-/* No --host-uds: the guest reaches none of the sockets that it can see. */
+/* No --host-uds: the guest reaches none of the sockets that it can see. Since 2023, runsc would by
+ * default keep what is written beneath the root to itself. */
 static int run(struct view *view, char *program, const char *guest, struct error *err)
 {
     autostrv struct strv argv = {0};
     strv_add(&argv, program);
     strv_split(&argv,
-               "--root=" VIEW_SCRATCH "/state --rootless --network=none --net-raw "
+               "--root=" VIEW_SCRATCH "/state --rootless --network=none --net-raw --overlay2=none "
                "--ignore-cgroups run --bundle=" VIEW_SCRATCH " bawn",
                " ");
     int ends[2];
@@ -91,7 +93,8 @@ static int run(struct view *view, char *program, const char *guest, struct error
     autoclose int log = program_open_log(err);
     if (log < 0 || write_bundle(view, guest, err) < 0)
         return -1;
-    pid_t runsc = program_start(argv.items, (char *[]){NULL}, (int[]){theirs, theirs, log}, err);
+    pid_t runsc =
+        child_start(&(struct child){argv.items, NULL, {theirs, theirs, log}, 3, NULL}, err);
     if (runsc < 0)
         return -1;
     close_fd(&theirs);
@@ -107,7 +110,7 @@ static int run(struct view *view, char *program, const char *guest, struct error
     }
     /* gVisor writes what it has cached as it exits. */
     close_fd(&channel);
-    (void)program_wait(runsc, EXIT_PATIENCE_MS);
+    (void)child_wait(runsc, EXIT_PATIENCE_MS);
     return 0;
 }
 

@@ -6,12 +6,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
 enum {
     LOG_BYTES = 256 << 10,
@@ -68,43 +63,4 @@ void program_blame(int log, struct error *err)
         text_escape(&whole, lines.items[i], strlen(lines.items[i]));
     }
     (void)snprintf(err->text, sizeof err->text, "%s", whole.data);
-}
-
-pid_t program_start(char *const *argv, char *const *envp, const int standard[3], struct error *err)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t signals;
-    (void)posix_spawn_file_actions_init(&actions);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        if (standard[fd] < 0)
-            (void)posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-        else
-            (void)posix_spawn_file_actions_adddup2(&actions, standard[fd], fd);
-    }
-    (void)posix_spawn_file_actions_addchdir_np(&actions, "/");
-    (void)posix_spawnattr_init(&attributes);
-    (void)sigemptyset(&signals);
-    (void)posix_spawnattr_setsigmask(&attributes, &signals);
-    (void)sigfillset(&signals);
-    (void)posix_spawnattr_setsigdefault(&attributes, &signals);
-    (void)posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
-                                                    POSIX_SPAWN_SETSIGDEF);
-    pid_t child = 0;
-    int code = posix_spawn(&child, argv[0], &actions, &attributes, argv, envp);
-    (void)posix_spawn_file_actions_destroy(&actions);
-    (void)posix_spawnattr_destroy(&attributes);
-    errno = code;
-    return code ? fail_errno(err, "cannot run %s", argv[0]) : child;
-}
-
-int program_wait(pid_t child, int patience_ms)
-{
-    autoclose int process = (int)syscall(SYS_pidfd_open, child, 0);
-    struct pollfd ended = {.fd = process, .events = POLLIN};
-    if (TEMP_FAILURE_RETRY(poll(&ended, 1, patience_ms)) <= 0)
-        (void)kill(child, SIGKILL);
-    int status = W_EXITCODE(EXIT_BAWN, 0);
-    (void)TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    return status;
 }

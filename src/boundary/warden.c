@@ -1,9 +1,9 @@
 #include "boundary/warden.h"
 
+#include "base/child.h"
 #include "base/mem.h"
 #include "base/msg.h"
 #include "base/path.h"
-#include "boundary/program.h"
 #include "sandbox/privilege.h"
 
 #include <ftw.h>
@@ -41,8 +41,8 @@ static bool order(const struct warden *warden, const char *words, const char *la
     strv_split(&argv, words, " ");
     strv_add(&argv, last);
     struct error err;
-    pid_t child = program_start(argv.items, environ, (int[]){input, -1, -1}, &err);
-    return child > 0 && program_wait(child, ENGINE_PATIENCE_MS) == 0;
+    pid_t child = child_start(&(struct child){argv.items, environ, {input, -1, -1}, 3, NULL}, &err);
+    return child > 0 && child_wait(child, ENGINE_PATIENCE_MS) == 0;
 }
 
 static bool import_empty_image(const struct warden *warden)
@@ -76,8 +76,9 @@ static bool set_volumes(const struct warden *warden, bool wanted)
 static int run_engine(const struct warden *warden, int lifeline)
 {
     struct error err;
-    int standard[] = {warden->standard, warden->standard, warden->log};
-    pid_t child = program_start(warden->argv, environ, standard, &err);
+    struct child engine = {
+        warden->argv, environ, {warden->standard, warden->standard, warden->log}, 3, NULL};
+    pid_t child = child_start(&engine, &err);
     if (child < 0) {
         (void)dprintf(warden->log, "%s\n", err.text);
         return 0;
@@ -90,7 +91,7 @@ static int run_engine(const struct warden *warden, int lifeline)
     bool late = TEMP_FAILURE_RETRY(poll(polled, 1, GRACE_MS)) <= 0;
     if (late)
         (void)order(warden, "rm --force --volumes", name, -1);
-    int status = program_wait(child, ENGINE_PATIENCE_MS);
+    int status = child_wait(child, ENGINE_PATIENCE_MS);
     if (status != 0)
         (void)order(warden, "rm --force --volumes", name, -1);
     return status;

@@ -1,11 +1,11 @@
 #include "vm/files.h"
 
+#include "base/child.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/msg.h"
 #include "base/strv.h"
 #include "base/text.h"
-#include "vm/helper.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -72,8 +72,7 @@ static int keep_groups(struct error *err)
 int file_server_identify(struct file_server *server, struct error *err)
 {
     autobuf struct buf version = {0};
-    autoclose int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (helper_output(server->program, "--version", null, keep_groups, &version, err) < 0)
+    if (child_output(server->program, "--version", -1, keep_groups, &version, err) < 0)
         return -1;
     server->is_qemus = strstr(buf_text(&version), "QEMU") != NULL;
     return 0;
@@ -118,7 +117,6 @@ pid_t file_server_start(const struct file_server *server, int log, int *connecti
                      "--announce-submounts --log-level=error --inode-file-handles=never "
                      "--modcaps=-dac_override:-mknod:-setfcap",
                " ");
-    autoclose int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct helper helper = {argv.items, {null, log, log, listener}, 4, prepare};
-    return helper_start(&helper, err);
+    return child_start(&(struct child){argv.items, NULL, {-1, log, log, listener}, 4, prepare},
+                       err);
 }

@@ -1,12 +1,13 @@
 #include "vm/initramfs.h"
 
+#include "base/child.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "vm/helper.h"
 #include "vm/init/contract.h"
 #include "vm/modules.h"
+#include "vm/tools.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -55,7 +56,7 @@ static void add_entry(struct buf *archive, const char *name, mode_t mode, const 
 
 static int unpack(const char *name, const char *path, struct buf *content, struct error *err)
 {
-    autofree char *program = helper_find(name);
+    autofree char *program = tool_find(name);
     if (!program) {
         error_set(err, 0, "cannot unpack %s", path);
         return fail_with_fix(err, "install %s", name);
@@ -63,7 +64,7 @@ static int unpack(const char *name, const char *path, struct buf *content, struc
     autoclose int packed = open(path, O_RDONLY | O_CLOEXEC);
     if (packed < 0)
         return fail_errno(err, "cannot read %s", path);
-    if (helper_output(program, "-dcq", packed, NULL, content, err) < 0)
+    if (child_output(program, "-dcq", packed, NULL, content, err) < 0)
         return fail_within(err, "cannot unpack %s", path);
     return 0;
 }

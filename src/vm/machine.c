@@ -1,14 +1,15 @@
 #include "vm/machine.h"
 
+#include "base/child.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/self.h"
 #include "base/text.h"
 #include "policy/write_scope.h"
 #include "settings/dirs.h"
-#include "vm/helper.h"
 #include "vm/initramfs.h"
 #include "vm/qemu.h"
+#include "vm/tools.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -85,12 +86,12 @@ static int find_parts(const struct policy *policy, struct machine *machine, stru
         error_set(err, 0, "the vm boundary runs only on x86-64");
         return fail_with_fix(err, "use --boundary gvisor");
     }
-    machine->qemu = helper_find("qemu-system-x86_64");
+    machine->qemu = tool_find("qemu-system-x86_64");
     if (!machine->qemu) {
         error_set(err, 0, "the vm boundary needs QEMU");
         return fail_with_fix(err, "install qemu-system-x86");
     }
-    machine->server.program = helper_find("virtiofsd");
+    machine->server.program = tool_find("virtiofsd");
     if (!machine->server.program) {
         error_set(err, 0, "the vm boundary needs virtiofsd");
         return fail_with_fix(err, "install virtiofsd; on Debian 12 it is in qemu-system-common");
@@ -149,10 +150,17 @@ int machine_gather(const struct policy *policy, struct machine *machine, struct 
     return 0;
 }
 
+static void end(pid_t *pid)
+{
+    if (*pid > 0)
+        (void)child_wait(*pid, 0);
+    *pid = 0;
+}
+
 static void stop(struct machine *machine)
 {
-    helper_end(&machine->qemu_pid);
-    helper_end(&machine->server_pid);
+    end(&machine->qemu_pid);
+    end(&machine->server_pid);
     close_fd(&machine->channel);
 }
 

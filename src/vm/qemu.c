@@ -1,10 +1,10 @@
 #include "vm/qemu.h"
 
+#include "base/child.h"
 #include "base/mem.h"
 #include "guard/guard.h"
 #include "sandbox/privilege.h"
 #include "sandbox/tree.h"
-#include "vm/helper.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -126,11 +126,11 @@ pid_t qemu_start(const struct machine *machine, int files, int channel, int log,
     strv_split(&argv, sized, " ");
     strv_add_owned(&argv,
                    kvm ? xstrdup(BOOT) : xasprintf("%s tsc_early_khz=%" PRIu64, BOOT, cycle_khz()));
-    autoclose int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct helper helper = {argv.items,
-                            {null, log, log, files, channel, fds[MACHINE_KERNEL],
-                             fds[MACHINE_INITRAMFS], fds[MACHINE_KVM]},
-                            kvm ? 8 : 7,
-                            confine};
-    return helper_start(&helper, err);
+    struct child qemu = {argv.items,
+                         NULL,
+                         {-1, log, log, files, channel, fds[MACHINE_KERNEL], fds[MACHINE_INITRAMFS],
+                          fds[MACHINE_KVM]},
+                         kvm ? 8 : 7,
+                         confine};
+    return child_start(&qemu, err);
 }

@@ -1,10 +1,11 @@
+#include "base/child.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "vm/helper.h"
 #include "vm/initramfs.h"
 #include "vm/modules.h"
+#include "vm/tools.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -57,11 +58,11 @@ static void put_packed(const char *root, const char *name, const char *packer, c
     struct error err;
     put_text(root, name, text);
     autofree char *path = path_join(root, name);
-    autofree char *program = helper_find(packer);
+    autofree char *program = tool_find(packer);
     autoclose int plain = open(path, O_RDONLY | O_CLOEXEC);
     autobuf struct buf packed = {0};
     assert_non_null(program);
-    assert_int_equal(helper_output(program, "-c", plain, NULL, &packed, &err), 0);
+    assert_int_equal(child_output(program, "-c", plain, NULL, &packed, &err), 0);
     put(root, name, packed.data, packed.len);
 }
 
