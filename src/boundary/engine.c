@@ -106,6 +106,13 @@ static void add_share(const struct engine *engine, const struct share *share, st
     strv_add_owned(argv, buf_take(&line));
 }
 
+static void add_own_part(const struct engine *engine, const char *name, const char *inside,
+                         struct strv *argv)
+{
+    autofree char *source = self_path(name);
+    add_share(engine, &(struct share){SHARE_READ_ONLY, (char *)inside, source, false}, argv);
+}
+
 static void add_private(const struct policy *policy, const char *path, struct strv *argv)
 {
     const struct rule *size = policy_get(policy, KEY_TMP_SIZE);
@@ -214,8 +221,10 @@ void engine_command(const struct engine *engine, const struct policy *policy,
         if (access(rule->text, F_OK) == 0)
             strv_add_owned(argv, xasprintf("--device=%s", rule->text));
     }
-    autofree char *guest = self_path(GUEST_PROGRAM);
-    add_share(engine, &(struct share){SHARE_READ_ONLY, (char *)INIT_INSIDE, guest, false}, argv);
+    add_own_part(engine, GUEST_PROGRAM, INIT_INSIDE, argv);
+    if (engine->in_gvisor)
+        add_own_part(engine, GUEST_PROGRAM GUEST_STAT_LIBRARY, INIT_INSIDE GUEST_STAT_LIBRARY,
+                     argv);
     strv_add(argv, "--entrypoint=" INIT_INSIDE);
     const struct rule *image = policy_get(policy, KEY_IMAGE);
     if (!image && !engine->is_docker)

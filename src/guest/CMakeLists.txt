@@ -1,4 +1,5 @@
 bawn_module(guest bawn_tunnel bawn_sandbox)
+add_subdirectory(preload)
 
 # bawn-init runs in images that have no C library. It is linked from the archives themselves, since
 # the modules' targets would bring the shared jansson with them.

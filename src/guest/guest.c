@@ -7,6 +7,7 @@
 #include "guard/guard.h"
 #include "guest/engine_limits.h"
 #include "guest/netstack.h"
+#include "guest/old_gvisor.h"
 #include "guest/relay.h"
 #include "sandbox/init.h"
 
@@ -94,6 +95,8 @@ static int prepare(struct guest *guest, struct error *err)
         return -1;
     if (kind->in_image)
         add_image_variables(&start->environment);
+    if (kind->network == GUEST_NETWORK_NETSTACK)
+        old_gvisor_mend_stat(&start->environment);
     guest->launch =
         (struct launch){.policy = &start->policy,
                         .job = {start->argv.items, start->environment.items, start->head.setting},

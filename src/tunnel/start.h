@@ -6,6 +6,9 @@
 #include "policy/policy.h"
 #include "sandbox/job.h"
 
+/* What this adds to the path of the guest's program names a library that it may preload. */
+#define GUEST_STAT_LIBRARY "-stat.so"
+
 enum guest_network {
     /* Loopback is up, there is no way out, and anyone may bind port 53. Needs the guard. */
     GUEST_NETWORK_GIVEN,

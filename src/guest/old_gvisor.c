@@ -1,0 +1,35 @@
+#include "guest/old_gvisor.h"
+
+#include "base/mem.h"
+#include "base/io.h"
+#include "base/text.h"
+#include "tunnel/start.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define PRELOAD "LD_PRELOAD="
+
+static bool refuses_the_flag(void)
+{
+    struct stat status;
+    return fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) < 0 && errno == EINVAL;
+}
+
+void old_gvisor_mend_stat(struct strv *environment)
+{
+    if (!refuses_the_flag())
+        return;
+    autofree char *program = real_path("/proc/self/exe");
+    /* The loader would split the path there. */
+    if (strpbrk(program, ": "))
+        return;
+    const char *others = "";
+    for_each_string (entry, environment) {
+        if (starts_with(*entry, PRELOAD))
+            others = *entry + strlen(PRELOAD);
+    }
+    autofree char *change =
+        xasprintf(PRELOAD "%s%s%s" GUEST_STAT_LIBRARY, others, *others ? ":" : "", program);
+    environment_change(environment, change);
+}
