@@ -1,15 +1,16 @@
-"""`./dev old-kernel [PYTEST-ARG...]`: end-to-end tests on Debian's kernel, in an emulated machine.
+"""`./dev old-kernel [PYTEST-ARG...]`: end-to-end tests on Debian's kernel, in emulated machines.
 
-The guest sees the system's programs, the checkout and the tool cache, all read-only, and has an
+A guest sees the system's programs, the checkout and the tool cache, all read-only, and has an
 ext4 disk and cgroup version 2. The report is left in the build tree as old-kernel.xml.
 """
 
 import os
 import shlex
-import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from xml.etree import ElementTree
 
 from . import linux, namespace, paths, qemu, tools
 
@@ -17,11 +18,17 @@ REPORT = paths.REAL_BUILD / "old-kernel.xml"
 # The other boundaries bring a kernel or an engine of their own, and no kernel changes the rest.
 EVERYTHING = ["tests/e2e", *(f"--ignore-glob=*/test_{name}.py" for name in (
     "vm*", "conformance*", "container*", "gvisor*", "install", "completion"))]
-PYTEST = ["-X", "pycache_prefix=/compiled", "-m", "pytest"]
+PYTEST = ["-X", "pycache_prefix=/compiled", "-m", "pytest", "-p", "lab.share"]
 MOST_SECONDS = 4 * 3600
+# A machine with one processor is the cheapest to emulate, so there is one for each core.
+GUESTS = int(os.environ.get("BAWN_GUESTS") or min(len(os.sched_getaffinity(0)), 8))
+# QEMU translates a program again at each address that it is loaded at, and a retpoline costs it
+# two look-ups. No test depends on these settings.
+BOOT = "norandmaps mitigations=off init_on_alloc=0 audit=0"
 
 INIT = """#!/bin/sh -e
 export PATH={path} BAWN_BUILD=/opt/build BAWN_TOOLS=/opt/tools BAWN_SLOWDOWN=10 TERM=dumb
+export BAWN_CLAIMS=/out/claims
 mount -t proc proc /proc
 echo /modprobe >/proc/sys/kernel/modprobe
 mount -t sysfs sys /sys
@@ -40,8 +47,8 @@ echo "Linux $(uname -r)"
 cd /opt/source
 status=0
 PYTHONPATH=tests {python} -c 'import sys, lab.namespace as n; n.restart_inside(sys.argv[1:])' \\
-    {pytest} --timeout=1800 --junitxml=/out/report.xml </dev/null || status=$?
-echo $status >/out/status
+    {pytest} --timeout=1800 --junitxml=/out/$1.xml </dev/null || status=$?
+echo $status >/out/$1.status
 echo 1 >/proc/sys/kernel/printk
 echo b >/proc/sysrq-trigger
 """
@@ -53,7 +60,7 @@ def _show(source: Path, target: Path) -> None:
 
 
 def _make_root(root: Path, arguments: list[str]) -> None:
-    for name in ("proc", "sys", "dev", "tmp", "run", "var/tmp", "srv", "out", "root",
+    for name in ("proc", "sys", "dev", "tmp", "run", "var/tmp", "srv", "out/claims", "root",
                  "compiled"):
         (root / name).mkdir(parents=True)
     (root / "var/run").symlink_to("/run")
@@ -78,9 +85,36 @@ def _compile(root: Path, arguments: list[str]) -> None:
     """Collecting the tests out here spares the guest the compiling, which is slow there."""
     subprocess.run(["mount", "--bind", "/dev", root / "dev"], check=True)
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    env["PYTHONPATH"] = "tests"
     subprocess.run(["unshare", "--root", root, "--wd", "/opt/source", sys.executable, *PYTEST,
                     *arguments, "--collect-only"], env=env, stdout=subprocess.DEVNULL, check=False)
     subprocess.run(["umount", root / "dev"], check=True)
+
+
+def _run_guest(root: Path, initramfs: Path, number: int) -> int:
+    """Returns pytest's status."""
+    disk = namespace.scratch() / f"disk{number}"
+    subprocess.run(["mkfs.ext4", "-q", "-O", "^has_journal", disk, "8G"], check=True,
+                   stdout=subprocess.DEVNULL)
+    drive = ["-drive", f"id=disk,file={disk},format=raw,if=none,cache=unsafe",
+             "-device", "virtio-blk-device,drive=disk"]
+    with qemu.file_server(root) as files:
+        machine = qemu.command(initramfs, files, f"{BOOT} -- /init {number}", 2560, drive, cores=1)
+        with subprocess.Popen(["timeout", str(MOST_SECONDS), *machine], pass_fds=[files],
+                              stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as guest:
+            for line in guest.stdout or ():
+                os.write(sys.stdout.fileno(), b"%d: %s\n" % (number, line.rstrip()))
+    status = root / f"out/{number}.status"
+    if not status.exists():
+        sys.exit(f"guest {number} stopped before the tests ended")
+    return int(status.read_text())
+
+
+def _merge_reports(directory: Path) -> None:
+    merged = ElementTree.Element("testsuites")
+    for report in sorted(directory.glob("*.xml")):
+        merged.extend(ElementTree.parse(report).getroot())
+    ElementTree.ElementTree(merged).write(REPORT)
 
 
 def check_available() -> None:
@@ -97,24 +131,16 @@ def main(arguments: list[str]) -> int:
         namespace.restart_inside(["-m", "lab.old_kernel", *arguments])
     os.umask(0o022)
     linux.unshare(linux.CLONE_NEWNS)
-    root, disk, initramfs = (namespace.scratch() / name for name in ("root", "disk", "initramfs"))
+    root, initramfs = namespace.scratch() / "root", namespace.scratch() / "initramfs"
     if not any(argument.startswith("tests/") for argument in arguments):
         arguments = EVERYTHING + arguments
     _make_root(root, arguments)
     _compile(root, arguments)
     qemu.make_initramfs(initramfs)
-    subprocess.run(["mkfs.ext4", "-q", "-O", "^has_journal", disk, "8G"], check=True,
-                   stdout=subprocess.DEVNULL)
-    drive = ["-drive", f"id=disk,file={disk},format=raw,if=none,cache=unsafe",
-             "-device", "virtio-blk-device,drive=disk"]
-    with qemu.file_server(root) as files:
-        subprocess.run(qemu.command(initramfs, files, "-- /init", 2560, drive), pass_fds=[files],
-                       stdin=subprocess.DEVNULL, timeout=MOST_SECONDS, check=True)
-    if not (root / "out/status").exists():
-        sys.exit("the guest stopped before the tests ended")
-    if (root / "out/report.xml").exists():
-        shutil.copy(root / "out/report.xml", REPORT)
-    return int((root / "out/status").read_text())
+    with ThreadPoolExecutor(GUESTS) as pool:
+        statuses = list(pool.map(lambda number: _run_guest(root, initramfs, number), range(GUESTS)))
+    _merge_reports(root / "out")
+    return max(statuses)
 
 
 if __name__ == "__main__":

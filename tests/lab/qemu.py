@@ -67,14 +67,15 @@ def file_server(directory: Path) -> Iterator[int]:
 
 
 def command(initramfs: Path, files: int, boot: str, megabytes: int,
-            more: Sequence[str] = (), processor: str = _QUICK_TO_EMULATE) -> list[str]:
+            more: Sequence[str] = (), processor: str = _QUICK_TO_EMULATE,
+            cores: int = 8) -> list[str]:
     """A machine with its console on standard output. `boot` ends in "-- PROGRAM"."""
     speed = re.search(r"cpu MHz\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text())
     clock = f"tsc_early_khz={float(speed[1]) * 1000:.0f}" if speed else ""
     return [
         str(tools.system("qemu-system-x86_64")), "-M", "microvm,memory-backend=ram",
         "-accel", *processor.split(),
-        "-smp", str(min(len(os.sched_getaffinity(0)), 8)),
+        "-smp", str(min(len(os.sched_getaffinity(0)), cores)),
         "-m", str(megabytes), "-object", f"memory-backend-memfd,id=ram,size={megabytes}M,share=on",
         "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio",
         "-global", "virtio-mmio.force-legacy=false",

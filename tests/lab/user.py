@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from . import machine, paths
+from .waiting import SLOWDOWN
 
-TIMEOUT = 60 * int(os.environ.get("BAWN_SLOWDOWN", "1"))  # more under emulation
+TIMEOUT = 60 * SLOWDOWN
 Argument = str | bytes | int | Path
 Changes = Mapping[str, str | Path | None]
 
