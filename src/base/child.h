@@ -19,6 +19,10 @@ struct child {
     int (*prepare)(struct error *err); /* called in the child, or NULL */
 };
 
+/* Looks in the system's directories, not on PATH, which may lead into the workspace. Returns NULL
+ * or a path that the caller frees. */
+MUST_USE char *child_find(const char *name);
+
 /* Starts it in a session of its own, in /, with no signal blocked or ignored. */
 MUST_USE pid_t child_start(const struct child *child, struct error *err);
 

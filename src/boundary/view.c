@@ -19,13 +19,11 @@ enum {
     COVER_POLL_MS = 100,
 };
 
-static int become_root(const struct view *view, struct error *err)
+static int become_root(uid_t uid, gid_t gid, struct error *err)
 {
-    autofree char *users = xasprintf("0 %u 1\n", view->uid);
-    autofree char *groups = xasprintf("0 %u 1\n", view->gid);
-    if (write_control(AT_FDCWD, "/proc/self/uid_map", users, err) < 0 ||
-        write_control(AT_FDCWD, "/proc/self/setgroups", "deny", err) < 0 ||
-        write_control(AT_FDCWD, "/proc/self/gid_map", groups, err) < 0 || mounts_detach(err) < 0)
+    if (namespaces_map_as(0, 0, uid, gid, err) < 0)
+        return -1;
+    if (mounts_detach(err) < 0)
         return namespaces_explain(err);
     return unshare(CLONE_NEWNET) < 0 ? fail_errno(err, "cannot create a network namespace") : 0;
 }
@@ -88,8 +86,9 @@ static int set_up(struct view *view, const int *kept, size_t count, struct error
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
         return fail_errno(err, "cannot tie the sandbox to its launcher");
     (void)umask(0);
-    if (limits_enter(launch->limits, 0, err) < 0 || become_root(view, err) < 0 ||
-        stage_mount(launch->stage, err) < 0 || supervisor_detach(launch, kept, count, err) < 0 ||
+    if (limits_enter(launch->limits, 0, err) < 0 || become_root(view->uid, view->gid, err) < 0 ||
+        stage_mount(launch->stage, err) < 0 || stage_mount(launch->cache_stage, err) < 0 ||
+        supervisor_detach(launch, kept, count, err) < 0 ||
         plan_make(launch->policy, true, &view->plan, err) < 0 ||
         staging_check_plan(launch, &view->plan, err) < 0 ||
         mounts_apply(launch->policy, &view->plan, &view->covers, err) < 0 || proc_mount(err) < 0 ||

@@ -10,8 +10,8 @@
 #include "guest/old_gvisor.h"
 #include "guest/relay.h"
 #include "sandbox/init.h"
+#include "sandbox/namespaces.h"
 
-#include <fcntl.h>
 #include <sched.h>
 
 struct guest {
@@ -74,16 +74,9 @@ static int shift(const struct guest_kind *kind, struct error *err)
 {
     if (!kind->shifts || (kind->uid == 0 && kind->gid == 0))
         return 0;
-    autofree char *users = xasprintf("%u 0 1\n", kind->uid);
-    autofree char *groups = xasprintf("%u 0 1\n", kind->gid);
     if (unshare(CLONE_NEWUSER) < 0)
         return fail_errno(err, "the guest cannot create a user namespace");
-    /* gVisor has no such file, and does without. */
-    if (write_control(AT_FDCWD, "/proc/self/setgroups", "deny", err) < 0 && err->code != ENOENT)
-        return -1;
-    if (write_control(AT_FDCWD, "/proc/self/uid_map", users, err) < 0)
-        return -1;
-    return write_control(AT_FDCWD, "/proc/self/gid_map", groups, err);
+    return namespaces_map_as(kind->uid, kind->gid, 0, 0, err);
 }
 
 /* What needs a process with one thread, or the privileges that it started with. */

@@ -1,5 +1,6 @@
 #include "limits/delegate.h"
 
+#include "base/child.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -7,9 +8,7 @@
 #include "limits/cgroup.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 enum {
     MOST_BYTES = 1 << 20,
@@ -81,47 +80,25 @@ static int use_current(const struct strv *controllers, struct delegation *delega
     return 1;
 }
 
-/* Not by PATH, which may lead into the workspace. */
-static const char *find_busctl(void)
-{
-    static const char *const places[] = {"/usr/bin/busctl", "/bin/busctl",
-                                         "/run/current-system/sw/bin/busctl"};
-    for (size_t i = 0; i < ARRAY_LEN(places); i++)
-        if (access(places[i], X_OK) == 0)
-            return places[i];
-    return NULL;
-}
-
-static bool run_silently(const char *program, char *const *argv)
-{
-    posix_spawn_file_actions_t actions;
-    if (posix_spawn_file_actions_init(&actions) != 0)
-        return false;
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        (void)posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    pid_t child = 0;
-    int status = 0;
-    bool started = posix_spawn(&child, program, &actions, NULL, argv, environ) == 0;
-    (void)posix_spawn_file_actions_destroy(&actions);
-    return started && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
-}
-
 /* Returns whether systemd has moved this process into a new scope, which it removes once empty. */
 static bool enter_scope(void)
 {
-    const char *busctl = find_busctl();
+    autofree char *busctl = child_find("busctl");
     if (!busctl || access("/run/systemd/system", F_OK) < 0)
         return false;
     autofree char *unit = xasprintf("bawn-%d-%jd.scope", getpid(), (intmax_t)now_ms());
     autofree char *line = xasprintf(
-        "busctl %s --timeout=5 --allow-interactive-authorization=no call org.freedesktop.systemd1 "
+        "%s %s --timeout=5 --allow-interactive-authorization=no call org.freedesktop.systemd1 "
         "/org/freedesktop/systemd1 org.freedesktop.systemd1.Manager StartTransientUnit "
         "ssa(sv)a(sa(sv)) %s fail 3 PIDs au 1 %d Delegate b true CollectMode s inactive-or-failed "
         "0",
-        geteuid() == 0 ? "--system" : "--user", unit, getpid());
+        busctl, geteuid() == 0 ? "--system" : "--user", unit, getpid());
     autostrv struct strv argv = {0};
     strv_split(&argv, line, " ");
-    if (!run_silently(busctl, argv.items))
+    struct error ignored;
+    pid_t child =
+        child_start(&(struct child){argv.items, environ, {-1, -1, -1}, 3, NULL}, &ignored);
+    if (child < 0 || child_wait(child, -1) != 0)
         return false;
     /* The call only queues a job. */
     for (int64_t deadline = now_ms() + SCOPE_WAIT_MS; now_ms() < deadline;) {

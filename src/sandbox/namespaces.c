@@ -66,17 +66,23 @@ pid_t namespaces_fork(struct error *err)
     return err->code == EAGAIN || err->code == ENOMEM ? -1 : namespaces_explain(err);
 }
 
-int namespaces_map(uid_t uid, gid_t gid, struct error *err)
+int namespaces_map_as(uid_t inner_uid, gid_t inner_gid, uid_t uid, gid_t gid, struct error *err)
 {
-    autofree char *users = xasprintf("%u %u 1\n", uid, uid);
-    autofree char *groups = xasprintf("%u %u 1\n", gid, gid);
+    autofree char *users = xasprintf("%u %u 1\n", inner_uid, uid);
+    autofree char *groups = xasprintf("%u %u 1\n", inner_gid, gid);
     autoclose int self = open("/proc/self", O_PATH | O_CLOEXEC);
     if (self < 0)
         return fail_errno(err, "bawn needs /proc");
+    /* gVisor has no setgroups, and does without. */
     if (write_control(self, "uid_map", users, err) == 0 &&
-        write_control(self, "setgroups", "deny", err) == 0 &&
+        (write_control(self, "setgroups", "deny", err) == 0 || err->code == ENOENT) &&
         write_control(self, "gid_map", groups, err) == 0)
         return 0;
     error_prefix(err, "cannot set up the sandbox's user namespace");
     return namespaces_explain(err);
+}
+
+int namespaces_map(uid_t uid, gid_t gid, struct error *err)
+{
+    return namespaces_map_as(uid, gid, uid, gid, err);
 }

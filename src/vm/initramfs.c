@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "vm/init/contract.h"
 #include "vm/modules.h"
-#include "vm/tools.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -56,7 +55,7 @@ static void add_entry(struct buf *archive, const char *name, mode_t mode, const 
 
 static int unpack(const char *name, const char *path, struct buf *content, struct error *err)
 {
-    autofree char *program = tool_find(name);
+    autofree char *program = child_find(name);
     if (!program) {
         error_set(err, 0, "cannot unpack %s", path);
         return fail_with_fix(err, "install %s", name);

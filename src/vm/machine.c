@@ -9,7 +9,6 @@
 #include "settings/dirs.h"
 #include "vm/initramfs.h"
 #include "vm/qemu.h"
-#include "vm/tools.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -86,12 +85,12 @@ static int find_parts(const struct policy *policy, struct machine *machine, stru
         error_set(err, 0, "the vm boundary runs only on x86-64");
         return fail_with_fix(err, "use --boundary gvisor");
     }
-    machine->qemu = tool_find("qemu-system-x86_64");
+    machine->qemu = child_find("qemu-system-x86_64");
     if (!machine->qemu) {
         error_set(err, 0, "the vm boundary needs QEMU");
         return fail_with_fix(err, "install qemu-system-x86");
     }
-    machine->server.program = tool_find("virtiofsd");
+    machine->server.program = child_find("virtiofsd");
     if (!machine->server.program) {
         error_set(err, 0, "the vm boundary needs virtiofsd");
         return fail_with_fix(err, "install virtiofsd; on Debian 12 it is in qemu-system-common");

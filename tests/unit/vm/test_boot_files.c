@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "vm/initramfs.h"
 #include "vm/modules.h"
-#include "vm/tools.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -58,7 +57,7 @@ static void put_packed(const char *root, const char *name, const char *packer, c
     struct error err;
     put_text(root, name, text);
     autofree char *path = path_join(root, name);
-    autofree char *program = tool_find(packer);
+    autofree char *program = child_find(packer);
     autoclose int plain = open(path, O_RDONLY | O_CLOEXEC);
     autobuf struct buf packed = {0};
     assert_non_null(program);
