@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "boundary/nonroot.h"
 #include "boundary/program.h"
 #include "boundary/runsc.h"
 #include "boundary/staging.h"
@@ -62,6 +63,8 @@ static int start_engine(struct container *container, struct error *err)
         return fail_errno(err, "cannot make a socket for the container");
     container->channel = ends[0];
     autoclose int engines = ends[1];
+    if (engine->needs_id_map && nonroot_give_scratch(container->scratch, err) < 0)
+        return -1;
     autostrv struct strv argv = {0};
     engine_command(engine, launch->policy, &container->shares, container->scratch, &argv);
     struct warden warden = {.engine = engine,
@@ -94,6 +97,14 @@ static int await_guest(struct container *container, struct error *err)
     return container->channel < 0 ? fail(err, "the container did not start") : 0;
 }
 
+static int map_ids(const struct container *container, struct error *err)
+{
+    struct ucred guest = {0};
+    (void)getsockopt(container->channel, SOL_SOCKET, SO_PEERCRED, &guest,
+                     &(socklen_t){sizeof guest});
+    return nonroot_map_shares(container->launch, &container->shares, guest.pid, err);
+}
+
 static void check_sentinels(void *owner, short happened)
 {
     (void)happened;
@@ -111,7 +122,7 @@ static int serve(struct container *container, struct error *err)
     struct strv *environment = &container->provisions.environment;
     struct guest_kind kind = {.guarded = true, .checks_limits = true};
     if (container->engine.in_gvisor)
-        kind = runsc_guest(geteuid(), getegid());
+        kind = runsc_guest(container->provisions.uid, container->provisions.gid);
     kind.in_image = policy_get(policy, KEY_IMAGE);
     bool keeps_path = !kind.in_image;
     for_each_rule (rule, policy, KEY_SET_ENV)
@@ -141,12 +152,15 @@ static int run(struct container *container, struct error *err)
         warden_remove_scratch(container->scratch);
         return -1;
     }
-    int result = await_guest(container, err) < 0 ? -1 : serve(container, err);
+    int result = await_guest(container, err);
+    bool refused = result == 0 && container->engine.needs_id_map && map_ids(container, err) < 0;
+    if (result == 0 && !refused)
+        result = serve(container, err);
     close_fd(&container->channel);
     close_fd(&container->lifeline);
     (void)TEMP_FAILURE_RETRY(waitpid(container->warden, NULL, 0));
     if (result == 0)
-        return 0;
+        return refused ? -1 : 0;
     program_blame(container->log, err);
     return fail_with_fix(err, "see that `%s run` works for you%s; bawn pulls no image",
                          path_name(container->engine.program),

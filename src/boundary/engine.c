@@ -5,6 +5,8 @@
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
+#include "boundary/docker.h"
+#include "boundary/nonroot.h"
 #include "boundary/program.h"
 #include "boundary/runsc.h"
 #include "boundary/supervisor.h"
@@ -17,15 +19,6 @@
 enum {
     MOST_NPROC = 1 << 22,
 };
-
-/* A rootless daemon is reached through a socket of the user's own. */
-static bool docker_is_rootless(void)
-{
-    const char *host = getenv("DOCKER_HOST");
-    struct stat status;
-    return host && starts_with(host, "unix://") && stat(host + strlen("unix://"), &status) == 0 &&
-           status.st_uid == geteuid();
-}
 
 static int check_gvisor(const struct policy *policy, struct engine *engine, struct error *err)
 {
@@ -58,6 +51,7 @@ int engine_find(const struct policy *policy, bool in_gvisor, struct engine *engi
     engine->is_docker = streq(path_name(engine->program), "docker");
     engine->maps_user_to_root =
         geteuid() == 0 || (engine->is_docker ? docker_is_rootless() : in_gvisor);
+    engine->needs_id_map = policy && !in_gvisor && nonroot_is_wanted(policy);
     return in_gvisor ? check_gvisor(policy, engine, err) : 0;
 }
 
@@ -106,11 +100,13 @@ static void add_share(const struct engine *engine, const struct share *share, st
     strv_add_owned(argv, buf_take(&line));
 }
 
-static void add_own_part(const struct engine *engine, const char *name, const char *inside,
-                         struct strv *argv)
+static void add_read_only(const struct engine *engine, const char *source, const char *path,
+                          struct strv *argv)
 {
-    autofree char *source = self_path(name);
-    add_share(engine, &(struct share){SHARE_READ_ONLY, (char *)inside, source, false}, argv);
+    add_share(
+        engine,
+        &(struct share){.kind = SHARE_READ_ONLY, .path = (char *)path, .source = (char *)source},
+        argv);
 }
 
 static void add_private(const struct policy *policy, const char *path, struct strv *argv)
@@ -149,7 +145,9 @@ static void add_ulimit(const char *name, int resource, rlim_t most, struct strv 
 
 static void add_user(const struct engine *engine, struct strv *argv)
 {
-    if (engine->maps_user_to_root && (engine->in_gvisor || geteuid() != 0))
+    if (engine->needs_id_map)
+        strv_add_owned(argv, xasprintf("--user=%u:%u", NONROOT_ID, NONROOT_ID));
+    else if (engine->maps_user_to_root && (engine->in_gvisor || geteuid() != 0))
         strv_add(argv, "--user=0:0");
     else
         strv_add_owned(argv, xasprintf("--user=%u:%u", geteuid(), getegid()));
@@ -214,6 +212,8 @@ void engine_command(const struct engine *engine, const struct policy *policy,
             add_volume(volume, share->path, argv);
         else if (share->kind == SHARE_PRIVATE)
             add_private(policy, share->path, argv);
+        else if (share->kind == SHARE_STAGED && engine->needs_id_map)
+            add_read_only(engine, share->path, share->path, argv);
         else
             add_share(engine, share, argv);
     }
@@ -221,10 +221,11 @@ void engine_command(const struct engine *engine, const struct policy *policy,
         if (access(rule->text, F_OK) == 0)
             strv_add_owned(argv, xasprintf("--device=%s", rule->text));
     }
-    add_own_part(engine, GUEST_PROGRAM, INIT_INSIDE, argv);
+    autofree char *guest = self_path(GUEST_PROGRAM);
+    autofree char *library = self_path(GUEST_PROGRAM GUEST_STAT_LIBRARY);
+    add_read_only(engine, guest, INIT_INSIDE, argv);
     if (engine->in_gvisor)
-        add_own_part(engine, GUEST_PROGRAM GUEST_STAT_LIBRARY, INIT_INSIDE GUEST_STAT_LIBRARY,
-                     argv);
+        add_read_only(engine, library, INIT_INSIDE GUEST_STAT_LIBRARY, argv);
     strv_add(argv, "--entrypoint=" INIT_INSIDE);
     const struct rule *image = policy_get(policy, KEY_IMAGE);
     if (!image && !engine->is_docker)

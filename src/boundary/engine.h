@@ -13,6 +13,7 @@ struct engine {
     bool in_gvisor;
     char *runsc;            /* for podman with gVisor; docker's daemon has its own */
     bool maps_user_to_root; /* root in the container is the caller */
+    bool needs_id_map;      /* the container is NONROOT_ID, and its shares are root's */
 };
 
 /* The one that $BAWN_ENGINE names, or else the first on PATH. The policy may be NULL. */

@@ -100,7 +100,7 @@ static int run(struct view *view, char *program, const char *guest, struct error
     close_fd(&theirs);
     struct supervision supervision = {view->launch,
                                       view->provisions.environment.items,
-                                      runsc_guest(view->uid, view->gid),
+                                      runsc_guest(view->provisions.uid, view->provisions.gid),
                                       &view->loop,
                                       channel,
                                       PATIENCE_MS};

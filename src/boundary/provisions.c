@@ -1,10 +1,18 @@
 #include "boundary/provisions.h"
 
+#include "base/io.h"
 #include "base/mem.h"
 #include "base/msg.h"
+#include "boundary/nonroot.h"
+#include "policy/verdict.h"
 #include "sandbox/system_files.h"
 
+#include <fcntl.h>
 #include <string.h>
+
+enum {
+    MOST_ACCOUNT_BYTES = 16 << 20,
+};
 
 static void add_file(struct provisions *provisions, const char *path, const char *content,
                      size_t len, bool is_system)
@@ -16,9 +24,35 @@ static void add_file(struct provisions *provisions, const char *path, const char
     buf_add(&file->content, content, len);
 }
 
+static void add_first_line(const struct policy *policy, struct provisions *provisions,
+                           const char *path, const char *line)
+{
+    autobuf struct buf content = {0};
+    struct error ignored;
+    if (verdict_read(policy, path).outcome == OUTCOME_DENY ||
+        read_file(AT_FDCWD, path, MOST_ACCOUNT_BYTES, &content, &ignored) < 0)
+        return;
+    autofree char *whole = xasprintf("%s\n%s", line, buf_text(&content));
+    add_file(provisions, path, whole, strlen(whole), true);
+}
+
+static void take_nonroot_account(const struct policy *policy, struct provisions *provisions)
+{
+    provisions->uid = provisions->gid = NONROOT_ID;
+    autofree char *group = xasprintf(NONROOT_NAME ":x:%u:", NONROOT_ID);
+    autofree char *user =
+        xasprintf("%s%u::%s:/bin/sh", group, NONROOT_ID, policy->home ? policy->home : "/");
+    add_first_line(policy, provisions, "/etc/passwd", user);
+    add_first_line(policy, provisions, "/etc/group", group);
+    if (strv_contains(&provisions->environment, "USER=root"))
+        environment_change(&provisions->environment, "USER=" NONROOT_NAME);
+    if (strv_contains(&provisions->environment, "LOGNAME=root"))
+        environment_change(&provisions->environment, "LOGNAME=" NONROOT_NAME);
+}
+
 void provisions_begin(const struct launch *launch, struct provisions *provisions)
 {
-    *provisions = (struct provisions){0};
+    *provisions = (struct provisions){.uid = geteuid(), .gid = getegid()};
     for (char *const *entry = launch->job.envp; entry && *entry; entry++)
         strv_add(&provisions->environment, *entry);
     struct system_files system;
@@ -26,6 +60,8 @@ void provisions_begin(const struct launch *launch, struct provisions *provisions
     for (const struct system_file *file = system.files; file < system.files + system.count; file++)
         add_file(provisions, file->path, file->content, strlen(file->content), true);
     system_files_free(&system);
+    if (nonroot_is_wanted(launch->policy))
+        take_nonroot_account(launch->policy, provisions);
 }
 
 int provisions_receive(const struct launch *launch, struct provisions *provisions,

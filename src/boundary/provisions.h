@@ -12,6 +12,8 @@ struct provided_file {
 };
 
 struct provisions {
+    uid_t uid; /* the command's */
+    gid_t gid;
     struct strv environment; /* the command's, complete */
     struct strv hidden;
     struct provided_file *files;

@@ -13,10 +13,16 @@
 #include <fcntl.h>
 #include <mntent.h>
 
+enum {
+    STORE_OF_GRANTS,
+    STORE_OF_CACHE,
+    STORES,
+};
+
 struct sharer {
     const struct policy *policy;
     const struct provisions *provisions;
-    const struct store *store;
+    const struct store *stores[STORES]; /* each may be NULL */
     const char *scratch;
     int directory;
     bool in_image;
@@ -33,7 +39,11 @@ static void add_share(struct sharer *sharer, enum share_kind kind, const char *p
     struct shares *shares = sharer->shares;
     (void)json_object_set_new_nocheck(sharer->taken, path, json_true());
     shares->list = array_grow(shares->list, shares->count, sizeof *shares->list);
-    shares->list[shares->count++] = (struct share){kind, xstrdup(path), source, is_directory};
+    bool is_callers =
+        kind == SHARE_WRITABLE || (kind == SHARE_READ_ONLY && !wanted_is_system(source) &&
+                                   !path_within(source, sharer->scratch));
+    shares->list[shares->count++] =
+        (struct share){kind, xstrdup(path), source, is_directory, is_callers};
 }
 
 static int store_file(const struct sharer *sharer, const char *name, const struct buf *content)
@@ -81,20 +91,29 @@ static const struct provided_file *provided_at(const struct sharer *sharer, cons
     return NULL;
 }
 
+static int add_staged(struct sharer *sharer, const char *path, const struct store *store,
+                      size_t tree)
+{
+    if (!streq(path, store->trees.items[tree]))
+        return fail(sharer->err, "a container cannot stage %s, which is mounted apart from %s",
+                    path, store->trees.items[tree]);
+    autofree char *links = xasprintf("%s/%zu", sharer->scratch, sharer->shares->count);
+    if (mkdir(links, 0700) < 0)
+        return fail_errno(sharer->err, "cannot fill %s", sharer->scratch);
+    char *options = overlay_options_elsewhere(store->path, tree, path, links, sharer->err);
+    if (options)
+        add_share(sharer, SHARE_STAGED, path, options, true);
+    return options ? 0 : -1;
+}
+
 static int add_writable(struct sharer *sharer, const char *path, const char *real, bool directory)
 {
-    const struct store *store = sharer->store;
-    for (size_t i = 0; store && i < store->trees.count; i++) {
-        if (!path_within(real, store->trees.items[i]))
-            continue;
-        if (!streq(path, store->trees.items[i]))
-            return fail(sharer->err, "a container cannot stage %s, which is mounted apart from %s",
-                        path, store->trees.items[i]);
-        char *options =
-            overlay_options_elsewhere(store->path, i, real, sharer->scratch, sharer->err);
-        if (options)
-            add_share(sharer, SHARE_STAGED, path, options, true);
-        return options ? 0 : -1;
+    for (size_t which = 0; which < STORES; which++) {
+        const struct store *store = sharer->stores[which];
+        for (size_t i = 0; store && i < store->trees.count; i++) {
+            if (path_within(real, store->trees.items[i]))
+                return add_staged(sharer, path, store, i);
+        }
     }
     /* The guard judges by path, and would take a second mount for another place. */
     add_share(sharer, streq(path, real) ? SHARE_WRITABLE : SHARE_READ_ONLY, path, xstrdup(real),
@@ -175,7 +194,7 @@ static void list_changes(struct sharer *sharer)
     FILE *table = setmntent("/proc/self/mounts", "re");
     for (const struct mntent *entry; table && (entry = getmntent(table));) {
         enum step_kind kind = kind_at(sharer, entry->mnt_dir);
-        if (kind == STEP_READ_ONLY || (kind == STEP_WRITABLE && !sharer->store))
+        if (kind == STEP_READ_ONLY || (kind == STEP_WRITABLE && !sharer->stores[STORE_OF_GRANTS]))
             strv_add(&sharer->changes, entry->mnt_dir);
     }
     if (table)
@@ -186,8 +205,9 @@ static void list_changes(struct sharer *sharer)
         if (!sharer->provisions->files[i].is_system)
             strv_add(&sharer->changes, sharer->provisions->files[i].path);
     }
+    const struct store *staged = sharer->stores[STORE_OF_GRANTS];
     const struct strv *lists[] = {&sharer->plan.absent, &sharer->provisions->hidden,
-                                  sharer->store ? &sharer->store->trees : &(struct strv){0}};
+                                  staged ? &staged->trees : &(struct strv){0}};
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         for_each_string (path, lists[i])
             strv_add(&sharer->changes, *path);
@@ -302,22 +322,24 @@ int shares_make(const struct launch *launch, const struct plan *plan,
                 const struct provisions *provisions, const char *scratch, struct shares *shares,
                 struct error *err)
 {
-    if (launch->stage && !stage_store(launch->stage)) {
+    if ((launch->stage && !stage_store(launch->stage)) ||
+        (launch->cache_stage && !stage_store(launch->cache_stage))) {
         error_set(err, 0, "a container needs its stage on disk, and bawn's state cannot hold one");
         return fail_with_fix(err, "set XDG_STATE_HOME to a directory on ext4, XFS or Btrfs");
     }
     autoclose int directory = open(scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
     autojson json_t *taken = json_object();
-    struct sharer sharer = {.policy = launch->policy,
-                            .provisions = provisions,
-                            .store = stage_store(launch->stage),
-                            .scratch = scratch,
-                            .directory = directory,
-                            .in_image = policy_get(launch->policy, KEY_IMAGE),
-                            .plan = *plan,
-                            .taken = taken,
-                            .shares = shares,
-                            .err = err};
+    struct sharer sharer = {
+        .policy = launch->policy,
+        .provisions = provisions,
+        .stores = {stage_store(launch->stage), stage_store(launch->cache_stage)},
+        .scratch = scratch,
+        .directory = directory,
+        .in_image = policy_get(launch->policy, KEY_IMAGE),
+        .plan = *plan,
+        .taken = taken,
+        .shares = shares,
+        .err = err};
     int result = fill(&sharer);
     strv_free(&sharer.changes);
     return result;

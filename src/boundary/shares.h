@@ -21,6 +21,7 @@ struct share {
     char *path; /* inside */
     char *source;
     bool is_directory;
+    bool is_callers; /* the host's own files, outside the system's directories or writable */
 };
 
 /* It lasts as long as the supervisor's process. */

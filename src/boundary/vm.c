@@ -92,8 +92,8 @@ static int serve(struct holder *holder, struct error *err)
                                                .checks_limits = true,
                                                .caches_writes = true,
                                                .shifts = true,
-                                               .uid = view->uid,
-                                               .gid = view->gid},
+                                               .uid = view->provisions.uid,
+                                               .gid = view->provisions.gid},
                                       .loop = &view->loop,
                                       .channel = holder->machine.channel,
                                       .patience_ms = PATIENCE_MS};

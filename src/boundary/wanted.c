@@ -4,6 +4,18 @@
 #include "base/path.h"
 #include "base/text.h"
 
+static const char *const system_directories[] = {"/usr",   "/bin", "/sbin", "/lib", "/lib32",
+                                                 "/lib64", "/etc", "/opt",  "/nix", "/gnu"};
+
+bool wanted_is_system(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(system_directories); i++) {
+        if (path_within(path, system_directories[i]))
+            return true;
+    }
+    return false;
+}
+
 /* A tool in PREFIX/bin keeps its other files in PREFIX. */
 static void list_tools(const char *home, const struct strv *environment, struct strv *wanted)
 {
@@ -29,7 +41,8 @@ static void list_tools(const char *home, const struct strv *environment, struct 
 void wanted_paths(const struct policy *policy, const struct strv *environment, struct strv *wanted)
 {
     if (!policy_get(policy, KEY_IMAGE)) {
-        strv_split(wanted, "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /gnu", " ");
+        for (size_t i = 0; i < ARRAY_LEN(system_directories); i++)
+            strv_add(wanted, system_directories[i]);
         list_tools(policy->home, environment, wanted);
     }
     strv_add(wanted, policy->workspace ? policy->workspace : policy->start);

@@ -24,7 +24,7 @@ struct guest_kind {
     bool checks_limits;     /* it refuses to start unless its cgroup has the policy's limits */
     bool caches_writes;     /* its kernel does, so it syncs before it ends */
     bool lacks_key_signals; /* its terminals do */
-    /* The user on the host. A guest that is root and `shifts` takes these in a user namespace, as
+    /* The command's user. A guest that is root and `shifts` takes these in a user namespace, as
      * its files come from a server to which that user is root. */
     bool shifts;
     uid_t uid;

@@ -1,5 +1,6 @@
 """What only engines and gVisor have: images, the hardening, limits, and what they refuse."""
 
+import json
 import socket
 import tempfile
 from pathlib import Path
@@ -13,6 +14,7 @@ from walls import engine_named  # noqa: F401
 
 CONTAINER = ("--boundary", "container")
 GVISOR = ("--boundary", "gvisor")
+NONROOT = 65532
 AS_ROOT = {"marks": pytest.mark.root}
 
 
@@ -25,8 +27,9 @@ def engine(request, bawn, engine_named):  # noqa: F811
 
 
 @pytest.mark.parametrize("engine, wall", [
-    ("podman", CONTAINER), ("docker", CONTAINER), ("podman", GVISOR),
-    pytest.param("docker", GVISOR, **AS_ROOT)], indirect=["engine"], ids=str)
+    ("podman", CONTAINER), ("docker", CONTAINER), ("rootless docker", CONTAINER),
+    ("podman", GVISOR), pytest.param("docker", GVISOR, **AS_ROOT),
+    pytest.param("root podman", CONTAINER, **AS_ROOT)], indirect=["engine"], ids=str)
 def test_an_image_needs_nothing_in_it(bawn, engine, wall, net, workspace):
     if "libc.so" in bawn.host("ldd", paths.BUILD / "libexec/bawn/bawn-init").stdout:
         pytest.skip("this build links bawn-init dynamically")
@@ -38,9 +41,11 @@ def test_an_image_needs_nothing_in_it(bawn, engine, wall, net, workspace):
         f"wget -qO- {other.url}; touch /bin/x && echo changed; echo new >made; echo >.mcp.json; "
         "echo x >/tmp/x; cat /tmp/x; exit 3",
         *wall, "--image", engine.image(), "--allow-host", "allowed.test").check(3)
-    assert result.stdout == f"yes {bawn.uid}\nhello from allowed.test\nx\n"
+    uid = 0 if engine.program.name == "docker" and engine.account.uid else bawn.uid or NONROOT
+    assert result.stdout == f"yes {uid}\nhello from allowed.test\nx\n"
     assert not other.connections and not (workspace / ".mcp.json").exists()
     assert (workspace / "made").read_text() == "new\n"
+    assert (workspace / "made").stat().st_uid == bawn.uid
     bawn("verify", *wall, "--image", engine.image()).check()
 
 
@@ -58,6 +63,80 @@ def test_docker_is_hardened_and_a_killed_run_leaves_nothing(bawn, engine, worksp
     process.kill()
     wait_for(lambda: not any(map(walls.is_running, processes)), "its processes to end")
     assert not scratch.exists()
+
+
+@pytest.mark.parametrize("engine", ["rootless docker"], indirect=True)
+def test_rootless_docker_is_found_through_its_context(bawn, engine, workspace):
+    host = bawn.env.pop("DOCKER_HOST")
+    bawn.host_sh(f"docker context create own --docker host={host}; docker context use own")
+    bawn.sh("echo new >made; ! echo >.mcp.json", *CONTAINER, "--stage").check()
+    assert not (workspace / "made").exists()
+    bawn("stage", "apply").check()
+    assert (workspace / "made").stat().st_uid == bawn.uid
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("engine", ["docker", "root podman"], indirect=True)
+def test_roots_container_is_not_root_yet_uses_roots_files(bawn, engine, workspace, etc, outside):
+    etc.write("for-root", "made up\n", mode=0o600)
+    for path in ("private", "doomed", outside / "shown"):
+        bawn.write(path, "old\n", mode=0o600)
+    bawn.write("secret", "made up\n")
+    workspace.chmod(0o700)
+    script = (f"id -un; cat /etc/for-root secret {outside}/shown; echo new >>private; rm doomed; "
+              "touch $XDG_CACHE_HOME.new; git add private; git commit -qm inside; echo >.mcp.json")
+    flags = (*CONTAINER, "--deny-read", "secret", "--allow-read", outside / "shown")
+    mounts = Path("/proc/self/mounts").read_text().count(str(workspace))
+
+    assert bawn.sh(script, *flags, "--stage").stdout == "nonroot\nold\n"
+    assert (workspace / "doomed").exists()
+    assert bawn.sh("cat private; touch doomed", "--stage").check().stdout == "old\nnew\n"
+    bawn("stage", "discard").check()
+    assert bawn.sh(script, *flags).stdout == "nonroot\nold\n"
+    assert (workspace / "private").read_text() == "old\nnew\n"
+    assert not (workspace / "doomed").exists() and not (workspace / ".mcp.json").exists()
+    assert bawn.host_sh("git log --format=%s").stdout == "inside\n"
+    assert bawn.host_sh("find ~ -name xdg.new").stdout
+    assert bawn.host_sh("find ~ ! -uid 0 -o ! -gid 0").stdout == ""
+    assert Path("/proc/self/mounts").read_text().count(str(workspace)) == mounts
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("engine", ["root podman"], indirect=True)
+def test_root_must_ask_to_stay_root_where_no_mount_can_be_mapped(bawn, engine, outside):
+    bawn.host_sh(f"mount -t ramfs none {outside}")
+    try:
+        script, flags = f"id -u >{outside}/uid", (*CONTAINER, "--allow-write", outside)
+        refusal = bawn.sh(script, *flags).check(125).stderr
+        assert f"non-root user: no id-mapped mount can be made of {outside}" in refusal
+        assert "--user root" in refusal and not (outside / "uid").exists()
+        bawn.sh(script, *flags, "--user", "root").check()
+        assert (outside / "uid").read_text() == "0\n"
+    finally:
+        bawn.host_sh(f"umount --lazy {outside}")
+
+
+@pytest.mark.parametrize("engine", ["podman", pytest.param("docker", **AS_ROOT)], indirect=True)
+def test_a_container_gets_a_device_and_can_learn(bawn, engine, workspace):
+    """Only root may open this device, behind any boundary or none."""
+    device = "/dev/loop-control"
+    if not Path(device).exists():
+        pytest.skip(f"this machine has no {device}")
+    script = f"test -c {device} && echo there && (exec 3<>{device}) && echo opened; echo ran"
+    result = bawn.sh(script, *CONTAINER, "--allow-device", device)
+    assert result.stdout == ("there\nran\n" if bawn.uid else "there\nopened\nran\n")
+    result = bawn.sh(f"{script}; curl -s a.lab.test", *CONTAINER, "--learn", "rules.json")
+    assert result.stdout == "ran\n"
+    rules = json.loads((workspace / "rules.json").read_text())
+    assert rules["network"] == {"allowedDomains": ["a.lab.test"]}
+
+
+def test_ls_and_stat_work_in_gvisor(bawn, both_users):
+    tools.system("runsc")
+    bawn.write("file", "four")
+    result = bawn.sh("ls file; stat -c '%s %U' file; id -un", *GVISOR).check()
+    name = bawn.name if bawn.uid else "nonroot"
+    assert result.stdout == f"file\n4 {name}\n{name}\n"
 
 
 @pytest.mark.parametrize("engine", ["docker", pytest.param("root podman", **AS_ROOT)],

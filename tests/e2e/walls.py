@@ -13,6 +13,7 @@ ENGINES = {
     "podman": lambda: engines.Podman(machine.USER),
     "root podman": lambda: engines.Podman(machine.ROOT),
     "docker": engines.Docker,
+    "rootless docker": lambda: engines.Docker(account=machine.USER),
 }
 
 

@@ -42,6 +42,10 @@ class Engine:
         os.chown(self.directory, account.uid, account.gid)
         self.env = {"BAWN_ENGINE": name}
         self._has_image = False
+        self._runtime = Path(tempfile.mkdtemp(dir="/run"))
+        os.chown(self._runtime, account.uid, account.gid)
+        for table in ("subuid", "subgid"):
+            Path("/etc", table).write_text(f"{machine.USER.name}:200000:65536\n")
 
     def __call__(self, *args: str, input: bytes = b"") -> str:
         result = subprocess.run(
@@ -73,11 +77,8 @@ class Podman(Engine):
 
     def __init__(self, account: machine.Account) -> None:
         super().__init__("podman", account)
-        runtime = Path(tempfile.mkdtemp(dir="/run"))
-        os.chown(runtime, account.uid, account.gid)
+        runtime = self._runtime
         self._pause = runtime / "libpod/tmp/pause.pid"
-        for name in ("subuid", "subgid"):
-            Path("/etc", name).write_text(f"{machine.USER.name}:200000:65536\n")
         if account.uid == 0:  # root's podman keeps a cache there whatever it is told
             linux.mount("tmpfs", "/var/lib", "tmpfs", options="mode=755")
         (self.directory / "containers.conf").write_text(
@@ -101,27 +102,37 @@ class Podman(Engine):
 
 
 class Docker(Engine):
-    """A daemon of root's, whose socket is open to the lab's user. It has runsc for a runtime."""
+    """A daemon whose socket is open to the lab's user. It has runsc for a runtime.
 
-    def __init__(self, storage: str = "vfs") -> None:
-        super().__init__("docker", machine.ROOT)
+    It is rootless unless the account is root, and in either case stays in the lab's network.
+    """
+
+    def __init__(self, storage: str = "vfs", account: machine.Account = machine.ROOT) -> None:
+        super().__init__("docker", account)
+        rootless = [] if account.uid == 0 else [
+            tools.system("rootlesskit"), "--net=host", "--copy-up=/run", "--propagation=rslave",
+            "sh", "-c", 'rm -f /run/docker /run/containerd; exec "$@"', "sh"]  # links to root's
         self.directory.chmod(0o755)
         socket = self.directory / "socket"
         config = self.directory / "daemon.json"
         config.write_text(json.dumps({
-            "data-root": f"{self.directory}/data", "exec-root": tempfile.mkdtemp(dir="/run"),
+            "data-root": f"{self.directory}/data", "exec-root": f"{self._runtime}/x",
             "pidfile": f"{self.directory}/pid", "deprecated-key-path": f"{self.directory}/key",
-            "hosts": [f"unix://{socket}"], "group": machine.USER.name, "storage-driver": storage,
+            "hosts": [f"unix://{socket}"], "storage-driver": storage,
+            "group": "root" if rootless else machine.USER.name,
             "iptables": False, "bridge": "none", "ip-forward": False, "ip-masq": False,
             "runtimes": {"runsc": {"path": str(tools.system("runsc")),
                                    "runtimeArgs": ["--net-raw", "--network=none"]}}}))
         with (self.directory / "log").open("w") as log:
             self._daemon = subprocess.Popen(
-                [tools.system("dockerd"), "--config-file", config], stdout=log, stderr=log,
-                env={"PATH": paths.SYSTEM_PATH, "DOCKER_TMPDIR": f"{self.directory}/tmp"})
+                [*rootless, tools.system("dockerd"), "--config-file", config], stdout=log,
+                stderr=log, user=account.uid, group=account.gid, extra_groups=[], cwd="/",
+                env={"PATH": paths.SYSTEM_PATH, "DOCKER_TMPDIR": f"{self.directory}/tmp",
+                     "HOME": str(self.directory), "XDG_RUNTIME_DIR": str(self._runtime)})
         self.env["DOCKER_HOST"] = f"unix://{socket}"
-        wait_for(socket.exists)
-        self("version")
+        said = (self.directory / "log").read_text
+        wait_for(lambda: "API listen" in said() or self._daemon.poll() is not None, "dockerd")
+        assert self._daemon.poll() is None, said()[-2000:]
 
     def close(self) -> None:
         self._daemon.terminate()
