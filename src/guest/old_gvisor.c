@@ -1,7 +1,7 @@
 #include "guest/old_gvisor.h"
 
-#include "base/mem.h"
 #include "base/io.h"
+#include "base/mem.h"
 #include "base/text.h"
 #include "tunnel/start.h"
 

@@ -109,7 +109,7 @@ class Docker(Engine):
 
     def __init__(self, storage: str = "vfs", account: machine.Account = machine.ROOT) -> None:
         super().__init__("docker", account)
-        rootless = [] if account.uid == 0 else [
+        rootless: list[str | Path] = [] if account.uid == 0 else [
             tools.system("rootlesskit"), "--net=host", "--copy-up=/run", "--propagation=rslave",
             "sh", "-c", 'rm -f /run/docker /run/containerd; exec "$@"', "sh"]  # links to root's
         self.directory.chmod(0o755)
