@@ -45,12 +45,9 @@ static void on_event(void *owner, const json_t *event)
     const char *outcome = event_text(event, "outcome");
     if (streq(outcome, "allow") || policy_is_on(proxy->policy, KEY_QUIET))
         return;
-    autofree char *what = xasprintf("%s %s %s", streq(outcome, "deny") ? "refused" : "failed",
-                                    event_text(event, "kind"), event_text(event, "target"));
+    autofree char *what = event_headline(event);
     autobuf struct buf lines = {0};
-    buf_add_text(&lines, "bawn: ");
-    text_escape(&lines, what, strlen(what));
-    buf_add_char(&lines, '\n');
+    text_add_notice(&lines, what);
     summary_explain(event, "  ", &lines);
     (void)fputs(lines.data, stderr);
 }

@@ -55,8 +55,7 @@ void journal_event(void *owner, const json_t *event)
 {
     struct journal *journal = owner;
     const char *outcome = event_text(event, "outcome");
-    autofree char *what = xasprintf("%s %s %s", streq(outcome, "deny") ? "refused" : "failed",
-                                    event_text(event, "kind"), event_text(event, "target"));
+    autofree char *what = event_headline(event);
     (void)pthread_mutex_lock(&journal->lock);
     report_event(journal->report, event);
     if (!streq(outcome, "allow"))

@@ -1,5 +1,6 @@
 #include "guard/call.h"
 
+#include "base/hash.h"
 #include "guard/interlock.h"
 #include "guard/landlock.h"
 
@@ -51,10 +52,11 @@ static void decode(struct call *call, const char *layout, const __u64 *arguments
 static uint64_t fingerprint(const struct call *call, const struct seccomp_data *data)
 {
     size_t count = strlen(handlers[data->nr].layout);
-    uint64_t hash = replay_hash((uint64_t)data->nr, data->args, count * sizeof data->args[0]);
+    uint64_t hash = hash_bytes(HASH_START, &data->nr, sizeof data->nr);
+    hash = hash_bytes(hash, data->args, count * sizeof data->args[0]);
     for (size_t i = 0; i < ARRAY_LEN(call->paths); i++)
         if (call->paths[i].text)
-            hash = replay_hash(hash, call->paths[i].text, strlen(call->paths[i].text) + 1);
+            hash = hash_bytes(hash, call->paths[i].text, strlen(call->paths[i].text) + 1);
     return hash;
 }
 

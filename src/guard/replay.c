@@ -2,14 +2,6 @@
 
 #include <time.h>
 
-uint64_t replay_hash(uint64_t hash, const void *bytes, size_t len)
-{
-    const uint64_t fnv_prime = 0x100000001b3;
-    for (size_t i = 0; i < len; i++)
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * fnv_prime + 1;
-    return hash;
-}
-
 bool replay_begin(struct replay *replay, pid_t thread)
 {
     const struct timespec pause = {.tv_nsec = 50000};

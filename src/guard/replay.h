@@ -23,8 +23,6 @@ struct replay {
     _Atomic pid_t serving[REPLAY_SLOTS];
 };
 
-/* Extends a hash, which starts at 0. It does not resist an attacker. */
-uint64_t replay_hash(uint64_t hash, const void *bytes, size_t len);
 /* Waits while another worker still serves a call that this thread was taken away from. Returns
  * whether replay_end() is due. */
 bool replay_begin(struct replay *replay, pid_t thread);

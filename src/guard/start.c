@@ -1,6 +1,8 @@
 /* Init's side of the guard: its shared state, from start to end. */
+#include "base/hash.h"
 #include "base/mem.h"
 #include "base/msg.h"
+#include "base/text.h"
 #include "guard/kernel.h"
 #include "guard/landlock.h"
 #include "guard/state.h"
@@ -47,7 +49,7 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
     };
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    guard->interlock_base = replay_hash(0, &now, sizeof now);
+    guard->interlock_base = hash_bytes(HASH_START, &now, sizeof now);
     *started = guard;
     if (pool_start(guard) < 0)
         return fail_errno(err, "cannot start the guard's thread");
@@ -65,7 +67,7 @@ void guard_finish(struct guard *guard)
 void guard_report(struct guard *guard, const char *kind, const char *target,
                   const struct verdict *verdict)
 {
-    uint64_t hash = replay_hash(replay_hash(0, kind, strlen(kind)), target, strlen(target));
+    uint64_t hash = text_digest(text_digest(0, kind), target);
     if (atomic_exchange(&guard->reported[hash % REPORTED_SLOTS], hash) != hash)
         event_send(guard->config.events, event_verdict(kind, target, verdict));
 }

@@ -47,18 +47,6 @@ static enum key key_of_flag(const char *flag)
     return KEY_NONE;
 }
 
-/* Undoes the quoting of event_add_fix(). */
-static char *literal_path(const char *value)
-{
-    autobuf struct buf path = {0};
-    for (; *value; value++) {
-        bool quoted = value[0] == '[' && value[1] && value[2] == ']';
-        buf_add_char(&path, value[quoted]);
-        value += quoted ? 2 : 0;
-    }
-    return xstrdup(buf_text(&path));
-}
-
 static bool holds_name(const char *directory, const char *base, const char *name)
 {
     autofree char *path = base ? path_join(base, name) : NULL;
@@ -84,7 +72,7 @@ static bool holds_protected_name(const struct policy *policy, const char *direct
 
 static const char *object_to_path(const struct policy *policy, enum key key, const char *value)
 {
-    autofree char *path = literal_path(value);
+    autofree char *path = event_unquote_path(value);
     if (strchr(value, '\\'))
         return "its name cannot be written in a settings file";
     if (path_within(policy->home, path))
@@ -172,9 +160,10 @@ bool lesson_keep(struct lesson *lesson, const struct rule *rule)
     if (key_of_flag(key_flag(rule->key)) == KEY_NONE)
         return false;
     autobuf struct buf value = {0};
-    bool is_literal = rule->text[0] == '/' && !rule->glob;
-    for (const char *at = rule->text; *at; at++)
-        buf_printf(&value, is_literal && strchr("*?[", *at) ? "[%c]" : "%c", *at);
+    if (rule->text[0] == '/' && !rule->glob)
+        event_quote_path(&value, rule->text);
+    else
+        buf_add_text(&value, rule->text);
     note(lesson, &lesson->values[rule->key], buf_text(&value), json_null());
     return true;
 }

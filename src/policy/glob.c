@@ -193,13 +193,6 @@ ptrdiff_t glob_cover_length(const char *pattern, const char *path)
     return run.covered;
 }
 
-bool glob_match(const char *pattern, const char *path)
-{
-    struct run run;
-    run_pattern(pattern, path, &run);
-    return in_state(&run, run.count);
-}
-
 bool glob_reaches_below(const char *pattern, const char *directory)
 {
     struct run run;

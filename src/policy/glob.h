@@ -17,8 +17,6 @@ void glob_quote(struct buf *out, const char *text);
 bool glob_match_name(const char *pattern, const char *name, bool ignore_case);
 /* The length of the longest prefix of `path`, in whole components, that matches; or -1. */
 ptrdiff_t glob_cover_length(const char *pattern, const char *path);
-/* Whether the pattern matches the path itself. */
-bool glob_match(const char *pattern, const char *path);
 /* Whether the pattern could match something strictly beneath the directory. */
 bool glob_reaches_below(const char *pattern, const char *directory);
 

@@ -23,6 +23,29 @@ const char *event_text(const json_t *event, const char *field)
     return text ? text : "";
 }
 
+char *event_headline(const json_t *event)
+{
+    return xasprintf("%s %s %s", streq(event_text(event, "outcome"), "deny") ? "refused" : "failed",
+                     event_text(event, "kind"), event_text(event, "target"));
+}
+
+void event_quote_path(struct buf *out, const char *path)
+{
+    for (; *path; path++)
+        buf_printf(out, strchr("*?[", *path) ? "[%c]" : "%c", *path);
+}
+
+char *event_unquote_path(const char *value)
+{
+    autobuf struct buf path = {0};
+    for (; *value; value++) {
+        bool quoted = value[0] == '[' && value[1] && value[2] == ']';
+        buf_add_char(&path, value[quoted]);
+        value += quoted ? 2 : 0;
+    }
+    return xstrdup(buf_text(&path));
+}
+
 /* Adds the value that makes the flag of `key` name exactly this target. */
 static void add_flag_value(struct buf *out, enum key key, const char *target)
 {
@@ -30,8 +53,7 @@ static void add_flag_value(struct buf *out, enum key key, const char *target)
     const char *authority = strstr(target, "://");
     const char *colon = strrchr(target, ':');
     if (target[0] == '/') {
-        for (; *target; target++)
-            buf_printf(out, strchr("*?[", *target) ? "[%c]" : "%c", *target);
+        event_quote_path(out, target);
     } else if (type == TYPE_HOST && authority) {
         buf_add(out, authority + 3, strcspn(authority + 3, "/?"));
     } else {

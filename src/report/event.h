@@ -2,6 +2,7 @@
  * launcher (MSG_EVENT), which keeps the summary and the event file. */
 #pragma once
 
+#include "base/buf.h"
 #include "policy/verdict.h"
 
 /* `kind` is "write", "read", "connect", "socket", "request" or "namespace". `target` is a path,
@@ -25,3 +26,9 @@ void event_respect_locks(json_t *event, const struct policy *policy);
 
 /* A string field, or "" if there is none. */
 const char *event_text(const json_t *event, const char *field);
+
+/* "refused KIND TARGET" or "failed KIND TARGET", for a log. The caller frees it. */
+MUST_USE char *event_headline(const json_t *event);
+/* Adds a path as the value of a rule that names exactly it; the second undoes that. */
+void event_quote_path(struct buf *out, const char *path);
+MUST_USE char *event_unquote_path(const char *value);

@@ -144,18 +144,14 @@ static enum topic topic_of(const json_t *event)
     return streq(kind, "write") || streq(kind, "read") ? TOPIC_FILES : TOPIC_NETWORK;
 }
 
-/* FNV-1a over the fields that make an event distinct. */
+/* Of the fields that make an event distinct. */
 static uint64_t identity(const json_t *event)
 {
     static const char *const fields[] = {"kind", "target", "reason", "detail"};
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
-        const char *text = event_text(event, fields[i]);
-        do
-            hash = (hash ^ (unsigned char)*text) * 0x100000001b3U;
-        while (*text++);
-    }
-    return hash;
+    uint64_t digest = 0;
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        digest = text_digest(digest, event_text(event, fields[i]));
+    return digest;
 }
 
 static struct entry entry_for(const json_t *event)

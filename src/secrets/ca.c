@@ -1,6 +1,7 @@
 #include "secrets/ca.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "secrets/digest.h"
 #include "secrets/encode.h"
 #include "secrets/entries.h"
@@ -119,9 +120,9 @@ static int load(struct ca *ca, const struct policy *policy, struct buf *pem, str
     const struct rule *terminate = policy_get(policy, KEY_TLS_TERMINATE);
     const json_t *detail = terminate ? terminate->detail : NULL;
     /* No settings file can set this: it is a key and a certificate that came on a descriptor. */
-    const char *both = text_member(detail, "caPem");
-    const char *certificate_path = text_member(detail, "caCertPath");
-    const char *key_path = text_member(detail, "caKeyPath");
+    const char *both = json_text(detail, "caPem");
+    const char *certificate_path = json_text(detail, "caCertPath");
+    const char *key_path = json_text(detail, "caKeyPath");
     if (both && adopt(ca, bytes_of_text(both), bytes_of_text(both), pem, err) < 0)
         return fail_within(err, "the certificate authority");
     if (both)

@@ -4,11 +4,6 @@
 #include "base/text.h"
 #include "policy/verdict.h"
 
-const char *text_member(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 bool entry_covers(const struct entry *entry, const struct host *host, uint16_t port)
 {
     for (size_t i = 0; i < entry->host_count; i++)
@@ -77,7 +72,7 @@ static json_t *read_aws_pairs(const struct policy *policy)
     json_t *pairs = json_array();
     bool paired = false;
     for_each_rule (rule, policy, KEY_AWS_PAIR) {
-        const char *id = text_member(rule->detail, "accessKeyIdVar");
+        const char *id = json_text(rule->detail, "accessKeyIdVar");
         paired |= id && streq(id, standard_id);
         (void)json_array_append_new(pairs, json_deep_copy(rule->detail));
     }

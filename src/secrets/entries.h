@@ -26,5 +26,3 @@ MUST_USE int entries_read(const struct policy *policy, struct entries *entries, 
 void entries_free(struct entries *entries);
 
 bool entry_covers(const struct entry *entry, const struct host *host, uint16_t port);
-/* A string member of `object`, or NULL. */
-const char *text_member(const json_t *object, const char *name);

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/msg.h"
+#include "base/text.h"
 #include "secrets/command.h"
 #include "secrets/exposure.h"
 
@@ -47,7 +48,7 @@ static bool fetch_and_send(const struct policy *policy, const json_t *source, si
 {
     autowipe struct buf value = {0};
     struct error err = {0};
-    const char *file = text_member(source, "file");
+    const char *file = json_text(source, "file");
     int result =
         file ? read_private_file(policy, file, &value, &err)
              : command_output(policy, json_object_get(source, "command"), LIFELINE, &value, &err);

@@ -41,8 +41,8 @@ static void pair_aws_keys(struct injection *injection, const struct secrets *sec
     const json_t *pairs = secrets->entries.aws_pairs;
     for (size_t i = 0; i < json_array_size(pairs); i++) {
         const json_t *pair = json_array_get(pairs, i);
-        struct use *id = find_use(injection, secrets, text_member(pair, "accessKeyIdVar"));
-        struct use *key = find_use(injection, secrets, text_member(pair, "secretAccessKeyVar"));
+        struct use *id = find_use(injection, secrets, json_text(pair, "accessKeyIdVar"));
+        struct use *key = find_use(injection, secrets, json_text(pair, "secretAccessKeyVar"));
         if (key)
             key->in_head = key->in_body = false;
         if (id) {
@@ -201,7 +201,7 @@ static enum request_plan plan_body(struct injection *injection, const struct htt
 static enum request_plan plan_unsignable(const struct injection *injection, enum sigv4_kind kind,
                                          struct error *err)
 {
-    const char *choice = text_member(injection->sigv4, unsignable[kind].option);
+    const char *choice = json_text(injection->sigv4, unsignable[kind].option);
     if (choice && streq(choice, "passthrough"))
         return REQUEST_AS_IS;
     error_set(err, 0, "%s made with the stand-in AWS key cannot be signed again",

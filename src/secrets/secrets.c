@@ -47,7 +47,7 @@ static void wipe_environment(const struct secrets *secrets)
 static int choose_seed(struct secrets *secrets, const struct policy *policy, struct error *err)
 {
     const struct rule *terminate = policy_get(policy, KEY_TLS_TERMINATE);
-    const char *key_path = terminate ? text_member(terminate->detail, "caKeyPath") : NULL;
+    const char *key_path = terminate ? json_text(terminate->detail, "caKeyPath") : NULL;
     if (!key_path) {
         random_bytes(secrets->seed, sizeof secrets->seed);
         for_each_rule (agent, policy, KEY_AGENT) {
@@ -70,11 +70,11 @@ static int hide_keys(const struct policy *policy, int channel, struct error *err
     const json_t *detail = terminate ? terminate->detail : NULL;
     const json_t *clients = json_object_get(detail, "clientCertificates");
     for (size_t i = 0; i < json_array_size(clients); i++) {
-        const char *path = text_member(json_array_get(clients, i), "keyPath");
+        const char *path = json_text(json_array_get(clients, i), "keyPath");
         if (path && provide_hide(channel, path, err) < 0)
             return -1;
     }
-    const char *path = text_member(detail, "caKeyPath");
+    const char *path = json_text(detail, "caKeyPath");
     return path ? provide_hide(channel, path, err) : 0;
 }
 

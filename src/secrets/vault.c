@@ -64,7 +64,7 @@ static int fill_slot(struct secrets *secrets, const struct entry *entry, struct 
     struct mint mint = mint_for(secrets->seed, entry->name);
     autowipe struct buf masked = {0};
     autopairs struct pairs pairs = {0};
-    const char *on_no_match = text_member(entry->how, "onExtractNoMatch");
+    const char *on_no_match = json_text(entry->how, "onExtractNoMatch");
     enum mask_result result = mask_text(entry->how, text, &mint, &masked, &pairs, err);
     if (result == MASK_DONE) {
         slot->values = values_new(&pairs);
@@ -88,7 +88,7 @@ static int fill_from_source(struct secrets *secrets, const struct entry *entry, 
         *err = fetched.error;
         return -1;
     }
-    const char *file = text_member(json_object_get(entry->how, "source"), "file");
+    const char *file = json_text(json_object_get(entry->how, "source"), "file");
     if (file && provide_hide(secrets->channel, file, err) < 0)
         return -1;
     /* As in a shell's $(...). */

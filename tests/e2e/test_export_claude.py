@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from lab import agents, tools
+from policies import allows
 
 AWKWARD = "/srv/outside/a \"b' $HOME $(x)\nc"
 
@@ -17,12 +18,6 @@ def export(bawn, etc):
         etc.write("claude-code/managed-settings.json", result.stdout)
         return result.json(), result.stderr
     return run
-
-
-def allows(bawn, *question):
-    result = bawn("why", "--from", "claude", *question)
-    assert result.returncode in (0, 1), result
-    return result.returncode == 0
 
 
 def test_the_sandbox_is_required_and_credentials_are_hidden(export):
@@ -51,14 +46,15 @@ def test_the_rules_give_the_same_verdicts(bawn, export):
         ("write", ["/srv/outside/x", "src/ci"], ["/srv/outside/kept/x", "ci/x", "/srv/home/x"]),
         ("read", ["d/a.txt", AWKWARD + "d"], ["d/a.key", AWKWARD]),
     ]:
-        assert [target for target in allowed + denied if allows(bawn, kind, target)] == allowed
+        assert [target for target in allowed + denied
+                if allows(bawn, kind, target, "--from", "claude")] == allowed
 
 
 def test_a_read_only_workspace_stays_so(bawn, export):
     export("--read-only")
-    assert not allows(bawn, "write", "file")
+    assert not allows(bawn, "write", "file", "--from", "claude")
     export()
-    assert allows(bawn, "write", "file")
+    assert allows(bawn, "write", "file", "--from", "claude")
 
 
 def test_a_mask_comes_with_tls_termination_and_without_its_value(export):

@@ -28,7 +28,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     autobuf struct buf quoted = {0};
     glob_quote(&quoted, path);
     autofree char *unquoted = glob_base(quoted.data);
-    if (glob_has_wildcard(quoted.data) || !glob_match(quoted.data, path) || !streq(unquoted, path))
+    ptrdiff_t whole = streq(path, "/") ? 0 : (ptrdiff_t)strlen(path);
+    if (glob_has_wildcard(quoted.data) || glob_cover_length(quoted.data, path) != whole ||
+        !streq(unquoted, path))
         abort();
     struct error err;
     if (glob_check(pattern, &err) < 0)

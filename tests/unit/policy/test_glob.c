@@ -66,11 +66,11 @@ static void many_stars_do_not_multiply(void **state)
         buf_add_text(&pattern, "/**/*a*a*a*a*a*a*a*");
         buf_add_text(&path, "/aaaaaaaaaaaaaaaaaaaaaaaa/aaaaaaaaaaaaaaaaaaaaaaaa");
     }
-    assert_true(glob_match(pattern.data, path.data));
+    assert_int_equal(glob_cover_length(pattern.data, path.data), path.len);
     buf_add_text(&pattern, "/b");
     struct error err;
     assert_int_equal(glob_check(pattern.data, &err), 0);
-    assert_false(glob_match(pattern.data, path.data));
+    assert_int_equal(glob_cover_length(pattern.data, path.data), -1);
     buf_add_text(&pattern, "/b/b");
     assert_int_equal(glob_check(pattern.data, &err), -1);
 }
