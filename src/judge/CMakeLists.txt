@@ -1,1 +1,1 @@
-bawn_module(judge bawn_report Threads::Threads)
+bawn_module(judge bawn_report bawn_settings Threads::Threads)

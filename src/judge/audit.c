@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/git_facts.h"
+#include "judge/placement.h"
 #include "policy/protected.h"
 
 /* git writes a .git file before it fills the directory that the file names, so a place among a git
@@ -73,6 +74,8 @@ static enum walk_step audit_entry(void *context, const struct judge_end *entry, 
                                 .content = known ? &content : NULL,
                                 .previous = &(struct buf){0}};
     facts.leads_to_git_dir = leads_to_git_dir(hearing->judge, &facts, NULL);
+    if (role == GIT_CONFIG)
+        facts.misplacing_key = misplacing_key(hearing->judge, &facts);
     if (hearing_ask(hearing, facts) && known) {
         struct ruling *ruling = hearing->ruling;
         ruling->present =
@@ -90,6 +93,7 @@ void audit_git_dir(struct hearing *hearing, const struct judge_end *directory, c
 {
     bool earlier = hearing_refused(hearing);
     hearing_walk(hearing, directory, to, audit_entry);
+    hear_new_git_dir(hearing, directory->path, to);
     /* The file at fault is not the one that was asked for, so no draft can help. */
     if (!earlier && hearing_refused(hearing))
         hearing->ruling->worst.by_content = false;
@@ -124,6 +128,30 @@ static enum walk_step audit_if_worktree(void *context, const struct judge_end *e
     return hearing_refused(hearing) ? WALK_STOP : WALK_PAST;
 }
 
+/* A submodule's core.worktree is relative too. */
+static enum walk_step audit_if_module(void *context, const struct judge_end *entry, mode_t type)
+{
+    struct hearing *hearing = context;
+    autofree char *parent = path_parent(entry->path);
+    autofree char *name = protected_fold(end_name(entry));
+    if (!S_ISDIR(type) ||
+        (!streq(name, "modules") && !streq(name, "worktrees") && git_is_guarded(parent)))
+        return WALK_PAST;
+    if (git_is_guarded(entry->path) && !streq(path_name(parent), "worktrees")) {
+        autofree char *to = path_join(hearing->to, path_below(entry->path, hearing->from));
+        audit_git_dir(hearing, entry, to);
+    }
+    return hearing_refused(hearing) ? WALK_STOP : WALK_INTO;
+}
+
+static bool may_hold_modules(const struct judge *judge, const char *path, const char *folded)
+{
+    bool inside = ends_with(folded, "/.git") || strstr(folded, "/.git/");
+    for_each_string (own, &judge->git.own)
+        inside = inside || path_within(path, *own);
+    return inside;
+}
+
 void audit_move(struct hearing *hearing, const struct judge_end *from, const char *to)
 {
     autofree char *old_path = protected_fold(from->path);
@@ -134,4 +162,6 @@ void audit_move(struct hearing *hearing, const struct judge_end *from, const cha
         audit_git_dir(hearing, from, to);
     if (streq(path_name(old_path), "worktrees"))
         hearing_walk(hearing, from, to, audit_if_worktree);
+    if (streq(new_name, ".git") || may_hold_modules(hearing->judge, from->path, old_path))
+        hearing_walk(hearing, from, to, audit_if_module);
 }

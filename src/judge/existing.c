@@ -5,22 +5,12 @@
 #include "judge/files.h"
 #include "judge/git_facts.h"
 #include "judge/state.h"
-#include "judge/weaker.h"
 
 enum {
     MOST_SEARCHED = 200000, /* entries, for each glob */
     MOST_GIT_ENTRIES = 20000,
     MOST_ALIAS_ENTRIES = 20000,
 };
-
-const char *weaker_limits(void)
-{
-    return "without the guard, only the protected and denied paths that exist at the start are "
-           "held: "
-           "missing ones can be created, nested and new repositories can be given hooks, git "
-           "config "
-           "cannot be changed, and refused writes are not reported";
-}
 
 struct search {
     struct judge *judge;
@@ -84,8 +74,7 @@ static enum walk_step visit_git_dir(void *context, const struct judge_end *entry
                                                                                  : WALK_PAST;
 }
 
-/* Unless it must be `thorough`, this skips globs and stops quietly at its limits. */
-static int collect(struct judge *judge, bool thorough, struct strv *paths, struct error *err)
+int existing_collect(struct judge *judge, bool thorough, struct strv *paths, struct error *err)
 {
     struct search search = {judge, NULL, paths};
     if (!judge_prepare(judge))
@@ -106,7 +95,8 @@ static int collect(struct judge *judge, bool thorough, struct strv *paths, struc
                 (thorough || errno_is_shortage()))
                 return fail_errno(err, "cannot list the hooks and config files in %s", path);
         } else if (!fence->exact.glob) {
-            add_if_refused(&search, path);
+            if (fence->cause.kind != FENCE_NO_LINK)
+                add_if_refused(&search, path);
         } else if (thorough && fence->cause.kind != FENCE_REPORT &&
                    search_glob(search, fence, err) < 0) {
             return -1;
@@ -114,14 +104,6 @@ static int collect(struct judge *judge, bool thorough, struct strv *paths, struc
     }
     strv_sort_unique(paths);
     return 0;
-}
-
-int weaker_read_only_paths(const struct policy *policy, struct strv *paths, struct error *err)
-{
-    struct judge *judge = judge_new(policy, -1);
-    int result = collect(judge, true, paths, err);
-    judge_free(judge);
-    return result;
 }
 
 static enum walk_step note_if_linked(void *context, const struct judge_end *entry, mode_t type)
@@ -138,7 +120,7 @@ static bool find_linked(struct judge *judge, struct strv *linked)
     autostrv struct strv paths = {0};
     struct walk walk = {note_if_linked, linked, MOST_ALIAS_ENTRIES, true};
     struct error err;
-    if (collect(judge, false, &paths, &err) < 0)
+    if (existing_collect(judge, false, &paths, &err) < 0)
         return false;
     for_each_string (path, &paths) {
         struct judge_end top = {-1, *path};

@@ -1,11 +1,17 @@
 #include "judge/git_facts.h"
 
+#include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "judge/files.h"
 #include "policy/protected.h"
 
 #include <fcntl.h>
+
+enum {
+    MOST_POINTER_BYTES = 1 << 20, /* as in git */
+};
 
 unsigned git_marks_at(int directory, const char *name, unsigned *unknown)
 {
@@ -58,4 +64,45 @@ enum git_role git_locate(const char *path, const char *folded, char **git_dir)
         slash = strchr(slash + 1, '/');
     }
     return streq(path_name(folded), ".git") ? GIT_POINTER : GIT_ORDINARY;
+}
+
+char *git_pointer_target(const char *pointer, const char *named)
+{
+    autofree char *parent = path_parent(pointer);
+    autofree char *joined = path_join(parent, named);
+    return real_path(joined);
+}
+
+static bool read_pointer(const char *path, struct buf *content, bool *shortage)
+{
+    bool read = end_read(&(struct judge_end){-1, path}, MOST_POINTER_BYTES, content) == 0;
+    *shortage |= !read && errno_is_shortage();
+    return read;
+}
+
+char *git_dir_behind(const char *dot_git, bool *shortage)
+{
+    struct stat status;
+    if (lstat(dot_git, &status) < 0 || S_ISDIR(status.st_mode))
+        return xstrdup(dot_git);
+    autofree char *real = real_path(dot_git);
+    if (stat(real, &status) < 0 || !S_ISREG(status.st_mode))
+        return steal(real);
+    autobuf struct buf content = {0};
+    autofree char *named =
+        read_pointer(real, &content, shortage) ? git_pointer_parse(&content) : NULL;
+    return named ? git_pointer_target(dot_git, named) : NULL;
+}
+
+char *git_common_dir(const char *git_dir, bool *shortage)
+{
+    autofree char *pointer = path_join(git_dir, "commondir");
+    autobuf struct buf content = {0};
+    if (read_pointer(pointer, &content, shortage)) {
+        buf_truncate(&content, strcspn(buf_text(&content), "\r\n"));
+        return git_pointer_target(pointer, buf_text(&content));
+    }
+    autofree char *parent = path_parent(git_dir);
+    autofree char *owner = streq(path_name(parent), "worktrees") ? path_parent(parent) : NULL;
+    return owner && git_is_surely_guarded(owner) ? steal(owner) : xstrdup(git_dir);
 }

@@ -47,6 +47,22 @@ void hearing_lacks_resources(struct hearing *hearing)
                (struct write_verdict){.verdict = verdict_deny(NULL, reason, KEY_NONE)});
 }
 
+void hearing_meets_closed(struct hearing *hearing, const char *path)
+{
+    struct verdict verdict = verdict_deny(NULL,
+                                          "a directory above this, or its git directory, cannot be "
+                                          "searched, so the path could be a git hook",
+                                          KEY_NONE);
+    verdict.hint = "give the owner the right to search it, with chmod u+x";
+    keep_worst(hearing, path, (struct write_verdict){.verdict = verdict});
+}
+
+void hearing_report(struct hearing *hearing, const char *path, const char *reason)
+{
+    keep_worst(hearing, path,
+               (struct write_verdict){.verdict = {.outcome = OUTCOME_REPORT, .reason = reason}});
+}
+
 static bool is_gone(const char *path)
 {
     return access(path, F_OK) < 0 && errno == ENOENT;

@@ -16,6 +16,9 @@ struct hearing {
 bool hearing_refused(const struct hearing *hearing);
 /* Refuses the operation because a fact could not be found. */
 void hearing_lacks_resources(struct hearing *hearing);
+/* Refuses it because a repository around the path could be hidden from the search. */
+void hearing_meets_closed(struct hearing *hearing, const char *path);
+void hearing_report(struct hearing *hearing, const char *path, const char *reason);
 /* Fills in the facts that follow from the path, and asks. Returns whether the content decided. */
 bool hearing_ask(struct hearing *hearing, struct write_facts facts);
 /* Visits what is beneath a directory that is to have the path `to`. The visitor's context is a

@@ -32,7 +32,11 @@ void judge_free(struct judge *judge)
         close_fd(&judge->todo_directories[i]);
     write_scope_free(&judge->scope);
     reach_free(&judge->reach);
-    strv_free(&judge->repositories);
+    git_targets_free(&judge->git.user);
+    strv_free(&judge->git.own);
+    strv_free(&judge->git.repositories);
+    strv_free(&judge->git.tracked);
+    strv_free(&judge->git.untracked);
     strv_free(&judge->linked);
     free(judge);
 }
@@ -70,6 +74,14 @@ void judge_check(struct judge *judge, const struct judge_op *op, struct judgemen
         result->verdict = (struct verdict){.outcome = OUTCOME_REPORT, .reason = GIT_TODO_REASON};
 }
 
+void judge_list_untracked(struct judge *judge, struct strv *lines)
+{
+    (void)pthread_mutex_lock(&judge->mutex);
+    for_each_string (line, &judge->git.untracked)
+        strv_add(lines, *line);
+    (void)pthread_mutex_unlock(&judge->mutex);
+}
+
 void judgement_free(struct judgement *result)
 {
     free(steal(result->path));
@@ -98,6 +110,8 @@ static int natural_error(const struct judge_op *op)
         return ENOENT;
     bool exists = end_stat(&op->target, &status) == 0;
     bool missing = !exists && errno == ENOENT;
+    if (!exists && errno == EACCES && op->target.directory >= 0)
+        return EACCES;
     switch (op->kind) {
     case WRITE_OPEN:
         if (exists && (op->flags & O_CREAT) && (op->flags & O_EXCL))

@@ -62,6 +62,9 @@ void judge_check(struct judge *judge, const struct judge_op *op, struct judgemen
 void judgement_free(struct judgement *result);
 /* The event that records a judgement (report/event.h). */
 MUST_USE json_t *judgement_event(const struct judgement *result, enum write_op kind);
+/* Adds the new lines for the record of settings/untracked.h. A judge with `events` has sent them.
+ */
+void judge_list_untracked(struct judge *judge, struct strv *lines);
 /* Whether the verdict on a file of this name can depend on its content. */
 bool judge_wants_content(const char *path);
 
@@ -75,7 +78,7 @@ enum judge_step {
 
 /* Judges, records the event, and itself performs what must install a checked copy. For a path
  * without a special name this makes no system call, except one lstat() for a rename or a link, and
- * one for the first change in a directory. */
+ * two for the first change in a directory. */
 MUST_USE enum judge_step judge_admit(struct judge *judge, const struct judge_op *op, int *result);
 
 void judge_lock(struct judge *judge, bool exclusive);

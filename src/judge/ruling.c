@@ -1,5 +1,5 @@
 /* Splits an operation into changes to single names, gathers the facts of each, and keeps the worst
- * verdict. It changes nothing. */
+ * verdict. It changes no file. */
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -7,6 +7,7 @@
 #include "judge/audit.h"
 #include "judge/files.h"
 #include "judge/git_facts.h"
+#include "judge/placement.h"
 #include "judge/survey.h"
 #include "policy/protected.h"
 
@@ -29,6 +30,23 @@ static const struct buf *read_incoming(struct ruling *ruling, const struct judge
     return &ruling->incoming.content;
 }
 
+static void note_new_repository(struct ruling *ruling, const char *path)
+{
+    free(ruling->new_repository);
+    ruling->new_repository = xstrdup(path);
+    ruling->needs_exclusive = true;
+}
+
+static void hear_new_dot_git(struct hearing *hearing, const struct write_facts *facts)
+{
+    autofree char *written = facts->content ? git_pointer_parse(facts->content) : NULL;
+    const char *named = facts->kind == WRITE_SYMLINK ? hearing->op->link_text : written;
+    autofree char *git_dir = named ? git_pointer_target(facts->path, named) : NULL;
+    if (git_dir || facts->kind == WRITE_MKDIR)
+        hear_new_work_tree(hearing, facts->path, git_dir ? git_dir : facts->path);
+    note_new_repository(hearing->ruling, facts->path);
+}
+
 /* One change to one name. `source` is the file that a rename brings there, or NULL. */
 static enum git_role hear_change(struct hearing *hearing, const struct judge_end *end,
                                  struct write_facts facts, const struct judge_end *source)
@@ -38,9 +56,10 @@ static enum git_role hear_change(struct hearing *hearing, const struct judge_end
     autofree char *completed = NULL;
     facts.path = end->path;
     facts.folded = folded;
+    enum meeting meeting = hearing->scratch ? MET : nested_meet(hearing->judge, end->path);
+    if (meeting == MET_SHORTAGE)
+        hearing_lacks_resources(hearing);
     if (!hearing->scratch) {
-        if (!nested_meet(hearing->judge, end->path))
-            hearing_lacks_resources(hearing);
         facts.role = git_locate(end->path, folded, &git_dir);
         if (creates_name(facts.kind) && completes_git_shape(hearing, end, folded))
             completed = path_parent(end->path);
@@ -56,12 +75,20 @@ static enum git_role hear_change(struct hearing *hearing, const struct judge_end
         if (source && facts.kind == WRITE_OPEN)
             facts.content = read_incoming(hearing->ruling, source);
         facts.leads_to_git_dir = leads_to_git_dir(hearing->judge, &facts, hearing->op->link_text);
+        if (facts.role == GIT_CONFIG)
+            facts.misplacing_key = misplacing_key(hearing->judge, &facts);
         hearing->ruling->needs_exclusive |= facts.kind == WRITE_OPEN;
     }
     if (hearing_ask(hearing, facts) && source && facts.content)
         hearing->ruling->incoming.path = xstrdup(source->path);
-    if (completed)
+    if (meeting == MET_CLOSED && (facts.kind != WRITE_REMOVE || facts.moved))
+        hearing_meets_closed(hearing, end->path);
+    if (facts.role == GIT_POINTER && creates_name(facts.kind))
+        hear_new_dot_git(hearing, &facts);
+    if (completed) {
         audit_git_dir(hearing, &(struct judge_end){-1, completed}, completed);
+        note_new_repository(hearing->ruling, completed);
+    }
     return facts.role;
 }
 
@@ -150,7 +177,7 @@ bool judge_prepare(struct judge *judge)
     }
     if (!atomic_load(&judge->surveyed)) {
         judge->scope.incomplete = false;
-        survey_start(&judge->scope, &judge->repositories);
+        survey_start(judge);
         atomic_store(&judge->surveyed, !judge->scope.incomplete);
     }
     (void)pthread_mutex_unlock(&judge->mutex);
@@ -185,6 +212,8 @@ void rule_on(struct judge *judge, const struct judge_op *op, struct ruling *ruli
         ruling->role = hear_change(&hearing, &op->target, facts, NULL);
     }
     hear_alias(&hearing);
+    if (ruling->new_repository && !hearing_refused(&hearing))
+        nested_forget(judge, ruling->new_repository);
 }
 
 static void checked_file_free(struct checked_file *file)
@@ -197,6 +226,7 @@ void ruling_free(struct ruling *ruling)
 {
     free(ruling->worst.detail);
     free(ruling->path);
+    free(ruling->new_repository);
     checked_file_free(&ruling->incoming);
     for (size_t i = 0; i < ruling->present_count; i++)
         checked_file_free(&ruling->present[i]);

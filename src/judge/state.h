@@ -17,6 +17,17 @@ enum {
 
 struct draft;
 
+/* What the surveys have learnt of git. */
+struct git_knowledge {
+    /* These two are final once the judge has `surveyed`. */
+    struct git_targets user;  /* from the system's and the user's config */
+    struct strv own;          /* the common directories of the repositories around the workspace */
+    struct strv repositories; /* each .git and other git directory that was surveyed */
+    struct strv tracked;      /* the names of the targets that those repositories track */
+    struct strv untracked;    /* new lines for the record of settings/untracked.h */
+    bool met_closed;          /* the last survey could not search a git directory */
+};
+
 struct judge {
     const struct policy *policy;
     int events;
@@ -24,6 +35,7 @@ struct judge {
     struct write_scope scope;
     atomic_bool surveyed; /* `reach` is final once this is set */
     struct reach reach;
+    bool has_link_globs; /* for survey_glob_links() */
     atomic_size_t draft_count;
     _Atomic uint64_t seed;
     _Atomic uint64_t looked_in[LOOKED_IN_SLOTS]; /* hashes of directories, for nested.c */
@@ -31,7 +43,7 @@ struct judge {
 
     pthread_mutex_t mutex; /* for adding to `scope`, and for the rest */
     pthread_cond_t no_drafts;
-    struct strv repositories; /* each .git that was surveyed */
+    struct git_knowledge git;
     atomic_bool linked_known;
     struct strv linked; /* protected files that have several names; final once known */
     struct draft *drafts;
@@ -53,6 +65,7 @@ struct ruling {
     enum git_role role; /* of the target */
     bool needs_exclusive;
     bool moves_directory;
+    char *new_repository;         /* NULL, or the .git or the git directory that it makes */
     struct checked_file incoming; /* a rename's source; its path is NULL if it can just move */
     struct checked_file *present; /* in a directory that becomes a git directory */
     size_t present_count;
@@ -69,12 +82,24 @@ MUST_USE bool judge_prepare(struct judge *judge); /* false if it ran short of re
 void rule_on(struct judge *judge, const struct judge_op *op, struct ruling *ruling);
 void ruling_free(struct ruling *ruling);
 
-/* nested.c. Surveys the repositories that hold `path`. False if it ran short of resources. */
-MUST_USE bool nested_meet(struct judge *judge, const char *path);
-/* Under the exclusive lock: a rename is about to put another tree at this path. */
+/* Best first. */
+enum meeting {
+    MET,
+    MET_DOUBT,    /* it will be tried again */
+    MET_CLOSED,   /* a directory on the way cannot be searched */
+    MET_SHORTAGE, /* of descriptors or memory */
+};
+
+/* nested.c. Surveys the repositories that hold `path`. */
+MUST_USE enum meeting nested_meet(struct judge *judge, const char *path);
+/* Under the exclusive lock: another tree or a new repository is about to be at this path. */
 void nested_forget(struct judge *judge, const char *directory);
 
-/* existing.c. Sets *alias if a protected path is the same file. False if it ran short of
+/* existing.c. Adds the protected paths that exist. Unless it must be `thorough`, it skips globs and
+ * stops quietly at its limits. */
+MUST_USE int existing_collect(struct judge *judge, bool thorough, struct strv *paths,
+                              struct error *err);
+/* Sets *alias if a protected path is the same file. False if it ran short of
  * resources. */
 MUST_USE bool protected_alias(struct judge *judge, const struct stat *file, const char **alias);
 

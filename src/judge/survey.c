@@ -14,6 +14,7 @@ enum {
      * as an editor's extensions, can be huge and seldom lead into one. */
     NEAR_BUDGET = 2048,
     FAR_BUDGET = 64,
+    GLOB_BUDGET = 100000,
 };
 
 static void fence_links(struct write_scope *scope, const char *path, struct fence_cause cause)
@@ -53,6 +54,59 @@ void survey_links_below(struct write_scope *scope, const char *directory, struct
     /* Past the budget the links themselves are still protected. */
     if (walk_below(&(struct judge_end){-1, directory}, &walk) < 0 && errno_is_shortage())
         scope->incomplete = true;
+}
+
+/* A pattern that ends in a bare star stands for a directory, whose links lead anywhere. */
+static bool names_files(const struct fence *fence)
+{
+    const char *last = path_name(fence->exact.real);
+    return fence->exact.glob && fence->cause.kind <= FENCE_PROTECT && last[strspn(last, "*")];
+}
+
+struct glob_search {
+    struct write_scope *scope;
+    const char *within;
+};
+
+static enum walk_step follow_if_named(void *context, const struct judge_end *entry, mode_t type)
+{
+    const struct glob_search *search = context;
+    for (const struct fence *fence = S_ISLNK(type) ? atomic_load(&search->scope->near) : NULL;
+         fence; fence = fence->next) {
+        if (!names_files(fence) ||
+            rule_cover_length(&fence->exact, entry->path) != (ptrdiff_t)strlen(entry->path))
+            continue;
+        autofree char *real = real_path(entry->path);
+        struct fence_cause cause = fence->cause;
+        cause.reason = "a path that a rule denies is a link to this";
+        if (path_within(real, search->within))
+            survey_follow(search->scope, entry->path, cause);
+    }
+    return WALK_PAST;
+}
+
+void survey_glob_links(struct write_scope *scope, const char *directory, const char *within)
+{
+    bool reached = false;
+    for (const struct fence *fence = atomic_load(&scope->near); fence; fence = fence->next)
+        reached = reached || (names_files(fence) && rule_reaches_below(&fence->exact, directory));
+    struct walk walk = {follow_if_named, &(struct glob_search){scope, within}, GLOB_BUDGET, true};
+    if (reached && write_grant_touches(scope->policy, directory) &&
+        walk_below(&(struct judge_end){-1, directory}, &walk) < 0 && errno_is_shortage())
+        scope->incomplete = true;
+}
+
+static void survey_glob_bases(struct judge *judge)
+{
+    autostrv struct strv bases = {0};
+    for (const struct fence *fence = atomic_load(&judge->scope.near); fence; fence = fence->next) {
+        if (names_files(fence))
+            strv_add_owned(&bases, rule_base(&fence->exact));
+    }
+    strv_sort_unique(&bases);
+    for_each_string (base, &bases)
+        survey_glob_links(&judge->scope, *base, "/");
+    judge->has_link_globs = bases.count > 0;
 }
 
 static void survey_name(struct write_scope *scope, const char *directory,
@@ -157,8 +211,9 @@ static void add_with_ancestors(struct strv *list, const char *path)
         strv_add_owned(list, at);
 }
 
-void survey_start(struct write_scope *scope, struct strv *repositories)
+void survey_start(struct judge *judge)
 {
+    struct write_scope *scope = &judge->scope;
     const struct policy *policy = scope->policy;
     autostrv struct strv directories = {0};
     add_with_ancestors(&directories, policy->workspace);
@@ -171,5 +226,6 @@ void survey_start(struct write_scope *scope, struct strv *repositories)
     if (policy->home)
         survey_home(scope, policy->home);
     survey_rules(scope);
-    survey_git(scope, &directories, repositories);
+    survey_glob_bases(judge);
+    survey_git(judge, &directories);
 }

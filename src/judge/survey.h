@@ -1,21 +1,26 @@
 /* Finds what the protected names lead to: the targets of links, and the hooks and includes that
  * git's settings name. It looks only at fixed places, never through the tree. Each function sets
- * scope->incomplete if it ran short of descriptors or memory, and can then be called again. */
+ * scope->incomplete if it ran short of descriptors or memory, and can then be called again. They
+ * need the judge's mutex. */
 #pragma once
 
-#include "policy/write_scope.h"
+#include "judge/tracked.h"
 
-/* The built-in names, the policy's rules, and the repositories around the workspace. Adds the
- * `.git` of each of those to `repositories`. */
-void survey_start(struct write_scope *scope, struct strv *repositories);
-/* A repository met later, by the real path of its `.git`. */
-void survey_repository(struct write_scope *scope, const char *dot_git);
+/* The built-in names, the policy's rules, and the repositories around the workspace. */
+void survey_start(struct judge *judge);
+/* A repository met later, by the real path of its `.git` or of its git directory. */
+void survey_repository(struct judge *judge, const char *path);
+/* Keeps links off the way to the real path `tree`, where a submodule is checked out. */
+void survey_hold_work_tree(struct judge *judge, const char *git_dir, const char *tree);
+/* What a repository's own config names. This needs no mutex; false on a shortage. */
+MUST_USE bool survey_read_targets(const struct repository *repository, struct git_targets *targets);
 
 /* Protects the links that the absolute `path` passes through, and where it ends. */
 void survey_follow(struct write_scope *scope, const char *path, struct fence_cause cause);
 /* The same for the links in a directory, within a small budget. */
 void survey_links_below(struct write_scope *scope, const char *directory, struct fence_cause cause);
+/* The same for the links in a directory that a deny glob names, if they end within `within`. */
+void survey_glob_links(struct write_scope *scope, const char *directory, const char *within);
 
 /* For survey_start(): the user's git settings and each repository at one of these directories. */
-void survey_git(struct write_scope *scope, const struct strv *directories,
-                struct strv *repositories);
+void survey_git(struct judge *judge, const struct strv *directories);

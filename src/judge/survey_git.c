@@ -6,209 +6,233 @@
 #include "judge/files.h"
 #include "judge/git_facts.h"
 #include "judge/survey.h"
-#include "policy/git_config.h"
-
-#include <limits.h>
+#include "judge/tracked.h"
+#include "settings/git_reader.h"
 
 enum {
-    MOST_CONFIG_FILES = 64,
-    MOST_HOOK_PATHS = 64,
-    MOST_INDEX_BYTES = 64 << 20,
+    MOST_MODULE_ENTRIES = 20000,
 };
 
-struct repository {
-    struct write_scope *scope;
-    const char *work_tree; /* NULL outside a repository */
-    const char *git_dir;   /* NULL until there is one */
-    const char *nested;    /* the common directory, unless the repository is the workspace's */
-    struct strv files;     /* the config files found so far */
-    size_t hook_paths;
-};
+static const char hooks_reason[] = "core.hooksPath makes git run hooks from here";
 
-static bool read_whole(struct write_scope *scope, const char *path, size_t limit, struct buf *out)
+/* `lasts_with` is what the fences of a nested repository go with. */
+static void fence_target(const struct repository *repository, const char *path, const char *reason,
+                         const char *lasts_with)
 {
-    if (end_read(&(struct judge_end){-1, path}, limit, out) == 0)
-        return true;
-    scope->incomplete |= errno_is_shortage();
-    return false;
-}
-
-/* The real path that a .git file or a commondir names, or NULL. */
-static char *follow_pointer(struct write_scope *scope, const char *path)
-{
-    autobuf struct buf content = {0};
-    if (!read_whole(scope, path, PATH_MAX, &content))
-        return NULL;
-    autofree char *named = streq(path_name(path), "commondir")
-                               ? xstrndup(buf_text(&content), strcspn(buf_text(&content), "\r\n"))
-                               : git_pointer_parse(&content);
-    if (!named)
-        return NULL;
-    autofree char *parent = path_parent(path);
-    autofree char *joined = path_join(parent, named);
-    return real_path(joined);
-}
-
-/* Checkouts have to update a tracked file, and husky rewrites its folder at every install. */
-static bool is_in_tracked_tree(const struct repository *repository, const char *path)
-{
-    const char *relative = repository->work_tree ? path_below(path, repository->work_tree) : NULL;
-    /* git tracks nothing in .git, whatever a forged index says. */
-    if (!relative || path_within(relative, ".git"))
-        return false;
-    if (!*relative || streq(relative, ".husky") || starts_with(relative, ".husky/"))
-        return true;
-    if (!repository->git_dir)
-        return false;
-    autofree char *index_path = path_join(repository->git_dir, "index");
-    autobuf struct buf index = {0};
-    return read_whole(repository->scope, index_path, MOST_INDEX_BYTES, &index) &&
-           git_index_holds(&index, relative);
-}
-
-static void fence_target(const struct repository *repository, const char *path, const char *reason)
-{
+    struct write_scope *scope = &repository->judge->scope;
     autofree char *real = real_path(path);
-    bool tracked = is_in_tracked_tree(repository, real);
-    struct fence_cause cause = {tracked ? FENCE_REPORT : FENCE_PROTECT, NULL, reason,
-                                repository->nested};
-    survey_follow(repository->scope, path, cause);
-    survey_links_below(repository->scope, real, cause);
-}
-
-static char *expand(const struct repository *repository, const char *base, const char *value)
-{
-    const char *home = repository->scope->policy->home;
-    if (starts_with(value, "~/"))
-        return home ? path_join(home, value + strlen("~/")) : NULL;
-    return base || value[0] == '/' ? path_join(base ? base : "/", value) : NULL;
-}
-
-static void survey_entry(struct repository *repository, const char *file,
-                         const struct git_entry *entry)
-{
-    if (!entry->value || !*entry->value)
+    autofree char *parent = path_parent(real);
+    /* A git directory's own hooks have their rules already. */
+    if (streq(path_name(real), "hooks") && git_is_guarded(parent))
         return;
-    if (streq(entry->key, "core.hookspath") && repository->hook_paths++ < MOST_HOOK_PATHS) {
-        autofree char *hooks = expand(repository, repository->work_tree, entry->value);
-        autofree char *real = hooks ? real_path(hooks) : NULL;
-        autofree char *parent = real ? path_parent(real) : NULL;
-        /* A git directory's own hooks have their rules already. */
-        if (real && !(streq(path_name(real), "hooks") && git_is_guarded(parent)))
-            fence_target(repository, hooks, "core.hooksPath makes git run hooks from here");
+    bool tracked = target_note_if_tracked(repository, real);
+    struct fence_cause cause = {tracked ? FENCE_REPORT : FENCE_PROTECT, NULL, reason,
+                                repository->own ? NULL : lasts_with};
+    survey_follow(scope, path, cause);
+    survey_links_below(scope, real, cause);
+}
+
+static void fence_absolute(const struct repository *repository, const struct git_targets *targets)
+{
+    const char *common = repository->common;
+    for_each_string (path, &targets->includes)
+        fence_target(repository, *path, "git's config includes this file", common);
+    for_each_string (path, &targets->templates)
+        fence_target(repository, *path, "git copies hooks from here to new repositories", common);
+    for_each_string (path, &targets->hooks) {
+        if (**path == '/')
+            fence_target(repository, *path, hooks_reason, common);
     }
-    if (streq(entry->key, "init.templatedir") && repository->hook_paths++ < MOST_HOOK_PATHS) {
-        autofree char *templates = expand(repository, NULL, entry->value);
-        if (templates)
-            fence_target(repository, templates, "git copies hooks from here to new repositories");
-    }
-    /* A condition that is false now can be made true. */
-    bool includes = streq(entry->key, "include.path") ||
-                    (starts_with(entry->key, "includeif.") && ends_with(entry->key, ".path"));
-    if (includes && repository->files.count < MOST_CONFIG_FILES) {
-        autofree char *directory = path_parent(file);
-        autofree char *included = expand(repository, directory, entry->value);
-        if (included && !strv_contains(&repository->files, included)) {
-            fence_target(repository, included, "git's config includes this file");
-            strv_add(&repository->files, included);
+}
+
+static void fence_relative(const struct repository *repository, const struct git_targets *targets,
+                           const char *directory, const char *lasts_with)
+{
+    const struct strv *lists[] = {&targets->hooks, &repository->judge->git.user.hooks};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        for_each_string (value, lists[i]) {
+            autofree char *path = **value == '/' ? NULL : path_join(directory, *value);
+            if (path)
+                fence_target(repository, path, hooks_reason, lasts_with);
         }
     }
 }
 
-/* Reads repository->files, which grows meanwhile, and releases it. */
-static void survey_configs(struct repository *repository)
+static void fence_linked_parts(const struct repository *repository)
 {
-    const char *home = repository->scope->policy->home;
-    const char *base = getenv("XDG_CONFIG_HOME");
-    strv_add(&repository->files, "/etc/gitconfig");
-    if (home)
-        strv_add_owned(&repository->files, path_join(home, ".gitconfig"));
-    if (base && base[0] == '/')
-        strv_add_owned(&repository->files, path_join(base, "git/config"));
-    else if (home)
-        strv_add_owned(&repository->files, path_join(home, ".config/git/config"));
-    for (size_t i = 0; i < repository->files.count; i++) {
-        const char *file = repository->files.items[i];
-        autofree char *real = access(file, F_OK) == 0 ? real_path(file) : NULL;
-        autobuf struct buf text = {0};
-        autogitconfig struct git_config config = {0};
-        if (!real || !read_whole(repository->scope, real, GIT_CONFIG_MOST_BYTES, &text))
-            continue;
-        /* The entries before a fault still say what the user meant to run. */
-        if (!git_config_parse(text.data, text.len, &config) && config.count == 0)
-            continue;
-        for (size_t entry = 0; entry < config.count; entry++)
-            survey_entry(repository, file, &config.entries[entry]);
-    }
-    strv_free(&repository->files);
-}
-
-/* Returns the real path of git_dir/name. */
-static char *follow_part(const struct repository *repository, const char *git_dir, const char *name)
-{
-    autofree char *path = path_join(git_dir, name);
-    char *real = real_path(path);
+    struct write_scope *scope = &repository->judge->scope;
     struct fence_cause cause = {FENCE_PROTECT, NULL, "a git hook or config file is a link to this",
-                                repository->nested};
-    if (!streq(real, path))
-        survey_follow(repository->scope, path, cause);
-    return real;
+                                repository->own ? NULL : repository->common};
+    const char *const parts[][2] = {{repository->common, "config"},
+                                    {repository->git_dir, "config.worktree"},
+                                    {repository->common, "hooks"}};
+    autofree char *real = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        autofree char *path = path_join(parts[i][0], parts[i][1]);
+        free(real);
+        real = real_path(path);
+        if (!streq(real, path))
+            survey_follow(scope, path, cause);
+    }
+    cause.reason = "a git hook is a link to this";
+    survey_links_below(scope, real, cause);
 }
 
-static void survey(struct write_scope *scope, const char *dot_git, bool own)
+bool survey_read_targets(const struct repository *repository, struct git_targets *targets)
+{
+    const char *home = repository->judge->policy->home;
+    autofree char *shared = path_join(repository->common, "config");
+    autofree char *single = path_join(repository->git_dir, "config.worktree");
+    return git_read_targets(shared, home, targets) && git_read_targets(single, home, targets);
+}
+
+void survey_hold_work_tree(struct judge *judge, const char *git_dir, const char *tree)
+{
+    write_scope_add(&judge->scope, tree,
+                    (struct fence_cause){FENCE_NO_LINK, NULL,
+                                         "git would check a submodule out through this link",
+                                         git_dir});
+}
+
+/* `dot_git` is NULL for a git directory that was found by itself. */
+static void survey_git_dir(struct judge *judge, const char *git_dir, const char *dot_git, bool own)
+{
+    autofree char *common = git_common_dir(git_dir, &judge->scope.incomplete);
+    autofree char *work_tree = dot_git ? path_parent(dot_git) : NULL;
+    struct repository repository = {judge, work_tree, git_dir, common, own};
+    autogittargets struct git_targets targets = {0};
+    judge->scope.incomplete |= !survey_read_targets(&repository, &targets);
+    if (own) {
+        strv_add(&judge->git.own, common);
+        write_scope_add(&judge->scope, common,
+                        (struct fence_cause){FENCE_GIT_DIR, NULL,
+                                             "the workspace's git directory stays in place", NULL});
+        fence_absolute(&repository, &judge->git.user);
+    }
+    if (work_tree)
+        fence_relative(&repository, &targets, work_tree, dot_git);
+    autostrv struct strv trees = {0};
+    for_each_string (value, &targets.work_trees) {
+        autofree char *joined = path_join(git_dir, *value);
+        strv_add_owned(&trees, real_path(joined));
+        const char *tree = trees.items[trees.count - 1];
+        repository.work_tree = work_tree ? work_tree : tree;
+        survey_hold_work_tree(judge, git_dir, tree);
+        if (!work_tree || !streq(tree, work_tree))
+            fence_relative(&repository, &targets, tree, common);
+    }
+    /* The hooks of a push run in the git directory. */
+    fence_relative(&repository, &targets, git_dir, common);
+    fence_absolute(&repository, &targets);
+    fence_linked_parts(&repository);
+}
+
+static enum walk_step note_directory(void *context, const struct judge_end *entry, mode_t type)
+{
+    if (S_ISDIR(type))
+        strv_add(context, entry->path);
+    return WALK_PAST;
+}
+
+static void list_directories(struct judge *judge, const char *directory, const char *name,
+                             struct walk *walk)
+{
+    autofree char *path = name ? path_join(directory, name) : xstrdup(directory);
+    if (walk_below(&(struct judge_end){-1, path}, walk) < 0 && errno_is_shortage())
+        judge->scope.incomplete = true;
+}
+
+/* A repository lists its submodules and linked work trees, so finding them takes no scan. A linked
+ * one has settings of its own only in config.worktree. */
+static void survey_dependents(struct judge *judge, const char *git_dir)
+{
+    autostrv struct strv linked = {0};
+    autostrv struct strv modules = {0};
+    struct walk walk = {note_directory, &linked, MOST_MODULE_ENTRIES, true};
+    list_directories(judge, git_dir, "worktrees", &walk);
+    walk.context = &modules;
+    list_directories(judge, git_dir, "modules", &walk);
+    for_each_string (directory, &linked) {
+        autofree char *config = path_join(*directory, "config.worktree");
+        if (access(config, F_OK) == 0)
+            survey_git_dir(judge, *directory, NULL, false);
+        list_directories(judge, *directory, "modules", &walk);
+    }
+    for (size_t i = 0; i < modules.count; i++) {
+        /* The name of a submodule can have slashes. */
+        bool is_module = git_is_surely_guarded(modules.items[i]);
+        if (is_module)
+            survey_git_dir(judge, modules.items[i], NULL, false);
+        list_directories(judge, modules.items[i], is_module ? "modules" : NULL, &walk);
+    }
+}
+
+static void survey_work_tree(struct judge *judge, const char *dot_git, bool own)
 {
     struct stat status;
     if (lstat(dot_git, &status) < 0)
         return;
     if (own && !S_ISDIR(status.st_mode))
-        write_scope_add(scope, dot_git,
+        write_scope_add(&judge->scope, dot_git,
                         (struct fence_cause){FENCE_PROTECT, NULL,
                                              "this decides where the next run's workspace is",
                                              NULL});
-    autofree char *git_dir =
-        S_ISREG(status.st_mode) ? follow_pointer(scope, dot_git) : real_path(dot_git);
+    autofree char *git_dir = git_dir_behind(dot_git, &judge->scope.incomplete);
     if (!git_dir)
         return;
-    autofree char *pointer = path_join(git_dir, "commondir");
-    autofree char *elsewhere = follow_pointer(scope, pointer);
-    const char *common = elsewhere ? elsewhere : git_dir;
-    if (own)
-        write_scope_add(scope, common,
-                        (struct fence_cause){FENCE_GIT_DIR, NULL,
-                                             "the workspace's git directory stays in place", NULL});
-    autofree char *work_tree = path_parent(dot_git);
-    struct repository repository = {
-        .scope = scope, .work_tree = work_tree, .git_dir = git_dir, .nested = own ? NULL : common};
-    autofree char *hooks = follow_part(&repository, common, "hooks");
-    survey_links_below(scope, hooks,
-                       (struct fence_cause){FENCE_PROTECT, NULL, "a git hook is a link to this",
-                                            repository.nested});
-    strv_add_owned(&repository.files, follow_part(&repository, common, "config"));
-    strv_add_owned(&repository.files, follow_part(&repository, git_dir, "config.worktree"));
-    survey_configs(&repository);
+    autofree char *config = path_join(git_dir, "config");
+    judge->git.met_closed |= !own && !streq(git_dir, dot_git) &&
+                             write_grant_touches(judge->policy, git_dir) &&
+                             lstat(config, &status) < 0 && errno == EACCES;
+    survey_git_dir(judge, git_dir, dot_git, own);
+    survey_dependents(judge, git_dir);
+    if (own && !streq(git_dir, dot_git))
+        strv_add(&judge->git.repositories, git_dir);
 }
 
-void survey_repository(struct write_scope *scope, const char *dot_git)
+void survey_repository(struct judge *judge, const char *path)
 {
-    survey(scope, dot_git, false);
+    if (ends_with(path, "/.git")) {
+        survey_work_tree(judge, path, false);
+        return;
+    }
+    survey_git_dir(judge, path, NULL, false);
+    survey_dependents(judge, path);
 }
 
-void survey_git(struct write_scope *scope, const struct strv *directories,
-                struct strv *repositories)
+static void add_missing(struct strv *to, const struct strv *from)
 {
-    bool any = false;
+    for_each_string (item, from) {
+        if (!strv_contains(to, *item))
+            strv_add(to, *item);
+    }
+}
+
+void survey_git(struct judge *judge, const struct strv *directories)
+{
+    const struct policy *policy = judge->policy;
+    struct git_targets *user = &judge->git.user;
+    git_targets_free(user);
+    judge->scope.incomplete |= !git_read_user_targets(policy->home, user);
+    add_missing(&user->hooks, &policy->git_user_targets.hooks);
+    add_missing(&user->templates, &policy->git_user_targets.templates);
+    add_missing(&user->includes, &policy->git_user_targets.includes);
+    bool in_repository = false;
     for_each_string (directory, directories) {
         autofree char *dot_git = path_join(*directory, ".git");
         if (access(dot_git, F_OK) < 0)
             continue;
-        survey(scope, dot_git, true);
-        if (!strv_contains(repositories, dot_git))
-            strv_add(repositories, dot_git);
-        any = true;
+        survey_work_tree(judge, dot_git, true);
+        strv_add(&judge->git.repositories, dot_git);
+        in_repository |= policy->workspace && streq(*directory, policy->workspace);
     }
-    /* A repository may yet be made in the workspace, and a relative hooksPath would apply to it. */
-    if (!any) {
-        const char *workspace = scope->policy->workspace;
-        survey_configs(&(struct repository){.scope = scope, .work_tree = workspace});
-    }
+    if (in_repository)
+        return;
+    /* A repository may yet be made in the workspace. */
+    autofree char *git_dir = path_join(policy->workspace ? policy->workspace : "/dev", ".git");
+    struct repository future = {judge, policy->workspace, git_dir, git_dir, true};
+    if (judge->git.own.count == 0)
+        fence_absolute(&future, user);
+    if (policy->workspace)
+        fence_relative(&future, &(struct git_targets){0}, policy->workspace, NULL);
 }

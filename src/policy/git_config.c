@@ -188,6 +188,26 @@ bool git_config_parse(const char *bytes, size_t len, struct git_config *config)
     return len == 0 || !memchr(bytes, '\0', len);
 }
 
+static bool same_value(const char *left, const char *right)
+{
+    return left && right ? streq(left, right) : left == right;
+}
+
+bool git_entry_same(const struct git_entry *left, const struct git_entry *right)
+{
+    return streq(left->key, right->key) && same_value(left->value, right->value) &&
+           same_value(left->older_value, right->older_value);
+}
+
+bool git_config_holds(const struct git_config *config, const struct git_entry *entry)
+{
+    for (size_t i = 0; i < config->count; i++) {
+        if (git_entry_same(&config->entries[i], entry))
+            return true;
+    }
+    return false;
+}
+
 void git_config_free(struct git_config *config)
 {
     for (size_t i = 0; i < config->count; i++) {

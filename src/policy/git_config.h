@@ -27,6 +27,9 @@ struct git_config {
 /* False for what git rejects, and for a NUL byte or an absurd size, which git tolerates. The
  * entries that git would use are kept all the same, up to a fault. */
 MUST_USE bool git_config_parse(const char *bytes, size_t len, struct git_config *config);
+/* Whether every version of git reads the two alike. */
+bool git_entry_same(const struct git_entry *left, const struct git_entry *right);
+bool git_config_holds(const struct git_config *config, const struct git_entry *entry);
 void git_config_free(struct git_config *config);
 
 #define autogitconfig __attribute__((cleanup(git_config_free)))

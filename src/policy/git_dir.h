@@ -23,12 +23,13 @@ bool git_shape_is_complete(unsigned marks);
 
 enum git_role {
     GIT_ORDINARY,
-    GIT_HOOKS,    /* the directory */
-    GIT_HOOK,     /* anything in it but samples and the next */
-    GIT_REMOTES,  /* `remotes` or `branches`, whose files define remotes as the config does */
-    GIT_REMOTE,   /* one of those files */
-    GIT_TODO,     /* what a paused rebase or cherry-pick goes on with, or its directory */
-    GIT_LFS_HOOK, /* this one and those below are judged by their content */
+    GIT_HOOKS,       /* the directory */
+    GIT_HOOK,        /* anything in it but samples and the next */
+    GIT_FOUND_HOOKS, /* where a relative core.hooksPath leads in a repository about to be made */
+    GIT_REMOTES,     /* `remotes` or `branches`, whose files define remotes as the config does */
+    GIT_REMOTE,      /* one of those files */
+    GIT_TODO,        /* what a paused rebase or cherry-pick goes on with, or its directory */
+    GIT_LFS_HOOK,    /* this one and those below are judged by their content */
     GIT_CONFIG,
     GIT_COMMONDIR,
     GIT_POINTER, /* .git itself */
@@ -45,6 +46,7 @@ enum git_role git_role_of(const char *relative);
 /* The names of the files with that role; ends in NULL. */
 extern const char *const git_todo_names[];
 #define GIT_TODO_REASON "git runs the exec lines or the merge program in this at `--continue`"
+#define GIT_FOUND_HOOKS_REASON "core.hooksPath makes the new repository run the hooks that are here"
 /* The only commondir that git writes. */
 #define GIT_COMMONDIR_TEXT "../..\n"
 

@@ -217,26 +217,6 @@ static const struct git_entry *next_risky(const struct policy *policy, const cha
     return NULL;
 }
 
-static bool same_value(const char *left, const char *right)
-{
-    return left && right ? streq(left, right) : left == right;
-}
-
-static bool same_entry(const struct git_entry *left, const struct git_entry *right)
-{
-    return streq(left->key, right->key) && same_value(left->value, right->value) &&
-           same_value(left->older_value, right->older_value);
-}
-
-static bool holds(const struct git_config *config, const struct git_entry *entry)
-{
-    for (size_t i = 0; i < config->count; i++) {
-        if (same_entry(&config->entries[i], entry))
-            return true;
-    }
-    return false;
-}
-
 /* Order and removal count too: the last value wins, and an entry may be what turns a program off.
  */
 const struct git_entry *git_config_fault(const struct policy *policy, const char *git_dir,
@@ -248,7 +228,7 @@ const struct git_entry *git_config_fault(const struct policy *policy, const char
         const struct git_entry *new = next_risky(policy, git_dir, after, &new_at);
         if (!old || !new)
             return new ? new : old;
-        if (!same_entry(old, new))
-            return holds(before, new) ? old : new;
+        if (!git_entry_same(old, new))
+            return git_config_holds(before, new) ? old : new;
     }
 }

@@ -24,6 +24,11 @@ static const char *config_fault(const struct policy *policy, const struct write_
     if (!git_config_parse(facts->previous->data, facts->previous->len, &before))
         git_config_free(&before);
     const struct git_entry *entry = git_config_fault(policy, facts->git_dir, &before, &after);
+    if (!entry && facts->misplacing_key) {
+        result->detail = xstrdup(facts->misplacing_key);
+        result->verdict.hint = "set it outside the sandbox";
+        return "git would check files out, or look for hooks, where nothing guards them";
+    }
     if (!entry)
         return NULL;
     result->detail = xstrdup(entry->key);
@@ -105,6 +110,9 @@ const char *git_write_fault(const struct policy *policy, const struct write_fact
         if (kind == WRITE_OPEN || kind == WRITE_METADATA)
             return lfs_hook_fault(facts, result);
         break;
+    case GIT_FOUND_HOOKS:
+        result->verdict.hint = "move them away, or make the repository outside the sandbox";
+        return GIT_FOUND_HOOKS_REASON;
     case GIT_HOOKS:
         if ((kind == WRITE_MKDIR && !facts->moved) || (kind == WRITE_METADATA && !own))
             return NULL;

@@ -156,6 +156,8 @@ void policy_free(struct policy *policy)
     strv_free(&policy->notes);
     json_decref(policy->ignored);
     strv_free(&policy->names);
+    git_targets_free(&policy->git_user_targets);
+    strv_free(&policy->git_untracked);
     *policy = (struct policy){0};
 }
 

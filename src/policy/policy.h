@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/strv.h"
+#include "policy/git_targets.h"
 #include "policy/host.h"
 
 #include <jansson.h>
@@ -89,6 +90,10 @@ struct policy {
     struct strv warnings; /* to be shown at the start of a run */
     struct strv notes;    /* for `bawn policy`: rules without effect, and why */
     struct strv names;    /* owns the strings of every origin */
+    /* For the judge: what the user's git config names, if that cannot be read inside, and the
+     * record of settings/untracked.h. */
+    struct git_targets git_user_targets;
+    struct strv git_untracked;
     /* For `bawn check`: the keys that their file's own tool ignores too, and not only bawn or
      * Linux. NULL, or a list of {file, place, text}. */
     json_t *ignored;

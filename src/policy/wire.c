@@ -97,7 +97,11 @@ json_t *policy_to_json(const struct policy *policy)
                 json_decref(steal(rules));
         }
     }
-    return json_pack("{so sb so so so so so so}", "rules", rules, "takesNoFlags",
+    const struct git_targets *user = &policy->git_user_targets;
+    json_t *git =
+        json_pack("[oooo]", strings_to_json(&user->hooks), strings_to_json(&user->templates),
+                  strings_to_json(&user->includes), strings_to_json(&policy->git_untracked));
+    return json_pack("{so so sb so so so so so so}", "rules", rules, "git", git, "takesNoFlags",
                      policy->takes_no_flags, "workspace", bytes_to_json(policy->workspace), "start",
                      bytes_to_json(policy->start), "home", bytes_to_json(policy->home), "sources",
                      strings_to_json(&policy->sources), "warnings",
@@ -122,5 +126,9 @@ int policy_from_json(const json_t *value, struct policy *policy, struct error *e
     strings_from_json(json_object_get(value, "sources"), &policy->sources);
     strings_from_json(json_object_get(value, "warnings"), &policy->warnings);
     strings_from_json(json_object_get(value, "notes"), &policy->notes);
+    struct git_targets *user = &policy->git_user_targets;
+    struct strv *git[] = {&user->hooks, &user->templates, &user->includes, &policy->git_untracked};
+    for (size_t i = 0; i < ARRAY_LEN(git); i++)
+        strings_from_json(json_array_get(json_object_get(value, "git"), i), git[i]);
     return 0;
 }

@@ -19,6 +19,8 @@ static bool fence_applies(const struct fence *fence, const struct write_facts *f
     if (fence->cause.kind == FENCE_GIT_DIR)
         return facts->kind == WRITE_REMOVE && facts->moved &&
                path_within(fence->base, facts->folded);
+    if (fence->cause.kind == FENCE_NO_LINK)
+        return facts->kind == WRITE_SYMLINK && path_within(fence->base, facts->folded);
     if (fence->except && path_within(facts->path, fence->except))
         return false;
     if (rule_covers(&fence->exact, facts->path))
@@ -151,7 +153,7 @@ static bool next_run_must_read(const struct write_scope *scope, const struct wri
         facts->role == GIT_HOOKS)
         return true;
     for (const struct fence *fence = atomic_load(&scope->near); fence; fence = fence->next) {
-        if (fence->exact.glob || fence->cause.kind == FENCE_REPORT)
+        if (fence->exact.glob || fence->cause.kind >= FENCE_NO_LINK)
             continue;
         const char *inside =
             fence->cause.kind == FENCE_GIT_DIR ? path_below(facts->folded, fence->base) : NULL;

@@ -26,6 +26,7 @@ struct write_facts {
     const struct buf *content;  /* what the file will hold; NULL if that is not known */
     const struct buf *previous; /* what it holds now; NULL if that cannot be read */
     bool leads_to_git_dir;      /* GIT_POINTER and GIT_COMMONDIR: to a guarded one */
+    const char *misplacing_key; /* GIT_CONFIG: NULL, or a listed key that is not safe here */
 };
 
 #define UNGRANTED_REASON "the path is outside the writable paths"

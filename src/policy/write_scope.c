@@ -34,7 +34,7 @@ bool write_grant_touches(const struct policy *policy, const char *path)
            write_rules_reach_below(policy, KEY_ALLOW_WRITE, path);
 }
 
-bool write_in_scratch_root(const char *path)
+static bool write_in_scratch_root(const char *path)
 {
     return starts_with(path, "/tmp/") || starts_with(path, "/dev/shm/");
 }

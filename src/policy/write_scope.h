@@ -11,6 +11,7 @@ enum fence_kind {
     FENCE_DENY,
     FENCE_PROTECT, /* a deny that --unprotect lifts */
     FENCE_GIT_DIR, /* the workspace's own: it stays in place and keeps its hooks and config */
+    FENCE_NO_LINK, /* a submodule's work tree: no link can be made there or on the way */
     FENCE_REPORT,
 };
 
@@ -57,5 +58,3 @@ const struct rule *write_rule_covering(const struct policy *policy, enum key key
 bool write_rules_reach_below(const struct policy *policy, enum key key, const char *directory);
 /* Whether a grant covers the path or something beneath it. */
 bool write_grant_touches(const struct policy *policy, const char *path);
-/* Whether the path is strictly beneath /tmp or /dev/shm. */
-bool write_in_scratch_root(const char *path);

@@ -9,6 +9,7 @@
 #include "sandbox/front.h"
 #include "sandbox/privilege.h"
 #include "settings/settings.h"
+#include "settings/untracked.h"
 
 enum {
     MOST_LIMIT_TEXT = 1024,
@@ -25,9 +26,24 @@ struct running {
     size_t observers_started;
 };
 
+static void record_untracked(struct running *running, const char *line)
+{
+    autostrv struct strv lines = {0};
+    struct error err;
+    strv_add(&lines, line);
+    if (untracked_record(&lines, &err) == 0)
+        return;
+    autojson json_t *failure = event_failure("write", "bawn's state", err.text);
+    report_event(running->report, failure);
+}
+
 static void take_event(void *owner, const json_t *event)
 {
     struct running *running = owner;
+    if (streq(event_text(event, "kind"), UNTRACKED_EVENT)) {
+        record_untracked(running, event_text(event, "target"));
+        return;
+    }
     report_event(running->report, event);
     if (streq(event_text(event, "kind"), "limit") && running->limits_hit.len < MOST_LIMIT_TEXT) {
         const char *reason = event_text(event, "reason");

@@ -57,6 +57,21 @@ static void protect_own_names(struct loader *loader, const char *directory)
     }
 }
 
+/* Whether a path leads into the workspace by a link from outside, and not through its root. */
+static bool links_into_workspace(struct loader *loader, const char *path, const char *real)
+{
+    const char *workspace = loader->policy->workspace;
+    if (!path_within(real, workspace) || path_within(path, workspace))
+        return false;
+    autofree char *above = xstrdup(path);
+    for (; *above; *strrchr(above, '/') = '\0') {
+        autofree char *reached = resolve_path(&loader->resolver, above, NULL);
+        if (streq(reached, workspace))
+            return false;
+    }
+    return true;
+}
+
 static void protect_search_path(struct loader *loader)
 {
     const struct policy *policy = loader->policy;
@@ -70,7 +85,7 @@ static void protect_search_path(struct loader *loader)
         path_clean(*directory);
         autofree char *real = resolve_path(&loader->resolver, *directory, NULL);
         /* Nothing runs from a subdirectory, and a rule would cover the whole workspace. */
-        if (!policy->workspace ||
+        if (!policy->workspace || links_into_workspace(loader, *directory, real) ||
             (!path_within(real, policy->workspace) && !path_within(policy->workspace, real)))
             add_default_path(loader, KEY_PROTECT, "directory on PATH", *directory);
         else

@@ -8,6 +8,7 @@
 #include "settings/dirs.h"
 #include "settings/gitfiles.h"
 #include "settings/loader.h"
+#include "settings/record.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -174,19 +175,6 @@ void dotenv_hide(struct loader *loader)
     }
 }
 
-static int append_record(const char *workspace, const struct buf *names, struct error *err)
-{
-    autofree char *path = record_path(workspace);
-    autofree char *directory = path_parent(path);
-    if (make_directories(directory, 0700, err) < 0)
-        return -1;
-    /* One appending write, so that runs which start together lose nothing. */
-    autoclose int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (fd < 0 || write_all(fd, names->data, names->len) < 0)
-        return fail_errno(err, "cannot write %s", path);
-    return 0;
-}
-
 void dotenv_record(struct policy *policy)
 {
     autostrv struct strv remembered = {0};
@@ -204,7 +192,8 @@ void dotenv_record(struct policy *policy)
             buf_add(&fresh, name, strlen(name) + 1);
     }
     struct error err;
-    if (fresh.len > 0 && append_record(policy->workspace, &fresh, &err) < 0)
+    autofree char *path = fresh.len > 0 ? record_path(policy->workspace) : NULL;
+    if (path && record_append(path, &fresh, &err) < 0)
         add_note(&policy->warnings, "%s, so .env files stay hidden only while git ignores them",
                  err.text);
 }

@@ -232,7 +232,7 @@ static int load(struct loader *loader, struct error *err)
         locks_apply(loader, err) < 0 || links_check(loader, err) < 0)
         return -1;
     defaults_add(loader);
-    return policy_finish(loader, err);
+    return policy_finish(loader, err) < 0 ? -1 : git_state_read(loader, err);
 }
 
 static int end_loading(struct loader *loader, int result)

@@ -39,6 +39,7 @@ void variables_scrub(struct loader *loader);
 void caches_add(struct loader *loader);
 MUST_USE int links_check(struct loader *loader, struct error *err);
 MUST_USE int policy_finish(struct loader *loader, struct error *err);
+MUST_USE int git_state_read(struct loader *loader, struct error *err);
 
 /* Whether a directory above the workspace could be the workspace of another run. */
 bool workspace_may_enclose(const struct policy *policy, const char *directory);

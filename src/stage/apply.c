@@ -1,6 +1,7 @@
 #include "stage/apply.h"
 
 #include "base/mem.h"
+#include "settings/untracked.h"
 #include "stage/plan.h"
 #include "stage/prune.h"
 #include "stage/step.h"
@@ -133,7 +134,11 @@ static int run_steps(const struct journal *journal, const struct holding *holdin
         if (done <= 0 || result->refusals.count == refused_before)
             break;
     }
+    autostrv struct strv untracked = {0};
+    judge_list_untracked(judge, &untracked);
     judge_free(judge);
+    if (done >= 0 && untracked_record(&untracked, err) < 0)
+        return -1;
     progress_show(&request->progress, "writing to disk", 0, 0);
     return done < 0 ? -1 : holding_sync(holding, err);
 }

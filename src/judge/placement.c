@@ -1,0 +1,155 @@
+#include "judge/placement.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/git_facts.h"
+#include "judge/survey.h"
+#include "judge/tracked.h"
+#include "policy/git_config.h"
+
+static enum walk_step stop_at_once(void *context, const struct judge_end *entry, mode_t type)
+{
+    (void)context;
+    (void)entry;
+    (void)type;
+    return WALK_STOP;
+}
+
+/* A link counts, since it could be turned later. */
+static bool may_hold_hooks(const char *directory, const char *value)
+{
+    autofree char *joined = path_join(directory, value);
+    autofree char *real = real_path(joined);
+    path_clean(joined);
+    struct walk walk = {stop_at_once, NULL, 1, false};
+    int found = walk_below(&(struct judge_end){-1, real}, &walk);
+    return !streq(real, joined) || found > 0 || (found < 0 && errno != ENOENT && errno != ENOTDIR);
+}
+
+static void hear_hooks(struct hearing *hearing, const struct repository *repository,
+                       const char *present, const char *future, const struct strv *values)
+{
+    struct judge *judge = hearing->judge;
+    for_each_string (value, values) {
+        if (**value == '/' || !may_hold_hooks(present, *value))
+            continue;
+        autofree char *path = path_join(future, *value);
+        autofree char *own_hooks = path_join(repository->git_dir, "hooks");
+        path_clean(path);
+        if (streq(path, own_hooks) || !write_grant_touches(judge->policy, path))
+            continue;
+        (void)pthread_mutex_lock(&judge->mutex);
+        bool tracked = target_is_tracked(repository, path);
+        (void)pthread_mutex_unlock(&judge->mutex);
+        /* This is not about the content of the file that was asked for. */
+        bool by_content = hearing->ruling->worst.by_content;
+        if (tracked)
+            hearing_report(hearing, path, GIT_FOUND_HOOKS_REASON);
+        else
+            (void)hearing_ask(hearing, (struct write_facts){.kind = WRITE_MKDIR,
+                                                            .moved = true,
+                                                            .path = path,
+                                                            .role = GIT_FOUND_HOOKS});
+        hearing->ruling->worst.by_content = by_content && !hearing_refused(hearing);
+    }
+}
+
+void hear_new_work_tree(struct hearing *hearing, const char *dot_git, const char *git_dir)
+{
+    struct judge *judge = hearing->judge;
+    bool incomplete = false;
+    autofree char *work_tree = path_parent(dot_git);
+    autofree char *before = git_dir_behind(dot_git, &incomplete);
+    if (hearing_refused(hearing) ||
+        (before && streq(before, git_dir) && access(dot_git, F_OK) == 0))
+        return;
+    autofree char *common = git_common_dir(git_dir, &incomplete);
+    struct repository repository = {judge, work_tree, git_dir, common, false};
+    autogittargets struct git_targets targets = {0};
+    if (!survey_read_targets(&repository, &targets) || incomplete)
+        hearing_lacks_resources(hearing);
+    hear_hooks(hearing, &repository, work_tree, work_tree, &targets.hooks);
+    /* In the workspace's root, those are protected from the start. */
+    if (!judge->policy->workspace || !streq(work_tree, judge->policy->workspace))
+        hear_hooks(hearing, &repository, work_tree, work_tree, &judge->git.user.hooks);
+}
+
+void hear_new_git_dir(struct hearing *hearing, const char *present, const char *git_dir)
+{
+    struct judge *judge = hearing->judge;
+    bool incomplete = false;
+    autofree char *common = git_common_dir(git_dir, &incomplete);
+    struct repository repository = {judge, NULL, git_dir, common, false};
+    autogittargets struct git_targets targets = {0};
+    if (hearing_refused(hearing))
+        return;
+    if (!survey_read_targets(&repository, &targets) || incomplete)
+        hearing_lacks_resources(hearing);
+    hear_hooks(hearing, &repository, present, git_dir, &targets.hooks);
+    hear_hooks(hearing, &repository, present, git_dir, &judge->git.user.hooks);
+}
+
+static bool has_relative_hooks(struct judge *judge, const char *git_dir)
+{
+    autogittargets struct git_targets targets = {0};
+    bool relative =
+        !survey_read_targets(&(struct repository){judge, NULL, git_dir, git_dir, false}, &targets);
+    const struct strv *lists[] = {&targets.hooks, &judge->git.user.hooks};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        for_each_string (value, lists[i])
+            relative |= **value != '/';
+    }
+    return relative;
+}
+
+/* A nested repository can be moved, so its submodules must move with it. */
+static bool stays_with_its_owner(const struct judge *judge, const char *git_dir, const char *tree)
+{
+    for_each_string (own, &judge->git.own) {
+        if (path_within(git_dir, *own))
+            return true;
+    }
+    const char *dot_git = strstr(git_dir, "/.git/");
+    autofree char *top = dot_git ? xstrndup(git_dir, (size_t)(dot_git - git_dir)) : NULL;
+    return top && *top && path_within(tree, top);
+}
+
+static bool hold_work_tree(struct judge *judge, const char *git_dir, const char *value)
+{
+    autofree char *tree = path_join(git_dir, value);
+    path_clean(tree);
+    autofree char *real = real_path(tree);
+    if (!streq(real, tree) || !stays_with_its_owner(judge, git_dir, tree))
+        return false;
+    (void)pthread_mutex_lock(&judge->mutex);
+    judge->scope.incomplete = false;
+    survey_hold_work_tree(judge, git_dir, tree);
+    bool held = !judge->scope.incomplete;
+    (void)pthread_mutex_unlock(&judge->mutex);
+    return held;
+}
+
+const char *misplacing_key(struct judge *judge, const struct write_facts *facts)
+{
+    autogitconfig struct git_config before = {0};
+    autogitconfig struct git_config after = {0};
+    if (!facts->content || !facts->previous ||
+        !git_config_parse(facts->content->data, facts->content->len, &after))
+        return NULL;
+    (void)!git_config_parse(facts->previous->data, facts->previous->len, &before);
+    for (const struct git_entry *entry = after.entries; entry < after.entries + after.count;
+         entry++) {
+        const char *value = entry->value ? entry->value : "true";
+        if (streq(entry->key, "core.worktree") && !git_config_holds(&before, entry) &&
+            !hold_work_tree(judge, facts->git_dir, value))
+            return "core.worktree";
+        /* git would then look for the hooks in whichever subdirectory it is started. */
+        if (streq(entry->key, "core.bare") && !streq(value, "false") &&
+            ends_with(facts->git_dir, "/.git") && !git_config_holds(&before, entry) &&
+            has_relative_hooks(judge, facts->git_dir))
+            return "core.bare";
+    }
+    return NULL;
+}

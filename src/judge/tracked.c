@@ -1,0 +1,124 @@
+#include "judge/tracked.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/files.h"
+#include "report/event.h"
+#include "settings/untracked.h"
+
+enum {
+    MOST_INDEX_BYTES = 64 << 20,
+};
+
+/* NULL outside the repository's work trees. git tracks nothing in .git, whatever an index says. */
+static const char *name_in_tree(const struct repository *repository, const char *path)
+{
+    const char *name = repository->work_tree ? path_below(path, repository->work_tree) : NULL;
+    if (!name && ends_with(repository->common, "/.git")) {
+        autofree char *main_tree = path_parent(repository->common);
+        name = path_below(path, main_tree);
+    }
+    return name && !path_within(name, ".git") ? name : NULL;
+}
+
+/* A line of the record is "GIT_DIR: NAME". Nested repositories can be renamed, so they share the
+ * lines of the workspace or grant that holds them, which have a star for its last component. */
+static char *record_line(const char *place, bool nested, const char *name)
+{
+    autofree char *plain = xasprintf("%s%s: %s", place, nested ? "/*" : "", name);
+    struct buf line = {0};
+    text_escape(&line, plain, strlen(plain));
+    return buf_take(&line);
+}
+
+static bool is_recorded(const struct judge *judge, const char *place, bool nested, const char *name)
+{
+    autofree char *line = record_line(place, nested, name);
+    return strv_contains(&judge->policy->git_untracked, line) ||
+           strv_contains(&judge->git.untracked, line);
+}
+
+static bool was_untracked(const struct repository *repository, const char *name)
+{
+    bool found = is_recorded(repository->judge, repository->common, false, name);
+    autofree char *above = xstrdup(repository->common);
+    for (char *end = strrchr(above, '/'); end && !found; end = strrchr(above, '/')) {
+        *end = '\0';
+        found = !streq(repository->common + (end - above), "/.git") &&
+                is_recorded(repository->judge, above, true, name);
+    }
+    return found;
+}
+
+static bool is_in_place(const struct repository *repository)
+{
+    const char *workspace = repository->judge->policy->workspace;
+    const char *below = workspace ? path_below(repository->common, workspace) : NULL;
+    return (below && streq(below, ".git")) ||
+           strv_contains(&repository->judge->git.own, repository->common);
+}
+
+static void remember(const struct repository *repository, const char *name)
+{
+    struct judge *judge = repository->judge;
+    const char *workspace = judge->policy->workspace;
+    const struct rule *grant =
+        write_rule_covering(judge->policy, KEY_ALLOW_WRITE, repository->git_dir);
+    if (!grant || was_untracked(repository, name))
+        return;
+    autofree char *base = rule_base(grant);
+    const char *top = workspace && path_within(repository->common, workspace) ? workspace : base;
+    const char *below = path_below(repository->common, top);
+    bool nested = below && *below && !streq(below, ".git") && !is_in_place(repository);
+    char *line = record_line(nested ? (top[1] ? top : "") : repository->common, nested, name);
+    strv_add_owned(&judge->git.untracked, line);
+    event_send(judge->events, json_pack("{ss ss}", "kind", UNTRACKED_EVENT, "target", line));
+}
+
+/* Leaves errno at ENOENT if there is no index. */
+static bool index_holds(struct judge *judge, const char *git_dir, const char *name)
+{
+    autofree char *path = path_join(git_dir, "index");
+    autobuf struct buf index = {0};
+    if (end_read(&(struct judge_end){-1, path}, MOST_INDEX_BYTES, &index) < 0) {
+        judge->scope.incomplete |= errno_is_shortage();
+        return false;
+    }
+    errno = 0;
+    return git_index_holds(&index, name);
+}
+
+static bool name_is_tracked(const struct repository *repository, const char *name)
+{
+    struct judge *judge = repository->judge;
+    /* husky rewrites its folder at every install. */
+    if (!*name || path_within(name, ".husky"))
+        return true;
+    if (was_untracked(repository, name))
+        return false;
+    if (!streq(repository->git_dir, repository->common) &&
+        index_holds(judge, repository->common, name))
+        return true;
+    /* A clone of the workspace gets its index last. */
+    return index_holds(judge, repository->git_dir, name) ||
+           (errno == ENOENT && !repository->own && strv_contains(&judge->git.tracked, name));
+}
+
+bool target_is_tracked(const struct repository *repository, const char *path)
+{
+    const char *name = name_in_tree(repository, path);
+    return name && name_is_tracked(repository, name);
+}
+
+bool target_note_if_tracked(const struct repository *repository, const char *path)
+{
+    struct judge *judge = repository->judge;
+    const char *name = name_in_tree(repository, path);
+    bool tracked = name && name_is_tracked(repository, name);
+    if (tracked && repository->own)
+        strv_add(&judge->git.tracked, name);
+    if (name && !tracked && !judge->scope.incomplete)
+        remember(repository, name);
+    return tracked;
+}

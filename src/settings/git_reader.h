@@ -1,0 +1,12 @@
+/* Reads the targets out of git's config files and all that they include. Each function adds to
+ * `targets`, and returns false if it ran short of descriptors or memory. `home` may be NULL. */
+#pragma once
+
+#include "base/macros.h"
+#include "policy/git_targets.h"
+
+MUST_USE bool git_read_targets(const char *file, const char *home, struct git_targets *targets);
+/* The system's config, the user's, and what git's variables add. */
+MUST_USE bool git_read_user_targets(const char *home, struct git_targets *targets);
+/* The files that the latter starts with. */
+void git_user_files(const char *home, struct strv *files);
