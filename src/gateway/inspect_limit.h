@@ -4,6 +4,7 @@
 enum {
     USUAL_MOST_TERMINATED = 4096, /* network.tlsTerminate.maxTunnels */
     USUAL_HANDSHAKE_MS = 10000,   /* network.tlsTerminate.handshakeTimeoutMs */
+    VM_HANDSHAKE_MS = 120000,     /* an emulated client takes seconds to load the trusted roots */
 
     MOST_EXCHANGES = 8192, /* requests in flight, over all connections */
     MOST_STREAMS = 100,    /* requests in flight, and connections to the server, for one client */

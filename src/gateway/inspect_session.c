@@ -1,6 +1,7 @@
 #include "gateway/inspect_session.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "gateway/exchange.h"
 #include "gateway/h1.h"
 #include "gateway/h2.h"
@@ -144,11 +145,17 @@ static bool wind_up(struct session *session)
     return true;
 }
 
+static int usual_handshake_ms(const struct conn *conn)
+{
+    const struct rule *boundary = policy_get(&conn->rules->policy, KEY_BOUNDARY);
+    return boundary && streq(boundary->text, "vm") ? VM_HANDSHAKE_MS : USUAL_HANDSHAKE_MS;
+}
+
 /* How long the session may stay as it is. Progress starts only IDLE_MS and STALL_MS afresh. */
 static int allowed_wait(const struct session *session)
 {
     if (session->stage == SESSION_HANDSHAKE || session->doom)
-        return tls_setting(session->conn, "handshakeTimeoutMs", USUAL_HANDSHAKE_MS);
+        return tls_setting(session->conn, "handshakeTimeoutMs", usual_handshake_ms(session->conn));
     if (session->exchanges || session->client.out.len > 0)
         return STALL_MS;
     if (session->stage != SESSION_SERVING)
