@@ -16,19 +16,6 @@ static bool is_default(const struct rule *rule, const char *name)
     return rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, name);
 }
 
-/* Nothing outside a sandbox runs what is in a package cache, so it needs no judge. */
-static bool needs_stage(const struct policy *policy, const struct rule *grant)
-{
-    if (!is_default(grant, ORIGIN_PACKAGE_CACHE))
-        return true;
-    for_each_rule (rule, policy, KEY_DENY_WRITE) {
-        if (rule->origin.layer != LAYER_DEFAULT &&
-            (rule_covers(rule, grant->real) || rule_reaches_below(rule, grant->real)))
-            return true;
-    }
-    return false;
-}
-
 static const char *why_not(const struct policy *policy, const char *state, const char *tree)
 {
     struct stat status;
@@ -72,7 +59,7 @@ static int list_trees(const struct boundary *boundary, const struct policy *poli
     for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
         if (!boundary->staged && is_default(rule, ORIGIN_GIT_DIRECTORY))
             strv_add(trees, rule->real);
-        if (boundary->staged && needs_stage(policy, rule) &&
+        if (boundary->staged && !is_default(rule, ORIGIN_PACKAGE_CACHE) &&
             add_grant(boundary, policy, rule, trees, err) < 0)
             return -1;
     }
@@ -105,10 +92,9 @@ static int require_empty(const struct policy *policy, struct error *err)
                               "discard`; or add --stage to go on with them");
 }
 
-int staging_open(const struct boundary *boundary, const struct policy *policy,
-                 struct staging *staging, struct error *err)
+static int open_grants(const struct boundary *boundary, const struct policy *policy,
+                       const char *state, struct staging *staging, struct error *err)
 {
-    autofree char *state = settings_state_path("");
     autostrv struct strv trees = {0};
     if (list_trees(boundary, policy, &trees, err) < 0)
         return -1;
@@ -125,13 +111,33 @@ int staging_open(const struct boundary *boundary, const struct policy *policy,
     return 0;
 }
 
+/* A link in the workspace can lead git into the cache, so its changes are judged too. The layer is
+ * an ephemeral one: runs can share a cache, and a killed one leaves nothing to review. */
+static int open_cache(const struct policy *policy, const char *state, struct staging *staging,
+                      struct error *err)
+{
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        if (!is_default(rule, ORIGIN_PACKAGE_CACHE) || stage_covers(staging->stage, rule->real))
+            continue;
+        struct rule on = {.key = KEY_EPHEMERAL, .number = 1};
+        struct policy alone = {.workspace = rule->real, .lists[KEY_EPHEMERAL] = {&on, 1}};
+        return stage_open(&alone, state, &(struct strv){0}, &staging->cache, err);
+    }
+    return 0;
+}
+
+int staging_open(const struct boundary *boundary, const struct policy *policy,
+                 struct staging *staging, struct error *err)
+{
+    autofree char *state = settings_state_path("");
+    if (open_grants(boundary, policy, state, staging, err) < 0)
+        return -1;
+    return boundary->staged ? open_cache(policy, state, staging, err) : 0;
+}
+
 static bool is_covered(const struct launch *launch, const char *path)
 {
-    for_each_rule (rule, launch->policy, KEY_ALLOW_WRITE) {
-        if (path_within(path, rule->real) && !needs_stage(launch->policy, rule))
-            return true;
-    }
-    return stage_covers(launch->stage, path);
+    return stage_covers(launch->stage, path) || stage_covers(launch->cache_stage, path);
 }
 
 int staging_check_plan(const struct launch *launch, const struct plan *plan, struct error *err)
@@ -154,9 +160,40 @@ static void add_event(json_t *events, const char *outcome, const char *path, con
     (void)json_array_append_new(events, event);
 }
 
+/* Returns whether a change was refused that the policy allows. */
+static bool add_events(json_t *events, const struct apply_result *result)
+{
+    for_each_string (path, &result->reported)
+        add_event(events, "report", *path, "it may run outside the sandbox later");
+    bool kept = false;
+    for (size_t i = 0; i < result->refusals.count; i++) {
+        const struct refusal *refusal = &result->refusals.items[i];
+        add_event(events, refusal->by_policy ? "deny" : "fail", refusal->path, refusal->reason);
+        kept |= !refusal->by_policy;
+    }
+    return kept;
+}
+
+/* What cannot be applied can be fetched again, so it does not fail the run. */
+static void apply_cache(struct stage *cache, const struct policy *policy, json_t *events)
+{
+    struct store *store = (struct store *)stage_store(cache);
+    autofree char *tree = store ? xstrdup(store->trees.items[0]) : NULL;
+    __attribute__((cleanup(apply_result_free))) struct apply_result result = {0};
+    struct apply_request request = {.policy = policy, .force = true};
+    struct error err = {0};
+    int found = store ? scan_record(store, &err) : 0;
+    if (found < 0 || (found > 0 && stage_apply(store, &request, &result, &err) < 0))
+        add_event(events, "fail", tree, err.text);
+    (void)add_events(events, &result);
+    autobuf struct buf ignored = {0};
+    stage_close(cache, &ignored);
+}
+
 int staging_apply(struct staging *staging, const struct policy *policy, json_t *events,
                   struct error *err)
 {
+    apply_cache(steal(staging->cache), policy, events);
     if (!staging->applies_on_exit)
         return 0;
     autobuf struct buf invitation = {0};
@@ -170,15 +207,7 @@ int staging_apply(struct staging *staging, const struct policy *policy, json_t *
     __attribute__((cleanup(apply_result_free))) struct apply_result result = {0};
     if (stage_apply(&store, &(struct apply_request){.policy = policy}, &result, err) < 0)
         return fail_within(err, "cannot apply the command's changes");
-    for_each_string (path, &result.reported)
-        add_event(events, "report", *path, "it may run outside the sandbox later");
-    bool kept = false;
-    for (size_t i = 0; i < result.refusals.count; i++) {
-        const struct refusal *refusal = &result.refusals.items[i];
-        add_event(events, refusal->by_policy ? "deny" : "fail", refusal->path, refusal->reason);
-        kept |= !refusal->by_policy;
-    }
-    if (!kept)
+    if (!add_events(events, &result))
         return result.stage_remains ? store_remove(&store, err) : 0;
     error_set(err, 0, "some of the command's changes could not be applied, and stay in the stage");
     return fail_with_fix(err, "see `bawn stage diff`, then `bawn stage apply --force` or `bawn "

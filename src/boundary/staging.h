@@ -11,6 +11,7 @@
 struct staging {
     struct stage *stage; /* NULL for none */
     bool applies_on_exit;
+    struct stage *cache; /* the package cache's, applied on exit whatever becomes of the other */
 };
 
 /* Refuses, by name, a write grant that the boundary would have to stage and cannot. */
@@ -22,7 +23,7 @@ MUST_USE int staging_open(const struct boundary *boundary, const struct policy *
 MUST_USE int staging_check_plan(const struct launch *launch, const struct plan *plan,
                                 struct error *err);
 
-/* Once the sandbox is gone: if the stage applies on exit, applies and closes it, and adds an event
+/* Once the sandbox is gone: applies and closes the stages that apply on exit, and adds an event
  * to the JSON array for each change that was refused or is reported. Fails if changes are left in
  * the stage. Afterwards the caller closes staging->stage. */
 MUST_USE int staging_apply(struct staging *staging, const struct policy *policy, json_t *events,

@@ -101,6 +101,7 @@ static int start(struct running *running, const struct job_setting *setting, str
                             .job = {run->argv, environment.items, *setting},
                             .limits = run->limits,
                             .stage = running->staging.stage,
+                            .cache_stage = running->staging.cache,
                             .watch_reads = run->watch_reads,
                             .proxy_ports = run->proxy_ports};
     running->box.start_inside = boundary->start;

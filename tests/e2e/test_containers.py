@@ -139,6 +139,32 @@ def test_ls_and_stat_work_in_gvisor(bawn, both_users):
     assert result.stdout == f"file\n4 {name}\n{name}\n"
 
 
+@pytest.mark.parametrize("engine, imaged", [("podman", False), ("podman", True)],
+                         indirect=["engine"])
+def test_the_package_cache_is_kept_and_judged_in_gvisor(bawn, engine, imaged, home):
+    """A link or a .git file in the workspace could lead the host's git there."""
+    tools.system("runsc")
+    flags = (*GVISOR, *(("--image", engine.image()) if imaged else ()))
+    result = bawn.sh("mkdir -p $XDG_CACHE_HOME/.git/hooks; cd $XDG_CACHE_HOME; echo kept >file; "
+                     "echo planted >.git/hooks/pre-commit", *flags, "--ephemeral").check()
+    [cache] = home.glob(".cache/bawn/workspaces/*/xdg")
+    assert not (cache / ".git/hooks/pre-commit").exists() and "pre-commit" in result.stderr
+    assert bawn.sh("cat $XDG_CACHE_HOME/file", *flags).check().stdout == "kept\n"
+    assert bawn("stage", "list", "--json").check().json() == []
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
+def test_a_killed_run_of_an_image_in_gvisor_leaves_nothing(bawn, engine):
+    process = bawn.popen("run", *GVISOR, "--image", engine.image(), "sh", "-c", "echo up; cat")
+    assert process.stdout.readline() == "up\n", process.stderr.read()
+    processes = walls.family(process.pid)
+    [scratch] = walls.scratch_of(processes)
+    assert len(engine.leftovers()) > 1
+    process.kill()
+    wait_for(lambda: not any(map(walls.is_running, processes)), "its processes to end")
+    assert not scratch.exists() and engine.leftovers() == []
+
+
 @pytest.mark.parametrize("engine", ["docker", pytest.param("root podman", **AS_ROOT)],
                          indirect=True)
 def test_limits_hold_and_are_named(bawn, engine):
