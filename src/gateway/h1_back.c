@@ -4,6 +4,8 @@
 #include "base/mem.h"
 #include "http/h1_write.h"
 
+#include <strings.h>
+
 struct h1_back {
     struct link *link;
     struct wire *wire;
@@ -34,10 +36,12 @@ static bool is_free(const void *arg)
 static void take(void *arg, struct exchange *exchange)
 {
     struct h1_back *back = arg;
+    /* A proxy may answer TRACE with the request itself (RFC 9110 section 9.3.8). */
+    bool is_echoed = strcasecmp(exchange->request.method, "TRACE") == 0;
     const struct h1_request_options options = {
         .close = exchange->is_last,
         .absolute_form = back->link->absolute_form,
-        .proxy_authorization = back->link->proxy_authorization,
+        .proxy_authorization = is_echoed ? NULL : back->link->proxy_authorization,
     };
     struct buf head = {0};
     back->request = h1_write_request(&exchange->request, &options, &head);

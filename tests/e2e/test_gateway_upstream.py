@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from lab.proxy import Proxy, Upstream, read_exactly
+from lab.proxy import Proxy, Upstream, basic, read_exactly, read_head
 
 ALLOW = ("--allow-host", "allowed.test", "--allow-host", "*.near.test")
 LOGIN = ("me", "p@ss:word")
@@ -52,6 +52,25 @@ def test_an_https_proxy_must_prove_its_name(bawn, net):
     proxy = Proxy(bawn, *ALLOW, env={"HTTPS_PROXY": f"https://{IN_URL}corp.test:3128"})
     assert "TLS failed: hostname mismatch" in proxy.refusal("allowed.test:443")
     assert not upstream.seen
+
+
+@pytest.mark.parametrize("certified, trusted", [("*.corp.test", True), ("p*.corp.test", False)])
+def test_a_proxy_may_show_only_a_whole_wildcard(bawn, net, certified, trusted):
+    upstream = Upstream(net)
+    net.tcp("proxy.corp.test", 3128, upstream, net.authority.issue(certified).server_context())
+    server = net.https("allowed.test")
+    proxy = Proxy(bawn, *ALLOW, env={"HTTPS_PROXY": "https://proxy.corp.test:3128"})
+    assert (proxy.curl(server.url) == HELLO) == trusted == bool(upstream.seen)
+
+
+def test_trace_does_not_bring_the_password_back(bawn, net):
+    def echo(peer):
+        peer.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + read_head(peer).encode())
+    net.tcp("corp.test", 3128, echo)
+    proxy = Proxy(bawn, *ALLOW, env={"HTTP_PROXY": f"{IN_URL}corp.test:3128"})
+    traced = proxy.curl("-X", "TRACE", "http://allowed.test/")
+    assert traced.startswith("TRACE http://allowed.test/ ") and basic(*LOGIN) not in traced
+    assert basic(*LOGIN) in proxy.curl("http://allowed.test/")
 
 
 @pytest.mark.parametrize("how", [[], ["--proxytunnel"]])
