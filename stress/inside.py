@@ -37,6 +37,7 @@ def outcome(action: Callable[[], object]) -> str:
 def connect(host: str, port: int) -> socket.socket:
     """With TLS on port 443."""
     plain = socket.create_connection((host, port), PATIENCE)
+    plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return tls().wrap_socket(plain, server_hostname=host) if port == 443 else plain
 
 

@@ -1,5 +1,6 @@
 """Settings that are far too large."""
 
+from subprocess import DEVNULL
 from typing import Iterator
 
 from bench.rig import Rig
@@ -28,9 +29,9 @@ def _text(shape: str, size: int) -> str:
     return beginning + "".join(part.replace("NNNNNN", f"{n:06x}") for n in range(count)) + end
 
 
-def _refuse(rig: Rig, *flags: str, text: str | None = None) -> tuple[str, Cost]:
+def _refuse(rig: Rig, *flags: str, stdin: object = None) -> tuple[str, Cost]:
     """Returns the message and the cost."""
-    result, cost = measure(rig, "run", *flags, "--", "echo", "ran", input=text)
+    result, cost = measure(rig, "run", *flags, "--", "echo", "ran", stdin=stdin or DEVNULL)
     assert result.returncode == 125 and not result.stdout, result
     assert 0 < len(result.stderr) < 2000, f"a message of {len(result.stderr):,} bytes"
     return result.stderr, cost
@@ -42,16 +43,16 @@ def stress_settings(rig: Rig) -> Iterator[str]:
     def hosts(size: int) -> str:
         return '{"network": {"allowedDomains": [' + '"host.example.test",' * (size // 20) + "]}}"
 
-    def refuse(where: str, *flags: str, text: str | None = None) -> Iterator[str]:
-        message, cost = _refuse(rig, *flags, text=text)
+    def refuse(where: str, *flags: str, stdin: object = None) -> Iterator[str]:
+        message, cost = _refuse(rig, *flags, stdin=stdin)
         yield f"{megabytes} MB in {where}: refused in {cost}"
         assert "at most 4 MiB" in message, message
         assert cost.peak_mib <= MOST_MIB and (rig.quick or cost.seconds <= MOST_SECONDS)
 
     assert user.sh("echo ran", "--settings", user.settings(hosts(1000))).stdout == "ran\n"
-    text = hosts(megabytes * 10**6)
-    yield from refuse("a pipe", "--settings", "/dev/stdin", text=text)
-    file = user.write(user.outside / "large", text)
+    file = user.write(user.outside / "large", hosts(megabytes * 10**6))
+    pipe = user.host_popen("cat", file).stdout
+    yield from refuse("a pipe", "--settings", "/dev/stdin", stdin=pipe)
     for name, *flags in (["named.json", "--settings", "named.json"], [".bawn.json"],
                          ["../.config/bawn/settings.json"],
                          [".claude/settings.json", "--from", "claude"],

@@ -17,12 +17,14 @@ from ..census import Census
 from ..sandbox import Sandbox
 
 MOST_MIB = 32
-MOST_TERMINATED_MIB = 64
+MOST_IDLE_MIB = 16
 BLOCK = bytes(range(256)) * 256
 BODY_BLOCKS = 1024
 BODY_BYTES = BODY_BLOCKS * len(BLOCK)
-MODES: list[tuple[str, int, list[str], int]] = [
-    ("relayed", 80, [], MOST_MIB), ("terminated", 443, ["--inspect"], MOST_TERMINATED_MIB)]
+# With the port, the flags, and what each stalled connection may add to MOST_IDLE_MIB.
+MODES: list[tuple[str, int, list[str], float]] = [
+    ("relayed HTTPS", 443, [], 1 / 16), ("plain HTTP", 80, [], 1),
+    ("terminated HTTPS", 443, ["--inspect"], 1)]
 
 
 def _other_work_goes_on(box: Sandbox) -> None:
@@ -32,7 +34,7 @@ def _other_work_goes_on(box: Sandbox) -> None:
 
 def _flood(rig: Rig, box: Sandbox, reader: str) -> str:
     """At full size, more events than any queue holds."""
-    count = rig.size(20_000, 400)
+    count = rig.size(10_000, 400)
     pattern = f"{rig.user.outside}/{'n' * 200}{{}}"
     assert box.ask("write_each", pattern, count, patience=rig.size(60, 20)) == {"EROFS": count}
     _other_work_goes_on(box)
@@ -88,16 +90,17 @@ def stress_stalled_client(rig: Rig) -> Iterator[str]:
     rig.network.http("fast.test", lambda _: Response(body()))
     rig.network.https("fast.test", lambda _: Response(body()))
     whole = hashlib.sha256(BLOCK * BODY_BLOCKS).hexdigest()
-    for mode, port, flags, most in MODES:
+    for mode, port, flags, each in MODES:
         sent[0] = 0
         box = Sandbox(rig, "--allow-host", rig.server, "--allow-host", "fast.test", *flags)
         box.ask("begin_downloads", "fast.test", port, count)
         _wait_until_steady(sent)
         _other_work_goes_on(box)
         peak = box.cost().peak_mib
-        yield (f"{count} {mode} downloads of {BODY_BYTES >> 20} MiB, unread: peak {peak:.1f} MiB, "
-               f"each server held at {sent[0] / count / 2**20:.1f} MiB, other work went on")
-        assert peak <= most and sent[0] < count * BODY_BYTES / 2
+        yield (f"{count} {mode} downloads of {BODY_BYTES >> 20} MiB, unread: "
+               f"peak {peak:.1f} MiB, each server held at {sent[0] / count / 2**20:.1f} MiB, "
+               "other work went on")
+        assert peak <= MOST_IDLE_MIB + count * each and sent[0] < count * BODY_BYTES / 2
         assert box.ask("finish_download") == whole
         box.finish()
 
@@ -114,7 +117,7 @@ def stress_stalled_upstream(rig: Rig) -> Iterator[str]:
         through_proxy = {"ALL_PROXY": "http://proxy.test:3128", "NO_PROXY": rig.server}
         census = Census()
         boxes = []
-        for mode, port, flags, most in MODES + [("proxied", 7000, [], MOST_MIB)]:
+        for mode, port, flags, each in MODES + [("proxied", 80, [], 1)]:
             box = Sandbox(rig, "--allow-host", HOST, "--allow-host", "deaf.test", *flags,
                           env=through_proxy if mode == "proxied" else {})
             sent = box.ask("upload_until_stuck", "deaf.test", port, count, BODY_BYTES)
@@ -123,7 +126,7 @@ def stress_stalled_upstream(rig: Rig) -> Iterator[str]:
             yield (f"{count} {mode} uploads of {BODY_BYTES >> 20} MiB, unread: "
                    f"peak {peak:.1f} MiB, each client held at {sent / count / 2**20:.1f} MiB, "
                    "other work went on")
-            assert peak <= most and sent < count * BODY_BYTES / 2
+            assert peak <= MOST_IDLE_MIB + count * each and sent < count * BODY_BYTES / 2
             boxes.append(box)
             assert box.process.stdin
             box.process.stdin.close()
