@@ -76,6 +76,17 @@ def stress_tenfold_rules(rig: Rig) -> Iterator[str]:
     yield from _compare(rig, "each of read denies, write denies and grants", 200, run)
 
 
+def stress_tenfold_globs(rig: Rig) -> Iterator[str]:
+    def run(count: int) -> Cost:
+        for number in range(count):
+            rig.user.write(f"packages/{number}/id.key")
+        box = Sandbox(rig, "--settings", rig.user.settings(
+            {"filesystem": {"denyRead": [f"packages/{n}/*.key" for n in range(count)]}}))
+        assert box.ask("read_each", "packages/{}/id.key", count) == {"EACCES": count}
+        return _end(box)
+    yield from _compare(rig, "read globs, each for one directory", 100, run)
+
+
 def stress_tenfold_repositories(rig: Rig) -> Iterator[str]:
     def run(count: int) -> Cost:
         nest_repositories(rig, count)

@@ -26,7 +26,11 @@ static const char *const paths[] = {"/",
                                     "/home/*",
                                     "/home/u/**/k",
                                     "/home/*/work/*",
-                                    "/**/a"};
+                                    "/**/a",
+                                    "/home/u/wor*",
+                                    "/home/\\u/*",
+                                    "/home/u/work/**",
+                                    "/*"};
 
 static void the_index_agrees_with_the_verdict(void **state)
 {
