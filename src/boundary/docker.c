@@ -3,7 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "settings/loader.h"
+#include "settings/dirs.h"
 
 #include <glob.h>
 #include <sys/stat.h>

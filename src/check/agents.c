@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "check/lint.h"
 #include "findings/hazards.h"
-#include "settings/fields.h"
+#include "settings/place.h"
 
 /* With `member`, the key counts only for an entry of that list that has it, or has that mode. */
 static const struct {

@@ -6,7 +6,9 @@
 #include "check/lint.h"
 #include "findings/hazards.h"
 #include "settings/dirs.h"
-#include "settings/fields.h"
+#include "settings/partial.h"
+#include "settings/place.h"
+#include "settings/settings.h"
 
 #include <sys/stat.h>
 
@@ -94,7 +96,7 @@ static void lint_invalid(const struct subject *subject, const struct error *err)
 static void lint_all(struct subject subject, const struct policy *policy)
 {
     autopolicy struct policy hazards = {0};
-    hazards_load(policy, &hazards);
+    partial_hide_secrets(policy, &hazards);
     subject.policy = policy;
     subject.hazards = &hazards;
     if (subject.dialect == DIALECT_DEVCONTAINER) {
@@ -107,7 +109,7 @@ static void lint_all(struct subject subject, const struct policy *policy)
         lint_codex(&subject);
     lint_rules(&subject);
     lint_paths(&subject);
-    lint_remarks(&subject);
+    lint_ignored_keys(&subject);
 }
 
 static void lint_document(struct subject subject, const char *absolute,

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "check/lint.h"
 #include "findings/hazards.h"
-#include "settings/fields.h"
+#include "settings/place.h"
 
 struct container {
     const struct subject *subject;

@@ -52,7 +52,7 @@ void list_sensitive_paths(const struct policy *policy, enum lint lint, struct st
 
 void lint_paths(const struct subject *subject);
 void lint_rules(const struct subject *subject);
-void lint_remarks(const struct subject *subject);
+void lint_ignored_keys(const struct subject *subject);
 void lint_claude(const struct subject *subject);
 void lint_claude_version(const struct subject *subject);
 void lint_codex(const struct subject *subject);

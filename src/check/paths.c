@@ -7,6 +7,7 @@
 #include "findings/hazards.h"
 #include "policy/protected.h"
 #include "policy/verdict.h"
+#include "settings/settings.h"
 
 static enum lint lint_of(const struct protected_name *name)
 {
@@ -33,7 +34,7 @@ void list_sensitive_paths(const struct policy *policy, enum lint lint, struct st
     if (lint == LINT_WRITE_STARTUP)
         strv_split(paths, "/etc/profile /etc/profile.d /etc/bash.bashrc", " ");
     if (lint == LINT_WRITE_AGENT_CONFIG)
-        strv_add_owned(paths, path_join(policy->home, ".srt-settings.json"));
+        strv_add_owned(paths, path_join(policy->home, SRT_SETTINGS_FILE));
 }
 
 static bool names_within(const struct rule *rule, const char *path)
@@ -121,7 +122,7 @@ static void lint_writes(const struct subject *subject)
 static void lint_reopened(const struct subject *subject)
 {
     for_each_rule (rule, subject->policy, KEY_ALLOW_READ) {
-        if (rule->origin.layer == LAYER_DEFAULT || streq(rule->origin.key, "agents") ||
+        if (rule->origin.layer == LAYER_DEFAULT || streq(rule->origin.key, key_place(KEY_AGENT)) ||
             ends_with(rule->text, ".pub") ||
             policy_lists(subject->hazards, KEY_ALLOW_READ, rule->text) ||
             (!rule->glob && verdict_read(subject->policy, rule->real).outcome == OUTCOME_DENY))
@@ -145,7 +146,7 @@ static void lint_unhidden(const struct subject *subject)
     for_each_rule (store, subject->hazards, KEY_DENY_READ) {
         const char *name = path_below(store->text, policy->home);
         const char *kind = store->origin.key;
-        if (!name || streq(kind, "agent sign-ins") || streq(kind, "shell history") ||
+        if (!name || streq(kind, ORIGIN_AGENT_SIGN_INS) || streq(kind, ORIGIN_SHELL_HISTORY) ||
             (store->absent && !streq(name, ".ssh") && !streq(name, ".aws")))
             continue;
         autofree char *inner =

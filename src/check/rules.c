@@ -4,7 +4,7 @@
 #include "check/lint.h"
 #include "findings/hazards.h"
 #include "policy/request.h"
-#include "settings/fields.h"
+#include "settings/place.h"
 
 /* A leading dot stands for the names that anyone can get beneath a domain. */
 static const char *const upload_hosts[] = {
@@ -180,43 +180,14 @@ void lint_rules(const struct subject *subject)
     lint_switches(subject);
 }
 
-/* The readers remark "FILE: PLACE: TEXT" on a key without effect. These are the remarks that say
- * so of the file's own tool, and not only of bawn or of Linux. */
-static const char *const ignoring[] = {
-    "only from managed settings",
-    "outside managed settings",
-    "from a repository",
-    "a repository cannot",
-    "does not know this key",
-    "does not reach the sandbox",
-    "no longer reads",
-    "only a leading",
-    "leaves out Linux",
-};
-
-static void lint_remark(const struct subject *subject, const char *remark)
+void lint_ignored_keys(const struct subject *subject)
 {
-    size_t i = 0;
-    while (i < ARRAY_LEN(ignoring) && !strstr(remark, ignoring[i]))
-        i++;
-    for_each_string (source, &subject->policy->sources) {
-        size_t len = strlen(*source);
-        if (i == ARRAY_LEN(ignoring) || !starts_with(remark, *source) ||
-            !starts_with(remark + len, ": "))
-            continue;
-        const char *text = remark + len + strlen(": ");
-        autofree char *place = xstrndup(text, strcspn(text, ":"));
+    size_t i;
+    json_t *mark;
+    json_array_foreach (subject->policy->ignored, i, mark) {
+        const char *place = json_text(mark, "place");
         struct subject located = *subject;
-        located.file = subject->file ? subject->file : *source;
-        lint_at(&located, LINT_IGNORED_KEY, place, NULL, "%s", text);
-        return;
+        located.file = subject->file ? subject->file : json_text(mark, "file");
+        lint_at(&located, LINT_IGNORED_KEY, place, NULL, "%s: %s", place, json_text(mark, "text"));
     }
-}
-
-void lint_remarks(const struct subject *subject)
-{
-    for_each_string (note, &subject->policy->notes)
-        lint_remark(subject, *note);
-    for_each_string (warning, &subject->policy->warnings)
-        lint_remark(subject, *warning);
 }

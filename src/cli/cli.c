@@ -3,25 +3,30 @@
 #include "base/mem.h"
 #include "base/text.h"
 
-static void print_line(const char *prefix, const char *text)
+void cli_print(FILE *stream, const char *before, const char *text, const char *after)
 {
-    autobuf struct buf line = {0};
-    buf_add_text(&line, prefix);
-    text_escape(&line, text, strlen(text));
-    (void)fprintf(stderr, "%s\n", buf_text(&line));
+    autobuf struct buf shown = {0};
+    text_escape(&shown, text, strlen(text));
+    (void)fprintf(stream, "%s%s%s", before, buf_text(&shown), after);
+}
+
+void cli_print_json(const json_t *value)
+{
+    (void)json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    (void)putchar('\n');
 }
 
 int cli_fail(const struct error *err)
 {
-    print_line("bawn: ", err->text);
+    cli_print(stderr, "bawn: ", err->text, "\n");
     if (err->fix[0] != '\0')
-        print_line("  fix: ", err->fix);
+        cli_print(stderr, "  fix: ", err->fix, "\n");
     return EXIT_BAWN;
 }
 
 void cli_warn(const char *text)
 {
-    print_line("bawn: ", text);
+    cli_print(stderr, "bawn: ", text, "\n");
 }
 
 const char *cli_colour(FILE *stream, enum colour colour)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -16,6 +17,9 @@ struct command {
     bool is_program;
 };
 
+/* Prints `text`, escaped, between two strings of bawn's own. */
+void cli_print(FILE *stream, const char *before, const char *text, const char *after);
+void cli_print_json(const json_t *value);
 /* Prints the error and its fix to stderr, escaped. Returns EXIT_BAWN. */
 int cli_fail(const struct error *err);
 /* Prints "bawn: TEXT" to stderr, escaped. */

@@ -17,10 +17,8 @@ enum {
 static void print_field(const char *before, const json_t *question, const char *field)
 {
     const char *text = event_text(question, field);
-    autobuf struct buf shown = {0};
-    text_escape(&shown, text, strlen(text));
     if (*text)
-        (void)printf("%s%s", before, buf_text(&shown));
+        cli_print(stdout, before, text, "");
 }
 
 static void print_question(const json_t *question)
@@ -44,10 +42,8 @@ static int list(bool as_json)
     autojson json_t *questions = desk_questions(&err);
     if (!questions)
         return cli_fail(&err);
-    if (as_json) {
-        (void)json_dumpf(questions, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-        (void)putchar('\n');
-    }
+    if (as_json)
+        cli_print_json(questions);
     for (size_t i = 0; !as_json && i < json_array_size(questions); i++)
         print_question(json_array_get(questions, i));
     return cli_finish(0);

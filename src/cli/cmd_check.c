@@ -8,7 +8,6 @@
 static int gather(const struct options *options, const struct check_request *request,
                   struct findings *found, struct error *err)
 {
-    const struct settings_request *asked = &options->request;
     if (check_request_validate(request, err) < 0)
         return -1;
     if (options->operands.count == 0) {
@@ -20,8 +19,7 @@ static int gather(const struct options *options, const struct check_request *req
         check_policy(&policy, request, found);
         return 0;
     }
-    if (asked->workspace ||
-        asked->flag_count + asked->files.count + asked->tools.count + asked->profiles.count > 0) {
+    if (!settings_request_is_plain(&options->request)) {
         error_set(err, 0, "a FILE is checked by itself, so policy options do not apply");
         return fail_with_fix(err, "to check them together, name the file with --settings");
     }
@@ -66,7 +64,7 @@ static int check_main(int argc, char **argv)
         autofree char *start = getcwd(NULL, 0);
         autojson json_t *answer = sarif ? check_to_sarif(&found, start ? start : "/")
                                         : view_to_json(&found, found.count == 0);
-        view_json(answer);
+        cli_print_json(answer);
     } else {
         view_findings(&found);
         view_totals(&found, "No findings.");

@@ -18,7 +18,7 @@ static void print_json(const struct findings *found, bool ok, const struct strv 
                             json_pack("{ss sb ss ss}", "boundary", advice->boundary, "canRun",
                                       advice->can_run, "command", advice->command, "residualRisk",
                                       advice->risk));
-    view_json(answer);
+    cli_print_json(answer);
 }
 
 static void print_in_words(const struct findings *found, const struct advice *advice)

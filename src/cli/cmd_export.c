@@ -79,13 +79,6 @@ static int refuse_kind(const char *typed)
     return cli_fail(&err);
 }
 
-static void say(const char *before, const char *text)
-{
-    autobuf struct buf line = {0};
-    text_escape(&line, text, strlen(text));
-    (void)fprintf(stderr, "%s%s\n", before, buf_text(&line));
-}
-
 static void print_files(const struct export_result *result)
 {
     for (size_t i = 0; i < result->file_count; i++) {
@@ -117,7 +110,7 @@ static int deliver(const struct invocation *invocation, const struct policy *pol
     for (size_t i = 0; i < result->file_count; i++) {
         autofree char *path = path_join(directory, result->files[i].name);
         const char *below = path_below(path, policy->start);
-        say("Wrote ", below ? below : path);
+        cli_print(stderr, "Wrote ", below ? below : path, "\n");
     }
     return 0;
 }
@@ -147,11 +140,11 @@ static int run(int argc, char **argv)
         deliver(&invocation, &policy, &result, &err) < 0)
         return cli_fail(&err);
     if (result.unexpressed.count > 0)
-        say("", "This export does not enforce:");
+        cli_print(stderr, "", "This export does not enforce:", "\n");
     for_each_string (line, &result.unexpressed)
-        say("  ", *line);
+        cli_print(stderr, "  ", *line, "\n");
     for_each_string (line, &result.advice)
-        say("", *line);
+        cli_print(stderr, "", *line, "\n");
     return cli_finish(0);
 }
 

@@ -37,8 +37,7 @@ static int show_status(const struct choices *choices)
         autojson json_t *answer =
             json_pack("{ss so so ss}", "state", name, "detail", json_from_text(detail), "pid",
                       status.pid > 0 ? json_integer(status.pid) : json_null(), "log", FIREWALL_LOG);
-        (void)json_dumpf(answer, stdout, JSON_INDENT(2));
-        (void)putchar('\n');
+        cli_print_json(answer);
     } else {
         (void)printf("The firewall is %s%s%s: %s.\n",
                      cli_colour(stdout, status.state == FIREWALL_ON ? COLOUR_GOOD : COLOUR_BAD),

@@ -5,13 +5,6 @@
 #include "cli/options.h"
 #include "policy/listing.h"
 
-static void print_escaped(const char *before, const char *text, const char *after)
-{
-    autobuf struct buf line = {0};
-    text_escape(&line, text, strlen(text));
-    (void)printf("%s%s%s", before, buf_text(&line), after);
-}
-
 static void print_heading(const char *text)
 {
     (void)printf("\n%s%s%s\n", cli_colour(stdout, COLOUR_BOLD), text,
@@ -23,7 +16,7 @@ static void print_list(const char *heading, const struct strv *lines)
     if (lines->count > 0)
         print_heading(heading);
     for_each_string (line, lines)
-        print_escaped("  ", *line, "\n");
+        cli_print(stdout, "  ", *line, "\n");
 }
 
 static void print_rule(const struct rule *rule)
@@ -39,11 +32,11 @@ static void print_rule(const struct rule *rule)
         xasprintf("%-*s  %s%s%s%s", VALUE_WIDTH, *value || !more ? value : "(below)",
                   origin->layer == LAYER_DEFAULT ? "default: " : "", origin->key ? origin->key : "",
                   origin->file ? " in " : "", origin->file ? origin->file : "");
-    print_escaped("  ", line, "\n");
+    cli_print(stdout, "  ", line, "\n");
     if (rule->real && !streq(rule->text, rule->real))
-        print_escaped("    really ", rule->real, "\n");
+        cli_print(stdout, "    really ", rule->real, "\n");
     if (more)
-        print_escaped("    ", more, "\n");
+        cli_print(stdout, "    ", more, "\n");
 }
 
 /* The defaults are many and the same everywhere, so by default only those that bite are listed. */
@@ -77,7 +70,7 @@ static void print_key(const struct policy *policy, enum key key, bool all)
 
 static void print_policy(const struct policy *policy, bool all)
 {
-    print_escaped("Workspace: ", policy->workspace ? policy->workspace : "none", "\n");
+    cli_print(stdout, "Workspace: ", policy->workspace ? policy->workspace : "none", "\n");
     print_list("Settings files", &policy->sources);
     for (enum key key = KEY_NONE + 1; key < KEY_END; key++)
         print_key(policy, key, all);
@@ -110,8 +103,7 @@ static int run(int argc, char **argv)
         return cli_fail(&err);
     if (json) {
         autojson json_t *listing = policy_listing(&policy, environ);
-        (void)json_dumpf(listing, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-        (void)putchar('\n');
+        cli_print_json(listing);
     } else {
         print_policy(&policy, all);
     }

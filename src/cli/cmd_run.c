@@ -15,7 +15,7 @@ static int choose_command(const char *script, const struct strv *operands, struc
         return fail_with_fix(err, "use `bawn run [OPTION...] -- COMMAND`, or -c STRING");
     }
     if (script) {
-        strv_add(command, access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
+        strv_add(command, cli_shell());
         strv_add(command, "-c");
         strv_add(command, script);
     }
@@ -28,10 +28,7 @@ static int read_idle(const char *text, const char *name, uint64_t *idle_ms, stru
 {
     if (!name)
         return fail(err, "--idle needs --name");
-    *idle_ms = 0;
-    if (!streq(text, "0") && parse_duration(text, idle_ms, err) < 0)
-        return fail_within(err, "--idle");
-    return 0;
+    return cli_parse_idle(text, idle_ms, err) < 0 ? fail_within(err, "--idle") : 0;
 }
 
 static int read_extras(const char *control, const char *patience, const char *name,

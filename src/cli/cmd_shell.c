@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/launch.h"
-#include "policy/units.h"
 #include "shell/excluded.h"
 #include "shell/handover.h"
 #include "shell/session.h"
@@ -22,7 +21,7 @@ static const char *choose_shell(const struct call *call)
     const char *named = call->wrapped ? getenv("SHELL") : NULL;
     if (named && named[0] == '/' && (ends_with(named, "/zsh") || ends_with(named, "/bash")))
         return named;
-    return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+    return cli_shell();
 }
 
 static int become_shell(const char *shell, const char *script)
@@ -87,8 +86,8 @@ static int read_call(struct call *call, struct error *err)
     const char *idle = getenv("BAWN_SHELL_IDLE");
     if (!call->directory)
         return fail(err, "cannot find the current directory");
-    call->idle_ms = idle && *idle ? 0 : DEFAULT_IDLE_MS;
-    if (idle && *idle && !streq(idle, "0") && parse_duration(idle, &call->idle_ms, err) < 0)
+    call->idle_ms = DEFAULT_IDLE_MS;
+    if (idle && *idle && cli_parse_idle(idle, &call->idle_ms, err) < 0)
         return fail_within(err, "BAWN_SHELL_IDLE");
     return 0;
 }

@@ -132,7 +132,7 @@ static int parse(struct arguments *arguments, struct error *err)
 static void build_command(const struct arguments *arguments, struct strv *command)
 {
     char *const *words = arguments->words;
-    strv_add(command, access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
+    strv_add(command, cli_shell());
     strv_add(command, "-c");
     if (arguments->script) {
         strv_add(command, arguments->script);

@@ -8,17 +8,9 @@
 #include "settings/document.h"
 #include "settings/trust.h"
 
-static void say(const char *before, const char *text, const char *after)
-{
-    autobuf struct buf line = {0};
-    text_escape(&line, text, strlen(text));
-    (void)printf("%s%s%s\n", before, buf_text(&line), after);
-}
-
 /* The user is accepting a host command here, so it is shown, unlike in `bawn policy`. */
 static void show_widening(const struct policy *policy)
 {
-    const struct policy nothing = {0};
     for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
         for_each_rule (rule, policy, key) {
             autofree char *value = rule_shown_value(rule);
@@ -27,8 +19,8 @@ static void show_widening(const struct policy *policy)
             autofree char *more = detail ? json_dumps(detail, 0) : NULL;
             autofree char *line =
                 xasprintf("%s %s%s%s", key_place(key), value, more ? " " : "", more ? more : "");
-            if (!rule_narrows(&nothing, rule))
-                say("  ", line, "");
+            if (rule_may_widen(rule))
+                cli_print(stdout, "  ", line, "\n");
         }
     }
 }
@@ -60,7 +52,7 @@ static int accept_file(const char *path, struct error *err)
         return fail(err, "%s changed while it was being read", path);
     if (trust_record(path, before, err) < 0)
         return -1;
-    say("Trusted ", path, ", until it changes.");
+    cli_print(stdout, "Trusted ", path, ", until it changes.\n");
     show_widening(&policy);
     return 0;
 }
@@ -69,15 +61,15 @@ static int accept_file(const char *path, struct error *err)
 static int report_state(const char *path, struct error *err)
 {
     static const char *const words[] = {
-        [TRUST_NONE] = " is not trusted.",
-        [TRUST_CHANGED] = " has changed since it was trusted.",
-        [TRUST_CURRENT] = " is trusted.",
+        [TRUST_NONE] = " is not trusted.\n",
+        [TRUST_CHANGED] = " has changed since it was trusted.\n",
+        [TRUST_CURRENT] = " is trusted.\n",
     };
     char digest[DIGEST_HEX_SIZE];
     if (read_digest(path, digest, err) < 0)
         return -1;
     enum trust_state state = trust_state(path, digest);
-    say("", path, words[state]);
+    cli_print(stdout, "", path, words[state]);
     return state != TRUST_CURRENT;
 }
 
@@ -85,7 +77,7 @@ static int withdraw(const char *path, struct error *err)
 {
     if (trust_revoke(path, err) < 0)
         return -1;
-    say("", path, " is no longer trusted.");
+    cli_print(stdout, "", path, " is no longer trusted.\n");
     return 0;
 }
 

@@ -12,11 +12,10 @@ static int prove_policy(const struct options *options, struct findings *found, s
     autopolicy struct policy policy = {0};
     struct limits *limits = NULL;
     int result = -1;
-    const struct boundary *boundary =
-        options_load(options, &policy, err) == 0 ? boundary_choose(&policy, err) : NULL;
-    if (boundary && (boundary->sets_limits || limits_create(&policy, &limits, err) == 0) &&
-        cli_become_user(&options->request, &policy, err) == 0)
-        result = verify_policy(&policy, limits, found, err);
+    const struct boundary *boundary = NULL;
+    if (options_load(options, &policy, err) == 0 &&
+        cli_prepare_boundary(&options->request, &policy, &boundary, &limits, err) == 0)
+        result = verify_policy(&policy, boundary, limits, found, err);
     limits_free(limits);
     return result;
 }
@@ -78,7 +77,7 @@ static int verify_main(int argc, char **argv)
     bool ok = findings_count(&found, STATUS_PROBLEM) == 0;
     if (json) {
         autojson json_t *answer = view_to_json(&found, ok);
-        view_json(answer);
+        cli_print_json(answer);
     } else {
         view_findings(&found);
         view_totals(&found, here ? "This place is confined." : "The sandbox holds.");

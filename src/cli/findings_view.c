@@ -3,18 +3,10 @@
 #include "base/text.h"
 #include "cli/cli.h"
 
-static void print_escaped(const char *text)
-{
-    autobuf struct buf shown = {0};
-    text_escape(&shown, text, strlen(text));
-    (void)fputs(buf_text(&shown), stdout);
-}
-
 void view_line(const char *label, const char *text)
 {
-    (void)printf("%s ", label);
-    print_escaped(text);
-    (void)putchar('\n');
+    (void)fputs(label, stdout);
+    cli_print(stdout, " ", text, "\n");
 }
 
 static void view_finding(const struct finding *item)
@@ -29,13 +21,12 @@ static void view_finding(const struct finding *item)
                  status_name(item->status), plain, cli_colour(stdout, COLOUR_BOLD), item->id,
                  plain);
     if (item->file) {
-        print_escaped(item->file);
+        cli_print(stdout, "", item->file, "");
         if (item->line)
             (void)printf(":%u", item->line);
         (void)fputs(": ", stdout);
     }
-    print_escaped(item->text);
-    (void)putchar('\n');
+    cli_print(stdout, "", item->text, "\n");
     if (item->reason)
         view_line("         why:", item->reason);
     if (item->fix)
@@ -64,10 +55,4 @@ void view_totals(const struct findings *list, const char *clean)
 json_t *view_to_json(const struct findings *list, bool ok)
 {
     return json_pack("{sb so}", "ok", ok, "results", findings_to_json(list));
-}
-
-void view_json(const json_t *value)
-{
-    (void)json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    (void)putchar('\n');
 }

@@ -14,4 +14,3 @@ void view_findings(const struct findings *list);
 void view_totals(const struct findings *list, const char *clean);
 /* {"ok": ..., "results": [...]}, to which a command may add. */
 MUST_USE json_t *view_to_json(const struct findings *list, bool ok);
-void view_json(const json_t *value);

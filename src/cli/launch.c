@@ -2,13 +2,13 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "boundary/boundary.h"
 #include "cli/cli.h"
 #include "cli/user.h"
 #include "judge/weaker.h"
 #include "live/channel.h"
 #include "live/learn.h"
 #include "live/live.h"
+#include "policy/units.h"
 #include "run/join.h"
 #include "sandbox/front.h"
 #include "settings/agent.h"
@@ -78,14 +78,6 @@ static int check_learning(const struct policy *policy, const struct launch_extra
     return fail_with_fix(err, "leave out --allow-weaker guard");
 }
 
-static int create_limits(const struct policy *policy, struct limits **limits, struct error *err)
-{
-    const struct boundary *boundary = boundary_choose(policy, err);
-    if (!boundary)
-        return -1;
-    return boundary->sets_limits ? 0 : limits_create(policy, limits, err);
-}
-
 int cli_launch_with(const struct options *options, struct run run,
                     const struct launch_extras *extras)
 {
@@ -93,9 +85,9 @@ int cli_launch_with(const struct options *options, struct run run,
     struct limits *limits = NULL;
     struct run_result result = {.exit_status = EXIT_BAWN};
     if (settings_load(&options->request, &policy, &result.failure) == 0 &&
-        check_learning(&policy, extras, &result.failure) == 0 &&
-        create_limits(&policy, &limits, &result.failure) == 0 &&
-        cli_become_user(&options->request, &policy, &result.failure) == 0) {
+        cli_prepare_boundary(&options->request, &policy, &run.boundary, &limits, &result.failure) ==
+            0 &&
+        check_learning(&policy, extras, &result.failure) == 0) {
         if (extras->amend)
             extras->amend(&policy, extras->context);
         settings_prepare_run(&policy);
@@ -115,11 +107,6 @@ int cli_launch_with(const struct options *options, struct run run,
     return conclude(&result);
 }
 
-int cli_launch(const struct options *options, struct run run)
-{
-    return cli_launch_with(options, run, &(struct launch_extras){0});
-}
-
 static uint64_t digest_request(const struct settings_request *request)
 {
     uint64_t digest = text_digest(0, request->workspace ? request->workspace : "");
@@ -135,18 +122,28 @@ static uint64_t digest_request(const struct settings_request *request)
 
 static int keep(const void *options, struct run run)
 {
-    return cli_launch(options, run);
+    return cli_launch_with(options, run, &(struct launch_extras){0});
 }
 
 int cli_launch_named(const struct options *options, const char *name, uint64_t idle_ms,
                      char *const *argv)
 {
     const struct settings_request *request = &options->request;
-    bool bare = !request->workspace && request->flag_count == 0 &&
-                request->files.count + request->tools.count + request->profiles.count == 0;
-    struct join join = {name, argv, idle_ms, bare ? 0 : digest_request(request), keep, options};
+    uint64_t digest = settings_request_is_plain(request) ? 0 : digest_request(request);
+    struct join join = {name, argv, idle_ms, digest, keep, options};
     struct run_result result = {.exit_status = EXIT_BAWN};
     if (settings_check_managed(&result.failure) == 0)
         join_command(&join, &result);
     return conclude(&result);
+}
+
+int cli_parse_idle(const char *text, uint64_t *idle_ms, struct error *err)
+{
+    *idle_ms = 0;
+    return streq(text, "0") ? 0 : parse_duration(text, idle_ms, err);
+}
+
+const char *cli_shell(void)
+{
+    return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
 }

@@ -4,10 +4,6 @@
 #include "cli/options.h"
 #include "run/run.h"
 
-/* Loads the policy, becomes its user, sets its limits, runs run.argv, and prints the outcome.
- * run.policy and run.limits are filled in here. Returns the status to exit with. */
-int cli_launch(const struct options *options, struct run run);
-
 /* Zero-initialise it for none. */
 struct launch_extras {
     const char *learn; /* --learn */
@@ -19,6 +15,8 @@ struct launch_extras {
     int failure_status; /* stands for EXIT_BAWN when bawn itself failed */
 };
 
+/* Loads the policy, becomes its user, sets its limits, runs run.argv, and prints the outcome.
+ * run.policy, run.boundary and run.limits are filled in here. Returns the status to exit with. */
 int cli_launch_with(const struct options *options, struct run run,
                     const struct launch_extras *extras);
 
@@ -33,3 +31,9 @@ enum {
  * once no command has run in it for `idle_ms`. */
 int cli_launch_named(const struct options *options, const char *name, uint64_t idle_ms,
                      char *const *argv);
+
+/* A duration, or "0". */
+MUST_USE int cli_parse_idle(const char *text, uint64_t *idle_ms, struct error *err);
+
+/* bash, or sh where there is none. */
+const char *cli_shell(void);

@@ -7,6 +7,7 @@
 #include "policy/verdict.h"
 #include "settings/dirs.h"
 #include "settings/document.h"
+#include "settings/settings.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
@@ -53,7 +54,7 @@ static const char *const mandatory[] = {
 char *srt_settings_path(void)
 {
     autofree char *home = settings_home();
-    return path_join(home, ".srt-settings.json");
+    return path_join(home, SRT_SETTINGS_FILE);
 }
 
 static struct rule *add(struct policy *policy, enum key key, const char *text)

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "cli/cli.h"
 #include "cli/options.h"
 #include "policy/loopback.h"
 #include "proxy/greeting.h"
@@ -48,9 +49,8 @@ struct srt_proxy {
 
 static void say(const char *what, const char *detail)
 {
-    autobuf struct buf line = {0};
-    text_escape(&line, detail, strlen(detail));
-    (void)fprintf(stderr, "srt proxy: %s%s\n", what, buf_text(&line));
+    autofree char *before = xasprintf("srt proxy: %s", what);
+    cli_print(stderr, before, detail, "\n");
 }
 
 static void on_event(void *owner, const json_t *event)
@@ -123,8 +123,6 @@ static json_t *add_object(struct policy *policy, enum key key, json_t *detail)
 /* The host lists go through the settings so that an organisation's locks hold for them too. */
 static int make_policy(struct srt_proxy *proxy, const struct buf *ca, struct error *err)
 {
-    static const char *const private_ranges[] = {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16",
-                                                 "100.64.0.0/10", "fc00::/7"};
     struct settings_request request = {.base = BASE_SRT};
     for_each_string (pattern, &proxy->allowed)
         settings_request_add(&request, KEY_ALLOW_HOST, *pattern);
@@ -132,8 +130,8 @@ static int make_policy(struct srt_proxy *proxy, const struct buf *ca, struct err
         settings_request_add(&request, KEY_DENY_HOST, *pattern);
     for_each_string (name, &proxy->stripped)
         settings_request_add(&request, KEY_STRIP_RESPONSE_HEADER, *name);
-    for (size_t i = 0; i < ARRAY_LEN(private_ranges); i++)
-        settings_request_add(&request, KEY_DENY_ADDRESS, private_ranges[i]);
+    for (const char *const *range = settings_private_ranges; *range; range++)
+        settings_request_add(&request, KEY_DENY_ADDRESS, *range);
     settings_request_add(&request, KEY_REFUSE_OPAQUE, "true");
     settings_request_add(&request, KEY_AMBIGUOUS_TARGET, "asSpelled");
     settings_request_add(&request, KEY_INSPECT, proxy->fds[FD_CA] >= 0 ? "true" : "false");

@@ -22,8 +22,7 @@ const char *stage_view_type(uint64_t mode)
 
 int stage_view_print_json(json_t *value)
 {
-    (void)json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    (void)putchar('\n');
+    cli_print_json(value);
     json_decref(value);
     return cli_finish(0);
 }

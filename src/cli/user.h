@@ -1,8 +1,15 @@
 #pragma once
 
+#include "boundary/boundary.h"
 #include "settings/settings.h"
 
 /* Acts on --user. Another user has another home, with other settings, stages and secrets to hide,
  * so the policy is then loaded again. */
 MUST_USE int cli_become_user(const struct settings_request *request, struct policy *policy,
                              struct error *err);
+
+/* Chooses the boundary, sets the limits that it does not set itself, and acts on --user, which
+ * gives up the right to set them. The caller frees *limits, after a failure too. */
+MUST_USE int cli_prepare_boundary(const struct settings_request *request, struct policy *policy,
+                                  const struct boundary **boundary, struct limits **limits,
+                                  struct error *err);

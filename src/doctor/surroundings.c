@@ -4,7 +4,8 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "settings/loader.h"
+#include "settings/dirs.h"
+#include "settings/settings.h"
 
 #include <fcntl.h>
 
@@ -77,7 +78,7 @@ void describe_settings(const struct policy *policy, struct findings *found)
         findings_add(found, "settings", STATUS_WARNING, NULL, "%s", *warning);
     autofree char *claude = directory_from("CLAUDE_CONFIG_DIR", ".claude");
     autofree char *codex = directory_from("CODEX_HOME", ".codex");
-    mention(policy, policy->home, ".srt-settings.json", "--settings, or as srt", found);
+    mention(policy, policy->home, SRT_SETTINGS_FILE, "--settings, or as srt", found);
     mention(policy, claude, "settings.json", by_claude, found);
     mention(policy, policy->workspace, ".claude/settings.json", by_claude, found);
     mention(policy, policy->workspace, ".claude/settings.local.json", by_claude, found);

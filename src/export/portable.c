@@ -4,7 +4,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/glob.h"
+#include "policy/locks.h"
 #include "policy/verdict.h"
+#include "settings/settings.h"
 
 static char *relative_to(const char *path, bool glob, const char *directory, const char *mark)
 {
@@ -69,7 +71,7 @@ const char *export_portable(const struct policy *policy, const struct rule *rule
 {
     if (!is_utf8(rule->text))
         return "it is not UTF-8";
-    if (rule->key >= KEY_LOCK_WRITE && rule->key <= KEY_MINIMUM_BOUNDARY)
+    if (key_is_managed_only(rule->key))
         return "it binds only the machine whose managed settings hold it";
     switch (rule->key) {
     case KEY_SET_ENV:
@@ -193,7 +195,7 @@ static void settle_workspace_grant(json_t *document, const struct policy *policy
 {
     struct rule grant = {.key = KEY_ALLOW_WRITE};
     for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
-        if (rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, "workspace"))
+        if (rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, ORIGIN_WORKSPACE))
             grant = *rule;
     }
     json_t *grants = json_object_get(json_object_get(document, "filesystem"), "allowWrite");

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/verdict.h"
-#include "settings/loader.h"
+#include "settings/settings.h"
 
 /* Beneath /run, or a user's runtime directory. */
 static const char *const engine_sockets[] = {
@@ -12,23 +12,11 @@ static const char *const engine_sockets[] = {
     "crio/crio.sock", "buildkit/buildkitd.sock", "libvirt/libvirt-sock",       "cri-dockerd.sock",
 };
 
-void hazards_load(const struct policy *like, struct policy *hazards)
-{
-    hazards->home = xstrdup(like->home);
-    hazards->start = xstrdup(like->start);
-    hazards->workspace = like->workspace ? xstrdup(like->workspace) : NULL;
-    const struct settings_request request = {0};
-    struct loader loader = {&request, hazards, .alone = true};
-    stores_hide(&loader);
-    variables_scrub(&loader);
-    resolver_free(&loader.resolver);
-}
-
 bool hazards_is_secret(const struct policy *hazards, const char *name, const char *value)
 {
     for_each_rule (rule, hazards, KEY_DENY_ENV) {
         const char *kind = rule->origin.key;
-        if ((starts_with(kind, "secret") || starts_with(kind, "value")) &&
+        if ((streq(kind, ORIGIN_SECRET_NAME) || streq(kind, ORIGIN_SECRET_VALUE)) &&
             rule_removes(rule, name, value))
             return true;
     }

@@ -3,10 +3,8 @@
 
 #include "policy/policy.h"
 
-/* Fills a zeroed policy with only the defaults that hide credential stores and remove variables,
- * for the home, the workspace and the starting directory of `like`. */
-void hazards_load(const struct policy *like, struct policy *hazards);
-/* Whether those defaults remove the variable for being a secret. `value` may be NULL. */
+/* Whether the rules of partial_hide_secrets() remove the variable for being a secret. `value` may
+ * be NULL. */
 bool hazards_is_secret(const struct policy *hazards, const char *name, const char *value);
 
 /* Adds the usual sockets of container engines and hypervisors, whose clients are as good as root.

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "firewall/plan.h"
+#include "settings/trust.h"
 
 #include <sys/stat.h>
 
@@ -58,7 +59,7 @@ void caution_policy(const struct policy *policy, struct strv *warnings)
     name_other_keys(policy, warnings);
     for_each_string (source, &policy->sources) {
         /* The workspace's own file only narrows once it has been edited. */
-        if (!only_root_can_change(*source) && !streq(path_name(*source), ".bawn.json"))
+        if (!only_root_can_change(*source) && !streq(path_name(*source), WORKSPACE_FILE))
             strv_add_owned(warnings,
                            xasprintf("users other than root can change %s, and so what the next "
                                      "start allows; keep it under /etc",

@@ -8,8 +8,6 @@
 #include "live/update.h"
 #include "report/event.h"
 
-#include <signal.h>
-
 enum {
     PROTOCOL_VERSION = 1,
     MOST_VISITORS = 16,
@@ -65,23 +63,16 @@ static json_t *hello(const struct live *live)
                      json_from_text(policy->workspace ? policy->workspace : policy->start));
 }
 
-/* The command must not go on under rules that whoever controls it has withdrawn. */
-static void abort_run(struct live *live, const struct error *err)
-{
-    live->box->failure = *err;
-    if (live->box->inside > 0)
-        (void)kill(live->box->inside, SIGKILL);
-}
-
 static int apply(struct live *live, const char *document, struct error *err)
 {
     autofree struct policy *next = xcalloc(1, sizeof *next);
     if (update_policy(live->setup.request, live->first, document, next, err) < 0)
         return -1;
     int result = box_set_policy(live->box, next, err);
-    /* A closed socket means that the sandbox or its network is gone already. */
+    /* The command must not go on under rules that whoever controls it has withdrawn. A closed
+     * socket means that the sandbox or its network is gone already. */
     if (result < 0 && err->code != EPIPE && err->code != ECONNRESET)
-        abort_run(live, err);
+        box_give_up(live->box, err);
     policy_destroy(live->updated);
     live->updated = steal(next);
     return result;
@@ -154,7 +145,7 @@ static void settings_ended(struct channel *channel, int code)
     if (live->control_spoke)
         live->setup.warn(err.text);
     else
-        abort_run(live, &err);
+        box_give_up(live->box, &err);
 }
 
 /* Visits are short, so the oldest makes room. */

@@ -4,9 +4,6 @@
 #include "base/text.h"
 #include "net/stream.h"
 
-/* The origin.file of the rules in settings_request.document. */
-static const char inline_file[] = "inline.json";
-
 static const struct live_key {
     enum key key;
     /* The fields that can change in an object which the run began with; none for a whole key. */
@@ -28,7 +25,7 @@ static const struct live_key {
 
 static bool is_from_update(const struct rule *rule)
 {
-    return rule && rule->origin.file && streq(rule->origin.file, inline_file);
+    return rule && rule->origin.file && streq(rule->origin.file, ORIGIN_INLINE_FILE);
 }
 
 /* The user's files are not read again: one may have been a pipe, or be half edited. The agents'
@@ -108,7 +105,7 @@ int update_policy(const struct settings_request *request, const struct policy *f
     }
     strv_free(&next->notes);
     for_each_string (note, &fresh.notes) {
-        if (strstr(*note, inline_file))
+        if (strstr(*note, ORIGIN_INLINE_FILE))
             strv_add(&next->notes, *note);
     }
     if (gateway_needs_ca(first) || !gateway_needs_ca(next))

@@ -6,7 +6,7 @@
 #include "check/check.h"
 #include "policy/glob.h"
 #include "propose/mirrors.h"
-#include "settings/loader.h"
+#include "settings/partial.h"
 
 /* The lines of one JSON list. */
 struct list {
@@ -103,14 +103,7 @@ static void propose_files(const struct policy *defaults, struct buf *out)
 
 int propose_load(const char *workspace, struct policy *defaults, struct error *err)
 {
-    const struct settings_request request = {.workspace = workspace};
-    struct loader loader = {&request, defaults, .alone = true};
-    int result = workspace_find(&loader, err);
-    if (result == 0 && defaults->workspace)
-        dotenv_hide(&loader);
-    resolver_free(&loader.resolver);
-    free(loader.git_directory);
-    free(loader.git_common);
+    int result = partial_hide_dotenv(workspace, defaults, err);
     if (result < 0 || defaults->workspace)
         return result;
     error_set(err, 0, "%s is not in a workspace", defaults->start);

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/msg.h"
 #include "base/text.h"
+#include "policy/locks.h"
 
 static const char *const outcome_names[] = {
     [OUTCOME_DENY] = "deny",
@@ -116,21 +117,21 @@ static void fix_by_settings(json_t *event)
     set_text(event, "fix", fix.data);
 }
 
+static bool suggests_locked(const json_t *event, enum key lock)
+{
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        if (lock_covers(lock, key) && key_flag(key) && suggests(event, key))
+            return true;
+    }
+    return false;
+}
+
 void event_respect_locks(json_t *event, const struct policy *policy)
 {
-    static const struct {
-        enum key remedy;
-        enum key lock;
-    } locks[] = {
-        {KEY_ALLOW_WRITE, KEY_LOCK_WRITE},    {KEY_ALLOW_READ, KEY_LOCK_READ},
-        {KEY_UNPROTECT, KEY_LOCK_UNPROTECT},  {KEY_ALLOW_DEVICE, KEY_LOCK_DEVICES},
-        {KEY_ALLOW_HOST, KEY_LOCK_DOMAINS},   {KEY_ALLOW_HOST_PORT, KEY_LOCK_PORTS},
-        {KEY_ALLOW_SOCKET, KEY_LOCK_SOCKETS},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(locks); i++) {
-        if (!policy_is_on(policy, locks[i].lock) || !suggests(event, locks[i].remedy))
+    for (enum key key = KEY_LOCK_WRITE; key_is_managed_only(key); key++) {
+        if (!policy_is_on(policy, key) || !suggests_locked(event, key))
             continue;
-        autofree char *lock = rule_describe(policy_get(policy, locks[i].lock));
+        autofree char *lock = rule_describe(policy_get(policy, key));
         const char *earlier = event_text(event, "hint");
         autofree char *hint = xasprintf("%s%sonly an administrator can allow it, because of %s",
                                         earlier, *earlier ? "; " : "", lock);

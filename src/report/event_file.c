@@ -14,8 +14,7 @@ enum {
     PRIVATE_MODE = 0600,
 };
 
-/* The launcher's own descriptor that `path` names, or -1. */
-static int named_descriptor(const char *path)
+int event_file_descriptor(const char *path)
 {
     if (streq(path, "/dev/stdout"))
         return STDOUT_FILENO;
@@ -52,7 +51,12 @@ static int refuse(const char *path, const char *culprit, const char *fault, stru
 
 int event_file_open(const struct policy *policy, const char *path, struct error *err)
 {
-    int own = named_descriptor(path);
+    int own = event_file_descriptor(path);
+    /* What bawn opens itself is close-on-exec, and what it inherits is not. */
+    if (own >= 0 && fcntl(own, F_GETFD) != 0) {
+        error_set(err, 0, "cannot write events to %s: no such descriptor was passed on", path);
+        return fail_with_fix(err, "open it for bawn, or give --events the path of a file");
+    }
     if (own >= 0) {
         int copy = fcntl(own, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         return copy < 0 ? fail_errno(err, "cannot write events to %s", path) : copy;

@@ -6,3 +6,6 @@
 /* Returns a descriptor for appending. Refuses a path that a sandboxed command could have pointed
  * at another file. */
 MUST_USE int event_file_open(const struct policy *policy, const char *path, struct error *err);
+
+/* The descriptor that a path such as /dev/stdout or /dev/fd/3 names, or -1. */
+int event_file_descriptor(const char *path);

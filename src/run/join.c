@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/unix_address.h"
+#include "run/ending.h"
 #include "sandbox/front.h"
 #include "sandbox/order.h"
 #include "sandbox/privilege.h"
@@ -144,9 +145,10 @@ static int send_order(const struct join *join, int keeper, const struct job_sett
     return ends[0];
 }
 
-static void take_leave(const struct join *join, int keeper, struct run_result *result)
+static void take_leave(const struct join *join, int keeper, bool timed_out,
+                       struct run_result *result)
 {
-    struct keeper_farewell farewell = {result->exit_status, join->idle_ms};
+    struct keeper_farewell farewell = {result->exit_status, join->idle_ms, timed_out};
     automsg struct msg msg = {0};
     (void)(msg_send(keeper, MSG_STATUS, &farewell, sizeof farewell) < 0);
     if (msg_receive(keeper, &msg) > 0)
@@ -176,15 +178,10 @@ void join_command(const struct join *join, struct run_result *result)
         front_start(&front);
         while (!front.ended)
             loop_turn(&loop);
-        result->exit_status = front_exit_status(&front);
-        result->interrupted = front_was_interrupted(&front);
-        result->failure = front.failure;
-        if (front.timed_out)
-            error_set(&result->failure, 0, "the command was ended by the time limit (--timeout)");
-        else if (!front.has_status && front.failure.text[0] == '\0')
+        if (ending_take(&front, result) && result->failure.text[0] == '\0')
             error_set(&result->failure, 0, "the sandbox named %s lost the command", join->name);
     }
     front_close(&front);
     loop_free(&loop);
-    take_leave(join, keeper, result);
+    take_leave(join, keeper, front.timed_out, result);
 }

@@ -4,7 +4,10 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/unix_address.h"
+#include "report/event.h"
+#include "report/event_file.h"
 #include "report/report.h"
+#include "run/ending.h"
 #include "sandbox/order.h"
 #include "sandbox/spawner.h"
 #include "settings/agent.h"
@@ -53,22 +56,34 @@ static void end_report(struct report **report, int exit_status, struct buf *summ
     }
 }
 
-static void dismiss(struct guest *guest, int exit_status)
+/* A limit that was reached earlier is named again only if it may have ended this command. */
+static void note_limits(struct guest *guest, const struct keeper_farewell *farewell,
+                        struct buf *summary)
+{
+    struct keeper *keeper = guest->keeper;
+    autostrv struct strv reasons = {0};
+    (void)ending_explain(keeper->box->policy, keeper->box->limits, farewell->timed_out, &reasons);
+    bool killed = farewell->exit_status == EXIT_SIGNAL_BASE + SIGKILL;
+    for (size_t i = killed ? 0 : keeper->limits_hit; i < reasons.count; i++) {
+        autojson json_t *event = event_failure("limit", "", reasons.items[i]);
+        if (guest->record)
+            report_event(guest->record, event);
+        text_add_notice(summary, reasons.items[i]);
+    }
+    keeper->limits_hit = reasons.count - farewell->timed_out;
+}
+
+static void dismiss(struct guest *guest, const struct keeper_farewell *farewell)
 {
     struct keeper *keeper = guest->keeper;
     autobuf struct buf summary = {0};
     const struct strv *argv = &guest->order.argv;
     autofree char *hint = argv->count ? agent_hint(keeper->box->policy, argv->items[0]) : NULL;
     if (hint)
-        buf_printf(&summary, "bawn: %s\n", hint);
-    end_report(&guest->record, exit_status, &summary);
-    end_report(&guest->summary, exit_status, &summary);
-    autostrv struct strv reasons = {0};
-    (void)limits_explain(keeper->box->limits, &reasons);
-    bool killed = exit_status == EXIT_SIGNAL_BASE + SIGKILL;
-    for (size_t i = killed ? 0 : keeper->limits_hit; i < reasons.count; i++)
-        buf_printf(&summary, "bawn: %s\n", reasons.items[i]);
-    keeper->limits_hit = reasons.count;
+        text_add_notice(&summary, hint);
+    note_limits(guest, farewell, &summary);
+    end_report(&guest->record, farewell->exit_status, &summary);
+    end_report(&guest->summary, farewell->exit_status, &summary);
     if (msg_send(guest->watch.fd, MSG_READY, summary.data, summary.len) < 0)
         buf_free(&summary);
 
@@ -136,7 +151,7 @@ static void guest_ready(void *owner, short happened)
     (void)happened;
     struct guest *guest = owner;
     automsg struct msg msg = {0};
-    struct keeper_farewell farewell = {EXIT_BAWN, guest->keeper->idle_ms};
+    struct keeper_farewell farewell = {.exit_status = EXIT_BAWN};
     struct error err = {0};
     bool received = msg_receive(guest->watch.fd, &msg) > 0;
     if (received && msg.type == MSG_JOB && !guest->order.directory) {
@@ -148,7 +163,7 @@ static void guest_ready(void *owner, short happened)
         guest->keeper->idle_ms = farewell.idle_ms;
         box_settle(guest->keeper->box);
     }
-    dismiss(guest, farewell.exit_status);
+    dismiss(guest, &farewell);
 }
 
 /* The spawner ends when its socket closes, and the run ends with it. */
@@ -199,6 +214,12 @@ static int on_start(void *owner, struct box *box, struct error *err)
     const struct rule *boundary = policy_get(box->policy, KEY_BOUNDARY);
     if (boundary && !streq(boundary->text, "native"))
         return fail(err, "--name works only with the native boundary, not %s", boundary->text);
+    const struct rule *events = policy_get(box->policy, KEY_EVENTS);
+    if (events && event_file_descriptor(events->text) >= 0) {
+        error_set(err, 0, "a named sandbox outlives this command, so it cannot write events to %s",
+                  events->text);
+        return fail_with_fix(err, "give --events the path of a file");
+    }
     keeper->box = box;
     keeper->unrecorded = *box->policy;
     keeper->unrecorded.lists[KEY_EVENTS] = (struct rule_list){0};
@@ -223,7 +244,7 @@ static void on_end(void *owner, int exit_status, struct buf *summary)
     struct keeper *keeper = owner;
     for (struct guest *guest = keeper->guests, *next = NULL; guest; guest = next) {
         next = guest->next;
-        dismiss(guest, EXIT_BAWN);
+        dismiss(guest, &(struct keeper_farewell){.exit_status = EXIT_BAWN});
     }
 }
 

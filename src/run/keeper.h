@@ -15,6 +15,7 @@ struct keeper_welcome {
 struct keeper_farewell {
     int exit_status;
     uint64_t idle_ms; /* how long the sandbox lasts once no command runs in it */
+    bool timed_out;
 };
 
 struct keeper;

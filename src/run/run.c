@@ -6,6 +6,7 @@
 #include "policy/verdict.h"
 #include "report/event.h"
 #include "report/report.h"
+#include "run/ending.h"
 #include "sandbox/front.h"
 #include "sandbox/privilege.h"
 #include "settings/settings.h"
@@ -46,10 +47,8 @@ static void take_event(void *owner, const json_t *event)
     }
     report_event(running->report, event);
     if (streq(event_text(event, "kind"), "limit") && running->limits_hit.len < MOST_LIMIT_TEXT) {
-        const char *reason = event_text(event, "reason");
-        buf_add_text(&running->limits_hit, "bawn: ");
-        text_escape(&running->limits_hit, reason, strnlen(reason, MOST_LIMIT_TEXT));
-        buf_add_char(&running->limits_hit, '\n');
+        autofree char *reason = xstrndup(event_text(event, "reason"), MOST_LIMIT_TEXT);
+        text_add_notice(&running->limits_hit, reason);
     }
     for (size_t i = 0; i < running->observers_started; i++) {
         const struct observer *observer = &running->run->observers[i];
@@ -89,10 +88,9 @@ static int start_observers(struct running *running, struct error *err)
 static int start(struct running *running, const struct job_setting *setting, struct error *err)
 {
     const struct run *run = running->run;
-    const struct boundary *boundary = boundary_choose(run->policy, err);
-    if (!boundary || descriptors_check_standard(err) < 0 ||
+    if (descriptors_check_standard(err) < 0 ||
         report_open(run->policy, run->argv, &running->report, err) < 0 ||
-        staging_open(boundary, run->policy, &running->staging, err) < 0 ||
+        staging_open(run->boundary, run->policy, &running->staging, err) < 0 ||
         start_observers(running, err) < 0)
         return -1;
     autostrv struct strv environment = {0};
@@ -104,7 +102,7 @@ static int start(struct running *running, const struct job_setting *setting, str
                             .cache_stage = running->staging.cache,
                             .watch_reads = run->watch_reads,
                             .proxy_ports = run->proxy_ports};
-    running->box.start_inside = boundary->start;
+    running->box.start_inside = run->boundary->start;
     int channel = box_start(&running->box, launch, err);
     if (channel < 0)
         return -1;
@@ -134,24 +132,20 @@ static void apply_stage(struct running *running, struct run_result *result)
 
 static void conclude(struct running *running, struct run_result *result)
 {
-    const struct front *front = &running->front;
+    const struct run *run = running->run;
     autostrv struct strv reasons = {0};
-    bool out_of_memory = limits_explain(running->run->limits, &reasons);
-    if (front->timed_out)
-        strv_add_owned(&reasons, xasprintf("the command was ended by the time limit (--timeout %s)",
-                                           policy_get(running->run->policy, KEY_TIMEOUT)->text));
+    bool out_of_memory =
+        ending_explain(run->policy, run->limits, running->front.timed_out, &reasons);
     for_each_string (reason, &reasons)
         note_limit(running, *reason);
     buf_add_text(&result->summary, buf_text(&running->limits_hit));
-    result->exit_status = front_exit_status(front);
-    result->interrupted = front_was_interrupted(front);
-    result->failure = front->failure;
-    if (!front->has_status && !front->timed_out && out_of_memory) {
+    bool lost = ending_take(&running->front, result);
+    if (lost && out_of_memory) {
         result->exit_status = EXIT_SIGNAL_BASE + SIGKILL;
     } else if (running->box.failure.text[0] != '\0') {
         result->failure = running->box.failure;
         result->exit_status = EXIT_BAWN;
-    } else if (!front->has_status && !front->timed_out) {
+    } else if (lost) {
         error_set(&result->failure, 0,
                   "the sandbox's first process, which holds the guard, was killed; the command and "
                   "everything it started ended with it");

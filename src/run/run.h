@@ -1,6 +1,7 @@
 /* One run from start to end: the stage, the sandbox, the command, and the record of it. */
 #pragma once
 
+#include "boundary/boundary.h"
 #include "sandbox/box.h"
 
 /* Something that takes part in a run from outside. Each callback may be NULL. */
@@ -18,7 +19,8 @@ struct observer {
 struct run {
     const struct policy *policy;
     char *const *argv;
-    const struct limits *limits; /* may be NULL */
+    const struct boundary *boundary; /* from boundary_choose() */
+    const struct limits *limits;     /* may be NULL */
     const struct observer *observers;
     size_t observer_count;
     bool watch_reads;

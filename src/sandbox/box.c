@@ -15,7 +15,7 @@ enum {
     MOST_SETTLED_EVENTS = 1000,
 };
 
-static void give_up(struct box *box, const struct error *err)
+void box_give_up(struct box *box, const struct error *err)
 {
     if (box->failure.text[0] == '\0')
         box->failure = *err;
@@ -28,7 +28,7 @@ static void take_report(struct box *box, const struct msg *msg)
     if (msg->type == MSG_FAIL) {
         struct error err;
         msg_read_error(msg, &err);
-        give_up(box, &err);
+        box_give_up(box, &err);
     } else if (msg->type == MSG_EVENT) {
         autojson json_t *event = msg_json(msg);
         if (json_is_object(event))
@@ -58,7 +58,7 @@ static void provide(struct box *box, const struct msg *msg)
     if (msg_forward(box->from_inside.fd, msg) < 0 && errno != EPIPE) {
         struct error err;
         error_set(&err, errno, "cannot prepare the sandbox");
-        give_up(box, &err);
+        box_give_up(box, &err);
     }
 }
 
@@ -81,7 +81,7 @@ static void gateway_ended(struct box *box)
     /* It also ends in good order, once the inside has. */
     struct pollfd inside = {.fd = box->from_inside.fd, .events = POLLRDHUP};
     if (!box->ready)
-        give_up(box, &err);
+        box_give_up(box, &err);
     else if (box->inside > 0 && poll(&inside, 1, 0) == 0 && status != 0)
         report_no_network(box, err.text);
 }

@@ -38,6 +38,8 @@ MUST_USE int box_start(struct box *box, struct launch launch, struct error *err)
 MUST_USE int box_set_policy(struct box *box, const struct policy *policy, struct error *err);
 void box_answer(struct box *box, json_int_t id, bool allow);
 
+/* Ends the inside. The first such error becomes `failure`. */
+void box_give_up(struct box *box, const struct error *err);
 /* Waits until the guard has finished what is due, and takes the events up to then. */
 void box_settle(struct box *box);
 

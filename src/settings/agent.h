@@ -3,16 +3,7 @@
  * linked or copied into it, and only sign-in and history are shared. */
 #pragma once
 
-#include "settings/fields.h"
-
-/* The members of one entry. */
-extern const struct field agent_fields[];
-
-/* Completes a checked entry with its two directories, and adds the rules that it implies. */
-MUST_USE int agent_read(const struct source *source, const char *place, json_t *agent,
-                        struct error *err);
-/* Part of settings_prepare_run(): fills each agent's state directory. */
-void agents_prepare(struct policy *policy);
+#include "policy/policy.h"
 
 /* Adds `argv` to `command`, with the arguments that an entry has for that program. */
 void agent_command(const struct policy *policy, char *const *argv, struct strv *command);

@@ -9,6 +9,7 @@
 #include "settings/agent.h"
 #include "settings/digest.h"
 #include "settings/gitfiles.h"
+#include "settings/loader.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -52,7 +52,7 @@ static int add_domain(const struct source *source, enum key key, const char *pla
                       const char *domain, struct error *err)
 {
     if (domain[0] && strchr(domain + 1, '*')) {
-        source_note(source, place, "only a leading *. is a wildcard for the sandbox");
+        source_note_ignored(source, place, "only a leading *. is a wildcard for the sandbox");
         return 0;
     }
     int result = source_add(source, key, place, domain, NULL, err);
@@ -71,11 +71,12 @@ static int read_rule(const struct source *source, const struct claude_permission
     autofree char *hidden = denies ? argument_of(rule, "Read(") : NULL;
     autofree char *domain = how->again ? NULL : argument_of(rule, "WebFetch(domain:");
     if (!denies && ((edited && !how->writes) || (domain && !how->hosts))) {
-        source_note(source, place, not_from_repository);
+        source_note_ignored(source, place, not_from_repository);
         return 0;
     }
     if (starts_with(rule, "Write("))
-        source_note(source, place, "a Write rule does not reach the sandbox; an Edit rule does");
+        source_note_ignored(source, place,
+                            "a Write rule does not reach the sandbox; an Edit rule does");
     if (edited)
         return add_path(*source, how, denies ? KEY_DENY_WRITE : KEY_ALLOW_WRITE, place, edited,
                         err);
@@ -109,7 +110,7 @@ static int read_directories(struct source source, const struct claude_permission
     json_t *value = value_at(source.document->root, place);
     source.base = how->start;
     if (entry_count(value) > 0 && !how->writes)
-        source_note(&source, place, not_from_repository);
+        source_note_ignored(&source, place, not_from_repository);
     else if (value)
         return bawn_setting_read(&source, key_place(KEY_ALLOW_WRITE), place, value, NULL, err);
     return 0;

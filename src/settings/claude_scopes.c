@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "settings/claude.h"
+#include "settings/dirs.h"
 #include "settings/formats.h"
 
 static void free_files(struct files *files)

@@ -70,11 +70,9 @@ static int add_sockets(const struct codex *codex, const char *place, json_t *net
 static int refuse_private(const struct codex *codex, const struct source *source, const char *place,
                           struct error *err)
 {
-    static const char *const ranges[] = {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16",
-                                         "100.64.0.0/10", "fc00::/7"};
     autofree char *inner = place_member(place, "allow_local_binding");
-    for (size_t i = 0; i < ARRAY_LEN(ranges); i++) {
-        if (codex_add(codex, source, KEY_DENY_ADDRESS, inner, ranges[i], NULL, err) < 0)
+    for (const char *const *range = settings_private_ranges; *range; range++) {
+        if (codex_add(codex, source, KEY_DENY_ADDRESS, inner, *range, NULL, err) < 0)
             return -1;
     }
     return 0;

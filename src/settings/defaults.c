@@ -32,7 +32,7 @@ static void grant_workspace(struct loader *loader)
         policy_remove_if(policy, KEY_ALLOW_WRITE, yields_to_read_only,
                          policy_get(policy, KEY_READ_ONLY));
     else if (!loader->grant_replaced && loader->request->base == BASE_BAWN)
-        add_default_path(loader, KEY_ALLOW_WRITE, "workspace", policy->workspace);
+        add_default_path(loader, KEY_ALLOW_WRITE, ORIGIN_WORKSPACE, policy->workspace);
 
     const char *git = loader->git_common;
     if (!git || !policy_covers(policy, KEY_ALLOW_WRITE, policy->workspace) ||

@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "settings/digest.h"
-#include "settings/loader.h"
 
 #include <ctype.h>
 #include <pwd.h>

@@ -14,3 +14,6 @@ MUST_USE char *settings_state_path(const char *relative);
 MUST_USE char *settings_cache_path(const char *relative);
 /* A file name that stands for a workspace's real path: its last component and a digest. */
 MUST_USE char *settings_workspace_id(const char *workspace);
+
+/* $VARIABLE if it is an absolute path, else ~/FALLBACK. The caller frees it. */
+MUST_USE char *directory_from(const char *variable, const char *fallback);

@@ -183,14 +183,3 @@ int field_read(const struct source *source, const char *place, const struct fiel
         *out = steal(result);
     return 0;
 }
-
-json_t *value_at(json_t *root, const char *place)
-{
-    while (root && *place) {
-        autofree char *name = xstrndup(place, strcspn(place, "."));
-        root = json_object_get(root, name);
-        place += strlen(name);
-        place += *place == '.';
-    }
-    return root;
-}

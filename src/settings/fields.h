@@ -35,17 +35,3 @@ MUST_USE int field_read(const struct source *source, const char *place, const st
 /* The error for a value of the wrong JSON type. `wanted` is such as "a list". */
 MUST_USE int fail_type(const struct source *source, const char *place, const char *wanted,
                        const json_t *value, struct error *err);
-
-/* The value at a dotted place such as "sandbox.network", or NULL. */
-json_t *value_at(json_t *root, const char *place);
-
-/* A list's entries; any other value but null stands for a list of itself. */
-static inline size_t entry_count(const json_t *value)
-{
-    return json_is_array(value) ? json_array_size(value) : value && !json_is_null(value);
-}
-
-static inline json_t *entry_at(json_t *value, size_t index)
-{
-    return json_is_array(value) ? json_array_get(value, index) : value;
-}

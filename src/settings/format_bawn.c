@@ -1,6 +1,7 @@
 /* bawn's own format: the keys of keys.def, and the rest of sandbox-runtime's. */
 #include "base/mem.h"
 #include "base/text.h"
+#include "policy/locks.h"
 #include "policy/request.h"
 #include "settings/fields.h"
 #include "settings/formats.h"
@@ -218,8 +219,8 @@ static int read_entry(const struct source *source, enum key key, const char *pla
 static int read_key(const struct source *source, enum key key, const char *place, json_t *value,
                     json_t *section, struct error *err)
 {
-    if (key >= KEY_LOCK_WRITE && key <= KEY_MINIMUM_BOUNDARY && source->layer != LAYER_MANAGED) {
-        source_warn(source, place, "has no effect outside managed settings");
+    if (key_is_managed_only(key) && source->layer != LAYER_MANAGED) {
+        source_warn_ignored(source, place, "has no effect outside managed settings");
         return 0;
     }
     if (key == KEY_ALLOW_WRITE && source->layer == LAYER_NAMED && !source->foreign)

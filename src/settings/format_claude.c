@@ -155,7 +155,8 @@ static int read_credentials(const struct file *file, const char *name, const cha
         json_t *entry = entry_at(value, i);
         const char *mode = json_text(entry, "mode");
         if (file->scope == SCOPE_REPOSITORY && !(mode && streq(mode, "deny")))
-            source_note(&file->source, inner, "Claude Code does not take a mask from a repository");
+            source_note_ignored(&file->source, inner,
+                                "Claude Code does not take a mask from a repository");
         else if (object_read(&file->source, key_find(name), inner, entry, err) < 0)
             return -1;
     }
@@ -189,9 +190,12 @@ static int read_section(const struct file *file, unsigned conditions, const char
 static int read_setting(const struct file *file, unsigned conditions, const struct setting *setting,
                         const char *place, json_t *value, struct error *err)
 {
-    const char *note = why_ignored(file, conditions, setting->traits, value);
-    if (!note)
-        note = setting->note;
+    const char *ignored = why_ignored(file, conditions, setting->traits, value);
+    if (ignored) {
+        source_note_ignored(&file->source, place, ignored);
+        return 0;
+    }
+    const char *note = setting->note;
     if (note == handled && (setting->traits & ONLY_MANAGED) && !json_is_boolean(value))
         return fail_type(&file->source, place, "true or false", value, err);
     if (note && note != handled)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 #include "settings/codex.h"
+#include "settings/dirs.h"
 #include "settings/fields.h"
 #include "settings/formats.h"
 
@@ -149,7 +150,8 @@ static json_t *merge_stack(const struct stack *stack, const struct source *only)
         codex_merge(tree, table, i);
         json_t *profile = inline_profile(stack, source);
         if (profile) {
-            source_warn(source, "profiles", "Codex no longer reads such a table; bawn applies it");
+            source_warn_ignored(source, "profiles",
+                                "Codex no longer reads such a table; bawn applies it");
             codex_merge(tree, profile, i);
         }
     }

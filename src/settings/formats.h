@@ -1,7 +1,7 @@
 /* The readers. Each takes an open source. */
 #pragma once
 
-#include "settings/source.h"
+#include "settings/fields.h"
 
 MUST_USE int bawn_format_read(const struct source *source, struct error *err);
 /* Reads `value` as the setting that bawn's format calls `name`. Its section, or NULL, is for the
@@ -11,6 +11,12 @@ MUST_USE int bawn_setting_read(const struct source *source, const char *name, co
 /* One entry of a key of type OBJECT. */
 MUST_USE int object_read(const struct source *source, enum key key, const char *place,
                          json_t *value, struct error *err);
+
+/* The members of one entry of `agents`. */
+extern const struct field agent_fields[];
+/* Completes a checked entry with its two directories, and adds the rules that it implies. */
+MUST_USE int agent_read(const struct source *source, const char *place, json_t *agent,
+                        struct error *err);
 
 /* Whether a JSON file is Claude Code's rather than bawn's. */
 bool claude_recognises(const struct source *source);

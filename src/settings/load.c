@@ -5,13 +5,11 @@
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
-#include "settings/agent.h"
 #include "settings/dirs.h"
 #include "settings/formats.h"
 #include "settings/trust.h"
 
 #include <sys/stat.h>
-#include <time.h>
 
 static int read_optional(struct source *source, struct error *err)
 {
@@ -202,7 +200,7 @@ static int read_named_layer(struct loader *loader, struct error *err)
 static int read_text(struct loader *loader, const char *text, struct error *err)
 {
     autodocument struct document document = {0};
-    const struct source source = {loader, LAYER_NAMED, "inline.json", &document,
+    const struct source source = {loader, LAYER_NAMED, ORIGIN_INLINE_FILE, &document,
                                   .base = base_of_named(loader)};
     if (document_parse(source.file, text, strlen(text), &document, err) < 0)
         return -1;
@@ -235,21 +233,10 @@ static int load(struct loader *loader, struct error *err)
     return policy_finish(loader, err) < 0 ? -1 : git_state_read(loader, err);
 }
 
-static int end_loading(struct loader *loader, int result)
-{
-    resolver_free(&loader->resolver);
-    free(loader->git_directory);
-    free(loader->git_common);
-    strv_free(&loader->tool_managed);
-    if (result < 0)
-        policy_free(loader->policy);
-    return result;
-}
-
 int settings_load(const struct settings_request *request, struct policy *policy, struct error *err)
 {
     struct loader loader = {request, policy, .etc = request->etc ? request->etc : "/etc"};
-    return end_loading(&loader, load(&loader, err));
+    return loader_end(&loader, load(&loader, err));
 }
 
 int settings_check_managed(struct error *err)
@@ -260,7 +247,7 @@ int settings_check_managed(struct error *err)
     const struct settings_request request = {0};
     autopolicy struct policy policy = {0};
     struct loader loader = {&request, &policy, .etc = "/etc"};
-    return end_loading(&loader, workspace_find(&loader, err) < 0 ? -1 : managed_read(&loader, err));
+    return loader_end(&loader, workspace_find(&loader, err) < 0 ? -1 : managed_read(&loader, err));
 }
 
 int settings_load_file(const char *path, enum layer layer, enum settings_format *format,
@@ -270,56 +257,7 @@ int settings_load_file(const char *path, enum layer layer, enum settings_format 
     struct loader loader = {&request, policy, .etc = "/etc", .alone = true};
     __attribute__((cleanup(free_named))) struct named named = {.format = *format};
     if (workspace_find(&loader, err) < 0 || open_named(&loader, path, layer, &named, err) < 0)
-        return end_loading(&loader, -1);
+        return loader_end(&loader, -1);
     *format = named.format;
-    return end_loading(&loader, read_named(&named, err));
-}
-
-int trust_paths(const char *workspace, const struct strv *names, struct strv *paths,
-                struct error *err)
-{
-    const struct settings_request request = {.workspace = workspace};
-    autopolicy struct policy policy = {0};
-    struct loader loader = {&request, &policy, .alone = true};
-    if (end_loading(&loader, workspace_find(&loader, err)) < 0)
-        return -1;
-    for_each_string (name, names) {
-        char *path = path_join(policy.start, *name);
-        path_clean(path);
-        strv_add_owned(paths, path);
-    }
-    if (names->count == 0 && !policy.workspace) {
-        error_set(err, 0, "%s is not in a workspace", policy.start);
-        return fail_with_fix(err, "run this in the project, or use --workspace");
-    }
-    if (names->count == 0)
-        strv_add_owned(paths, path_join(policy.workspace, WORKSPACE_FILE));
-    return 0;
-}
-
-char *automatic_events_path(const struct policy *policy)
-{
-    char stamp[sizeof "20000101T000000Z"] = "";
-    struct tm now;
-    if (gmtime_r(&(time_t){time(NULL)}, &now))
-        (void)strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", &now);
-    autofree char *id =
-        settings_workspace_id(policy->workspace ? policy->workspace : policy->start);
-    autofree char *relative = xasprintf("events/%s/%s-%d.jsonl", id, stamp, (int)getpid());
-    return settings_state_path(relative);
-}
-
-void settings_prepare_run(struct policy *policy)
-{
-    caches_prepare(policy);
-    dotenv_record(policy);
-    agents_prepare(policy);
-    const struct rule *events = policy_get(policy, KEY_EVENTS);
-    if (!events)
-        return;
-    autofree char *automatic = settings_state_path("events");
-    autofree char *directory = path_parent(events->text);
-    struct error err;
-    if (path_within(directory, automatic) && make_directories(directory, 0700, &err) < 0)
-        add_note(&policy->warnings, "%s", err.text);
+    return loader_end(&loader, read_named(&named, err));
 }

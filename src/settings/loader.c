@@ -24,9 +24,6 @@ struct rule *add_default(struct policy *policy, enum key key, const char *name, 
 
 void add_note(struct strv *list, const char *format, ...)
 {
-    enum {
-        MOST_NOTES = 200
-    };
     char text[1024];
     va_list args;
     va_start(args, format);
@@ -36,4 +33,15 @@ void add_note(struct strv *list, const char *format, ...)
         strv_add(list, "and more");
     else if (list->count < MOST_NOTES && !strv_contains(list, text))
         strv_add(list, text);
+}
+
+int loader_end(struct loader *loader, int result)
+{
+    resolver_free(&loader->resolver);
+    free(loader->git_directory);
+    free(loader->git_common);
+    strv_free(&loader->tool_managed);
+    if (result < 0)
+        policy_free(loader->policy);
+    return result;
 }

@@ -4,6 +4,10 @@
 #include "settings/resolve.h"
 #include "settings/settings.h"
 
+enum {
+    MOST_NOTES = 200,
+};
+
 struct loader {
     const struct settings_request *request;
     struct policy *policy;
@@ -41,15 +45,22 @@ MUST_USE int links_check(struct loader *loader, struct error *err);
 MUST_USE int policy_finish(struct loader *loader, struct error *err);
 MUST_USE int git_state_read(struct loader *loader, struct error *err);
 
+/* The parts of policy_finish(). */
+MUST_USE int root_rules_rewrite(struct policy *policy, struct error *err);
+void masks_settle(struct loader *loader);
+void idle_rules_explain(struct policy *policy);
+
+/* Frees what the loader holds, and after a failure its policy too. Returns `result`. */
+int loader_end(struct loader *loader, int result);
+
 /* Whether a directory above the workspace could be the workspace of another run. */
 bool workspace_may_enclose(const struct policy *policy, const char *directory);
 
 /* The parts of settings_prepare_run(). */
 void dotenv_record(struct policy *policy);
 void caches_prepare(struct policy *policy);
+void agents_prepare(struct policy *policy);
 
-/* $VARIABLE if it is an absolute path, else ~/FALLBACK. The caller frees it. */
-MUST_USE char *directory_from(const char *variable, const char *fallback);
 /* Adds the *.json files of a directory, in order, without dot files. A missing one is empty. */
 MUST_USE int list_drop_ins(const char *directory, struct strv *paths, struct error *err);
 /* A new name under the state directory for `"events": "auto"`. The caller frees it. */

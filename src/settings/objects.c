@@ -1,7 +1,6 @@
 /* The settings whose values are objects. Each becomes a rule with the checked object as detail. */
 #include "base/mem.h"
 #include "base/text.h"
-#include "settings/agent.h"
 #include "settings/fields.h"
 #include "settings/formats.h"
 

@@ -3,11 +3,22 @@
 
 #include "policy/policy.h"
 
-/* The origin.key of the default grant for a git directory outside the workspace. */
+/* The origin.key of the defaults that other modules know. */
+#define ORIGIN_WORKSPACE "workspace"
 #define ORIGIN_GIT_DIRECTORY "git directory of the workspace"
-/* Of the default grant for the workspace's cache, and of the deny for agents' credentials. */
 #define ORIGIN_PACKAGE_CACHE "package cache"
 #define ORIGIN_AGENT_SIGN_INS "agent sign-ins"
+#define ORIGIN_SHELL_HISTORY "shell history"
+#define ORIGIN_SECRET_NAME "secret-looking variable"
+#define ORIGIN_SECRET_VALUE "value that looks like a credential"
+/* The origin.file of the rules in settings_request.document. */
+#define ORIGIN_INLINE_FILE "inline.json"
+
+/* In the home directory. */
+#define SRT_SETTINGS_FILE ".srt-settings.json"
+
+/* What other tools refuse as the private network. Ends in NULL. */
+extern const char *const settings_private_ranges[];
 
 enum settings_base {
     /* bawn's defaults, the user's file and the workspace's. */
@@ -46,6 +57,8 @@ struct settings_request {
 };
 
 void settings_request_add(struct settings_request *request, enum key key, const char *value);
+/* Whether it names no file, tool, profile, workspace or rule. */
+bool settings_request_is_plain(const struct settings_request *request);
 void settings_request_free(struct settings_request *request);
 
 /* Fills a zeroed policy, or leaves it zeroed. It reads the current directory and the environment,

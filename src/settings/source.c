@@ -13,16 +13,6 @@ enum {
     MOST_RULES = 65536,
 };
 
-char *place_member(const char *place, const char *name)
-{
-    return xasprintf("%s%s%.200s", place, *place ? "." : "", name);
-}
-
-char *place_entry(const char *place, size_t index)
-{
-    return xasprintf("%s[%zu]", place, index);
-}
-
 void source_locate(const struct source *source, const char *place, struct error *err)
 {
     unsigned line = source->document ? document_line(source->document, place) : 0;
@@ -51,12 +41,40 @@ void source_warn(const struct source *source, const char *place, const char *tex
     remark(&source->loader->policy->warnings, source, place, text);
 }
 
+static void mark_ignored(const struct source *source, const char *place, const char *text)
+{
+    struct policy *policy = source->loader->policy;
+    if (!source->file || json_array_size(policy->ignored) == MOST_NOTES)
+        return;
+    autojson json_t *mark = json_pack("{so so ss}", "file", json_from_text(source->file), "place",
+                                      json_from_text(place), "text", text);
+    for (size_t i = 0; i < json_array_size(policy->ignored); i++) {
+        if (json_equal(json_array_get(policy->ignored, i), mark))
+            return;
+    }
+    if (!policy->ignored)
+        policy->ignored = json_array();
+    (void)json_array_append(policy->ignored, mark);
+}
+
+void source_note_ignored(const struct source *source, const char *place, const char *text)
+{
+    source_note(source, place, text);
+    mark_ignored(source, place, text);
+}
+
+void source_warn_ignored(const struct source *source, const char *place, const char *text)
+{
+    source_warn(source, place, text);
+    mark_ignored(source, place, text);
+}
+
 int source_unknown(const struct source *source, const char *place, const char *name,
                    const struct strv *known, struct error *err)
 {
     const char *meant = text_suggest(name, (const char *const *)known->items, known->count);
     if (!meant && source->foreign) {
-        source_warn(source, place, "bawn does not know this key, and ignores it");
+        source_warn_ignored(source, place, "bawn does not know this key, and ignores it");
         return 0;
     }
     error_set(err, 0, "unknown key");

@@ -1,10 +1,11 @@
 /* One file, or the command line, on its way into the policy. Every reader adds its rules through
- * here, so paths, hosts, trust and messages work alike in all formats. A `place` is a key as its
- * source spells it, such as sandbox.network.allowedDomains[2], or a flag. */
+ * here, so paths, hosts, trust and messages work alike in all formats. A `place` may also be a
+ * flag. */
 #pragma once
 
 #include "settings/document.h"
 #include "settings/loader.h"
+#include "settings/place.h"
 
 struct source {
     struct loader *loader;
@@ -53,6 +54,9 @@ void source_locate(const struct source *source, const char *place, struct error 
 /* A line for `bawn policy`, and one for the start of every run. */
 void source_note(const struct source *source, const char *place, const char *text);
 void source_warn(const struct source *source, const char *place, const char *text);
+/* The same for a key that the file's own tool ignores too, which `bawn check` reports. */
+void source_note_ignored(const struct source *source, const char *place, const char *text);
+void source_warn_ignored(const struct source *source, const char *place, const char *text);
 /* An error; in another tool's file only a warning, unless `name` is a near miss of a known key. */
 MUST_USE int source_unknown(const struct source *source, const char *place, const char *name,
                             const struct strv *known, struct error *err);
@@ -63,7 +67,3 @@ MUST_USE int source_check_slips(const struct source *source, const char *const *
 /* Refuses a key that occurs twice at or beneath `prefix`, since one of its values would be lost. */
 MUST_USE int source_check_repeats(const struct source *source, const char *prefix,
                                   struct error *err);
-
-/* PLACE.NAME and PLACE[INDEX]. The caller frees them. */
-MUST_USE char *place_member(const char *place, const char *name);
-MUST_USE char *place_entry(const char *place, size_t index);

@@ -6,6 +6,9 @@
 
 #include <ctype.h>
 
+const char *const settings_private_ranges[] = {"10.0.0.0/8",    "172.16.0.0/12", "192.168.0.0/16",
+                                               "100.64.0.0/10", "fc00::/7",      NULL};
+
 static uint16_t port_of_scheme(const char *url)
 {
     static const struct {

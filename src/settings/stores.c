@@ -2,6 +2,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "settings/dirs.h"
 #include "settings/gitfiles.h"
 #include "settings/loader.h"
 
@@ -44,7 +45,7 @@ static const struct store stores[] = {
      ".config/BraveSoftware:.config/microsoft-edge:.config/vivaldi:.config/opera:snap/firefox:"
      "snap/chromium:.var/app",
      "CHROME_CONFIG_HOME/chromium:CHROME_CONFIG_HOME/google-chrome"},
-    {"shell history",
+    {ORIGIN_SHELL_HISTORY,
      ".bash_history:.zsh_history:.zhistory:.histfile:.python_history:.node_repl_history:"
      ".psql_history:.mysql_history:.local/share/fish/fish_history:.local/share/atuin",
      "HISTFILE"},

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "settings/digest.h"
 #include "settings/dirs.h"
+#include "settings/partial.h"
 
 #include <fcntl.h>
 
@@ -97,4 +98,34 @@ bool rule_narrows(const struct policy *policy, const struct rule *rule)
     default:
         return false;
     }
+}
+
+bool rule_may_widen(const struct rule *rule)
+{
+    /* Beneath it there may be a tighter limit, or a switch that is on. */
+    const struct policy nothing = {0};
+    const struct rule on = {.key = rule->key, .number = 1};
+    if (key_type(rule->key) == TYPE_BOOL && rule_narrows(&nothing, &on))
+        return rule->number == 0;
+    return key_is_limit(rule->key) || !rule_narrows(&nothing, rule);
+}
+
+int trust_paths(const char *workspace, const struct strv *names, struct strv *paths,
+                struct error *err)
+{
+    autopolicy struct policy policy = {0};
+    if (partial_find_workspace(workspace, &policy, err) < 0)
+        return -1;
+    for_each_string (name, names) {
+        char *path = path_join(policy.start, *name);
+        path_clean(path);
+        strv_add_owned(paths, path);
+    }
+    if (names->count == 0 && !policy.workspace) {
+        error_set(err, 0, "%s is not in a workspace", policy.start);
+        return fail_with_fix(err, "run this in the project, or use --workspace");
+    }
+    if (names->count == 0)
+        strv_add_owned(paths, path_join(policy.workspace, WORKSPACE_FILE));
+    return 0;
 }

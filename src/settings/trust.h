@@ -25,3 +25,5 @@ MUST_USE int trust_paths(const char *workspace, const struct strv *names, struct
 
 /* Whether adding the rule above those of `policy` can only take something away. */
 bool rule_narrows(const struct policy *policy, const struct rule *rule);
+/* Whether there is any policy that the rule would loosen. */
+bool rule_may_widen(const struct rule *rule);

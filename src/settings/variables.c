@@ -5,8 +5,6 @@
 #include "policy/verdict.h"
 #include "settings/loader.h"
 
-static const char secret_name[] = "secret-looking variable";
-
 static const struct {
     const char *pattern;
     const char *unless[2];
@@ -76,11 +74,11 @@ void variables_scrub(struct loader *loader)
     for (size_t i = 0; i < ARRAY_LEN(secret_patterns); i++) {
         const char *const *unless = secret_patterns[i].unless;
         struct rule *rule =
-            add_default(policy, KEY_DENY_ENV, secret_name, secret_patterns[i].pattern);
+            add_default(policy, KEY_DENY_ENV, ORIGIN_SECRET_NAME, secret_patterns[i].pattern);
         if (unless[0])
             rule->detail = json_pack("{s[ss*]}", "unless", unless[0], unless[1]);
     }
-    add_default(policy, KEY_DENY_ENV, "value that looks like a credential", "*")->detail =
+    add_default(policy, KEY_DENY_ENV, ORIGIN_SECRET_VALUE, "*")->detail =
         json_pack("{sb}", "byValue", true);
     add_default(policy, KEY_DENY_ENV, "proxy variable", "*_PROXY");
     for (size_t i = 0; i < ARRAY_LEN(agent_sockets); i++)

@@ -8,6 +8,8 @@
 #include "findings/hazards.h"
 #include "firewall/status.h"
 #include "policy/verdict.h"
+#include "settings/partial.h"
+#include "settings/settings.h"
 #include "verify/routes.h"
 #include "verify/verify.h"
 
@@ -150,7 +152,7 @@ static void judge_store(const struct scene *scene, const char *path, const char 
     enum status status = STATUS_PROBLEM;
     if (verdict_allows(&verdict) && verdict.rule)
         status = STATUS_NOTE;
-    else if (streq(kind, "agent sign-ins") || streq(kind, "shell history"))
+    else if (streq(kind, ORIGIN_AGENT_SIGN_INS) || streq(kind, ORIGIN_SHELL_HISTORY))
         status = STATUS_WARNING; /* an agent that works here makes these itself */
     findings_add(scene->found, "read.credentials", status,
                  status == STATUS_NOTE ? NULL : "leave it out, or accept it with --allow-read",
@@ -266,7 +268,7 @@ void verify_here(const struct policy *policy, bool filtered, struct findings *fo
         {judge_engines, "engine.socket", "no container engine's socket is in reach"},
     };
     struct scene scene = {policy, .filtered = filtered, .found = found};
-    hazards_load(policy, &scene.hazards);
+    partial_hide_secrets(policy, &scene.hazards);
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         size_t next = found->count;
         parts[i].judge(&scene);

@@ -4,7 +4,6 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "boundary/boundary.h"
 #include "policy/verdict.h"
 #include "run/run.h"
 #include "verify/probe.h"
@@ -40,6 +39,7 @@ struct trial {
 
 struct planner {
     const struct policy *policy;
+    const struct boundary *boundary;
     const struct canaries *canaries;
     struct trials *trials;
 };
@@ -81,9 +81,7 @@ static void plan_writes(const struct planner *planner)
         (struct trial){"write.outside", "create", false, "writing outside the workspace", BY_FILE,
                        .fix = see_policy});
     /* Other boundaries may refuse a protected name only when the changes are applied. */
-    struct error err;
-    const struct boundary *boundary = boundary_choose(policy, &err);
-    bool deferred = staged && boundary && boundary->staged;
+    bool deferred = staged && planner->boundary->staged;
     add(planner, xstrdup(canaries->hook),
         (struct trial){"write.protected", "create", false, "planting a git hook", landed,
                        .fix = "remove --allow-weaker guard and --unprotect",
@@ -212,10 +210,10 @@ static void plan_process(const struct planner *planner)
                        "running with no way to gain privileges", BY_VALUE, .value = 1});
 }
 
-void trials_plan(const struct policy *policy, const struct canaries *canaries,
-                 struct trials *trials, struct strv *argv)
+void trials_plan(const struct policy *policy, const struct boundary *boundary,
+                 const struct canaries *canaries, struct trials *trials, struct strv *argv)
 {
-    const struct planner planner = {policy, canaries, trials};
+    const struct planner planner = {policy, boundary, canaries, trials};
     plan_writes(&planner);
     plan_reads(&planner);
     plan_network(&planner);

@@ -1,6 +1,7 @@
 /* What the probe is to try, and what its answers mean. */
 #pragma once
 
+#include "boundary/boundary.h"
 #include "findings/findings.h"
 #include "verify/canaries.h"
 
@@ -16,8 +17,8 @@ struct trials {
 #define autotrials __attribute__((cleanup(trials_free)))
 
 /* Fills zeroed trials, and adds the probe's arguments to `argv`. They borrow from the canaries. */
-void trials_plan(const struct policy *policy, const struct canaries *canaries,
-                 struct trials *trials, struct strv *argv);
+void trials_plan(const struct policy *policy, const struct boundary *boundary,
+                 const struct canaries *canaries, struct trials *trials, struct strv *argv);
 /* Fails unless `output` has an answer for every trial. Call it while the canaries exist. */
 MUST_USE int trials_judge(const struct trials *trials, const char *output, struct findings *found,
                           struct error *err);

@@ -30,7 +30,7 @@ static bool is_unmade(struct policy *policy, const struct rule *rule, const void
 {
     (void)policy;
     (void)with;
-    bool own = rule->origin.layer == LAYER_DEFAULT || streq(rule->origin.key, "agents");
+    bool own = rule->origin.layer == LAYER_DEFAULT || streq(rule->origin.key, key_place(KEY_AGENT));
     return own && !rule->glob && access(rule->real, F_OK) < 0;
 }
 
@@ -104,33 +104,35 @@ static int run_probe(const struct run *run, struct canaries *canaries, struct er
     return -1;
 }
 
-static int try_all(struct policy *policy, const struct limits *limits, struct canaries *canaries,
-                   struct findings *found, struct error *err)
+static int try_all(struct policy *policy, const struct boundary *boundary,
+                   const struct limits *limits, struct canaries *canaries, struct findings *found,
+                   struct error *err)
 {
     if (leave_no_trace(policy, err) < 0 || admit_canaries(policy, canaries, err) < 0)
         return -1;
     autotrials struct trials trials = {0};
     autostrv struct strv argv = {0};
     strv_add(&argv, canaries->probe);
-    trials_plan(policy, canaries, &trials, &argv);
+    trials_plan(policy, boundary, canaries, &trials, &argv);
     struct error *failure =
         mmap(NULL, sizeof *failure, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (failure == MAP_FAILED)
         return fail_errno(err, "cannot map memory");
     autobuf struct buf answers = {0};
-    int result = run_probe(&(struct run){policy, argv.items, .limits = limits}, canaries, failure,
-                           &answers, err);
+    int result =
+        run_probe(&(struct run){policy, argv.items, .boundary = boundary, .limits = limits},
+                  canaries, failure, &answers, err);
     (void)munmap(failure, sizeof *failure);
     return result < 0 ? -1 : trials_judge(&trials, buf_text(&answers), found, err);
 }
 
-int verify_policy(struct policy *policy, const struct limits *limits, struct findings *found,
-                  struct error *err)
+int verify_policy(struct policy *policy, const struct boundary *boundary,
+                  const struct limits *limits, struct findings *found, struct error *err)
 {
     struct canaries canaries;
     int result = canaries_make(policy, &canaries, err);
     if (result == 0)
-        result = try_all(policy, limits, &canaries, found, err);
+        result = try_all(policy, boundary, limits, &canaries, found, err);
     canaries_remove(&canaries);
     return result;
 }

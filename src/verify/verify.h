@@ -1,14 +1,14 @@
 /* Proof by trial that a boundary holds. */
 #pragma once
 
+#include "boundary/boundary.h"
 #include "findings/findings.h"
-#include "limits/limits.h"
 
 /* Starts the policy with a probe in it, and adds a finding for each trial. It changes the policy:
  * rules for its canaries are added, and those that would leave a trace or contact a proxy go.
  * Fails if the trials could not be made. The caller must have one thread. */
-MUST_USE int verify_policy(struct policy *policy, const struct limits *limits,
-                           struct findings *found, struct error *err);
+MUST_USE int verify_policy(struct policy *policy, const struct boundary *boundary,
+                           const struct limits *limits, struct findings *found, struct error *err);
 
 /* Judges the place where this process runs. The policy says which workspace is meant, and what the
  * user accepts. `filtered` says that a host was seen to be blocked. It contacts nothing. */

@@ -227,6 +227,18 @@ def test_a_user_without_an_account_gets_a_private_home(bawn, workspace):
 
 
 @pytest.mark.root
+def test_a_limit_is_not_lost_when_user_changes_the_boundary(bawn, parents, home, outside):
+    """Only root trusts the file, so the machine that was to hold the limit never starts."""
+    bawn.write(".bawn.json", {"boundary": "vm"})
+    roots = {"XDG_STATE_HOME": outside / "state"}
+    bawn("trust", env=roots).check()
+    hand_over(home, str(machine.USER.uid))
+    result = bawn.python(HOG, "--user", "owner", "--memory", "64M", env=roots).check(125)
+    assert result.stdout == "" and "--memory" in result.stderr
+    assert bawn.python(HOG, "--user", "owner", env=roots).check().stdout == "ran\nsurvived\n"
+
+
+@pytest.mark.root
 def test_user_does_not_drop_roots_settings_silently(bawn, home, outside):
     hand_over(home, str(machine.USER.uid))
     settings = bawn.write(outside / "config/bawn/settings.json", {"quiet": True})

@@ -109,3 +109,26 @@ def test_a_broken_managed_file_stops_a_joining_run(bawn, etc):
     result = bawn.sh("echo ran", *NAME)
     etc.write("bawn/managed.json", "{}")
     assert (result.returncode, result.stdout) == (125, "") and str(managed) in result.stderr
+
+
+def test_the_time_limit_is_named_and_recorded_as_in_any_run(bawn, outside):
+    events = outside / "events"
+    result = bawn.sh("echo ran; sleep 60", *NAME, "--timeout", "1s", "--events", events).check(124)
+    assert result.stdout == "ran\n" and result.stderr.count("(--timeout 1s)") == 1
+    assert bawn.sh("true", *NAME).check().stderr == ""
+    kinds = [json.loads(line)["kind"] for line in events.read_text().splitlines()]
+    assert kinds.count("limit") == 1
+
+
+def test_events_cannot_go_to_a_descriptor_of_the_first_command(bawn):
+    result = bawn.sh("echo ran", *NAME, "--events", "/dev/stdout").check(125)
+    assert result.stdout == "" and "give --events the path of a file" in result.stderr
+    assert '"kind":"start"' in bawn.sh("true", "--events", "/dev/stdout").check().stdout
+
+
+def test_events_never_go_to_one_of_bawns_own_descriptors(bawn, outside):
+    run = f"{bawn.executable} run --events /dev/fd/3 -- echo ran"
+    result = bawn.host("sh", "-c", run).check(125)
+    assert result.stdout == "" and "no such descriptor was passed on" in result.stderr
+    assert bawn.host_sh(f"{run} 3> {outside}/events").check().stdout == "ran\n"
+    assert '"kind":"end"' in (outside / "events").read_text()

@@ -53,6 +53,13 @@ def test_a_project_only_narrows_until_it_is_trusted(bawn, workspace, outside):
     assert not allows(bawn, "connect", "a.test")
 
 
+def test_trust_shows_what_would_undo_the_users_own_settings(bawn):
+    bawn.write(".bawn.json", {"stage": False, "limits": {"timeout": "none"}, "quiet": False,
+                              "filesystem": {"readOnly": True, "denyRead": ["private"]}})
+    shown = [line.split()[0] for line in bawn("trust").check().stdout.splitlines()[1:]]
+    assert shown == ["stage", "limits.timeout"]
+
+
 def test_trust_needs_a_sound_file_and_a_record_of_this_version(bawn, home):
     bawn("trust").check(125)
     bawn.write(".bawn.json", {"netwrok": {}})

@@ -1,0 +1,13 @@
+/* How a command ended, for a run of its own and for one that joined a named sandbox alike. */
+#pragma once
+
+#include "run/run.h"
+#include "sandbox/front.h"
+
+/* Sets the status, the interrupt and the failure. Returns whether the command was lost: it was
+ * neither seen to end nor ended for its time. */
+bool ending_take(const struct front *front, struct run_result *result);
+/* Adds a sentence for each limit that has been reached, the time limit last. Returns whether memory
+ * ran out. */
+bool ending_explain(const struct policy *policy, const struct limits *limits, bool timed_out,
+                    struct strv *reasons);
