@@ -83,7 +83,9 @@ static struct tick take_tick(void)
     return best;
 }
 
-/* An emulated guest counts the host's cycles, and can hang while it tries to time them itself. */
+/* An emulated guest counts the host's cycles, and can hang while it tries to time them itself.
+ * Unless told that they are reliable it counts timer ticks instead, and loses those that come late.
+ */
 static uint64_t cycle_khz(void)
 {
     struct tick first = take_tick();
@@ -125,7 +127,8 @@ pid_t qemu_start(const struct machine *machine, int files, int channel, int log,
     strv_split(&argv, FIXED, " ");
     strv_split(&argv, sized, " ");
     strv_add_owned(&argv,
-                   kvm ? xstrdup(BOOT) : xasprintf("%s tsc_early_khz=%" PRIu64, BOOT, cycle_khz()));
+                   kvm ? xstrdup(BOOT)
+                       : xasprintf("%s tsc=reliable tsc_early_khz=%" PRIu64, BOOT, cycle_khz()));
     struct child qemu = {argv.items,
                          NULL,
                          {-1, log, log, files, channel, fds[MACHINE_KERNEL], fds[MACHINE_INITRAMFS],

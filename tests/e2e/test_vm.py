@@ -103,9 +103,12 @@ def test_limits_hold_and_so_do_the_walls_against_the_guests_kernel(bawn, vm, hom
     assert "memory limit" in err and "process limit" in err
 
 
-def test_a_guest_that_hangs_gives_125(bawn, vm, workspace):
-    running = bawn.popen("run", *vm, "-c", "echo kept > file; echo ready; cat")
-    read_until_ready(running)
+def test_a_guest_keeps_time_and_gives_125_if_it_hangs(bawn, vm, workspace):
+    """A clock that counts ticks falls behind, and make then finds files from the future."""
+    running = bawn.popen("run", *vm, "-c", "echo kept > file; cat /sys/devices/system/clocksource/"
+                         "*/current_clocksource; echo ready; cat")
+    [clock] = read_until_ready(running)
+    assert "jiffies" not in clock
     os.kill(process_named(running, "qemu"), signal.SIGSTOP)
     _, err = running.communicate(timeout=BOOT_SECONDS)
     assert running.returncode == 125 and "hangs" in err

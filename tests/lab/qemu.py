@@ -71,7 +71,7 @@ def command(initramfs: Path, files: int, boot: str, megabytes: int,
             cores: int = 8) -> list[str]:
     """A machine with its console on standard output. `boot` ends in "-- PROGRAM"."""
     speed = re.search(r"cpu MHz\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text())
-    clock = f"tsc_early_khz={float(speed[1]) * 1000:.0f}" if speed else ""
+    clock = f"tsc=reliable tsc_early_khz={float(speed[1]) * 1000:.0f}" if speed else ""
     return [
         str(tools.system("qemu-system-x86_64")), "-M", "microvm,memory-backend=ram",
         "-accel", *processor.split(),

@@ -21,6 +21,7 @@
 #define GROUP CGROUPS "/sandbox"
 
 enum {
+    NS_IN_SECOND = 1000000000,
     PORT_TRIES = 5000,
     PORT_PAUSE_US = 2000,
     FORGET_PAUSE_US = 100000,
@@ -62,16 +63,32 @@ static int open_port(void)
     return must(port, "open", "the serial port, for which the kernel needs its virtio modules");
 }
 
+static int64_t uptime_ns(void)
+{
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * NS_IN_SECOND + now.tv_nsec;
+}
+
+/* The host stamps the files, and make takes them for future ones if this clock is behind. So the
+ * whole time since the question is added to the host's answer. */
+static void set_clock(struct timespec answer, int64_t asked_at)
+{
+    int64_t beyond = answer.tv_nsec + uptime_ns() - asked_at;
+    struct timespec now = {answer.tv_sec + beyond / NS_IN_SECOND, beyond % NS_IN_SECOND};
+    (void)must(clock_settime(CLOCK_REALTIME, &now), "set", "the clock");
+}
+
 /* The write waits until the host's end is open; a read before that would see an end of file. */
 static void greet(int port, struct vm_settings *settings)
 {
+    int64_t asked_at = uptime_ns();
     (void)must(write(port, "", 1), "write to", "the serial port");
     for (size_t got = 0; got < sizeof *settings;) {
         ssize_t len = read(port, (char *)settings + got, sizeof *settings - got);
         got += (size_t)must(len > 0 ? len : -1, "read from", "the serial port");
     }
-    /* The emulated clock is up to a second behind, at which make takes files for future ones. */
-    (void)must(clock_settime(CLOCK_REALTIME, &settings->now), "set", "the clock");
+    set_clock(settings->now, asked_at);
     (void)must(sethostname(settings->host_name, strlen(settings->host_name)), "set", "the name");
 }
 
