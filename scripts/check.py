@@ -43,6 +43,7 @@ def lint_commands() -> list[list[str]]:
         ["mypy", *typed],
         ["flake8", *named(".py")],
         ["shellcheck", "--external-sources", *map(str, filter(is_shell_script, files))],
+        ["scripts/structure.py", "build"],
         ["clang-format", "--dry-run", "--Werror", *named(".c", ".h", ".cc", ".cpp")],
         *(["clang-tidy", "-p", "build", "--quiet", name] for name in named(".c")),
     ]
