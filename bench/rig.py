@@ -1,8 +1,6 @@
 """What benchmarks share: the contenders, a web server, a large repository and ways to measure."""
 
-import contextlib
 import json
-import os
 import shlex
 import statistics
 import time
@@ -12,6 +10,7 @@ from typing import Any, Callable, TypeVar
 
 from lab import paths, tools
 from lab.network import Network
+from lab.processes import family
 from lab.user import Argument, Result, User
 
 HOST = "bench.test"
@@ -180,19 +179,6 @@ class Rig:
                     if Path(f"/proc/{pid}/comm").read_text().strip() != program)
         process.communicate(timeout=60)
         return total / 1024
-
-
-def family(pid: int) -> list[int]:
-    """The process and its descendants."""
-    parents = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            stat = Path("/proc", name, "stat").read_text()
-            parents[int(name)] = int(stat.rpartition(")")[2].split()[1])
-    members = [pid]
-    for member in members:
-        members += (child for child, parent in parents.items() if parent == member)
-    return members
 
 
 def pss_kib(pid: int) -> int:

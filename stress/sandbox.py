@@ -8,8 +8,9 @@ import time
 from pathlib import Path
 from typing import Any, Sequence
 
-from bench.rig import Rig, family, pss_kib
+from bench.rig import Rig, pss_kib
 from lab import paths
+from lab.processes import family
 from lab.user import Argument
 from lab.waiting import wait_for
 

@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from bench.rig import HOST, Command, Rig, family
+from bench.rig import HOST, Command, Rig
+from lab.processes import family
 from lab.waiting import wait_for
 
 from ..census import Census

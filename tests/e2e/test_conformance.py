@@ -10,6 +10,7 @@ import pytest
 
 import walls
 from lab import paths
+from lab.processes import family, is_running
 from lab.waiting import wait_for
 from test_terminal import screen  # noqa: F401
 from walls import engine_named  # noqa: F401
@@ -149,11 +150,11 @@ def test_the_terminal_then_sigkill_leaves_nothing(bawn, wall, terminal, engine_n
     terminal.expect("status 130")
 
     launcher = int((bawn.home / "pid").read_text())
-    processes = walls.family(launcher)
+    processes = family(launcher)
     scratch = walls.scratch_of(processes)
     assert len(processes) > 2 and bool(scratch) == ("container" in wall)
     os.kill(launcher, signal.SIGKILL)
-    wait_for(lambda: not any(map(walls.is_running, processes)), "its processes to end")
+    wait_for(lambda: not any(map(is_running, processes)), "its processes to end")
     assert not any(directory.exists() for directory in scratch)
     assert Path("/proc/self/mounts").read_text() == mounts
     assert "container" not in wall or engine_named("podman").leftovers() == []

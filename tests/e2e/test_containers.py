@@ -9,6 +9,7 @@ import pytest
 
 import walls
 from lab import paths, tools
+from lab.processes import family, is_running
 from lab.waiting import wait_for
 from walls import engine_named  # noqa: F401
 
@@ -55,13 +56,13 @@ def test_docker_is_hardened_and_a_killed_run_leaves_nothing(bawn, engine, worksp
                          "/proc/1/status | tr -d '\\t\\n'; echo; cat")
     assert process.stdout.readline() == f"{bawn.name}\n", process.stderr.read()
     assert process.stdout.readline() == "CapBnd:0000000000000000NoNewPrivs:1Seccomp:2\n"
-    processes = walls.family(process.pid)
+    processes = family(process.pid)
     [scratch] = walls.scratch_of(processes)
     shown = engine("inspect", "--format", "{{.HostConfig.NetworkMode}} {{.Config.User}} "
                    "{{.HostConfig.ReadonlyRootfs}}", scratch.name)
     assert shown == f"none {bawn.uid}:{bawn.gid} true\n"
     process.kill()
-    wait_for(lambda: not any(map(walls.is_running, processes)), "its processes to end")
+    wait_for(lambda: not any(map(is_running, processes)), "its processes to end")
     assert not scratch.exists()
 
 
@@ -157,11 +158,11 @@ def test_the_package_cache_is_kept_and_judged_in_gvisor(bawn, engine, imaged, ho
 def test_a_killed_run_of_an_image_in_gvisor_leaves_nothing(bawn, engine):
     process = bawn.popen("run", *GVISOR, "--image", engine.image(), "sh", "-c", "echo up; cat")
     assert process.stdout.readline() == "up\n", process.stderr.read()
-    processes = walls.family(process.pid)
+    processes = family(process.pid)
     [scratch] = walls.scratch_of(processes)
     assert len(engine.leftovers()) > 1
     process.kill()
-    wait_for(lambda: not any(map(walls.is_running, processes)), "its processes to end")
+    wait_for(lambda: not any(map(is_running, processes)), "its processes to end")
     assert not scratch.exists() and engine.leftovers() == []
 
 
@@ -261,10 +262,10 @@ def test_a_signal_ends_a_run_whose_engine_hangs(bawn, outside):
         echo $$ >{outside}/pid; exec sleep 100""", mode=0o755)
     process = bawn.popen("run", *CONTAINER, "true", env={"PATH": f"{outside}/bin:/usr/bin:/bin"})
     wait_for((outside / "pid").exists)
-    processes = walls.family(process.pid)
+    processes = family(process.pid)
     process.terminate()
     assert process.wait(timeout=20) == 143
-    wait_for(lambda: not any(map(walls.is_running, processes)), "its processes to end")
+    wait_for(lambda: not any(map(is_running, processes)), "its processes to end")
 
 
 def test_gvisor_hides_a_replaced_file_and_keeps_a_conflict(bawn, workspace, outside):
@@ -276,8 +277,9 @@ def test_gvisor_hides_a_replaced_file_and_keeps_a_conflict(bawn, workspace, outs
     assert process.stdout.readline() == "up\n"
     bawn.write("both", "outside")
     bawn.write(outside / "draft", "made up again").rename(secret)
-    supervisor = walls.family(process.pid)[1]
-    wait_for(lambda: f" {secret} " in (supervisor / "mountinfo").read_text(), "the new cover")
+    supervisor = family(process.pid)[1]
+    wait_for(lambda: f" {secret} " in Path(f"/proc/{supervisor}/mountinfo").read_text(),
+             "the new cover")
     out, err = process.communicate("\n", timeout=60)
     assert (process.returncode, out) == (125, "") and "bawn stage diff" in err
     assert (workspace / "both").read_text() == "outside" and (workspace / "other").exists()

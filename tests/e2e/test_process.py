@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from lab.processes import family, is_running
 from lab.waiting import wait_for
 
 
@@ -16,17 +17,6 @@ def children(pid):
                 for word in (task / "children").read_text().split()]
     except (FileNotFoundError, ProcessLookupError):
         return []
-
-
-def descendants(pid):
-    return [found for child in children(pid) for found in (child, *descendants(child))]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
-    except OSError:
-        return False
 
 
 def started(bawn, script, *flags):
@@ -89,10 +79,10 @@ def test_nothing_outlives_a_kill(bawn, net, victim):
     net.http("allowed.test")
     process = started(bawn, "curl -so /dev/null allowed.test; "
                       "setsid sleep 60 & echo ready; sleep 60", "--allow-host", "allowed.test")
-    family = descendants(process.pid)
-    assert len(family) >= 4
+    inside = family(process.pid)[1:]
+    assert len(inside) >= 4
     os.kill(process.pid if victim == "launcher" else children(process.pid)[0], signal.SIGKILL)
-    wait_for(lambda: not any(map(is_running, family)), "every process to end")
+    wait_for(lambda: not any(map(is_running, inside)), "every process to end")
     if victim == "init":
         assert process.wait(30) == 125
         assert "was killed" in process.stderr.read()
@@ -104,10 +94,10 @@ def test_a_secrets_source_does_not_outlive_a_kill(bawn, outside):
         "network": {"allowedDomains": ["allowed.test"]},
         "credentials": {"envVars": [{"name": "TOKEN", "mode": "mask", "source": source}]}}), "true")
     wait_for((outside / "asked").exists, "the source to run")
-    family = descendants(process.pid)
-    assert len(family) >= 4
+    inside = family(process.pid)[1:]
+    assert len(inside) >= 4
     process.kill()
-    wait_for(lambda: not any(map(is_running, family)), "every process to end")
+    wait_for(lambda: not any(map(is_running, inside)), "every process to end")
 
 
 def test_the_network_stays_closed_when_the_gateway_is_killed(bawn, net):

@@ -38,25 +38,7 @@ def flags_for(boundary, bawn, engine_named):
     return ["--boundary", boundary, *(["--kernel", tools.kernel()] if boundary == "vm" else [])]
 
 
-def family(pid):
-    """The process and its descendants, as directories of /proc."""
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
-    members = [pid]
-    for member in members:
-        members += (child for child, parent in parents.items() if parent == member)
-    return [Path(f"/proc/{member}") for member in members]
-
-
-def is_running(process):
-    with contextlib.suppress(OSError):
-        return (process / "stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    return False
-
-
 def scratch_of(processes):
     """The directories in /tmp that these processes were given."""
-    lines = b" ".join((process / "cmdline").read_bytes() for process in processes)
+    lines = b" ".join(Path(f"/proc/{pid}/cmdline").read_bytes() for pid in processes)
     return {Path(os.fsdecode(path)) for path in re.findall(rb"/tmp/bawn-\w{6}", lines)}
