@@ -12,8 +12,9 @@ bawn-trust - accept a project's own settings
 
 A settings file in the workspace comes with the project, so only what narrows the
 policy applies. *bawn trust* checks the file, records its path and the SHA-256 of
-its content, and prints the rules that widen. From then on all of it applies. Any
-edit withdraws the trust, and a copy elsewhere has none.
+its content, and prints the rules that can widen. Those include limits, and
+switches that it turns off, since they override your own settings. From then on
+all of it applies. Any edit withdraws the trust, and a copy elsewhere has none.
 
 Read the file first. It can open any path or host, and name a command that runs
 outside the sandbox to fetch a secret.

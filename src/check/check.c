@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "check/lint.h"
-#include "findings/hazards.h"
 #include "settings/dirs.h"
 #include "settings/partial.h"
 #include "settings/place.h"

@@ -1,7 +1,6 @@
 #include "check/lint.h"
 
 #include "base/mem.h"
-#include "base/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
 /* Looks for secrets that the policy leaves readable in the workspace. */
 #include "base/directory.h"
+#include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "check/lint.h"
 #include "policy/protected.h"
 #include "policy/verdict.h"
-#include "settings/gitfiles.h"
 #include "settings/settings.h"
 
 #include <fcntl.h>

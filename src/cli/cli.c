@@ -1,7 +1,10 @@
 #include "cli/cli.h"
 
-#include "base/mem.h"
 #include "base/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 void cli_print(FILE *stream, const char *before, const char *text, const char *after)
 {

@@ -1,6 +1,5 @@
 #include "cli/findings_view.h"
 
-#include "base/text.h"
 #include "cli/cli.h"
 
 void view_line(const char *label, const char *text)

@@ -3,10 +3,10 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
-#include "base/text.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 enum {

@@ -1,6 +1,5 @@
 /* bawn export claude-managed: the policy as managed settings for Claude Code's own sandbox. */
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "export/portable.h"
 #include "policy/verdict.h"

@@ -1,5 +1,4 @@
 /* bawn export devcontainer: Claude Code in a container that `bawn firewall` confines. */
-#include "base/mem.h"
 #include "export/devcontainer.h"
 
 #define USUAL_BASE "node:22-trixie"

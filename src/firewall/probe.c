@@ -1,7 +1,6 @@
 #include "firewall/probe.h"
 
 #include "base/mem.h"
-#include "base/text.h"
 #include "firewall/plan.h"
 #include "net/listen.h"
 #include "net/standin.h"
@@ -10,6 +9,7 @@
 #include <net/if.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/fsuid.h>
 
 /* An address of loopback on which no resolver is expected. */

@@ -1,7 +1,6 @@
 #include "firewall/rules.h"
 
-#include "base/mem.h"
-#include "base/text.h"
+#include "base/buf.h"
 #include "firewall/drops.h"
 #include "firewall/nft.h"
 #include "net/listen.h"

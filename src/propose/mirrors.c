@@ -2,12 +2,12 @@
 
 #include "base/directory.h"
 #include "base/mem.h"
-#include "base/text.h"
 #include "policy/glob.h"
 #include "propose/urls.h"
 #include "settings/gitfiles.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 const struct ecosystem ecosystems[] = {
     {"npm", "package.json", "NPM_CONFIG_REGISTRY NPM_CONFIG_@*:REGISTRY YARN_NPM_REGISTRY_SERVER",

@@ -2,11 +2,12 @@
 
 #include "base/mem.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "check/check.h"
 #include "policy/glob.h"
 #include "propose/mirrors.h"
 #include "settings/partial.h"
+
+#include <string.h>
 
 /* The lines of one JSON list. */
 struct list {

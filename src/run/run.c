@@ -9,7 +9,6 @@
 #include "run/ending.h"
 #include "sandbox/front.h"
 #include "sandbox/privilege.h"
-#include "settings/settings.h"
 #include "settings/untracked.h"
 
 enum {

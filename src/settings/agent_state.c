@@ -6,9 +6,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 #include "policy/verdict.h"
-#include "settings/agent.h"
 #include "settings/digest.h"
-#include "settings/gitfiles.h"
 #include "settings/loader.h"
 
 #include <fcntl.h>

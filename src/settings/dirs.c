@@ -2,11 +2,11 @@
 
 #include "base/mem.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "settings/digest.h"
 
 #include <ctype.h>
 #include <pwd.h>
+#include <string.h>
 
 static char *cleaned(char *path)
 {

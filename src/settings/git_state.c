@@ -1,5 +1,4 @@
 /* What the judge needs to know about git, and cannot read from inside a sandbox. */
-#include "base/mem.h"
 #include "base/text.h"
 #include "policy/verdict.h"
 #include "settings/git_reader.h"

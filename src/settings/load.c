@@ -1,6 +1,5 @@
 /* The layers, in their order. */
 #include "base/choice.h"
-#include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/self.h"

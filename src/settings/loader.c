@@ -1,7 +1,6 @@
 #include "settings/loader.h"
 
 #include "base/mem.h"
-#include "base/text.h"
 #include "policy/glob.h"
 
 #include <stdarg.h>

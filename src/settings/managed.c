@@ -1,6 +1,5 @@
 /* Reads the organisation's policy. */
 #include "base/directory.h"
-#include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"

@@ -1,11 +1,11 @@
 /* TOML, by way of the module in toml/. */
 #include "base/mem.h"
 #include "base/self.h"
-#include "base/text.h"
 #include "settings/document.h"
 #include "toml/toml.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 static bool deeper_than(json_t *value, size_t levels)
 {

@@ -2,7 +2,6 @@
 
 #include "base/io.h"
 #include "base/mem.h"
-#include "base/path.h"
 #include "settings/dirs.h"
 #include "settings/record.h"
 

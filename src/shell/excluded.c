@@ -4,9 +4,9 @@
 #include "base/links.h"
 #include "base/mem.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "shell/line.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 static bool is_sandbox_writable(const struct policy *policy, const char *path)

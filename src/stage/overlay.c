@@ -4,7 +4,6 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "stage/files.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

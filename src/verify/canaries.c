@@ -5,7 +5,6 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/self.h"
-#include "base/text.h"
 #include "base/unix_address.h"
 #include "judge/judge.h"
 #include "settings/dirs.h"
@@ -16,6 +15,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/random.h>
 #include <sys/un.h>
 #include <sys/wait.h>

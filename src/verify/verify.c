@@ -3,9 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/verdict.h"
 #include "run/run.h"
-#include "settings/settings.h"
 #include "verify/trials.h"
 
 #include <fcntl.h>
