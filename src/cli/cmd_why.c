@@ -1,5 +1,7 @@
 /* bawn why: the verdict that a run would give, without running anything. */
+#include "base/directory.h"
 #include "base/io.h"
+#include "base/links.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -10,6 +12,7 @@
 #include "policy/write.h"
 #include "report/event.h"
 #include "report/summary.h"
+#include "sandbox/walk.h"
 
 enum {
     EXIT_DENIED = 1,
@@ -42,21 +45,84 @@ static json_t *answer_device(const struct policy *policy, const char *kind, cons
     return event_verdict(kind, path, &verdict);
 }
 
+/* A hidden directory keeps only the links by which an allow rule names its path. */
+static bool is_named_by_rule(const struct policy *policy, const char *link)
+{
+    static const enum key keys[] = {KEY_ALLOW_READ, KEY_ALLOW_WRITE};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        for_each_rule (rule, policy, keys[i]) {
+            autofree char *parent = path_parent(rule->text);
+            autofree char *real_parent = real_path(parent);
+            autofree char *named = path_join(real_parent, path_name(rule->text));
+            if (!rule->glob && streq(named, link))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* NULL unless the way to the path leads through a link in a hidden directory. */
+static json_t *answer_lost_link(const struct policy *policy, const char *kind, const char *operand)
+{
+    autofree char *path = path_join(policy->start, operand);
+    autostrv struct strv links = {0};
+    links_on_path(path, &links);
+    for_each_string (link, &links) {
+        autofree char *directory = path_parent(*link);
+        struct verdict verdict = verdict_read(policy, directory);
+        if (!verdict_allows(&verdict) && !is_named_by_rule(policy, *link))
+            return event_verdict(kind, *link, &verdict);
+    }
+    return NULL;
+}
+
+/* NULL unless the path is yet to be made, in a hidden directory. */
+static json_t *answer_lost_name(const struct policy *policy, const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0)
+        return NULL;
+    autofree char *directory = nearest_directory(path, &status);
+    struct verdict verdict = verdict_read(policy, directory);
+    verdict.remedy = KEY_NONE;
+    verdict.hint = "in a hidden directory, a rule reopens only what exists at the start";
+    return verdict_allows(&verdict) ? NULL : event_verdict("write", path, &verdict);
+}
+
+/* Takes the event of the rules' own verdict, and overrules it where the mounts would. */
+static json_t *as_mounted(const struct policy *policy, const char *operand, json_t *event,
+                          struct error *err)
+{
+    autojson json_t *by_rules = event;
+    if (streq(event_text(event, "outcome"), "deny"))
+        return steal(by_rules);
+    json_t *lost = answer_lost_link(policy, event_text(event, "kind"), operand);
+    autofree char *path = resolve(policy, operand);
+    if (!lost && streq(event_text(event, "kind"), "write"))
+        lost = answer_lost_name(policy, path);
+    if (lost)
+        return lost;
+    int hidden = walk_hides(policy, path, err);
+    if (hidden <= 0)
+        return hidden < 0 ? NULL : steal(by_rules);
+    struct verdict verdict = verdict_deny(
+        NULL, "a read glob matches a link to this, or cannot list its directory", KEY_NONE);
+    return event_verdict(event_text(event, "kind"), path, &verdict);
+}
+
 static json_t *answer_read(const struct policy *policy, char *const *operands, struct error *err)
 {
-    (void)err;
     json_t *device = answer_device(policy, "read", operands[0]);
     if (device)
         return device;
     autofree char *path = resolve(policy, operands[0]);
     struct verdict verdict = verdict_read(policy, path);
-    return event_verdict("read", path, &verdict);
+    return as_mounted(policy, operands[0], event_verdict("read", path, &verdict), err);
 }
 
 /* Asks about opening a file, changing a directory, or making one if the path ends in a slash. */
 static json_t *answer_write(const struct policy *policy, char *const *operands, struct error *err)
 {
-    (void)err;
     json_t *device = answer_device(policy, "write", operands[0]);
     if (device)
         return device;
@@ -72,7 +138,7 @@ static json_t *answer_write(const struct policy *policy, char *const *operands, 
     json_t *event = judgement_event(&result, op.kind);
     judgement_free(&result);
     judge_free(judge);
-    return event;
+    return as_mounted(policy, operands[0], event, err);
 }
 
 static json_t *answer_connect(const struct policy *policy, char *const *operands, struct error *err)
@@ -81,7 +147,8 @@ static json_t *answer_connect(const struct policy *policy, char *const *operands
     if (target[0] == '@' || target[0] == '/' || starts_with(target, "./")) {
         autofree char *address = target[0] == '@' ? xstrdup(target) : resolve(policy, target);
         struct verdict verdict = verdict_socket(policy, address);
-        return event_verdict("socket", address, &verdict);
+        json_t *event = event_verdict("socket", address, &verdict);
+        return target[0] == '@' ? event : as_mounted(policy, target, event, err);
     }
     struct request url = {0};
     autofree char *path = NULL;

@@ -94,7 +94,7 @@ static bool names_socket(const struct rule *rule, const char *address)
     return rule->glob ? glob_match_name(rule->text, address, false) : streq(rule->text, address);
 }
 
-struct verdict verdict_socket(const struct policy *policy, const char *address)
+static struct verdict by_socket_rules(const struct policy *policy, const char *address)
 {
     for_each_rule (rule, policy, KEY_ALLOW_SOCKET) {
         if (names_socket(rule, address))
@@ -103,4 +103,13 @@ struct verdict verdict_socket(const struct policy *policy, const char *address)
     if (policy_is_on(policy, KEY_ALLOW_ALL_SOCKETS))
         return verdict_allow(policy_get(policy, KEY_ALLOW_ALL_SOCKETS), "all sockets are allowed");
     return verdict_deny(NULL, "socket of the host is not listed", KEY_ALLOW_SOCKET);
+}
+
+struct verdict verdict_socket(const struct policy *policy, const char *address)
+{
+    struct verdict listed = by_socket_rules(policy, address);
+    if (address[0] == '@' || !verdict_allows(&listed))
+        return listed;
+    struct verdict read = verdict_read(policy, address);
+    return verdict_allows(&read) ? listed : read;
 }

@@ -137,3 +137,18 @@ int walk_read_globs(const struct policy *policy, const struct read_index *reads,
     free(walk.globs);
     return result;
 }
+
+int walk_hides(const struct policy *policy, const char *path, struct error *err)
+{
+    autostrv struct strv found = {0};
+    autostrv struct strv targets = {0};
+    struct read_index *reads = read_index_new(policy);
+    int result =
+        read_index_hides(reads, path) ? 0 : walk_read_globs(policy, reads, &found, &targets, err);
+    read_index_free(reads);
+    for_each_string (target, &targets) {
+        if (result == 0 && path_within(path, *target))
+            result = 1;
+    }
+    return result;
+}

@@ -159,3 +159,17 @@ def test_why_agrees_with_enforcement(bawn, workspace, outside, seed):
     assert write_each(bawn, paths, *flags)[0] == allowed, flags
     changed = {os.path.realpath(path) for path in paths if path.exists() and path.read_text()}
     assert changed == {os.path.realpath(path) for path in allowed}
+
+
+def test_why_knows_what_a_hidden_directory_takes_with_it(bawn, outside):
+    bawn.write(outside / "open", "x")
+    (outside / "d").mkdir()
+    (outside / "d/link").symlink_to("../open")
+    flags = ["--deny-read", outside / "d", "--allow-socket", outside / "d/s"]
+    for question in (["read", outside / "d/link"], ["connect", outside / "d/s"]):
+        fix = suggested(bawn("why", *flags, *question).check(1).stdout)
+        assert fix == ["--allow-read", str(question[1])]
+        bawn("why", *flags, *fix, *question).check()
+    flags += ["--allow-write", outside / "d/new"]
+    assert "exists at the start" in bawn("why", *flags, "write", outside / "d/new").check(1).stdout
+    assert write_each(bawn, [outside / "d/new", "f"], *flags)[0] == ["f"]
