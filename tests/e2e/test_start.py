@@ -1,0 +1,45 @@
+"""A start touches nothing in the tree, walks it only for read globs, and survives odd links."""
+
+import signal
+
+import pytest
+
+from lab import tools
+
+
+def test_a_killed_run_leaves_only_what_the_command_wrote(bawn, workspace):
+    before = set(workspace.rglob("*"))
+    run = bawn.popen("run", "--deny-write", "absent", "--deny-read", "missing/key", "--",
+                     "sh", "-c", "touch made; echo ready; read never")
+    assert run.stdout.readline() == "ready\n"
+    during = set(workspace.rglob("*"))
+    run.send_signal(signal.SIGKILL)
+    run.communicate(timeout=30)
+    assert during == set(workspace.rglob("*")) == before | {workspace / "made"}
+
+
+@pytest.mark.parametrize("globs, walks", [(0, 0), (15, 1)])
+def test_the_tree_is_walked_once_and_only_for_read_globs(bawn, workspace, outside, globs, walks):
+    bawn.write("a/deep/x.0", "made-up")
+    (workspace / "a/loop").symlink_to("..")
+    for number in range(300):
+        for name, text in (("HEAD", "ref: refs/heads/main"), ("commondir", "../..")):
+            bawn.write(f".git/worktrees/{number}/{name}", text + "\n")
+    flags = [word for number in range(globs) for word in ("--deny-read", f"**/*.{number}")]
+    result = bawn.host(tools.system("strace"), "-f", "-e", "trace=openat", "-o", outside / "trace",
+                       bawn.executable, "run", *flags, "--deny-write", "**/*.key", "--",
+                       "sh", "-c", "touch made; cat a/deep/x.0; true").check()
+    listings = [line for line in (outside / "trace").read_text().splitlines()
+                if 'deep"' in line and "O_DIRECTORY" in line and "O_NOFOLLOW" in line]
+    assert (len(listings), result.stdout) == (walks, "" if globs else "made-up")
+    assert (workspace / "made").exists()
+
+
+def test_links_into_a_drive_that_is_gone_or_closed_do_not_stop_a_run(bawn, home, outside):
+    (outside / "closed").mkdir(0)
+    for name, target in ((".aws", "gone/aws"), (".azure", "closed/azure"), (".kube", "closed"),
+                         (".bashrc", "closed/bashrc"), (".config", "gone"), ("bin", "closed/bin")):
+        (home / name).symlink_to(outside / target)
+    result = bawn.sh("touch made; ls", env={"PATH": f"/usr/bin:/bin:{home}/bin"})
+    (outside / "closed").rmdir()
+    assert result.check().stdout == "made\n"
