@@ -371,7 +371,8 @@ _/etc/bawn/managed.json_, _/etc/bawn/managed.d/\*.json_
 	only writer.
 
 _~/.local/state/bawn_
-	Records of trust and of hidden files. *XDG\_STATE\_HOME* moves them.
+	Records of trust, of hidden files and of untracked git hooks and includes.
+	*XDG\_STATE\_HOME* moves them.
 
 _~/.cache/bawn/workspaces_
 	Package caches, one directory for each workspace. *XDG\_CACHE\_HOME* moves

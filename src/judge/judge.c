@@ -224,6 +224,8 @@ enum judge_step judge_admit(struct judge *judge, const struct judge_op *op, int 
         record_ruling(judge, op, &ruling);
     if (ruling.role == GIT_TODO && op->kind != WRITE_REMOVE && op->kind != WRITE_METADATA)
         record_todo(judge, op);
+    if (streq(path_name(op->target.path), "index.lock"))
+        note_hidden_paths(judge, op);
     if (ruling.moves_directory) {
         nested_forget(judge, op->source.path);
         nested_forget(judge, op->target.path);

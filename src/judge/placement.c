@@ -38,7 +38,8 @@ static void hear_hooks(struct hearing *hearing, const struct repository *reposit
         autofree char *path = path_join(future, *value);
         autofree char *own_hooks = path_join(repository->git_dir, "hooks");
         path_clean(path);
-        if (streq(path, own_hooks) || !write_grant_touches(judge->policy, path))
+        if (streq(path, own_hooks) || streq(path, repository->git_dir) ||
+            !write_grant_touches(judge->policy, path))
             continue;
         (void)pthread_mutex_lock(&judge->mutex);
         bool tracked = target_is_tracked(repository, path);

@@ -104,7 +104,7 @@ static const char *const checkout_commands[] = {
 };
 static const char *const init_commands[] = {"init", "clone", NULL};
 
-static bool caller_is_git(pid_t caller, const char *const *commands)
+bool caller_is_git(pid_t caller, const char *const *commands)
 {
     autobuf struct buf line = {0};
     read_process_file(caller, "cmdline", &line);

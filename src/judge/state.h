@@ -113,5 +113,10 @@ void record_ruling(struct judge *judge, const struct judge_op *op, const struct 
 void record_failure(struct judge *judge, const char *path, int code);
 /* Notes a todo list, or the directory that brings one, for judge_finish(). */
 void record_todo(struct judge *judge, const struct judge_op *op);
+/* Whether the caller is git with one of these words, which end in NULL, as an argument. */
+bool caller_is_git(pid_t caller, const char *const *commands);
 /* Adds the caller's program name, or its arguments with a NUL after each. */
 void read_process_file(pid_t caller, const char *part, struct buf *out);
+
+/* hidden_note.c. For an index.lock that is being made or removed. */
+void note_hidden_paths(struct judge *judge, const struct judge_op *op);

@@ -52,7 +52,9 @@ static void fence_relative(const struct repository *repository, const struct git
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         for_each_string (value, lists[i]) {
             autofree char *path = **value == '/' ? NULL : path_join(directory, *value);
-            if (path)
+            autofree char *real = path ? real_path(path) : NULL;
+            /* git could not work with all of its directory fenced in. */
+            if (real && !streq(real, repository->git_dir))
                 fence_target(repository, path, hooks_reason, lasts_with);
         }
     }

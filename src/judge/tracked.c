@@ -7,10 +7,6 @@
 #include "report/event.h"
 #include "settings/untracked.h"
 
-enum {
-    MOST_INDEX_BYTES = 64 << 20,
-};
-
 /* NULL outside the repository's work trees. git tracks nothing in .git, whatever an index says. */
 static const char *name_in_tree(const struct repository *repository, const char *path)
 {
@@ -81,7 +77,7 @@ static bool index_holds(struct judge *judge, const char *git_dir, const char *na
 {
     autofree char *path = path_join(git_dir, "index");
     autobuf struct buf index = {0};
-    if (end_read(&(struct judge_end){-1, path}, MOST_INDEX_BYTES, &index) < 0) {
+    if (end_read(&(struct judge_end){-1, path}, GIT_INDEX_MOST_BYTES, &index) < 0) {
         judge->scope.incomplete |= errno_is_shortage();
         return false;
     }

@@ -141,6 +141,14 @@ bool git_todo_runs_commands(const char *name, const struct buf *content)
     return false;
 }
 
+bool git_index_is_compressed(const struct buf *index)
+{
+    struct cursor header = cursor_over(index->data, index->len);
+    uint32_t version = 0;
+    return skip(&header, "DIRC") && cursor_number(&header, sizeof version, &version) &&
+           version >= 4;
+}
+
 /* An entry's name follows two bytes that hold its length, which rules out a chance match. */
 bool git_index_holds(const struct buf *index, const char *relative)
 {

@@ -5,6 +5,10 @@
 
 #include <stdbool.h>
 
+enum {
+    GIT_INDEX_MOST_BYTES = 64 << 20,
+};
+
 /* The entries by which git recognises a directory. Their type does not matter. */
 enum git_mark {
     MARK_HEAD = 1 << 0,
@@ -55,5 +59,6 @@ bool git_hook_is_stock(const char *name, const struct buf *content);
 /* The path in a `.git` file, which the caller frees; NULL unless it is one plain line. */
 MUST_USE char *git_pointer_parse(const struct buf *content);
 bool git_todo_runs_commands(const char *name, const struct buf *content);
+bool git_index_is_compressed(const struct buf *index);
 /* Whether an index lists this relative path or one beneath it. False for a compressed index. */
 bool git_index_holds(const struct buf *index, const char *relative);

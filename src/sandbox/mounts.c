@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 static const uint64_t HARMLESS = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 
@@ -85,11 +86,13 @@ static int take_step(struct mounter *mounter, size_t at, struct error *err)
     if (tree >= 0)
         return tree_attach(tree, step->path) < 0 ? fail_errno(err, "cannot mount %s", step->path)
                                                  : 0;
-    if (step->kind == STEP_HIDDEN && !has_more)
+    if (step->kind == STEP_HIDDEN && !has_more && !step->closed)
         return covers_hide(mounter->covers, step->path, err);
     autoclose int inside = step->kind == STEP_HIDDEN
                                ? covers_hide_around(mounter->covers, step->path, err)
                                : mount_private(mounter->policy, step->path, err);
+    if (inside >= 0 && step->closed && !has_more && fchmodat(inside, ".", 0, 0) < 0)
+        return fail_errno(err, "cannot hide %s", step->path);
     return inside < 0 ? -1 : make_points(plan, at, inside, err);
 }
 

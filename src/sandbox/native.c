@@ -5,6 +5,7 @@
 #include "guard/guard.h"
 #include "policy/verdict.h"
 #include "sandbox/devices.h"
+#include "sandbox/git_view.h"
 #include "sandbox/init.h"
 #include "sandbox/mounts.h"
 #include "sandbox/namespaces.h"
@@ -50,8 +51,11 @@ static int build_filesystem(struct init *init, const struct outside *outside, st
 {
     const struct launch *launch = init->launch;
     struct plan plan;
-    if (plan_make(launch->policy, launch_is_guarded(launch), &plan, err) < 0 ||
-        mounts_apply(launch->policy, &plan, &init->covers, err) < 0 || proc_mount(err) < 0)
+    if (plan_make(launch->policy, launch_is_guarded(launch), &plan, err) < 0)
+        return -1;
+    git_view_close_tracked(launch->policy, &plan);
+    if (mounts_apply(launch->policy, &plan, &init->covers, err) < 0 || proc_mount(err) < 0 ||
+        git_view_exclude_hidden(launch->policy, &plan, init->covers, err) < 0)
         return -1;
     plan_free(&plan);
     for (size_t i = 0; i < outside->files.count; i++) {

@@ -26,7 +26,7 @@ struct planner {
     struct strv forced;  /* hidden though no rule names them: link targets and aliases */
     struct strv links;   /* by which allow rules name their paths */
     struct strv frozen;  /* without the guard: protected, so read-only */
-    struct strv anchors; /* without the guard: above frozen and hidden paths, kept in place */
+    struct strv anchors; /* above frozen and hidden paths, kept in place */
 };
 
 /* Sorts a directory's contents straight after it: "/a", "/a/b", "/a-b". */
@@ -161,11 +161,14 @@ static int narrow_to_mounts(struct planner *planner, struct error *err)
     return 0;
 }
 
-/* A mount moves with a directory above it, and the next run would not find what it covered. */
-static void add_anchors(struct planner *planner)
+/* A mount moves with a directory above it, and the next run would not find what it covered. The
+ * guard refuses that for the paths that a rule names. */
+static void add_anchors(struct planner *planner, bool guarded)
 {
-    for_each_string (path, &planner->points) {
-        if (!sorted_contains(&planner->frozen, *path) && !is_hidden(planner, *path))
+    const struct strv *paths = guarded ? &planner->forced : &planner->points;
+    for_each_string (path, paths) {
+        if (guarded ? read_index_hides(planner->reads, *path)
+                    : !sorted_contains(&planner->frozen, *path) && !is_hidden(planner, *path))
             continue;
         autofree char *parent = path_parent(*path);
         for (; strlen(parent) > 1 && reach_is_writable(&planner->reach, parent);
@@ -284,8 +287,7 @@ static int collect_points(struct planner *planner, bool guarded, struct error *e
                                   &planner->reach.shown};
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         add_all(points, lists[i]);
-    if (!guarded)
-        add_anchors(planner);
+    add_anchors(planner, guarded);
     if (planner->policy->workspace)
         strv_add(points, planner->policy->workspace);
     for (const char *const *directory = private_directories; *directory; directory++)

@@ -16,6 +16,7 @@ struct step {
     enum step_kind kind;
     char *path; /* real */
     bool is_directory;
+    bool closed; /* a hidden directory gives EACCES, unless a step lies beneath it */
     char *link_target;
 };
 

@@ -177,3 +177,17 @@ def test_a_directory_on_path_that_links_into_the_workspace_is_protected(bawn, wo
     env = {"PATH": f"/usr/bin:/bin:{home}/bin:{home}/alias/venv"}
     assert write_each(bawn, ["bin/ls", "venv/ls"], env=env)[0] == ["venv/ls"]
     assert not os.listdir(workspace / "bin")
+
+
+def test_hooks_in_the_root_of_the_work_tree_leave_git_working(bawn):
+    bawn.host_sh("git config core.hooksPath .")
+    result = bawn.sh("echo x > update; git add -A; git commit -qm one && git worktree add -q w")
+    assert "update" in result.check().stderr.split("may run outside later")[1]
+
+
+def test_a_hooks_directory_that_is_a_link_is_protected_with_its_target(bawn, workspace):
+    bawn.host_sh("mkdir -p tools/h; rm -r .git/hooks; ln -s ../tools/h .git/hooks")
+    holds(bawn, {"echo x > .git/hooks/update": False, "echo x > tools/h/update": False,
+                 "rm .git/hooks": False, "mv tools away": False,
+                 "echo x > tools/f; git add -A; git commit -qm one": True})
+    assert not os.listdir(workspace / "tools/h")

@@ -109,3 +109,15 @@ def test_breaking_the_repository_does_not_widen_the_workspace(bawn, make, mode):
     script = 'rm "$(git rev-parse --git-dir)/HEAD" && echo broken; : | tee .git; rm -rf .git'
     assert bawn.sh(script, *mode, cwd="inner").stdout == "broken\n"
     assert write_each(bawn, ["../f", "f"], *mode, cwd="inner")[0] == ["f"]
+
+
+@pytest.mark.parametrize("mode", [(), WEAKER], ids=["guard", "mounts"])
+def test_the_target_of_a_link_under_a_read_glob_keeps_its_place(bawn, workspace, mode):
+    bawn.write("a/b/real", "made-up")
+    bawn.write("free/f", "x")
+    (workspace / "x.pem").symlink_to("a/b/real")
+    flags = [*mode, "--deny-read", "**/*.pem"]
+    steps = {"mv a x": False, "mv a/b a/x": False, "echo x > a/b/f": True, "mv free moved": True}
+    assert outcomes(bawn, list(steps), *flags) == steps
+    assert readable(bawn, ["a/b/real", "a/b/f"], *flags) == ["a/b/f"]
+    bawn("why", *flags, "read", "a/b/real").check(1)

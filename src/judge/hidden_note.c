@@ -1,0 +1,80 @@
+/* Says why git stumbles over a hidden path. No read is trapped, but git takes index.lock before it
+ * adds files, and removes it when it fails. */
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/git_facts.h"
+#include "judge/state.h"
+#include "judge/work_tree.h"
+#include "report/event.h"
+
+#include <fcntl.h>
+
+enum {
+    MOST_MOUNTINFO_BYTES = 16 << 20,
+    MOST_EXAMINED = 64,
+    MOUNT_POINT_FIELD = 4,
+};
+
+static const char *const adding_commands[] = {"add", "commit", "stash", NULL};
+
+/* Every hidden path that exists is a mount point. */
+static void list_mounts_below(const char *root, struct strv *points)
+{
+    autobuf struct buf table = {0};
+    struct error err;
+    if (read_file(AT_FDCWD, "/proc/self/mountinfo", MOST_MOUNTINFO_BYTES, &table, &err) < 0)
+        return;
+    for (char *rest = table.data; rest && points->count < MOST_EXAMINED;) {
+        char *line = strsep(&rest, "\n");
+        char *field = NULL;
+        for (int i = 0; i <= MOUNT_POINT_FIELD; i++)
+            field = strsep(&line, " ");
+        const char *below = field ? path_below(text_unescape_octal(field), root) : NULL;
+        if (below && *below)
+            strv_add(points, field);
+    }
+}
+
+static void note_path(struct judge *judge, struct work_tree *tree, const char *path, bool failed)
+{
+    struct verdict verdict = verdict_read(judge->policy, path);
+    struct stat status;
+    if (verdict_allows(&verdict) || stat(path, &status) < 0)
+        return;
+    bool is_directory = S_ISDIR(status.st_mode);
+    if (is_directory ? access(path, X_OK) < 0 : !failed)
+        return;
+    bool tracked = work_tree_tracks(tree, path);
+    if (!tracked && (is_directory || work_tree_ignores(tree, path)))
+        return;
+    autobuf struct buf hint = {0};
+    autofree char *pathspec = xasprintf(":/!%s", path_below(path, tree->root));
+    buf_add_text(&hint, tracked ? "leave it out" : "add it to .gitignore, or leave it out");
+    buf_add_text(&hint, " with: git add -A -- ");
+    text_shell_quote(&hint, pathspec);
+    verdict.hint = hint.data;
+    verdict.reason = is_directory ? "the directory is hidden, so git takes its files for deleted"
+                                  : "the path is hidden, so git cannot add it";
+    event_send(judge->events, event_verdict("read", path, &verdict));
+}
+
+void note_hidden_paths(struct judge *judge, const struct judge_op *op)
+{
+    const char *workspace = judge->policy->workspace;
+    autofree char *git_dir = path_parent(op->target.path);
+    autofree char *parent = ends_with(git_dir, "/.git") ? path_parent(git_dir) : NULL;
+    autoworktree struct work_tree tree = {.root = parent ? parent : workspace};
+    if (judge->events < 0 || !tree.root ||
+        !write_rules_reach_below(judge->policy, KEY_DENY_READ, tree.root) ||
+        !caller_is_git(op->caller, adding_commands))
+        return;
+    autofree char *dot_git = path_join(tree.root, ".git");
+    tree.git_dir = git_dir_behind(dot_git, &(bool){false});
+    autostrv struct strv points = {0};
+    if (tree.git_dir && streq(tree.git_dir, git_dir))
+        list_mounts_below(tree.root, &points);
+    for_each_string (point, &points)
+        note_path(judge, &tree, *point, op->kind == WRITE_REMOVE);
+}

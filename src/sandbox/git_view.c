@@ -1,0 +1,65 @@
+#include "sandbox/git_view.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/work_tree.h"
+#include "policy/glob.h"
+#include "policy/verdict.h"
+#include "settings/gitfiles.h"
+
+enum {
+    MOST_EXAMINED = 64,
+};
+
+/* NULL unless the step hides something beneath the workspace. */
+static const char *hidden_name(const struct policy *policy, const struct step *step)
+{
+    const char *name = policy->workspace && step->kind == STEP_HIDDEN
+                           ? path_below(step->path, policy->workspace)
+                           : NULL;
+    return name && *name ? name : NULL;
+}
+
+void git_view_close_tracked(const struct policy *policy, struct plan *plan)
+{
+    autoworktree struct work_tree tree = {.root = policy->workspace};
+    size_t examined = 0;
+    for (struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        if (step->is_directory && hidden_name(policy, step))
+            step->closed = ++examined > MOST_EXAMINED || work_tree_tracks(&tree, step->path);
+    }
+}
+
+/* The defaults hide a file because git ignores it, so a usual start reads nothing here. */
+static bool is_in_gits_way(const struct policy *policy, struct work_tree *tree, const char *path)
+{
+    const struct rule *rule = verdict_read(policy, path).rule;
+    return !(rule && rule->origin.layer == LAYER_DEFAULT) && !work_tree_ignores(tree, path);
+}
+
+int git_view_exclude_hidden(const struct policy *policy, const struct plan *plan,
+                            struct covers *covers, struct error *err)
+{
+    autoworktree struct work_tree tree = {.root = policy->workspace};
+    autobuf struct buf lines = {0};
+    size_t examined = 0;
+    bool needed = false;
+    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        const char *name = step->is_directory ? NULL : hidden_name(policy, step);
+        if (!name || strpbrk(name, "\r\n"))
+            continue;
+        needed = needed || ++examined > MOST_EXAMINED || is_in_gits_way(policy, &tree, step->path);
+        buf_add_char(&lines, '/');
+        glob_quote(&lines, name);
+        buf_add_char(&lines, '\n');
+    }
+    autofree char *file = needed ? work_tree_exclude_file(&tree) : NULL;
+    autofree char *real = file ? real_path(file) : NULL;
+    autobuf struct buf content = {0};
+    /* An earlier command could have made it a link to any file. */
+    if (!file || !streq(real, file) || !read_regular(file, GIT_TEXT_MOST_BYTES, &content))
+        return 0;
+    buf_printf(&content, "\n# Hidden in this sandbox:\n%s", lines.data);
+    return covers_provide(covers, file, content.data, content.len, err);
+}
