@@ -86,14 +86,16 @@ static int read_directory(struct walk *walk, const char *directory, struct error
         return 0;
     }
     bool in_readable = readable(walk, directory);
-    for (const struct dirent *entry = readdir(stream); entry; entry = readdir(stream)) {
+    errno = 0;
+    for (const struct dirent *entry; (entry = readdir(stream)); errno = 0) {
         if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
             continue;
         autofree char *path = path_join(directory, entry->d_name);
         visit(walk, path, entry->d_type, in_readable);
     }
+    int result = errno ? fail_errno(err, "cannot match the read globs in %s", directory) : 0;
     (void)closedir(stream);
-    return 0;
+    return result;
 }
 
 /* A base beneath another is usually reached from that one, and is then not read twice. */

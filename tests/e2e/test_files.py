@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from lab import tools
 from lab.waiting import wait_for
 
 
@@ -114,6 +115,16 @@ def test_read_globs_hide_matches_at_any_depth(bawn, workspace):
     files = [bawn.write(name, "x") for name in ("a.pem", "d/e/b.pem", "keys.pem/c", "d/plain")]
     (workspace / "d/loop").symlink_to(workspace)
     assert reads(bawn, files, "--deny-read", "**/*.pem") == [None, None, None, "x"]
+
+
+def test_a_directory_that_fails_while_it_is_listed_for_a_read_glob_refuses_the_run(bawn, workspace):
+    bawn.write("keys/a.pem", "made up")
+    failing = [tools.system("strace"), "-f", "-o", "/dev/null", "-P", workspace / "keys",
+               "-e", "inject=getdents64:error=EIO"]
+    run = [bawn.executable, "run", "--deny-read", "**/*.pem", "-c", "cat keys/a.pem; echo ran"]
+    result = bawn.host(*failing, *run).check(125)
+    assert result.stdout == "" and "cannot match the read globs" in result.stderr
+    assert bawn.host(*run).check().stdout == "ran\n"
 
 
 def test_a_link_that_a_read_glob_matches_hides_its_target(bawn, workspace, outside):
