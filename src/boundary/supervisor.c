@@ -4,7 +4,7 @@
 #include "base/mem.h"
 #include "base/msg.h"
 #include "net/stream.h"
-#include "sandbox/privilege.h"
+#include "sandbox/descriptors.h"
 #include "tunnel/tunnel.h"
 
 #include <fcntl.h>

@@ -5,9 +5,9 @@
 #include "base/path.h"
 #include "boundary/staging.h"
 #include "boundary/supervisor.h"
-#include "sandbox/devices.h"
 #include "sandbox/mounts.h"
 #include "sandbox/namespaces.h"
+#include "sandbox/proc.h"
 #include "sandbox/tree.h"
 
 #include <fcntl.h>

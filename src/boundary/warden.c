@@ -4,7 +4,7 @@
 #include "base/mem.h"
 #include "base/msg.h"
 #include "base/path.h"
-#include "sandbox/privilege.h"
+#include "sandbox/descriptors.h"
 
 #include <ftw.h>
 #include <poll.h>

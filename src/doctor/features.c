@@ -6,9 +6,9 @@
 #include "guard/guard.h"
 #include "guard/landlock.h"
 #include "limits/limits.h"
-#include "sandbox/devices.h"
 #include "sandbox/mounts.h"
 #include "sandbox/namespaces.h"
+#include "sandbox/proc.h"
 #include "settings/dirs.h"
 #include "stage/overlay.h"
 

@@ -5,7 +5,7 @@
 #include "firewall/state.h"
 #include "net/network.h"
 #include "proxy/keeper.h"
-#include "sandbox/privilege.h"
+#include "sandbox/descriptors.h"
 
 #include <fcntl.h>
 #include <grp.h>

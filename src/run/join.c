@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "base/unix_address.h"
 #include "run/ending.h"
+#include "sandbox/descriptors.h"
 #include "sandbox/front.h"
 #include "sandbox/order.h"
-#include "sandbox/privilege.h"
 #include "settings/dirs.h"
 
 #include <fcntl.h>

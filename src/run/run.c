@@ -7,8 +7,8 @@
 #include "report/event.h"
 #include "report/report.h"
 #include "run/ending.h"
+#include "sandbox/descriptors.h"
 #include "sandbox/front.h"
-#include "sandbox/privilege.h"
 #include "settings/untracked.h"
 
 enum {

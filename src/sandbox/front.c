@@ -3,7 +3,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/msg.h"
-#include "sandbox/privilege.h"
+#include "sandbox/descriptors.h"
 
 #include <limits.h>
 #include <string.h>

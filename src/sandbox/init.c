@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/msg.h"
 #include "guard/guard.h"
+#include "sandbox/descriptors.h"
 #include "sandbox/privilege.h"
 
 #include <poll.h>

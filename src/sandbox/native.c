@@ -4,12 +4,12 @@
 #include "base/mem.h"
 #include "guard/guard.h"
 #include "policy/verdict.h"
-#include "sandbox/devices.h"
+#include "sandbox/descriptors.h"
 #include "sandbox/git_view.h"
 #include "sandbox/init.h"
 #include "sandbox/mounts.h"
 #include "sandbox/namespaces.h"
-#include "sandbox/privilege.h"
+#include "sandbox/proc.h"
 #include "sandbox/system_files.h"
 
 #include <fcntl.h>
