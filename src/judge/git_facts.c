@@ -91,7 +91,10 @@ char *git_dir_behind(const char *dot_git, bool *shortage)
     autobuf struct buf content = {0};
     autofree char *named =
         read_pointer(real, &content, shortage) ? git_pointer_parse(&content) : NULL;
-    return named ? git_pointer_target(dot_git, named) : NULL;
+    if (named)
+        return git_pointer_target(dot_git, named);
+    /* What is written to a file of another name is not judged, so that may name anything soon. */
+    return streq(real, dot_git) ? NULL : steal(real);
 }
 
 char *git_common_dir(const char *git_dir, bool *shortage)

@@ -57,6 +57,15 @@ static void hear_hooks(struct hearing *hearing, const struct repository *reposit
     }
 }
 
+static void hear_configured_hooks(struct hearing *hearing, const struct repository *repository,
+                                  const char *present, const char *future)
+{
+    autogittargets struct git_targets targets = {0};
+    if (!survey_read_targets(repository, &targets))
+        hearing_lacks_resources(hearing);
+    hear_hooks(hearing, repository, present, future, &targets.hooks);
+}
+
 void hear_new_work_tree(struct hearing *hearing, const char *dot_git, const char *git_dir)
 {
     struct judge *judge = hearing->judge;
@@ -68,10 +77,16 @@ void hear_new_work_tree(struct hearing *hearing, const char *dot_git, const char
         return;
     autofree char *common = git_common_dir(git_dir, &incomplete);
     struct repository repository = {judge, work_tree, git_dir, common, false};
-    autogittargets struct git_targets targets = {0};
-    if (!survey_read_targets(&repository, &targets) || incomplete)
+    if (incomplete)
         hearing_lacks_resources(hearing);
-    hear_hooks(hearing, &repository, work_tree, work_tree, &targets.hooks);
+    hear_configured_hooks(hearing, &repository, work_tree, work_tree);
+    /* A link made later can turn a .git file or link to one of the workspace's repositories. */
+    for_each_string (own, &judge->git.own) {
+        if (!streq(git_dir, dot_git) && !streq(*own, common))
+            hear_configured_hooks(hearing,
+                                  &(struct repository){judge, work_tree, *own, *own, false},
+                                  work_tree, work_tree);
+    }
     /* In the workspace's root, those are protected from the start. */
     if (!judge->policy->workspace || !streq(work_tree, judge->policy->workspace))
         hear_hooks(hearing, &repository, work_tree, work_tree, &judge->git.user.hooks);
@@ -83,12 +98,11 @@ void hear_new_git_dir(struct hearing *hearing, const char *present, const char *
     bool incomplete = false;
     autofree char *common = git_common_dir(git_dir, &incomplete);
     struct repository repository = {judge, NULL, git_dir, common, false};
-    autogittargets struct git_targets targets = {0};
     if (hearing_refused(hearing))
         return;
-    if (!survey_read_targets(&repository, &targets) || incomplete)
+    if (incomplete)
         hearing_lacks_resources(hearing);
-    hear_hooks(hearing, &repository, present, git_dir, &targets.hooks);
+    hear_configured_hooks(hearing, &repository, present, git_dir);
     hear_hooks(hearing, &repository, present, git_dir, &judge->git.user.hooks);
 }
 

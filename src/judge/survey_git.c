@@ -45,18 +45,34 @@ static void fence_absolute(const struct repository *repository, const struct git
     }
 }
 
+static void fence_values(const struct repository *repository, const struct strv *values,
+                         const char *directory, const char *lasts_with)
+{
+    for_each_string (value, values) {
+        autofree char *path = **value == '/' ? NULL : path_join(directory, *value);
+        autofree char *real = path ? real_path(path) : NULL;
+        /* git could not work with all of its directory fenced in. */
+        if (real && !streq(real, repository->git_dir))
+            fence_target(repository, path, hooks_reason, lasts_with);
+    }
+}
+
 static void fence_relative(const struct repository *repository, const struct git_targets *targets,
                            const char *directory, const char *lasts_with)
 {
-    const struct strv *lists[] = {&targets->hooks, &repository->judge->git.user.hooks};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        for_each_string (value, lists[i]) {
-            autofree char *path = **value == '/' ? NULL : path_join(directory, *value);
-            autofree char *real = path ? real_path(path) : NULL;
-            /* git could not work with all of its directory fenced in. */
-            if (real && !streq(real, repository->git_dir))
-                fence_target(repository, path, hooks_reason, lasts_with);
-        }
+    fence_values(repository, &targets->hooks, directory, lasts_with);
+    fence_values(repository, &repository->judge->git.user.hooks, directory, lasts_with);
+}
+
+/* A link made later can turn any .git file or link to one of the workspace's repositories. */
+static void fence_as_if_own(struct judge *judge, const char *dot_git)
+{
+    autofree char *work_tree = path_parent(dot_git);
+    for_each_string (own, &judge->git.own) {
+        struct repository repository = {judge, work_tree, *own, *own, false};
+        autogittargets struct git_targets targets = {0};
+        judge->scope.incomplete |= !survey_read_targets(&repository, &targets);
+        fence_values(&repository, &targets.hooks, work_tree, dot_git);
     }
 }
 
@@ -179,6 +195,8 @@ static void survey_work_tree(struct judge *judge, const char *dot_git, bool own)
                         (struct fence_cause){FENCE_PROTECT, NULL,
                                              "this decides where the next run's workspace is",
                                              NULL});
+    if (!own && !S_ISDIR(status.st_mode))
+        fence_as_if_own(judge, dot_git);
     autofree char *git_dir = git_dir_behind(dot_git, &judge->scope.incomplete);
     if (!git_dir)
         return;

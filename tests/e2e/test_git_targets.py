@@ -5,6 +5,7 @@ import pwd
 
 import pytest
 
+from walls import engine_named, flags_for  # noqa: F401
 from writes import outcomes, write_each
 
 SHAPE = "mkdir {0}/objects {0}/refs; echo 'ref: refs/heads/main' > {0}/HEAD"
@@ -191,3 +192,22 @@ def test_a_hooks_directory_that_is_a_link_is_protected_with_its_target(bawn, wor
                  "rm .git/hooks": False, "mv tools away": False,
                  "echo x > tools/f; git add -A; git commit -qm one": True})
     assert not os.listdir(workspace / "tools/h")
+
+
+@pytest.mark.parametrize("scope", ["--local", "--global"])
+def test_a_pointer_that_is_turned_later_finds_no_hooks(bawn, workspace, scope):
+    bawn.host_sh(f"git config {scope} core.hooksPath h")
+    holds(bawn, {"mkdir -p a b c/h; touch c/h/update; ln -s ../p b/.git; touch p": True,
+                 "echo 'gitdir: ../free' > a/.git": True, "mkdir a/h": False, "mkdir b/h": False,
+                 "ln -s ../free c/.git": False, "touch a/f b/f": True})
+    assert write_each(bawn, ["a/h/update", "b/h/update", "a/g"])[0] == ["a/g"]
+    assert list(workspace.glob("*/h")) == [workspace / "c/h"]
+
+
+@pytest.mark.parametrize("boundary", ["container", "gvisor"])
+def test_the_users_hooks_hold_and_are_recorded_behind_other_boundaries(
+        bawn, home, workspace, engine_named, boundary):  # noqa: F811
+    bawn.host_sh("git config --global core.hooksPath h")
+    bawn.sh("touch f; mkdir h; touch h/update", *flags_for(boundary, bawn, engine_named))
+    assert (workspace / "f").exists() and not (workspace / "h").exists()
+    assert (home / RECORD).read_text() == f"{workspace}/.git: h\n"
