@@ -24,7 +24,7 @@
 bool nonroot_is_wanted(const struct policy *policy)
 {
     const struct rule *user = policy_get(policy, KEY_USER);
-    return geteuid() == 0 && (!user || streq(user->text, "owner"));
+    return geteuid() == 0 && (!user || starts_with(user->text, "owner"));
 }
 
 /* The scratch itself stays root's, and so closed to others. */
