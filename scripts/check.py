@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
@@ -105,8 +106,7 @@ def e2e() -> Outcomes:
 
 def old_kernel() -> Outcomes:
     """The end-to-end tests that depend most on the kernel, on Debian's."""
-    tests = [line for line in Path("tests/old-kernel.txt").read_text().splitlines()
-             if line and not line.startswith("#")]
+    tests = shlex.split(Path("tests/old-kernel.txt").read_text(), comments=True)
     command = [*PYTHON, "lab.old_kernel"]
     if subprocess.run([*command, "--available"], check=False).returncode != 0:
         return [("old kernel", "skipped")]

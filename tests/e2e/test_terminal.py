@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from lab.waiting import wait_for
+from lab.waiting import SLOWDOWN, wait_for
 
 
 class Screen:
@@ -36,7 +36,7 @@ class Screen:
 
     def expect(self, pattern, timeout=30):
         """Returns all that was shown up to the end of the match."""
-        deadline = time.monotonic() + timeout
+        deadline = time.monotonic() + timeout * SLOWDOWN
         while not (match := re.search(pattern, self.unread)):
             assert time.monotonic() < deadline, f"no {pattern!r} in {self.unread!r}"
             if select.select([self.master], [], [], 0.1)[0]:
@@ -80,6 +80,8 @@ def test_an_inner_shell_has_job_control(screen, shell):
     screen.type(f"bawn run --env 'PS1=in''ner>' -- {shell}\n")
     assert "job control" not in screen.expect("inner>")
     screen.type("\x03")
+    screen.expect("\\^C")
+    screen.type("\n")  # bash sits on a signal that came just after its prompt until the next key
     screen.expect("inner>")
     screen.type("sh -c 'echo sle''eping; exec sleep 60'\n")
     screen.expect("sleeping")
@@ -141,7 +143,7 @@ def test_a_prompt_on_dev_tty_in_a_pipeline(screen):
 
 def test_a_pager_after_bawn_keeps_the_keyboard(screen):
     screen.type("bawn run -c 'echo rea''dy; while echo; do sleep 0.1; done' | "
-                "(head -1; read a < /dev/tty; echo pager got $a)\n")
+                "(read a; read -p $a a < /dev/tty; echo pager got $a)\n")
     screen.expect("ready")
     screen.type("key\n")
     screen.expect("(?s)pager got key.*outer>")

@@ -40,7 +40,7 @@ mount -t devpts -o ptmxmode=666 pts /dev/pts
 for directory in /dev/shm /tmp /run; do mount -t tmpfs scratch $directory; done
 mount -t cgroup2 cgroup /sys/fs/cgroup
 echo +cpu +memory +pids >/sys/fs/cgroup/cgroup.subtree_control
-/modprobe virtio_blk
+/modprobe --all virtio_blk loop
 mount -t ext4 /dev/vda /var/tmp
 chmod 1777 /var/tmp
 echo "Linux $(uname -r)"
