@@ -37,21 +37,6 @@ bool is_release_number(const char *text)
     return numbers.count == 3 && text[strspn(text, "0123456789.")] == '\0';
 }
 
-char *text_unescape_octal(char *text)
-{
-    char *out = text;
-    for (const char *at = text; *at;) {
-        if (at[0] == '\\' && strspn(at + 1, "01234567") >= 3) {
-            *out++ = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
-            at += 4;
-        } else {
-            *out++ = *at++;
-        }
-    }
-    *out = '\0';
-    return text;
-}
-
 size_t text_decode_utf8(const char *text, size_t left, uint32_t *point)
 {
     const unsigned char *bytes = (const unsigned char *)text;

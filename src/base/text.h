@@ -24,8 +24,6 @@ bool ends_with(const char *text, const char *suffix);
 MUST_USE bool parse_uint(const char *text, uint64_t max, uint64_t *value);
 /* Three numbers, as in 2.1.200. */
 bool is_release_number(const char *text);
-/* Undoes, in place, the \NNN with which the kernel's mount tables spell some bytes. */
-char *text_unescape_octal(char *text);
 /* The length of the UTF-8 sequence at `text`, or 0 if there is none. `left` is not 0. */
 size_t text_decode_utf8(const char *text, size_t left, uint32_t *point);
 

@@ -11,9 +11,7 @@
 
 static enum lint lint_of(const struct protected_name *name)
 {
-    bool by_tool = strstr(name->reason, "agents") || strstr(name->reason, "editors") ||
-                   strstr(name->reason, "policy");
-    return by_tool ? LINT_WRITE_AGENT_CONFIG : LINT_WRITE_STARTUP;
+    return protected_configures_tool(name) ? LINT_WRITE_AGENT_CONFIG : LINT_WRITE_STARTUP;
 }
 
 void list_sensitive_paths(const struct policy *policy, enum lint lint, struct strv *paths)

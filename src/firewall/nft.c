@@ -1,12 +1,11 @@
 #include "firewall/nft.h"
 
+#include "base/child.h"
 #include "base/io.h"
 #include "base/mem.h"
 
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 enum {
     MOST_OUTPUT = 16 << 20,
@@ -24,23 +23,6 @@ static const char *find_program(void)
             return places[i];
     }
     return NULL;
-}
-
-/* Returns an errno value. */
-static int spawn_and_wait(const char *program, int input, int output, int *status)
-{
-    char *arguments[] = {(char[]){"nft"}, (char[]){"-f"}, (char[]){"-"}, NULL};
-    posix_spawn_file_actions_t actions;
-    pid_t pid = 0;
-    (void)posix_spawn_file_actions_init(&actions);
-    int code = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    code = code ? code : posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    code = code ? code : posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    code = code ? code : posix_spawn(&pid, program, &actions, NULL, arguments, (char *[]){NULL});
-    (void)posix_spawn_file_actions_destroy(&actions);
-    if (code == 0 && TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) < 0)
-        return errno;
-    return code;
 }
 
 static int explain(const char *printed, struct error *err)
@@ -65,10 +47,14 @@ int nft_run(const char *script, struct error *err)
     autoclose int printed = memfd_create("output", MFD_CLOEXEC);
     if (input < 0 || printed < 0)
         return fail_errno(err, "cannot prepare the rules");
-    int status = 0;
-    errno = spawn_and_wait(program, input, printed, &status);
+    char *argv[] = {(char *)program, (char[]){"-f"}, (char[]){"-"}, NULL};
+    pid_t pid = child_start(
+        &(struct child){.argv = argv, .fds = {input, printed, printed}, .fd_count = 3}, err);
+    if (pid < 0)
+        return -1;
+    int status = child_wait(pid, -1);
     autobuf struct buf text = {0};
-    if (errno != 0 || lseek(printed, 0, SEEK_SET) < 0 || read_all(printed, MOST_OUTPUT, &text) < 0)
+    if (lseek(printed, 0, SEEK_SET) < 0 || read_all(printed, MOST_OUTPUT, &text) < 0)
         return fail_errno(err, "cannot run %s", program);
     return status == 0 ? 0 : explain(buf_text(&text), err);
 }

@@ -1,7 +1,7 @@
 /* Says why git stumbles over a hidden path. No read is trapped, but git takes index.lock before it
  * adds files, and removes it when it fails. */
-#include "base/io.h"
 #include "base/mem.h"
+#include "base/mount_table.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/git_facts.h"
@@ -12,9 +12,7 @@
 #include <fcntl.h>
 
 enum {
-    MOST_MOUNTINFO_BYTES = 16 << 20,
     MOST_EXAMINED = 64,
-    MOUNT_POINT_FIELD = 4,
 };
 
 static const char *const adding_commands[] = {"add", "commit", "stash", NULL};
@@ -22,18 +20,14 @@ static const char *const adding_commands[] = {"add", "commit", "stash", NULL};
 /* Every hidden path that exists is a mount point. */
 static void list_mounts_below(const char *root, struct strv *points)
 {
-    autobuf struct buf table = {0};
+    automounts struct mount_table table = {0};
     struct error err;
-    if (read_file(AT_FDCWD, "/proc/self/mountinfo", MOST_MOUNTINFO_BYTES, &table, &err) < 0)
+    if (mount_table_read(&table, &err) < 0)
         return;
-    for (char *rest = table.data; rest && points->count < MOST_EXAMINED;) {
-        char *line = strsep(&rest, "\n");
-        char *field = NULL;
-        for (int i = 0; i <= MOUNT_POINT_FIELD; i++)
-            field = strsep(&line, " ");
-        const char *below = field ? path_below(text_unescape_octal(field), root) : NULL;
+    for (size_t i = 0; i < table.count && points->count < MOST_EXAMINED; i++) {
+        const char *below = path_below(table.entries[i].point, root);
         if (below && *below)
-            strv_add(points, field);
+            strv_add(points, table.entries[i].point);
     }
 }
 

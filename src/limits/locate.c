@@ -1,6 +1,7 @@
 #include "limits/locate.h"
 
 #include "base/mem.h"
+#include "base/mount_table.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -37,12 +38,6 @@ uint64_t cgroup_counter(struct cursor text, const char *key)
     return 0;
 }
 
-/* mountinfo writes a space, a tab, a newline and a backslash as three octal digits. */
-static char *unescape(struct cursor field)
-{
-    return text_unescape_octal(xstrndup((const char *)field.at, field.left));
-}
-
 /* Lines are ID:CONTROLLERS:PATH. */
 static char *own_cgroup(struct cursor cgroups, const char *controller)
 {
@@ -53,32 +48,15 @@ static char *own_cgroup(struct cursor cgroups, const char *controller)
     return NULL;
 }
 
-/* Lines are ID PARENT DEVICE ROOT MOUNT_POINT ... - TYPE SOURCE OPTIONS. */
-static char *directory_in_mount(struct cursor line, const char *cgroup, const char *controller)
+static char *directory_in_mount(const struct mount_entry *mount, const char *cgroup,
+                                const char *controller)
 {
-    enum {
-        ROOT = 3,
-        MOUNT_POINT,
-        LEADING
-    };
-    struct cursor fields[LEADING];
-    struct cursor field;
-    struct cursor type;
-    for (size_t i = 0; i < LEADING; i++)
-        if (!cursor_until(&line, ' ', &fields[i]))
-            return NULL;
-    while (cursor_until(&line, ' ', &field) && !spells(field, "-"))
-        continue;
-    if (!cursor_until(&line, ' ', &type) || !cursor_until(&line, ' ', &field) ||
-        !spells(type, controller ? "cgroup" : "cgroup2") ||
-        (controller && !cgroup_lists(line, ',', controller)))
+    struct cursor options = cursor_over(mount->options, strlen(mount->options));
+    const char *rest = path_below(cgroup, mount->root);
+    if (!rest || !streq(mount->type, controller ? "cgroup" : "cgroup2") ||
+        (controller && !cgroup_lists(options, ',', controller)))
         return NULL;
-    autofree char *root = unescape(fields[ROOT]);
-    autofree char *mount_point = unescape(fields[MOUNT_POINT]);
-    const char *rest = *root == '/' && *mount_point == '/' ? path_below(cgroup, root) : NULL;
-    if (!rest)
-        return NULL;
-    return *rest ? xasprintf("%s/%s", mount_point, rest) : steal(mount_point);
+    return path_join(mount->point, rest);
 }
 
 char *cgroup_locate(struct cursor cgroups, struct cursor mountinfo, const char *controller)
@@ -87,13 +65,10 @@ char *cgroup_locate(struct cursor cgroups, struct cursor mountinfo, const char *
     /* ".." means a cgroup outside this cgroup namespace. */
     if (!cgroup || *cgroup != '/' || starts_with(cgroup, "/../") || streq(cgroup, "/.."))
         return NULL;
+    automounts struct mount_table table = {0};
+    mount_table_parse(mountinfo, &table);
     char *found = NULL;
-    for (struct cursor line; next_item(&mountinfo, '\n', &line);) {
-        char *directory = directory_in_mount(line, cgroup, controller);
-        if (directory) {
-            free(found);
-            found = directory;
-        }
-    }
+    for (size_t i = table.count; !found && i-- > 0;)
+        found = directory_in_mount(&table.entries[i], cgroup, controller);
     return found;
 }

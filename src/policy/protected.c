@@ -5,6 +5,7 @@
 
 static const char agent[] = "coding agents run what this configures";
 static const char editor[] = "editors run what this configures";
+static const char policy[] = "this sets the policy of later runs";
 static const char shell[] = "shells run this when they start or end";
 static const char hooks[] = "a git hook manager runs what this configures";
 static const char session[] = "the login session runs what this configures";
@@ -25,7 +26,7 @@ const struct protected_name protected_names[] = {
     {".idea", ANCHOR_PROJECT, editor},
     {".devcontainer", ANCHOR_PROJECT, editor},
     {".devcontainer.json", ANCHOR_PROJECT, editor},
-    {".bawn.json", ANCHOR_PROJECT, "this sets the policy of later runs"},
+    {".bawn.json", ANCHOR_PROJECT, policy},
     {".bashrc", ANCHOR_PROJECT, shell},
     {".bash_profile", ANCHOR_PROJECT, shell},
     {".bash_login", ANCHOR_PROJECT, shell},
@@ -75,6 +76,11 @@ const struct protected_name protected_names[] = {
     {"lefthook-local.yml", ANCHOR_NONE, hooks},
     {NULL, ANCHOR_NONE, NULL},
 };
+
+bool protected_configures_tool(const struct protected_name *name)
+{
+    return name->reason == agent || name->reason == editor || name->reason == policy;
+}
 
 /* The letters that Unicode folds to ASCII. None grows. */
 static const struct {

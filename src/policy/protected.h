@@ -23,6 +23,8 @@ struct protected_name {
 
 /* Ends with a NULL name. */
 extern const struct protected_name protected_names[];
+/* Whether an agent, an editor or bawn reads it, as against a shell, git or the login session. */
+bool protected_configures_tool(const struct protected_name *name);
 
 /* The names of the judge's checked copies start with this. */
 #define COPY_PREFIX ".bawn-copy-"

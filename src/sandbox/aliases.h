@@ -2,9 +2,9 @@
  * and as bind mounts do. A hidden path must be hidden there too. */
 #pragma once
 
-#include "base/error.h"
+#include "base/mount_table.h"
 #include "base/strv.h"
 
-/* Adds the other paths of each real path in `paths`, by the text of /proc/self/mountinfo. A mount
- * of something beneath one of the paths counts as well. */
-void aliases_find(const char *mountinfo, const struct strv *paths, struct strv *aliases);
+/* Adds the other paths of each real path in `paths`. A mount of something beneath one of the
+ * paths counts as well. */
+void aliases_find(const struct mount_table *table, const struct strv *paths, struct strv *aliases);

@@ -13,10 +13,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum {
-    MOST_MOUNTINFO_BYTES = 64 << 20,
-};
-
 struct planner {
     const struct policy *policy;
     struct read_index *reads;
@@ -134,11 +130,11 @@ static int add_aliases(struct planner *planner, struct error *err)
         if (read_index_hides(planner->reads, *point))
             strv_add(&hidden, *point);
     }
-    autobuf struct buf mountinfo = {0};
-    if (read_file(AT_FDCWD, "/proc/self/mountinfo", MOST_MOUNTINFO_BYTES, &mountinfo, err) < 0)
+    automounts struct mount_table mounts = {0};
+    if (mount_table_read(&mounts, err) < 0)
         return -1;
     autostrv struct strv aliases = {0};
-    aliases_find(buf_text(&mountinfo), &hidden, &aliases);
+    aliases_find(&mounts, &hidden, &aliases);
     for_each_string (alias, &aliases) {
         if (!is_needed(planner->policy, *alias))
             strv_add(&planner->forced, *alias);

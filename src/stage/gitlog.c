@@ -1,18 +1,18 @@
 #include "stage/gitlog.h"
 
+#include "base/child.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/wait.h>
 
 enum {
     MOST_OUTPUT_BYTES = 64 << 20,
     MOST_SECONDS = 20,
     SHA1_DIGITS = 40,
+    FIRST_INHERITED = 3, /* its number in git */
 };
 
 struct invocation {
@@ -89,13 +89,13 @@ static void add_object_stores(const struct repository *repository, struct invoca
     call->inherited[2] = repository_open(repository, "shallow", true);
     struct buf stores = {0};
     buf_add_text(&stores, "GIT_ALTERNATE_OBJECT_DIRECTORIES=");
-    for (size_t i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++)
         if (call->inherited[i] >= 0)
-            buf_printf(&stores, "%s:", fd_path(call->inherited[i]).text);
+            buf_printf(&stores, "%s:", fd_path(FIRST_INHERITED + i).text);
     strv_add_owned(&call->environment, buf_take(&stores));
     if (call->inherited[2] >= 0)
         strv_add_owned(&call->environment,
-                       xasprintf("GIT_SHALLOW_FILE=%s", fd_path(call->inherited[2]).text));
+                       xasprintf("GIT_SHALLOW_FILE=%s", fd_path(FIRST_INHERITED + 2).text));
 }
 
 /* Returns the length of the IDs that it added, or 0 for none. */
@@ -113,6 +113,13 @@ static size_t add_revisions(struct buf *input, json_t *refs, const char *sign)
     return digits;
 }
 
+static int limit_time(struct error *err)
+{
+    (void)err;
+    (void)alarm(MOST_SECONDS);
+    return 0;
+}
+
 static int run(const struct invocation *call, struct buf *output, struct error *err)
 {
     int ends[2];
@@ -120,24 +127,19 @@ static int run(const struct invocation *call, struct buf *output, struct error *
         return fail_errno(err, "cannot create a pipe");
     autoclose int reader = ends[0];
     autoclose int writer = ends[1];
-    pid_t child = fork();
+    const int *more = call->inherited;
+    struct child git = {.argv = call->argv.items,
+                        .envp = call->environment.items,
+                        .fds = {call->input, writer, -1, more[0], more[1], more[2]},
+                        .fd_count = FIRST_INHERITED + ARRAY_LEN(call->inherited),
+                        .prepare = limit_time};
+    pid_t child = child_start(&git, err);
     if (child < 0)
-        return fail_errno(err, "cannot start git");
-    if (child == 0) {
-        for (size_t i = 0; i < ARRAY_LEN(call->inherited); i++)
-            (void)fcntl(call->inherited[i], F_SETFD, 0);
-        (void)signal(SIGALRM, SIG_DFL);
-        (void)alarm(MOST_SECONDS);
-        if (dup2(call->input, STDIN_FILENO) >= 0 && dup2(writer, STDOUT_FILENO) >= 0 &&
-            dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO) >= 0 && chdir("/") == 0)
-            (void)execve(call->argv.items[0], call->argv.items, call->environment.items);
-        _exit(EXIT_CANNOT_RUN);
-    }
+        return -1;
     close_fd(&writer);
     int result = read_all(reader, MOST_OUTPUT_BYTES, output);
     close_fd(&reader);
-    int status = 0;
-    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status != 0 || result < 0)
+    if (child_wait(child, -1) != 0 || result < 0)
         return fail(err, "git cannot read the staged objects");
     return 0;
 }

@@ -17,7 +17,9 @@ static void expect(const char *hidden, const char *expected)
     autostrv struct strv wanted = {0};
     strv_add(&paths, hidden);
     strv_split(&wanted, expected, ",");
-    aliases_find(mountinfo, &paths, &aliases);
+    automounts struct mount_table table = {0};
+    mount_table_parse(cursor_over(mountinfo, strlen(mountinfo)), &table);
+    aliases_find(&table, &paths, &aliases);
     assert_int_equal(aliases.count, wanted.count);
     for_each_string (path, &wanted)
         assert_true(strv_contains(&aliases, *path));
