@@ -65,9 +65,6 @@ static char *assemble(const json_t *header, const json_t *payload, size_t length
 const char *jwt_mask(struct cursor token, const json_t *claims, struct mint *mint,
                      struct pairs *pairs)
 {
-    const char *known = pairs_find(pairs, token);
-    if (known)
-        return known;
     struct cursor rest = token;
     struct cursor parts[2];
     if (!cursor_until(&rest, '.', &parts[0]) || !cursor_until(&rest, '.', &parts[1]) ||

@@ -5,8 +5,8 @@
 
 #include <jansson.h>
 
-/* Adds the token to `pairs` and returns its stand-in, or NULL if it is not a JWT. With `claims`, an
- * array of names, the stand-in keeps the header and all other claims, each masked claim becomes a
- * pair too, and a token that has none of them gives NULL. */
+/* Adds a new token to `pairs` and returns its stand-in, or NULL if it is not a JWT. With `claims`,
+ * an array of names, the stand-in keeps the header and all other claims, each masked claim becomes
+ * a pair too, and a token that has none of them gives NULL. */
 const char *jwt_mask(struct cursor token, const json_t *claims, struct mint *mint,
                      struct pairs *pairs);

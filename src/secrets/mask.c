@@ -25,6 +25,7 @@ struct masking {
     struct buf *out;
     struct cursor text;
     size_t copied; /* how much of the text `out` accounts for */
+    bool fitted;   /* something that was found is of the kind that the entry asks for */
 };
 
 struct regex {
@@ -69,23 +70,34 @@ static int regex_compile(const char *pattern, struct regex *regex, struct error 
     return 0;
 }
 
-/* Masks text[start, end), unless a JWT is wanted and this is none. */
+/* What is found but is not the wanted JWT may be a secret all the same. */
+static const char *new_stand_in(struct masking *masking, struct cursor real)
+{
+    const char *stand_in = NULL;
+    bool decodes = json_object_get(masking->how, "decode") != NULL;
+    const json_t *claims = json_object_get(masking->how, "maskClaims");
+    if (decodes)
+        stand_in = jwt_mask(real, claims, masking->mint, masking->pairs);
+    masking->fitted |= stand_in || !decodes;
+    if (decodes && claims && !stand_in)
+        stand_in = jwt_mask(real, NULL, masking->mint, masking->pairs);
+    return stand_in ? stand_in : pairs_mint(masking->pairs, masking->mint, real);
+}
+
+/* Masks text[start, end). */
 static int mask_part(struct masking *masking, size_t start, size_t end, struct error *err)
 {
     struct cursor real = cursor_over(masking->text.at + start, end - start);
     if (real.left > MOST_SECRET_BYTES)
         return fail(err, "a secret is longer than %d KiB", MOST_SECRET_BYTES >> 10);
-    const json_t *claims = json_object_get(masking->how, "maskClaims");
-    const char *stand_in = json_object_get(masking->how, "decode")
-                               ? jwt_mask(real, claims, masking->mint, masking->pairs)
-                               : pairs_mint(masking->pairs, masking->mint, real);
+    const char *stand_in = pairs_find(masking->pairs, real);
+    if (!stand_in)
+        stand_in = new_stand_in(masking, real);
     if (masking->pairs->count > MOST_PAIRS)
         return fail(err, "it holds more than %d secrets", MOST_PAIRS);
-    if (stand_in) {
-        buf_add(masking->out, masking->text.at + masking->copied, start - masking->copied);
-        buf_add_text(masking->out, stand_in);
-        masking->copied = end;
-    }
+    buf_add(masking->out, masking->text.at + masking->copied, start - masking->copied);
+    buf_add_text(masking->out, stand_in);
+    masking->copied = end;
     return 0;
 }
 
@@ -161,7 +173,7 @@ enum mask_result mask_text(const json_t *how, struct cursor text, struct mint *m
     struct masking masking = {.how = how, .mint = mint, .pairs = pairs, .out = &once, .text = text};
     if (mask_all(&masking, &regex, err) < 0)
         return MASK_IMPOSSIBLE;
-    if (pairs->count == 0) {
+    if (!masking.fitted) {
         error_set(err, 0, "%s",
                   json_object_get(how, "maskClaims") ? "it holds no JWT with one of maskClaims"
                   : json_object_get(how, "decode")   ? "it holds no JWT"

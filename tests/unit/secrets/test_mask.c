@@ -143,6 +143,20 @@ static void test_jwts_are_found_in_a_file(void **state)
     assert_null(strstr(out.data, JWT_HEAD));
 }
 
+static void test_one_fitting_jwt_does_not_leave_the_other_tokens_in_view(void **state)
+{
+    (void)state;
+    autobuf struct buf out = {0};
+    const char *how = "{\"decode\": \"jwt\", \"path\": \"/f\", \"maskClaims\": [\"sub\"], "
+                      "\"extract\": \"=(\\\\S+)\"}";
+#define OTHERS "a=" JWT_HEAD "e30.bm8tY2xhaW1z a=" JWT_HEAD "e30.bm8tY2xhaW1z b=" REAL
+    assert_int_equal(mask(how, OTHERS " c=" JWT, &out), MASK_DONE);
+    assert_true(starts_with(out.data, "a=eyJ"));
+    assert_null(strstr(out.data, "bm8tY2xhaW1z"));
+    assert_null(strstr(out.data, REAL));
+    assert_int_equal(mask(how, OTHERS, &out), MASK_NO_MATCH);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -154,6 +168,7 @@ int main(void)
         cmocka_unit_test(test_jwt_stand_in_is_a_jwt_that_never_expires),
         cmocka_unit_test(test_mask_claims_keeps_the_other_claims),
         cmocka_unit_test(test_jwts_are_found_in_a_file),
+        cmocka_unit_test(test_one_fitting_jwt_does_not_leave_the_other_tokens_in_view),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
