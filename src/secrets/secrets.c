@@ -205,6 +205,7 @@ void secrets_free(struct secrets *secrets)
         return;
     for (size_t i = 0; i < secrets->slot_count; i++) {
         free(secrets->slots[i].name);
+        free(secrets->slots[i].partly_shown);
         json_decref(secrets->slots[i].how);
         values_release(secrets->slots[i].values);
         values_release(secrets->slots[i].previous);

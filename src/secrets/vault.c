@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "http/message.h"
 #include "policy/request.h"
 #include "policy/verdict.h"
 #include "report/event.h"
@@ -69,6 +70,9 @@ static int fill_slot(struct secrets *secrets, const struct entry *entry, struct 
     if (result == MASK_DONE) {
         slot->values = values_new(&pairs);
         warn_if_short(secrets, slot);
+        if (entry->key == KEY_SECRET_ENV && json_object_get(entry->how, "extract") &&
+            !json_object_get(entry->how, "decode"))
+            slot->partly_shown = xstrdup(buf_text(&masked));
         return show(secrets, entry, &masked, err);
     }
     bool chosen = result == MASK_NO_MATCH && on_no_match;
@@ -140,23 +144,18 @@ static int fill_from_file(struct secrets *secrets, const struct policy *policy,
 }
 
 /* A secret is often exported under a second name too, or inside a URL. */
-static int mask_copies(const struct secrets *secrets, const char *variable, struct error *err)
+static int mask_copies(const struct secrets *secrets, const char *name, const char *value,
+                       struct error *err)
 {
-    const char *equals = strchr(variable, '=');
-    if (!equals)
-        return 0;
-    autofree char *name = xstrndup(variable, (size_t)(equals - variable));
-    if (vault_slot(secrets, name))
-        return 0;
     autoswapper struct swapper swapper = {0};
     for (size_t i = 0; i < secrets->slot_count; i++)
-        if (secrets->slots[i].values)
+        if (secrets->slots[i].values && !streq(secrets->slots[i].name, name))
             values_add_to(secrets->slots[i].values, SCRUB, &swapper);
-    autobuf struct buf value = {0};
-    if (!swapper_finds(&swapper, bytes_of_text(equals + 1)))
+    autobuf struct buf masked = {0};
+    if (!swapper_finds(&swapper, bytes_of_text(value)))
         return 0;
-    (void)swapper_whole(&swapper, bytes_of_text(equals + 1), &value);
-    return provide_variable(secrets->channel, name, buf_text(&value), err);
+    (void)swapper_whole(&swapper, bytes_of_text(value), &masked);
+    return provide_variable(secrets->channel, name, buf_text(&masked), err);
 }
 
 static int mask_other_variables(const struct secrets *secrets, const struct policy *policy,
@@ -166,9 +165,17 @@ static int mask_other_variables(const struct secrets *secrets, const struct poli
     policy_environment(policy, environ, &passed);
     int result = 0;
     for_each_string (variable, &passed) {
-        if (result == 0)
-            result = mask_copies(secrets, *variable, err);
+        const char *equals = strchr(*variable, '=');
+        autofree char *name = xstrndup(*variable, strcspn(*variable, "="));
+        if (result == 0 && equals && !vault_slot(secrets, name))
+            result = mask_copies(secrets, name, equals + 1, err);
         explicit_bzero(*variable, strlen(*variable));
+    }
+    for (size_t i = 0; i < secrets->slot_count; i++) {
+        struct slot *slot = &secrets->slots[i];
+        if (result == 0 && slot->partly_shown)
+            result = mask_copies(secrets, slot->name, slot->partly_shown, err);
+        http_replace(&slot->partly_shown, NULL);
     }
     return result;
 }

@@ -9,6 +9,7 @@
 struct slot {
     char *name;
     json_t *how;
+    char *partly_shown;      /* a variable as the command sees it, if extract masked only part */
     struct values *values;   /* NULL when nothing could be masked */
     struct values *previous; /* before the last refresh; it may still be valid, so it is scrubbed */
     bool failing;            /* its source's last failure has been reported */

@@ -261,6 +261,18 @@ static void test_reload_keeps_stand_ins_and_refuses_new_secrets(void **state)
     assert_string_equal(value, REAL);
 }
 
+static void test_copy_is_masked_beside_what_extract_found(void **state)
+{
+    (void)state;
+    autorig struct rig rig = rig_new();
+    rig_variable(&rig, "URL", "db://me:hunter2-made-up@db/?token=" REAL,
+                 "{\"extract\": \"me:(.+)@\"}");
+    rig_variable(&rig, "TOKEN", REAL, FOR_API);
+    assert_int_equal(rig_open(&rig), 0);
+    assert_null(strstr(rig_seen(&rig, "URL"), "hunter2"));
+    assert_string_equal(strchr(rig_seen(&rig, "URL"), '=') + 1, rig_seen(&rig, "TOKEN"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -273,6 +285,7 @@ int main(void)
         cmocka_unit_test(test_command_that_the_sandbox_can_write_is_refused),
         cmocka_unit_test(test_failed_command_stops_the_start_and_shows_no_output),
         cmocka_unit_test(test_reload_keeps_stand_ins_and_refuses_new_secrets),
+        cmocka_unit_test(test_copy_is_masked_beside_what_extract_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
