@@ -87,10 +87,10 @@ static void take(void *arg, struct exchange *exchange)
     struct h2_peer *peer = arg;
     const struct http_request *request = &exchange->request;
     const struct http_field pseudo[] = {
-        {(char *)":method", request->method},
-        {(char *)":scheme", (char *)(exchange->tls ? "https" : "http")},
-        {(char *)":authority", request->authority},
-        {(char *)":path", request->target},
+        {(char *)":method", .value = request->method},
+        {(char *)":scheme", .value = (char *)(exchange->tls ? "https" : "http")},
+        {(char *)":authority", .value = request->authority},
+        {(char *)":path", request->target, .sensitive = exchange->injection != NULL},
     };
     autofree nghttp2_nv *block = h2_block(pseudo, ARRAY_LEN(pseudo), &request->fields);
     struct h2_stream *stream = h2_stream_new(peer, 0);

@@ -24,9 +24,14 @@ static void join_cookies(struct http_fields *fields)
     if (http_fields_count(fields, "cookie") < 2)
         return;
     autobuf struct buf joined = {0};
-    for (size_t i = 0; i < fields->count; i++)
-        if (streq(fields->items[i].name, "cookie"))
-            buf_printf(&joined, "%s%s", joined.len ? "; " : "", fields->items[i].value);
+    struct http_field *first = NULL;
+    for (struct http_field *field = fields->items; field < fields->items + fields->count; field++) {
+        if (!streq(field->name, "cookie"))
+            continue;
+        buf_printf(&joined, "%s%s", joined.len ? "; " : "", field->value);
+        first = first ? first : field;
+        first->sensitive |= field->sensitive;
+    }
     http_fields_set(fields, "cookie", buf_text(&joined));
 }
 
@@ -96,7 +101,7 @@ static int submit_head(struct h2_peer *peer, struct h2_stream *stream,
 {
     char status[12];
     (void)snprintf(status, sizeof status, "%d", head->status);
-    const struct http_field pseudo = {(char *)":status", status};
+    const struct http_field pseudo = {(char *)":status", .value = status};
     autofree nghttp2_nv *block = h2_block(&pseudo, 1, &head->fields);
     size_t count = 1 + head->fields.count;
     if (head->status < 200)

@@ -69,6 +69,7 @@ nghttp2_nv *h2_block(const struct http_field *pseudo, size_t count,
             .value = (uint8_t *)field->value,
             .namelen = strlen(field->name),
             .valuelen = strlen(field->value),
+            .flags = field->sensitive ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE,
         };
     }
     return block;
@@ -124,7 +125,7 @@ static int on_header(nghttp2_session *h2, const nghttp2_frame *frame, const uint
                      size_t name_len, const uint8_t *value, size_t value_len, uint8_t flags,
                      void *arg)
 {
-    (void)flags, (void)arg;
+    (void)arg;
     struct h2_stream *stream = nghttp2_session_get_stream_user_data(h2, frame->hd.stream_id);
     if (!stream || frame->hd.type != NGHTTP2_HEADERS)
         return 0;
@@ -133,8 +134,10 @@ static int on_header(nghttp2_session *h2, const nghttp2_frame *frame, const uint
     stream->field_bytes += name_len + value_len + FIELD_OVERHEAD;
     stream->oversized |= stream->field_bytes > HTTP_HEAD_MAX ||
                          stream->fields.count >= HTTP_FIELDS_MAX + PSEUDO_FIELDS;
-    if (!stream->oversized)
-        http_fields_add_bytes(&stream->fields, name, name_len, value, value_len);
+    if (stream->oversized)
+        return 0;
+    http_fields_add_bytes(&stream->fields, name, name_len, value, value_len);
+    stream->fields.items[stream->fields.count - 1].sensitive = flags & NGHTTP2_NV_FLAG_NO_INDEX;
     return 0;
 }
 
@@ -265,16 +268,6 @@ struct h2_peer *h2_peer_new(const struct h2_role *role, struct session *session,
     return peer;
 }
 
-void h2_peer_free(void *arg)
-{
-    struct h2_peer *peer = arg;
-    watch_free(&peer->tidy);
-    nghttp2_session_del(peer->h2);
-    while (peer->streams)
-        free_stream(peer, peer->streams);
-    free(peer);
-}
-
 /* A peer that does not read its answers is not read either. */
 static bool receive_frames(struct h2_peer *peer)
 {
@@ -335,10 +328,27 @@ static bool send_frames(struct h2_peer *peer)
 
 bool h2_peer_step(struct h2_peer *peer)
 {
-    if (!receive_frames(peer))
+    peer->failed = !receive_frames(peer);
+    if (peer->failed)
         return false;
     for (struct h2_stream *stream = peer->streams; stream; stream = stream->next)
         step_stream(peer, stream);
-    return send_frames(peer) &&
+    peer->failed = !send_frames(peer);
+    return !peer->failed &&
            (nghttp2_session_want_read(peer->h2) || nghttp2_session_want_write(peer->h2));
+}
+
+void h2_peer_free(void *arg)
+{
+    struct h2_peer *peer = arg;
+    /* So that a request which crosses the close is known to be unprocessed (RFC 9113 section 6.8).
+     */
+    if (!peer->streams && !peer->failed && !peer->wire->in_broken &&
+        nghttp2_session_terminate_session(peer->h2, NGHTTP2_NO_ERROR) == 0 && send_frames(peer))
+        wire_write(peer->wire);
+    watch_free(&peer->tidy);
+    nghttp2_session_del(peer->h2);
+    while (peer->streams)
+        free_stream(peer, peer->streams);
+    free(peer);
 }

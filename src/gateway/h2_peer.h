@@ -44,13 +44,14 @@ struct h2_peer {
     struct h2_stream *streams;
     size_t stream_count;
     bool has_served; /* a stream has closed without error */
+    bool failed;     /* nghttp2 may now only be freed */
 };
 
 MUST_USE struct h2_peer *h2_peer_new(const struct h2_role *role, struct session *session,
                                      struct wire *wire);
 /* Reads, steps each stream and writes. Returns false once the connection is finished. */
 bool h2_peer_step(struct h2_peer *peer);
-/* Takes the peer, and calls nothing back. */
+/* Takes the peer, and calls nothing back. With no stream open, it first writes GOAWAY. */
 void h2_peer_free(void *arg);
 
 MUST_USE struct h2_stream *h2_stream_new(struct h2_peer *peer, int32_t id);

@@ -196,10 +196,12 @@ static size_t count_queued(const struct session *session)
 
 static void break_off(struct session *session)
 {
-    if (session->exchanges)
+    if (session->exchanges) {
         sock_arm_reset(session->client.fd);
-    else if (session->stage == SESSION_SERVING)
+    } else if (session->stage == SESSION_SERVING) {
+        stop_serving(session);
         wire_announce_close(&session->client);
+    }
     session_end(session);
 }
 

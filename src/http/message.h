@@ -21,6 +21,7 @@ enum {
 struct http_field {
     char *name; /* as it was spelled; every look-up ignores case */
     char *value;
+    bool sensitive; /* HTTP/2 must keep it out of its compression tables */
 };
 
 struct http_fields {

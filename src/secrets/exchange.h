@@ -31,7 +31,8 @@ struct injection {
     struct frames frames;
     struct inflater *inflater; /* NULL unless the response is compressed */
     bool stays_compressed;
-    struct buf unchecked; /* with stays_compressed: bytes that are not yet known to be clean */
+    struct swapper undecoded; /* with stays_compressed: searches the bytes as they came */
+    struct buf unchecked;     /* with stays_compressed: bytes that are not yet known to be clean */
 };
 
 /* Replaces *slot if the swapper finds anything in it. Returns whether it did. */

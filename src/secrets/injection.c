@@ -87,6 +87,7 @@ void injection_free(struct injection *injection)
         return;
     swapper_free(&injection->body);
     swapper_free(&injection->scrubber);
+    swapper_free(&injection->undecoded);
     for (size_t i = 0; i < injection->use_count; i++)
         values_release(injection->uses[i].values);
     free(injection->uses);
@@ -152,12 +153,13 @@ static int inject_fields(struct injection *injection, struct http_fields *fields
     for (size_t i = 0; i < fields->count; i++) {
         struct http_field *field = &fields->items[i];
         /* A stand-in of digits in Content-Length must not change how the request is framed. */
-        if (strcasecmp(field->name, "Content-Length") == 0 ||
-            (strcasecmp(field->name, "Authorization") == 0 &&
-             inject_basic(injection, &plain, &field->value)))
+        if (strcasecmp(field->name, "Content-Length") == 0)
             continue;
-        if (swap_in_place(&plain, &field->value) &&
-            !http_is_value(field->value, strlen(field->value))) {
+        bool injected = (strcasecmp(field->name, "Authorization") == 0 &&
+                         inject_basic(injection, &plain, &field->value)) ||
+                        swap_in_place(&plain, &field->value);
+        field->sensitive |= injected;
+        if (injected && !http_is_value(field->value, strlen(field->value))) {
             http_replace(&field->value, xstrdup(""));
             error_set(err, 0, "the secret for %s has a line break or a control character",
                       field->name);

@@ -109,23 +109,28 @@ enum response_plan scrub_begin(struct injection *injection, struct http_response
     /* A client that asked for no compression, or for a range, is fetching a stored object and wants
      * its very bytes. */
     injection->stays_compressed = !injection->accepts_compression || response->status == 206;
-    if (injection->stays_compressed)
+    if (injection->stays_compressed) {
+        const struct swapper *scrubber = &injection->scrubber;
+        for (size_t i = 0; i < scrubber->count; i++)
+            swapper_add(&injection->undecoded, scrubber->swaps[i].from, scrubber->swaps[i].to);
         return RESPONSE_FILTERED;
+    }
     for (size_t i = 0; i < ARRAY_LEN(encoded_fields); i++)
         http_fields_remove(&response->fields, encoded_fields[i]);
     return RESPONSE_RESIZED;
 }
 
-/* Passes compressed bytes on once all that they decode to is known to be clean. A secret cannot be
- * replaced in them, so it ends the response. */
+/* Passes compressed bytes on once they and all that they decode to are known to be clean: gzip's
+ * header can hold any text. A secret cannot be replaced in them, so it ends the response. */
 static int check_compressed(struct injection *injection, struct cursor used, struct cursor decoded,
                             bool more, bool end, struct buf *out, struct error *err)
 {
     autowipe struct buf clean = {0};
-    if (swapper_feed(&injection->scrubber, decoded, end, &clean) > 0)
+    if (swapper_feed(&injection->scrubber, decoded, end, &clean) > 0 ||
+        swapper_feed(&injection->undecoded, used, end, &clean) > 0)
         return fail(err, "the compressed response holds a secret");
     buf_add_bytes(&injection->unchecked, used);
-    if (!more && injection->scrubber.held.len == 0) {
+    if (!more && injection->scrubber.held.len == 0 && injection->undecoded.held.len == 0) {
         buf_add_bytes(out, bytes_of_buf(&injection->unchecked));
         buf_truncate(&injection->unchecked, 0);
     }

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import socket
 import threading
 import time
 
@@ -11,6 +12,7 @@ import h2.config
 import h2.connection
 import h2.events
 import pytest
+from hpack import NeverIndexedHeaderTuple
 
 from lab import http2, tools
 from lab.http import Response
@@ -178,6 +180,58 @@ def test_a_server_that_speaks_first_does_not_confuse_its_client(bawn, net):
         client = Peer(peer, client_side=True)
         client.request("/")
         assert next(client.events(h2.events.ResponseReceived)).headers == [(b":status", b"204")]
+
+
+def never_indexed(event):
+    return {each[0] for each in event.headers if isinstance(each, NeverIndexedHeaderTuple)}
+
+
+def test_secrets_and_marked_fields_are_never_indexed(bawn, net, ca):
+    marked = []
+
+    def answer(peer):
+        server = Peer(peer, client_side=False)
+        for event in server.events(h2.events.RequestReceived):
+            marked.append(never_indexed(event))
+            server.h2.send_headers(event.stream_id, [
+                (":status", "204"), NeverIndexedHeaderTuple("x-back", "1"), ("x-plain", "1")],
+                end_stream=True)
+    context = ca.issue("a.test").server_context()
+    context.set_alpn_protocols(["h2"])
+    net.tcp("a.test", 443, answer, context)
+    net.tcp("b.test", 80, answer)
+    bawn.sh('curl -sS --http2 -H "X-Key: $TOKEN" -H "X-Plain: 1" "https://a.test/?$TOKEN"', *SECRET,
+            env={"TOKEN": REAL}).check()
+    with Proxy(bawn, "--allow-host", "b.test").connect("b.test:80") as peer:
+        client = Peer(peer, client_side=True)
+        client.h2.send_headers(1, [
+            (":method", "GET"), (":scheme", "http"), (":path", "/"), (":authority", "b.test"),
+            NeverIndexedHeaderTuple("x-mine", "1"), ("x-plain", "1"), ("cookie", "a=" + "1" * 30),
+            NeverIndexedHeaderTuple("cookie", "b=2")], end_stream=True)
+        assert never_indexed(next(client.events(h2.events.ResponseReceived))) == {b"x-back"}
+    assert marked == [{b":path", b"x-key"}, {b"x-mine", b"cookie"}]
+
+
+def test_both_sides_get_a_goaway_when_an_idle_connection_is_closed(bawn, net):
+    codes = []
+
+    def answer(peer):
+        server = Peer(peer, client_side=False)
+        for event in server.events(h2.events.RequestReceived, h2.events.ConnectionTerminated):
+            if isinstance(event, h2.events.ConnectionTerminated):
+                codes.append(event.error_code)
+                return
+            server.h2.send_headers(event.stream_id, [(":status", "204")], end_stream=True)
+    net.tcp("a.test", 80, answer)
+    with Proxy(bawn, "--allow-host", "a.test").connect("a.test:80") as peer:
+        client = Peer(peer, client_side=True)
+        stream = client.request("/")
+        next(client.events(h2.events.ResponseReceived))
+        client.round_trip()
+        peer.shutdown(socket.SHUT_WR)
+        farewell, = client.h2.receive_data(b"".join(iter(lambda: peer.recv(65536), b"")))
+        assert (farewell.error_code, farewell.last_stream_id) == (0, stream)
+        wait_for(lambda: codes == [0], "the server's GOAWAY")
 
 
 def test_a_malformed_request_is_not_translated(bawn, net):

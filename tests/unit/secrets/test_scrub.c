@@ -221,6 +221,23 @@ static void test_secret_is_scrubbed_across_websocket_fragments(void **state)
     assert_passes(socket, bytes_of_text(rest), bytes_of_text(expected));
 }
 
+static void test_stored_gzip_object_is_searched_outside_its_data_too(void **state)
+{
+    (void)state;
+    autorig struct rig rig = open_rig(REAL);
+    /* An empty file, whose name is in the gzip header. */
+    static const char named[] = "\x1f\x8b\x08\x08\0\0\0\0\0\x03" REAL "\0\x03\0\0\0\0\0\0\0\0\0";
+    const size_t steps[] = {1, sizeof named};
+    for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+        autobuf struct buf out = {0};
+        autoinjection struct injection *injection =
+            answer(&rig, "", "Content-Encoding:gzip", RESPONSE_FILTERED);
+        assert_int_equal(scrub_in_steps(injection, BYTES(named), steps[i], &out, &rig.err), -1);
+        assert_non_null(strstr(rig.err.text, "holds a secret"));
+        assert_true(out.len <= sizeof named - sizeof REAL - 11);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -233,6 +250,7 @@ int main(void)
         cmocka_unit_test(test_unknown_coding_is_refused),
         cmocka_unit_test(test_end_of_a_message_releases_what_is_held),
         cmocka_unit_test(test_secret_is_scrubbed_across_websocket_fragments),
+        cmocka_unit_test(test_stored_gzip_object_is_searched_outside_its_data_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
