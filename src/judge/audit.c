@@ -74,8 +74,9 @@ static enum walk_step audit_entry(void *context, const struct judge_end *entry, 
                                 .content = known ? &content : NULL,
                                 .previous = &(struct buf){0}};
     facts.leads_to_git_dir = leads_to_git_dir(hearing->judge, &facts, NULL);
+    autofree char *work_tree = NULL;
     if (role == GIT_CONFIG)
-        facts.misplacing_key = misplacing_key(hearing->judge, &facts);
+        facts.misplacing_key = misplacing_key(hearing->judge, &facts, &work_tree);
     if (hearing_ask(hearing, facts) && known) {
         struct ruling *ruling = hearing->ruling;
         ruling->present =
@@ -84,6 +85,7 @@ static enum walk_step audit_entry(void *context, const struct judge_end *entry, 
             (struct checked_file){xstrdup(entry->path), content, status.st_mode};
         content = (struct buf){0};
     }
+    hear_configured_work_tree(hearing, hearing->to, work_tree);
     if (hearing_refused(hearing))
         return WALK_STOP;
     return role == GIT_HOOKS || role == GIT_REMOTES ? WALK_INTO : WALK_PAST;

@@ -47,14 +47,19 @@ void hearing_lacks_resources(struct hearing *hearing)
                (struct write_verdict){.verdict = verdict_deny(NULL, reason, KEY_NONE)});
 }
 
-void hearing_meets_closed(struct hearing *hearing, const char *path)
+void hearing_meets(struct hearing *hearing, const char *path, enum meeting meeting)
 {
-    struct verdict verdict = verdict_deny(NULL,
-                                          "a directory above this, or its git directory, cannot be "
-                                          "searched, so the path could be a git hook",
-                                          KEY_NONE);
-    verdict.hint = "give the owner the right to search it, with chmod u+x";
-    keep_worst(hearing, path, (struct write_verdict){.verdict = verdict});
+    struct verdict verdict = verdict_deny(NULL, NULL, KEY_NONE);
+    if (meeting == MET_CLOSED) {
+        verdict.reason = "a directory above this, or its git directory, cannot be searched, so the "
+                         "path could be a git hook";
+        verdict.hint = "give the owner the right to search it, with chmod u+x";
+    } else if (meeting == MET_TOO_LONG) {
+        verdict.reason = "the path of the repository around this is too long to find its hooks";
+        verdict.hint = "move the repository to a shorter path";
+    }
+    if (verdict.reason)
+        keep_worst(hearing, path, (struct write_verdict){.verdict = verdict});
 }
 
 void hearing_report(struct hearing *hearing, const char *path, const char *reason)

@@ -16,8 +16,8 @@ struct hearing {
 bool hearing_refused(const struct hearing *hearing);
 /* Refuses the operation because a fact could not be found. */
 void hearing_lacks_resources(struct hearing *hearing);
-/* Refuses it because a repository around the path could be hidden from the search. */
-void hearing_meets_closed(struct hearing *hearing, const char *path);
+/* Refuses it if the meeting says that a repository around the path escaped the survey. */
+void hearing_meets(struct hearing *hearing, const char *path, enum meeting meeting);
 void hearing_report(struct hearing *hearing, const char *path, const char *reason);
 /* Fills in the facts that follow from the path, and asks. Returns whether the content decided. */
 bool hearing_ask(struct hearing *hearing, struct write_facts facts);

@@ -3,12 +3,18 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "judge/files.h"
 #include "judge/git_facts.h"
 #include "judge/state.h"
 #include "judge/survey.h"
 
+#include <fcntl.h>
+#include <limits.h>
+
 enum {
     MOST_REMEMBERED = 1024,
+    /* A survey goes by paths, and needs room for those beneath the repository. */
+    LONGEST_REPOSITORY_PATH = PATH_MAX / 2,
 };
 
 static void begin_survey(struct judge *judge)
@@ -40,24 +46,65 @@ static enum meeting survey_once(struct judge *judge, const char *path)
     return end_survey(judge);
 }
 
-static enum meeting look_in(struct judge *judge, const char *path, size_t len)
+static enum meeting failed_lookup(void)
+{
+    if (errno == ENOENT)
+        return MET;
+    if (errno_is_shortage())
+        return MET_SHORTAGE;
+    return errno == EACCES ? MET_CLOSED : MET_DOUBT;
+}
+
+static enum meeting survey_if_repository(struct judge *judge, const char *directory)
 {
     struct stat status;
-    autofree char *entry = xasprintf("%.*s/.git", (int)len, path);
-    enum meeting meeting = MET;
-    if (lstat(entry, &status) == 0)
-        meeting = survey_once(judge, entry);
-    else if (errno != ENOENT && errno != ENAMETOOLONG)
-        return errno == EACCES ? MET_CLOSED : MET_DOUBT;
-    memcpy(entry + len, "/HEAD", sizeof "/HEAD");
-    bool has_head = lstat(entry, &status) == 0;
-    entry[len] = '\0';
-    if (meeting == MET && has_head && git_is_surely_guarded(entry))
-        meeting = survey_once(judge, entry);
+    autofree char *dot_git = path_join(directory, ".git");
+    autofree char *head = path_join(directory, "HEAD");
+    enum meeting meeting =
+        lstat(dot_git, &status) == 0 ? survey_once(judge, dot_git) : failed_lookup();
+    if (meeting == MET && lstat(head, &status) == 0 && git_is_surely_guarded(directory))
+        return survey_once(judge, directory);
+    return meeting;
+}
+
+/* Opens a directory in pieces, since the kernel takes no path longer than PATH_MAX. */
+static int open_long(const char *path)
+{
+    int fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    while (fd >= 0 && *path) {
+        size_t len = (size_t)(strchrnul(path + strnlen(path, PATH_MAX / 2), '/') - path);
+        autofree char *piece = xstrndup(path + 1, len - 1);
+        autoclose int above = fd;
+        fd = openat(above, piece, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        path += len;
+    }
+    return fd;
+}
+
+static enum meeting look_far_down(const char *directory)
+{
+    autoclose int fd = open_long(directory);
+    struct stat status;
+    if (fd < 0)
+        return failed_lookup();
+    if (fstatat(fd, ".git", &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return MET_TOO_LONG;
+    if (errno != ENOENT)
+        return failed_lookup();
+    unsigned unknown = 0;
+    unsigned marks = git_marks_at(fd, ".", &unknown);
+    return git_shape_is_complete(marks | unknown) ? MET_TOO_LONG : MET;
+}
+
+static enum meeting look_in(struct judge *judge, const char *path, size_t len)
+{
+    autofree char *directory = xstrndup(path, len);
+    enum meeting meeting = len > LONGEST_REPOSITORY_PATH ? look_far_down(directory)
+                                                         : survey_if_repository(judge, directory);
     if (meeting != MET || !judge->has_link_globs)
         return meeting;
     begin_survey(judge);
-    survey_glob_links(&judge->scope, entry, entry);
+    survey_glob_links(&judge->scope, directory, directory);
     return end_survey(judge);
 }
 

@@ -131,22 +131,23 @@ static bool stays_with_its_owner(const struct judge *judge, const char *git_dir,
     return top && *top && path_within(tree, top);
 }
 
-static bool hold_work_tree(struct judge *judge, const char *git_dir, const char *value)
+/* Returns the real path of the work tree, or NULL if it cannot be held. */
+static char *hold_work_tree(struct judge *judge, const char *git_dir, const char *value)
 {
     autofree char *tree = path_join(git_dir, value);
     path_clean(tree);
     autofree char *real = real_path(tree);
     if (!streq(real, tree) || !stays_with_its_owner(judge, git_dir, tree))
-        return false;
+        return NULL;
     (void)pthread_mutex_lock(&judge->mutex);
     judge->scope.incomplete = false;
     survey_hold_work_tree(judge, git_dir, tree);
     bool held = !judge->scope.incomplete;
     (void)pthread_mutex_unlock(&judge->mutex);
-    return held;
+    return held ? steal(tree) : NULL;
 }
 
-const char *misplacing_key(struct judge *judge, const struct write_facts *facts)
+const char *misplacing_key(struct judge *judge, const struct write_facts *facts, char **tree)
 {
     autogitconfig struct git_config before = {0};
     autogitconfig struct git_config after = {0};
@@ -154,12 +155,19 @@ const char *misplacing_key(struct judge *judge, const struct write_facts *facts)
         !git_config_parse(facts->content->data, facts->content->len, &after))
         return NULL;
     (void)!git_config_parse(facts->previous->data, facts->previous->len, &before);
-    for (const struct git_entry *entry = after.entries; entry < after.entries + after.count;
-         entry++) {
+    size_t work_trees = 0;
+    for (size_t i = 0; i < after.count; i++)
+        work_trees += streq(after.entries[i].key, "core.worktree");
+    for (size_t i = 0; i < after.count; i++) {
+        const struct git_entry *entry = &after.entries[i];
         const char *value = entry->value ? entry->value : "true";
-        if (streq(entry->key, "core.worktree") && !git_config_holds(&before, entry) &&
-            !hold_work_tree(judge, facts->git_dir, value))
-            return "core.worktree";
+        if (streq(entry->key, "core.worktree") && !git_config_holds(&before, entry)) {
+            /* Later runs read only the first few values, and an older git may see another. */
+            if (work_trees == 1 && !entry->older_value)
+                *tree = hold_work_tree(judge, facts->git_dir, value);
+            if (!*tree)
+                return "core.worktree";
+        }
         /* git would then look for the hooks in whichever subdirectory it is started. */
         if (streq(entry->key, "core.bare") && !streq(value, "false") &&
             ends_with(facts->git_dir, "/.git") && !git_config_holds(&before, entry) &&
@@ -167,4 +175,23 @@ const char *misplacing_key(struct judge *judge, const struct write_facts *facts)
             return "core.bare";
     }
     return NULL;
+}
+
+void hear_configured_work_tree(struct hearing *hearing, const char *git_dir, const char *tree)
+{
+    struct judge *judge = hearing->judge;
+    struct repository repository = {judge, tree, git_dir, git_dir, false};
+    if (!tree || hearing_refused(hearing))
+        return;
+    hear_configured_hooks(hearing, &repository, tree, tree);
+    hear_hooks(hearing, &repository, tree, tree, &judge->git.user.hooks);
+    if (hearing_refused(hearing))
+        return;
+    (void)pthread_mutex_lock(&judge->mutex);
+    judge->scope.incomplete = false;
+    survey_relative_hooks(&repository);
+    bool incomplete = judge->scope.incomplete;
+    (void)pthread_mutex_unlock(&judge->mutex);
+    if (incomplete)
+        hearing_lacks_resources(hearing);
 }

@@ -69,6 +69,7 @@ static enum git_role hear_change(struct hearing *hearing, const struct judge_end
     facts.git_dir = git_dir ? git_dir : completed;
 
     autobuf struct buf previous = {0};
+    autofree char *work_tree = NULL;
     if (git_role_has_content(facts.role)) {
         if (end_read(end, MOST_CONTENT_BYTES, &previous) == 0 || errno == ENOENT)
             facts.previous = &previous;
@@ -76,13 +77,14 @@ static enum git_role hear_change(struct hearing *hearing, const struct judge_end
             facts.content = read_incoming(hearing->ruling, source);
         facts.leads_to_git_dir = leads_to_git_dir(hearing->judge, &facts, hearing->op->link_text);
         if (facts.role == GIT_CONFIG)
-            facts.misplacing_key = misplacing_key(hearing->judge, &facts);
+            facts.misplacing_key = misplacing_key(hearing->judge, &facts, &work_tree);
         hearing->ruling->needs_exclusive |= facts.kind == WRITE_OPEN;
     }
     if (hearing_ask(hearing, facts) && source && facts.content)
         hearing->ruling->incoming.path = xstrdup(source->path);
-    if (meeting == MET_CLOSED && (facts.kind != WRITE_REMOVE || facts.moved))
-        hearing_meets_closed(hearing, end->path);
+    hear_configured_work_tree(hearing, facts.git_dir, work_tree);
+    if (facts.kind != WRITE_REMOVE || facts.moved)
+        hearing_meets(hearing, end->path, meeting);
     if (facts.role == GIT_POINTER && creates_name(facts.kind))
         hear_new_dot_git(hearing, &facts);
     if (completed) {

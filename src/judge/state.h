@@ -87,6 +87,7 @@ enum meeting {
     MET,
     MET_DOUBT,    /* it will be tried again */
     MET_CLOSED,   /* a directory on the way cannot be searched */
+    MET_TOO_LONG, /* the path of a repository on the way leaves no room to survey it */
     MET_SHORTAGE, /* of descriptors or memory */
 };
 

@@ -12,6 +12,8 @@ void survey_start(struct judge *judge);
 void survey_repository(struct judge *judge, const char *path);
 /* Keeps links off the way to the real path `tree`, where a submodule is checked out. */
 void survey_hold_work_tree(struct judge *judge, const char *git_dir, const char *tree);
+/* Protects what a relative core.hooksPath names in the repository's work tree. */
+void survey_relative_hooks(const struct repository *repository);
 /* What a repository's own config names. This needs no mutex; false on a shortage. */
 MUST_USE bool survey_read_targets(const struct repository *repository, struct git_targets *targets);
 

@@ -112,6 +112,13 @@ void survey_hold_work_tree(struct judge *judge, const char *git_dir, const char 
                                          git_dir});
 }
 
+void survey_relative_hooks(const struct repository *repository)
+{
+    autogittargets struct git_targets targets = {0};
+    repository->judge->scope.incomplete |= !survey_read_targets(repository, &targets);
+    fence_relative(repository, &targets, repository->work_tree, repository->common);
+}
+
 /* `dot_git` is NULL for a git directory that was found by itself. */
 static void survey_git_dir(struct judge *judge, const char *git_dir, const char *dot_git, bool own)
 {

@@ -67,6 +67,9 @@ static void remember(const struct repository *repository, const char *name)
     const char *top = workspace && path_within(repository->common, workspace) ? workspace : base;
     const char *below = path_below(repository->common, top);
     bool nested = below && *below && !streq(below, ".git") && !is_in_place(repository);
+    /* The line would also hold for the workspace's clones, which must check that name out. */
+    if (nested && strv_contains(&judge->git.tracked, name))
+        return;
     char *line = record_line(nested ? (top[1] ? top : "") : repository->common, nested, name);
     strv_add_owned(&judge->git.untracked, line);
     event_send(judge->events, json_pack("{ss ss}", "kind", UNTRACKED_EVENT, "target", line));
@@ -88,8 +91,9 @@ static bool index_holds(struct judge *judge, const char *git_dir, const char *na
 static bool name_is_tracked(const struct repository *repository, const char *name)
 {
     struct judge *judge = repository->judge;
-    /* husky rewrites its folder at every install. */
-    if (!*name || path_within(name, ".husky"))
+    /* husky rewrites its folder at every install. A package in a subdirectory has it there. */
+    autofree char *components = xasprintf("/%s/", name);
+    if (!*name || strstr(components, "/.husky/"))
         return true;
     if (was_untracked(repository, name))
         return false;

@@ -238,16 +238,18 @@ def test_a_merge_strategy_that_is_a_path_is_reported(bawn, name, line):
     assert name in works(bawn, script.format("x/y")).stderr.split("may run outside later")[1]
 
 
-@pytest.mark.parametrize("installed", [False, True])
-def test_npm_install_with_husky_succeeds(bawn, workspace, installed):
+@pytest.mark.parametrize("installed, folder",
+                         [(False, ".husky"), (True, ".husky"), (True, "web/.husky")])
+def test_npm_install_with_husky_succeeds(bawn, workspace, installed, folder):
     tools.system("npm")
     shutil.copytree(tools.npm("husky"), workspace / "husky")
-    bawn.write("package.json", json.dumps({"scripts": {"prepare": "node husky/bin.js"}}))
+    prepare = f"node husky/bin.js {folder}"
+    bawn.write("package.json", json.dumps({"scripts": {"prepare": prepare}}))
     if installed:
-        bawn.host_sh("node husky/bin.js")
+        bawn.host_sh(prepare)
     result = bawn.sh("npm install --offline --no-audit --no-update-notifier").check()
     assert ("run this once outside" in result.stderr) != installed
-    assert config(bawn, "core.hooksPath") == (".husky/_" if installed else "")
+    assert config(bawn, "core.hooksPath") == (f"{folder}/_" if installed else "")
 
 
 def test_pre_commit_gets_the_hint(bawn, workspace):

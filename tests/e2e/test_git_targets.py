@@ -94,6 +94,13 @@ def test_tracked_hooks_are_checked_out_in_a_new_work_tree_and_reported(bawn, wor
         assert (workspace / f"{name}2/h/update").exists()
 
 
+def test_a_nested_repository_without_the_tracked_hooks_does_not_spoil_clones(bawn, submodule):
+    bawn.host_sh("""mkdir h; touch h/update; git add h; git commit -qm two
+        git config --global core.hooksPath h""")
+    for name in "ab":
+        holds(bawn, {"mkdir deps/lib/h": False, f"git clone -q . {name}; ls {name}/h/update": True})
+
+
 def test_a_work_tree_with_relative_hooks_cannot_be_called_bare(bawn):
     holds(bawn, {"git config core.bare true; git config core.bare false": True})
     bawn.host_sh("git config core.hooksPath h")
@@ -143,6 +150,26 @@ def test_a_closed_directory_does_not_hide_a_nested_repository(bawn, workspace):
     assert "cannot be searched" in result.stderr
 
 
+@pytest.mark.parametrize("init, config, levels", [("", "n/.git", 21), ("--bare", "n", 21),
+                                                  ("", "n/.git", 11)])
+def test_a_long_path_does_not_hide_a_nested_repository(bawn, workspace, init, config, levels):
+    bawn.host_sh(f"git init -q {init} n; mkdir n/h; git config -f {config}/config core.hooksPath h")
+    result = bawn.python(f"""if True:
+        import os, subprocess
+        top = os.getcwd()
+        for _ in range({levels}):
+            os.mkdir("d" * 200)
+            os.chdir("d" * 200)
+        os.rename(top + "/n", "n")
+        subprocess.run(["touch", "n/h/update", "free"])
+        os.rename("free", top + "/free")
+        os.rename("n", top + "/n")
+        open(top + "/n/f", "w").close()
+        """).check()
+    assert not os.listdir(workspace / "n/h") and (workspace / "n/f").exists()
+    assert "too long" in result.stderr
+
+
 def test_a_submodules_work_tree_cannot_be_redirected(bawn, workspace, submodule):
     config = "git config -f .git/modules/deps/lib/config core.worktree ../../../../"
     holds(bawn, {"mv deps away; mkdir d; ln -s ~ d/lib; ln -s ~ link": True})
@@ -152,6 +179,22 @@ def test_a_submodules_work_tree_cannot_be_redirected(bawn, workspace, submodule)
                  f"{config}new": True, "ln -s ~ new": False,
                  "mkdir new; ln -s ~ new/link": True})
     assert not os.listdir(workspace / "deps")
+
+
+def test_a_submodule_has_one_work_tree_which_every_git_reads_alike(bawn, submodule):
+    file = ".git/modules/deps/lib/config"
+    holds(bawn, {f"git config -f {file} --add core.worktree ../../../../second": False,
+                 f"sed -i '/worktree/s|deps/|a\\tb/|' {file}": False,
+                 f"sed -i '/worktree/s|deps/|a b/|' {file}": True})
+
+
+@pytest.mark.parametrize("where", ["config --global", "-C deps/lib config"])
+def test_relative_hooks_hold_in_the_work_tree_that_a_submodule_is_given(bawn, submodule, where):
+    bawn.host_sh(f"git {where} core.hooksPath h")
+    config = "git config -f .git/modules/deps/lib/config core.worktree ../../../../deps"
+    holds(bawn, {"git mv deps/lib deps/moved; git -C deps/moved status": True,
+                 "mkdir deps/h; touch deps/h/update": True, config: False,
+                 f"rm -r deps/h; {config}": True, "mkdir deps/h": False, "mkdir deps/free": True})
 
 
 def test_a_nested_submodule_keeps_its_work_tree_in_its_owner(bawn, submodule):
