@@ -147,6 +147,26 @@ static char *hold_work_tree(struct judge *judge, const char *git_dir, const char
     return held ? steal(tree) : NULL;
 }
 
+struct setting {
+    const struct git_entry *last; /* the one that git uses, or NULL */
+    size_t count;
+};
+
+static struct setting setting_in(const struct git_config *config, const char *key)
+{
+    struct setting setting = {0};
+    for (size_t i = 0; i < config->count; i++) {
+        if (streq(config->entries[i].key, key))
+            setting = (struct setting){&config->entries[i], setting.count + 1};
+    }
+    return setting;
+}
+
+static bool is_changed(struct setting before, struct setting after)
+{
+    return after.last && !(before.last && git_entry_same(before.last, after.last));
+}
+
 const char *misplacing_key(struct judge *judge, const struct write_facts *facts, char **tree)
 {
     autogitconfig struct git_config before = {0};
@@ -155,25 +175,23 @@ const char *misplacing_key(struct judge *judge, const struct write_facts *facts,
         !git_config_parse(facts->content->data, facts->content->len, &after))
         return NULL;
     (void)!git_config_parse(facts->previous->data, facts->previous->len, &before);
-    size_t work_trees = 0;
-    for (size_t i = 0; i < after.count; i++)
-        work_trees += streq(after.entries[i].key, "core.worktree");
-    for (size_t i = 0; i < after.count; i++) {
-        const struct git_entry *entry = &after.entries[i];
-        const char *value = entry->value ? entry->value : "true";
-        if (streq(entry->key, "core.worktree") && !git_config_holds(&before, entry)) {
-            /* Later runs read only the first few values, and an older git may see another. */
-            if (work_trees == 1 && !entry->older_value)
-                *tree = hold_work_tree(judge, facts->git_dir, value);
-            if (!*tree)
-                return "core.worktree";
-        }
-        /* git would then look for the hooks in whichever subdirectory it is started. */
-        if (streq(entry->key, "core.bare") && !streq(value, "false") &&
-            ends_with(facts->git_dir, "/.git") && !git_config_holds(&before, entry) &&
-            has_relative_hooks(judge, facts->git_dir))
-            return "core.bare";
+    struct setting had = setting_in(&before, "core.worktree");
+    struct setting has = setting_in(&after, "core.worktree");
+    /* Later runs read only the first few values. */
+    if (has.count > 1 && has.count > had.count)
+        return "core.worktree";
+    if (is_changed(had, has)) {
+        if (has.last->value && !has.last->older_value)
+            *tree = hold_work_tree(judge, facts->git_dir, has.last->value);
+        if (!*tree)
+            return "core.worktree";
     }
+    has = setting_in(&after, "core.bare");
+    /* git would then look for the hooks in whichever subdirectory it is started. */
+    if (is_changed(setting_in(&before, "core.bare"), has) &&
+        !(has.last->value && streq(has.last->value, "false")) &&
+        ends_with(facts->git_dir, "/.git") && has_relative_hooks(judge, facts->git_dir))
+        return "core.bare";
     return NULL;
 }
 

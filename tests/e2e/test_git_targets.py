@@ -107,6 +107,13 @@ def test_a_work_tree_with_relative_hooks_cannot_be_called_bare(bawn):
     holds(bawn, {"git config core.bare true": False, "git config user.name a": True})
 
 
+def test_a_long_config_is_judged_by_its_last_value(bawn):
+    put = "(echo '[core]'; yes bare | head -100000; echo bare={}) > c; mv c .git/config"
+    holds(bawn, {put.format("true"): True, put.format("1"): True, put.format("false"): True})
+    bawn.host_sh("git config --global core.hooksPath h")
+    holds(bawn, {"sed -i '$d' .git/config": False, "sed -i 2d .git/config": True})
+
+
 @pytest.mark.parametrize("value", ["~/h", "~{user}/h", ":(optional)~/h", "%(prefix)/..{home}/h"])
 def test_each_spelling_of_a_path_is_understood(bawn, home, value):
     user = pwd.getpwuid(home.stat().st_uid).pw_name
