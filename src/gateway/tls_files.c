@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/inspect_limit.h"
+#include "policy/roots.h"
 #include "secrets/trust.h"
 
 #include <fcntl.h>
@@ -14,8 +15,14 @@ enum {
 
 static void add_directories(struct strv *directories)
 {
-    const char *named = getenv("SSL_CERT_DIR");
-    strv_split(directories, named ? named : "", ":");
+    const char *named = getenv(ROOT_DIRECTORIES_VARIABLE);
+    autostrv struct strv listed = {0};
+    strv_split(&listed, named ? named : "", ":");
+    /* Only an absolute path is protected. */
+    for_each_string (directory, &listed) {
+        if (**directory == '/')
+            strv_add(directories, *directory);
+    }
     strv_add(directories, "/etc/ssl/certs");
 }
 
@@ -43,7 +50,7 @@ static void add_roots_of_variables(struct tls_files *files, struct strv *seen)
 {
     for (char **entry = environ; entry && *entry; entry++) {
         autofree char *name = xstrndup(*entry, strcspn(*entry, "="));
-        if (trust_reads_variable(name))
+        if (names_file_of_roots(name))
             add_roots(files, getenv(name), seen);
     }
 }

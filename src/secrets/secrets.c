@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "policy/roots.h"
 #include "secrets/exposure.h"
 #include "secrets/fetcher.h"
 #include "secrets/mask.h"
@@ -25,7 +26,7 @@ static bool is_kept(const struct secrets *secrets, const char *variable)
     for (size_t i = 0; i < ARRAY_LEN(kept_variables); i++)
         if (strncasecmp(variable, kept_variables[i], strlen(kept_variables[i])) == 0)
             return true;
-    return trust_reads_variable(name) && !vault_slot(secrets, name);
+    return names_file_of_roots(name) && !vault_slot(secrets, name);
 }
 
 /* In place, because /proc/PID/environ shows this memory whatever unsetenv() does. */

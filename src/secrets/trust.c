@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/roots.h"
 #include "policy/verdict.h"
 #include "report/event.h"
 #include "secrets/exposure.h"
@@ -14,26 +15,6 @@
 #define ADDED_ROOTS PROVIDED_DIR "/ca.pem"
 #define ALL_ROOTS PROVIDED_DIR "/bundle.pem"
 #define JAVA_ROOTS PROVIDED_DIR "/truststore.jks"
-
-/* Node adds this file to roots of its own, and parses all of it at every start. */
-static const char node_variable[] = "NODE_EXTRA_CA_CERTS";
-
-/* Each of these replaces a program's roots. */
-static const char *const bundle_variables[] = {
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",
-    "GIT_SSL_CAINFO",
-    "AWS_CA_BUNDLE",
-    "CARGO_HTTP_CAINFO",
-    "DENO_CERT",
-    "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
-    "NIX_SSL_CERT_FILE",
-    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-    "CONDA_SSL_VERIFY",
-    "HEX_CACERTS_PATH",
-};
 
 static const char *const system_bundles[] = {
     "/etc/ssl/certs/ca-certificates.crt",
@@ -65,14 +46,6 @@ const char *trust_system_bundle(void)
         if (access(system_bundles[i], R_OK) == 0)
             return system_bundles[i];
     return NULL;
-}
-
-bool trust_reads_variable(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
-        if (streq(name, bundle_variables[i]))
-            return true;
-    return streq(name, node_variable);
 }
 
 /* The real path, which `trust` owns, of a store that the command could read too. NULL if there is
@@ -123,8 +96,8 @@ static void gather(struct trust *trust, struct cursor authority)
     trust->system = take_store(trust, trust_system_bundle());
     buf_add_bytes(&trust->added, authority);
     add_from_settings(trust);
-    add_from_variable(trust, node_variable);
-    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
+    add_from_variable(trust, NODE_ROOTS_VARIABLE);
+    for (size_t i = 0; bundle_variables[i]; i++)
         add_from_variable(trust, bundle_variables[i]);
 }
 
@@ -217,9 +190,9 @@ int trust_provide(const struct policy *policy, enum ca_clients clients, struct c
     add_all_roots(&trust, &trust.file);
     if (provide_finish(channel, &trust.file, err) < 0 ||
         provide_file(channel, ADDED_ROOTS, bytes_of_buf(&trust.added), err) < 0 ||
-        provide_variable(channel, node_variable, ADDED_ROOTS, err) < 0)
+        provide_variable(channel, NODE_ROOTS_VARIABLE, ADDED_ROOTS, err) < 0)
         return -1;
-    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
+    for (size_t i = 0; bundle_variables[i]; i++)
         if (is_wanted(bundle_variables[i], overlaid) &&
             provide_variable(channel, bundle_variables[i], bundle, err) < 0)
             return -1;

@@ -7,7 +7,5 @@
 /* `authority` is PEM text. */
 MUST_USE int trust_provide(const struct policy *policy, enum ca_clients clients,
                            struct cursor authority, int channel, struct error *err);
-/* Whether trust_provide() looks at this variable of the host's. */
-bool trust_reads_variable(const char *name);
 /* The file that holds this system's roots, or NULL. */
 const char *trust_system_bundle(void);

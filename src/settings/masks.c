@@ -2,6 +2,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "policy/roots.h"
 #include "policy/verdict.h"
 #include "settings/loader.h"
 
@@ -72,10 +73,24 @@ static void guard_file(struct loader *loader, const char *name, const char *path
         deny->detail = json_pack("{sb}", "final", true);
 }
 
+/* Also in a run that terminates no TLS, since a later one would trust what this one added. */
+static void guard_roots(struct loader *loader)
+{
+    for (size_t i = 0; bundle_variables[i]; i++)
+        guard_file(loader, "trusted roots", getenv(bundle_variables[i]), READABLE);
+    guard_file(loader, "trusted roots", getenv(NODE_ROOTS_VARIABLE), READABLE);
+    const char *named = getenv(ROOT_DIRECTORIES_VARIABLE);
+    autostrv struct strv directories = {0};
+    strv_split(&directories, named ? named : "", ":");
+    for_each_string (directory, &directories)
+        guard_file(loader, "trusted roots", *directory, READABLE);
+}
+
 /* Files that the gateway reads or runs outside. */
 static void guard_gateway_files(struct loader *loader)
 {
     const struct policy *policy = loader->policy;
+    guard_roots(loader);
     for_each_rule (rule, policy, KEY_SECRET_ENV) {
         const json_t *origin = json_object_get(rule->detail, "source");
         const json_t *program = json_array_get(json_object_get(origin, "command"), 0);

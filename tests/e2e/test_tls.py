@@ -76,6 +76,19 @@ def test_a_private_authority_can_be_trusted(bawn, net, outside, way):
     assert result.stdout == "hello from a.test\n"
 
 
+@pytest.mark.parametrize("variable, value", [
+    ("SSL_CERT_FILE", "certs/1.0"), ("NODE_EXTRA_CA_CERTS", "certs/1.0"),
+    ("SSL_CERT_DIR", "certs")])
+def test_the_command_cannot_add_a_trusted_root(bawn, workspace, variable, value):
+    roots = bawn.write("certs/1.0", "mine\n")
+    script = "echo added >>certs/1.0; echo ran"
+    result = bawn.sh(script, env={variable: workspace / value})
+    assert result.stdout == "ran\n" and roots.read_text() == "mine\n"
+    assert "trusted roots" in result.stderr
+    bawn.sh(script).check()
+    assert roots.read_text() == "mine\nadded\n"
+
+
 def test_an_address_is_verified_as_an_address(bawn, net):
     server = net.https("203.0.113.99")
     result = bawn.sh(f"curl -s {server.url}", "--inspect", "--allow-host", "203.0.113.99")
