@@ -61,7 +61,7 @@ def _show(source: Path, target: Path) -> None:
 
 def _make_root(root: Path, arguments: list[str]) -> None:
     for name in ("proc", "sys", "dev", "tmp", "run", "var/tmp", "var/lib", "srv", "out/claims",
-                 "root", "compiled"):
+                 "root", "mnt", "compiled"):
         (root / name).mkdir(parents=True)
     (root / "var/run").symlink_to("/run")
     for name in ("usr", "etc", "bin", "sbin", "lib", "lib64"):
