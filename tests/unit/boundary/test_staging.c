@@ -30,24 +30,23 @@ static void refuses_a_writable_mount_outside_the_stage(void **state)
     assert_string_equal(err.text, "/ would be writable with no stage over it");
 }
 
-static void exempts_only_a_package_cache_with_no_deny_in_it(void **state)
+/* A link in the workspace can lead git into it. */
+static void makes_no_exception_for_the_package_cache(void **state)
 {
     (void)state;
     autopolicy struct policy policy = test_policy();
     struct error err = {0};
     add_rule_at(&policy, LAYER_DEFAULT, KEY_ALLOW_WRITE, CACHE)->origin.key = ORIGIN_PACKAGE_CACHE;
-    assert_int_equal(check(&policy, STEP_WRITABLE, CACHE, &err), 0);
-    /* What is mounted in the place of a grant that has gone missing. */
-    assert_int_equal(check(&policy, STEP_WRITABLE, "/home/u/.cache", &err), -1);
-    add_rule(&policy, KEY_DENY_WRITE, CACHE "/kept");
+    assert_int_equal(check(&policy, STEP_READ_ONLY, CACHE, &err), 0);
     assert_int_equal(check(&policy, STEP_WRITABLE, CACHE, &err), -1);
+    assert_string_equal(err.text, CACHE " would be writable with no stage over it");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refuses_a_writable_mount_outside_the_stage),
-        cmocka_unit_test(exempts_only_a_package_cache_with_no_deny_in_it),
+        cmocka_unit_test(makes_no_exception_for_the_package_cache),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
