@@ -64,9 +64,15 @@ def _enter_user_namespace() -> None:
 
 
 def _run_in_namespaces(argv: list[str], env: dict[str, str]) -> int:
+    def command() -> NoReturn:
+        # nohup and a shell's `&` leave these ignored, and every program in a test would inherit it.
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)
+        os.execve(argv[0], argv, env)
+
     def init() -> int:
         linux.mount("proc", "/proc", "proc")
-        return _fork_and_wait(lambda: os.execve(argv[0], argv, env))
+        return _fork_and_wait(command)
 
     if os.getuid() != 0:
         _enter_user_namespace()
