@@ -5,6 +5,7 @@
 #include "policy/host.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 static int open_at(int type, const struct sockaddr *address, socklen_t len)
@@ -14,6 +15,9 @@ static int open_at(int type, const struct sockaddr *address, socklen_t len)
         return -1;
     if (type == SOCK_STREAM)
         (void)setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    /* Loopback has no congestion, and a host's default of BBR would pace it with a timer. */
+    if (type == SOCK_STREAM && address->sa_family != AF_UNIX)
+        (void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     if (address->sa_family == AF_INET6)
         (void)setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     if (bind(fd, address, len) < 0 || (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
