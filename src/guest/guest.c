@@ -12,6 +12,7 @@
 #include "sandbox/init.h"
 #include "sandbox/namespaces.h"
 
+#include <malloc.h>
 #include <sched.h>
 
 struct guest {
@@ -88,8 +89,10 @@ static int prepare(struct guest *guest, struct error *err)
         return -1;
     if (kind->in_image)
         add_image_variables(&start->environment);
-    if (kind->network == GUEST_NETWORK_NETSTACK)
+    if (kind->network == GUEST_NETWORK_NETSTACK) {
         old_gvisor_mend_stat(&start->environment);
+        (void)mallopt(M_ARENA_MAX, 1); /* gVisor takes milliseconds to map one for each thread */
+    }
     guest->launch =
         (struct launch){.policy = &start->policy,
                         .job = {start->argv.items, start->environment.items, start->head.setting},
@@ -136,6 +139,7 @@ void guest_run(int input, int output)
     if (relay_greet(&guest.relay, input, output, &err) < 0 || prepare(&guest, &err) < 0 ||
         relay_begin(&guest.relay, &guest.launch, &err) < 0)
         relay_fail(&guest.relay, &err);
+    guest.init.starts_at_once = !launch_is_guarded(&guest.launch);
     if (inner_network_begin(&guest.init.network, &guest.launch, false, &err) < 0 ||
         inner_network_join(&guest.init.network, &err) < 0)
         init_fail(&guest.init, &err);

@@ -1,7 +1,7 @@
 #include "guest/old_gvisor.h"
 
-#include "base/io.h"
 #include "base/mem.h"
+#include "base/self.h"
 #include "base/text.h"
 #include "tunnel/start.h"
 
@@ -20,7 +20,7 @@ void old_gvisor_mend_stat(struct strv *environment)
 {
     if (!refuses_the_flag())
         return;
-    autofree char *program = real_path("/proc/self/exe");
+    autofree char *program = self_executable();
     /* The loader would split the path there. */
     if (strpbrk(program, ": "))
         return;

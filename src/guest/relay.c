@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/msg.h"
+#include "base/thread.h"
 #include "guest/keys.h"
 #include "net/network.h"
 
@@ -166,7 +167,7 @@ int relay_begin(struct relay *relay, struct launch *launch, struct error *err)
     relay->tunnel.on_key = relay->start.head.kind.lacks_key_signals ? take_key : NULL;
     /* What the gateway provides is part of the guest's files and of `start`. */
     if (msg_send(relay->control.fd, MSG_READY, NULL, 0) < 0 ||
-        (errno = pthread_create(&relay->thread, NULL, serve, relay)) != 0)
+        thread_start_small(&relay->thread, serve, relay) < 0)
         return fail_errno(err, "cannot start the guest's relay");
     return 0;
 }

@@ -137,21 +137,22 @@ static int start_guard(struct init *init, int listener_in_child, struct error *e
     return guard_start(&config, listener, &init->guard, err);
 }
 
+static void release_standard(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        descriptor_release(fd);
+}
+
 static int confine_command(struct init *init, struct error *err)
 {
-    const struct launch *launch = init->launch;
     int ends[2];
-    if (monitor_open(&init->monitor, launch->channel, &launch->job.setting, err) < 0)
-        return -1;
-    /* The command has init's uid; this keeps it out of init's memory and descriptors. */
-    if (prctl(PR_SET_DUMPABLE, 0) < 0 || msg_pair(ends) < 0 || (init->monitor.command = fork()) < 0)
+    if (msg_pair(ends) < 0 || (init->monitor.command = fork()) < 0)
         return fail_errno(err, "cannot start the command");
     init->to_command = ends[0];
     if (init->monitor.command == 0)
         become_command(init, ends[1]);
     close_fd(&ends[1]);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        descriptor_release(fd);
+    release_standard();
     if (init->covers && covers_refresh(init->covers, -1, err) < 0)
         return -1;
     struct handover handover;
@@ -164,8 +165,35 @@ static int confine_command(struct init *init, struct error *err)
     return handover.listener < 0 ? 0 : start_guard(init, handover.listener, err);
 }
 
+/* In a child of vfork(), which leaves its failure in the parent's `err`. */
+static _Noreturn void become_command_at_once(const struct init *init, struct error *err)
+{
+    if (privilege_drop(err) == 0 && guard_confine_weaker(init->launch->policy, err) == 0)
+        job_exec(&init->monitor, &init->launch->job);
+    _exit(EXIT_BAWN);
+}
+
+/* Under gVisor, copying init's memory would take a tenth of the whole start. */
+static int start_at_once(struct init *init, struct error *err)
+{
+    init->to_command = -1;
+    int received = obey_launcher(init, err);
+    if (received != MSG_READY)
+        return received < 0 ? -1 : fail(err, "init was not told to start");
+    char **own_environment = environ;
+    pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    if (child == 0)
+        become_command_at_once(init, err); /* NOLINT(clang-analyzer-unix.Vfork) */
+    if (child < 0)
+        return fail_errno(err, "cannot start the command");
+    environ = own_environment;
+    init->monitor.command = child;
+    release_standard();
+    return err->text[0] == '\0' ? 0 : -1;
+}
+
 /* The command is confined first, so that this costs nothing while the gateway is still starting. */
-static int start_command(struct init *init, struct error *err)
+static int start_when_ready(struct init *init, struct error *err)
 {
     int received = confine_command(init, err);
     bool covered_more = false;
@@ -179,6 +207,17 @@ static int start_command(struct init *init, struct error *err)
         return fail_errno(err, "cannot start the command");
     close_fd(&init->to_command);
     return 0;
+}
+
+static int start_command(struct init *init, struct error *err)
+{
+    const struct launch *launch = init->launch;
+    if (monitor_open(&init->monitor, launch->channel, &launch->job.setting, err) < 0)
+        return -1;
+    /* The command has init's uid; this keeps it out of init's memory and descriptors. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        return fail_errno(err, "cannot start the command");
+    return init->starts_at_once ? start_at_once(init, err) : start_when_ready(init, err);
 }
 
 /* Nothing may still run, or be half done, when the launcher hears of the end. */

@@ -9,9 +9,10 @@ struct init {
     const struct launch *launch;
     struct covers *covers; /* NULL in a guest, whose files are arranged from outside */
     struct inner_network network;
-    int host_sockets;  /* for the guard; 0 or less for none */
-    int host_ports[2]; /* likewise */
-    int interlock;     /* for the guard; 0 for none */
+    int host_sockets;    /* for the guard; 0 or less for none */
+    int host_ports[2];   /* likewise */
+    int interlock;       /* for the guard; 0 for none */
+    bool starts_at_once; /* there is no guard, and MSG_READY is the first message */
     /* Called after the last message, in place of exiting, unless it is NULL. */
     void (*leave)(const struct init *init);
 

@@ -1,6 +1,7 @@
 #include "sandbox/inner_network.h"
 
 #include "base/mem.h"
+#include "base/thread.h"
 #include "net/loopback.h"
 #include "net/redirect.h"
 #include "sandbox/namespaces.h"
@@ -8,12 +9,10 @@
 #include "sandbox/system_files.h"
 
 #include <linux/sockios.h>
-#include <pthread.h>
 #include <sched.h>
 
 enum {
     DNS_PORT = 53,
-    STACK_BYTES = 256 << 10,
 };
 
 static int make_namespace(struct inner_network *network, bool routed, bool *ipv6)
@@ -89,14 +88,11 @@ int inner_network_begin(struct inner_network *network, const struct launch *laun
 {
     *network = (struct inner_network){
         .launch = launch, .new_namespace = new_namespace, .namespace_fd = -1};
-    pthread_attr_t attributes;
     pthread_t thread;
     (void)sem_init(&network->settled, 0, 0);
-    (void)pthread_attr_init(&attributes);
-    (void)pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    errno = pthread_create(&thread, &attributes, serve, network);
-    (void)pthread_attr_destroy(&attributes);
-    return errno ? fail_errno(err, "cannot start the sandbox's network thread") : 0;
+    if (thread_start_small(&thread, serve, network) < 0)
+        return fail_errno(err, "cannot start the sandbox's network thread");
+    return 0;
 }
 
 int inner_network_join(struct inner_network *network, struct error *err)
