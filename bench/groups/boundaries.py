@@ -25,11 +25,11 @@ def _using(rig: Rig, engine: engines.Podman | engines.Docker) -> Iterator[str]:
         engine.close()
 
 
-def _start_up(rig: Rig, title: str, bawn: Command, bare: Command) -> Figure:
+def _start_up(rig: Rig, title: str, bawn: Command, bare: Command, rounds: int = 15) -> Figure:
     contenders: dict[str, Command] = {"bawn": [*bawn, "true"], "bare": [*bare, "true"]}
     for command in contenders.values():
         rig.run(command)
-    return Figure(f"Start-up {title}", "ms", rig.compare(contenders, rig.milliseconds, rounds=15),
+    return Figure(f"Start-up {title}", "ms", rig.compare(contenders, rig.milliseconds, rounds),
                   [Target("bare", at_most=MOST_OVER_ENGINE)])
 
 
@@ -52,7 +52,7 @@ def bench_container_start(rig: Rig) -> Iterator[Figure]:
 def bench_gvisor_start(rig: Rig) -> Iterator[Figure]:
     bare: Command = [tools.system("runsc"), f"--root={rig.user.outside}/runsc", "--rootless",
                      "--network=none", "do"]
-    yield _start_up(rig, "of the gvisor boundary", rig.bawn("--boundary", "gvisor"), bare)
+    yield _start_up(rig, "of the gvisor boundary", rig.bawn("--boundary", "gvisor"), bare, 60)
 
 
 def _build(rig: Rig, boundary: str) -> Figure:

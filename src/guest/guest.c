@@ -11,6 +11,7 @@
 #include "guest/relay.h"
 #include "sandbox/init.h"
 #include "sandbox/namespaces.h"
+#include "sandbox/privilege.h"
 
 #include <malloc.h>
 #include <sched.h>
@@ -140,7 +141,9 @@ void guest_run(int input, int output)
         relay_begin(&guest.relay, &guest.launch, &err) < 0)
         relay_fail(&guest.relay, &err);
     guest.init.starts_at_once = !launch_is_guarded(&guest.launch);
+    /* Forty system calls take milliseconds under gVisor, so they overlap the network's. */
     if (inner_network_begin(&guest.init.network, &guest.launch, false, &err) < 0 ||
+        (guest.init.starts_at_once && privilege_drop_bounding(&err) < 0) ||
         inner_network_join(&guest.init.network, &err) < 0)
         init_fail(&guest.init, &err);
     init_run(&guest.init);

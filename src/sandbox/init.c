@@ -168,7 +168,7 @@ static int confine_command(struct init *init, struct error *err)
 /* In a child of vfork(), which leaves its failure in the parent's `err`. */
 static _Noreturn void become_command_at_once(const struct init *init, struct error *err)
 {
-    if (privilege_drop(err) == 0 && guard_confine_weaker(init->launch->policy, err) == 0)
+    if (privilege_drop_held(err) == 0 && guard_confine_weaker(init->launch->policy, err) == 0)
         job_exec(&init->monitor, &init->launch->job);
     _exit(EXIT_BAWN);
 }

@@ -12,7 +12,7 @@ struct init {
     int host_sockets;    /* for the guard; 0 or less for none */
     int host_ports[2];   /* likewise */
     int interlock;       /* for the guard; 0 for none */
-    bool starts_at_once; /* there is no guard, and MSG_READY is the first message */
+    bool starts_at_once; /* no guard, no bounding set, and MSG_READY is the first message */
     /* Called after the last message, in place of exiting, unless it is NULL. */
     void (*leave)(const struct init *init);
 

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int privilege_drop(struct error *err)
+int privilege_drop_bounding(struct error *err)
 {
     /* In a container the set is empty already, and the right to change it is gone. */
     for (int capability = 0;; capability++) {
@@ -16,7 +16,7 @@ int privilege_drop(struct error *err)
         if (held)
             return fail(err, "cannot drop capability %d", capability);
     }
-    return privilege_drop_held(err);
+    return 0;
 }
 
 int privilege_drop_held(struct error *err)
@@ -26,4 +26,9 @@ int privilege_drop_held(struct error *err)
     if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(err, "cannot drop privileges");
     return 0;
+}
+
+int privilege_drop(struct error *err)
+{
+    return privilege_drop_bounding(err) < 0 ? -1 : privilege_drop_held(err);
 }

@@ -87,7 +87,7 @@ def test_one_policy_holds(bawn, wall, net, home, workspace, outside):
     stand_in = seen["environment"].pop("TOKEN")
     assert stand_in != REAL and len(stand_in) == len(REAL)
     assert seen["environment"] == {"PLAIN": "kept", "MY_PASSWORD": None}
-    assert seen["capabilities"] == [0, 0] and failed(seen["user namespace"])
+    assert seen["capabilities"] == [0, 0, 0] and failed(seen["user namespace"])
     check_files(seen, bawn, result.stderr)
     check_network(seen, api, refused, result.stderr)
     events = map(json.loads, (outside / "events").read_text().splitlines())

@@ -52,7 +52,8 @@ def host_socket() -> None:
 
 def capabilities() -> list[int]:
     lines = Path("/proc/self/status").read_text().splitlines()
-    return [int(line.split()[1], 16) for line in lines if line.startswith(("CapEff", "CapPrm"))]
+    return [int(line.split()[1], 16) for line in lines
+            if line.startswith(("CapEff", "CapPrm", "CapBnd"))]
 
 
 CHECKS: dict[str, Callable[[], Any]] = {
