@@ -132,7 +132,7 @@ into_tool_cache() (
 )
 
 install_everything() {
-    install_packages build package apt
+    install_packages build unit package apt
     into_tool_cache install_conda install_npm unpack_packages
 }
 
