@@ -7,6 +7,7 @@
 #include "proxy/keeper.h"
 #include "proxy/listener.h"
 #include "report/event.h"
+#include "report/notices.h"
 #include "report/report.h"
 #include "report/summary.h"
 
@@ -34,6 +35,7 @@ struct proxy {
     size_t listener_count;
     struct policy *policy;
     struct report *report;
+    struct notices notices;
     struct handout handout;
     struct keeper keeper;
 };
@@ -49,7 +51,7 @@ static void on_event(void *owner, const json_t *event)
     autobuf struct buf lines = {0};
     text_add_notice(&lines, what);
     summary_explain(event, "  ", &lines);
-    (void)fputs(lines.data, stderr);
+    notices_write(&proxy->notices, lines.data);
 }
 
 static int read_token(struct proxy *proxy, struct error *err)
@@ -118,7 +120,8 @@ static int load_policy(struct proxy *proxy, struct error *err)
         return -1;
     }
     if (policy_is_on(policy, KEY_ASK))
-        cli_warn("a proxy has nobody to ask, so hosts that no rule allows are refused");
+        notices_say(&proxy->notices,
+                    "a proxy has nobody to ask, so hosts that no rule allows are refused", "");
     drop_policy(proxy->policy, proxy->report);
     proxy->policy = policy;
     proxy->report = report;
@@ -155,7 +158,7 @@ static int open_for_clients(struct proxy *proxy, const char *directory, struct e
             return -1;
         close_fd(&listener->fd);
         autofree char *news = xasprintf("%s listening on %s", serve, listener->label);
-        cli_warn(news);
+        notices_say(&proxy->notices, news, "");
     }
     return 0;
 }
@@ -165,10 +168,10 @@ static int serve(struct proxy *proxy, struct error *err)
     enum keeper_news news = KEEPER_RELOAD;
     while ((news = keeper_wait(&proxy->keeper, -1, 0)) == KEEPER_RELOAD) {
         if (load_policy(proxy, err) == 0) {
-            cli_warn("reloaded the policy");
+            notices_say(&proxy->notices, "reloaded the policy", "");
         } else {
             error_prefix(err, "the old policy stays");
-            (void)cli_fail(err);
+            notices_say(&proxy->notices, err->text, err->fix);
         }
     }
     return news == KEEPER_STOP ? 0 : fail(err, "the gateway ended unexpectedly");
@@ -193,8 +196,20 @@ static int run(struct proxy *proxy, struct error *err)
     keeper_stop(&proxy->keeper);
     autobuf struct buf summary = {0};
     report_finish(proxy->report, result < 0 ? EXIT_BAWN : EXIT_SUCCESS, &summary);
-    (void)fputs(buf_text(&summary), stderr);
+    notices_write(&proxy->notices, buf_text(&summary));
     return result;
+}
+
+static int run_with_notices(struct proxy *proxy)
+{
+    struct error err = {0};
+    if (notices_open(&proxy->notices, &err) < 0)
+        return cli_fail(&err);
+    int status = run(proxy, &err) < 0 ? EXIT_BAWN : EXIT_SUCCESS;
+    if (status != EXIT_SUCCESS)
+        notices_say(&proxy->notices, err.text, err.fix);
+    notices_close(&proxy->notices);
+    return status;
 }
 
 static int proxy_main(int argc, char **argv)
@@ -219,9 +234,8 @@ static int proxy_main(int argc, char **argv)
         "Serve the network rules and the secrets as an HTTP and SOCKS5 proxy. SIGHUP reloads.", own,
         .takes_policy = true};
     int status = EXIT_SUCCESS;
-    struct error err = {0};
     if (options_parse(&syntax, argc, argv, &proxy.options, &status))
-        status = run(&proxy, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
+        status = run_with_notices(&proxy);
     for (size_t i = 0; i < proxy.listener_count; i++)
         listener_close(&proxy.listeners[i]);
     free(proxy.listeners);

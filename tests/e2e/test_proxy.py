@@ -218,3 +218,16 @@ def test_either_process_ends_with_the_other(bawn):
         except ConnectionError:
             return True
     wait_for(closed, "the port to close")
+
+
+def test_it_serves_and_stops_while_nobody_reads_its_stderr(bawn, net):
+    server = net.http("allowed.test")
+    process = bawn.popen("proxy", "--listen", "0", *ALLOW)
+    address = process.stderr.readline().split()[-1]
+    curl = ("curl", "-s", "-m", "20", "--noproxy", "", "-x", f"http://{address}")
+    refused = bawn.host(*curl, "--fail-early", "http://h[1-3000].other.test/")
+    assert refused.stdout.count("Connection blocked") == 3000
+    assert bawn.host(*curl, server.url).stdout == HELLO
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(30) == 0
+    assert 0 < process.stderr.read().count("refused connect") < 3000
