@@ -26,6 +26,10 @@ MUST_USE char *child_find(const char *name);
 /* Starts it in a session of its own, in /, with no signal blocked or ignored. */
 MUST_USE pid_t child_start(const struct child *child, struct error *err);
 
+/* For a `prepare`: from now on, this system call succeeds and does nothing if its first argument,
+ * an int, has all of `bits`. Returns -1 with errno set. */
+MUST_USE int child_skip_call(unsigned number, unsigned bits);
+
 /* Runs a program with one option to its end, and adds all that it prints to `output`. */
 MUST_USE int child_output(const char *program, const char *option, int input,
                           int (*prepare)(struct error *err), struct buf *output, struct error *err);

@@ -16,7 +16,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/membarrier.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 enum {
     PATIENCE_MS = 120000,
@@ -75,6 +77,15 @@ static int write_bundle(const struct view *view, const char *guest, struct error
     return 0;
 }
 
+/* Each process of an older runsc registers for this barrier as it starts, and waits some 10 ms for
+ * the kernel. Only the KVM platform uses the barrier, and the view has no /dev/kvm. */
+static int skip_registration(struct error *err)
+{
+    if (child_skip_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) < 0)
+        return fail_errno(err, "cannot load a seccomp filter for gVisor");
+    return 0;
+}
+
 /* No --host-uds: the guest reaches none of the sockets that it can see. Since 2023, runsc would by
  * default keep what is written beneath the root to itself. */
 static int run(struct view *view, char *program, const char *guest, struct error *err)
@@ -93,8 +104,8 @@ static int run(struct view *view, char *program, const char *guest, struct error
     autoclose int log = program_open_log(err);
     if (log < 0 || write_bundle(view, guest, err) < 0)
         return -1;
-    pid_t runsc =
-        child_start(&(struct child){argv.items, NULL, {theirs, theirs, log}, 3, NULL}, err);
+    pid_t runsc = child_start(
+        &(struct child){argv.items, NULL, {theirs, theirs, log}, 3, skip_registration}, err);
     if (runsc < 0)
         return -1;
     close_fd(&theirs);

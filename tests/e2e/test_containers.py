@@ -1,6 +1,7 @@
 """What only engines and gVisor have: images, the hardening, limits, and what they refuse."""
 
 import json
+import os
 import socket
 import tempfile
 from pathlib import Path
@@ -138,6 +139,16 @@ def test_ls_and_stat_work_in_gvisor(bawn, both_users):
     result = bawn.sh("ls file; stat -c '%s %U' file; id -un", *GVISOR).check()
     name = bawn.name if bawn.uid else "nonroot"
     assert result.stdout == f"file\n4 {name}\n{name}\n"
+
+
+def test_memory_barriers_work_in_gvisor(bawn):
+    """bawn skips runsc's own registration, which must not reach the command's."""
+    tools.system("runsc")
+    number = {"x86_64": 324, "aarch64": 283}[os.uname().machine]
+    barrier, register = 8, 16
+    result = bawn.python(f"import ctypes; print([ctypes.CDLL(None).syscall({number}, order, 0, 0) "
+                         f"for order in ({barrier}, {register}, {barrier})])", *GVISOR).check()
+    assert result.stdout == "[-1, 0, 0]\n"
 
 
 @pytest.mark.parametrize("engine, imaged", [("podman", False), ("podman", True)],
