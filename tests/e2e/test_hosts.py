@@ -108,7 +108,8 @@ def test_a_port_of_the_hosts_loopback_is_explained(bawn, net, client):
     assert bawn.sh(client.format(5000), "--allow-host-port", 5000).check().stderr == ""
 
 
-def test_only_the_thread_that_mounts_can_mount(bawn):
-    lines = bawn.sh("grep -h CapPrm /proc/1/task/*/status").check().stdout.splitlines()
+def test_no_thread_that_serves_the_command_can_mount(bawn):
+    """The write waits for the guard's worker, which drops its capabilities as it starts."""
+    lines = bawn.sh(": > f; grep -h CapPrm /proc/1/task/*/status").check().stdout.splitlines()
     assert len(lines) >= 3
     assert [int(line.split()[1], 16) >> 21 & 1 for line in lines].count(1) == 1
