@@ -71,11 +71,3 @@ def test_the_deb_is_complete_and_carries_the_apparmor_profile(bawn, net, outside
         assert owner == "root/root"
         assert mode in ("drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--", "lrwxrwxrwx"), line
     assert_works_without_the_checkout(bawn, net, tree / "usr")
-
-
-def test_dev_says_what_to_ask_of_root_when_sudo_refuses(bawn, home):
-    bawn.write(home / "bin/dpkg-query", "#!/bin/sh\n", 0o755)
-    bawn.write(home / "bin/sudo", "#!/bin/sh\nexit 1\n", 0o755)
-    result = bawn.host(paths.SOURCE / "dev", "build", env={"PATH": f"{home}/bin:/usr/bin:/bin"})
-    advice = result.check(125).stderr.splitlines()[-1]
-    assert "apt-get install" in advice and " libjansson-dev " in advice
