@@ -134,11 +134,11 @@ def test_resize(screen):
 
 
 def test_a_prompt_on_dev_tty_in_a_pipeline(screen):
-    screen.type("echo | bawn run -c 'echo rea''dy >&2; read -s a < /dev/tty; echo got $a' | cat\n")
+    # bash turns echo off before it shows the prompt. Keys typed any earlier would be echoed.
+    screen.type("echo | bawn run -c 'read -s -p rea''dy a < /dev/tty; echo got $a' | cat\n")
     screen.expect("ready")
-    wait_for(lambda: not screen.modes()[3] & termios.ECHO, "the command to have the keyboard")
     screen.type("word\n")
-    assert screen.expect("outer>").count("word") == 1
+    assert screen.expect("outer>") == "got word\r\nouter>"
 
 
 def test_a_pager_after_bawn_keeps_the_keyboard(screen):
