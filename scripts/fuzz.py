@@ -33,6 +33,13 @@ def dictionary(module: str) -> str:
     return "".join(f'"{word}"\n' for word in sorted(words))
 
 
+def dictionary_options(module: str, directory: Path) -> list[str]:
+    """Writes the module's dictionary there. libFuzzer refuses to start with an empty one."""
+    words = dictionary(module)
+    (directory / "words").write_text(words)
+    return [f"-dict={directory}/words"] if words else []
+
+
 def processor_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -56,11 +63,11 @@ def fuzz(name: str, seeds: Path, seconds: int) -> bool:
     directory = paths.REAL_BUILD / "findings" / name
     corpus, log = directory / "corpus", directory / "log"
     corpus.mkdir(parents=True, exist_ok=True)
-    (directory / "words").write_text(dictionary(seeds.parent.parent.name))
+    words = dictionary_options(seeds.parent.parent.name, directory)
     with log.open("w") as output:
         status = run_for(subprocess.Popen(
             [paths.REAL_BUILD / f"tests/fuzz/fuzz_{name}", "-timeout=60", "-print_final_stats=1",
-             "-dict=words", f"-artifact_prefix={directory}/", corpus, seeds],
+             *words, f"-artifact_prefix={directory}/", corpus, seeds],
             stdout=output, stderr=output, cwd=directory), seconds)
     text = log.read_text(errors="replace")
     if status == 0:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from lab import paths
+from lab import paths, tools
+from scripts import fuzz
 
 # The pause makes each build outlast the installers, as it does where all is installed.
 CMAKE = """#!/bin/sh
@@ -47,3 +48,14 @@ def test_dev_says_what_to_ask_of_root_when_sudo_refuses(bawn, home):
     result = bawn.host(paths.SOURCE / "dev", "build", env={"PATH": f"{home}/bin:/usr/bin:/bin"})
     advice = result.check(125).stderr.splitlines()[-1]
     assert "apt-get install" in advice and " libjansson-dev " in advice
+
+
+def test_libfuzzer_starts_with_the_dictionary_of_each_module(bawn, workspace):
+    source = "int LLVMFuzzerTestOneInput(const char *data, unsigned long size) { return 0; }"
+    bawn.host(tools.system("clang"), "-fsanitize=fuzzer", "-xc", "-", "-o", workspace / "fuzzer",
+              input=source).check()
+    said = {}
+    for module in {seeds.parent.parent.name for seeds in fuzz.fuzzers().values()}:
+        options = fuzz.dictionary_options(module, workspace)
+        said[module] = bawn.host(workspace / "fuzzer", "-runs=1", *options).check().stderr
+    assert "Dictionary: " in said["settings"]
