@@ -30,6 +30,12 @@ foreach(profile IN LISTS profiles)
   bawn_data(${PROJECT_SOURCE_DIR}/${profile} share/bawn/${profile})
 endforeach()
 
+file(GLOB_RECURSE tables CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/data
+     ${PROJECT_SOURCE_DIR}/data/*)
+foreach(table IN LISTS tables)
+  bawn_data(${PROJECT_SOURCE_DIR}/data/${table} share/bawn/${table})
+endforeach()
+
 bawn_data(bawn.apparmor share/bawn/apparmor/bawn)
 bawn_data(completion/complete libexec/bawn/complete PROGRAMS)
 bawn_data(kubernetes/pod-init libexec/bawn/pod-init PROGRAMS)
