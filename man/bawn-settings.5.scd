@@ -132,12 +132,18 @@ be repeated. A switch also takes *=false*, which undoes a lower layer's.
 ## Requests
 
 *network.inspect*, *--inspect*
-	Terminates TLS for every host.
+	Terminates TLS for every host, to read the requests within. It is on by default,
+	except under the name *srt*.
 
 *network.tlsTerminate*
-	How TLS is terminated: caCertPath with caKeyPath, excludeDomains,
-	extraCaCertPaths, clientCertificates (hosts, certPath, keyPath), maxTunnels
-	and handshakeTimeoutMs.
+	How TLS is terminated: caCertPath with caKeyPath, extraCaCertPaths,
+	clientCertificates (hosts, certPath, keyPath), maxTunnels and
+	handshakeTimeoutMs.
+
+*network.tlsTerminate.excludeDomains* (list), *--no-inspect*
+	Hosts whose TLS is left alone, for a client that pins its server's certificate.
+	They get no secret. Only managed entries count where managed settings set
+	*network.inspect* or *network.tlsTerminate*, or lock domains or credentials.
 
 *network.refuseOpaqueTunnels*
 	Refuses connections whose requests cannot be read.

@@ -89,9 +89,10 @@ void kubernetes_plan_proxy(const struct policy *policy, struct kubernetes_proxy 
             json_object_set(settings, kept[i], json_object_get(whole, kept[i]));
     }
     json_t *network = json_object_get(settings, "network");
-    if (json_object_get(network, "tlsTerminate"))
-        json_object_set_new(network, "tlsTerminate",
-                            move_tls_files(proxy, policy_get(policy, KEY_TLS_TERMINATE)->detail));
+    const struct rule *tls = policy_get(policy, KEY_TLS_TERMINATE);
+    if (tls && json_object_get(network, "tlsTerminate"))
+        json_object_update_new(json_object_get(network, "tlsTerminate"),
+                               move_tls_files(proxy, tls->detail));
     size_t index;
     json_t *entry;
     json_t *masks = json_object_get(json_object_get(settings, "credentials"), "envVars");

@@ -162,12 +162,10 @@ void export_append_once(json_t *list, json_t *value)
 static void add_rule(json_t *document, const struct policy *policy, const struct rule *rule)
 {
     const char *name = key_place(rule->key);
-    const char *dot = strchr(name, '.');
     json_t *section = document;
-    if (dot) {
+    for (const char *dot; (dot = strchr(name, '.')); name = dot + 1) {
         autofree char *heading = xstrndup(name, (size_t)(dot - name));
-        section = member_of(document, heading, json_object);
-        name = dot + 1;
+        section = member_of(section, heading, json_object);
     }
     autojson json_t *value = rule_value(policy, rule);
     if (rule->key == KEY_SECRET_ENV)
@@ -182,7 +180,7 @@ static void add_rule(json_t *document, const struct policy *policy, const struct
     } else if (key_is_list(rule->key)) {
         export_append_once(member_of(section, name, json_array), value);
     } else {
-        json_object_set(section, name, value);
+        json_object_set_new(section, name, json_deep_copy(value));
     }
     if (rule->key == KEY_DENY_HOST && rule_detail(rule, "reason"))
         json_object_set_new(member_of(section, "deniedDomainReasons", json_object), rule->text,

@@ -7,7 +7,7 @@
 static const struct live_key {
     enum key key;
     /* The fields that can change in an object which the run began with; none for a whole key. */
-    const char *fields[4];
+    const char *fields[3];
 } live_keys[] = {
     {KEY_ALLOW_HOST, {0}},
     {KEY_DENY_HOST, {0}},
@@ -20,7 +20,8 @@ static const struct live_key {
     {KEY_REQUEST_DENY_WRITE, {0}},
     {KEY_SIGV4, {0}},
     {KEY_MITM_PROXY, {"domains"}},
-    {KEY_TLS_TERMINATE, {"excludeDomains", "maxTunnels", "handshakeTimeoutMs"}},
+    {KEY_NO_INSPECT, {0}},
+    {KEY_TLS_TERMINATE, {"maxTunnels", "handshakeTimeoutMs"}},
 };
 
 static bool is_from_update(const struct rule *rule)

@@ -191,10 +191,29 @@ static bool takes_number(enum key key)
            type == TYPE_DECIMAL || key == KEY_USER;
 }
 
+/* excludeDomains is a key of its own, so that its entries merge across layers and a flag can add
+ * one. */
+static int read_termination(const struct source *source, const char *place, json_t *value,
+                            struct error *err)
+{
+    static const char member[] = "excludeDomains";
+    json_t *excluded = json_object_get(value, member);
+    autojson json_t *rest = json_copy(value);
+    autofree char *inner = place_member(place, member);
+    (void)json_object_del(rest, member);
+    if (object_read(source, KEY_TLS_TERMINATE, place, rest, err) < 0)
+        return -1;
+    return excluded
+               ? bawn_setting_read(source, key_place(KEY_NO_INSPECT), inner, excluded, NULL, err)
+               : 0;
+}
+
 static int read_entry(const struct source *source, enum key key, const char *place, json_t *value,
                       json_t *section, struct error *err)
 {
     enum key_type type = key_type(key);
+    if (key == KEY_TLS_TERMINATE)
+        return read_termination(source, place, value, err);
     if (type == TYPE_OBJECT)
         return object_read(source, key, place, value, err);
     if (type == TYPE_REQUEST)

@@ -17,8 +17,9 @@ static bool is_locked_out(struct policy *policy, const struct rule *rule, const 
 {
     const struct locking *locking = with;
     const struct origin *origin = &rule->origin;
+    /* A lock spares the stricter value of a switch, which for inspection is "on". */
     if (origin->layer == LAYER_DEFAULT || origin->layer == LAYER_MANAGED ||
-        (key_type(rule->key) == TYPE_BOOL && rule->number == 0) ||
+        (key_type(rule->key) == TYPE_BOOL && rule->number == (rule->key == KEY_INSPECT)) ||
         (locking->spared && origin->layer == LAYER_PROFILE) ||
         (locking->spared && origin->file && strv_contains(locking->spared, origin->file)))
         return false;
@@ -74,6 +75,14 @@ int locks_apply(struct loader *loader, struct error *err)
             autofree char *by = rule_describe(policy_get(policy, lock));
             lock_enforce(policy, lock, by, NULL);
         }
+    }
+    /* An administrator who says how TLS is terminated has also said for which hosts. */
+    for (enum key key = KEY_INSPECT; key <= KEY_TLS_TERMINATE; key++) {
+        const struct rule *rule = policy_get(policy, key);
+        if (!rule || rule->origin.layer != LAYER_MANAGED || (key == KEY_INSPECT && !rule->number))
+            continue;
+        autofree char *by = rule_describe(rule);
+        policy_remove_if(policy, KEY_NO_INSPECT, is_locked_out, &(struct locking){by, NULL});
     }
     if (loader->tool_locks_domains)
         lock_enforce(policy, KEY_LOCK_DOMAINS, "the agent's managed settings",

@@ -157,6 +157,9 @@ def schema_places(node, prefix=""):
             yield from schema_places(member, f"{prefix}{name}.")
         else:
             yield prefix + name, member
+            yield from ((f"{prefix}{name}.{inner}", key)
+                        for inner, key in member.get("properties", {}).items()
+                        if "description" in key)
 
 
 def test_schema_manual_and_help_have_every_key(bawn):
