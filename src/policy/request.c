@@ -122,9 +122,11 @@ bool request_host_is_listed(const json_t *patterns, const struct host *host, uin
 
 bool request_host_is_excluded(const struct policy *policy, const struct host *host, uint16_t port)
 {
-    const struct rule *tls = policy_get(policy, KEY_TLS_TERMINATE);
-    return tls &&
-           request_host_is_listed(json_object_get(tls->detail, "excludeDomains"), host, port);
+    for_each_rule (rule, policy, KEY_NO_INSPECT) {
+        if (host_pattern_matches(rule->host, host, port))
+            return true;
+    }
+    return false;
 }
 
 static bool has_secret(const struct policy *policy, enum key key, const struct host *host,
