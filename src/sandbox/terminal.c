@@ -85,7 +85,7 @@ static bool read_output(struct terminal *terminal)
     bool raw = terminal->taken && terminal->is_output;
     for (ssize_t i = 0; i < len; i++) {
         if (raw || chunk[i] != '\r' || i + 1 == len || chunk[i + 1] != '\n')
-            buf_add_char(&terminal->to_outer, chunk[i]);
+            escape_filter_put(&terminal->filter, (unsigned char)chunk[i], &terminal->to_outer);
     }
     return len > 0;
 }
@@ -218,4 +218,5 @@ void terminal_close(struct terminal *terminal, struct loop *loop)
     close_fd(&terminal->outer.fd);
     buf_free(&terminal->to_inner);
     buf_free(&terminal->to_outer);
+    buf_free(&terminal->filter.held);
 }

@@ -8,6 +8,7 @@
 
 #include "base/buf.h"
 #include "base/loop.h"
+#include "sandbox/escapes.h"
 #include "sandbox/job.h"
 
 struct terminal {
@@ -15,6 +16,7 @@ struct terminal {
     struct watch inner;
     struct buf to_outer;
     struct buf to_inner;
+    struct escape_filter filter;
     struct termios saved;
     bool is_input;    /* standard input is the terminal */
     bool is_output;   /* and standard output */

@@ -11,6 +11,7 @@ import time
 
 import pytest
 
+from lab import tools
 from lab.waiting import SLOWDOWN, wait_for
 
 
@@ -170,3 +171,32 @@ def test_nothing_can_type_into_the_terminal(screen, bawn, workspace):
     assert not (workspace / "typed").exists()
     screen.run("touch typed")
     assert (workspace / "typed").exists()
+
+
+def test_the_clipboard_is_out_of_reach(screen, bawn, workspace):
+    bawn.write(workspace / "say", "\033[1mbold\033]52;c;aGk=\a\033]52;c;?\033\\\033[21t\033[m\n")
+    assert "\033]52;c;aGk=\a" in screen.run("cat say")
+    shown = screen.run("bawn run -- cat say")
+    assert shown.startswith("\033[1mbold\033[m\r\n") and "\033]" not in shown
+    assert "clipboard" in shown
+
+
+@pytest.mark.parametrize("program", ["less -R text", "vim.tiny -u NONE -n text",
+                                     "tmux -S /tmp/inner new 'cat text; cat' \\; set status off"])
+def test_full_screen_programs_look_the_same(bawn, workspace, program):
+    """tmux is the user's terminal here."""
+    tools.system(program.split()[0])
+    bawn.write(workspace / "text", "\033[31mred\033[m \u201cq\u201d \u2502 \u65e5\u672c\nend\n")
+    env = {"LANG": "C.UTF-8", "PATH": f"{bawn.executable.parent}:{bawn.env['PATH']}"}
+    tmux = [tools.system("tmux"), "-S", workspace / "tmux"]
+
+    def shown(window):
+        return bawn.host(*tmux, "capture-pane", "-ep", "-t", window, env=env).check().stdout
+
+    bawn.host(*tmux, "new", "-d", "-n", "outside", program, env=env).check()
+    try:
+        bawn.host(*tmux, "neww", "-n", "inside", f"bawn run -- {program}", env=env).check()
+        wait_for(lambda: "end" in shown("outside") and shown("inside") == shown("outside"))
+    finally:
+        bawn.host(*tmux, "kill-server")
+        bawn.host(tmux[0], "-S", "/tmp/inner", "kill-server")
