@@ -1,12 +1,16 @@
 #include "run/ending.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 bool ending_take(const struct front *front, struct run_result *result)
 {
     result->exit_status = front_exit_status(front);
     result->interrupted = front_was_interrupted(front);
     result->failure = front->failure;
+    if (front->terminal.filter.dropped_clipboard)
+        text_add_notice(&result->summary, "the command's use of your terminal's clipboard was "
+                                          "dropped; to copy text, select it in the terminal");
     return !front->has_status && !front->timed_out;
 }
 
