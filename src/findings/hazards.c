@@ -15,9 +15,7 @@ static const char *const engine_sockets[] = {
 bool hazards_is_secret(const struct policy *hazards, const char *name, const char *value)
 {
     for_each_rule (rule, hazards, KEY_DENY_ENV) {
-        const char *kind = rule->origin.key;
-        if ((streq(kind, ORIGIN_SECRET_NAME) || streq(kind, ORIGIN_SECRET_VALUE)) &&
-            rule_removes(rule, name, value))
+        if (streq(rule->origin.key, ORIGIN_SECRET_NAME) && rule_removes(rule, name, value))
             return true;
     }
     return false;

@@ -1,43 +1,10 @@
 /* The command's environment. A deny rule's detail may hold "unless", a list of patterns that it
- * spares; "ignoreCase"; and "byValue", which limits it to values that look like credentials. */
+ * spares; "ignoreCase"; and "byValue", which limits it to what policy/secret_value.h finds. */
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/glob.h"
+#include "policy/secret_value.h"
 #include "policy/verdict.h"
-
-static bool has_url_password(const char *value)
-{
-    for (const char *at = strstr(value, "://"); at; at = strstr(at, "://")) {
-        at += strlen("://");
-        const char *sign = memrchr(at, '@', strcspn(at, "/ "));
-        const char *colon = sign ? memchr(at, ':', (size_t)(sign - at)) : NULL;
-        if (colon && colon + 1 < sign)
-            return true;
-    }
-    return false;
-}
-
-static bool looks_like_credential(const char *value)
-{
-    enum {
-        SHORTEST_TOKEN = 20
-    };
-    static const char *const prefixes[] = {
-        "ghp_",        "gho_",   "ghu_",  "ghs_",     "ghr_",
-        "github_pat_", "glpat-", "sk-",   "sk_live_", "xoxb-",
-        "xoxp-",       "xapp-",  "AKIA",  "ASIA",     "AIza",
-        "pypi-AgE",    "eyJhb",  "eyJ0e", "Bearer ",  "AGE-SECRET-KEY-",
-    };
-    if (has_url_password(value) || strstr(value, "PRIVATE KEY-----"))
-        return true;
-    if (strnlen(value, SHORTEST_TOKEN) < SHORTEST_TOKEN)
-        return false;
-    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++) {
-        if (starts_with(value, prefixes[i]))
-            return true;
-    }
-    return false;
-}
 
 bool rule_removes(const struct rule *rule, const char *name, const char *value)
 {
@@ -50,7 +17,8 @@ bool rule_removes(const struct rule *rule, const char *name, const char *value)
         if (pattern && glob_match_name(pattern, name, true))
             return false;
     }
-    return !json_object_get(rule->detail, "byValue") || (value && looks_like_credential(value));
+    return !json_object_get(rule->detail, "byValue") ||
+           is_secret_value(VALUE_OF_VARIABLE, name, value);
 }
 
 /* The higher layer wins; within one, a name beats a pattern, a pattern a bare star, a deny a pass.

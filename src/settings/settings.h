@@ -10,7 +10,6 @@
 #define ORIGIN_AGENT_SIGN_INS "agent sign-ins"
 #define ORIGIN_SHELL_HISTORY "shell history"
 #define ORIGIN_SECRET_NAME "secret-looking variable"
-#define ORIGIN_SECRET_VALUE "value that looks like a credential"
 /* The origin.file of the rules in settings_request.document. */
 #define ORIGIN_INLINE_FILE "inline.json"
 

@@ -5,35 +5,6 @@
 #include "policy/verdict.h"
 #include "settings/loader.h"
 
-static const struct {
-    const char *pattern;
-    const char *unless[2];
-} secret_patterns[] = {
-    {"*TOKEN*", {"*TOKENIZER*", "*MAX*_TOKENS"}},
-    {"*SECRET*", {0}},
-    {"*PASSWORD*", {0}},
-    {"*PASSWD*", {0}},
-    {"*PASSPHRASE*", {0}},
-    {"*CREDENTIAL*", {0}},
-    {"*APIKEY*", {0}},
-    {"*_KEY", {0}},
-    {"*_KEYS", {0}},
-    {"*_KEY_*", {"GIT_CONFIG_KEY_*"}},
-    {"*_PASS", {0}},
-    {"*_PWD", {0}},
-    {"*_PAT", {0}},
-    {"*_JWT", {0}},
-    {"*_DSN", {0}},
-    {"*_AUTH", {0}},
-    {"*_AUTH_*", {"SSH_AUTH_SOCK"}},
-    {"*COOKIE*", {0}},
-    {"*WEBHOOK*", {0}},
-    {"*CONNECTION_STRING*", {0}},
-    {"*_OTLP_*HEADERS", {0}},
-    {"BW_SESSION", {0}},
-    {"OP_SESSION_*", {0}},
-};
-
 static const char *const agent_sockets[] = {
     "SSH_AGENT_PID",         "GPG_AGENT_INFO",   "GNOME_KEYRING_CONTROL",        "TMUX",
     "VSCODE_GIT_IPC_HANDLE", "VSCODE_IPC_HOOK*", "CLAUDE_CODE_MESSAGING_SOCKET",
@@ -71,14 +42,7 @@ static void keep_git_config_whole(struct policy *policy)
 void variables_scrub(struct loader *loader)
 {
     struct policy *policy = loader->policy;
-    for (size_t i = 0; i < ARRAY_LEN(secret_patterns); i++) {
-        const char *const *unless = secret_patterns[i].unless;
-        struct rule *rule =
-            add_default(policy, KEY_DENY_ENV, ORIGIN_SECRET_NAME, secret_patterns[i].pattern);
-        if (unless[0])
-            rule->detail = json_pack("{s[ss*]}", "unless", unless[0], unless[1]);
-    }
-    add_default(policy, KEY_DENY_ENV, ORIGIN_SECRET_VALUE, "*")->detail =
+    add_default(policy, KEY_DENY_ENV, ORIGIN_SECRET_NAME, "*")->detail =
         json_pack("{sb}", "byValue", true);
     add_default(policy, KEY_DENY_ENV, "proxy variable", "*_PROXY");
     for (size_t i = 0; i < ARRAY_LEN(agent_sockets); i++)
