@@ -92,6 +92,22 @@ install_npm() {
     echo "${specs[*]}" >"$tools/npm/.installed"
 }
 
+# For a package that the tests only read, whose dependencies are large.
+unpack_npm() {
+    local spec prefix
+    for spec in $(listed npm-files); do
+        prefix=$tools/npm-files/${spec%@*}
+        [[ $(cat "$prefix/.installed" 2>/dev/null) != "$spec" ]] || continue
+        say "unpacking $spec from npm"
+        rm -rf "$prefix"
+        mkdir -p "$prefix"
+        (cd "$prefix" && PATH=$tools/conda/nodejs/bin:$PATH quietly npm pack "$spec")
+        quietly tar -xzf "$prefix"/*.tgz -C "$prefix" --strip-components=1
+        rm "$prefix"/*.tgz
+        echo "$spec" >"$prefix/.installed"
+    done
+}
+
 # For what must not be installed, such as a kernel. A kernel's package only names the real one.
 unpack_packages() {
     local name real prefix modules
@@ -133,7 +149,7 @@ into_tool_cache() (
 
 install_everything() {
     install_packages build unit package apt
-    into_tool_cache install_conda install_npm unpack_packages
+    into_tool_cache install_conda install_npm unpack_npm unpack_packages
 }
 
 # Kubernetes is large, so no other command reads its list.

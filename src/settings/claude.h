@@ -31,6 +31,10 @@ const char *claude_start(const struct loader *loader);
 /* Adds the rules of open files, given in the order of their scopes. */
 MUST_USE int claude_read_files(struct loader *loader, struct files *files, struct error *err);
 
+/* A list such as "network.deny", under `sandbox`. */
+MUST_USE int claude_rules_read(const struct source *source, const char *name, const char *place,
+                               json_t *value, struct error *err);
+
 /* The `permissions` block. `root` is where a rule's /path starts, `start` where ./path does.
  * Without `writes` or `hosts`, the rules that would grant them are only noted. */
 struct claude_permissions {

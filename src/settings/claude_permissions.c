@@ -11,10 +11,13 @@ static const char not_from_repository[] = "a repository cannot grant this under 
 /* What is between the brackets of TOOL(...), or NULL. The caller frees it. */
 static char *argument_of(const char *rule, const char *opening)
 {
-    size_t len = strlen(opening);
-    if (!starts_with(rule, opening) || !ends_with(rule + len, ")"))
+    static const char spaces[] = " \t\r\n";
+    rule += strspn(rule, spaces);
+    const char *close = strrchr(rule, ')');
+    if (!starts_with(rule, opening) || !close || close[1 + strspn(close + 1, spaces)])
         return NULL;
-    return xstrndup(rule + len, strlen(rule) - len - 1);
+    rule += strlen(opening);
+    return xstrndup(rule, (size_t)(close - rule));
 }
 
 /* Such a pattern is a lone name, or in a deny also a lone directory with all that is beneath it. */

@@ -61,6 +61,13 @@ static int add_sockets(const struct codex *codex, const char *place, json_t *net
             codex_add(codex, decision.source, KEY_ALLOW_SOCKET, table_place, path, NULL, err) < 0)
             return -1;
     }
+    autofree char *list_place = place_member(place, "allow_unix_sockets");
+    struct codex_value list = codex_get(codex, network, "allow_unix_sockets");
+    for (size_t i = 0; i < entry_count(list.json); i++) {
+        if (codex_add(codex, list.source, KEY_ALLOW_SOCKET, list_place,
+                      json_string_value(entry_at(list.json, i)), NULL, err) < 0)
+            return -1;
+    }
     struct codex_value every = codex_get(codex, network, all);
     if (!json_is_true(every.json))
         return 0;
@@ -78,6 +85,42 @@ static int refuse_private(const struct codex *codex, const struct source *source
     return 0;
 }
 
+/* The first value at or beneath a node of the tree that is not false or an empty list. */
+static struct codex_value first_value(const struct codex *codex, json_t *node)
+{
+    struct codex_value value = codex_leaf(codex, node);
+    if (json_is_false(value.json) || (json_is_array(value.json) && !json_array_size(value.json)))
+        return (struct codex_value){0};
+    for (void *at = json_object_iter(node); at && !value.source; at = json_object_iter_next(node, at))
+        value = first_value(codex, json_object_iter_value(at));
+    return value;
+}
+
+/* Rules of Codex's proxy that bawn has no twin for. */
+static int refuse_unheld(const struct codex *codex, const char *place, json_t *network,
+                         struct error *err)
+{
+    static const struct {
+        const char *name;
+        const char *instead;
+    } unheld[] = {
+        {"mitm.hooks", "request rules, such as network.allowRead"},
+        {"review_domains", "network.askRead"},
+        {"header_injections", "--secret"},
+        {"credentials", "--secret"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(unheld); i++) {
+        struct codex_value value = first_value(codex, value_at(network, unheld[i].name));
+        if (!value.source || !codex_wants(codex, value.source))
+            continue;
+        autofree char *inner = xasprintf("%s.%s", place, unheld[i].name);
+        error_set(err, 0, "bawn cannot hold this rule");
+        error_set_fix(err, "run without Codex's settings, and use bawn's %s", unheld[i].instead);
+        return fail_located(value.source, inner, err);
+    }
+    return 0;
+}
+
 static int add_filtered(const struct codex *codex, const char *place, json_t *network,
                         struct error *err)
 {
@@ -90,7 +133,8 @@ static int add_filtered(const struct codex *codex, const char *place, json_t *ne
                               every_host, NULL, err) < 0)
             return -1;
     }
-    if (add_domains(codex, KEY_ALLOW_HOST, place, network, err) < 0)
+    if (refuse_unheld(codex, place, network, err) < 0 ||
+        add_domains(codex, KEY_ALLOW_HOST, place, network, err) < 0)
         return -1;
     return add_sockets(codex, place, network, err);
 }

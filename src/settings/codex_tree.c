@@ -77,7 +77,15 @@ static const struct field network[] = {
     {"proxy_url", .type = FIELD_TEXT},
     {"socks_url", .type = FIELD_TEXT},
     {"mode", FIELD_TEXT, .choices = "limited full"},
+    {"transparent_tcp", .type = FIELD_BOOL},
+    {"http_port", FIELD_INTEGER, .most = UINT16_MAX},
+    {"socks_port", FIELD_INTEGER, .most = UINT16_MAX},
+    {"allow_unix_sockets", FIELD_TEXT, .list = true},
+    {"credential_broker", .type = FIELD_BOOL},
+    {"credentials", .type = FIELD_ANY},
+    {"header_injections", .type = FIELD_ANY},
     {"mitm", .type = FIELD_ANY},
+    {"review_domains", .type = FIELD_ANY},
     {0},
 };
 
@@ -87,6 +95,7 @@ static const struct field profile[] = {
     {"workspace_roots", FIELD_BOOL, .map = true},
     {"filesystem", FIELD_ANY, .map = true},
     {"network", FIELD_OBJECT, .members = network},
+    {"credentials", FIELD_OBJECT, .members = (const struct field[]){{0}}},
     {0},
 };
 

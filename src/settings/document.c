@@ -1,54 +1,39 @@
 #include "settings/document.h"
 
-#include "base/cursor.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/self.h"
 #include "base/text.h"
+#include "parsers/parsers.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/stat.h>
 
-static void add_utf8(struct buf *out, uint32_t point)
+static bool decode_utf16(const void *bytes, size_t len, const char *encoding, struct buf *out)
 {
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    buf_add_char(out, (char)(leads[more] | point >> (6 * more)));
-    while (more-- > 0)
-        buf_add_char(out, (char)(0x80 | (point >> (6 * more) & 0x3f)));
-}
-
-static bool take_unit(struct cursor *input, bool little, uint32_t *unit)
-{
-    if (!cursor_number(input, 2, unit))
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
         return false;
-    if (little)
-        *unit = __builtin_bswap16((uint16_t)*unit);
-    return true;
+    char *from = (char *)bytes;
+    size_t room = 2 * len;
+    char *to = buf_reserve(out, room);
+    bool decoded = iconv(converter, &from, &len, &to, &room) == 0;
+    buf_commit(out, (size_t)(to - out->data) - out->len);
+    (void)iconv_close(converter);
+    return decoded;
 }
 
-static bool decode_utf16(struct cursor input, bool little, struct buf *out)
-{
-    uint32_t point = 0;
-    while (take_unit(&input, little, &point)) {
-        uint32_t low = 0;
-        if ((point & 0xf800) == 0xd800) {
-            if (point >= 0xdc00 || !take_unit(&input, little, &low) || (low & 0xfc00) != 0xdc00)
-                return false;
-            point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
-        }
-        add_utf8(out, point);
-    }
-    return input.left == 0;
-}
-
-static int decode(const uint8_t *bytes, size_t len, struct buf *out, struct error *err)
+int document_decode(const void *content, size_t len, struct buf *out, struct error *err)
 {
     static const char mark[] = "\xef\xbb\xbf";
+    const uint8_t *bytes = content;
     bool little = len >= 2 && ((bytes[0] == 0xff && bytes[1] == 0xfe) || bytes[1] == 0);
     bool big = len >= 2 && ((bytes[0] == 0xfe && bytes[1] == 0xff) || bytes[0] == 0);
     buf_add(out, bytes, little || big ? 0 : len);
-    if (((little || big) && !decode_utf16(cursor_over(bytes, len), little, out)) ||
+    if (((little || big) && !decode_utf16(bytes, len, little ? "UTF-16LE" : "UTF-16BE", out)) ||
         strlen(buf_text(out)) != out->len) {
         error_set(err, 0, "not a text file in UTF-8 or UTF-16");
         return fail_with_fix(err, "save it as UTF-8");
@@ -56,6 +41,18 @@ static int decode(const uint8_t *bytes, size_t len, struct buf *out, struct erro
     if (starts_with(buf_text(out), mark))
         buf_consume(out, strlen(mark));
     return 0;
+}
+
+void *document_parser(const char *function, struct error *err)
+{
+    autofree char *path = self_path(PARSERS_MODULE);
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *found = module ? dlsym(module, function) : NULL;
+    if (!found) {
+        error_set(err, 0, "cannot load the reader for this format: %s", dlerror());
+        error_set_fix(err, "install bawn again");
+    }
+    return found;
 }
 
 static bool looks_like_toml(const char *name, const char *text)
@@ -83,7 +80,7 @@ int document_parse(const char *name, const void *bytes, size_t len, struct docum
     if (len > DOCUMENT_MOST_BYTES)
         return refuse_size(name, err);
     digest_hex(bytes, len, document->digest);
-    if (decode(bytes, len, &document->text, err) < 0)
+    if (document_decode(bytes, len, &document->text, err) < 0)
         return fail_within(err, "%s", name);
     if (starts_with(buf_text(&document->text), "```")) {
         error_set(err, 0, "%s:1: the file starts with a Markdown fence", name);

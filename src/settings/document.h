@@ -45,6 +45,14 @@ unsigned document_line(const struct document *document, const char *place);
 /* Whether a key is one that people use for comments, such as _comment or $schema. */
 bool is_comment_key(const char *key);
 
+/* Sets an empty `out` to the text in UTF-8, without a byte-order mark. */
+MUST_USE int document_decode(const void *content, size_t len, struct buf *out, struct error *err);
+/* A function of parsers/parsers.h, by its name, or NULL. */
+void *document_parser(const char *function, struct error *err);
+
+/* Refuses text that would cost toml++ too much stack or memory. */
+MUST_USE int toml_text_check(const char *name, const char *text, struct error *err);
+
 /* Each fills document->root from document->text. */
 MUST_USE int json_text_parse(const char *name, struct document *document, struct error *err);
 MUST_USE int toml_text_parse(const char *name, struct document *document, struct error *err);

@@ -270,6 +270,15 @@ static const char *last_part(const char *name)
     return dot ? dot + 1 : name;
 }
 
+bool setting_is_for_other_systems(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(extras); i++) {
+        if (extras[i].note == for_macos && streq(last_part(extras[i].field.name), name))
+            return true;
+    }
+    return false;
+}
+
 /* Suggests a neighbour of the key, else a key of that name in another section. */
 static int refuse_unknown(const struct source *source, const char *name, const char *place,
                           struct error *err)

@@ -17,6 +17,8 @@ enum {
     SECTION = 1 << 7,
     CREDENTIALS = 1 << 8,
     ONLY_TRUE = 1 << 9,
+    IF_PORTS_LOCKED = 1 << 10, /* only managed settings may open a port of the host */
+    RULES = 1 << 11, /* a list that claude_rules.c reads */
 };
 
 static const char always_on[] = "bawn always sandboxes, or refuses to run";
@@ -35,6 +37,10 @@ static const struct setting {
     {"allowUnsandboxedCommands", 0, "bawn has no such escape hatch"},
     {"enabledPlatforms", 0, handled},
     {"excludedCommands", IF_ADMIN, NULL},
+    {"allowManagedExcludedCommandsOnly", ONLY_MANAGED, handled},
+    {"limits", 0, for_macos},
+    {"allowNewRepositories", 0, for_macos},
+    {"windows", 0, NULL},
     {"ignoreViolations", IF_ADMIN, NULL},
     {"enableWeakerNestedSandbox", IF_ADMIN, NULL},
     {"enableWeakerNetworkIsolation", IF_ADMIN, NULL},
@@ -48,11 +54,20 @@ static const struct setting {
     {"filesystem.denyWrite", 0, NULL},
     {"filesystem.allowRead", 0, NULL},
     {"filesystem.denyRead", 0, NULL},
+    {"filesystem.allow", RULES | IF_ADMIN, NULL},
+    {"filesystem.ask", RULES, NULL},
+    {"filesystem.deny", RULES, NULL},
     {"filesystem.allowManagedReadPathsOnly", ONLY_MANAGED, handled},
     {"filesystem.disabled", NOT_REPOSITORY | IF_MANAGED_FILES, NULL},
     {"network", SECTION, NULL},
     {"network.allowedDomains", IF_ADMIN | IF_STRICT, NULL},
     {"network.deniedDomains", 0, NULL},
+    {"network.allow", RULES | NOT_REPOSITORY, NULL},
+    {"network.ask", RULES, NULL},
+    {"network.deny", RULES, NULL},
+    {"network.allowLocalPorts", NOT_REPOSITORY | IF_PORTS_LOCKED, NULL},
+    {"network.covers", 0, for_macos},
+    {"network.trustGitOverSsh", 0, for_macos},
     {"network.strictAllowlist", NOT_REPOSITORY | ONLY_TRUE, NULL},
     {"network.allowManagedDomainsOnly", ONLY_MANAGED, handled},
     {"network.httpProxyPort", IF_ADMIN | IF_STRICT | IF_DOMAIN_DENY, NULL},
@@ -63,6 +78,7 @@ static const struct setting {
     {"network.allowLocalBinding", IF_ADMIN, for_macos},
     {"network.allowMachLookup", IF_ADMIN, for_macos},
     {"credentials", SECTION, NULL},
+    {"credentials.preset", 0, NULL},
     {"credentials.files", CREDENTIALS, NULL},
     {"credentials.envVars", CREDENTIALS, NULL},
     {"credentials.allowPlaintextInject", NOT_REPOSITORY, NULL},
@@ -90,7 +106,7 @@ static unsigned conditions_from(const struct file *file)
 {
     if (file->scope == SCOPE_REPOSITORY)
         return 0;
-    unsigned found = json_is_true(get(file, "network.strictAllowlist")) ? IF_STRICT : 0;
+    unsigned found = json_is_true(get(file, "network.strictAllowlist")) ? IF_STRICT | IF_PORTS_LOCKED : 0;
     if (file->scope == SCOPE_USER)
         return found;
     bool managed = file->scope == SCOPE_MANAGED;
@@ -98,10 +114,15 @@ static unsigned conditions_from(const struct file *file)
     if (json_is_false(get(file, "allowUnsandboxedCommands")) ||
         (managed && json_is_true(get(file, "network.allowManagedDomainsOnly"))))
         found |= IF_ADMIN;
+    if (managed && (json_is_true(get(file, "network.allowManagedDomainsOnly")) ||
+                    json_is_false(get(file, "network.allowLocalBinding"))))
+        found |= IF_PORTS_LOCKED;
     if (entry_count(get(file, "network.deniedDomains")) > 0 ||
+        entry_count(get(file, "network.deny")) > 0 || entry_count(get(file, "network.ask")) > 0 ||
         has_deny_rule(file, "WebFetch(domain:"))
         found |= IF_DOMAIN_DENY;
     if (entry_count(get(file, "filesystem.denyRead")) > 0 || has_files ||
+        entry_count(get(file, "filesystem.deny")) > 0 || entry_count(get(file, "filesystem.ask")) > 0 ||
         has_deny_rule(file, "Read("))
         found |= IF_READ_DENY;
     if (managed && (has_files || json_object_size(get(file, "filesystem")) > 0))
@@ -136,6 +157,8 @@ static const char *why_ignored(const struct file *file, unsigned conditions, uns
         return "Claude Code does not take this from a repository";
     if ((traits & conditions & IF_MANAGED_FILES) && file->scope != SCOPE_MANAGED)
         return "the managed settings have rules for files";
+    if ((traits & conditions & IF_PORTS_LOCKED) && file->scope != SCOPE_MANAGED)
+        return "only managed settings can set this under these settings";
     if (json_is_false(value))
         return NULL;
     if ((traits & IF_MANAGED_FILES) && scrubs_environment())
@@ -177,11 +200,36 @@ static int refuse_unknown(const struct file *file, const char *section, const ch
         else if (streq(dot ? dot + 1 : name, member))
             elsewhere = name;
     }
-    if (!elsewhere)
+    if (!elsewhere || setting_is_for_other_systems(member))
         return source_unknown(&file->source, place, member, &known, err);
     error_set(err, 0, "unknown key");
     error_set_fix(err, "did you mean sandbox.%s?", elsewhere);
     return fail_located(&file->source, place, err);
+}
+
+/* bawn's defaults keep these out whatever the preset is, but the name srt has no such defaults. */
+static int read_preset(const struct source *source, const char *place, json_t *value,
+                       struct error *err)
+{
+    static const struct field preset = {.type = FIELD_TEXT, .choices = "standard none"};
+    static const char stores[] = "~/{.ssh,.aws,.config/gcloud,.azure,.okta,.vault-token,.gnupg,"
+                                 ".terraform.d/credentials.tfrc.json,.claude/.credentials.json}";
+    if (field_read(source, place, &preset, value, NULL, err) < 0)
+        return -1;
+    if (source->loader->request->base == BASE_SRT && streq(json_string_value(value), "standard"))
+        return source_add(source, KEY_DENY_READ, place, stores, NULL, err);
+    source_note(source, place, "credential stores are out of reach by default");
+    return 0;
+}
+
+/* bawn reads more requests than onlyWhereNeeded asks for, which only refuses more. */
+static int read_termination(const struct source *source, const char *place, json_t *value,
+                            struct error *err)
+{
+    autojson json_t *rest = json_copy(value);
+    if (json_object_del(rest, "onlyWhereNeeded") == 0)
+        source_note(source, place, "onlyWhereNeeded has no effect; excludeDomains spares a host");
+    return bawn_setting_read(source, key_place(KEY_TLS_TERMINATE), place, rest, NULL, err);
 }
 
 static int read_section(const struct file *file, unsigned conditions, const char *name,
@@ -206,7 +254,16 @@ static int read_setting(const struct file *file, unsigned conditions, const stru
         return read_section(file, conditions, setting->name, err);
     if (setting->traits & CREDENTIALS)
         return read_credentials(file, setting->name, place, value, err);
-    return bawn_setting_read(&file->source, setting->name, place, value, NULL, err);
+    const char *name = setting->name;
+    if (setting->traits & RULES)
+        return claude_rules_read(&file->source, name, place, value, err);
+    if (streq(name, "credentials.preset"))
+        return read_preset(&file->source, place, value, err);
+    if (streq(name, key_place(KEY_TLS_TERMINATE)))
+        return read_termination(&file->source, place, value, err);
+    if (setting->traits & IF_PORTS_LOCKED)
+        name = key_place(KEY_ALLOW_HOST_PORT);
+    return bawn_setting_read(&file->source, name, place, value, NULL, err);
 }
 
 static int read_section(const struct file *file, unsigned conditions, const char *name,
@@ -256,6 +313,9 @@ static int read_file_of(const struct file *file, unsigned conditions, struct err
         strv_add(&loader->tool_managed, source->file);
         loader->tool_locks_domains |= json_is_true(get(file, "network.allowManagedDomainsOnly"));
         loader->tool_locks_reads |= json_is_true(get(file, "filesystem.allowManagedReadPathsOnly"));
+        if (json_is_true(get(file, key_place(KEY_LOCK_EXCLUDED))) &&
+            source_add(source, KEY_LOCK_EXCLUDED, "sandbox.allowManagedExcludedCommandsOnly", "true", NULL, err) < 0)
+            return -1;
     }
     if (source_check_slips(source, blocks, err) < 0 ||
         source_check_repeats(source, "sandbox", err) < 0 ||

@@ -28,3 +28,6 @@ MUST_USE int claude_read_all(struct loader *loader, const struct source *flagged
 MUST_USE int codex_read_file(const struct source *source, struct error *err);
 /* `profile` may be NULL. */
 MUST_USE int codex_read_all(struct loader *loader, const char *profile, struct error *err);
+
+/* Whether a key of this name, wherever it stands, concerns only macOS or Windows. */
+bool setting_is_for_other_systems(const char *name);

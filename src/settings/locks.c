@@ -72,8 +72,10 @@ int locks_apply(struct loader *loader, struct error *err)
     struct policy *policy = loader->policy;
     for (enum key lock = KEY_LOCK_WRITE; key_is_managed_only(lock); lock++) {
         if (policy_is_on(policy, lock)) {
-            autofree char *by = rule_describe(policy_get(policy, lock));
-            lock_enforce(policy, lock, by, NULL);
+            const struct rule *rule = policy_get(policy, lock);
+            autofree char *by = rule_describe(rule);
+            lock_enforce(policy, lock, by,
+                         rule->origin.layer == LAYER_MANAGED ? NULL : &loader->tool_managed);
         }
     }
     /* An administrator who says how TLS is terminated has also said for which hosts. */

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "settings/formats.h"
 #include "settings/trust.h"
 
 #include <ctype.h>
@@ -73,13 +74,16 @@ int source_unknown(const struct source *source, const char *place, const char *n
                    const struct strv *known, struct error *err)
 {
     const char *meant = text_suggest(name, (const char *const *)known->items, known->count);
-    if (!meant && source->foreign) {
-        source_warn_ignored(source, place, "bawn does not know this key, and ignores it");
+    if (setting_is_for_other_systems(name)) {
+        source_note_ignored(source, place, "is out of place, and has no meaning on Linux");
         return 0;
     }
     error_set(err, 0, "unknown key");
     if (meant)
         error_set_fix(err, "did you mean \"%s\"?", meant);
+    else if (source->foreign)
+        error_set_fix(err, "bawn cannot hold a rule that it does not know: update bawn, or remove "
+                           "the key");
     else
         error_set_fix(err, "remove it; `man bawn-settings` lists the keys");
     return fail_located(source, place, err);
@@ -229,6 +233,8 @@ int source_add(const struct source *source, enum key key, const char *place, con
         return source_add_path(source, key, place, text, type == TYPE_FILE, detail, err);
     if (type == TYPE_HOST)
         return source_add_host(source, key, place, text, detail, err);
+    if (key == KEY_DENY_ENV && source_check_spelling(source, place, text, err) < 0)
+        return -1;
     struct rule rule = {0};
     if ((choices_for(key) && check_choice(text, choices_for(key), err) < 0) ||
         rule_parse(key, text, &rule, err) < 0)

@@ -57,7 +57,10 @@ void source_warn(const struct source *source, const char *place, const char *tex
 /* The same for a key that the file's own tool ignores too, which `bawn check` reports. */
 void source_note_ignored(const struct source *source, const char *place, const char *text);
 void source_warn_ignored(const struct source *source, const char *place, const char *text);
-/* An error; in another tool's file only a warning, unless `name` is a near miss of a known key. */
+/* Refuses the text of a deny if it has a stray space, a backslash or the like. */
+MUST_USE int source_check_spelling(const struct source *source, const char *place, const char *text,
+                                   struct error *err);
+/* An error, since the key may be a rule. One that has no meaning on Linux is only noted. */
 MUST_USE int source_unknown(const struct source *source, const char *place, const char *name,
                             const struct strv *known, struct error *err);
 /* Refuses a top-level key of another tool's file that is one slip away from one of `names`, which

@@ -2,6 +2,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "parsers/parsers.h"
 #include "policy/glob.h"
 #include "settings/source.h"
 
@@ -209,8 +210,13 @@ static bool widens(enum key key)
            key == KEY_ALLOW_SOCKET;
 }
 
-int source_add_path(const struct source *source, enum key key, const char *place, const char *text,
-                    bool literal, json_t *detail, struct error *err)
+static bool narrows(enum key key)
+{
+    return key == KEY_DENY_READ || key == KEY_DENY_WRITE || key == KEY_PROTECT || key == KEY_REPORT;
+}
+
+static int add_spelling(const struct source *source, enum key key, const char *place,
+                        const char *text, bool literal, json_t *detail, struct error *err)
 {
     if (source->file && isalpha((unsigned char)text[0]) && text[1] == ':' && text[2] &&
         strchr("\\/", text[2])) {
@@ -226,12 +232,43 @@ int source_add_path(const struct source *source, enum key key, const char *place
     }
     const char *brace = strchr(path.rest, '{');
     bool pattern = !literal && (glob_has_wildcard(path.rest) || (brace && strchr(brace, ',')));
+    autorule struct rule rule =
+        resolve_rule(&source->loader->resolver, key, join_literal(&path), false);
+    if (narrows(key) && !literal && rule.absent &&
+        source_check_spelling(source, place, text, err) < 0)
+        return -1;
     if (pattern && add_patterns(source, key, place, path, detail, err) < 0)
         return -1;
     /* A name such as app/[id] also stands for itself, where it exists. */
-    autorule struct rule rule =
-        resolve_rule(&source->loader->resolver, key, join_literal(&path), false);
     if (pattern && (rule.absent || access(rule.real, F_OK) < 0))
         return 0;
     return commit_path(source, place, &rule, detail, err);
+}
+
+static bool is_ascii(const char *text)
+{
+    while (*text && isascii((unsigned char)*text))
+        text++;
+    return *text == '\0';
+}
+
+/* An accent can be stored in two ways that look alike, and a deny holds for both. */
+int source_add_path(const struct source *source, enum key key, const char *place, const char *text,
+                    bool literal, json_t *detail, struct error *err)
+{
+    if (add_spelling(source, key, place, text, literal, detail, err) < 0)
+        return -1;
+    if (!narrows(key) || is_ascii(text))
+        return 0;
+    __typeof__(bawn_normalize) *normalize = document_parser("bawn_normalize", err);
+    if (!normalize)
+        return fail_located(source, place, err);
+    for (int composed = 0; composed <= 1; composed++) {
+        autofree char *other = normalize(text, composed);
+        if (other && !streq(other, text) &&
+            add_spelling(source, key, place, other, literal || !strpbrk(other, "*?[{"), detail,
+ err) < 0)
+            return -1;
+    }
+    return 0;
 }

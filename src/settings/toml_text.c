@@ -1,10 +1,8 @@
-/* TOML, by way of the module in toml/. */
+/* TOML, by way of the module in parsers/. */
 #include "base/mem.h"
-#include "base/self.h"
+#include "parsers/parsers.h"
 #include "settings/document.h"
-#include "toml/toml.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 static bool deeper_than(json_t *value, size_t levels)
@@ -50,19 +48,22 @@ static bool has_too_many_values(const char *text)
     return values > DOCUMENT_MOST_VALUES;
 }
 
+int toml_text_check(const char *name, const char *text, struct error *err)
+{
+    if (has_endless_key(text))
+        return fail(err, "%s: nested more than %d levels deep", name, DOCUMENT_MOST_DEPTH);
+    if (has_too_many_values(text))
+        return fail(err, "%s: a settings file has at most %d values", name, DOCUMENT_MOST_VALUES);
+    return 0;
+}
+
 int toml_text_parse(const char *name, struct document *document, struct error *err)
 {
-    if (has_endless_key(buf_text(&document->text)))
-        return fail(err, "%s: nested more than %d levels deep", name, DOCUMENT_MOST_DEPTH);
-    if (has_too_many_values(buf_text(&document->text)))
-        return fail(err, "%s: a settings file has at most %d values", name, DOCUMENT_MOST_VALUES);
-    autofree char *path = self_path(TOML_MODULE);
-    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    __typeof__(bawn_toml_to_json) *convert = module ? dlsym(module, "bawn_toml_to_json") : NULL;
-    if (!convert) {
-        error_set(err, 0, "%s: cannot load the TOML reader: %s", name, dlerror());
-        return fail_with_fix(err, "install bawn again");
-    }
+    if (toml_text_check(name, buf_text(&document->text), err) < 0)
+        return -1;
+    __typeof__(bawn_toml_to_json) *convert = document_parser("bawn_toml_to_json", err);
+    if (!convert)
+        return fail_within(err, "%s", name);
     autofree char *problem = NULL;
     autofree char *json = convert(buf_text(&document->text), document->text.len, &problem);
     if (!json)
