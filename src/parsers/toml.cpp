@@ -8,8 +8,7 @@
 #include <memory>
 #include <sstream>
 
-char *bawn_toml_to_json(const char *text, size_t len,
-                                                               char **problem)
+char *bawn_toml_to_json(const char *text, size_t len, char **problem)
 {
     std::ostringstream out;
     try {

@@ -78,7 +78,8 @@ static int read_paths(const struct source *source, bool allows, const char *plac
     return add_to(source, allows ? KEY_ALLOW_WRITE : KEY_DENY_WRITE, place, paths, err);
 }
 
-/* Each path under each domain, as request rules spell them; or NULL if a path has no slash first. */
+/* Each path under each domain, as request rules spell them; or NULL if a path has no slash first.
+ */
 static json_t *targets_of(const json_t *domains, const json_t *paths)
 {
     autojson json_t *targets = json_array();
@@ -123,7 +124,8 @@ static int add_exceptions(const struct source *source, const char *place, const 
     for (size_t i = 0; i < json_array_size(listed); i++) {
         autojson json_t *own = NULL;
         autojson json_t *excepted = NULL;
-        if (read_entry(source, place, exception, "path", json_array_get(listed, i), &own, err) < 0 ||
+        if (read_entry(source, place, exception, "path", json_array_get(listed, i), &own, err) <
+                0 ||
             translate(source, place, own, json_object_get(entry, "domain"), &excepted, err) < 0)
             return -1;
         if (json_object_get(own, "mutations"))
@@ -152,8 +154,8 @@ static int read_requests(const struct source *source, const char *list, const ch
     bool allows = streq(list, "allow");
     bool asks = streq(list, "ask");
     autojson json_t *entry = NULL;
-    if (read_entry(source, place, allows ? allowed_request : closed_request, "domain", value, &entry,
-                   err) < 0)
+    if (read_entry(source, place, allows ? allowed_request : closed_request, "domain", value,
+                   &entry, err) < 0)
         return -1;
     if (!asks && is_whole_hosts(entry))
         return add_to(source, allows ? KEY_ALLOW_HOST : KEY_DENY_HOST, place,

@@ -91,7 +91,8 @@ static struct codex_value first_value(const struct codex *codex, json_t *node)
     struct codex_value value = codex_leaf(codex, node);
     if (json_is_false(value.json) || (json_is_array(value.json) && !json_array_size(value.json)))
         return (struct codex_value){0};
-    for (void *at = json_object_iter(node); at && !value.source; at = json_object_iter_next(node, at))
+    for (void *at = json_object_iter(node); at && !value.source;
+         at = json_object_iter_next(node, at))
         value = first_value(codex, json_object_iter_value(at));
     return value;
 }

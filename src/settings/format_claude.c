@@ -18,7 +18,7 @@ enum {
     CREDENTIALS = 1 << 8,
     ONLY_TRUE = 1 << 9,
     IF_PORTS_LOCKED = 1 << 10, /* only managed settings may open a port of the host */
-    RULES = 1 << 11, /* a list that claude_rules.c reads */
+    RULES = 1 << 11,           /* a list that claude_rules.c reads */
 };
 
 static const char always_on[] = "bawn always sandboxes, or refuses to run";
@@ -106,7 +106,8 @@ static unsigned conditions_from(const struct file *file)
 {
     if (file->scope == SCOPE_REPOSITORY)
         return 0;
-    unsigned found = json_is_true(get(file, "network.strictAllowlist")) ? IF_STRICT | IF_PORTS_LOCKED : 0;
+    unsigned found =
+        json_is_true(get(file, "network.strictAllowlist")) ? IF_STRICT | IF_PORTS_LOCKED : 0;
     if (file->scope == SCOPE_USER)
         return found;
     bool managed = file->scope == SCOPE_MANAGED;
@@ -122,8 +123,8 @@ static unsigned conditions_from(const struct file *file)
         has_deny_rule(file, "WebFetch(domain:"))
         found |= IF_DOMAIN_DENY;
     if (entry_count(get(file, "filesystem.denyRead")) > 0 || has_files ||
-        entry_count(get(file, "filesystem.deny")) > 0 || entry_count(get(file, "filesystem.ask")) > 0 ||
-        has_deny_rule(file, "Read("))
+        entry_count(get(file, "filesystem.deny")) > 0 ||
+        entry_count(get(file, "filesystem.ask")) > 0 || has_deny_rule(file, "Read("))
         found |= IF_READ_DENY;
     if (managed && (has_files || json_object_size(get(file, "filesystem")) > 0))
         found |= IF_MANAGED_FILES;
@@ -314,7 +315,8 @@ static int read_file_of(const struct file *file, unsigned conditions, struct err
         loader->tool_locks_domains |= json_is_true(get(file, "network.allowManagedDomainsOnly"));
         loader->tool_locks_reads |= json_is_true(get(file, "filesystem.allowManagedReadPathsOnly"));
         if (json_is_true(get(file, key_place(KEY_LOCK_EXCLUDED))) &&
-            source_add(source, KEY_LOCK_EXCLUDED, "sandbox.allowManagedExcludedCommandsOnly", "true", NULL, err) < 0)
+            source_add(source, KEY_LOCK_EXCLUDED, "sandbox.allowManagedExcludedCommandsOnly",
+                       "true", NULL, err) < 0)
             return -1;
     }
     if (source_check_slips(source, blocks, err) < 0 ||

@@ -267,7 +267,7 @@ int source_add_path(const struct source *source, enum key key, const char *place
         autofree char *other = normalize(text, composed);
         if (other && !streq(other, text) &&
             add_spelling(source, key, place, other, literal || !strpbrk(other, "*?[{"), detail,
- err) < 0)
+                         err) < 0)
             return -1;
     }
     return 0;

@@ -6,8 +6,8 @@
 
 /* Adds the settings in `text` to `out`, and returns how many values it withheld or changed. It
  * returns -1 and adds nothing if the text is not valid in its format, which is one of "ini" (a
- * setting on each line, as in .npmrc, pip.conf and Java's properties), "ssh", "git", "json", "toml",
- * "yaml" and "xml".
+ * setting on each line, as in .npmrc, pip.conf and Java's properties), "ssh", "git", "json",
+ * "toml", "yaml" and "xml".
  *
  * A URL loses only its credentials, so that a tool keeps to its mirror. Comments are left out,
  * because people keep old tokens in them. A setting that names a variable, as ${NPM_TOKEN} does,

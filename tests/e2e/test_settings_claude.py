@@ -80,15 +80,61 @@ def test_managed_settings_bind_a_repository_and_lock_domains(bawn, home, etc, ou
     assert values(policy, "network.allowedDomains") == ["corp.test"]
 
 
-def test_an_unknown_key_is_an_error_only_as_a_near_miss(bawn):
+def test_an_unknown_key_under_sandbox_stops_the_run(bawn):
     newer = bawn.settings({"theme": 1, "sandbox": {"network": {"quantumTunnels": True}}})
-    result = bawn.sh("echo ran", "--settings", newer)
-    assert result.stdout == "ran\n" and "quantumTunnels" in result.stderr
-    assert "theme" not in result.stderr
+    assert "quantumTunnels" in refusal(bawn, "--settings", newer)
+    result = bawn.sh("echo ran", "--settings", bawn.settings({"theme": 1, "sandbox": {}}))
+    assert result.stdout == "ran\n" and "theme" not in result.stderr
     slip = bawn.settings({"sandbox": {"filesystem": {"denyReads": []}}})
     assert '"denyRead"?' in refusal(bawn, "--settings", slip)
     own_key = bawn.settings({"sandbox": {"allowWeaker": ["network"], **hosts("*")["sandbox"]}})
-    assert "--allow-weaker network" in refusal(bawn, "--settings", own_key)
+    assert "sandbox.allowWeaker: unknown key" in refusal(bawn, "--settings", own_key)
+
+
+def test_a_key_for_macos_at_the_wrong_level_is_only_listed(bawn):
+    file = bawn.settings({"sandbox": {"network": {"enableWeakerNetworkIsolation": True}}})
+    assert bawn.sh("echo ran", "--settings", file).check().stdout == "ran\n"
+    assert "enableWeakerNetworkIsolation" in json.dumps(listing(bawn, "--settings", file)["notes"])
+
+
+def test_the_lists_allow_ask_and_deny_hold_for_files(bawn, workspace, outside):
+    for name in ("denied", "asked", "read-only", "open"):
+        bawn.write(name, name + "\n")
+    file = bawn.settings({"sandbox": {"filesystem": {
+        "allow": [str(outside)], "ask": [{"path": [f"{workspace}/asked"], "reason": "why"}],
+        "deny": [f"{workspace}/denied", {"path": f"{workspace}/read-only", "access": "write"}]}}})
+    result = bawn.sh(f"for f in denied asked read-only open {outside}/new; do "
+                     "cat $f; echo x >>$f; done", "--settings", file)
+    assert result.stdout == "read-only\nopen\n"
+    assert [path.name for path in workspace.glob("[a-z]*") if "x" in path.read_text()] == ["open"]
+    assert (outside / "new").read_text() == "x\n"
+
+
+def test_the_lists_allow_and_deny_hold_for_requests(bawn, net):
+    kept, denied = net.https("a.corp.test"), net.https("b.corp.test")
+    file = bawn.settings({"sandbox": {"network": {
+        "allow": ["a.corp.test", "b.corp.test"],
+        "deny": ["b.corp.test", {"domain": "a.corp.test", "access": "write", "path": "/admin/**",
+                                 "unless": ["/admin/ping"]}]}}})
+    bawn.sh(f"curl {denied.url}; for p in admin/users admin/ping open; do "
+            f"curl -d x https://a.corp.test/$p; done; curl https://a.corp.test/admin/read",
+            "--settings", file)
+    assert not denied.connections
+    assert [request.path for request in kept.requests] == ["/admin/ping", "/open", "/admin/read"]
+
+
+def test_local_ports_are_ports_of_the_host(bawn, home):
+    bawn.write(home / ".claude/settings.json", hosts(allowLocalPorts=[5432]))
+    assert allows(bawn, "connect", "localhost:5432", *FROM)
+    assert values(listing(bawn, *FROM), "network.allowHostPorts") == ["5432"]
+
+
+def test_managed_settings_can_lock_the_excluded_commands(bawn, home, etc):
+    bawn.write(home / ".claude/settings.json", {"sandbox": {"excludedCommands": ["curl *"]}})
+    assert values(listing(bawn, *FROM), "excludedCommands") == ["curl *"]
+    etc.write(MANAGED, json.dumps({"sandbox": {"allowManagedExcludedCommandsOnly": True,
+                                               "excludedCommands": ["docker *"]}}))
+    assert values(listing(bawn, *FROM), "excludedCommands") == ["docker *"]
 
 
 def test_a_mask_injects_only_with_tls_termination(bawn):

@@ -137,11 +137,22 @@ def test_bad_files_stop_the_run(bawn, config, text, part):
     assert part in refusal(bawn, *FROM)
 
 
-def test_newer_keys_and_other_encodings_load(bawn, config):
-    text = WRITE + 'model = "caf\u00e9"\nwhen = 2020-01-01\n[sandbox_workspace_write]\nnovel = 1\n'
+def test_other_keys_load_in_any_encoding_but_an_unknown_sandbox_key_does_not(bawn, config):
+    text = WRITE + 'model = "caf\u00e9"\nwhen = 2020-01-01\n[sandbox_workspace_write]\n'
     config(text.replace("\n", "\r\n").encode("utf-16"))
     result = bawn.sh("touch a && echo ran", *FROM)
-    assert result.stdout == "ran\n" and "novel" in result.stderr and "model" not in result.stderr
+    assert result.stdout == "ran\n" and "model" not in result.stderr
+    config(text + "novel = 1\n")
+    assert "sandbox_workspace_write.novel: unknown key" in refusal(bawn, *FROM)
+
+
+def test_a_rule_of_the_proxy_that_bawn_cannot_hold_is_refused(bawn, config):
+    text = ('default_permissions = "p"\n[features]\nnetwork_proxy = true\n[permissions.p]\n'
+            'extends = ":workspace"\n[permissions.p.network]\nenabled = true\n')
+    config(text)
+    assert bawn.sh("echo ran", *FROM).stdout == "ran\n"
+    config(text + '[permissions.p.network.mitm.hooks.a]\nhost = "a.test"\n')
+    assert "mitm.hooks: bawn cannot hold this rule" in refusal(bawn, *FROM)
 
 
 def test_markers_move_the_projects_root(bawn, config, home):

@@ -185,3 +185,26 @@ def test_profiles_fit_the_schema_and_load(bawn):
         jsonschema.validate(json.loads(re.sub(r"(?m)^\s*//.*", "", text)), schema())
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"filesystem": {"denyReads": []}}, schema())
+
+
+@pytest.mark.parametrize("typed", ["keys ", " keys", "keys\r", "sub\\keys", '"keys"', "keys\u200b"])
+def test_a_deny_with_a_slip_of_typing_is_refused_by_name(bawn, typed):
+    bawn.write("keys", "made-up")
+    bawn.write("sub/keys", "made-up")
+    file = bawn.settings({"filesystem": {"denyRead": [typed]}})
+    message = refusal(bawn, "--settings", file)
+    assert "denyRead" in message and "would deny nothing" in message
+    assert "would deny nothing" in refusal(bawn, "--deny-read", typed)
+
+
+def test_a_deny_holds_for_a_name_that_really_ends_in_a_space(bawn):
+    bawn.write("keys ", "closed")
+    bawn.write("keys", "open")
+    assert bawn.sh("cat 'keys ' keys", "--deny-read", "keys ").stdout == "open"
+
+
+@pytest.mark.parametrize("stored, typed", [("\u00e9", "e\u0301"), ("e\u0301", "\u00e9")])
+def test_a_deny_holds_for_both_forms_of_an_accent(bawn, stored, typed):
+    bawn.write(f"{stored}/key", "closed")
+    bawn.write("e/key", "open")
+    assert bawn.sh("cat */key", "--deny-read", typed).stdout == "open"
