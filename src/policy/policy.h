@@ -86,6 +86,7 @@ struct policy {
     char *start; /* the directory that bawn was started in */
     char *home;
     bool takes_no_flags;  /* as srt and bawn-shell, so advice names keys of the settings */
+    bool as_srt;          /* run under the srt name, which keeps sandbox-runtime's defaults */
     struct strv sources;  /* the settings files that were loaded */
     struct strv warnings; /* to be shown at the start of a run */
     struct strv notes;    /* for `bawn policy`: rules without effect, and why */

@@ -101,9 +101,10 @@ json_t *policy_to_json(const struct policy *policy)
     json_t *git =
         json_pack("[oooo]", strings_to_json(&user->hooks), strings_to_json(&user->templates),
                   strings_to_json(&user->includes), strings_to_json(&policy->git_untracked));
-    return json_pack("{so so sb so so so so so so}", "rules", rules, "git", git, "takesNoFlags",
-                     policy->takes_no_flags, "workspace", bytes_to_json(policy->workspace), "start",
-                     bytes_to_json(policy->start), "home", bytes_to_json(policy->home), "sources",
+    return json_pack("{so so sb sb so so so so so so}", "rules", rules, "git", git, "takesNoFlags",
+                     policy->takes_no_flags, "asSrt", policy->as_srt, "workspace",
+                     bytes_to_json(policy->workspace), "start", bytes_to_json(policy->start),
+                     "home", bytes_to_json(policy->home), "sources",
                      strings_to_json(&policy->sources), "warnings",
                      strings_to_json(&policy->warnings), "notes", strings_to_json(&policy->notes));
 }
@@ -120,6 +121,7 @@ int policy_from_json(const json_t *value, struct policy *policy, struct error *e
         }
     }
     policy->takes_no_flags = json_is_true(json_object_get(value, "takesNoFlags"));
+    policy->as_srt = json_is_true(json_object_get(value, "asSrt"));
     policy->workspace = bytes_from_json(json_object_get(value, "workspace"));
     policy->start = bytes_from_json(json_object_get(value, "start"));
     policy->home = bytes_from_json(json_object_get(value, "home"));

@@ -225,6 +225,7 @@ static int read_layers(struct loader *loader, struct error *err)
 static int load(struct loader *loader, struct error *err)
 {
     loader->policy->takes_no_flags = loader->request->takes_no_flags;
+    loader->policy->as_srt = loader->request->base == BASE_SRT;
     if (workspace_find(loader, err) < 0 || read_layers(loader, err) < 0 ||
         locks_apply(loader, err) < 0 || links_check(loader, err) < 0)
         return -1;
