@@ -108,8 +108,9 @@ def test_a_user_with_sudo_gets_the_limits_and_stays_that_user(runner, etc):
     script = 'id -u; echo "$PATH $API_KEY"; echo a >file'
     refused = Step(runner, run=script)
     assert "cgroup" in refused.result.check(125).stdout and refused.outputs["changed"] == "false"
-    etc.write("sudoers", f"Defaults secure_path=/usr/bin\n{runner.name} ALL=(ALL) NOPASSWD:ALL\n",
-              0o440)
+    # Like sudo-rs, this sudo passes on no variables, even when asked to.
+    etc.write("sudoers", "Defaults secure_path=/usr/bin\n"
+              f"{runner.name} ALL=(ALL) NOPASSWD:NOSETENV:ALL\n", 0o440)
     step = Step(runner, {"API_KEY": KEY}, run=script, secrets="API_KEY=allowed.test", apply="true")
     assert f"\n{runner.uid}\n{paths.SYSTEM_PATH} sk-ant-api03-" in step.result.check().stdout
     assert step.log.count(KEY) == 1 and (runner.workspace / "file").stat().st_uid == runner.uid
