@@ -173,7 +173,8 @@ static bool is_implied(const json_t *set, enum key key, const char *value)
 {
     char separator = key == KEY_ALLOW_HOST ? ':' : '/';
     for (const char *at = value; value[0] != '@' && *at && (at = strchr(at + 1, separator));) {
-        if (json_object_getn(set, value, (size_t)(at - value)))
+        autofree char *wider = xstrndup(value, (size_t)(at - value));
+        if (json_object_get(set, wider))
             return true;
     }
     return false;
