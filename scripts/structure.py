@@ -56,8 +56,8 @@ def unused_functions(build: Path) -> Iterator[str]:
     for path, name, kind in found:
         if kind != "T" or name == "main" or not path.is_relative_to(top / "src"):
             continue
-        # A preloaded library stands in for functions that other programs call.
-        if (name, True) in wanted or path.parent.name == "preload":
+        # Other programs find the functions of these two libraries by name.
+        if (name, True) in wanted or path.parent.name in ("preload", "parsers"):
             continue
         used_at_home = len(re.findall(rf"\b{name}\b", path.read_text())) > 1
         if (name, False) not in wanted:
