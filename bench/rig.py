@@ -18,6 +18,20 @@ SECRET = "made_up_0123456789abcdefghijklmnopqrstuvwxyz"
 Command = list[Argument]
 T = TypeVar("T")
 
+# A developer's secrets, settings, toolchains and caches.
+HOME_PATH = [".cargo/bin", ".local/bin", ".nvm/versions/node/v22.0.0/bin"]
+HOME_FILES = {
+    **dict.fromkeys([".ssh/id_ed25519", ".aws/credentials", ".netrc", "Documents/notes",
+                     *(f"{directory}/tool" for directory in HOME_PATH),
+                     ".rustup/toolchains/stable/bin/rustc", ".npm/_cacache/index-v5/entry",
+                     ".cargo/registry/cache/entry", ".cache/uv/entry"], "made up\n"),
+    ".bashrc": "alias l=ls\n",
+    ".ssh/config": "Host work\n  HostName git.example.test\n",
+    ".npmrc": f"min-release-age=3\n//registry.example.test/:_authToken={SECRET}\n",
+    ".config/gh/hosts.yml": f"github.com:\n  user: u\n  oauth_token: {SECRET}\n",
+    ".cargo/config.toml": "[build]\njobs = 2\n",
+}
+
 NGINX = """
 daemon off;
 master_process off;
@@ -121,13 +135,17 @@ class Rig:
 
     @cached_property
     def repository(self) -> Path:
-        """Commits 30,000 files of 4 KiB in 1,000 directories, and gives the home secrets."""
+        """Commits 30,000 files of 4 KiB in 1,000 directories, and furnishes the home."""
         for number in range(self.size(30_000, 300)):
             self.user.write(f"tree/{number // 1500}/{number // 30}/file{number}.c",
                             f"int value_{number % 100:02} = compute(input);\n" * 132)
         self.user.write(".gitignore", ".env\n")
-        for name in (".ssh/id_ed25519", ".aws/credentials", ".netrc", "project/.env"):
-            self.user.write(self.user.home / name, "made up\n")
+        for name in (".env", "tree/0/.env", "tree/0/5/.env"):
+            self.user.write(name, f"PORT=3000\nAPI_KEY={SECRET}\n")
+        for name, text in HOME_FILES.items():
+            self.user.write(self.user.home / name, text)
+        self.user.env["PATH"] = ":".join([*(f"{self.user.home}/{name}" for name in HOME_PATH),
+                                          self.user.env["PATH"]])
         self.user.host_sh("git add tree .gitignore; git -c gc.auto=0 commit -qm tree; sync -f .")
         return self.user.workspace / "tree"
 

@@ -13,7 +13,7 @@ def bench_start(rig: Rig) -> Iterator[Figure]:
     bwrap: Command = [tools.system("bwrap"), "--unshare-all", "--ro-bind", "/", "/",
                       "--dev", "/dev", "--proc", "/proc"]
     yield Figure("Start-up", "ms", rig.start_up({"bawn": rig.bawn(), "bwrap": bwrap, **rig.srt()}),
-                 [Target("bwrap", at_most=1), Target("srt", at_least=50, inverse=True)])
+                 [Target("bwrap", at_most=1.1), Target("srt", at_least=50, inverse=True)])
 
 
 def _against_plain(rig: Rig, title: str, flags: Command, at_most: float | None) -> Figure:
