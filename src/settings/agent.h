@@ -3,12 +3,16 @@
  * linked or copied into it, and only sign-in and history are shared. */
 #pragma once
 
+#include "base/buf.h"
 #include "policy/policy.h"
 
 /* Adds `argv` to `command`, with the arguments that an entry has for that program. */
 void agent_command(const struct policy *policy, char *const *argv, struct strv *command);
 /* A warning if `program` has a profile that is not in use, else NULL. The caller frees it. */
 MUST_USE char *agent_hint(const struct policy *policy, const char *program);
+
+/* After a run: passes the agents' new transcripts on to the user's own directories. */
+void agents_finish(const struct policy *policy, struct buf *summary);
 
 /* The JSON object in a regular file, or NULL. */
 MUST_USE json_t *agent_file_object(const char *path);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/glob.h"
 #include "policy/verdict.h"
+#include "settings/agent.h"
 #include "settings/digest.h"
 #include "settings/loader.h"
 
@@ -225,4 +226,9 @@ void agents_prepare(struct policy *policy)
         if (fill(policy, rule->detail, &err) < 0)
             add_note(&policy->warnings, "%s: %s", rule->text, err.text);
     }
+}
+
+void agents_finish(const struct policy *policy, struct buf *summary)
+{
+    (void)policy, (void)summary;
 }

@@ -38,6 +38,14 @@ def claude_outside(net: Network) -> dict[str, str]:
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
 
+def claude_sign_in(name: str, expires_at: int = 2 ** 42) -> Json:
+    """The content of .credentials.json."""
+    return {"claudeAiOauth": {
+        "accessToken": f"sk-ant-oat01-{name}", "refreshToken": f"sk-ant-ort01-{name}",
+        "expiresAt": expires_at, "scopes": ["user:inference", "user:profile"],
+        "subscriptionType": "pro"}}
+
+
 def codex() -> Path:
     """The program itself: the script that npm puts before it only chooses among these."""
     arch = "arm64" if platform.machine() == "aarch64" else "x64"
