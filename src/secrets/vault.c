@@ -110,12 +110,12 @@ static int fill_from_variable(struct secrets *secrets, const struct policy *poli
     for_each_rule (rule, policy, KEY_SET_ENV)
         if (starts_with(rule->text, entry->name) && rule->text[len] == '=')
             value = rule->text + len + 1;
-    if (value)
-        return fill_slot(secrets, entry, bytes_of_text(value), err);
     /* Settings list every secret that a user may have, but a flag names one that is expected. */
-    if (entry->layer == LAYER_FLAG)
-        vault_warn(secrets, entry->name, "the variable is not set, so there is nothing to inject");
-    return 0;
+    if (entry->layer == LAYER_FLAG && (!value || !*value)) {
+        error_set(err, 0, "the variable is %s", value ? "empty" : "not set");
+        return fail_with_fix(err, "export %s, or leave out its --secret", entry->name);
+    }
+    return value ? fill_slot(secrets, entry, bytes_of_text(value), err) : 0;
 }
 
 /* A mask shows the rest of the file, so it may reopen only what a read allow could. */

@@ -112,6 +112,8 @@ static void test_hosts_default_to_the_allowed_ones(void **state)
     rig_variable(&rig, "A", REAL, "{\"injectHosts\": [\"one.test\", \"two.test:8443\"]}");
     rig_variable(&rig, "B", "another-secret", "{}");
     rig_variable(&rig, "UNSET", NULL, "{\"injectHosts\": [\"three.test\"]}");
+    rig.policy.lists[KEY_SECRET_ENV].rules[2].origin.layer =
+        LAYER_USER; /* a flag needs its value */
     rig_variable(&rig, "LOCKED", REAL, "{\"injectHosts\": [\"four.test\"]}");
     add_rule_at(&rig.policy, LAYER_MANAGED, KEY_DENY_ENV, "LOCK*");
     assert_int_equal(rig_open(&rig), 0);
