@@ -1,10 +1,11 @@
 /* Which masks stand, and the rules for the files behind them. */
+#include "settings/masks.h"
+
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/roots.h"
 #include "policy/verdict.h"
-#include "settings/loader.h"
 
 /* A mask is the way to use something that a lower or equal layer keeps out. */
 static bool beats_mask(const struct rule *deny, const struct rule *mask)
@@ -116,6 +117,42 @@ static void guard_gateway_files(struct loader *loader)
         if ((urls[0] && strchr(urls[0], '@')) || (urls[1] && strchr(urls[1], '@')))
             guard_file(loader, "settings with a proxy's password", rule->origin.file, HIDDEN);
     }
+}
+
+/* A wildcard or a range stands for several. Ports of one host do not. */
+static bool allows_several_hosts(const struct policy *policy)
+{
+    const struct host *first = NULL;
+    for_each_rule (rule, policy, KEY_ALLOW_HOST) {
+        const struct host_pattern *pattern = rule->host;
+        if ((pattern->kind != PATTERN_EXACT &&
+             (pattern->kind != PATTERN_RANGE || strchr(rule->text, '/'))) ||
+            (first && !host_equal(first, &pattern->host)))
+            return true;
+        first = &pattern->host;
+    }
+    return false;
+}
+
+/* Without injectHosts a secret goes to every allowed host, which only sandbox-runtime means. */
+static int check_recipients(const struct loader *loader, enum key key, struct error *err)
+{
+    for_each_rule (mask, loader->policy, key) {
+        if (loader->request->base == BASE_SRT || json_object_get(mask->detail, "injectHosts") ||
+            !allows_several_hosts(loader->policy))
+            continue;
+        autofree char *shown = rule_describe(mask);
+        error_set(err, 0, "%s has no injectHosts, and several hosts are allowed", shown);
+        return fail_with_fix(err, "list the hosts that may receive it in its injectHosts");
+    }
+    return 0;
+}
+
+int masks_check(const struct loader *loader, struct error *err)
+{
+    if (check_recipients(loader, KEY_SECRET_ENV, err) < 0)
+        return -1;
+    return check_recipients(loader, KEY_SECRET_FILE, err);
 }
 
 void masks_settle(struct loader *loader)
