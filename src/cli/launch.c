@@ -10,6 +10,7 @@
 #include "live/live.h"
 #include "policy/units.h"
 #include "run/join.h"
+#include "sandbox/forget.h"
 #include "sandbox/front.h"
 #include "settings/agent.h"
 
@@ -99,7 +100,9 @@ int cli_launch_with(const struct options *options, struct run run,
         agent_command(&policy, run.argv, &command);
         run.argv = command.items;
         run.limits = limits;
+        forget_stack();
         run_observed(options, run, &policy, extras, &result);
+        agents_finish(&policy, &result.summary);
     }
     limits_free(limits);
     if (extras->failure_status && result.exit_status == EXIT_BAWN && result.failure.text[0] != '\0')
