@@ -1,4 +1,4 @@
-/* What is placed in the closed view for the user's tools, as share/bawn/tools.json says: their
+/* What is placed in the closed view for the user's tools, as data/tools.json says: their
  * installations, their settings less secrets, and their caches. */
 #pragma once
 
@@ -33,7 +33,6 @@ struct placement {
 struct placements {
     struct placement *items;
     size_t count;
-    json_t *data; /* owns the names of tools and formats */
 };
 
 #define autoplacements __attribute__((cleanup(placements_free)))
