@@ -98,6 +98,9 @@ static long set_times(struct call *call, const struct timespec times[2])
         call->fd = call->paths[0].directory;
         /* Whoever may write a file may date it. Unpacking does this to every file. */
         autoclose int fd = caller_descriptor(call, call->fd);
+        /* It is also the last chance to tell tar that a draft will be refused. */
+        if (fd >= 0 && judge_will_refuse(call->guard->judge, fd))
+            return -EACCES;
         if (fd >= 0 && caller_is_writable(fd) && call_is_live(call) && futimens(fd, times) == 0)
             return 0;
     }

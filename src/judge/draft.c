@@ -1,127 +1,244 @@
 /* Files that are judged by content but written in place. The guard never sees write() or close(),
  * so the command gets a file in memory, and what that holds at its last close is judged and copied.
  *
- * The description that is handed out holds a flock(), which the kernel drops at its last close. A
- * command that unlocks early only has an earlier state of its draft judged. */
+ * Each description that is handed out holds a shared flock(), which the kernel drops at its last
+ * close. A command that unlocks early only has an earlier state of its draft judged.
+ *
+ * Reads are not trapped either. A lease on the real file makes whoever opens it wait until the
+ * draft has been copied, so a write reads back at once. */
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/thread.h"
 #include "judge/files.h"
+#include "judge/refused.h"
 #include "judge/state.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 
 enum {
     MOST_DRAFTS = 64,
+    /* Between two looks at whether a draft was closed. Only stat() can notice the delay. */
+    FIRST_PAUSE_NS = 50000,
+    LAST_PAUSE_NS = 50000000,
+    LEASE_SIGNAL = SIGURG, /* ignored by every thread that does not wait for it */
 };
 
-/* Its thread frees it. */
+/* Its thread frees it. It changes only under the exclusive lock. */
 struct draft {
     struct judge *judge;
     int memory;
     int directory;
     int standing; /* O_PATH: the file that the draft is to replace */
+    int lease;    /* on the standing file, or -1 */
     char *name;
-    mode_t mode;  /* of both files, at the start */
-    bool created; /* the standing file was made for this draft */
+    struct buf previous; /* what the standing file holds; the lease keeps the judge out of it too */
+    mode_t mode;         /* of both files, at the start */
+    bool created;        /* the standing file was made for this draft */
     bool settled;
+    pid_t thread;
     struct draft *next;
 };
+
+/* A verdict on what a draft holds now. */
+struct review {
+    char *path;
+    struct buf content;
+    struct judge_op op;
+    struct ruling ruling;
+    struct stat named;
+    bool in_place; /* the draft's name still leads to the standing file */
+};
+
+static void review_free(struct review *review)
+{
+    free(review->path);
+    buf_free(&review->content);
+    ruling_free(&review->ruling);
+}
+
+#define autoreview __attribute__((cleanup(review_free)))
 
 static void draft_free(struct draft *draft)
 {
     close_fd(&draft->memory);
     close_fd(&draft->directory);
     close_fd(&draft->standing);
+    close_fd(&draft->lease);
+    buf_free(&draft->previous);
     free(draft->name);
     free(draft);
 }
 
-/* The writer may have set the mode through its descriptor or by the name. */
-static mode_t final_mode(const struct draft *draft, const struct stat *named)
+static bool is_file(int fd, const struct stat *file)
 {
     struct stat status;
-    bool changed =
-        fstat(draft->memory, &status) == 0 && (status.st_mode & ACCESSPERMS) != draft->mode;
-    return changed ? status.st_mode : named->st_mode;
+    return fstat(fd, &status) == 0 && status.st_ino == file->st_ino &&
+           status.st_dev == file->st_dev;
 }
 
-/* Under the exclusive lock. */
-static void install(struct draft *draft)
+/* Returns whether the content may be installed. Another sandbox can make a directory a git
+ * directory again at any moment, so content that the verdict did not look at may not. */
+static bool review_draft(const struct draft *draft, struct review *review)
 {
     autofree char *directory = descriptor_path(draft->directory);
-    autofree char *path = directory ? path_join(directory, draft->name) : NULL;
-    autobuf struct buf content = {0};
-    struct judge_op op = {.kind = WRITE_OPEN, .target = {draft->directory, path}};
-    struct stat standing;
-    struct stat named;
-    /* A file that was removed or replaced meanwhile would have taken the writes with it. */
-    if (!path || fstat(draft->standing, &standing) < 0 || end_stat(&op.target, &named) < 0 ||
-        standing.st_ino != named.st_ino)
-        return;
+    review->path = path_join(directory ? directory : "/", draft->name);
+    review->op = (struct judge_op){.kind = WRITE_OPEN,
+                                   .target = {draft->directory, review->path},
+                                   .previous = draft->lease >= 0 ? &draft->previous : NULL};
+    review->in_place = directory && end_stat(&review->op.target, &review->named) == 0 &&
+                       is_file(draft->standing, &review->named);
+    if (!review->in_place)
+        return false;
     if (lseek(draft->memory, 0, SEEK_SET) == 0 &&
-        read_all(draft->memory, MOST_CONTENT_BYTES, &content) == 0)
-        op.content = &content;
-    autoruling struct ruling ruling = {0};
-    rule_on(draft->judge, &op, &ruling);
-    record_ruling(draft->judge, &op, &ruling);
-    /* Another sandbox can make this a git directory again at any moment, so content that was not
-     * judged is never installed. */
-    if (!ruling.worst.by_content && verdict_allows(&ruling.worst.verdict))
-        record_failure(draft->judge, path, ESTALE);
-    if (!ruling.worst.by_content || !op.content || !verdict_allows(&ruling.worst.verdict)) {
-        if (draft->created)
-            (void)unlinkat(draft->directory, draft->name, 0);
-    } else if (end_install(&op.target, &content, final_mode(draft, &named), 0) < 0) {
-        record_failure(draft->judge, path, errno);
-    }
+        read_all(draft->memory, MOST_CONTENT_BYTES, &review->content) == 0)
+        review->op.content = &review->content;
+    rule_on(draft->judge, &review->op, &review->ruling);
+    const struct write_verdict *worst = &review->ruling.worst;
+    return worst->by_content && review->op.content && verdict_allows(&worst->verdict);
 }
 
-static bool is_ripe(const struct draft *draft)
+static void direct_lease_signal(const struct draft *draft)
 {
-    return !draft->settled && flock(draft->memory, LOCK_EX | LOCK_NB) == 0;
+    (void)fcntl(draft->lease, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, draft->thread});
+}
+
+/* This fails while anyone has the file open, and on a filesystem without leases. */
+static void take_lease(struct draft *draft)
+{
+    draft->lease = open(fd_path(draft->standing).text, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    buf_truncate(&draft->previous, 0);
+    if (draft->lease < 0 || fcntl(draft->lease, F_SETSIG, LEASE_SIGNAL) < 0 ||
+        fcntl(draft->lease, F_SETLEASE, F_WRLCK) < 0 ||
+        read_all(draft->lease, MOST_CONTENT_BYTES, &draft->previous) < 0)
+        close_fd(&draft->lease);
+    else if (draft->thread)
+        direct_lease_signal(draft);
+}
+
+/* The readers that wait for the lease have found the old file already, so it gets the content too,
+ * once no name leads to it. */
+static int install(struct draft *draft, const struct review *review)
+{
+    struct stat written;
+    if (fstat(draft->memory, &written) < 0)
+        return -1;
+    /* The writer may have set the mode through its descriptor or by the name. */
+    bool changed = (written.st_mode & ACCESSPERMS) != draft->mode;
+    const struct buf *content = &review->content;
+    if (end_install(&review->op.target, content, changed ? written.st_mode : review->named.st_mode,
+                    0) < 0)
+        return -1;
+    (void)utimensat(draft->directory, draft->name,
+                    (struct timespec[]){written.st_atim, written.st_mtim}, AT_SYMLINK_NOFOLLOW);
+    struct stat old;
+    if (draft->lease >= 0 && fstat(draft->lease, &old) == 0 && old.st_nlink == 0 &&
+        ftruncate(draft->lease, 0) == 0)
+        (void)!pwrite(draft->lease, content->data, content->len, 0);
+    close_fd(&draft->standing);
+    draft->standing = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return 0;
+}
+
+/* For a reader that comes while the draft is still open. */
+static void show_to_reader(struct draft *draft)
+{
+    autoreview struct review review = {0};
+    if (review_draft(draft, &review))
+        (void)install(draft, &review);
+    close_fd(&draft->lease);
+}
+
+static bool was_removed(const struct draft *draft)
+{
+    struct stat status;
+    return fstat(draft->standing, &status) == 0 && status.st_nlink == 0;
+}
+
+static void settle(struct draft *draft)
+{
+    autoreview struct review review = {0};
+    if (review_draft(draft, &review)) {
+        record_ruling(draft->judge, &review.op, &review.ruling);
+        if (install(draft, &review) < 0)
+            refused_keep(draft->judge, &review.op, NULL, draft->memory);
+    } else if (!was_removed(draft)) {
+        bool refused = review.in_place && !verdict_allows(&review.ruling.worst.verdict);
+        errno = ESTALE;
+        refused_keep(draft->judge, &review.op, refused ? &review.ruling : NULL, draft->memory);
+        if (review.in_place && draft->created)
+            (void)unlinkat(draft->directory, draft->name, 0);
+    }
+    close_fd(&draft->lease);
+    (void)pthread_mutex_lock(&draft->judge->mutex);
+    draft->settled = true;
+    (void)pthread_mutex_unlock(&draft->judge->mutex);
+}
+
+static bool is_closed(const struct draft *draft)
+{
+    return flock(draft->memory, LOCK_EX | LOCK_NB) == 0;
 }
 
 /* The oldest one, so that the last write wins. */
-static struct draft *find_ripe(struct judge *judge)
+static struct draft *find_closed(struct judge *judge)
 {
-    struct draft *ripe = NULL;
+    struct draft *closed = NULL;
     (void)pthread_mutex_lock(&judge->mutex);
     for (struct draft *draft = judge->drafts; draft; draft = draft->next) {
-        if (is_ripe(draft))
-            ripe = draft;
+        if (!draft->settled && is_closed(draft))
+            closed = draft;
     }
     (void)pthread_mutex_unlock(&judge->mutex);
-    return ripe;
+    return closed;
+}
+
+static void settle_closed(struct judge *judge)
+{
+    for (struct draft *draft = find_closed(judge); draft; draft = find_closed(judge))
+        settle(draft);
 }
 
 void judge_settle(struct judge *judge)
 {
-    if (atomic_load(&judge->draft_count) == 0 || !find_ripe(judge))
+    if (atomic_load(&judge->draft_count) == 0 || !find_closed(judge))
         return;
     judge_lock(judge, true);
-    for (struct draft *draft = find_ripe(judge); draft; draft = find_ripe(judge)) {
-        install(draft);
-        (void)pthread_mutex_lock(&judge->mutex);
-        draft->settled = true;
-        (void)pthread_mutex_unlock(&judge->mutex);
-    }
+    settle_closed(judge);
     judge_unlock(judge);
 }
 
-static void *await_close(void *argument)
+/* Under the exclusive lock, which keeps the list still. */
+static struct draft *find_by_file(struct judge *judge, const struct stat *file)
 {
-    struct draft *draft = argument;
-    struct judge *judge = draft->judge;
-    while (flock(draft->memory, LOCK_EX) < 0 && errno == EINTR)
-        continue;
-    judge_settle(judge);
-    /* The lock keeps the draft alive for a thread that is installing it. */
+    for (struct draft *draft = judge->drafts; draft; draft = draft->next) {
+        if (!draft->settled && (is_file(draft->memory, file) || is_file(draft->standing, file)))
+            return draft;
+    }
+    return NULL;
+}
+
+bool judge_will_refuse(struct judge *judge, int fd)
+{
+    struct stat file;
+    if (atomic_load(&judge->draft_count) == 0 || fstat(fd, &file) < 0 || file.st_nlink > 0)
+        return false;
     judge_lock(judge, true);
+    const struct draft *draft = find_by_file(judge, &file);
+    autoreview struct review review = {0};
+    bool refused = draft && !review_draft(draft, &review) && review.in_place;
+    judge_unlock(judge);
+    return refused;
+}
+
+/* Under the exclusive lock, which this gives up. */
+static void discard(struct draft *draft)
+{
+    struct judge *judge = draft->judge;
     (void)pthread_mutex_lock(&judge->mutex);
     struct draft **link = &judge->drafts;
     while (*link != draft)
@@ -132,6 +249,30 @@ static void *await_close(void *argument)
     atomic_fetch_sub(&judge->draft_count, 1);
     (void)pthread_cond_broadcast(&judge->no_drafts);
     (void)pthread_mutex_unlock(&judge->mutex);
+}
+
+static void *watch(void *argument)
+{
+    struct draft *draft = argument;
+    struct judge *judge = draft->judge;
+    sigset_t reader;
+    (void)sigemptyset(&reader);
+    (void)sigaddset(&reader, LEASE_SIGNAL);
+    judge_lock(judge, true);
+    draft->thread = gettid();
+    direct_lease_signal(draft);
+    long pause = FIRST_PAUSE_NS;
+    for (settle_closed(judge); !draft->settled; settle_closed(judge)) {
+        if (draft->lease < 0)
+            take_lease(draft);
+        else if (fcntl(draft->lease, F_GETLEASE) != F_WRLCK)
+            show_to_reader(draft);
+        judge_unlock(judge);
+        (void)sigtimedwait(&reader, NULL, &(struct timespec){.tv_nsec = pause});
+        pause = pause < LAST_PAUSE_NS / 2 ? pause * 2 : LAST_PAUSE_NS;
+        judge_lock(judge, true);
+    }
+    discard(draft);
     return NULL;
 }
 
@@ -160,21 +301,38 @@ static int prepare(struct draft *draft, const struct judge_op *op, const struct 
         return -1;
     draft->standing = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     autobuf struct buf kept = {0};
-    if (draft->standing < 0 || (!draft->created && !(op->flags & O_TRUNC) &&
-                                end_read(target, MOST_CONTENT_BYTES, &kept) < 0))
+    if (draft->standing < 0 || fstat(draft->standing, &status) < 0 ||
+        (!draft->created && !(op->flags & O_TRUNC) &&
+         end_read(target, MOST_CONTENT_BYTES, &kept) < 0))
         return -1;
+    draft->mode = status.st_mode & ACCESSPERMS;
+    take_lease(draft);
     return write_all(draft->memory, kept.data, kept.len);
 }
 
-static int hand_out(struct draft *draft, int flags)
+static int hand_out(const struct draft *draft, int flags)
 {
-    autofree char *path = xasprintf("/proc/self/fd/%d", draft->memory);
-    autoclose int fd = open(path, (flags & (O_ACCMODE | O_APPEND | O_NONBLOCK)) | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(draft->standing, &status) < 0)
+    autoclose int fd = open(fd_path(draft->memory).text,
+                            (flags & (O_ACCMODE | O_APPEND | O_NONBLOCK)) | O_CLOEXEC);
+    if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0 || ((flags & O_TRUNC) && ftruncate(fd, 0) < 0))
         return -1;
-    draft->mode = status.st_mode & ACCESSPERMS;
-    return fchmod(fd, draft->mode) < 0 ? -1 : steal_fd(&fd);
+    return steal_fd(&fd);
+}
+
+bool draft_join(struct judge *judge, const struct judge_op *op, int *result)
+{
+    struct stat file;
+    if (atomic_load(&judge->draft_count) == 0 || op->kind != WRITE_OPEN || !op->exclusive ||
+        (op->flags & O_EXCL) || end_stat(&op->target, &file) < 0)
+        return false;
+    struct draft *draft = find_by_file(judge, &file);
+    if (!draft)
+        return false;
+    int fd = hand_out(draft, op->flags);
+    *result = fd < 0 ? -errno : fd;
+    if (*result == -EWOULDBLOCK) /* it was closed a moment ago */
+        settle(draft);
+    return *result != -EWOULDBLOCK;
 }
 
 int draft_open(struct judge *judge, const struct judge_op *op, const struct buf *initial)
@@ -182,10 +340,10 @@ int draft_open(struct judge *judge, const struct judge_op *op, const struct buf 
     if (atomic_load(&judge->draft_count) >= MOST_DRAFTS)
         return -ENFILE;
     struct draft *draft = xmalloc(sizeof *draft);
-    *draft = (struct draft){judge, -1, -1, -1, .name = xstrdup(path_name(op->target.path))};
+    *draft = (struct draft){judge, -1, -1, -1, -1, .name = xstrdup(path_name(op->target.path))};
     autoclose int fd = prepare(draft, op, initial) < 0 ? -1 : hand_out(draft, op->flags);
-    /* The thread cannot get past the flock() before this function has returned. */
-    if (fd < 0 || thread_start(await_close, draft) < 0) {
+    /* The thread waits for the exclusive lock, so it does nothing before this has returned. */
+    if (fd < 0 || fchmod(fd, draft->mode) < 0 || thread_start(watch, draft) < 0) {
         int cause = errno;
         if (draft->created && draft->standing >= 0)
             (void)unlinkat(draft->directory, draft->name, 0);

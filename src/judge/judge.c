@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/files.h"
+#include "judge/refused.h"
 #include "judge/state.h"
 #include "policy/protected.h"
 
@@ -194,18 +195,24 @@ static int open_by_draft(struct judge *judge, const struct judge_op *op, enum gi
     autobuf struct buf initial = {0};
     if (role == GIT_COMMONDIR)
         buf_add_text(&initial, GIT_COMMONDIR_TEXT);
+    autobuf struct buf stock = {0};
+    buf_printf(&stock, "#!/bin/sh\ngit lfs %s \"$@\"\n", path_name(op->target.path));
     struct judge_op trial = *op;
-    trial.content = &initial;
+    trial.content = role == GIT_LFS_HOOK ? &stock : &initial;
     autoruling struct ruling ruling = {0};
     rule_on(judge, &trial, &ruling);
     if (!verdict_allows(&ruling.worst.verdict))
         return refuse(judge, op, &ruling);
+    if (refused_ahead(judge, op))
+        return -EACCES;
     int replaced = replace_present(&ruling);
     return replaced < 0 ? replaced : draft_open(judge, op, &initial);
 }
 
 enum judge_step judge_admit(struct judge *judge, const struct judge_op *op, int *result)
 {
+    if (draft_join(judge, op, result))
+        return JUDGE_ANSWERED;
     autoruling struct ruling ruling = {0};
     rule_on(judge, op, &ruling);
     if (ruling.needs_exclusive && !op->exclusive)

@@ -38,6 +38,7 @@ struct judge_op {
     /* WRITE_OPEN by a trusted caller that writes exactly this to a new inode. It is needed only
      * where judge_wants_content() says so. */
     const struct buf *content;
+    const struct buf *previous; /* with `content`: what the file holds now, or NULL to read it */
     /* The file that is to be changed or linked, if the caller has looked. With several names it
      * may be a protected file under another one. */
     const struct stat *existing;
@@ -88,6 +89,9 @@ void judge_unlock(struct judge *judge);
  * the draft is closed. A thread waits for that; this call, made without the lock, makes sure that
  * it has happened before the command's next step. Without drafts it is one atomic load. */
 void judge_settle(struct judge *judge);
+/* Whether the descriptor is a draft's, and what it holds now would be refused. Call it without the
+ * lock. Without drafts it is one atomic load. */
+bool judge_will_refuse(struct judge *judge, int fd);
 /* Call it when the command has ended, before its status is sent: settles the drafts and reports
  * the rebase todo lists that are left with commands. It may be called more than once. */
 void judge_finish(struct judge *judge);

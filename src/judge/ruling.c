@@ -71,7 +71,8 @@ static enum git_role hear_change(struct hearing *hearing, const struct judge_end
     autobuf struct buf previous = {0};
     autofree char *work_tree = NULL;
     if (git_role_has_content(facts.role)) {
-        if (end_read(end, MOST_CONTENT_BYTES, &previous) == 0 || errno == ENOENT)
+        if (!facts.previous &&
+            (end_read(end, MOST_CONTENT_BYTES, &previous) == 0 || errno == ENOENT))
             facts.previous = &previous;
         if (source && facts.kind == WRITE_OPEN)
             facts.content = read_incoming(hearing->ruling, source);
@@ -209,8 +210,10 @@ void rule_on(struct judge *judge, const struct judge_op *op, struct ruling *ruli
     } else if (op->kind == WRITE_LINK) {
         ruling->role = hear_link(&hearing);
     } else {
-        struct write_facts facts = {
-            .kind = op->kind, .content = op->content, .locks_out = op->locks_out};
+        struct write_facts facts = {.kind = op->kind,
+                                    .content = op->content,
+                                    .previous = op->previous,
+                                    .locks_out = op->locks_out};
         ruling->role = hear_change(&hearing, &op->target, facts, NULL);
     }
     hear_alias(&hearing);

@@ -106,6 +106,8 @@ MUST_USE bool protected_alias(struct judge *judge, const struct stat *file, cons
 
 /* draft.c. Under the exclusive lock. Returns a descriptor or a negative errno. */
 int draft_open(struct judge *judge, const struct judge_op *op, const struct buf *initial);
+/* Answers an open of a file that has a draft already, with that draft. False if it has none. */
+bool draft_join(struct judge *judge, const struct judge_op *op, int *result);
 /* Waits for the drafts' threads. */
 void drafts_wait(struct judge *judge);
 
