@@ -104,6 +104,7 @@ static bool is_routine(const json_t *event)
 {
     static const char *const parts[] = {
         "/__pycache__",
+        "/_tmp_", /* pnpm looks for a place for its store */
         "/var/cache/fontconfig",
         "/usr/lib/chromium/extensions",
         "/.viminf",
