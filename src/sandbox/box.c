@@ -6,6 +6,7 @@
 #include "net/listen.h"
 #include "net/stream.h"
 #include "report/event.h"
+#include "sandbox/forget.h"
 
 #include <string.h>
 #include <sys/wait.h>
@@ -195,9 +196,11 @@ int box_start(struct box *box, struct launch launch, struct error *err)
 int box_set_policy(struct box *box, const struct policy *policy, struct error *err)
 {
     box->policy = policy;
+    struct policy shown = policy_less_secrets(policy);
     autojson json_t *document = policy_to_json(policy);
+    autojson json_t *for_inside = policy_to_json(&shown);
     if ((box->gateway.pid > 0 && msg_send_json(box->gateway.control, MSG_POLICY, document) < 0) ||
-        msg_send_json(box->from_inside.fd, MSG_POLICY, document) < 0)
+        msg_send_json(box->from_inside.fd, MSG_POLICY, for_inside) < 0)
         return fail_errno(err, "cannot pass the new rules on");
     return 0;
 }

@@ -5,6 +5,7 @@
 #include "base/msg.h"
 #include "guard/guard.h"
 #include "sandbox/descriptors.h"
+#include "sandbox/forget.h"
 #include "sandbox/privilege.h"
 
 #include <poll.h>
@@ -66,6 +67,8 @@ static int obey_launcher(struct init *init, struct error *err)
     const char *text = buf_text(&msg.body);
     size_t skip = strlen(text) + 1;
     int result = 0;
+    if (msg.type == MSG_PROVIDE_ENV)
+        forget_variable(init->launch, text);
     if (msg.type == MSG_PROVIDE_ENV)
         result =
             msg_forward(init->to_command, &msg) < 0 ? fail_errno(err, "cannot set a variable") : 0;
@@ -153,6 +156,9 @@ static int confine_command(struct init *init, struct error *err)
         become_command(init, ends[1]);
     close_fd(&ends[1]);
     release_standard();
+    /* A guest's init is a program of its own, and has inherited nothing. */
+    if (init->covers)
+        forget_inherited(init->launch);
     if (init->covers && covers_refresh(init->covers, -1, err) < 0)
         return -1;
     struct handover handover;

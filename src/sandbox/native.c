@@ -5,6 +5,7 @@
 #include "guard/guard.h"
 #include "policy/verdict.h"
 #include "sandbox/descriptors.h"
+#include "sandbox/forget.h"
 #include "sandbox/git_view.h"
 #include "sandbox/init.h"
 #include "sandbox/mounts.h"
@@ -127,6 +128,7 @@ pid_t native_start(const struct launch *launch, struct error *err)
         return -1;
     struct outside outside = {.uid = geteuid(), .gid = getegid()};
     system_files_make(launch->policy, &outside.files);
+    forget_stack();
     pid_t child = namespaces_fork(err);
     if (child == 0) {
         struct init init = {.launch = launch, .interlock = interlock};

@@ -1,5 +1,6 @@
 /* What can be settled only when every rule is known. */
 #include "settings/loader.h"
+#include "settings/masks.h"
 
 static int need_consent(const struct policy *policy, const struct rule *rule, const char *asks_for,
                         const char *loss, struct error *err)
@@ -51,6 +52,8 @@ int policy_finish(struct loader *loader, struct error *err)
     if (root_rules_rewrite(policy, err) < 0)
         return -1;
     masks_settle(loader);
+    if (masks_check(loader, err) < 0)
+        return -1;
     drop_lifted_limits(policy);
     idle_rules_explain(policy);
     return check_open_walls(loader, err);
