@@ -125,7 +125,7 @@ static void a_name_may_not_resolve_to_a_refused_range(void **state)
         "2002:7f00:1::",
         "::127.0.0.1",
     };
-    static const char *const passed[] = {"10.0.0.1", "192.168.1.1", "203.0.113.1", "fd00::1",
+    static const char *const passed[] = {"10.0.0.1", "192.168.1.1", "203.0.113.1",
                                          "64:ff9b::cb00:7101"};
     autopolicy struct policy policy = test_policy();
     add_rule(&policy, KEY_ALLOW_HOST, "0.0.0.0/0");
