@@ -115,6 +115,9 @@ static void protect_own_files(struct loader *loader)
     add_owned(loader, KEY_PROTECT, "bawn's cache", settings_cache_path("tools"));
     add_owned(loader, KEY_DENY_READ, "staged workspaces", settings_state_path("stages"))->detail =
         json_pack("{sb}", "final", true);
+    add_owned(loader, KEY_DENY_READ, "bawn's certificate authority",
+              settings_state_path("authority"))
+        ->detail = json_pack("{sb}", "final", true);
     const struct rule *events = policy_get(loader->policy, KEY_EVENTS);
     if (events && !path_within(events->real, "/dev") && !path_within(events->real, "/proc"))
         add_default_path(loader, KEY_PROTECT, "events file", events->text);
