@@ -34,6 +34,8 @@ enum msg_type {
     MSG_SIGNAL,   /* struct job_signal (sandbox/job.h) */
     MSG_STATUS,   /* an int from waitpid(): the command stopped or ended */
     MSG_JOB,      /* a command for a named sandbox, see sandbox/order.h */
+    /* Launcher to init. MSG_PROVIDE_FILE and MSG_PROVIDE_HIDE also come while the command runs. */
+    MSG_UNCOVER, /* path: what they put there is taken away */
     MSG_TYPE_END,
 };
 
