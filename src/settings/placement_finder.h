@@ -41,7 +41,7 @@ void location_free(struct location *location);
 bool finder_locate(struct finder *finder, const char *path, struct location *location);
 /* The text of one of a location's links. It lasts until the next call. */
 const char *finder_link_target(struct finder *finder, const char *link);
-/* tool_paths_expand(), and then the wildcards that `text` has in its last component. */
+/* tool_paths_expand(), and then the wildcards that `text` has. */
 void finder_expand(struct finder *finder, const char *text, struct strv *out);
 /* Whether a directory holds all kinds of things, as a home, ~/Documents or a disk does. */
 bool finder_is_data_directory(const struct finder *finder, const char *real);
@@ -64,4 +64,5 @@ void finder_add_programs(struct finder *finder, const char *command);
 void finder_add_installation(struct finder *finder, const char *prefix);
 
 /* placement_settings.c: the files that are copied, and what they name. */
-void finder_add_settings(struct finder *finder);
+/* With a `prefix`, those that lie in that installation; with NULL, all the others. */
+void finder_add_settings(struct finder *finder, const char *prefix);

@@ -90,15 +90,24 @@ bool finder_locate(struct finder *finder, const char *path, struct location *loc
 
 static void add_matches(struct finder *finder, const char *path, struct strv *out)
 {
-    autofree char *parent = path_parent(path);
+    const char *star = strpbrk(path, "*?");
+    if (!star) {
+        strv_add(out, path);
+        return;
+    }
+    const char *slash = memrchr(path, '/', (size_t)(star - path));
+    const char *rest = strchrnul(star, '/');
+    autofree char *parent = xstrndup(path, (size_t)(slash - path));
+    autofree char *pattern = xstrndup(slash + 1, (size_t)(rest - slash - 1));
     autolocation struct location directory = {0};
     autostrv struct strv names = {0};
     if (!finder_locate(finder, parent, &directory) || !S_ISDIR(directory.mode) ||
         list_names(AT_FDCWD, directory.real, &names) < 0)
         return;
     for_each_string (name, &names) {
-        if (glob_match_name(path_name(path), *name, false))
-            strv_add_owned(out, path_join(parent, *name));
+        autofree char *match = xasprintf("%s/%s%s", parent, *name, rest);
+        if (!strpbrk(*name, "*?") && glob_match_name(pattern, *name, false))
+            add_matches(finder, match, out);
     }
 }
 

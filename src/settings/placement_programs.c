@@ -93,6 +93,8 @@ void finder_add_installation(struct finder *finder, const char *prefix)
         finder_add(finder, PLACED_SHOWN, &location);
     for_each_string (part, &parts)
         finder_show(finder, *part);
+    if (!is_data && parts.count > 0)
+        finder_add_settings(finder, location.real);
     if (strv_contains(&names, "pyvenv.cfg")) {
         autofree char *python = path_join(location.real, "bin/python");
         add_program(finder, python);

@@ -180,14 +180,19 @@ static void add_file(struct finder *finder, const struct settings_file *file)
         read_settings(finder, file, &text);
 }
 
-void finder_add_settings(struct finder *finder)
+void finder_add_settings(struct finder *finder, const char *prefix)
 {
+    const char *tool = finder->tool;
     for_each_tool_row(row, tool_settings)
     {
+        if ((strchr("~$/", row->name[0]) == NULL) != (prefix != NULL))
+            continue;
+        autofree char *text = prefix ? path_join(prefix, row->name) : NULL;
         autostrv struct strv paths = {0};
         finder->tool = row->tool;
-        finder_expand(finder, row->name, &paths);
+        finder_expand(finder, text ? text : row->name, &paths);
         for_each_string (path, &paths)
             add_file(finder, &(struct settings_file){row, *path, 0});
     }
+    finder->tool = tool;
 }

@@ -204,7 +204,7 @@ int placements_find(const struct policy *policy, const char *command, struct pla
     finder->paths.home = policy->home;
     note_wide_directories(finder);
     /* Settings come first, because they can move a cache. */
-    finder_add_settings(finder);
+    finder_add_settings(finder, NULL);
     add_rows(finder, tool_shown, finder_show);
     add_rows(finder, tool_caches, finder_add_cache);
     add_rows(finder, tool_writes, add_written);
