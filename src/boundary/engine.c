@@ -213,7 +213,7 @@ void engine_command(const struct engine *engine, const struct policy *policy,
         else if (share->kind == SHARE_PRIVATE)
             add_private(policy, share->path, argv);
         else if (share->kind == SHARE_STAGED && engine->needs_id_map)
-            add_read_only(engine, share->path, share->path, argv);
+            add_read_only(engine, share->staged, share->path, argv);
         else
             add_share(engine, share, argv);
     }

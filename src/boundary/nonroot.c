@@ -85,6 +85,8 @@ static int mount_stage(const struct stage *stage, int mapping, struct error *err
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
         prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
         return fail_errno(err, "cannot create a mount namespace");
+    (void)setfsuid(0);
+    (void)setfsgid(0);
     for_each_string (tree, &store->trees) {
         if (access(*tree, F_OK) == 0 && map_in_place(mapping, *tree, err) < 0)
             return -1;
@@ -132,13 +134,14 @@ static int map_all(const struct launch *launch, const struct shares *shares, pid
 {
     autoclose int process = (int)syscall(SYS_pidfd_open, guest, 0);
     autoclose int mapping = open_mapping(err);
-    if (mapping < 0 || (launch->stage && mount_stage(launch->stage, mapping, err) < 0))
+    if (mapping < 0 || (launch->stage && mount_stage(launch->stage, mapping, err) < 0) ||
+(launch->home_stage && mount_stage(launch->home_stage, mapping, err) < 0))
         return -1;
     autofree int *trees = xcalloc(shares->count, sizeof *trees);
     for (size_t i = 0; i < shares->count; i++) {
         const struct share *share = &shares->list[i];
         trees[i] = -1;
-        if (share->kind == SHARE_STAGED && (trees[i] = tree_copy(share->path, 0)) < 0)
+        if (share->kind == SHARE_STAGED && (trees[i] = tree_copy(share->staged, 0)) < 0)
             return fail_errno(err, "cannot open the stage of %s", share->path);
     }
     if (process < 0 || setns(process, CLONE_NEWNS) < 0)

@@ -15,7 +15,7 @@
 
 enum {
     STORE_OF_GRANTS,
-    STORE_OF_CACHE,
+    STORE_OF_HOME,
     STORES,
 };
 
@@ -43,7 +43,7 @@ static void add_share(struct sharer *sharer, enum share_kind kind, const char *p
         kind == SHARE_WRITABLE || (kind == SHARE_READ_ONLY && !wanted_is_system(source) &&
                                    !path_within(source, sharer->scratch));
     shares->list[shares->count++] =
-        (struct share){kind, xstrdup(path), source, is_directory, is_callers};
+        (struct share){kind, xstrdup(path), source, NULL, is_directory, is_callers};
 }
 
 static int store_file(const struct sharer *sharer, const char *name, const struct buf *content)
@@ -78,7 +78,7 @@ static enum step_kind kind_at(const struct sharer *sharer, const char *real)
         if (path_within(real, sharer->plan.steps[i].path))
             return sharer->plan.steps[i].kind;
     }
-    return sharer->plan.root_writable ? STEP_WRITABLE : STEP_READ_ONLY;
+    return plan_root(&sharer->plan);
 }
 
 static const struct provided_file *provided_at(const struct sharer *sharer, const char *real)
@@ -94,30 +94,49 @@ static const struct provided_file *provided_at(const struct sharer *sharer, cons
 static int add_staged(struct sharer *sharer, const char *path, const struct store *store,
                       size_t tree)
 {
-    if (!streq(path, store->trees.items[tree]))
-        return fail(sharer->err, "a container cannot stage %s, which is mounted apart from %s",
-                    path, store->trees.items[tree]);
     autofree char *links = xasprintf("%s/%zu", sharer->scratch, sharer->shares->count);
     if (mkdir(links, 0700) < 0)
         return fail_errno(sharer->err, "cannot fill %s", sharer->scratch);
-    char *options = overlay_options_elsewhere(store->path, tree, path, links, sharer->err);
-    if (options)
-        add_share(sharer, SHARE_STAGED, path, options, true);
-    return options ? 0 : -1;
+    char *options = overlay_options_elsewhere(store->path, tree, store->trees.items[tree], links, sharer->err);
+    if (!options)
+        return -1;
+    add_share(sharer, SHARE_STAGED, path, options, true);
+    sharer->shares->list[sharer->shares->count - 1].staged = store->trees.items[tree];
+    return 0;
 }
 
 static int add_writable(struct sharer *sharer, const char *path, const char *real, bool directory)
 {
-    for (size_t which = 0; which < STORES; which++) {
-        const struct store *store = sharer->stores[which];
-        for (size_t i = 0; store && i < store->trees.count; i++) {
-            if (path_within(real, store->trees.items[i]))
-                return add_staged(sharer, path, store, i);
-        }
+    const struct store *store = sharer->stores[STORE_OF_GRANTS];
+    for (size_t i = 0; store && i < store->trees.count; i++) {
+        if (streq(path, store->trees.items[i]))
+            return add_staged(sharer, path, store, i);
+        if (path_within(real, store->trees.items[i]))
+            return fail(sharer->err, "a container cannot stage %s, which is mounted apart from %s",
+                        path, store->trees.items[i]);
     }
     /* The guard judges by path, and would take a second mount for another place. */
     add_share(sharer, streq(path, real) ? SHARE_WRITABLE : SHARE_READ_ONLY, path, xstrdup(real),
               directory);
+    return 0;
+}
+
+/* Shows at `path` an area that bawn's state holds. */
+static int add_stored(struct sharer *sharer, const char *path, const struct area *area)
+{
+    const struct store *staged = sharer->stores[STORE_OF_HOME];
+    bool writable = area->kind != AREA_COPY && streq(path, area->path);
+    if (!writable || !staged || !path_within(area->source, staged->trees.items[0])) {
+        add_share(sharer, writable ? SHARE_WRITABLE : SHARE_READ_ONLY, path, xstrdup(area->source),
+                  area->is_directory);
+        return 0;
+    }
+    if (area->kind == AREA_HOME)
+        return add_staged(sharer, path, staged, 0);
+    /* An engine mounts a stage only whole, so a part that the home does not show starts empty. */
+    autofree char *parent = path_parent(path);
+    if (!layout_find(&sharer->policy->layout, parent)->source)
+        add_share(sharer, SHARE_PRIVATE, path, NULL, true);
     return 0;
 }
 
@@ -127,7 +146,13 @@ static int place(struct sharer *sharer, const char *path, const char *real)
     enum step_kind kind = kind_at(sharer, real);
     const struct provided_file *file = provided_at(sharer, real);
     struct stat status;
-    if (json_object_get(sharer->taken, path) || kind == STEP_PRIVATE || kind == STEP_LINK)
+    if (json_object_get(sharer->taken, path) || kind == STEP_PRIVATE || kind == STEP_LINK ||
+        kind == STEP_ABSENT)
+        return 0;
+    const struct area *area = layout_find(&sharer->policy->layout, real);
+    if (area->source && kind != STEP_HIDDEN && !file)
+        return streq(area->path, real) ? add_stored(sharer, path, area) : 0;
+    if (kind == STEP_OWN && !file)
         return 0;
     if (kind == STEP_HIDDEN || file)
         sentinels_add(&sharer->shares->sentinels, real);
@@ -145,7 +170,7 @@ static int place(struct sharer *sharer, const char *path, const char *real)
 static bool is_visible(const struct sharer *sharer, const char *real)
 {
     enum step_kind kind = kind_at(sharer, real);
-    return kind == STEP_READ_ONLY || kind == STEP_WRITABLE;
+    return kind == STEP_READ_ONLY || kind == STEP_WRITABLE || kind == STEP_OWN;
 }
 
 static bool is_engines(const char *path)
@@ -158,7 +183,8 @@ static bool is_engines(const char *path)
 static int show(struct sharer *sharer, const char *path)
 {
     autofree char *real = real_path(path);
-    if (is_engines(path) || is_engines(real) || !is_visible(sharer, real))
+    if (is_engines(path) || is_engines(real) ||
+        (!is_visible(sharer, real) && !sharer->plan.root_closed))
         return 0;
     if (place(sharer, path, real) < 0)
         return -1;
@@ -219,12 +245,14 @@ static int show_all(struct sharer *sharer)
 {
     autostrv struct strv wanted = {0};
     list_changes(sharer);
-    wanted_paths(sharer->policy, &sharer->provisions->environment, &wanted);
+    if (!sharer->plan.root_closed)
+        wanted_paths(sharer->policy, &sharer->provisions->environment, &wanted);
     for (size_t i = 0; i < sharer->plan.count; i++) {
         const struct step *step = &sharer->plan.steps[i];
+        bool is_area = streq(layout_find(&sharer->policy->layout, step->path)->path, step->path);
         if (step->kind == STEP_PRIVATE)
             add_share(sharer, SHARE_PRIVATE, step->path, NULL, true);
-        else if ((step->kind == STEP_WRITABLE || step->kind == STEP_LINK) &&
+        else if ((is_area || step->kind == STEP_WRITABLE || step->kind == STEP_LINK) &&
                  show(sharer, step->path) < 0)
             return -1;
     }
@@ -323,7 +351,7 @@ int shares_make(const struct launch *launch, const struct plan *plan,
                 struct error *err)
 {
     if ((launch->stage && !stage_store(launch->stage)) ||
-        (launch->cache_stage && !stage_store(launch->cache_stage))) {
+        (launch->home_stage && !stage_store(launch->home_stage))) {
         error_set(err, 0, "a container needs its stage on disk, and bawn's state cannot hold one");
         return fail_with_fix(err, "set XDG_STATE_HOME to a directory on ext4, XFS or Btrfs");
     }
@@ -332,7 +360,7 @@ int shares_make(const struct launch *launch, const struct plan *plan,
     struct sharer sharer = {
         .policy = launch->policy,
         .provisions = provisions,
-        .stores = {stage_store(launch->stage), stage_store(launch->cache_stage)},
+        .stores = {stage_store(launch->stage), stage_store(launch->home_stage)},
         .scratch = scratch,
         .directory = directory,
         .in_image = policy_get(launch->policy, KEY_IMAGE),

@@ -20,6 +20,7 @@ struct share {
     enum share_kind kind;
     char *path; /* inside */
     char *source;
+    const char *staged; /* SHARE_STAGED: the host's directory beneath the layer */
     bool is_directory;
     bool is_callers; /* the host's own files, outside the system's directories or writable */
 };

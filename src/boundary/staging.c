@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "boundary/home_stage.h"
 #include "judge/reach.h"
 #include "report/event.h"
 #include "settings/dirs.h"
@@ -59,8 +60,7 @@ static int list_trees(const struct boundary *boundary, const struct policy *poli
     for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
         if (!boundary->staged && is_default(rule, ORIGIN_GIT_DIRECTORY))
             strv_add(trees, rule->real);
-        if (boundary->staged && !is_default(rule, ORIGIN_PACKAGE_CACHE) &&
-            add_grant(boundary, policy, rule, trees, err) < 0)
+        if (boundary->staged && add_grant(boundary, policy, rule, trees, err) < 0)
             return -1;
     }
     if (boundary->staged)
@@ -111,40 +111,22 @@ static int open_grants(const struct boundary *boundary, const struct policy *pol
     return 0;
 }
 
-/* A link in the workspace can lead git into the cache, so its changes are judged too. The layer is
- * an ephemeral one: runs can share a cache, and a killed one leaves nothing to review. */
-static int open_cache(const struct policy *policy, const char *state, struct staging *staging,
-                      struct error *err)
-{
-    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
-        if (!is_default(rule, ORIGIN_PACKAGE_CACHE) || stage_covers(staging->stage, rule->real))
-            continue;
-        struct rule on = {.key = KEY_EPHEMERAL, .number = 1};
-        struct policy alone = {.workspace = rule->real, .lists[KEY_EPHEMERAL] = {&on, 1}};
-        return stage_open(&alone, state, &(struct strv){0}, &staging->cache, err);
-    }
-    return 0;
-}
-
 int staging_open(const struct boundary *boundary, const struct policy *policy,
                  struct staging *staging, struct error *err)
 {
     autofree char *state = settings_state_path("");
     if (open_grants(boundary, policy, state, staging, err) < 0)
         return -1;
-    return boundary->staged ? open_cache(policy, state, staging, err) : 0;
-}
-
-static bool is_covered(const struct launch *launch, const char *path)
-{
-    return stage_covers(launch->stage, path) || stage_covers(launch->cache_stage, path);
+    if (!boundary->staged && !policy_is_on(policy, KEY_EPHEMERAL))
+        return 0;
+    return home_stage_open(policy, state, &staging->home, err);
 }
 
 int staging_check_plan(const struct launch *launch, const struct plan *plan, struct error *err)
 {
     const char *bare = plan->root_writable ? "/" : NULL;
     for (size_t i = 0; i < plan->count && !bare; i++) {
-        if (plan->steps[i].kind == STEP_WRITABLE && !is_covered(launch, plan->steps[i].path))
+        if (plan->steps[i].kind == STEP_WRITABLE && !stage_covers(launch->stage, plan->steps[i].path))
             bare = plan->steps[i].path;
     }
     if (!bare)
@@ -174,26 +156,24 @@ static bool add_events(json_t *events, const struct apply_result *result)
     return kept;
 }
 
-/* What cannot be applied can be fetched again, so it does not fail the run. */
-static void apply_cache(struct stage *cache, const struct policy *policy, json_t *events)
+/* What cannot be applied can be made again, so it does not fail the run. */
+static void apply_home(struct stage *home, const struct policy *policy, json_t *events)
 {
-    struct store *store = (struct store *)stage_store(cache);
-    autofree char *tree = store ? xstrdup(store->trees.items[0]) : NULL;
     __attribute__((cleanup(apply_result_free))) struct apply_result result = {0};
-    struct apply_request request = {.policy = policy, .force = true};
     struct error err = {0};
-    int found = store ? scan_record(store, &err) : 0;
-    if (found < 0 || (found > 0 && stage_apply(store, &request, &result, &err) < 0))
-        add_event(events, "fail", tree, err.text);
-    (void)add_events(events, &result);
+    if (!policy_is_on(policy, KEY_EPHEMERAL) && home_stage_apply(home, policy, &result, &err) < 0)
+        add_event(events, "fail", policy->home, err.text);
+    autojson json_t *stored = json_array();
+    (void)add_events(stored, &result);
+    home_stage_add_events(policy, stored, events);
     autobuf struct buf ignored = {0};
-    stage_close(cache, &ignored);
+    stage_close(home, &ignored);
 }
 
 int staging_apply(struct staging *staging, const struct policy *policy, json_t *events,
                   struct error *err)
 {
-    apply_cache(steal(staging->cache), policy, events);
+    apply_home(steal(staging->home), policy, events);
     if (!staging->applies_on_exit)
         return 0;
     autobuf struct buf invitation = {0};

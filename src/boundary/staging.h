@@ -11,7 +11,7 @@
 struct staging {
     struct stage *stage; /* NULL for none */
     bool applies_on_exit;
-    struct stage *cache; /* the package cache's, applied on exit whatever becomes of the other */
+    struct stage *home; /* NULL, or that of boundary/home_stage.h */
 };
 
 /* Refuses, by name, a write grant that the boundary would have to stage and cannot. */

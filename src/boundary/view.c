@@ -87,11 +87,11 @@ static int set_up(struct view *view, const int *kept, size_t count, struct error
         return fail_errno(err, "cannot tie the sandbox to its launcher");
     (void)umask(0);
     if (limits_enter(launch->limits, 0, err) < 0 || become_root(view->uid, view->gid, err) < 0 ||
-        stage_mount(launch->stage, err) < 0 || stage_mount(launch->cache_stage, err) < 0 ||
+        stage_mount(launch->stage, err) < 0 || stage_mount(launch->home_stage, err) < 0 ||
         supervisor_detach(launch, kept, count, err) < 0 ||
         plan_make(launch->policy, true, &view->plan, err) < 0 ||
         staging_check_plan(launch, &view->plan, err) < 0 ||
-        mounts_apply(launch->policy, &view->plan, &view->covers, err) < 0 || proc_mount(err) < 0 ||
+        mounts_apply(launch, &view->plan, &view->covers, err) < 0 || proc_mount(err) < 0 ||
         make_scratch(err) < 0 || provisions_receive(launch, &view->provisions, err) < 0 ||
         provide(view, err) < 0)
         return -1;

@@ -13,6 +13,7 @@
 #include "report/event.h"
 #include "report/summary.h"
 #include "sandbox/walk.h"
+#include "settings/closed_view.h"
 
 enum {
     EXIT_DENIED = 1,
@@ -30,7 +31,11 @@ struct question {
 static char *resolve(const struct policy *policy, const char *operand)
 {
     autofree char *absolute = path_join(policy->start, operand);
-    return real_path(absolute);
+    autofree char *parent = path_parent(absolute);
+    autofree char *real_parent = real_path(parent);
+    autofree char *named = path_join(real_parent, path_name(absolute));
+    /* A copy stands where the host has a link to the file. */
+    return layout_find(&policy->layout, named)->kind == AREA_COPY ? steal(named) : real_path(absolute);
 }
 
 /* NULL unless the path is beneath /dev or /proc, which the sandbox replaces. */
@@ -61,7 +66,7 @@ static bool is_named_by_rule(const struct policy *policy, const char *link)
     return false;
 }
 
-/* NULL unless the way to the path leads through a link in a hidden directory. */
+/* NULL unless the way to the path leads through a link in a hidden or absent directory. */
 static json_t *answer_lost_link(const struct policy *policy, const char *kind, const char *operand)
 {
     autofree char *path = path_join(policy->start, operand);
@@ -69,8 +74,11 @@ static json_t *answer_lost_link(const struct policy *policy, const char *kind, c
     links_on_path(path, &links);
     for_each_string (link, &links) {
         autofree char *directory = path_parent(*link);
-        struct verdict verdict = verdict_read(policy, directory);
-        if (!verdict_allows(&verdict) && !is_named_by_rule(policy, *link))
+        struct verdict verdict = verdict_seen(policy, directory);
+        enum area_kind there = layout_find(&policy->layout, *link)->kind;
+        if (there == AREA_COPY)
+            break;
+        if (!verdict_allows(&verdict) && !is_named_by_rule(policy, *link) && there != AREA_LINK)
             return event_verdict(kind, *link, &verdict);
     }
     return NULL;
@@ -80,7 +88,7 @@ static json_t *answer_lost_link(const struct policy *policy, const char *kind, c
 static json_t *answer_lost_name(const struct policy *policy, const char *path)
 {
     struct stat status;
-    if (lstat(path, &status) == 0)
+    if (lstat(path, &status) == 0 || !layout_shows_host(&policy->layout, path))
         return NULL;
     autofree char *directory = nearest_directory(path, &status);
     struct verdict verdict = verdict_read(policy, directory);
@@ -116,7 +124,12 @@ static json_t *answer_read(const struct policy *policy, char *const *operands, s
     if (device)
         return device;
     autofree char *path = resolve(policy, operands[0]);
-    struct verdict verdict = verdict_read(policy, path);
+    struct verdict verdict = verdict_seen(policy, path);
+    autofree char *stored = layout_stored_path(&policy->layout, path);
+    struct stat status;
+    if (!verdict_allows(&verdict) && stored && lstat(path, &status) < 0 &&
+        lstat(stored, &status) == 0)
+        verdict = verdict_allow(NULL, "the workspace's own home has it");
     return as_mounted(policy, operands[0], event_verdict("read", path, &verdict), err);
 }
 
@@ -245,7 +258,8 @@ static int why_main(int argc, char **argv)
     struct error err = {0};
     autopolicy struct policy policy = {0};
     const struct question *question = find_question(&options.operands, &err);
-    if (!question || options_load(&options, &policy, &err) < 0)
+    if (!question || options_load(&options, &policy, &err) < 0 ||
+ closed_view_settle(&policy, NULL, &err) < 0)
         return cli_fail(&err);
     autojson json_t *event = question->answer(&policy, options.operands.items + 1, &err);
     if (!event)

@@ -13,6 +13,7 @@
 #include "sandbox/forget.h"
 #include "sandbox/front.h"
 #include "settings/agent.h"
+#include "settings/own_home.h"
 
 #include <limits.h>
 
@@ -95,13 +96,15 @@ int cli_launch_with(const struct options *options, struct run run,
         char *hint = options->request.base == BASE_BAWN ? agent_hint(&policy, run.argv[0]) : NULL;
         if (hint)
             strv_add_owned(&policy.warnings, hint);
+        int prepared = own_home_prepare(&policy, run.argv[0], &result.failure);
         warn(&policy);
         autostrv struct strv command = {0};
         agent_command(&policy, run.argv, &command);
         run.argv = command.items;
         run.limits = limits;
         forget_stack();
-        run_observed(options, run, &policy, extras, &result);
+        if (prepared == 0)
+            run_observed(options, run, &policy, extras, &result);
         agents_finish(&policy, &result.summary);
     }
     limits_free(limits);

@@ -42,7 +42,7 @@ static void add_shown(struct reach *reach, const char *path)
 
 void reach_find(const struct policy *policy, struct reach *reach)
 {
-    *reach = (struct reach){0};
+    *reach = (struct reach){.layout = &policy->layout};
     for_each_rule (rule, policy, KEY_ALLOW_WRITE)
         add_writable(reach, rule);
     add_shown(reach, policy->workspace);
@@ -85,6 +85,11 @@ static bool holds(const struct strv *list, const char *path, const char *floor)
 bool reach_is_private(const struct reach *reach, const char *path)
 {
     const char *private = private_directory_of(path);
+    if (reach->layout->store) {
+        const struct area *area = layout_find(reach->layout, path);
+        if (area->kind != AREA_PRIVATE || !private || !streq(area->path, private))
+            return area->kind == AREA_PRIVATE;
+    }
     return private && !holds(&reach->writable, path, private) &&
            !holds(&reach->shown, path, private);
 }

@@ -151,6 +151,7 @@ void policy_free(struct policy *policy)
     free(policy->workspace);
     free(policy->start);
     free(policy->home);
+    layout_free(&policy->layout);
     strv_free(&policy->sources);
     strv_free(&policy->warnings);
     strv_free(&policy->notes);

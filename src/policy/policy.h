@@ -5,6 +5,7 @@
 #include "base/strv.h"
 #include "policy/git_targets.h"
 #include "policy/host.h"
+#include "policy/layout.h"
 
 #include <jansson.h>
 
@@ -85,6 +86,7 @@ struct policy {
     char *workspace;
     char *start; /* the directory that bawn was started in */
     char *home;
+    struct layout layout;
     bool takes_no_flags;  /* as srt and bawn-shell, so advice names keys of the settings */
     bool as_srt;          /* run under the srt name, which keeps sandbox-runtime's defaults */
     struct strv sources;  /* the settings files that were loaded */

@@ -85,6 +85,19 @@ struct verdict verdict_read(const struct policy *policy, const char *path)
     return verdict_allow(reopening, reopening ? "path is reopened" : "no rule hides the path");
 }
 
+struct verdict verdict_seen(const struct policy *policy, const char *path)
+{
+    const struct area *area = layout_find(&policy->layout, path);
+    if (area->kind == AREA_COPY)
+        return verdict_allow(NULL, "the command reads a copy without its secrets");
+    struct verdict verdict = verdict_read(policy, path);
+    if (!verdict_allows(&verdict) || area->kind == AREA_HOST || area->kind == AREA_CACHE ||
+        area->kind == AREA_LINK || streq(area->path, "/tmp") || streq(area->path, "/dev/shm"))
+        return verdict;
+    return verdict_deny(NULL, ABSENT_REASON,
+                        policy_is_on(policy, KEY_LOCK_READ) ? KEY_NONE : KEY_ALLOW_READ);
+}
+
 static bool names_socket(const struct rule *rule, const char *address)
 {
     if (address[0] != '@')

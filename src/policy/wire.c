@@ -87,6 +87,37 @@ static void strings_from_json(const json_t *array, struct strv *list)
     }
 }
 
+static json_t *layout_to_json(const struct layout *layout)
+{
+    json_t *areas = json_array();
+    for_each_area (area, layout)
+        json_array_append_new(areas, json_pack("[ioosb]", (int)area->kind, bytes_to_json(area->path),
+                                               bytes_to_json(area->source), area->reason,
+                                               area->is_directory));
+    return json_pack("[oo]", bytes_to_json(layout->store), areas);
+}
+
+static int layout_from_json(const json_t *value, struct layout *layout, struct error *err)
+{
+    layout->store = bytes_from_json(json_array_get(value, 0));
+    const json_t *areas = json_array_get(value, 1);
+    for (size_t i = 0; i < json_array_size(areas); i++) {
+        int kind = 0;
+        int is_directory = 0;
+        json_t *texts[2];
+        const char *reason = NULL;
+        if (json_unpack(json_array_get(areas, i), "[ioosb!]", &kind, &texts[0], &texts[1], &reason,
+                        &is_directory) < 0)
+            return fail(err, "an area has the wrong shape");
+        autofree char *path = bytes_from_json(texts[0]);
+        autofree char *source = bytes_from_json(texts[1]);
+        if (!path || path[0] != '/' || kind < AREA_ABSENT || kind > AREA_HELD)
+            return fail(err, "an area is not valid");
+        layout_put(layout, &(struct area){(enum area_kind)kind, path, source, reason, is_directory});
+    }
+    return 0;
+}
+
 json_t *policy_to_json(const struct policy *policy)
 {
     json_t *rules = json_array();
@@ -101,7 +132,7 @@ json_t *policy_to_json(const struct policy *policy)
     json_t *git =
         json_pack("[oooo]", strings_to_json(&user->hooks), strings_to_json(&user->templates),
                   strings_to_json(&user->includes), strings_to_json(&policy->git_untracked));
-    return json_pack("{so so sb sb so so so so so so}", "rules", rules, "git", git, "takesNoFlags",
+    return json_pack("{so so so sb sb so so so so so so}", "layout", layout_to_json(&policy->layout), "rules", rules, "git", git, "takesNoFlags",
                      policy->takes_no_flags, "asSrt", policy->as_srt, "workspace",
                      bytes_to_json(policy->workspace), "start", bytes_to_json(policy->start),
                      "home", bytes_to_json(policy->home), "sources",
@@ -119,6 +150,10 @@ int policy_from_json(const json_t *value, struct policy *policy, struct error *e
             policy_free(policy);
             return fail_within(err, "malformed policy");
         }
+    }
+    if (layout_from_json(json_object_get(value, "layout"), &policy->layout, err) < 0) {
+        policy_free(policy);
+        return fail_within(err, "malformed policy");
     }
     policy->takes_no_flags = json_is_true(json_object_get(value, "takesNoFlags"));
     policy->as_srt = json_is_true(json_object_get(value, "asSrt"));

@@ -229,6 +229,25 @@ static void refuse_with_remedies(struct write_verdict *result, const struct verd
     result->verdict.remedy = result->remedies[0];
 }
 
+/* Finishes the verdict of the names for a path that stays in the workspace's own home. */
+static struct write_verdict judge_kept(const struct policy *policy, const struct write_facts *facts,
+                                       const struct area *area, struct write_verdict result)
+{
+    struct verdict read =
+        area->kind == AREA_CACHE ? verdict_read(policy, facts->path) : verdict_allow(NULL, NULL);
+    if (!verdict_allows(&read) || !verdict_allows(&result.verdict)) {
+        /* Whoever writes a protected name means the real one, which takes a grant too. */
+        refuse_with_remedies(&result, &read, !result.fenced);
+    } else if (facts->kind == WRITE_REMOVE && facts->moved &&
+               layout_has_below(&policy->layout, facts->path)) {
+        free(result.detail);
+        return refusal(NULL, "bawn has placed something in this directory");
+    } else {
+        result.verdict = verdict_allow(NULL, "it stays in the workspace's own home");
+    }
+    return result;
+}
+
 struct write_verdict verdict_write(const struct write_scope *scope, const struct write_facts *facts)
 {
     const struct policy *policy = scope->policy;
@@ -258,6 +277,9 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
         return refusal(data, "the agent would follow a link here when it runs outside");
 
     struct write_verdict result = judge_names(scope, facts, fence);
+    const struct area *kept = grant ? NULL : layout_keeps(&policy->layout, facts->path);
+    if (kept)
+        return judge_kept(policy, facts, kept, result);
     struct verdict read = verdict_read(policy, facts->path);
     if (!grant || !verdict_allows(&read) || !verdict_allows(&result.verdict)) {
         refuse_with_remedies(&result, &read, grant != NULL);
@@ -286,6 +308,12 @@ static bool rules_differ_below(const struct write_scope *scope, const char *path
 {
     for (const struct fence *fence = atomic_load(&scope->near); fence; fence = fence->next) {
         if (rule_reaches_below(&fence->folded, folded) || rule_reaches_below(&fence->exact, path))
+            return true;
+    }
+    bool kept = layout_keeps(&scope->policy->layout, path);
+    for (const struct fence *fence = kept ? atomic_load(&scope->far) : NULL; fence;
+         fence = fence->next) {
+        if (rule_reaches_below(&fence->folded, folded))
             return true;
     }
     return write_rules_reach_below(scope->policy, KEY_DENY_READ, path);

@@ -9,6 +9,7 @@
 #include "run/ending.h"
 #include "sandbox/descriptors.h"
 #include "sandbox/front.h"
+#include "settings/own_home.h"
 #include "settings/untracked.h"
 
 enum {
@@ -98,7 +99,7 @@ static int start(struct running *running, const struct job_setting *setting, str
                             .job = {run->argv, environment.items, *setting},
                             .limits = run->limits,
                             .stage = running->staging.stage,
-                            .cache_stage = running->staging.cache,
+                            .home_stage = running->staging.home,
                             .watch_reads = run->watch_reads,
                             .proxy_ports = run->proxy_ports};
     running->box.start_inside = run->boundary->start;
@@ -182,6 +183,7 @@ void run_command(const struct run *run, struct run_result *result)
             observer->on_end(observer->owner, result->exit_status, &result->summary);
     }
     stage_close(running.staging.stage, &result->summary);
+    own_home_finish(run->policy);
     if (running.report)
         report_free(running.report);
     buf_free(&running.limits_hit);

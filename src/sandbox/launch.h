@@ -10,7 +10,7 @@ struct launch {
     struct job job;
     const struct limits *limits;     /* may be NULL */
     const struct stage *stage;       /* may be NULL */
-    const struct stage *cache_stage; /* may be NULL: the package cache's own */
+    const struct stage *home_stage; /* may be NULL: that of the workspace's home */
     bool watch_reads;                /* report refused reads too */
     bool proxy_ports;                /* serve the proxy protocols on PROXY_HTTP_PORT and its twin */
     uint16_t redirected_to;          /* the port, if the boundary itself redirects connections */

@@ -1,14 +1,19 @@
 #include "sandbox/mounts.h"
 
 #include "base/mem.h"
+#include "base/msg.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "sandbox/devices.h"
 #include "sandbox/tree.h"
+#include "sandbox/warm_caches.h"
+#include "stage/store.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+
+#define CLOSED_ROOT PROVIDED_DIR "/root"
 
 static const uint64_t HARMLESS = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 
@@ -26,15 +31,42 @@ int mounts_detach(struct error *err)
     return 0;
 }
 
+/* A cache that gets no tree here is bound from the workspace's home, and so starts empty. */
+static int warm_caches(struct mounter *mounter, const struct launch *launch, struct error *err)
+{
+    const struct plan *plan = mounter->plan;
+    autostrv struct strv paths = {0};
+    for (size_t i = 0; i < plan->count; i++) {
+        mounter->trees[i] = -1;
+        if (plan->steps[i].area && plan->steps[i].area->kind == AREA_CACHE)
+            strv_add(&paths, plan->steps[i].path);
+    }
+    bool ephemeral = policy_is_on(launch->policy, KEY_EPHEMERAL);
+    const struct store *layer = stage_store(launch->home_stage);
+    if (paths.count == 0 || (ephemeral && !layer))
+        return 0;
+    autofree char *scratch = ephemeral ? path_join(layer->path, "caches") : NULL;
+    autofree int *trees = xcalloc(paths.count, sizeof *trees);
+    struct warm_request request = {launch->policy->layout.store, launch->policy->home, scratch, &paths};
+    int lock = -1; /* held until this process ends */
+    if (warm_caches_open(&request, trees, &lock, err) < 0)
+        return -1;
+    for (size_t i = 0, next = 0; i < plan->count && next < paths.count; i++) {
+        if (streq(plan->steps[i].path, paths.items[next]))
+            mounter->trees[i] = trees[next++];
+    }
+    return 0;
+}
+
 static int copy_trees(struct mounter *mounter, struct error *err)
 {
     for (size_t i = 0; i < mounter->plan->count; i++) {
         const struct step *step = &mounter->plan->steps[i];
-        mounter->trees[i] = -1;
-        if (step->kind != STEP_WRITABLE && step->kind != STEP_READ_ONLY)
+        if (mounter->trees[i] >= 0 ||
+            (step->kind != STEP_WRITABLE && step->kind != STEP_READ_ONLY && step->kind != STEP_OWN))
             continue;
         uint64_t flags = HARMLESS | (step->kind == STEP_READ_ONLY ? MOUNT_ATTR_RDONLY : 0);
-        mounter->trees[i] = tree_copy(step->path, flags);
+        mounter->trees[i] = tree_copy(step->area ? step->area->source : step->path, flags);
         if (mounter->trees[i] >= 0)
             continue;
         error_set(err, errno, "cannot mount %s", step->path);
@@ -48,8 +80,8 @@ static int copy_trees(struct mounter *mounter, struct error *err)
 static int mount_private(const struct policy *policy, const char *path, struct error *err)
 {
     const struct rule *size = policy_get(policy, KEY_TMP_SIZE);
-    autofree char *options =
-        size ? xasprintf("mode=1777,size=%" PRIu64, size->number) : xstrdup("mode=1777");
+    const char *mode = streq(path, "/tmp") || streq(path, "/dev/shm") ? "mode=1777" : "mode=700";
+    autofree char *options = size ? xasprintf("%s,size=%" PRIu64, mode, size->number) : xstrdup(mode);
     if (mount("bawn", path, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0)
         return fail_errno(err, "cannot mount a private %s", path);
     int inside = open(path, O_PATH | O_CLOEXEC);
@@ -57,19 +89,19 @@ static int mount_private(const struct policy *policy, const char *path, struct e
 }
 
 /* An empty directory needs a place for each of the steps directly within it. */
-static int make_points(const struct plan *plan, size_t at, int inside, struct error *err)
+static int make_points(const struct plan *plan, const char *directory, size_t first, int inside,
+                       struct error *err)
 {
     const char *covered = NULL;
-    for (const struct step *step = &plan->steps[at + 1]; step < plan->steps + plan->count; step++) {
-        const char *relative = path_below(step->path, plan->steps[at].path);
+    for (const struct step *step = &plan->steps[first]; step < plan->steps + plan->count; step++) {
+        const char *relative = path_below(step->path, directory);
         if (!relative)
             break;
         if (covered && path_within(step->path, covered))
             continue;
         covered = step->path;
-        if (tree_make_point(inside, relative, step->is_directory) < 0 ||
-            (step->kind == STEP_LINK && (unlinkat(inside, relative, 0) < 0 ||
-                                         symlinkat(step->link_target, inside, relative) < 0)))
+        if ((step->kind == STEP_LINK ? tree_make_link(inside, relative, step->link_target)
+                                     : tree_make_point(inside, relative, step->is_directory)) < 0)
             return fail_errno(err, "cannot make a place for %s", step->path);
     }
     return 0;
@@ -93,7 +125,7 @@ static int take_step(struct mounter *mounter, size_t at, struct error *err)
                                : mount_private(mounter->policy, step->path, err);
     if (inside >= 0 && step->closed && !has_more && fchmodat(inside, ".", 0, 0) < 0)
         return fail_errno(err, "cannot hide %s", step->path);
-    return inside < 0 ? -1 : make_points(plan, at, inside, err);
+    return inside < 0 ? -1 : make_points(plan, step->path, at + 1, inside, err);
 }
 
 static int restrict_host(const struct plan *plan, struct error *err)
@@ -105,18 +137,40 @@ static int restrict_host(const struct plan *plan, struct error *err)
     return 0;
 }
 
-int mounts_apply(const struct policy *policy, const struct plan *plan, struct covers **covers,
+/* The new root is mounted over the host's, which no path reaches from then on. Unmounting that one
+ * would wait for the kernel, and a new /proc can be mounted only while the old one is there. */
+static int close_root(const struct plan *plan, int writable_dev, struct error *err)
+{
+    const char *name = path_below(CLOSED_ROOT, "/dev");
+    autoclose int inside = tree_make_point(writable_dev, name, true) < 0
+                               ? -1
+                               : openat(writable_dev, name, O_PATH | O_CLOEXEC);
+    if (inside < 0 || mkdirat(inside, "dev", 0755) < 0 || mkdirat(inside, "proc", 0755) < 0)
+        return fail_errno(err, "cannot prepare the sandbox's root");
+    if (make_points(plan, "/", 0, inside, err) < 0)
+        return -1;
+    autoclose int dev = tree_open("/dev");
+    autoclose int root = tree_copy(CLOSED_ROOT, 0);
+    if (dev < 0 || root < 0 || tree_attach(root, "/") < 0 || fchdir(root) < 0 || chroot(".") < 0 ||
+        tree_attach(dev, "/dev") < 0)
+        return fail_errno(err, "cannot enter the sandbox's root");
+    return 0;
+}
+
+int mounts_apply(const struct launch *launch, const struct plan *plan, struct covers **covers,
                  struct error *err)
 {
+    const struct policy *policy = launch->policy;
     autofree int *trees = xcalloc(plan->count, sizeof *trees);
     struct mounter mounter = {.policy = policy, .plan = plan, .trees = trees};
     struct devices devices = {0};
     /* Grants and devices are copied while they can still be written and opened. */
-    if (copy_trees(&mounter, err) < 0 || devices_copy(policy, &devices, err) < 0 ||
+    if (warm_caches(&mounter, launch, err) < 0 || copy_trees(&mounter, err) < 0 || devices_copy(policy, &devices, err) < 0 ||
         restrict_host(plan, err) < 0)
         return -1;
     int writable_dev = devices_mount(&devices, err);
-    if (writable_dev < 0 || covers_open(writable_dev, covers, err) < 0)
+    if (writable_dev < 0 || covers_open(writable_dev, covers, err) < 0 ||
+        (plan->root_closed && close_root(plan, writable_dev, err) < 0))
         return -1;
     mounter.covers = *covers;
     for (size_t i = 0; i < plan->count; i++) {

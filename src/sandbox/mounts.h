@@ -2,13 +2,14 @@
 #pragma once
 
 #include "sandbox/covers.h"
+#include "sandbox/launch.h"
 #include "sandbox/plan.h"
 
 /* Cuts the namespace off from the host's later mounts, which would arrive writable. Do this first.
  */
 MUST_USE int mounts_detach(struct error *err);
 
-/* Afterwards /proc is still the host's, and the working directory still leads to the host's tree:
- * the caller must replace both. */
-MUST_USE int mounts_apply(const struct policy *policy, const struct plan *plan,
+/* Afterwards /proc is missing or the host's, and the working directory may still lead to the host's
+ * tree: the caller must replace both. */
+MUST_USE int mounts_apply(const struct launch *launch, const struct plan *plan,
                           struct covers **covers, struct error *err);

@@ -55,7 +55,7 @@ static int build_filesystem(struct init *init, const struct outside *outside, st
     if (plan_make(launch->policy, launch_is_guarded(launch), &plan, err) < 0)
         return -1;
     git_view_close_tracked(launch->policy, &plan);
-    if (mounts_apply(launch->policy, &plan, &init->covers, err) < 0 || proc_mount(err) < 0 ||
+    if (mounts_apply(launch, &plan, &init->covers, err) < 0 || proc_mount(err) < 0 ||
         git_view_exclude_hidden(launch->policy, &plan, init->covers, err) < 0)
         return -1;
     plan_free(&plan);
@@ -94,7 +94,8 @@ static int set_up(struct init *init, const struct outside *outside, struct error
         return -1;
     if (mounts_detach(err) < 0)
         return namespaces_explain(err);
-    if ((launch->stage && (stage_mount(launch->stage, err) < 0 || begin_network(init, err) < 0)) ||
+    if (stage_mount(launch->stage, err) < 0 || stage_mount(launch->home_stage, err) < 0 ||
+        (launch->stage && begin_network(init, err) < 0) ||
         build_filesystem(init, outside, err) < 0 || inner_network_join(&init->network, err) < 0)
         return -1;
     /* A setting of the new network namespace: with no capabilities, even root could not bind port

@@ -74,6 +74,14 @@ static bool is_hidden(const struct planner *planner, const char *path)
     return sorted_holds(&planner->forced, path) || read_index_hides(planner->reads, path);
 }
 
+/* Whether the host's file would be in view at the path if no rule hid it. */
+static bool is_hosts(const struct planner *planner, const char *path)
+{
+    const struct layout *layout = &planner->policy->layout;
+    return layout_shows_host(layout, path) || (layout_find(layout, path)->kind == AREA_PRIVATE &&
+                                               !reach_is_private(&planner->reach, path));
+}
+
 static bool is_granted_within(const struct policy *policy, const char *path)
 {
     static const enum key keys[] = {KEY_ALLOW_READ, KEY_ALLOW_WRITE};
@@ -95,7 +103,8 @@ static void add_rule_points(struct planner *planner, enum key key)
          */
         if (key == KEY_DENY_READ && rule->absent && rule->origin.layer == LAYER_DEFAULT &&
             !is_granted_within(planner->policy, rule->real)) {
-            strv_add(&planner->plan->absent, rule->real);
+            if (is_hosts(planner, rule->real))
+                strv_add(&planner->plan->absent, rule->real);
             continue;
         }
         strv_add(&planner->points, rule->real);
@@ -140,6 +149,25 @@ static int add_aliases(struct planner *planner, struct error *err)
             strv_add(&planner->forced, *alias);
     }
     return 0;
+}
+
+/* A grant's directory that the view does not show is not mounted: only the granted file is. */
+static void narrow_to_view(struct planner *planner)
+{
+    struct strv *writable = &planner->reach.writable;
+    size_t before = writable->count;
+    for (size_t i = writable->count; i-- > 0;) {
+        if (!is_hosts(planner, writable->items[i]) ||
+            layout_keeps(&planner->policy->layout, writable->items[i]))
+            strv_remove(writable, i);
+    }
+    if (writable->count == before)
+        return;
+    for_each_rule (rule, planner->policy, KEY_ALLOW_WRITE) {
+        if (!rule->glob && streq(layout_find(&planner->policy->layout, rule->real)->path, rule->real))
+            strv_add(writable, rule->real);
+    }
+    strv_sort_unique(writable);
 }
 
 /* With no guard to hold the rest of a directory, a grant is mounted exactly or not at all. */
@@ -218,8 +246,37 @@ static bool hide_closed_parent(struct plan *plan, const char *path)
     return true;
 }
 
+/* For an area that is not the host's. Links and copies in the workspace's home are files there. */
+static void place_area(struct plan *plan, const struct area *area, enum step_kind around)
+{
+    struct step step = {STEP_OWN, .is_directory = area->is_directory};
+    if (area->kind == AREA_PRIVATE) {
+        step.kind = STEP_PRIVATE;
+    } else if (area->kind == AREA_LINK) {
+        if (around != STEP_ABSENT && around != STEP_HIDDEN && around != STEP_PRIVATE)
+            return;
+        step.kind = STEP_LINK;
+        step.link_target = xstrdup(area->source);
+    } else if (area->source) {
+        step.kind = area->kind == AREA_COPY ? STEP_READ_ONLY : STEP_OWN;
+        step.area = area;
+    } else {
+        return;
+    }
+    step.path = xstrdup(area->path);
+    add_step(plan, step);
+}
+
 static void place(struct planner *planner, const char *path, enum step_kind around)
 {
+    const struct area *area = layout_find(&planner->policy->layout, path);
+    bool hosts = is_hosts(planner, path);
+    if (streq(area->path, path) && (!hosts || area->kind == AREA_CACHE)) {
+        place_area(planner->plan, area, around);
+        return;
+    }
+    if (!hosts || (area->kind == AREA_CACHE && around == STEP_OWN && !is_hidden(planner, path)))
+        return;
     enum step_kind kind = wanted_at(planner, path, around);
     if (kind == around && !sorted_contains(&planner->anchors, path))
         return;
@@ -251,15 +308,15 @@ static int place_all(struct planner *planner, struct error *err)
         error_set(err, 0, "a read rule hides all of /, so no command could start");
         return fail_with_fix(err, "deny the directories to hide, such as /home, one by one");
     }
+    plan->root_closed = !is_hosts(planner, "/");
     plan->root_writable = strv_contains(&planner->reach.writable, "/");
     autofree size_t *enclosing = xcalloc(planner->points.count, sizeof *enclosing);
     size_t depth = 0;
     for_each_string (path, &planner->points) {
         while (depth > 0 && !path_within(*path, plan->steps[enclosing[depth - 1]].path))
             depth--;
-        enum step_kind around = plan->root_writable ? STEP_WRITABLE : STEP_READ_ONLY;
         size_t before = plan->count;
-        place(planner, *path, depth > 0 ? plan->steps[enclosing[depth - 1]].kind : around);
+        place(planner, *path, depth > 0 ? plan->steps[enclosing[depth - 1]].kind : plan_root(plan));
         if (plan->count > before)
             enclosing[depth++] = before;
     }
@@ -271,6 +328,9 @@ static int collect_points(struct planner *planner, bool guarded, struct error *e
 {
     struct strv *points = &planner->points;
     reach_find(planner->policy, &planner->reach);
+    narrow_to_view(planner);
+    for_each_area (area, &planner->policy->layout)
+        strv_add(points, area->path);
     add_rule_points(planner, KEY_DENY_READ);
     add_rule_points(planner, KEY_ALLOW_READ);
     add_rule_points(planner, KEY_ALLOW_WRITE);
@@ -290,6 +350,13 @@ static int collect_points(struct planner *planner, bool guarded, struct error *e
         strv_add(points, *directory);
     sort_paths(points);
     return 0;
+}
+
+enum step_kind plan_root(const struct plan *plan)
+{
+    if (plan->root_closed)
+        return STEP_ABSENT;
+    return plan->root_writable ? STEP_WRITABLE : STEP_READ_ONLY;
 }
 
 int plan_make(const struct policy *policy, bool guarded, struct plan *plan, struct error *err)

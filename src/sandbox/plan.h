@@ -1,5 +1,5 @@
 /* The mounts that give a sandbox its coarse shape, worked out before any is made. Everything that
- * no step names is the host's, read-only. */
+ * no step names is absent or, under an open root, the host's and read-only. */
 #pragma once
 
 #include "policy/policy.h"
@@ -10,6 +10,8 @@ enum step_kind {
     STEP_HIDDEN,
     STEP_PRIVATE, /* an empty directory that ends with the sandbox */
     STEP_LINK,    /* a link of the host's that a hidden or private directory would swallow */
+    STEP_OWN,     /* writable, from bawn's state: the workspace's home, or a part of it */
+    STEP_ABSENT,  /* only for a closed root, which is no step */
 };
 
 struct step {
@@ -18,9 +20,11 @@ struct step {
     bool is_directory;
     bool closed; /* a hidden directory gives EACCES, unless a step lies beneath it */
     char *link_target;
+    const struct area *area; /* NULL, or the policy's area whose `source` is mounted here */
 };
 
 struct plan {
+    bool root_closed;
     bool root_writable;
     /* Each directory comes before what is beneath it. */
     struct step *steps;
@@ -33,4 +37,6 @@ struct plan {
  * exist become read-only steps. */
 MUST_USE int plan_make(const struct policy *policy, bool guarded, struct plan *plan,
                        struct error *err);
+/* What is where no step is. */
+enum step_kind plan_root(const struct plan *plan);
 void plan_free(struct plan *plan);

@@ -63,7 +63,7 @@ int tree_restrict(const char *path, uint64_t flags)
     return tree < 0 ? -1 : add_flags(tree, flags);
 }
 
-int tree_make_point(int directory, const char *relative, bool is_directory)
+static int make_parents(int directory, const char *relative)
 {
     autofree char *partial = xstrdup(relative);
     for (char *slash = strchr(partial, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -72,7 +72,31 @@ int tree_make_point(int directory, const char *relative, bool is_directory)
             return -1;
         *slash = '/';
     }
-    int made = is_directory ? mkdirat(directory, relative, 0755)
-                            : mknodat(directory, relative, S_IFREG, 0);
+    return 0;
+}
+
+static int make_name(int directory, const char *relative, bool is_directory, const char *target)
+{
+    if (target)
+        return symlinkat(target, directory, relative);
+    return is_directory ? mkdirat(directory, relative, 0755)
+                        : mknodat(directory, relative, S_IFREG, 0);
+}
+
+static int make_path(int directory, const char *relative, bool is_directory, const char *target)
+{
+    int made = make_name(directory, relative, is_directory, target);
+    if (made < 0 && errno == ENOENT && make_parents(directory, relative) == 0)
+        made = make_name(directory, relative, is_directory, target);
     return made < 0 && errno != EEXIST ? -1 : 0;
+}
+
+int tree_make_point(int directory, const char *relative, bool is_directory)
+{
+    return make_path(directory, relative, is_directory, NULL);
+}
+
+int tree_make_link(int directory, const char *relative, const char *target)
+{
+    return make_path(directory, relative, false, target);
 }

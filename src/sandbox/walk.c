@@ -49,7 +49,10 @@ static bool reopens_below(const struct walk *walk, const char *directory)
 
 static bool worth_entering(const struct walk *walk, const char *directory)
 {
-    return !streq(directory, "/proc") && any_glob(walk, rule_reaches_below, directory) &&
+    const struct layout *layout = &walk->policy->layout;
+    bool in_view = layout_shows_host(layout, directory) || layout_has_below(layout, directory) ||
+                   layout_find(layout, directory)->kind == AREA_PRIVATE;
+    return in_view && !streq(directory, "/proc") && any_glob(walk, rule_reaches_below, directory) &&
            (readable(walk, directory) || reopens_below(walk, directory));
 }
 

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
+#include "settings/closed_view.h"
 #include "settings/dirs.h"
 #include "settings/loader.h"
 
@@ -87,7 +88,7 @@ static void protect_search_path(struct loader *loader)
         /* Nothing runs from a subdirectory, and a rule would cover the whole workspace. */
         if (!policy->workspace || links_into_workspace(loader, *directory, real) ||
             (!path_within(real, policy->workspace) && !path_within(policy->workspace, real)))
-            add_default_path(loader, KEY_PROTECT, "directory on PATH", *directory);
+            add_default_path(loader, KEY_PROTECT, ORIGIN_SEARCH_PATH, *directory);
         else
             protect_own_names(loader, *directory);
     }
@@ -99,6 +100,12 @@ static struct rule *add_owned(struct loader *loader, enum key key, const char *n
     autofree char *owned = path;
     path_clean(owned);
     return add_default_path(loader, key, name, owned);
+}
+
+static void hide_own_state(struct loader *loader, const char *name, const char *relative)
+{
+    add_owned(loader, KEY_DENY_READ, name, settings_state_path(relative))->detail =
+        json_pack("{sb}", "final", true);
 }
 
 static void protect_own_files(struct loader *loader)
@@ -113,11 +120,9 @@ static void protect_own_files(struct loader *loader)
     add_owned(loader, KEY_PROTECT, "bawn's settings", path_join(loader->etc, "bawn"));
     add_owned(loader, KEY_PROTECT, "bawn's state", settings_state_path(""));
     add_owned(loader, KEY_PROTECT, "bawn's cache", settings_cache_path("tools"));
-    add_owned(loader, KEY_DENY_READ, "staged workspaces", settings_state_path("stages"))->detail =
-        json_pack("{sb}", "final", true);
-    add_owned(loader, KEY_DENY_READ, "bawn's certificate authority",
-              settings_state_path("authority"))
-        ->detail = json_pack("{sb}", "final", true);
+    hide_own_state(loader, "staged workspaces", "stages");
+    hide_own_state(loader, "bawn's certificate authority", "authority");
+    hide_own_state(loader, "workspaces' homes", HOMES_NAME);
     const struct rule *events = policy_get(loader->policy, KEY_EVENTS);
     if (events && !path_within(events->real, "/dev") && !path_within(events->real, "/proc"))
         add_default_path(loader, KEY_PROTECT, "events file", events->text);
@@ -170,7 +175,7 @@ void defaults_add(struct loader *loader)
         stores_hide(loader);
         dotenv_hide(loader);
         variables_scrub(loader);
-        caches_add(loader);
+        closed_view_begin(loader);
     }
     repair_temporary(loader);
     protect_search_path(loader);

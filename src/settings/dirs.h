@@ -10,7 +10,7 @@ MUST_USE char *settings_home(void);
 MUST_USE char *settings_config_path(const char *relative);
 /* ~/.local/state/bawn/RELATIVE. No sandbox can write there. */
 MUST_USE char *settings_state_path(const char *relative);
-/* ~/.cache/bawn/RELATIVE. Sandboxes write beneath "workspaces"; "tools" is protected. */
+/* ~/.cache/bawn/RELATIVE. "tools" is protected. */
 MUST_USE char *settings_cache_path(const char *relative);
 /* A file name that stands for a workspace's real path: its last component and a digest. */
 MUST_USE char *settings_workspace_id(const char *workspace);

@@ -40,7 +40,6 @@ void defaults_add(struct loader *loader);
 void stores_hide(struct loader *loader);
 void dotenv_hide(struct loader *loader);
 void variables_scrub(struct loader *loader);
-void caches_add(struct loader *loader);
 MUST_USE int links_check(struct loader *loader, struct error *err);
 MUST_USE int policy_finish(struct loader *loader, struct error *err);
 MUST_USE int git_state_read(struct loader *loader, struct error *err);
@@ -58,7 +57,6 @@ bool workspace_may_enclose(const struct policy *policy, const char *directory);
 
 /* The parts of settings_prepare_run(). */
 void dotenv_record(struct policy *policy);
-void caches_prepare(struct policy *policy);
 void agents_prepare(struct policy *policy);
 
 /* Adds the *.json files of a directory, in order, without dot files. A missing one is empty. */

@@ -21,7 +21,6 @@ char *automatic_events_path(const struct policy *policy)
 
 void settings_prepare_run(struct policy *policy)
 {
-    caches_prepare(policy);
     dotenv_record(policy);
     agents_prepare(policy);
     const struct rule *events = policy_get(policy, KEY_EVENTS);

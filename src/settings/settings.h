@@ -6,7 +6,6 @@
 /* The origin.key of the defaults that other modules know. */
 #define ORIGIN_WORKSPACE "workspace"
 #define ORIGIN_GIT_DIRECTORY "git directory of the workspace"
-#define ORIGIN_PACKAGE_CACHE "package cache"
 #define ORIGIN_AGENT_SIGN_INS "agent sign-ins"
 #define ORIGIN_SHELL_HISTORY "shell history"
 #define ORIGIN_SECRET_NAME "secret-looking variable"
@@ -71,9 +70,8 @@ bool settings_is_example_env(const char *name);
 /* Fails as settings_load() would if the managed settings are broken. */
 MUST_USE int settings_check_managed(struct error *err);
 
-/* What a run needs on disk: the package cache, the directory of an automatic events file, and the
- * record of hidden files. Call it once, before the policy is shared. Where home is not writable it
- * moves the caches to the sandbox's /tmp, and it may add warnings. */
+/* What a run needs on disk: agents' state, the directory of an automatic events file, and the
+ * record of hidden files. Call it once, before own_home_prepare(). It may add warnings. */
 void settings_prepare_run(struct policy *policy);
 
 /* Reads one file with no defaults, trust or locks, as if it stood in `layer`. Paths start at the

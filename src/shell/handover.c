@@ -2,8 +2,9 @@
 
 #include "base/io.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
-#include "settings/settings.h"
+#include "settings/closed_view.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -11,14 +12,13 @@
 
 void handover_open(const struct policy *policy, const char *session, struct handover_files *files)
 {
-    const char *cache = "/nonexistent";
-    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
-        if (rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, ORIGIN_PACKAGE_CACHE))
-            cache = rule->real;
-    }
-    /* Directly in the grant, which the sandbox cannot replace with a link. */
-    files->directory = xasprintf("%s/%s.%d.cwd", cache, session, (int)getpid());
-    files->variables = xasprintf("%s/%s.env", cache, session);
+    /* Directly in the home, which the sandbox cannot replace with a link. */
+    files->directory = xasprintf("%s/.bawn-shell.%s.%d.cwd", policy->home, session, (int)getpid());
+    files->variables = xasprintf("%s/.bawn-shell.%s.env", policy->home, session);
+    files->stored = closed_view_grants_home(policy)
+                        ? xstrdup(files->directory)
+                        : xasprintf("%s/" OWN_HOME_NAME "/%s", policy->layout.store,
+                                    path_name(files->directory));
 }
 
 char *handover_script(const struct handover_files *files, const char *directory, const char *text,
@@ -39,7 +39,7 @@ char *handover_script(const struct handover_files *files, const char *directory,
     buf_add(&script, text, wrapped->eval_at);
     buf_printf(&script, "{ [ ! -f %s ] || . %s || :; } && ", variables, variables);
     buf_add(&script, text + wrapped->eval_at, wrapped->eval_end - wrapped->eval_at);
-    /* Without a cache `cd` does not last, but the command has not failed. */
+    /* Without a lasting home `cd` does not last, but the command has not failed. */
     buf_printf(&script, " && { pwd -P >| %s || :; } 2> /dev/null", end);
     return buf_take(&script);
 }
@@ -56,12 +56,13 @@ static bool read_directory(const char *path, struct buf *text)
 void handover_close(struct handover_files *files, const struct wrapped *wrapped)
 {
     autobuf struct buf text = {0};
-    if (wrapped && read_directory(files->directory, &text)) {
+    if (wrapped && read_directory(files->stored, &text)) {
         autoclose int fd = open(wrapped->file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (fd >= 0 && write_all(fd, text.data, text.len) < 0)
             (void)unlink(wrapped->file);
     }
-    (void)unlink(files->directory);
+    (void)unlink(files->stored);
+    free(files->stored);
     free(files->directory);
     free(files->variables);
 }

@@ -1,5 +1,5 @@
 /* Claude Code expects two files from what it runs: the directory in which a command ended, and the
- * variables of a SessionStart hook. The sandbox writes both in the workspace's cache instead. Only
+ * variables of a SessionStart hook. The sandbox writes both in the workspace's home instead. Only
  * the directory is passed on; the variables are shell code, and are run only inside. */
 #pragma once
 
@@ -9,6 +9,7 @@
 struct handover_files {
     char *directory;
     char *variables;
+    char *stored; /* where the host finds `directory` */
 };
 
 /* `session` is the sandbox's name. */

@@ -75,6 +75,22 @@ def _make_root() -> None:
         linux.mount(real, shown, flags=linux.MS_BIND | linux.MS_REC)
 
 
+def _link_from_opt() -> None:
+    """Every sandbox shows what links in /opt lead to, so tests need no rule for these."""
+    layer = Path("/run/.opt")
+    for name in ("upper", "work"):
+        (layer / name).mkdir(parents=True)
+    for target in (paths.SOURCE, paths.BUILD, paths.PKI, paths.TOOLS):
+        (layer / "upper" / f"lab-{target.name}").symlink_to(target)
+    _lay_over("/opt", layer)
+
+
+def _lay_over(directory: str, layer: Path) -> None:
+    options = f"lowerdir={directory},upperdir={layer}/upper,workdir={layer}/work"
+    linux.mount("overlay", directory, "overlay",
+                options=options if STARTED_BY_ROOT else options + ",userxattr")
+
+
 def _with_entries(database: str, entries: list[str]) -> str:
     """The machine's passwd or group file, less the lines that clash with `entries`, plus those."""
     taken = {entry.split(":")[field] for entry in entries for field in (0, 2)}
@@ -109,9 +125,7 @@ def _make_etc(authority: Authority) -> None:
         path.write_text(text)
     for name in POLICY_DIRECTORIES:
         os.mknod(layer / "upper" / name, 0o20000, 0)  # a whiteout hides the machine's own
-    options = f"lowerdir=/etc,upperdir={layer}/upper,workdir={layer}/work"
-    linux.mount("overlay", "/etc", "overlay",
-                options=options if STARTED_BY_ROOT else options + ",userxattr")
+    _lay_over("/etc", layer)
 
 
 def build() -> Authority:
@@ -130,6 +144,7 @@ def build() -> Authority:
         linux.mount(_scratch_directory(0o1777), "/tmp", flags=linux.MS_BIND)
     authority = Authority(paths.PKI)
     _make_etc(authority)
+    _link_from_opt()
     linux.pass_capabilities(False)
     return authority
 

@@ -59,7 +59,7 @@ class User:
 
     home = paths.HOME
     workspace = paths.WORKSPACE
-    outside = paths.OUTSIDE  # the account can write here, but no sandbox by default
+    outside = paths.OUTSIDE  # the account can write here; a sandbox does not see it by default
     executable = paths.BAWN
 
     def __init__(self, account: machine.Account) -> None:
@@ -138,6 +138,11 @@ class User:
     def settings(self, content: Any) -> Path:
         """A new file outside the workspace, for `--settings`."""
         return self.write(Path(tempfile.mkdtemp(dir=self.outside), "settings.json"), content)
+
+    def own_home(self) -> Path:
+        """Where bawn keeps the home of the one workspace that has had a run."""
+        [found] = (self.home / ".local/state/bawn/homes").glob("*/home")
+        return found
 
     @staticmethod
     def probe(name: str) -> Path:

@@ -1,10 +1,7 @@
 #include "boundary/staging.h"
 #include "sandbox/plan.h"
-#include "settings/settings.h"
 #include "unit/policy/fixture.h"
 #include "unit/unit.h"
-
-#define CACHE "/home/u/.cache/bawn/workspaces/work"
 
 /* Checks a plan of one step against a launch that has no stage. */
 static int check(const struct policy *policy, enum step_kind kind, const char *path,
@@ -30,23 +27,10 @@ static void refuses_a_writable_mount_outside_the_stage(void **state)
     assert_string_equal(err.text, "/ would be writable with no stage over it");
 }
 
-/* A link in the workspace can lead git into it. */
-static void makes_no_exception_for_the_package_cache(void **state)
-{
-    (void)state;
-    autopolicy struct policy policy = test_policy();
-    struct error err = {0};
-    add_rule_at(&policy, LAYER_DEFAULT, KEY_ALLOW_WRITE, CACHE)->origin.key = ORIGIN_PACKAGE_CACHE;
-    assert_int_equal(check(&policy, STEP_READ_ONLY, CACHE, &err), 0);
-    assert_int_equal(check(&policy, STEP_WRITABLE, CACHE, &err), -1);
-    assert_string_equal(err.text, CACHE " would be writable with no stage over it");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refuses_a_writable_mount_outside_the_stage),
-        cmocka_unit_test(makes_no_exception_for_the_package_cache),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
