@@ -159,6 +159,7 @@ void policy_free(struct policy *policy)
     strv_free(&policy->names);
     git_targets_free(&policy->git_user_targets);
     strv_free(&policy->git_untracked);
+    strv_free(&policy->git_configs);
     *policy = (struct policy){0};
 }
 
