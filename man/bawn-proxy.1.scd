@@ -14,8 +14,8 @@ Runs bawn's gateway without a sandbox, as an HTTP and SOCKS5 proxy. Host rules,
 request rules, secrets and the event record work as in *bawn-run*(1). It is a
 boundary only for clients that have no other way out.
 
-Whoever can use the proxy can use its secrets. Every user of the machine can
-reach a loopback port, so on a shared machine use a Unix socket or a token.
+Whoever can use the proxy can use its secrets. Without a token, a loopback port
+serves only the proxy's own user and root.
 
 # OPTIONS
 
@@ -32,6 +32,9 @@ The options that choose a policy and add rules are those of *bawn-run*(1).
 *--token-file* _FILE_
 	Every client must give the file's content, 16 to 255 visible characters, as
 	its proxy password or as a bearer token. It travels in clear text.
+
+*--any-user*
+	Serve every user of this machine on loopback ports, without a token.
 
 *--client-dir* _DIR_
 	Write what clients need: _env_ and _env.sh_ with the stand-ins and the trust

@@ -30,6 +30,7 @@ struct proxy {
     struct options options;
     struct strv addresses;
     const char *status, *token_file, *socket_mode, *client_dir, *client_path;
+    bool any_user;
     struct buf token;
     struct listener *listeners; /* those of `addresses`, then that of `status` */
     size_t listener_count;
@@ -153,8 +154,9 @@ static int open_for_clients(struct proxy *proxy, const char *directory, struct e
     for (size_t i = 0; i < proxy->listener_count; i++) {
         struct listener *listener = &proxy->listeners[i];
         const char *serve = i < proxy->addresses.count ? "proxy" : "status";
-        if (keeper_order(&proxy->keeper, json_pack("{s:s}", "serve", serve), &listener->fd, 1,
-                         err) < 0)
+        bool own_user_only = proxy->token.len == 0 && !proxy->any_user;
+        json_t *order = json_pack("{s:s, s:b}", "serve", serve, "ownUserOnly", own_user_only);
+        if (keeper_order(&proxy->keeper, order, &listener->fd, 1, err) < 0)
             return -1;
         close_fd(&listener->fd);
         autofree char *news = xasprintf("%s listening on %s", serve, listener->label);
@@ -222,6 +224,8 @@ static int proxy_main(int argc, char **argv)
          .value = &proxy.socket_mode},
         {"--token-file", "FILE", "the token that clients must show (or $" TOKEN_VARIABLE ")",
          .value = &proxy.token_file},
+        {"--any-user", NULL, "serve every user of this machine, without a token",
+         .on = &proxy.any_user},
         {"--client-dir", "DIR", "write the CA and the stand-ins here", .value = &proxy.client_dir},
         {"--client-path", "DIR", "where clients will have those files",
          .value = &proxy.client_path},

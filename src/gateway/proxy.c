@@ -30,7 +30,8 @@ struct visit {
     struct conn *conn;
     enum dialect dialect;
     bool status_only;
-    bool is_head; /* the method is HEAD */
+    bool is_head;       /* the method is HEAD */
+    proxy_check *check; /* NULL once it has passed */
     enum step (*read)(struct visit *visit, struct cursor *input);
     struct event *readable;
     struct event *deadline;
@@ -236,12 +237,24 @@ static enum step read_socks_login(struct visit *visit, struct cursor *input)
     return answer_socks(visit, input, SOCKS_PASSWORD_VERSION, SOCKS_FAILED, NULL);
 }
 
+/* It is asked only of a client that says something, so a probe of the port is no refusal. */
+static bool passes_check(struct visit *visit, struct refusal *refusal)
+{
+    proxy_check *check = steal(visit->check);
+    if (check)
+        visit->conn->authorised = check(visit->conn, refusal);
+    return !check || visit->conn->authorised;
+}
+
 static enum step read_socks_greeting(struct visit *visit, struct cursor *input)
 {
     struct cursor methods;
     if (socks_parse_greeting(input, &methods) != SOCKS_DONE)
         return STEP_MORE;
     visit->dialect = DIALECT_SOCKS;
+    struct refusal refusal;
+    if (!passes_check(visit, &refusal))
+        return answer_socks(visit, input, SOCKS_VERSION, SOCKS_NO_METHOD, NULL);
     if (visit->conn->authorised && memchr(methods.at, SOCKS_OPEN, methods.left))
         return answer_socks(visit, input, SOCKS_VERSION, SOCKS_OPEN, read_socks_request);
     if (memchr(methods.at, SOCKS_PASSWORD, methods.left))
@@ -282,6 +295,9 @@ static enum step take_request(struct visit *visit, const struct http_request *re
     struct conn *conn = visit->conn;
     visit->dialect = form == H1_AUTHORITY ? DIALECT_CONNECT : DIALECT_HTTP;
     visit->is_head = streq(request->method, "HEAD");
+    struct refusal refusal;
+    if (!passes_check(visit, &refusal))
+        return refuse(visit, &refusal);
     if (!visit->status_only && !shows_token(visit, request, form == H1_ORIGIN))
         return refuse(visit, &(struct refusal){.kind = REFUSAL_TOKEN,
                                                .reason = "this proxy needs its token"});
@@ -346,10 +362,11 @@ static void on_readable(int fd, short what, void *arg)
         on_deadline(fd, what, visit);
 }
 
-static void begin(struct conn *conn, bool status_only)
+static void begin(struct conn *conn, bool status_only, proxy_check *check)
 {
     struct visit *visit = xmalloc(sizeof *visit);
-    *visit = (struct visit){.conn = conn, .status_only = status_only, .read = read_first};
+    *visit = (struct visit){
+        .conn = conn, .status_only = status_only, .check = check, .read = read_first};
     close_fd(&conn->spare);
     visit->deadline = watch_new(conn->gateway, -1, 0, on_deadline, visit);
     watch_add(visit->deadline, OPENING_MS);
@@ -362,10 +379,15 @@ static void begin(struct conn *conn, bool status_only)
 
 void proxy_serve(struct conn *conn)
 {
-    begin(conn, false);
+    begin(conn, false, NULL);
+}
+
+void proxy_serve_if(struct conn *conn, proxy_check *check)
+{
+    begin(conn, false, check);
 }
 
 void proxy_serve_status(struct conn *conn)
 {
-    begin(conn, true);
+    begin(conn, true, NULL);
 }

@@ -3,10 +3,12 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "gateway/client_user.h"
 #include "gateway/decider.h"
 #include "gateway/limit.h"
 #include "gateway/metrics.h"
 #include "gateway/proxy.h"
+#include "gateway/refusal.h"
 #include "gateway/route.h"
 #include "gateway/sock.h"
 #include "http/h1_write.h"
@@ -28,6 +30,7 @@ struct listener {
     struct gateway *gateway;
     uint16_t port;
     bool is_status;
+    bool own_user_only;
     struct event *ready;
     struct event *pause;
 };
@@ -40,6 +43,7 @@ struct document {
 
 struct service {
     char *token;
+    int socket_owners; /* from client_user_open() */
     SLIST_HEAD(, listener) listeners;
     SLIST_HEAD(, document) documents;
 };
@@ -49,6 +53,24 @@ static void on_resume(int fd, short what, void *arg)
     (void)fd, (void)what;
     struct listener *listener = arg;
     watch_add(listener->ready, -1);
+}
+
+/* Root passes, as it does at a Unix socket of mode 600: it can read the secrets anyway. */
+static bool admit_user(struct conn *conn, struct refusal *refusal)
+{
+    struct gateway *gateway = conn->gateway;
+    uid_t user = 0;
+    bool known = client_user_find(gateway->service->socket_owners, conn->client, &user) == 0;
+    if (known && (user == geteuid() || user == 0))
+        return true;
+    autofree char *reason =
+        known ? xasprintf("the client belongs to user %u, and the proxy serves only its own", user)
+              : xasprintf("the kernel does not say which user the client belongs to (%s)",
+                          strerror(errno));
+    const struct verdict verdict = {
+        .reason = reason, .hint = "to serve others, start the proxy with a token or --any-user"};
+    refusal_deny(gateway, refusal, REFUSAL_RULE, "connect", "the proxy", &verdict);
+    return false;
 }
 
 static void on_client(int fd, short what, void *arg)
@@ -72,6 +94,8 @@ static void on_client(int fd, short what, void *arg)
         struct conn *conn = conn_new(gateway, client);
         if (listener->is_status) {
             proxy_serve_status(conn);
+        } else if (listener->own_user_only) {
+            proxy_serve_if(conn, admit_user);
         } else {
             conn->authorised = !gateway->service->token;
             proxy_serve(conn);
@@ -79,7 +103,7 @@ static void on_client(int fd, short what, void *arg)
     }
 }
 
-static void add_listener(struct gateway *gateway, int fd, bool is_status)
+static void add_listener(struct gateway *gateway, int fd, bool is_status, bool own_user_only)
 {
     struct listener *listener = xmalloc(sizeof *listener);
     *listener = (struct listener){.gateway = gateway, .is_status = is_status};
@@ -89,6 +113,8 @@ static void add_listener(struct gateway *gateway, int fd, bool is_status)
     if (getsockname(fd, (struct sockaddr *)&address, &len) == 0 &&
         (address.ss_family == AF_INET || address.ss_family == AF_INET6))
         host_from_sockaddr((struct sockaddr *)&address, &host, &listener->port);
+    /* At a Unix socket, its mode decides. */
+    listener->own_user_only = own_user_only && listener->port != 0;
     sock_adopt(fd);
     listener->ready = watch_new(gateway, fd, EV_READ | EV_PERSIST, on_client, listener);
     listener->pause = watch_new(gateway, -1, 0, on_resume, listener);
@@ -130,12 +156,14 @@ int service_add(struct gateway *gateway, struct msg *msg, struct error *err)
     if (streq(serve, "alone") && !gateway->service && !gateway->rules) {
         gateway->service = xcalloc(1, sizeof *gateway->service);
         gateway->service->token = token ? xstrdup(token) : NULL;
+        gateway->service->socket_owners = client_user_open();
         return 0;
     }
     if (started && streq(serve, "document") && path && msg->fd_count == 1)
         return add_document(gateway->service, path, msg->fds[0], err);
     if (started && (streq(serve, "proxy") || streq(serve, "status")) && msg->fd_count == 1) {
-        add_listener(gateway, steal_fd(&msg->fds[0]), streq(serve, "status"));
+        add_listener(gateway, steal_fd(&msg->fds[0]), streq(serve, "status"),
+                     json_is_true(json_object_get(order, "ownUserOnly")));
         return service_check_routes(gateway, gateway->rules, err);
     }
     if (started && streq(serve, "decider") && !gateway->decider && msg->fd_count == 2) {

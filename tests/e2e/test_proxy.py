@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import subprocess
 
 import pytest
 
@@ -231,3 +232,18 @@ def test_it_serves_and_stops_while_nobody_reads_its_stderr(bawn, net):
     process.send_signal(signal.SIGTERM)
     assert process.wait(30) == 0
     assert 0 < process.stderr.read().count("refused connect") < 3000
+
+
+@pytest.mark.needs_root
+@pytest.mark.parametrize("listen", ["127.0.0.1:0", "[::1]:0"])
+def test_another_user_is_served_only_if_the_proxy_is_told_to(bawn, net, listen):
+    server = net.http("allowed.test")
+
+    def as_stranger(url):
+        return subprocess.run(["curl", "-s", "-m", "20", "-x", url, server.url], user=1501, env={},
+                              cwd="/", capture_output=True, text=True, timeout=30).stdout
+    proxy = Proxy(bawn, *ALLOW, "--listen", listen)
+    assert "user 1501" in as_stranger(proxy.url) and not as_stranger(f"socks5h://{proxy.address}")
+    assert "--any-user" in proxy.event("deny")["hint"] and not server.connections
+    assert proxy.curl(server.url) == HELLO
+    assert as_stranger(Proxy(bawn, *ALLOW, "--listen", listen, "--any-user").url) == HELLO
