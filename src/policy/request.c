@@ -28,6 +28,7 @@ struct query {
     uint16_t port;
     const char *path; /* decoded; NULL for any path */
     bool whole_host;  /* only an entry with no path will do */
+    bool no_wildcard; /* only an entry that spells the host out will do */
 };
 
 static bool names(const json_t *match, enum entry_sense sense, const struct query *query)
@@ -36,6 +37,7 @@ static bool names(const json_t *match, enum entry_sense sense, const struct quer
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const char *entry = json_string_value(json_array_get(entries, i));
         if (entry && (!query->whole_host || request_entry_is_whole_host(entry)) &&
+            (!query->no_wildcard || entry[0] != '*') &&
             request_entry_names_host(entry, sense, query->host, query->port) &&
             (!query->path || request_entry_names_path(entry, sense, query->path)))
             return true;
@@ -69,12 +71,21 @@ static bool is_excepted(const struct rule *rule, const struct query *query)
     return false;
 }
 
+static const struct rule *first_granting(const struct policy *policy, const struct query *query)
+{
+    const struct rule *rule = first_naming(policy, KEY_REQUEST_ALLOW_WRITE, ENTRY_GRANTS, query);
+    return rule ? rule : first_naming(policy, KEY_REQUEST_ALLOW_READ, ENTRY_GRANTS, query);
+}
+
 const struct rule *request_rule_granting(const struct policy *policy, const struct host *host,
                                          uint16_t port)
 {
-    const struct query query = {.host = host, .port = port};
-    const struct rule *rule = first_naming(policy, KEY_REQUEST_ALLOW_WRITE, ENTRY_GRANTS, &query);
-    return rule ? rule : first_naming(policy, KEY_REQUEST_ALLOW_READ, ENTRY_GRANTS, &query);
+    return first_granting(policy, &(struct query){.host = host, .port = port});
+}
+
+bool request_rule_spells_out(const struct policy *policy, const struct host *host, uint16_t port)
+{
+    return first_granting(policy, &(struct query){.host = host, .port = port, .no_wildcard = true});
 }
 
 const struct rule *request_rule_refusing(const struct policy *policy, const struct host *host,
@@ -231,7 +242,7 @@ struct verdict verdict_request_on_host(const struct policy *policy, const struct
             .rule = watching,
             .reason = "a network rule has to read requests to this host, and its TLS is excluded "
                       "from termination",
-            .hint = "remove the host from network.tlsTerminate.excludeDomains",
+            .hint = "remove the host from --no-inspect and network.tlsTerminate.excludeDomains",
         };
 
     bool normalizes = mode && streq(mode->text, "normalize");

@@ -37,6 +37,8 @@ MUST_USE int request_rule_parse(enum key key, const json_t *entry, char **text, 
  * about any port. */
 const struct rule *request_rule_granting(const struct policy *policy, const struct host *host,
                                          uint16_t port);
+/* Whether such a rule names the host itself, with no wildcard. */
+bool request_rule_spells_out(const struct policy *policy, const struct host *host, uint16_t port);
 /* The denyRead rule that leaves no request to this host allowed, or NULL. */
 const struct rule *request_rule_refusing(const struct policy *policy, const struct host *host,
                                          uint16_t port);

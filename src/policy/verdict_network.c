@@ -87,14 +87,33 @@ static const struct range refused_ranges[] = {
     {HOST_IPV6, {0xfd, 0x00, 0x01, 0x00, [12] = 0x01, 0x00, 0x02, 0x00}, 128, metadata},
 };
 
-static const char *refused_because(const struct host *address)
+static const char private_network[] =
+    "resolved to a private address, which a wildcard does not reach";
+
+static const struct range private_ranges[] = {
+    {HOST_IPV4, {10}, 8, private_network},
+    {HOST_IPV4, {172, 16}, 12, private_network},
+    {HOST_IPV4, {192, 168}, 16, private_network},
+    {HOST_IPV4,
+     {100, 64},
+     10,
+     private_network}, /* carriers, and overlay networks such as Tailscale */
+    {HOST_IPV6, {0xfc}, 7, private_network},
+    {HOST_IPV6, {0xfe, 0xc0}, 10, private_network},
+};
+
+static const char *reason_in(const struct range *ranges, size_t count, const struct host *address)
 {
-    for (size_t i = 0; i < ARRAY_LEN(refused_ranges); i++) {
-        const struct range *range = &refused_ranges[i];
+    for (const struct range *range = ranges; range < ranges + count; range++) {
         if (range->kind == address->kind && host_has_prefix(address, range->prefix, range->bits))
             return range->reason;
     }
     return NULL;
+}
+
+static const char *refused_because(const struct host *address)
+{
+    return reason_in(refused_ranges, ARRAY_LEN(refused_ranges), address);
 }
 
 /* The IPv4 address that a translator or a tunnel would deliver an IPv6 address to. */
@@ -162,6 +181,26 @@ static bool may_be_loopback(const struct policy *policy, const struct host *host
     return false;
 }
 
+/* Whoever can add a name beneath a wildcard can point it at the user's own network. A host that no
+ * rule allows has come this far because the user approved that very name. */
+static bool is_private_by_wildcard(const struct policy *policy, const struct host *host,
+                                   uint16_t port, const struct host *address)
+{
+    struct host embedded;
+    const struct host *reached = find_embedded(address, &embedded) ? &embedded : address;
+    if (policy->as_srt || !reason_in(private_ranges, ARRAY_LEN(private_ranges), reached))
+        return false;
+    for_each_rule (rule, policy, KEY_ALLOW_HOST) {
+        const struct host_pattern *pattern = rule->host;
+        if ((pattern->kind == PATTERN_EXACT || pattern->kind == PATTERN_RANGE) &&
+            (host_pattern_matches(pattern, host, port) ||
+             host_pattern_matches(pattern, reached, port)))
+            return false;
+    }
+    return !request_rule_spells_out(policy, host, port) &&
+           verdict_connect(policy, host, port).outcome == OUTCOME_ALLOW;
+}
+
 struct verdict verdict_address(const struct policy *policy, const struct host *host, uint16_t port,
                                const struct host *address, bool own)
 {
@@ -184,6 +223,13 @@ struct verdict verdict_address(const struct policy *policy, const struct host *h
         return verdict_deny(policy_get(policy, KEY_LOCK_PORTS), reason, KEY_NONE);
     if (!reason && own)
         reason = "resolved to an address of this machine";
+    if (!reason && is_private_by_wildcard(policy, host, port, address)) {
+        bool locked = policy_is_on(policy, KEY_LOCK_DOMAINS);
+        struct verdict verdict =
+            verdict_deny(NULL, private_network, locked ? KEY_NONE : KEY_ALLOW_HOST);
+        verdict.hint = "allow the name itself, or the address's range, such as 10.0.0.0/8";
+        return verdict;
+    }
     if (!reason)
         return verdict_allow(NULL, "address is in no refused range");
     struct verdict verdict = verdict_deny(NULL, reason, KEY_NONE);
