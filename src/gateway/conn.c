@@ -25,6 +25,11 @@ void conn_refresh(struct conn *conn)
     rules_release(old);
 }
 
+const struct host *conn_server_name(const struct conn *conn)
+{
+    return conn->server_name ? conn->server_name : &conn->host;
+}
+
 char *conn_target(const struct conn *conn)
 {
     return host_format(&conn->host, conn->port);
@@ -50,6 +55,7 @@ void conn_close(struct conn *conn)
     close_fd(&conn->spare);
     buf_free(&conn->early);
     rules_release(conn->rules);
+    free(conn->server_name);
     free(conn);
 }
 

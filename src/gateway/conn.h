@@ -11,10 +11,13 @@ struct conn {
     struct rules *rules; /* held; those that admitted it */
     struct host host;    /* the admitted target */
     uint16_t port;
-    int client;       /* non-blocking, TCP or Unix; -1 if its owner took it with steal_fd() */
-    struct buf early; /* read from the client and not yet used */
-    int spare;        /* a connection to the target that the next dial_start() uses, or -1 */
-    bool approved;    /* no rule allows the target, but the user did */
+    /* For a target that is an address: the allowed name in the client's TLS hello, or NULL. */
+    struct host *server_name;
+    bool stays_unread; /* the server has shown that its TLS cannot be terminated */
+    int client;        /* non-blocking, TCP or Unix; -1 if its owner took it with steal_fd() */
+    struct buf early;  /* read from the client and not yet used */
+    int spare;         /* a connection to the target that the next dial_start() uses, or -1 */
+    bool approved;     /* no rule allows the target, but the user did */
     /* The client speaks to a proxy: its requests are in absolute form. */
     bool forwarding;
     bool authorised; /* it has shown the proxy's token */
@@ -28,6 +31,8 @@ struct conn *conn_new(struct gateway *gateway, int client);
 /* Moves the connection to the newest rules. Pointers into the old ones die, unless they are held.
  */
 void conn_refresh(struct conn *conn);
+/* Whom both sides' certificates must name. */
+const struct host *conn_server_name(const struct conn *conn);
 /* HOST:PORT. The caller frees it. */
 MUST_USE char *conn_target(const struct conn *conn);
 

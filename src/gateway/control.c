@@ -18,26 +18,38 @@ static int read_rules(const struct msg *msg, struct rules **rules, struct error 
     return value ? rules_load(value, rules, err) : fail(err, "the gateway got a malformed policy");
 }
 
-static int await_rules(struct gateway *gateway, int control, struct error *err)
+static int await_policy(struct gateway *gateway, int control, struct msg *msg, struct error *err)
 {
-    automsg struct msg msg = {0};
-    while (msg_receive(control, &msg) > 0) {
-        if (msg.type == MSG_POLICY)
-            return read_rules(&msg, &gateway->rules, err);
-        if (msg.type == MSG_LISTEN && service_add(gateway, &msg, err) < 0)
+    while (msg_receive(control, msg) > 0) {
+        if (msg->type == MSG_POLICY)
+            return 0;
+        if (msg->type == MSG_LISTEN && service_add(gateway, msg, err) < 0)
             return -1;
     }
     return fail(err, "the gateway got no policy");
 }
 
+static int open_ca(struct gateway *gateway, const struct msg *first, const json_t *document,
+                   int control, struct error *err)
+{
+    const struct policy *policy = &gateway->rules->policy;
+    if (first->fd_count == 1)
+        return ca_open_trusted(first->fds[0], &gateway->ca, err);
+    if (!(gateway->service ? gateway_needs_ca(policy) : sandbox_needs_ca(policy)))
+        return 0;
+    return ca_open(policy, gateway->service ? CA_FOR_ELSEWHERE : CA_FOR_THIS_HOST,
+                   json_text(document, "authority"), control, &gateway->ca, err);
+}
+
 int control_begin(struct gateway *gateway, int control, struct error *err)
 {
-    if (await_rules(gateway, control, err) < 0 || inspect_load(gateway, err) < 0)
+    automsg struct msg first = {0};
+    if (await_policy(gateway, control, &first, err) < 0)
         return -1;
-    const struct policy *policy = &gateway->rules->policy;
-    enum ca_clients clients = gateway->service ? CA_FOR_ELSEWHERE : CA_FOR_THIS_HOST;
-    if (secrets_open(policy, control, &gateway->secrets, err) < 0 ||
-        (gateway_needs_ca(policy) && ca_open(policy, clients, control, &gateway->ca, err) < 0))
+    autojson json_t *document = msg_json(&first);
+    if (rules_load(document, &gateway->rules, err) < 0 || inspect_load(gateway, err) < 0 ||
+        secrets_open(&gateway->rules->policy, control, &gateway->secrets, err) < 0 ||
+        open_ca(gateway, &first, document, control, err) < 0)
         return -1;
     if (msg_send(control, MSG_READY, NULL, 0) < 0)
         return fail_errno(err, "the gateway cannot reach the launcher");
@@ -47,7 +59,7 @@ int control_begin(struct gateway *gateway, int control, struct error *err)
 /* The fields of network.tlsTerminate that name files, which can no longer be read. */
 static json_t *tls_files(const struct policy *policy)
 {
-    static const char *const live[] = {"excludeDomains", "maxTunnels", "handshakeTimeoutMs"};
+    static const char *const live[] = {"maxTunnels", "handshakeTimeoutMs"};
     const struct rule *rule = policy_get(policy, KEY_TLS_TERMINATE);
     json_t *files = json_object();
     const char *name = NULL;

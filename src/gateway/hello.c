@@ -7,6 +7,7 @@ enum {
     MESSAGE_HEADER = 4,
     VERSION_AND_RANDOM = 2 + 32,
     EXTENSION_SERVER_NAME = 0,
+    EXTENSION_PROTOCOLS = 16,
     NAME_IS_HOST = 0,
 };
 
@@ -22,6 +23,17 @@ static bool parse_name(struct cursor extension, struct hello *hello)
         return false;
     hello->named = true;
     return host_parse((const char *)name.at, name.left, &hello->name, &ignored) == 0;
+}
+
+static bool lists_h2(struct cursor extension)
+{
+    struct cursor list = {0};
+    struct cursor name;
+    bool listed = cursor_counted(&extension, 2, &list);
+    while (listed && cursor_counted(&list, 1, &name))
+        if (name.left == 2 && memcmp(name.at, "h2", 2) == 0)
+            return true;
+    return false;
 }
 
 static bool parse_body(struct cursor body, struct hello *hello)
@@ -40,6 +52,7 @@ static bool parse_body(struct cursor body, struct hello *hello)
             return false;
         if (type == EXTENSION_SERVER_NAME && !parse_name(extension, hello))
             return false;
+        hello->offers_h2 |= type == EXTENSION_PROTOCOLS && lists_h2(extension);
     }
     return true;
 }

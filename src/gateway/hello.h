@@ -1,4 +1,5 @@
-/* Reads the server name from a TLS ClientHello (RFC 8446 section 4.1.2, RFC 6066 section 3). */
+/* Reads the server name and protocols from a TLS ClientHello (RFC 8446 section 4.1.2, RFC 6066
+ * section 3). */
 #pragma once
 
 #include "base/cursor.h"
@@ -24,6 +25,7 @@ struct hello {
     size_t size; /* of the records that hold it */
     bool named;
     struct host name;
+    bool offers_h2;
 };
 
 /* `records` starts at a record. The hello may span records, and must end where one ends. Anything

@@ -4,8 +4,11 @@
 #include "gateway/exchange_review.h"
 #include "gateway/inspect_limit.h"
 #include "gateway/inspect_session.h"
+#include "gateway/inspect_trial.h"
+#include "gateway/opening.h"
 #include "gateway/tls.h"
 #include "gateway/tls_files.h"
+#include "net/stream.h"
 #include "policy/request.h"
 #include "secrets/secrets.h"
 
@@ -14,6 +17,8 @@ static struct inspector *inspector_of(struct gateway *gateway)
     if (!gateway->inspector) {
         gateway->inspector = xcalloc(1, sizeof *gateway->inspector);
         gateway->inspector->tls = tls_new();
+        gateway->inspector->unread = json_object();
+        gateway->inspector->trusting = json_object();
     }
     return gateway->inspector;
 }
@@ -24,10 +29,14 @@ enum inspect_need inspect_need(const struct conn *conn)
     const struct policy *policy = &conn->rules->policy;
     if (request_rule_watching(policy, &conn->host, conn->port))
         return INSPECT_REQUIRED;
-    bool wanted = request_host_is_inspected(policy, &conn->host, conn->port) ||
-                  (gateway->secrets && secrets_cover(gateway->secrets, &conn->host, conn->port));
-    return wanted && !request_host_is_excluded(policy, &conn->host, conn->port) ? INSPECT_WANTED
-                                                                                : INSPECT_NONE;
+    if (request_host_is_excluded(policy, &conn->host, conn->port))
+        return INSPECT_NONE;
+    if (request_host_is_inspected(policy, &conn->host, conn->port) ||
+        (gateway->secrets && secrets_cover(gateway->secrets, &conn->host, conn->port)))
+        return INSPECT_WANTED;
+    if (gateway->service || !sandbox_inspects_by_default(policy) || conn->stays_unread)
+        return INSPECT_NONE;
+    return policy_is_on(policy, KEY_REFUSE_OPAQUE) ? INSPECT_WANTED : INSPECT_DEFAULT;
 }
 
 /* Whether no request on this terminated connection can be served. If so, it is recorded. */
@@ -51,24 +60,51 @@ static bool is_doomed(struct conn *conn, struct refusal *doom)
     return true;
 }
 
-void inspect_tls(struct conn *conn)
+static void terminate(struct conn *conn, struct trial_result *trial)
 {
-    struct inspector *inspector = inspector_of(conn->gateway);
     struct refusal refusal;
     struct error err;
-    SSL *ssl = tls_accept(inspector->tls, conn, &err);
+    SSL *ssl = tls_accept(conn->gateway->inspector->tls, conn, &err);
     if (!ssl) {
         refusal_fail_conn(conn, &refusal, REFUSAL_UPSTREAM, err.text);
         conn_reset(conn);
+    } else if (trial && trial->outcome == TRIAL_FAILED) {
+        session_start(conn, ssl, &trial->refusal, NULL);
+    } else if (is_doomed(conn, &refusal)) {
+        session_start(conn, ssl, &refusal, NULL);
+    } else {
+        session_start(conn, ssl, NULL, trial ? &trial->server : NULL);
+    }
+}
+
+static void on_tried(struct conn *conn, struct trial_result *trial)
+{
+    if (trial->outcome == TRIAL_UNREACHED) {
+        conn_reset(conn);
+    } else if (trial->outcome == TRIAL_UNREAD) {
+        conn->stays_unread = true;
+        opening_start(conn);
+    } else {
+        terminate(conn, trial);
+    }
+}
+
+void inspect_tls(struct conn *conn, const struct hello *hello)
+{
+    (void)inspector_of(conn->gateway);
+    if (inspect_need(conn) != INSPECT_DEFAULT) {
+        terminate(conn, NULL);
         return;
     }
-    session_start(conn, ssl, is_doomed(conn, &refusal) ? &refusal : NULL);
+    if (conn->host.kind != HOST_NAME && hello->named)
+        conn->server_name = memcpy(xmalloc(sizeof hello->name), &hello->name, sizeof hello->name);
+    trial_start(conn, hello->offers_h2, on_tried);
 }
 
 void inspect_plain(struct conn *conn)
 {
     (void)inspector_of(conn->gateway);
-    session_start(conn, NULL, NULL);
+    session_start(conn, NULL, NULL, NULL);
 }
 
 int inspect_load(struct gateway *gateway, struct error *err)
@@ -99,5 +135,7 @@ void inspect_free(struct gateway *gateway)
     while (inspector->sessions)
         session_end(inspector->sessions);
     tls_free(inspector->tls);
+    json_decref(inspector->unread);
+    json_decref(inspector->trusting);
     free(steal(gateway->inspector));
 }

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "gateway/conn.h"
+#include "gateway/hello.h"
 
 #include <openssl/types.h>
 
 /* What to do with a connection that is not plain HTTP. */
 enum inspect_need {
     INSPECT_NONE,     /* pass it on unread */
+    INSPECT_DEFAULT,  /* if it is TLS, the server decides: see gateway/inspect_trial.h */
     INSPECT_WANTED,   /* hand it over if it is TLS; pass any other protocol on */
     INSPECT_REQUIRED, /* hand it over if it is TLS; refuse any other protocol */
 };
@@ -17,7 +19,7 @@ enum inspect_need {
 enum inspect_need inspect_need(const struct conn *conn);
 
 /* Takes the connection. conn->early starts with a TLS hello whose server name was checked. */
-void inspect_tls(struct conn *conn);
+void inspect_tls(struct conn *conn, const struct hello *hello);
 /* Takes the connection. conn->early starts an HTTP/1.x request or the HTTP/2 preface. */
 void inspect_plain(struct conn *conn);
 

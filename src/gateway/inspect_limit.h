@@ -6,6 +6,10 @@ enum {
     USUAL_HANDSHAKE_MS = 10000,   /* network.tlsTerminate.handshakeTimeoutMs */
     VM_HANDSHAKE_MS = 120000,     /* an emulated client takes seconds to load the trusted roots */
 
+    REJECTION_MS = 3000, /* a client that leaves silently within this refused the authority */
+    TRIAL_HOLDS_MS = 60 * 1000, /* how long a server's TLS is left alone after one trial */
+    MOST_REMEMBERED_SERVERS = 4096,
+
     MOST_EXCHANGES = 8192, /* requests in flight, over all connections */
     MOST_STREAMS = 100,    /* requests in flight, and connections to the server, for one client */
     MOST_INTERIM_HEADS = 8,

@@ -88,6 +88,16 @@ static void add_link(struct session *session, bool tls, bool offers_h2)
                             on_dialled, link);
 }
 
+void links_adopt(struct session *session, struct tls_server *server)
+{
+    struct link *link = xmalloc(sizeof *link);
+    *link = (struct link){
+        .next = session->links, .session = session, .tls = true, .fd = steal_fd(&server->fd)};
+    session->links = link;
+    wire_open(&link->wire, session_gateway(session), link->fd, session_run, session);
+    link->wire.ssl = steal(server->ssl);
+}
+
 static void free_link(struct link *link)
 {
     if (link->back)

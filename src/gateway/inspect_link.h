@@ -33,6 +33,8 @@ struct link {
     void *back; /* NULL until it is connected */
 };
 
+/* Takes a connection to the server that was made before the session, and empties *server. */
+void links_adopt(struct session *session, struct tls_server *server);
 /* Steps every link, and finds or makes one for each exchange that is ready. Returns whether
  * anything moved. */
 bool links_step(struct session *session);

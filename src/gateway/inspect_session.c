@@ -1,5 +1,6 @@
 #include "gateway/inspect_session.h"
 
+#include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/exchange.h"
@@ -69,6 +70,33 @@ void session_end(struct session *session)
     conn_close(dissolve(session));
 }
 
+static void report_rejection(struct session *session, const char *reason)
+{
+    struct refusal unsent;
+    refusal_fail_inspection(session->conn, &unsent, REFUSAL_MALFORMED, reason);
+    session->silent_since = 0;
+}
+
+/* Some clients look at the certificate only after the handshake, and then close without a word.
+ * A spare connection of a pool ends alike, but later, or when another has been used. */
+static void watch_first_bytes(struct session *session, bool has_left)
+{
+    if (!session->silent_since || (!has_left && session->client.in.len == 0))
+        return;
+    json_t *trusting = session_gateway(session)->inspector->trusting;
+    autofree char *target = conn_target(session->conn);
+    if (session->client.in.len > 0) {
+        if (json_object_size(trusting) >= MOST_REMEMBERED_SERVERS)
+            (void)json_object_clear(trusting);
+        (void)json_object_set_new(trusting, target, json_true());
+    } else if (now_ms() - session->silent_since < REJECTION_MS &&
+               !json_object_get(trusting, target)) {
+        report_rejection(session, "the client left without a request when it saw the certificate "
+                                  "of bawn's authority; it may pin certificates");
+    }
+    session->silent_since = 0;
+}
+
 static void shake_hands(struct session *session)
 {
     struct error err;
@@ -82,7 +110,8 @@ static void shake_hands(struct session *session)
         session->stage = SESSION_SERVING;
     } else if (result < 0) {
         if (!session->doom && err.text[0])
-            report(session, err.text);
+            report_rejection(session, err.text);
+        watch_first_bytes(session, true);
         session->stage = SESSION_LINGERING;
         tls_abandon(&session->client.ssl);
     }
@@ -104,6 +133,7 @@ static void open_front(struct session *session)
 static bool serve(struct session *session)
 {
     wire_read(&session->client);
+    watch_first_bytes(session, session->client.in_ended);
     if (!session->front)
         open_front(session);
     bool moved = links_step(session);
@@ -271,7 +301,8 @@ static void on_deadline(int fd, short what, void *arg)
     break_off(session);
 }
 
-void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom)
+void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom,
+                   struct tls_server *server)
 {
     struct gateway *gateway = conn->gateway;
     struct inspector *inspector = gateway->inspector;
@@ -282,6 +313,7 @@ void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom)
         .conn = conn,
         .stage = ssl ? SESSION_HANDSHAKE : SESSION_SERVING,
         .terminated = ssl != NULL,
+        .silent_since = ssl && !doom ? now_ms() : 0,
         .doom = doom ? memcpy(xmalloc(sizeof *doom), doom, sizeof *doom) : NULL,
         .wake = watch_new(gateway, -1, 0, on_wake, session),
         .deadline = watch_new(gateway, -1, 0, on_deadline, session),
@@ -296,5 +328,7 @@ void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom)
     if (!ssl)
         queue_add_buf(&session->client.in, &conn->early);
     buf_free(&conn->early);
+    if (server)
+        links_adopt(session, server);
     session_run(session);
 }

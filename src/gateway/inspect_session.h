@@ -11,12 +11,16 @@
 #include "gateway/inspect_pace.h"
 #include "gateway/inspect_wire.h"
 #include "gateway/refusal.h"
+#include "gateway/tls.h"
 
 /* gateway->inspector */
 struct inspector {
     struct tls *tls;
     const struct reviewer *reviewer;
     struct session *sessions;
+    /* Both by HOST:PORT. */
+    json_t *unread;   /* until when its TLS is left alone without another trial */
+    json_t *trusting; /* some client has sent it a request over terminated TLS */
     size_t terminated;
     size_t exchanges;
     size_t held_bytes;
@@ -48,8 +52,9 @@ struct session {
     struct wire client;
     bool terminated;
     bool client_speaks_h2;
-    bool rules_changed; /* since the connection was admitted */
-    bool head_begun;    /* set by the front: part of a request's head has arrived */
+    int64_t silent_since; /* when the client got its certificate; 0 once it has sent more */
+    bool rules_changed;   /* since the connection was admitted */
+    bool head_begun;      /* set by the front: part of a request's head has arrived */
     /* NULL, or the answer to every request: a client can only be told why inside its TLS. */
     struct refusal *doom;
     const struct front_ops *front_ops;
@@ -64,8 +69,10 @@ struct session {
 };
 
 /* Takes the connection and `ssl`, which is NULL for plain HTTP and otherwise has the connection's
- * early bytes. Copies `doom`, which may be NULL. The session may have ended on return. */
-void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom);
+ * early bytes. Copies `doom` and empties `server`; either may be NULL. The session may have ended
+ * on return. */
+void session_start(struct conn *conn, SSL *ssl, const struct refusal *doom,
+                   struct tls_server *server);
 /* Runs a session's loop, as a wire's callback. It may have ended on return. */
 void session_run(void *arg);
 /* Has the loop run soon. Safe from anywhere. */

@@ -99,7 +99,8 @@ static enum gate_state on_hello(struct opening *opening)
         return refuse(opening, &verdict, true);
     }
     if (!opening->decided && inspect_need(conn) != INSPECT_NONE) {
-        inspect_tls(withdraw(opening));
+        const struct hello first = *hello;
+        inspect_tls(withdraw(opening), &first);
         return GATE_GONE;
     }
     return opening->must_read ? refuse_unread(opening, true) : GATE_WATCHING;

@@ -3,7 +3,9 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/outbox.h"
+#include "policy/request.h"
 #include "report/event.h"
+#include "secrets/secrets.h"
 
 #include <stdio.h>
 
@@ -86,6 +88,25 @@ void refusal_fail_conn(const struct conn *conn, struct refusal *refusal, enum re
 {
     autofree char *target = conn_target(conn);
     refusal_fail(conn->gateway, refusal, kind, "connect", target, reason);
+}
+
+void refusal_fail_inspection(const struct conn *conn, struct refusal *refusal,
+                             enum refusal_kind kind, const char *reason)
+{
+    struct gateway *gateway = conn->gateway;
+    autofree char *target = conn_target(conn);
+    json_t *event = event_failure("connect", target, reason);
+    if (!request_rule_watching(&conn->rules->policy, &conn->host, conn->port) &&
+        !(gateway->secrets && secrets_cover(gateway->secrets, &conn->host, conn->port)))
+        event_add_fix(event, KEY_NO_INSPECT, target);
+    autobuf struct buf advice = {0};
+    autojson json_t *shown = json_copy(event);
+    event_respect_locks(shown, &conn->rules->policy);
+    advise(&(struct verdict){0}, shown, &advice);
+    fill(gateway, refusal, kind, reason);
+    set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
+    gateway->counters.failures++;
+    outbox_event(gateway, event);
 }
 
 struct http_response refusal_response(const struct refusal *refusal, struct buf *body)

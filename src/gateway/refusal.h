@@ -41,5 +41,10 @@ void refusal_deny_conn(const struct conn *conn, struct refusal *refusal, enum re
 void refusal_fail_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
                        const char *reason);
 
+/* The same for a failure that only terminating TLS causes. It offers --no-inspect, where no rule
+ * or secret needs the host's requests. */
+void refusal_fail_inspection(const struct conn *conn, struct refusal *refusal,
+                             enum refusal_kind kind, const char *reason);
+
 /* Returns the head of the answer, which the caller frees, and adds its explanation to `body`. */
 MUST_USE struct http_response refusal_response(const struct refusal *refusal, struct buf *body);

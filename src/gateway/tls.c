@@ -2,10 +2,10 @@
 
 #include "base/mem.h"
 #include "gateway/tls_files.h"
+#include "net/trust_stores.h"
 #include "policy/request.h"
 #include "secrets/ca.h"
 #include "secrets/secrets.h"
-#include "secrets/trust.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -87,7 +87,7 @@ SSL *tls_accept(struct tls *tls, const struct conn *conn, struct error *err)
         error_set(err, 0, "TLS must be terminated, and the command was given no CA to trust");
         return NULL;
     }
-    if (ca_leaf(conn->gateway->ca, &conn->host, &leaf, err) < 0)
+    if (ca_leaf(conn->gateway->ca, conn_server_name(conn), &leaf, err) < 0)
         return NULL;
     if (!tls->accepting && (tls->accepting = new_context(TLS_server_method()))) {
         (void)SSL_CTX_set_num_tickets(tls->accepting, 0);
@@ -220,11 +220,20 @@ SSL *tls_new_client(struct tls *tls, const struct host *host, int fd)
     return NULL;
 }
 
+/* OpenSSL calls this only when the server asks for a certificate. */
+static int note_certificate_request(SSL *ssl, void *arg)
+{
+    (void)arg;
+    if (!SSL_get_certificate(ssl))
+        (void)SSL_set_app_data(ssl, "the server asks for a client certificate");
+    return 1;
+}
+
 SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h2,
                  struct error *err)
 {
     const char *offer = offers_h2 ? H2_THEN_H1 : ONLY_H1;
-    SSL *ssl = tls_new_client(tls, &conn->host, fd);
+    SSL *ssl = tls_new_client(tls, conn_server_name(conn), fd);
     if (!ssl || SSL_set_alpn_protos(ssl, (const uint8_t *)offer, (unsigned)strlen(offer)) != 0) {
         error_set(err, 0, "cannot start TLS with the server: %s", last_problem());
     } else if (identify(tls, conn, ssl, err) == 0) {
@@ -232,6 +241,7 @@ SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h
         if (conn->gateway->secrets &&
             secrets_cover(conn->gateway->secrets, &conn->host, conn->port))
             SSL_set_options(ssl, SSL_OP_CLEANSE_PLAINTEXT);
+        SSL_set_cert_cb(ssl, note_certificate_request, NULL);
         SSL_set_connect_state(ssl);
         return ssl;
     }
@@ -245,20 +255,16 @@ static int explain_client(struct error *err)
     const char *problem = last_problem();
     *err = (struct error){0};
     if (reason == SSL_R_NO_APPLICATION_PROTOCOL)
-        error_set(err, 0,
-                  "the client speaks another protocol than HTTP inside TLS; list the host "
-                  "in network.tlsTerminate.excludeDomains");
+        error_set(err, 0, "the client speaks another protocol than HTTP inside TLS");
     else if (reason != 0)
-        error_set(
-            err, 0,
-            "the client's TLS handshake failed (%s); if it keeps its own roots, as browsers do, "
-            "add bawn's authority to them (/dev/.bawn/ca.pem in a sandbox), or list the host in "
-            "network.tlsTerminate.excludeDomains",
-            problem);
+        error_set(err, 0,
+                  "the client's TLS handshake failed (%s); it may pin certificates, or keep roots "
+                  "of its own that lack bawn's authority (/dev/.bawn/ca.pem in a sandbox)",
+                  problem);
     return -1;
 }
 
-static int explain_server(const SSL *ssl, struct error *err)
+static int explain_server(SSL *ssl, struct error *err)
 {
     long verified = SSL_get_verify_result(ssl);
     int reason = ERR_GET_REASON(ERR_peek_error());
@@ -271,7 +277,33 @@ static int explain_server(const SSL *ssl, struct error *err)
     error_set(err, 0, "the TLS handshake with the server failed (%s)", problem);
     if (reason == SSL_R_TLSV1_ALERT_NO_APPLICATION_PROTOCOL)
         err->code = EPROTONOSUPPORT;
+    if (reason == SSL_R_TLSV1_ALERT_PROTOCOL_VERSION || reason == SSL_R_UNSUPPORTED_PROTOCOL)
+        (void)SSL_set_app_data(ssl, "the server's TLS is older than 1.2");
     return -1;
+}
+
+/* A wrong name or date under a trusted root is no reason: that is how a server that hosts many
+ * names answers one that it does not know. */
+const char *tls_why_unreadable(const SSL *ssl)
+{
+    switch (SSL_get_verify_result(ssl)) {
+    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
+    case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
+        return "the server's certificate has a private root";
+    default:
+        return SSL_get_app_data(ssl);
+    }
+}
+
+bool tls_chose_http(const SSL *ssl)
+{
+    const uint8_t *name = NULL;
+    unsigned len = 0;
+    SSL_get0_alpn_selected(ssl, &name, &len);
+    return len > 0;
 }
 
 int tls_handshake(SSL *ssl, struct error *err)

@@ -6,6 +6,10 @@
 #include <openssl/types.h>
 
 struct tls;
+struct tls_server {
+    int fd;
+    SSL *ssl; /* its handshake is done */
+};
 
 MUST_USE struct tls *tls_new(void);
 /* See gateway/tls_files.h. */
@@ -22,6 +26,13 @@ MUST_USE SSL *tls_accept(struct tls *tls, const struct conn *conn, struct error 
 /* Towards the server, as tls_new_client(), with HTTP's protocols and any client certificate. */
 MUST_USE SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h2,
                           struct error *err);
+
+/* Why a server that tls_connect() has spoken to, with whatever result, needs the client's own
+ * TLS: its root is none that the gateway trusts, it asked for a client certificate that the
+ * settings do not give, or its version is too old. NULL if it does not. */
+const char *tls_why_unreadable(const SSL *ssl);
+/* Whether the server chose one of HTTP's protocols. */
+bool tls_chose_http(const SSL *ssl);
 
 /* Returns 1 when it is done, 0 to wait for the socket, or -1. Then err->code is EPROTONOSUPPORT if
  * a server has none of the offered protocols, and err->text is empty if a client just left. */

@@ -4,8 +4,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "gateway/inspect_limit.h"
+#include "net/trust_stores.h"
 #include "policy/roots.h"
-#include "secrets/trust.h"
 
 #include <fcntl.h>
 

@@ -18,7 +18,9 @@ struct stream_request {
 };
 
 /* bawn-gateway starts with the launcher's environment and these descriptors. Its first message is
- * MSG_POLICY; it answers with any MSG_PROVIDE_*, then MSG_READY, or with MSG_FAIL. A later
+ * MSG_POLICY, which for a sandbox names the directory of net/authority.h in "authority", and comes
+ * with the authority's file if the command trusts that already. It answers with any MSG_PROVIDE_*,
+ * then MSG_READY, or with MSG_FAIL. A later
  * MSG_POLICY replaces the policy. It exits at once when the control socket closes, and when the
  * streams socket closes it first delivers what clients have sent.
  *
@@ -26,7 +28,7 @@ struct stream_request {
  *
  *     "alone"     before the first policy; with "token" if clients must show one
  *     "document"  a file to offer at "path"
- *     "proxy"     a listening socket for clients
+ *     "proxy"     a listening socket for clients; with "ownUserOnly" true, no other user's
  *     "status"    a listening socket for probes and metrics
  *     "decider"   two descriptors, from and to the decider of `srt proxy`; with "plaintext"
  *                 true if it may set headers on requests without TLS
@@ -39,7 +41,7 @@ enum {
     DECIDER_MOST_FRAME = 1 << 20,
 };
 
-/* Whether TLS may be terminated, so that clients need the CA before they start. */
+/* Whether a rule may terminate TLS, so that clients need the CA before they start. */
 static inline bool gateway_needs_ca(const struct policy *policy)
 {
     static const enum key keys[] = {
@@ -51,4 +53,16 @@ static inline bool gateway_needs_ca(const struct policy *policy)
         if (policy->lists[keys[i]].count > 0)
             return true;
     return policy_is_on(policy, KEY_INSPECT);
+}
+
+/* Whether a sandbox reads TLS with no rule that says so. A standalone proxy never does, since
+ * nothing gives its clients the authority. */
+static inline bool sandbox_inspects_by_default(const struct policy *policy)
+{
+    return !policy->as_srt && !policy_get(policy, KEY_INSPECT);
+}
+
+static inline bool sandbox_needs_ca(const struct policy *policy)
+{
+    return sandbox_inspects_by_default(policy) || gateway_needs_ca(policy);
 }

@@ -147,18 +147,22 @@ static int start_processes(struct box *box, struct launch *launch, struct error 
     autofree int *listeners = xcalloc(count, sizeof *listeners);
     memset(listeners, -1, count * sizeof *listeners);
     launch->published = listeners;
-    bool early = gateway_needs_ca(box->policy);
+    bool early = gateway_must_provide(box->policy);
     if (publish(box->policy, listeners, err) == 0 && (!early || start_gateway(box, err) == 0))
         box->inside = box->start_inside(launch, err);
     for (size_t i = 0; i < count; i++)
         close_fd(&listeners[i]);
     if (box->inside <= 0)
         return -1;
+    if (!early &&
+        gateway_provide_trust(&box->gateway, box->policy, box->from_inside.fd, &box->provided)) {
+        provide(box, &(struct msg){.type = MSG_READY});
+        return 0;
+    }
+    if (!early && start_gateway(box, err) < 0)
+        return -1;
     /* Only now, because the gateway spends its first milliseconds loading libraries. */
-    if (early)
-        return gateway_send_policy(&box->gateway, box->policy, err);
-    provide(box, &(struct msg){.type = MSG_READY});
-    return 0;
+    return gateway_send_policy(&box->gateway, box->policy, err);
 }
 
 void box_init(struct box *box, struct loop *loop, const struct policy *policy)

@@ -3,12 +3,34 @@
 #include "base/mem.h"
 #include "base/msg.h"
 #include "base/self.h"
+#include "net/authority.h"
 #include "net/stream.h"
+#include "settings/dirs.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/wait.h>
+
+#define AUTHORITY_DIRECTORY "authority"
+
+bool gateway_must_provide(const struct policy *policy)
+{
+    return policy_get(policy, KEY_TLS_TERMINATE) || policy->lists[KEY_SECRET_ENV].count > 0 ||
+           policy->lists[KEY_SECRET_FILE].count > 0 || policy->lists[KEY_AGENT].count > 0;
+}
+
+bool gateway_provide_trust(struct gateway_process *gateway, const struct policy *policy,
+                           int channel, struct strv *variables)
+{
+    if (!sandbox_needs_ca(policy))
+        return true;
+    autofree char *directory = settings_state_path(AUTHORITY_DIRECTORY);
+    gateway->authority = authority_provide(directory, policy, channel, variables);
+    gateway->is_trusted = gateway->authority >= 0;
+    return gateway->is_trusted;
+}
 
 /* Returns an errno value. In a session of its own it gets no signal from the terminal, and it
  * holds none of the caller's pipes but standard error. */
@@ -61,7 +83,11 @@ int gateway_send_policy(const struct gateway_process *gateway, const struct poli
                         struct error *err)
 {
     autojson json_t *document = policy_to_json(policy);
-    if (msg_send_json(gateway->control, MSG_POLICY, document) < 0)
+    autofree char *directory = settings_state_path(AUTHORITY_DIRECTORY);
+    (void)json_object_set_new(document, "authority", json_string(directory));
+    autofree char *text = json_dumps(document, JSON_COMPACT);
+    if (!text || msg_send_fds(gateway->control, MSG_POLICY, text, strlen(text), &gateway->authority,
+                              gateway->is_trusted) < 0)
         return fail_errno(err, "cannot send the policy to the gateway");
     return 0;
 }
@@ -69,6 +95,9 @@ int gateway_send_policy(const struct gateway_process *gateway, const struct poli
 int gateway_reap(struct gateway_process *gateway)
 {
     int status = 0;
+    if (gateway->is_trusted)
+        close_fd(&gateway->authority);
+    gateway->is_trusted = false;
     if (gateway->pid <= 0)
         return status;
     close_fd(&gateway->control);

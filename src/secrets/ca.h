@@ -1,5 +1,5 @@
-/* The certificate authority that the command trusts for terminated connections: made for this run,
- * with a key that exists only in this process, or the user's own. Use it from one thread. */
+/* The certificate authority that the command trusts for terminated connections: the one in bawn's
+ * state, one that the settings name, or one that only this process has. Use it from one thread. */
 #pragma once
 
 #include "policy/policy.h"
@@ -14,10 +14,13 @@ enum ca_clients {
 };
 
 /* Makes or loads the authority and sends on `channel`, as MSG_PROVIDE_*, the bundles and variables
- * that make programs trust it. Call it before the process confines itself. It does not start
- * OpenSSL for an authority of its own making; that waits for the first ca_leaf(). */
-MUST_USE int ca_open(const struct policy *policy, enum ca_clients clients, int channel,
-                     struct ca **out, struct error *err);
+ * that make programs trust it. `directory` is that of net/authority.h, or NULL to keep nothing.
+ * Call it before the process confines itself. For an authority that was kept, OpenSSL starts only
+ * at the first ca_leaf(). */
+MUST_USE int ca_open(const struct policy *policy, enum ca_clients clients, const char *directory,
+                     int channel, struct ca **out, struct error *err);
+/* The kept authority in `file`, which the command trusts already. */
+MUST_USE int ca_open_trusted(int file, struct ca **out, struct error *err);
 
 /* Borrowed until the next ca_leaf(); SSL_use_cert_and_key() takes its own references. */
 struct leaf {

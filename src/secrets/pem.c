@@ -1,11 +1,5 @@
 #include "secrets/pem.h"
 
-#include "secrets/encode.h"
-
-enum {
-    BYTES_A_LINE = 48,
-};
-
 static const char begin[] = "-----BEGIN CERTIFICATE-----";
 static const char end[] = "-----END CERTIFICATE-----";
 
@@ -39,16 +33,4 @@ size_t pem_copy(struct buf *out, struct cursor text)
         buf_add_char(out, '\n');
     }
     return count;
-}
-
-void pem_add(struct buf *out, struct cursor der)
-{
-    buf_printf(out, "%s\n", begin);
-    struct cursor line;
-    while (der.left > 0 &&
-           cursor_take(&der, der.left < BYTES_A_LINE ? der.left : BYTES_A_LINE, &line)) {
-        encode_base64(out, line, BASE64_PADDED);
-        buf_add_char(out, '\n');
-    }
-    buf_printf(out, "%s\n", end);
 }

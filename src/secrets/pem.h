@@ -8,4 +8,3 @@ MUST_USE bool pem_next(struct cursor *text, struct cursor *base64);
 /* Appends the certificates of `text` and nothing else, such as a key beside them. Returns their
  * number. */
 size_t pem_copy(struct buf *out, struct cursor text);
-void pem_add(struct buf *out, struct cursor der);

@@ -1,66 +1,77 @@
 #include "secrets/trust.h"
 
+#include "base/directory.h"
+#include "base/io.h"
 #include "base/mem.h"
 #include "base/msg.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "net/authority.h"
 #include "policy/roots.h"
-#include "policy/verdict.h"
 #include "report/event.h"
 #include "secrets/exposure.h"
 #include "secrets/jks.h"
 #include "secrets/pem.h"
 #include "secrets/provide.h"
 
+#include <fcntl.h>
+#include <time.h>
+
 #define ADDED_ROOTS PROVIDED_DIR "/ca.pem"
 #define ALL_ROOTS PROVIDED_DIR "/bundle.pem"
 #define JAVA_ROOTS PROVIDED_DIR "/truststore.jks"
 
-static const char *const system_bundles[] = {
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
+enum {
+    COPY_KEPT_SECONDS = 30 * 24 * 60 * 60,
 };
 
 struct trust {
     const struct policy *policy;
     int channel;
-    struct buf added;   /* the authority, and the roots that the user adds to the system's */
-    const char *system; /* the real path of the system's bundle, or NULL */
+    struct trust_stores stores;
+    struct buf added; /* the authority, and the roots that the user adds to the system's */
     /* Every large file is built here in turn: touching fresh pages is most of the cost. */
     struct buf file;
-    struct strv taken; /* real paths of the files that have been read */
+    /* The path of the copy that is being kept, or NULL; its list so far, and its files. */
+    char *copy;
+    struct buf list;
+    unsigned file_count;
 };
 
 static void trust_free(struct trust *trust)
 {
+    trust_stores_free(&trust->stores);
     buf_free(&trust->added);
     buf_free(&trust->file);
-    strv_free(&trust->taken);
+    buf_free(&trust->list);
+    free(trust->copy);
 }
 
-const char *trust_system_bundle(void)
+/* A copy that cannot be kept only makes the next start slower. */
+static void keep(struct trust *trust, const char *path, const struct buf *content)
 {
-    for (size_t i = 0; i < ARRAY_LEN(system_bundles); i++)
-        if (access(system_bundles[i], R_OK) == 0)
-            return system_bundles[i];
-    return NULL;
+    struct error ignored;
+    if (replace_file(path, content->data, content->len, S_IRUSR | S_IWUSR, &ignored) < 0)
+        free(steal(trust->copy));
 }
 
-/* The real path, which `trust` owns, of a store that the command could read too. NULL if there is
- * none, or if it has been taken under another name. */
-static const char *take_store(struct trust *trust, const char *path)
+static int send_file(struct trust *trust, struct error *err)
 {
-    autofree char *real =
-        path && path[0] == '/' && access(path, R_OK) == 0 ? realpath(path, NULL) : NULL;
-    if (!real || strv_contains(&trust->taken, real))
-        return NULL;
-    struct verdict verdict = verdict_read(trust->policy, real);
-    if (!verdict_allows(&verdict))
-        return NULL;
-    strv_add_owned(&trust->taken, steal(real));
-    return trust->taken.items[trust->taken.count - 1];
+    if (trust->copy) {
+        autofree char *path = xasprintf("%s.%u", trust->copy, trust->file_count++);
+        const char *name = strrchr(path, '/') + 1;
+        buf_add(&trust->list, name, strlen(name) + 1);
+        keep(trust, path, &trust->file);
+    }
+    return provide_finish(trust->channel, &trust->file, err);
+}
+
+static int send_variable(struct trust *trust, const char *name, const char *value,
+                         struct error *err)
+{
+    buf_printf(&trust->list, "%s=%s", name, value);
+    buf_add_char(&trust->list, '\0');
+    return provide_variable(trust->channel, name, value, err);
 }
 
 /* A store that cannot be read adds no roots, as it would for the program that uses it. */
@@ -70,17 +81,16 @@ static bool add_store(const struct trust *trust, const char *real, struct buf *o
     return real && read_private_file(trust->policy, real, out, &ignored) == 0;
 }
 
-static void add_from_variable(struct trust *trust, const char *name)
+static const json_t *roots_in_settings(const struct policy *policy)
 {
-    autowipe struct buf text = {0};
-    if (add_store(trust, take_store(trust, getenv(name)), &text))
-        (void)pem_copy(&trust->added, bytes_of_buf(&text));
+    const struct rule *terminate = policy_get(policy, KEY_TLS_TERMINATE);
+    return terminate ? json_object_get(terminate->detail, "extraCaCertPaths") : NULL;
 }
 
-static void add_from_settings(struct trust *trust)
+static void gather(struct trust *trust, struct cursor authority)
 {
-    const struct rule *terminate = policy_get(trust->policy, KEY_TLS_TERMINATE);
-    const json_t *paths = terminate ? json_object_get(terminate->detail, "extraCaCertPaths") : NULL;
+    (void)pem_copy(&trust->added, authority);
+    const json_t *paths = roots_in_settings(trust->policy);
     for (size_t i = 0; json_is_string(json_array_get(paths, i)); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
         autowipe struct buf text = {0};
@@ -89,22 +99,17 @@ static void add_from_settings(struct trust *trust)
             pem_copy(&trust->added, bytes_of_buf(&text)) == 0)
             event_send(trust->channel, event_failure("secret", path, problem.text));
     }
-}
-
-static void gather(struct trust *trust, struct cursor authority)
-{
-    trust->system = take_store(trust, trust_system_bundle());
-    buf_add_bytes(&trust->added, authority);
-    add_from_settings(trust);
-    add_from_variable(trust, NODE_ROOTS_VARIABLE);
-    for (size_t i = 0; bundle_variables[i]; i++)
-        add_from_variable(trust, bundle_variables[i]);
+    for_each_string (path, &trust->stores.named) {
+        autowipe struct buf text = {0};
+        if (add_store(trust, *path, &text))
+            (void)pem_copy(&trust->added, bytes_of_buf(&text));
+    }
 }
 
 static void add_all_roots(const struct trust *trust, struct buf *out)
 {
     buf_add_bytes(out, bytes_of_buf(&trust->added));
-    (void)add_store(trust, trust->system, out);
+    (void)add_store(trust, trust->stores.system, out);
 }
 
 /* Extends the store at `path` if it is to be `kept` and is a JKS. Otherwise makes one that has the
@@ -121,54 +126,24 @@ static int provide_java_store(struct trust *trust, const char *path, bool kept, 
         buf_truncate(file, start);
         jks_make(file, bytes_of_buf(&roots));
     }
-    return provide_finish(trust->channel, file, err);
-}
-
-static void add_java_homes(struct strv *homes)
-{
-    const char *home = getenv("JAVA_HOME");
-    if (home)
-        strv_add(homes, home);
-    autostrv struct strv directories = {0};
-    const char *path = getenv("PATH");
-    strv_split(&directories, path ? path : "", ":");
-    for_each_string (directory, &directories) {
-        autofree char *program = path_join(*directory, "java");
-        autofree char *real = access(program, X_OK) == 0 ? realpath(program, NULL) : NULL;
-        if (real) {
-            autofree char *bin = path_parent(real);
-            strv_add_owned(homes, path_parent(bin));
-            break;
-        }
-    }
+    return send_file(trust, err);
 }
 
 /* Java has no variable for its roots but JAVA_TOOL_OPTIONS, which it announces on standard error at
- * every start. Distributions link all their JDKs to one store. */
-static int overlay_java(struct trust *trust, struct error *err)
+ * every start. So the stores themselves are overlaid where that is possible. */
+static int provide_java(struct trust *trust, enum ca_clients clients, struct error *err)
 {
-    autostrv struct strv homes = {0};
-    autostrv struct strv stores = {0};
-    add_java_homes(&homes);
-    strv_split(&stores, "/etc/ssl/certs/java/cacerts:/etc/pki/java/cacerts", ":");
-    for_each_string (home, &homes) {
-        strv_add_owned(&stores, path_join(*home, "lib/security/cacerts"));
-        strv_add_owned(&stores, path_join(*home, "jre/lib/security/cacerts"));
+    if (clients == CA_FOR_ELSEWHERE) {
+        if (provide_java_store(trust, JAVA_ROOTS, false, err) < 0)
+            return -1;
+        return send_variable(trust, "JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=" JAVA_ROOTS,
+                             err);
     }
-    for_each_string (store, &stores) {
-        const char *real = take_store(trust, *store);
-        if (real && provide_java_store(trust, real, true, err) < 0)
+    for_each_string (store, &trust->stores.java) {
+        if (provide_java_store(trust, *store, true, err) < 0)
             return -1;
     }
     return 0;
-}
-
-static int provide_java(struct trust *trust, struct error *err)
-{
-    if (provide_java_store(trust, JAVA_ROOTS, false, err) < 0)
-        return -1;
-    return provide_variable(trust->channel, "JAVA_TOOL_OPTIONS",
-                            "-Djavax.net.ssl.trustStore=" JAVA_ROOTS, err);
 }
 
 /* With this variable, Cargo fetches git dependencies by a transport that cannot authenticate. */
@@ -177,24 +152,67 @@ static bool is_wanted(const char *variable, bool overlaid)
     return !streq(variable, "CARGO_HTTP_CAINFO") || !overlaid || getenv(variable);
 }
 
-int trust_provide(const struct policy *policy, enum ca_clients clients, struct cursor authority,
-                  int channel, struct error *err)
+static int provide_bundles(struct trust *trust, enum ca_clients clients, struct error *err)
 {
-    __attribute__((cleanup(trust_free))) struct trust trust = {.policy = policy,
-                                                               .channel = channel};
-    gather(&trust, authority);
     /* Over the system's own file, it also reaches programs that run with an empty environment. */
-    bool overlaid = trust.system && clients == CA_FOR_THIS_HOST;
-    const char *bundle = overlaid ? trust.system : ALL_ROOTS;
-    (void)provide_begin(&trust.file, bundle);
-    add_all_roots(&trust, &trust.file);
-    if (provide_finish(channel, &trust.file, err) < 0 ||
-        provide_file(channel, ADDED_ROOTS, bytes_of_buf(&trust.added), err) < 0 ||
-        provide_variable(channel, NODE_ROOTS_VARIABLE, ADDED_ROOTS, err) < 0)
+    bool overlaid = trust->stores.system && clients == CA_FOR_THIS_HOST;
+    const char *bundle = overlaid ? trust->stores.system : ALL_ROOTS;
+    (void)provide_begin(&trust->file, bundle);
+    add_all_roots(trust, &trust->file);
+    if (send_file(trust, err) < 0)
+        return -1;
+    (void)provide_begin(&trust->file, ADDED_ROOTS);
+    buf_add_bytes(&trust->file, bytes_of_buf(&trust->added));
+    if (send_file(trust, err) < 0 ||
+        send_variable(trust, NODE_ROOTS_VARIABLE, ADDED_ROOTS, err) < 0)
         return -1;
     for (size_t i = 0; bundle_variables[i]; i++)
         if (is_wanted(bundle_variables[i], overlaid) &&
-            provide_variable(channel, bundle_variables[i], bundle, err) < 0)
+            send_variable(trust, bundle_variables[i], bundle, err) < 0)
             return -1;
-    return clients == CA_FOR_THIS_HOST ? overlay_java(&trust, err) : provide_java(&trust, err);
+    return 0;
+}
+
+/* One that is still in use is made again by the next run. In the order of their names, a list goes
+ * before its files. */
+static void remove_old_copies(const char *directory)
+{
+    autostrv struct strv names = {0};
+    if (list_names(AT_FDCWD, directory, &names) < 0)
+        return;
+    for_each_string (name, &names) {
+        autofree char *path = path_join(directory, *name);
+        struct stat status;
+        if (starts_with(*name, "trust-") && lstat(path, &status) == 0 &&
+            time(NULL) - status.st_mtime > COPY_KEPT_SECONDS)
+            (void)unlink(path);
+    }
+}
+
+/* The list is written last, so a copy that has one was whole. */
+static bool copy_is_whole(const char *copy)
+{
+    autofree char *first_file = xasprintf("%s.0", copy);
+    return access(copy, F_OK) == 0 && access(first_file, F_OK) == 0;
+}
+
+int trust_provide(const struct policy *policy, enum ca_clients clients, struct cursor authority,
+                  const char *directory, int channel, struct error *err)
+{
+    __attribute__((cleanup(trust_free))) struct trust trust = {.policy = policy,
+                                                               .channel = channel};
+    trust_stores_find(policy, &trust.stores);
+    if (directory && json_array_size(roots_in_settings(policy)) == 0) {
+        autofree char *copy = authority_copy_path(directory, authority, &trust.stores);
+        if (!copy_is_whole(copy)) {
+            remove_old_copies(directory);
+            trust.copy = steal(copy);
+        }
+    }
+    gather(&trust, authority);
+    if (provide_bundles(&trust, clients, err) < 0 || provide_java(&trust, clients, err) < 0)
+        return -1;
+    if (trust.copy)
+        keep(&trust, trust.copy, &trust.list);
+    return 0;
 }

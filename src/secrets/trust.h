@@ -4,8 +4,8 @@
 #include "base/cursor.h"
 #include "secrets/ca.h"
 
-/* `authority` is PEM text. */
+/* `authority` is PEM text. With a `directory`, which is that of net/authority.h, what is sent is
+ * also kept there if it can be. */
 MUST_USE int trust_provide(const struct policy *policy, enum ca_clients clients,
-                           struct cursor authority, int channel, struct error *err);
-/* The file that holds this system's roots, or NULL. */
-const char *trust_system_bundle(void);
+                           struct cursor authority, const char *directory, int channel,
+                           struct error *err);

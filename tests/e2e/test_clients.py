@@ -20,21 +20,10 @@ JAVA = """
 import java.io.*;
 import java.net.URI;
 import java.net.http.*;
-import java.security.KeyStore;
-import java.security.cert.CertificateFactory;
-import javax.net.ssl.*;
 
 class Fetch {
     public static void main(String[] urls) throws Exception {
-        var roots = KeyStore.getInstance("JKS");
-        roots.load(null, null);
-        roots.setCertificateEntry("lab", CertificateFactory.getInstance("X.509")
-            .generateCertificate(new FileInputStream(System.getenv("LAB_CA"))));
-        var trust = TrustManagerFactory.getInstance("PKIX");
-        trust.init(roots);
-        var tls = SSLContext.getInstance("TLS");
-        tls.init(null, trust.getTrustManagers(), null);
-        var client = HttpClient.newBuilder().sslContext(tls).build();
+        var client = HttpClient.newHttpClient();
         for (String url : urls) {
             try {
                 System.out.print(client.send(HttpRequest.newBuilder(URI.create(url)).build(),
@@ -65,15 +54,14 @@ FETCHERS = {
 
 
 @pytest.mark.parametrize("client", FETCHERS)
-def test_http_clients(bawn, net, ca, client):
+def test_http_clients(bawn, net, client):
     tools.system(client)
     bawn.write("Fetch.java", JAVA)
     net.host("six.test", ipv4=False, ipv6=True)
     reached = [net.https("allowed.test"), net.http("allowed.test"), net.https("six.test")]
     other = net.https("other.test")
     result = bawn.run(*ALLOW, "--allow-host", "six.test", "--", *FETCHERS[client],
-                      *(server.url for server in [*reached, other]),
-                      env={"NODE_EXTRA_CA_CERTS": ca.path, "LAB_CA": ca.path}).check()
+                      *(server.url for server in [*reached, other])).check()
     assert result.stdout.splitlines() == [*(f"hello from {s.name}" for s in reached), "refused"]
     assert [len(server.requests) for server in reached] == [1, 1, 1]
     assert not other.connections

@@ -30,10 +30,13 @@ def test_only_hosts_that_need_it_are_terminated(bawn, net, ca):
         curl -s --cacert {ca.path} --capath /none https://$name.test/ || echo terminated
     done"""
     hosts = ("--allow-host", "b.test", "--allow-host", "c.test")
-    result = bawn.sh(script, *SECRET, *hosts, env={"TOKEN": REAL})
+    off = bawn.settings({"network": {"inspect": False}})
+    result = bawn.sh(script, *SECRET, *hosts, "--settings", off, env={"TOKEN": REAL})
     assert result.stdout == "terminated\nhello from b.test\nhello from c.test\n"
     result = bawn.sh(script, *INSPECT, *hosts, *terminate(bawn, excludeDomains=["c.test"]))
     assert result.stdout == "terminated\nterminated\nhello from c.test\n"
+    result = bawn.sh(script, "--allow-host", "a.test", *hosts, "--no-inspect", "b.test")
+    assert result.stdout == "terminated\nhello from b.test\nterminated\n"
 
 
 def test_the_server_gets_a_closure_alert(bawn, net):
