@@ -17,7 +17,8 @@ int home_stage_open(const struct policy *policy, const char *state, struct stage
                     struct error *err)
 {
     struct rule on = {.key = KEY_EPHEMERAL, .number = 1};
-    struct policy alone = {.workspace = (char *)stored_home(policy), .lists[KEY_EPHEMERAL] = {&on, 1}};
+    struct policy alone = {.workspace = (char *)stored_home(policy),
+                           .lists[KEY_EPHEMERAL] = {&on, 1}};
     return alone.workspace ? stage_open(&alone, state, &(struct strv){0}, stage, err) : 0;
 }
 
@@ -42,8 +43,10 @@ static void make_stored_policy(const struct policy *policy, struct policy *store
     stored->home = xstrdup(stored_home(policy));
     stored->start = xstrdup(stored->home);
     stored->workspace = xstrdup(stored->home);
-    struct rule grant = {KEY_ALLOW_WRITE, {LAYER_DEFAULT, NULL, "the workspace's own home"}};
-    for_each_area (area, &policy->layout) {
+    struct rule grant = {.key = KEY_ALLOW_WRITE,
+                         .origin = {LAYER_DEFAULT, NULL, "the workspace's own home"}};
+    for_each_area(area, &policy->layout)
+    {
         if ((area->kind == AREA_OWN || area->kind == AREA_CACHE) &&
             path_within(area->source, stored->home))
             add_rule(stored, &grant, path_below(area->source, stored->home));
@@ -68,7 +71,8 @@ int home_stage_apply(struct stage *stage, const struct policy *policy, struct ap
         return found;
     autopolicy struct policy stored = {0};
     make_stored_policy(policy, &stored);
-    return stage_apply(store, &(struct apply_request){.policy = &stored, .force = true}, result, err);
+    return stage_apply(store, &(struct apply_request){.policy = &stored, .force = true}, result,
+                       err);
 }
 
 void home_stage_add_events(const struct policy *policy, json_t *stored, json_t *events)

@@ -129,8 +129,9 @@ static void survey_anchor(struct write_scope *scope, const char *directory, enum
 {
     autofree char *head = NULL;
     bool head_exists = false;
+    bool is_home = scope->policy->home && streq(directory, scope->policy->home);
     for (const struct protected_name *entry = protected_names; entry->name; entry++) {
-        if (entry->anchor != anchor)
+        if (entry->anchor != anchor || (is_home && entry->not_in_home))
             continue;
         autofree char *first = xstrndup(entry->name, strcspn(entry->name, "/"));
         if (!head || !streq(path_name(head), first)) {

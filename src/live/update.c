@@ -109,7 +109,7 @@ int update_policy(const struct settings_request *request, const struct policy *f
         if (strstr(*note, ORIGIN_INLINE_FILE))
             strv_add(&next->notes, *note);
     }
-    if (gateway_needs_ca(first) || !gateway_needs_ca(next))
+    if (sandbox_needs_ca(first) || !gateway_needs_ca(next))
         return 0;
     policy_free(next);
     error_set(err, 0, "request rules need TLS termination, and this run began without it");

@@ -3,83 +3,11 @@
 #include "base/mem.h"
 #include "base/text.h"
 
-static const char agent[] = "coding agents run what this configures";
-static const char editor[] = "editors run what this configures";
-static const char policy[] = "this sets the policy of later runs";
-static const char shell[] = "shells run this when they start or end";
-static const char hooks[] = "a git hook manager runs what this configures";
-static const char session[] = "the login session runs what this configures";
-static const char git[] = "git runs what this configures";
-
-const struct protected_name protected_names[] = {
-    {".mcp.json", ANCHOR_PROJECT, agent},
-    {".claude/settings.json", ANCHOR_PROJECT, agent},
-    {".claude/settings.local.json", ANCHOR_PROJECT, agent},
-    {".claude/hooks", ANCHOR_PROJECT, agent},
-    {".claude/commands", ANCHOR_PROJECT, agent},
-    {".claude/agents", ANCHOR_PROJECT, agent},
-    {".claude/skills", ANCHOR_PROJECT, agent},
-    {".claude/workflows", ANCHOR_PROJECT, agent},
-    {".claude/scheduled_tasks.json", ANCHOR_PROJECT, agent},
-    {".codex", ANCHOR_PROJECT, agent},
-    {".vscode", ANCHOR_PROJECT, editor},
-    {".idea", ANCHOR_PROJECT, editor},
-    {".devcontainer", ANCHOR_PROJECT, editor},
-    {".devcontainer.json", ANCHOR_PROJECT, editor},
-    {".bawn.json", ANCHOR_PROJECT, policy},
-    {".bashrc", ANCHOR_PROJECT, shell},
-    {".bash_profile", ANCHOR_PROJECT, shell},
-    {".bash_login", ANCHOR_PROJECT, shell},
-    {".bash_logout", ANCHOR_PROJECT, shell},
-    {".bash_aliases", ANCHOR_PROJECT, shell},
-    {".profile", ANCHOR_PROJECT, shell},
-    {".zshenv", ANCHOR_PROJECT, shell},
-    {".zprofile", ANCHOR_PROJECT, shell},
-    {".zshrc", ANCHOR_PROJECT, shell},
-    {".zlogin", ANCHOR_PROJECT, shell},
-    {".zlogout", ANCHOR_PROJECT, shell},
-    {".kshrc", ANCHOR_HOME, shell},
-    {".cshrc", ANCHOR_HOME, shell},
-    {".tcshrc", ANCHOR_HOME, shell},
-    {".login", ANCHOR_HOME, shell},
-    {".bashrc.d", ANCHOR_HOME, shell},
-    {".xprofile", ANCHOR_HOME, session},
-    {".xsessionrc", ANCHOR_HOME, session},
-    {".pam_environment", ANCHOR_HOME, session},
-    {".gitconfig", ANCHOR_HOME, git},
-    {".ssh", ANCHOR_HOME, "ssh runs and trusts what this configures"},
-    {".claude.json", ANCHOR_HOME, agent},
-    {".claude/plugins", ANCHOR_HOME, agent},
-    {".gemini/settings.json", ANCHOR_HOME, agent},
-    {".cursor/mcp.json", ANCHOR_HOME, agent},
-    {"git", ANCHOR_CONFIG, git},
-    {"fish", ANCHOR_CONFIG, shell},
-    {"systemd", ANCHOR_CONFIG, session},
-    {"autostart", ANCHOR_CONFIG, session},
-    {"environment.d", ANCHOR_CONFIG, session},
-    {"systemd", ANCHOR_DATA, session},
-    {".envrc", ANCHOR_NONE, "direnv runs this on entering the directory"},
-    {".gitmodules", ANCHOR_NONE, "git fetches the repositories that this names"},
-    {".husky", ANCHOR_NONE, hooks},
-    {".pre-commit-config.yaml", ANCHOR_NONE, hooks},
-    {".pre-commit-config.yml", ANCHOR_NONE, hooks},
-    {".overcommit.yml", ANCHOR_NONE, hooks},
-    {".simple-git-hooks.json", ANCHOR_NONE, hooks},
-    {".lefthook", ANCHOR_NONE, hooks},
-    {".lefthook.yml", ANCHOR_NONE, hooks},
-    {".lefthook.yaml", ANCHOR_NONE, hooks},
-    {".lefthook-local.yml", ANCHOR_NONE, hooks},
-    {"lefthook.yml", ANCHOR_NONE, hooks},
-    {"lefthook.yaml", ANCHOR_NONE, hooks},
-    {"lefthook.toml", ANCHOR_NONE, hooks},
-    {"lefthook.json", ANCHOR_NONE, hooks},
-    {"lefthook-local.yml", ANCHOR_NONE, hooks},
-    {NULL, ANCHOR_NONE, NULL},
-};
+#include "protected_names.inc"
 
 bool protected_configures_tool(const struct protected_name *name)
 {
-    return name->reason == agent || name->reason == editor || name->reason == policy;
+    return name->configures_tool;
 }
 
 /* The letters that Unicode folds to ASCII. None grows. */
@@ -178,12 +106,16 @@ static bool leads_with_dependency(const char *path)
     return false;
 }
 
+static bool is_reported(const struct protected_name *entry)
+{
+    return entry->anchor == ANCHOR_PROJECT || entry->anchor == ANCHOR_NONE;
+}
+
 const char *protected_reported(const char *relative)
 {
     for (const char *at = relative; at && !leads_with_dependency(at); at = next_component(at)) {
         for (const struct protected_name *entry = protected_names; entry->name; entry++) {
-            if ((entry->anchor == ANCHOR_PROJECT || entry->anchor == ANCHOR_NONE) &&
-                leads_with(at, entry->name))
+            if (is_reported(entry) && leads_with(at, entry->name))
                 return entry->reason;
         }
     }
@@ -199,5 +131,9 @@ bool protected_in_dependency(const char *path)
 
 bool protected_is_container(const char *name)
 {
-    return streq(name, ".claude");
+    for (const struct protected_name *entry = protected_names; entry->name; entry++) {
+        if (is_reported(entry) && leads_with(entry->name, name) && !streq(entry->name, name))
+            return true;
+    }
+    return false;
 }

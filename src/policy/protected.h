@@ -1,4 +1,4 @@
-/* The built-in names that something outside the sandbox would run. */
+/* The built-in names that something outside the sandbox would run, from data/protected.json. */
 #pragma once
 
 #include "base/macros.h"
@@ -17,12 +17,21 @@ enum anchor {
 
 struct protected_name {
     const char *name; /* relative and folded; covers what is beneath it */
-    enum anchor anchor;
     const char *reason;
+    enum anchor anchor;
+    bool not_in_home; /* ANCHOR_PROJECT: the tool keeps its state under this name there */
+    bool configures_tool;
 };
 
-/* Ends with a NULL name. */
+/* A directory of the home to which a variable can give another place. */
+struct moved_directory {
+    const char *name;
+    const char *variable;
+};
+
+/* Both end with a NULL name. */
 extern const struct protected_name protected_names[];
+extern const struct moved_directory moved_directories[];
 /* Whether an agent, an editor or bawn reads it, as against a shell, git or the login session. */
 bool protected_configures_tool(const struct protected_name *name);
 

@@ -70,11 +70,12 @@ static void add_kept(struct view_builder *builder, const struct placement *place
     enum area_kind around = layout_find(layout, placed->path)->kind;
     if (placed->kind == PLACED_COPY) {
         /* A rule that shows the file means the real one. */
-        bool shown = around == AREA_HOST && policy_covers(builder->policy, KEY_ALLOW_READ, placed->path) &&
+        bool shown = around == AREA_HOST &&
+                     policy_covers(builder->policy, KEY_ALLOW_READ, placed->path) &&
                      verdict_read(builder->policy, placed->path).outcome == OUTCOME_ALLOW;
         if (!shown)
-            view_put(builder, AREA_COPY, placed->path, in_place && around != AREA_CACHE ? NULL : kept,
-                     placed->tool);
+            view_put(builder, AREA_COPY, placed->path,
+                     in_place && around != AREA_CACHE ? NULL : kept, placed->tool);
     } else if (placed->kind == PLACED_CACHE) {
         if (around != AREA_CACHE)
             view_put(builder, AREA_CACHE, placed->path, kept, placed->tool);
@@ -96,8 +97,8 @@ static void add_placement(struct view_builder *builder, const struct placement *
         return;
     layout_put(builder->layout,
                &(struct area){placed->kind == PLACED_LINK ? AREA_LINK : AREA_HOST, placed->path,
-                              placed->kind == PLACED_LINK ? placed->target : NULL,
-                              placed->tool, placed->is_directory});
+                              placed->kind == PLACED_LINK ? placed->target : NULL, placed->tool,
+                              placed->is_directory});
 }
 
 /* pnpm keeps its store in a directory on PATH. What is written in a cache never runs outside. */
@@ -106,12 +107,13 @@ static bool protects_a_cache(struct policy *policy, const struct rule *rule, con
     (void)with;
     const struct area *area = layout_keeps(&policy->layout, rule->real);
     return area && area->kind != AREA_HOME && rule->origin.layer == LAYER_DEFAULT &&
-           streq(rule->origin.key, ORIGIN_SEARCH_PATH) && !layout_has_below(&policy->layout, rule->real);
+           streq(rule->origin.key, ORIGIN_SEARCH_PATH) &&
+           !layout_has_below(&policy->layout, rule->real);
 }
 
 int closed_view_fill(struct policy *policy, const struct placements *placements, struct error *err)
 {
-    struct view_builder builder = {policy, &policy->layout, {0}};
+    struct view_builder builder = {.policy = policy, .layout = &policy->layout};
     resolver_learn(&builder.resolver, policy->start);
     view_add_system(&builder);
     autofree char *own = path_join(policy->layout.store, OWN_HOME_NAME);
@@ -119,8 +121,7 @@ int closed_view_fill(struct policy *policy, const struct placements *placements,
         view_put(&builder, AREA_HOME, policy->home, own, "the workspace's own home");
     int result = view_add_rules(&builder, err);
     add_runtime_directory(&builder);
-    for_each_placement (placed, placements)
-        add_placement(&builder, placed);
+    for_each_placement(placed, placements) add_placement(&builder, placed);
     add_spelling(&builder, "HOME", policy->home);
     add_spelling(&builder, "PWD", policy->start);
     view_add_denied(&builder);

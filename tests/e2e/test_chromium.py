@@ -1,6 +1,7 @@
 """Headless Chromium renders pages inside, and what it cannot do explains itself."""
 
 import json
+import shutil
 import struct
 import zlib
 
@@ -9,6 +10,7 @@ import pytest
 from lab import tools
 from lab.guarded import MECHANISMS
 from lab.http import Response
+from registries import TOKEN, sandboxed, search_path
 
 CHROMIUM = ("chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync "
             "--disable-background-networking --disable-component-update")
@@ -92,3 +94,25 @@ def test_the_users_certificates_and_moved_profile_are_hidden(bawn, home, outside
     beside = bawn.write(outside / "notes", "public")
     result = bawn.run("--", "cat", *files, beside, env={"CHROME_CONFIG_HOME": outside})
     assert result.stdout == "public"
+
+
+PLAYWRIGHT = """
+const browser = await (await import("playwright-core")).chromium.launch({channel: "chromium"});
+const page = await browser.newPage();
+await page.goto("https://allowed.test");
+console.log(await page.innerText("body"));
+await browser.close();
+"""
+
+
+def test_playwright_finds_its_installed_browser_and_loads_https(bawn, net, home, workspace):
+    site(net, "allowed.test")
+    bawn.env["PATH"] = search_path(tools.conda("nodejs", "node").parent)
+    shutil.copytree(tools.npm("playwright-core"), workspace / "node_modules/playwright-core")
+    installed = bawn.host("node", "-p", 'require("playwright-core").chromium.executablePath()')
+    bawn.write(installed.check().stdout.strip(), '#!/bin/sh\nexec chromium "$@"\n', 0o755)
+    bawn.write(home / ".cache/ms-playwright/mcp-chrome-profile/Default/Cookies", TOKEN)
+    bawn.write("load.mjs", PLAYWRIGHT)
+    with sandboxed(bawn):
+        result = bawn.run("--allow-host", "allowed.test", "--", "node", "load.mjs").check()
+    assert result.stdout == "42\n"
