@@ -18,7 +18,8 @@ enum msg_type {
     MSG_LISTEN, /* JSON that says what to serve, and its descriptors */
     /* Gateway and its fetcher, about a secret that comes from a host command or file. */
     MSG_SECRET,
-    /* Gateway to launcher, which passes them to init: what the command needs before it starts. */
+    /* Gateway to launcher, which passes them to init: what the command needs before it starts.
+     * The launcher sends the second and third for secret files too, also during the run. */
     MSG_PROVIDE_ENV,  /* "NAME=VALUE" sets a variable, "NAME" removes it */
     MSG_PROVIDE_FILE, /* path, NUL, content: read-only inside, over a file or in PROVIDED_DIR */
     MSG_PROVIDE_HIDE, /* path: hidden inside */
@@ -34,8 +35,11 @@ enum msg_type {
     MSG_SIGNAL,   /* struct job_signal (sandbox/job.h) */
     MSG_STATUS,   /* an int from waitpid(): the command stopped or ended */
     MSG_JOB,      /* a command for a named sandbox, see sandbox/order.h */
-    /* Launcher to init. MSG_PROVIDE_FILE and MSG_PROVIDE_HIDE also come while the command runs. */
-    MSG_UNCOVER, /* path: what they put there is taken away */
+    /* Guard to launcher, about the files of run/withholding.h. */
+    MSG_CLAIM, /* path: the command is about to write it, or to move a directory there */
+    /* path, NUL, content: an edit of the copy of a git config. It comes with a socket, on which the
+     * launcher writes an errno or 0, and which is closed once the copy is up to date. */
+    MSG_EDIT,
     MSG_TYPE_END,
 };
 

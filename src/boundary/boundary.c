@@ -25,6 +25,7 @@ static const struct boundary boundaries[] = {
      .start = container_start,
      .check = container_check,
      .refused = container_refuses,
+     .fixed_mounts = true,
      .sets_limits = true},
     {.name = "gvisor",
      .start = gvisor_start,

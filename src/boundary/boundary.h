@@ -14,7 +14,8 @@ struct boundary {
     const enum key *refused; /* the settings that it cannot hold; ends in KEY_NONE */
     /* Write rules are not held as the command writes, but by a stage that is applied on exit. */
     bool staged;
-    bool sets_limits; /* it needs no limits_create() */
+    bool fixed_mounts; /* nothing can be covered once the command runs */
+    bool sets_limits;  /* it needs no limits_create() */
 };
 
 /* The boundary that the policy asks for. NULL if there is none, or it cannot hold some rule. */

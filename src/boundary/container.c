@@ -133,7 +133,7 @@ static int serve(struct container *container, struct error *err)
     container->sentinels = (struct watch){-1, 0, 1, check_sentinels, container};
     loop_add(&loop, &container->sentinels);
     int result = supervise(&(struct supervision){container->launch, environment->items, kind, &loop,
-                                                 container->channel, 0},
+                                                 container->channel, 0, NULL},
                            err);
     loop_free(&loop);
     return result;

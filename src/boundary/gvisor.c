@@ -114,7 +114,8 @@ static int run(struct view *view, char *program, const char *guest, struct error
                                       runsc_guest(view->provisions.uid, view->provisions.gid),
                                       &view->loop,
                                       channel,
-                                      PATIENCE_MS};
+                                      PATIENCE_MS,
+                                      view->covers};
     if (supervise(&supervision, err) < 0) {
         program_blame(log, err);
         return -1;

@@ -209,8 +209,11 @@ static bool take_frame(void *owner, const struct frame *frame)
         give_standard(supervisor);
         return true;
     case FRAME_CONTROL:
-        return (frame->number == MSG_EVENT || frame->number == MSG_FAIL) &&
-               pass_on(supervisor, supervisor->launch->control, frame);
+        /* An edit has lost the socket for its answer, so the guard takes it as refused. */
+        return frame->number == MSG_EDIT ||
+               ((frame->number == MSG_EVENT || frame->number == MSG_FAIL ||
+                 frame->number == MSG_CLAIM) &&
+                pass_on(supervisor, supervisor->launch->control, frame));
     case FRAME_CHANNEL:
         return supervisor->started && take_job_message(supervisor, frame);
     case FRAME_OPEN:
@@ -232,6 +235,10 @@ static void control_ready(void *owner, short happened)
     autojson json_t *document = msg.type == MSG_POLICY ? msg_json(&msg) : NULL;
     autopolicy struct policy policy = {0};
     struct error err;
+    struct covers *covers = supervisor->config->covers;
+    if (covers && (msg.type == MSG_PROVIDE_FILE || msg.type == MSG_PROVIDE_HIDE) &&
+        (covers_obey(covers, &msg, &err) < 0 || covers_refresh(covers, -1, &err) < 0))
+        supervisor_fail(supervisor->launch, &err);
     /* The gateway has the new rules in any case, and it is the one that enforces them. */
     if (!document || policy_from_json(document, &policy, &err) < 0)
         return;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "sandbox/covers.h"
 #include "sandbox/launch.h"
 #include "tunnel/start.h"
 
@@ -18,6 +19,7 @@ struct supervision {
     int channel;       /* stays the caller's. A Unix stream socket, or anything like one */
     /* How long the guest may say nothing, from now on; 0 is for ever. */
     int64_t patience_ms;
+    struct covers *covers; /* NULL where nothing can be covered during the run */
 };
 
 /* Leaves the launcher's session, and closes every descriptor but the standard ones and those of the

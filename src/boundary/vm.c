@@ -86,6 +86,7 @@ static int serve(struct holder *holder, struct error *err)
     /* The guard makes a refusal reach the command at once. It is the stage that holds the rules
      * against the guest's kernel. */
     struct supervision supervision = {.launch = view->launch,
+                                      .covers = view->covers,
                                       .environment = view->provisions.environment.items,
                                       .kind = {.network = GUEST_NETWORK_GIVEN,
                                                .guarded = true,

@@ -120,6 +120,11 @@ static void lint_writes(const struct subject *subject)
 static void lint_reopened(const struct subject *subject)
 {
     for_each_rule (rule, subject->policy, KEY_ALLOW_READ) {
+        if (subject->dialect == DIALECT_BAWN && rule_covers(rule, subject->policy->home)) {
+            lint_rule(subject, LINT_CREDENTIALS_READABLE, rule,
+                      "shows the whole home directory, with other projects' secret files");
+            continue;
+        }
         if (rule->origin.layer == LAYER_DEFAULT || streq(rule->origin.key, key_place(KEY_AGENT)) ||
             ends_with(rule->text, ".pub") ||
             policy_lists(subject->hazards, KEY_ALLOW_READ, rule->text) ||

@@ -1,20 +1,18 @@
 /* Looks for secrets that the policy leaves readable in the workspace. */
 #include "base/directory.h"
-#include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "check/lint.h"
 #include "policy/protected.h"
 #include "policy/verdict.h"
-#include "settings/settings.h"
+#include "settings/secret_copy.h"
 
 #include <fcntl.h>
 
 enum {
     MOST_ENTRIES = 1000000,
     MOST_DEPTH = 64,
-    HEAD_BYTES = 64 << 10,
 };
 
 struct scan {
@@ -23,49 +21,27 @@ struct scan {
     bool incomplete;
 };
 
-/* A value such as ${NPM_TOKEN} only names a variable. */
-static bool has_npm_credential(const char *text)
-{
-    autostrv struct strv lines = {0};
-    strv_split(&lines, text, "\r\n");
-    for_each_string (line, &lines) {
-        const char *scheme = strstr(*line, "://");
-        bool in_url = scheme && memchr(scheme + 3, '@', strcspn(scheme + 3, "/"));
-        if (!strstr(*line, "${") &&
-            (in_url || strstr(*line, "_auth") || strstr(*line, "_password")))
-            return true;
-    }
-    return false;
-}
-
 /* What kind of secret a file holds, or NULL. */
-static const char *classify(const char *path)
+static const char *classify(const struct policy *policy, const char *path)
 {
-    const char *name = path_name(path);
-    bool is_key = ends_with(name, ".pem") || ends_with(name, ".key");
-    if (starts_with(name, ".env"))
-        return starts_with(name, ".envrc") || settings_is_example_env(name) ? NULL
-                                                                            : "an environment file";
-    if (streq(name, ".pypirc"))
-        return "credentials for publishing packages";
-    autobuf struct buf content = {0};
-    if ((!is_key && !ends_with(name, ".json") && !streq(name, ".npmrc")) ||
-        !read_regular(path, HEAD_BYTES, &content))
-        return NULL;
-    const char *text = buf_text(&content);
-    if (is_key)
-        return strstr(text, "-----BEGIN ") && !strstr(text, "PRIVATE KEY") ? NULL : "a private key";
-    if (streq(name, ".npmrc"))
-        return has_npm_credential(text) ? "npm settings with a credential" : NULL;
-    bool named = ends_with(name, "service-account.json") || ends_with(name, "service_account.json");
-    bool typed = strstr(text, "\"service_account\"") && strstr(text, "\"private_key\"");
-    return named || typed ? "a service account's key" : NULL;
+    static const char *const kinds[] = {
+        [SECRET_FILE_DOTENV] = "an environment file",
+        [SECRET_FILE_WHOLE] = "a store of credentials",
+        [SECRET_FILE_VARIABLES] = "an environment file",
+        [SECRET_FILE_SCRIPT] = "a script that sets secrets",
+        [SECRET_FILE_NPMRC] = "npm settings with a credential",
+        [SECRET_FILE_YARNRC] = "Yarn settings with a credential",
+        [SECRET_FILE_KEY] = "a private key",
+        [SECRET_FILE_ACCOUNT] = "a service account's key",
+    };
+    enum secret_file kind = secret_file_kind(path_name(path));
+    return kind != SECRET_FILE_NONE && secret_copy_differs(policy, kind, path) ? kinds[kind] : NULL;
 }
 
 static void scan_file(const struct scan *scan, const char *path)
 {
     const struct policy *policy = scan->subject->policy;
-    const char *kind = classify(path);
+    const char *kind = classify(policy, path);
     if (!kind || policy_lists(policy, KEY_SECRET_FILE, path))
         return;
     struct verdict verdict = verdict_read(policy, path);
@@ -78,7 +54,7 @@ static void scan_file(const struct scan *scan, const char *path)
     struct subject located = *scan->subject;
     located.file = path;
     lint_at(&located, LINT_READABLE_SECRET, "", fix.data, "%s, readable %s%s", kind,
-            rule ? "by " : "since no rule hides it", rule ? rule : "");
+            rule ? "by " : "since git tracks it or a sandbox made it", rule ? rule : "");
 }
 
 static void scan_directory(struct scan *scan, const char *directory, int depth)

@@ -49,3 +49,6 @@ MUST_USE int guard_start(const struct guard_config *config, int listener, struct
 /* For init, when the command has ended and before its status is sent: completes the writes and
  * the events that are still due. The guard goes on serving. */
 void guard_finish(struct guard *guard);
+
+/* See judge_pin(). */
+void guard_pin(struct guard *guard, const char *path);

@@ -64,6 +64,11 @@ void guard_finish(struct guard *guard)
         guard->reported[i] = 0;
 }
 
+void guard_pin(struct guard *guard, const char *path)
+{
+    judge_pin(guard->judge, path);
+}
+
 void guard_report(struct guard *guard, const char *kind, const char *target,
                   const struct verdict *verdict)
 {

@@ -7,6 +7,7 @@
 #include "judge/files.h"
 #include "judge/refused.h"
 #include "judge/state.h"
+#include "judge/withheld.h"
 #include "policy/protected.h"
 
 #include <fcntl.h>
@@ -169,15 +170,18 @@ static int replace_present(const struct ruling *ruling)
     return 0;
 }
 
-static int rename_by_copy(const struct judge_op *op, const struct checked_file *file)
+static int rename_by_copy(const struct judge *judge, const struct judge_op *op,
+                          const struct checked_file *file)
 {
     struct stat source;
     struct stat target;
     if (end_stat(&op->source, &source) == 0 && end_stat(&op->target, &target) == 0 &&
         source.st_dev == target.st_dev && source.st_ino == target.st_ino)
         return op->flags & RENAME_NOREPLACE ? -EEXIST : 0;
-    if (end_install(&op->target, &file->content, file->mode, (unsigned)op->flags) < 0 ||
-        unlinkat(end_directory(&op->source), end_name(&op->source), 0) < 0)
+    int installed = end_install(&op->target, &file->content, file->mode, (unsigned)op->flags);
+    if (installed < 0 && errno == EBUSY)
+        installed = withheld_edit(judge, op->target.path, &file->content);
+    if (installed < 0 || unlinkat(end_directory(&op->source), end_name(&op->source), 0) < 0)
         return -errno;
     return 0;
 }
@@ -205,6 +209,7 @@ static int open_by_draft(struct judge *judge, const struct judge_op *op, enum gi
         return refuse(judge, op, &ruling);
     if (refused_ahead(judge, op))
         return -EACCES;
+    withheld_claim(judge, op, &ruling);
     int replaced = replace_present(&ruling);
     return replaced < 0 ? replaced : draft_open(judge, op, &initial);
 }
@@ -233,12 +238,13 @@ enum judge_step judge_admit(struct judge *judge, const struct judge_op *op, int 
         record_todo(judge, op);
     if (streq(path_name(op->target.path), "index.lock"))
         note_hidden_paths(judge, op);
+    withheld_claim(judge, op, &ruling);
     if (ruling.moves_directory) {
         nested_forget(judge, op->source.path);
         nested_forget(judge, op->target.path);
     }
     if (!ruling.incoming.path)
         return JUDGE_PROCEED;
-    *result = rename_by_copy(op, &ruling.incoming);
+    *result = rename_by_copy(judge, op, &ruling.incoming);
     return JUDGE_ANSWERED;
 }

@@ -51,6 +51,10 @@ struct judge_op {
 MUST_USE struct judge *judge_new(const struct policy *policy, int events);
 void judge_free(struct judge *judge);
 
+/* Refuses changes to a file that was covered after the policy was loaded, and moves of the
+ * directories above it. A git config can still be edited: the launcher is asked to do that. */
+void judge_pin(struct judge *judge, const char *path);
+
 struct judgement {
     struct verdict verdict;
     char *path;   /* what the verdict is about: either end, or something beneath one */

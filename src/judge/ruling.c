@@ -10,6 +10,7 @@
 #include "judge/placement.h"
 #include "judge/survey.h"
 #include "policy/protected.h"
+#include "policy/secret_file.h"
 
 #include <sys/random.h>
 
@@ -166,18 +167,34 @@ static void hear_alias(struct hearing *hearing)
                           (struct write_facts){.kind = WRITE_TRUNCATE}, NULL);
 }
 
+/* Under the mutex. */
+static void begin_scope(struct judge *judge)
+{
+    if (judge->scope.policy)
+        return;
+    uint64_t seed = (uint64_t)now_ms();
+    write_scope_init(&judge->scope, judge->policy);
+    reach_find(judge->policy, &judge->reach);
+    (void)!getrandom(&seed, sizeof seed, 0);
+    atomic_store(&judge->seed, seed);
+}
+
+void judge_pin(struct judge *judge, const char *path)
+{
+    struct fence_cause cause = {.kind = secret_file_is_git_config(path) ? FENCE_STAYS : FENCE_DENY,
+                                .reason = "a file with secrets is withheld here"};
+    (void)pthread_mutex_lock(&judge->mutex);
+    begin_scope(judge);
+    write_scope_add(&judge->scope, path, cause);
+    (void)pthread_mutex_unlock(&judge->mutex);
+}
+
 bool judge_prepare(struct judge *judge)
 {
     if (atomic_load(&judge->surveyed))
         return true;
     (void)pthread_mutex_lock(&judge->mutex);
-    if (!judge->scope.policy) {
-        uint64_t seed = (uint64_t)now_ms();
-        write_scope_init(&judge->scope, judge->policy);
-        reach_find(judge->policy, &judge->reach);
-        (void)!getrandom(&seed, sizeof seed, 0);
-        atomic_store(&judge->seed, seed);
-    }
+    begin_scope(judge);
     if (!atomic_load(&judge->surveyed)) {
         judge->scope.incomplete = false;
         survey_start(judge);

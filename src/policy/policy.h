@@ -97,7 +97,7 @@ struct policy {
      * record of settings/untracked.h. */
     struct git_targets git_user_targets;
     struct strv git_untracked;
-    struct strv git_configs; /* in the workspace; the launcher withholds their credentials */
+    struct strv git_configs; /* of the workspace's repositories, if they hold credentials */
     /* For `bawn check`: the keys that their file's own tool ignores too, and not only bawn or
      * Linux. NULL, or a list of {file, place, text}. */
     json_t *ignored;

@@ -16,7 +16,7 @@ static bool glob_passes_through(const struct fence *fence, const char *folded)
 
 static bool fence_applies(const struct fence *fence, const struct write_facts *facts)
 {
-    if (fence->cause.kind == FENCE_GIT_DIR)
+    if (fence->cause.kind == FENCE_GIT_DIR || fence->cause.kind == FENCE_STAYS)
         return facts->kind == WRITE_REMOVE && facts->moved &&
                path_within(fence->base, facts->folded);
     if (fence->cause.kind == FENCE_NO_LINK)
@@ -257,7 +257,9 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
         fence = strongest(atomic_load(&scope->far), facts, fence);
     if (fence && fence->cause.kind == FENCE_DENY) {
         struct write_verdict denied = refusal(fence->cause.rule, fence->cause.reason);
-        denied.verdict.hint = "no flag overrides a deny; the rule itself has to change";
+        denied.verdict.hint = fence->cause.rule
+                                  ? "no flag overrides a deny; the rule itself has to change"
+                                  : "start the command again with --allow-read for that file";
         denied.fenced = grant != NULL;
         return denied;
     }

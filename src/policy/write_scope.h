@@ -11,6 +11,7 @@ enum fence_kind {
     FENCE_DENY,
     FENCE_PROTECT, /* a deny that --unprotect lifts */
     FENCE_GIT_DIR, /* the workspace's own: it stays in place and keeps its hooks and config */
+    FENCE_STAYS,   /* no directory above it can be moved */
     FENCE_NO_LINK, /* a submodule's work tree: no link can be made there or on the way */
     FENCE_REPORT,
 };

@@ -11,3 +11,8 @@ bool ending_take(const struct front *front, struct run_result *result);
  * ran out. */
 bool ending_explain(const struct policy *policy, const struct limits *limits, bool timed_out,
                     struct strv *reasons);
+
+/* After a command that failed by itself: adds one line that says what the sandbox left out of its
+ * view, and of the variables in `inherited`. */
+void ending_name_absent(const struct policy *policy, char *const *inherited, int exit_status,
+                        struct buf *summary);

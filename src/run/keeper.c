@@ -24,6 +24,7 @@ struct guest {
     struct guest *next;
     struct watch watch;
     struct order order;
+    struct strv inherited; /* its variables, before the rules */
     /* Every event goes to each guest's summary, since any of them may have caused it, but to the
      * event file only once, by the keeper's own run. `record` adds the start and the end there. */
     struct report *summary;
@@ -84,6 +85,8 @@ static void dismiss(struct guest *guest, const struct keeper_farewell *farewell)
     note_limits(guest, farewell, &summary);
     end_report(&guest->record, farewell->exit_status, &summary);
     end_report(&guest->summary, farewell->exit_status, &summary);
+    ending_name_absent(keeper->box->policy, guest->inherited.items, farewell->exit_status,
+                       &summary);
     if (msg_send(guest->watch.fd, MSG_READY, summary.data, summary.len) < 0)
         buf_free(&summary);
 
@@ -94,6 +97,7 @@ static void dismiss(struct guest *guest, const struct keeper_farewell *farewell)
     loop_remove(keeper->box->loop, &guest->watch);
     close_fd(&guest->watch.fd);
     order_free(&guest->order);
+    strv_free(&guest->inherited);
     free(guest);
     note_if_idle(keeper);
 }
@@ -131,7 +135,7 @@ static int start_job(struct guest *guest, const struct msg *msg, struct error *e
     autostrv struct strv typed = order->argv;
     order->argv = (struct strv){0};
     agent_command(keeper->box->policy, typed.items, &order->argv);
-    autostrv struct strv inherited = order->environment;
+    const struct strv inherited = guest->inherited = order->environment;
     order->environment = (struct strv){0};
     run_environment(keeper->box->policy, inherited.items ? inherited.items : (char *[]){NULL},
                     &order->environment);

@@ -7,6 +7,8 @@
 #include "report/event.h"
 #include "report/report.h"
 #include "run/ending.h"
+#include "run/withholding.h"
+#include "sandbox/covers.h"
 #include "sandbox/descriptors.h"
 #include "sandbox/front.h"
 #include "settings/own_home.h"
@@ -23,6 +25,7 @@ struct running {
     struct box box;
     struct report *report;
     struct staging staging;
+    struct withholding withholding;
     struct buf limits_hit; /* lines for the summary */
     size_t observers_started;
 };
@@ -43,6 +46,13 @@ static void take_event(void *owner, const json_t *event)
     struct running *running = owner;
     if (streq(event_text(event, "kind"), UNTRACKED_EVENT)) {
         record_untracked(running, event_text(event, "target"));
+        return;
+    }
+    if (streq(event_text(event, "kind"), COPY_READ_EVENT)) {
+        autojson json_t *read =
+            withholding_explain_read(&running->withholding, event_text(event, "target"));
+        if (read)
+            take_event(owner, read);
         return;
     }
     report_event(running->report, event);
@@ -66,6 +76,22 @@ static void take_question(void *owner, const json_t *question)
             return;
     }
     box_answer(&running->box, json_integer_value(json_object_get(question, "id")), false);
+}
+
+static void prepare_inside(void *owner)
+{
+    struct running *running = owner;
+    running->withholding = (struct withholding){.policy = running->run->policy,
+                                                .boundary = running->run->boundary,
+                                                .box = &running->box,
+                                                .staged = running->staging.stage != NULL};
+    withholding_start(&running->withholding);
+}
+
+static void take_write(void *owner, const struct msg *msg)
+{
+    struct running *running = owner;
+    withholding_take(&running->withholding, msg);
 }
 
 void run_environment(const struct policy *policy, char *const *inherited, struct strv *environment)
@@ -159,6 +185,8 @@ void run_command(const struct run *run, struct run_result *result)
     box_init(&running.box, &running.loop, run->policy);
     running.box.on_event = take_event;
     running.box.on_question = take_question;
+    running.box.on_prepare = prepare_inside;
+    running.box.on_write = take_write;
     running.box.owner = &running;
     struct job_setting setting;
     if (front_open(&running.front, &running.loop, &setting, &result->failure) < 0)
@@ -172,11 +200,14 @@ void run_command(const struct run *run, struct run_result *result)
     bool orderly = started && running.box.ready && running.front.has_status;
     front_close(&running.front);
     box_stop(&running.box, orderly);
+    withholding_finish(&running.withholding);
     if (started)
         conclude(&running, result);
     apply_stage(&running, result);
     if (running.report)
         report_finish(running.report, result->exit_status, &result->summary);
+    if (orderly && !run->watch_reads)
+        ending_name_absent(run->policy, environ, result->exit_status, &result->summary);
     for (size_t i = 0; i < running.observers_started; i++) {
         const struct observer *observer = &run->observers[i];
         if (observer->on_end)

@@ -34,6 +34,8 @@ static void take_report(struct box *box, const struct msg *msg)
         autojson json_t *event = msg_json(msg);
         if (json_is_object(event))
             box->on_event(box->owner, event);
+    } else if (msg->type == MSG_CLAIM || msg->type == MSG_EDIT) {
+        box->on_write(box->owner, msg);
     }
 }
 
@@ -48,6 +50,38 @@ static void inside_ready(void *owner, short happened)
         box->from_inside.events = 0;
 }
 
+void box_listen(struct box *box, int patience_ms)
+{
+    struct pollfd inside = {.fd = box->from_inside.fd, .events = POLLIN};
+    int64_t end = now_ms() + patience_ms;
+    for (int i = 0; i < MOST_SETTLED_EVENTS && box->from_inside.events; i++) {
+        int64_t left = end - now_ms();
+        if (poll(&inside, 1, left > 0 ? (int)left : 0) <= 0)
+            return;
+        inside_ready(box, POLLIN);
+    }
+}
+
+/* EPIPE means that the inside failed, and it says why itself. */
+static void check_sent(struct box *box, int result)
+{
+    struct error err;
+    if (result == 0 || errno == EPIPE || errno == ECONNRESET)
+        return;
+    error_set(&err, errno, "cannot prepare the sandbox");
+    box_give_up(box, &err);
+}
+
+void box_cover(struct box *box, const char *path, const struct buf *content, int done)
+{
+    autobuf struct buf body = {0};
+    buf_add(&body, path, strlen(path) + (content != NULL));
+    if (content)
+        buf_add(&body, content->data, content->len);
+    check_sent(box, msg_send_fds(box->from_inside.fd, content ? MSG_PROVIDE_FILE : MSG_PROVIDE_HIDE,
+                                 body.data, body.len, &done, done >= 0));
+}
+
 static void provide(struct box *box, const struct msg *msg)
 {
     if (box->ready)
@@ -55,12 +89,7 @@ static void provide(struct box *box, const struct msg *msg)
     if (msg->type == MSG_PROVIDE_ENV)
         strv_add(&box->provided, buf_text(&msg->body));
     box->ready = msg->type == MSG_READY;
-    /* EPIPE means that the inside failed, and it says why itself. */
-    if (msg_forward(box->from_inside.fd, msg) < 0 && errno != EPIPE) {
-        struct error err;
-        error_set(&err, errno, "cannot prepare the sandbox");
-        box_give_up(box, &err);
-    }
+    check_sent(box, msg_forward(box->from_inside.fd, msg));
 }
 
 static void report_no_network(struct box *box, const char *cause)
@@ -154,6 +183,7 @@ static int start_processes(struct box *box, struct launch *launch, struct error 
         close_fd(&listeners[i]);
     if (box->inside <= 0)
         return -1;
+    box->on_prepare(box->owner);
     if (!early &&
         gateway_provide_trust(&box->gateway, box->policy, box->from_inside.fd, &box->provided)) {
         provide(box, &(struct msg){.type = MSG_READY});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "base/msg.h"
 #include "sandbox/gateway.h"
 #include "sandbox/launch.h"
 
@@ -12,6 +13,10 @@ struct box {
     void (*on_event)(void *owner, const json_t *event);
     /* The body of MSG_ASK; reply with box_answer(). */
     void (*on_question)(void *owner, const json_t *question);
+    /* The inside can take MSG_PROVIDE_*, and the command has not started. */
+    void (*on_prepare)(void *owner);
+    /* MSG_CLAIM or MSG_EDIT. */
+    void (*on_write)(void *owner, const struct msg *msg);
     void *owner;
 
     bool ready;           /* the command may start */
@@ -37,6 +42,12 @@ MUST_USE int box_start(struct box *box, struct launch launch, struct error *err)
 /* Replaces the network rules. The policy must stay valid until the next call or box_stop(). */
 MUST_USE int box_set_policy(struct box *box, const struct policy *policy, struct error *err);
 void box_answer(struct box *box, json_int_t id, bool allow);
+
+/* Covers a path with `content`, or hides it if that is NULL. The inside closes its copy of `done`,
+ * which may be -1, when that has happened. */
+void box_cover(struct box *box, const char *path, const struct buf *content, int done);
+/* Takes what the inside has sent, or sends within that time. */
+void box_listen(struct box *box, int patience_ms);
 
 /* Ends the inside. The first such error becomes `failure`. */
 void box_give_up(struct box *box, const struct error *err);

@@ -6,6 +6,10 @@
 #include "base/msg.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/secret_file.h"
+#include "report/event.h"
+#include "sandbox/delegation.h"
+#include "sandbox/pause.h"
 #include "sandbox/tree.h"
 
 #include <fcntl.h>
@@ -16,10 +20,20 @@
 #define UNREADABLE_FILE STORE "/file"
 #define EMPTY_DIRECTORY STORE "/directory"
 
+enum {
+    /* After a delegation is released: for the change to begin, and for a new file to be whole. */
+    CHANGE_BEGINS_MS = 3,
+    CHANGE_ENDS_MS = 50,
+    CHANGE_STEP_US = 100,
+};
+
 struct cover {
     char *path;
     char *source; /* NULL hides */
     int watch;    /* the nearest directory above it that exists, or -1 */
+    int file;     /* the covered file, for its delegation; or -1 */
+    bool delegated;
+    bool tells_reads; /* its source is a copy that lacks something */
 };
 
 struct covers {
@@ -30,6 +44,8 @@ struct covers {
     unsigned stored;
     json_t *watches; /* descriptors by directory */
     bool need_polling;
+    const char *workspace; /* NULL, or where covered files get delegations */
+    bool guarded;
 };
 
 static const char *in_dev(const char *path)
@@ -37,7 +53,8 @@ static const char *in_dev(const char *path)
     return path_below(path, "/dev");
 }
 
-int covers_open(int writable_dev, struct covers **covers, struct error *err)
+int covers_open(int writable_dev, const char *workspace, bool guarded, struct covers **covers,
+                struct error *err)
 {
     struct stat status;
     if (fstat(writable_dev, &status) < 0 ||
@@ -45,8 +62,11 @@ int covers_open(int writable_dev, struct covers **covers, struct error *err)
         mkdirat(writable_dev, in_dev(EMPTY_DIRECTORY), 0555) < 0)
         return fail_errno(err, "cannot prepare " STORE);
     *covers = xmalloc(sizeof **covers);
-    **covers = (struct covers){
-        .writable_dev = writable_dev, .device = status.st_dev, .watches = json_object()};
+    **covers = (struct covers){.writable_dev = writable_dev,
+                               .device = status.st_dev,
+                               .watches = json_object(),
+                               .workspace = workspace,
+                               .guarded = guarded};
     return 0;
 }
 
@@ -56,19 +76,56 @@ static bool is_out_of_reach(int code)
     return code == ENOENT || code == ENOTDIR || code == EACCES || code == ELOOP;
 }
 
-static int put_on(const struct covers *covers, const struct cover *cover, bool over_ours,
-                  struct error *err)
+static void delegate(struct cover *cover)
 {
-    struct stat status;
-    if (stat(cover->path, &status) < 0)
-        return is_out_of_reach(errno) ? 0 : fail_errno(err, "cannot hide %s", cover->path);
-    if (status.st_dev == covers->device && !over_ours)
-        return 0;
+    cover->delegated = cover->file >= 0 && delegation_take(cover->file) == 0;
+    if (!cover->delegated && errno != EAGAIN)
+        close_fd(&cover->file);
+}
+
+/* The kernel notes no access through a read-only mount. The guard refuses writes there. */
+static int bind_source(const struct covers *covers, const struct cover *cover, bool is_directory)
+{
+    if (cover->tells_reads && covers->guarded && !is_directory) {
+        autofree char *real = real_path(cover->path);
+        autoclose int tree = tree_copy_writable(cover->source);
+        return tree < 0 ? -1 : tree_attach(tree, real);
+    }
     const char *source = cover->source ? cover->source : UNREADABLE_FILE;
     /* This follows links: whatever the name leads to is what must not be read. */
-    if (mount(S_ISDIR(status.st_mode) ? EMPTY_DIRECTORY : source, cover->path, NULL, MS_BIND,
-              NULL) == 0 ||
-        errno == ENOENT)
+    return mount(is_directory ? EMPTY_DIRECTORY : source, cover->path, NULL, MS_BIND, NULL);
+}
+
+static int put_on(const struct covers *covers, struct cover *cover, bool over_ours,
+                  struct error *err)
+{
+    /* First, since the file may have been replaced until the delegation held. */
+    if (!cover->delegated)
+        delegate(cover);
+    struct stat status;
+    if (stat(cover->path, &status) < 0) {
+        close_fd(&cover->file);
+        cover->delegated = false;
+        return is_out_of_reach(errno) ? 0 : fail_errno(err, "cannot hide %s", cover->path);
+    }
+    if (status.st_dev == covers->device && !over_ours)
+        return 0;
+    if (status.st_dev != covers->device && covers->workspace &&
+        path_within(cover->path, covers->workspace)) {
+        close_fd(&cover->file);
+        cover->file = delegation_open(cover->path);
+        delegate(cover);
+        /* The same holds for this one: if it has lost its name, the next pass must look again. */
+        struct stat opened;
+        if (cover->delegated &&
+            (fstat(cover->file, &opened) < 0 || stat(cover->path, &status) < 0 ||
+             opened.st_ino != status.st_ino)) {
+            delegation_release(cover->file);
+            cover->delegated = false;
+            return 0;
+        }
+    }
+    if (bind_source(covers, cover, S_ISDIR(status.st_mode)) == 0 || errno == ENOENT)
         return 0;
     error_set(err, errno, "cannot hide %s", cover->path);
     if (err->code == ENOSPC)
@@ -76,22 +133,30 @@ static int put_on(const struct covers *covers, const struct cover *cover, bool o
     return -1;
 }
 
-static const struct cover *remember(struct covers *covers, const char *path, const char *source)
+static struct cover *remember(struct covers *covers, const char *path)
 {
     covers->list = array_grow(covers->list, covers->count, sizeof *covers->list);
-    covers->list[covers->count] =
-        (struct cover){xstrdup(path), source ? xstrdup(source) : NULL, -1};
+    covers->list[covers->count] = (struct cover){.path = xstrdup(path), .watch = -1, .file = -1};
     return &covers->list[covers->count++];
+}
+
+static struct cover *find_or_remember(struct covers *covers, const char *path)
+{
+    for (size_t i = covers->count; i-- > 0;) {
+        if (streq(covers->list[i].path, path))
+            return &covers->list[i];
+    }
+    return remember(covers, path);
 }
 
 int covers_hide(struct covers *covers, const char *path, struct error *err)
 {
-    return put_on(covers, remember(covers, path, NULL), false, err);
+    return put_on(covers, remember(covers, path), false, err);
 }
 
 void covers_hide_later(struct covers *covers, const char *path)
 {
-    (void)remember(covers, path, NULL);
+    (void)remember(covers, path);
 }
 
 int covers_hide_around(struct covers *covers, const char *path, struct error *err)
@@ -99,17 +164,26 @@ int covers_hide_around(struct covers *covers, const char *path, struct error *er
     autofree char *source = xasprintf(STORE "/%u", covers->stored++);
     if (mkdirat(covers->writable_dev, in_dev(source), 0755) < 0 || tree_bind(source, path, 0) < 0)
         return fail_errno(err, "cannot hide %s", path);
-    (void)remember(covers, path, NULL);
+    (void)remember(covers, path);
     int inside = openat(covers->writable_dev, in_dev(source), O_PATH | O_CLOEXEC);
     return inside < 0 ? fail_errno(err, "cannot hide %s", path) : inside;
 }
 
+/* In place, because it may be mounted already. */
 static int store(const struct covers *covers, const char *path, const void *content, size_t len)
 {
     if (tree_make_point(covers->writable_dev, in_dev(path), false) < 0)
         return -1;
-    autoclose int fd = openat(covers->writable_dev, in_dev(path), O_WRONLY | O_TRUNC | O_CLOEXEC);
-    return fd < 0 || write_all(fd, content, len) < 0 ? -1 : fchmod(fd, 0400);
+    autoclose int fd = openat(covers->writable_dev, in_dev(path), O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || write_all(fd, content, len) < 0 || ftruncate(fd, (off_t)len) < 0)
+        return -1;
+    return fchmod(fd, 0400);
+}
+
+static void forget_reads(const struct covers *covers, const struct cover *cover)
+{
+    (void)utimensat(covers->writable_dev, in_dev(cover->source),
+                    (struct timespec[]){{0}, {.tv_nsec = UTIME_OMIT}}, 0);
 }
 
 /* Hidden directories share one empty source, so one that is to hold a file gets its own. */
@@ -138,13 +212,46 @@ int covers_provide(struct covers *covers, const char *path, const void *content,
 {
     if (path_within(path, PROVIDED_DIR))
         return store(covers, path, content, len) < 0 ? fail_errno(err, "cannot write %s", path) : 0;
-    autofree char *source = xasprintf(STORE "/%u", covers->stored++);
     autofree char *real = real_path(path);
-    if (store(covers, source, content, len) < 0)
-        return fail_errno(err, "cannot provide %s", path);
     if (make_point_if_hidden(covers, real, err) < 0)
         return -1;
-    return put_on(covers, remember(covers, real, source), true, err);
+    struct cover *cover = find_or_remember(covers, real);
+    bool is_new = !cover->source;
+    if (is_new)
+        cover->source = xasprintf(STORE "/%u", covers->stored++);
+    if (store(covers, cover->source, content, len) < 0)
+        return fail_errno(err, "cannot provide %s", path);
+    if (is_new && secret_file_kind(path_name(path)) != SECRET_FILE_NONE &&
+        starts_with(content, COPY_MARK)) {
+        cover->tells_reads = true;
+        forget_reads(covers, cover);
+    }
+    return put_on(covers, cover, is_new, err);
+}
+
+int covers_obey(struct covers *covers, const struct msg *msg, struct error *err)
+{
+    const char *path = buf_text(&msg->body);
+    size_t skip = strlen(path) + 1;
+    if (msg->type == MSG_PROVIDE_HIDE)
+        return covers_hide(covers, path, err);
+    if (skip > msg->body.len)
+        return fail(err, "a provided file has no content");
+    return covers_provide(covers, path, path + skip, msg->body.len - skip, err);
+}
+
+void covers_report_reads(struct covers *covers, int events)
+{
+    for (const struct cover *cover = covers->list; cover < covers->list + covers->count; cover++) {
+        struct stat status;
+        if (!cover->tells_reads ||
+            fstatat(covers->writable_dev, in_dev(cover->source), &status, 0) < 0 ||
+            status.st_atime == 0)
+            continue;
+        event_send(events, json_pack("{ss so}", "kind", COPY_READ_EVENT, "target",
+                                     json_from_text(cover->path)));
+        forget_reads(covers, cover);
+    }
 }
 
 static int open_watch(const char *directory)
@@ -224,14 +331,48 @@ static bool descend(struct covers *covers, struct descent *descent, struct cover
     }
 }
 
+struct handing_back {
+    struct covers *covers;
+    struct cover *cover;
+    int result;
+    struct error *err;
+};
+
+static bool is_covered(const struct covers *covers, const struct cover *cover)
+{
+    struct stat status;
+    return stat(cover->path, &status) == 0 && status.st_dev == covers->device;
+}
+
+/* Lets the host's change happen while nothing inside can look. If the delegation is taken again
+ * too soon, the change only waits for another round. */
+static void let_change_pass(void *argument)
+{
+    struct handing_back *back = argument;
+    struct cover *cover = back->cover;
+    delegation_release(cover->file);
+    cover->delegated = false;
+    int64_t start = now_ms();
+    while (is_covered(back->covers, cover) && now_ms() - start < CHANGE_BEGINS_MS)
+        (void)usleep(CHANGE_STEP_US);
+    while ((back->result = put_on(back->covers, cover, false, back->err)) == 0 &&
+           !cover->delegated && now_ms() - start < CHANGE_ENDS_MS)
+        (void)usleep(CHANGE_STEP_US);
+}
+
 int covers_refresh(struct covers *covers, int fd, struct error *err)
 {
     struct descent descent = {.seen = json_object()};
     int result = 0;
     for (size_t i = 0; result == 0 && i < covers->count; i++) {
         struct cover *cover = &covers->list[i];
-        if ((fd < 0 || cover->watch == fd) && descend(covers, &descent, cover))
+        if ((fd < 0 || cover->file == fd) && cover->delegated && !delegation_stands(cover->file)) {
+            struct handing_back back = {covers, cover, 0, err};
+            pause_sandbox(let_change_pass, &back);
+            result = back.result;
+        } else if ((fd < 0 || cover->watch == fd) && descend(covers, &descent, cover)) {
             result = put_on(covers, cover, false, err);
+        }
     }
     buf_free(&descent.directory);
     buf_free(&descent.missing);
@@ -241,5 +382,9 @@ int covers_refresh(struct covers *covers, int fd, struct error *err)
 
 bool covers_need_polling(const struct covers *covers)
 {
+    for (size_t i = 0; i < covers->count; i++) {
+        if (covers->list[i].file >= 0 && !covers->list[i].delegated)
+            return true;
+    }
     return covers->need_polling;
 }

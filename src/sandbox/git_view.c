@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "judge/work_tree.h"
 #include "policy/glob.h"
-#include "policy/verdict.h"
 #include "settings/gitfiles.h"
 
 enum {
@@ -31,13 +30,6 @@ void git_view_close_tracked(const struct policy *policy, struct plan *plan)
     }
 }
 
-/* The defaults hide a file because git ignores it, so a usual start reads nothing here. */
-static bool is_in_gits_way(const struct policy *policy, struct work_tree *tree, const char *path)
-{
-    const struct rule *rule = verdict_read(policy, path).rule;
-    return !(rule && rule->origin.layer == LAYER_DEFAULT) && !work_tree_ignores(tree, path);
-}
-
 int git_view_exclude_hidden(const struct policy *policy, const struct plan *plan,
                             struct covers *covers, struct error *err)
 {
@@ -49,7 +41,7 @@ int git_view_exclude_hidden(const struct policy *policy, const struct plan *plan
         const char *name = step->is_directory ? NULL : hidden_name(policy, step);
         if (!name || strpbrk(name, "\r\n"))
             continue;
-        needed = needed || ++examined > MOST_EXAMINED || is_in_gits_way(policy, &tree, step->path);
+        needed = needed || ++examined > MOST_EXAMINED || !work_tree_ignores(&tree, step->path);
         buf_add_char(&lines, '/');
         glob_quote(&lines, name);
         buf_add_char(&lines, '\n');

@@ -3,7 +3,9 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/msg.h"
+#include "base/path.h"
 #include "guard/guard.h"
+#include "policy/verdict.h"
 #include "sandbox/descriptors.h"
 #include "sandbox/forget.h"
 #include "sandbox/privilege.h"
@@ -58,6 +60,17 @@ static int update_policy(struct init *init, const struct msg *msg, struct error 
     return 0;
 }
 
+/* A cover moves with a directory above it, where the next run might not look. */
+static int cover(struct init *init, const struct msg *msg, struct error *err)
+{
+    const struct policy *policy = init->launch->policy;
+    const char *path = buf_text(&msg->body);
+    if (init->guard && policy->workspace && path_within(path, policy->workspace) &&
+        verdict_read(policy, path).outcome == OUTCOME_ALLOW)
+        guard_pin(init->guard, path);
+    return covers_obey(init->covers, msg, err);
+}
+
 /* Returns the type of the message that it acted on. */
 static int obey_launcher(struct init *init, struct error *err)
 {
@@ -65,17 +78,14 @@ static int obey_launcher(struct init *init, struct error *err)
     if (msg_receive(init->launch->control, &msg) <= 0)
         return fail(err, "the launcher is gone");
     const char *text = buf_text(&msg.body);
-    size_t skip = strlen(text) + 1;
     int result = 0;
     if (msg.type == MSG_PROVIDE_ENV)
         forget_variable(init->launch, text);
     if (msg.type == MSG_PROVIDE_ENV)
         result =
             msg_forward(init->to_command, &msg) < 0 ? fail_errno(err, "cannot set a variable") : 0;
-    else if (msg.type == MSG_PROVIDE_HIDE)
-        result = covers_hide(init->covers, text, err);
-    else if (msg.type == MSG_PROVIDE_FILE && skip <= msg.body.len)
-        result = covers_provide(init->covers, text, text + skip, msg.body.len - skip, err);
+    else if (msg.type == MSG_PROVIDE_HIDE || msg.type == MSG_PROVIDE_FILE)
+        result = cover(init, &msg, err);
     else if (msg.type == MSG_POLICY)
         result = update_policy(init, &msg, err);
     else if (msg.type != MSG_READY)
@@ -226,14 +236,21 @@ static int start_command(struct init *init, struct error *err)
     return init->starts_at_once ? start_at_once(init, err) : start_when_ready(init, err);
 }
 
+static void send_last_events(struct init *init)
+{
+    if (init->guard)
+        guard_finish(init->guard);
+    if (init->covers)
+        covers_report_reads(init->covers, init->launch->control);
+}
+
 /* Nothing may still run, or be half done, when the launcher hears of the end. */
 static _Noreturn void finish(struct init *init, int status)
 {
     (void)kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0) {
     }
-    if (init->guard)
-        guard_finish(init->guard);
+    send_last_events(init);
     network_flush(init->network.served);
     leave(init, msg_send(init->launch->channel, MSG_STATUS, &status, sizeof status) < 0);
 }
@@ -241,8 +258,7 @@ static _Noreturn void finish(struct init *init, int status)
 /* A later MSG_READY marks the end of one command in a sandbox that goes on, and is echoed. */
 static int settle(struct init *init, struct error *err)
 {
-    if (init->guard)
-        guard_finish(init->guard);
+    send_last_events(init);
     if (msg_send(init->launch->control, MSG_READY, NULL, 0) < 0)
         return fail_errno(err, "the launcher is gone");
     return 0;
@@ -312,7 +328,9 @@ static int serve(struct init *init, struct error *err)
             polled_at = now_ms();
         }
         int received = polled[2].revents ? obey_launcher(init, err) : 0;
+        bool covered_more = received == MSG_PROVIDE_FILE || received == MSG_PROVIDE_HIDE;
         if (received < 0 || (received == MSG_READY && settle(init, err) < 0) ||
+            (covered_more && covers_refresh(init->covers, -1, err) < 0) ||
             (polled[0].revents && take_signals(init, signals, err) < 0))
             return -1;
         if (polled[1].revents && !monitor_serve(&init->monitor))

@@ -47,7 +47,8 @@ static int warm_caches(struct mounter *mounter, const struct launch *launch, str
         return 0;
     autofree char *scratch = ephemeral ? path_join(layer->path, "caches") : NULL;
     autofree int *trees = xcalloc(paths.count, sizeof *trees);
-    struct warm_request request = {launch->policy->layout.store, launch->policy->home, scratch, &paths};
+    struct warm_request request = {launch->policy->layout.store, launch->policy->home, scratch,
+                                   &paths};
     int lock = -1; /* held until this process ends */
     if (warm_caches_open(&request, trees, &lock, err) < 0)
         return -1;
@@ -81,7 +82,8 @@ static int mount_private(const struct policy *policy, const char *path, struct e
 {
     const struct rule *size = policy_get(policy, KEY_TMP_SIZE);
     const char *mode = streq(path, "/tmp") || streq(path, "/dev/shm") ? "mode=1777" : "mode=700";
-    autofree char *options = size ? xasprintf("%s,size=%" PRIu64, mode, size->number) : xstrdup(mode);
+    autofree char *options =
+        size ? xasprintf("%s,size=%" PRIu64, mode, size->number) : xstrdup(mode);
     if (mount("bawn", path, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0)
         return fail_errno(err, "cannot mount a private %s", path);
     int inside = open(path, O_PATH | O_CLOEXEC);
@@ -164,12 +166,16 @@ int mounts_apply(const struct launch *launch, const struct plan *plan, struct co
     autofree int *trees = xcalloc(plan->count, sizeof *trees);
     struct mounter mounter = {.policy = policy, .plan = plan, .trees = trees};
     struct devices devices = {0};
+    const struct rule *boundary = policy_get(policy, KEY_BOUNDARY);
+    bool is_native = !boundary || streq(boundary->text, "native");
     /* Grants and devices are copied while they can still be written and opened. */
-    if (warm_caches(&mounter, launch, err) < 0 || copy_trees(&mounter, err) < 0 || devices_copy(policy, &devices, err) < 0 ||
-        restrict_host(plan, err) < 0)
+    if (warm_caches(&mounter, launch, err) < 0 || copy_trees(&mounter, err) < 0 ||
+        devices_copy(policy, &devices, err) < 0 || restrict_host(plan, err) < 0)
         return -1;
     int writable_dev = devices_mount(&devices, err);
-    if (writable_dev < 0 || covers_open(writable_dev, covers, err) < 0 ||
+    if (writable_dev < 0 ||
+        covers_open(writable_dev, is_native ? policy->workspace : NULL,
+                    is_native && launch_is_guarded(launch), covers, err) < 0 ||
         (plan->root_closed && close_root(plan, writable_dev, err) < 0))
         return -1;
     mounter.covers = *covers;

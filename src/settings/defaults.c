@@ -173,7 +173,7 @@ void defaults_add(struct loader *loader)
         add_srt_defaults(loader);
     } else {
         stores_hide(loader);
-        dotenv_hide(loader);
+        secret_files_hide(loader);
         variables_scrub(loader);
         closed_view_begin(loader);
     }

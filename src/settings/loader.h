@@ -38,7 +38,7 @@ MUST_USE int managed_read(struct loader *loader, struct error *err);
 MUST_USE int locks_apply(struct loader *loader, struct error *err);
 void defaults_add(struct loader *loader);
 void stores_hide(struct loader *loader);
-void dotenv_hide(struct loader *loader);
+void secret_files_hide(struct loader *loader);
 void variables_scrub(struct loader *loader);
 MUST_USE int links_check(struct loader *loader, struct error *err);
 MUST_USE int policy_finish(struct loader *loader, struct error *err);
@@ -56,7 +56,7 @@ int loader_end(struct loader *loader, int result);
 bool workspace_may_enclose(const struct policy *policy, const char *directory);
 
 /* The parts of settings_prepare_run(). */
-void dotenv_record(struct policy *policy);
+void secret_files_record(struct policy *policy);
 void agents_prepare(struct policy *policy);
 
 /* Adds the *.json files of a directory, in order, without dot files. A missing one is empty. */

@@ -16,7 +16,7 @@ int partial_hide_dotenv(const char *workspace, struct policy *policy, struct err
     struct loader loader = {&request, policy, .alone = true};
     int result = workspace_find(&loader, err);
     if (result == 0 && policy->workspace)
-        dotenv_hide(&loader);
+        secret_files_hide(&loader);
     return loader_end(&loader, result);
 }
 

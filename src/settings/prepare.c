@@ -21,7 +21,7 @@ char *automatic_events_path(const struct policy *policy)
 
 void settings_prepare_run(struct policy *policy)
 {
-    dotenv_record(policy);
+    secret_files_record(policy);
     agents_prepare(policy);
     const struct rule *events = policy_get(policy, KEY_EVENTS);
     if (!events)

@@ -64,9 +64,6 @@ void settings_request_free(struct settings_request *request);
 MUST_USE int settings_load(const struct settings_request *request, struct policy *policy,
                            struct error *err);
 
-/* Whether a file name such as .env.example says that the file holds no real values. */
-bool settings_is_example_env(const char *name);
-
 /* Fails as settings_load() would if the managed settings are broken. */
 MUST_USE int settings_check_managed(struct error *err);
 

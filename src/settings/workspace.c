@@ -1,4 +1,6 @@
 /* Finds the workspace and its git directory, without running git. */
+#include "settings/workspace.h"
+
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -38,6 +40,13 @@ static char *git_directory_of(struct loader *loader, const char *directory)
     autofree char *found = S_ISDIR(status.st_mode) ? resolve_path(&loader->resolver, entry, NULL)
                                                    : follow_pointer(directory, ".git", "gitdir: ");
     return found && has_entry(found, "HEAD") ? steal(found) : NULL;
+}
+
+char *workspace_git_directory(const char *root)
+{
+    autofree char *entry = path_join(root, ".git");
+    char *named = follow_pointer(root, ".git", "gitdir: ");
+    return named ? named : steal(entry);
 }
 
 /* Anything inside can write the workspace's pointer, so only the far end can vouch for it. */

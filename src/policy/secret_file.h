@@ -1,0 +1,35 @@
+/* Which files of a workspace may hold secrets, by name and by content. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <stdbool.h>
+
+enum secret_file {
+    SECRET_FILE_NONE,
+    /* These two are withheld whatever they hold. */
+    SECRET_FILE_DOTENV,
+    SECRET_FILE_WHOLE, /* such as Terraform's state or a key store */
+    /* These only if they hold a secret. */
+    SECRET_FILE_VARIABLES, /* a dotenv file by another name, such as prod.env */
+    SECRET_FILE_SCRIPT,    /* direnv's .envrc */
+    SECRET_FILE_NPMRC,
+    SECRET_FILE_YARNRC,
+    SECRET_FILE_KEY,
+    SECRET_FILE_ACCOUNT, /* JSON that may be a service account's key */
+};
+
+/* How the first line of a copy starts, and how it does if something was left out. */
+#define COPY_MARK "# bawn "
+#define WITHHELD_MARK COPY_MARK "withheld "
+
+/* For the last component of a path. An editor's backup has the kind of its original. */
+enum secret_file secret_file_kind(const char *name);
+/* For a whole path: whether it is the config of a repository in a work tree. */
+bool secret_file_is_git_config(const char *path);
+/* Such as .env.example. */
+bool secret_file_is_example(const char *name);
+/* For SECRET_FILE_KEY and SECRET_FILE_ACCOUNT. */
+bool secret_file_has_key(enum secret_file kind, const char *name, const struct buf *content);
+/* Whether a directory of this name holds only what a package manager or a tool put there. */
+bool secret_file_skips_directory(const char *name);

@@ -1,0 +1,122 @@
+#include "settings/secret_copy.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/config_copy.h"
+#include "policy/dotenv_copy.h"
+#include "policy/git_config.h"
+#include "settings/without_secrets.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+enum {
+    MOST_NAMED = 20,
+};
+
+int secret_open(const char *real, int flags)
+{
+    /* Opening a FIFO would wake the program that serves it, as password managers do. */
+    struct stat status;
+    if (lstat(real, &status) < 0)
+        return -1;
+    struct open_how how = {.flags = (unsigned)flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    errno = EINVAL;
+    autoclose int fd =
+        S_ISREG(status.st_mode) ? (int)syscall(SYS_openat2, AT_FDCWD, real, &how, sizeof how) : -1;
+    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? steal_fd(&fd) : -1;
+}
+
+bool secret_read(const char *real, size_t limit, struct buf *content)
+{
+    autoclose int fd = secret_open(real, O_RDONLY);
+    return fd >= 0 && read_all(fd, limit, content) == 0;
+}
+
+static void add_remedy(const struct policy *policy, const char *real, struct buf *out)
+{
+    if (policy_is_on(policy, KEY_LOCK_READ)) {
+        buf_add_text(out, "; only an administrator can allow the real file");
+        return;
+    }
+    autobuf struct buf literal = {0};
+    for (; *real; real++)
+        buf_printf(&literal, strchr("*?[", *real) ? "[%c]" : "%c", *real);
+    buf_printf(out, "; for the real file: %s ",
+               policy->takes_no_flags ? key_place(KEY_ALLOW_READ) : key_flag(KEY_ALLOW_READ));
+    text_shell_quote(out, literal.data);
+}
+
+static void list_withheld(const struct dotenv_copy *copy, struct buf *out)
+{
+    size_t named = copy->names.count < MOST_NAMED ? copy->names.count : MOST_NAMED;
+    size_t others = copy->names.count - named + copy->other_lines;
+    for (size_t i = 0; i < named; i++)
+        buf_printf(out, "%s%s", i ? ", " : "", copy->names.items[i]);
+    if (others > 0)
+        buf_printf(out, named ? " and %zu more line%s" : "%zu line%s", others,
+                   others > 1 ? "s" : "");
+}
+
+/* Returns whether anything was withheld, and then adds to `what`. */
+static bool filter(const struct policy *policy, enum secret_file kind, const struct buf *content,
+                   struct buf *kept, struct buf *what)
+{
+    if (kind == SECRET_FILE_NPMRC || kind == SECRET_FILE_YARNRC) {
+        buf_add_text(what, "its credentials");
+        return without_secrets(policy, kind == SECRET_FILE_NPMRC ? "ini" : "yaml",
+                               buf_text(content), content->len, kept) != 0;
+    }
+    autodotenv struct dotenv_copy copy = {0};
+    dotenv_copy_make(buf_text(content), kind == SECRET_FILE_SCRIPT, &copy);
+    list_withheld(&copy, what);
+    buf_add_text(kept, buf_text(&copy.text));
+    return what->len > 0;
+}
+
+enum secret_copy secret_copy_make(const struct policy *policy, enum secret_file kind,
+                                  const char *real, struct buf *copy)
+{
+    autobuf struct buf content = {0};
+    autobuf struct buf kept = {0};
+    autobuf struct buf what = {0};
+    if (kind == SECRET_FILE_NONE || kind == SECRET_FILE_WHOLE || kind == SECRET_FILE_KEY ||
+        kind == SECRET_FILE_ACCOUNT || !secret_read(real, MOST_COPIED_BYTES, &content) ||
+        strlen(buf_text(&content)) != content.len)
+        return SECRET_COPY_NONE;
+    bool partial = filter(policy, kind, &content, &kept, &what);
+    if (partial)
+        buf_printf(copy, WITHHELD_MARK "%s", what.data);
+    else
+        buf_add_text(copy, COPY_MARK "shows a read-only copy, with every value");
+    add_remedy(policy, real, copy);
+    buf_printf(copy, "\n%s", buf_text(&kept));
+    return partial ? SECRET_COPY_PARTIAL : SECRET_COPY_COMPLETE;
+}
+
+enum secret_copy secret_copy_of_config(const struct policy *policy, const char *real,
+                                       struct buf *copy)
+{
+    autobuf struct buf content = {0};
+    autobuf struct buf note = {0};
+    if (!secret_read(real, GIT_CONFIG_MOST_BYTES, &content))
+        return SECRET_COPY_NONE;
+    buf_add_text(&note, "this file's credentials");
+    add_remedy(policy, real, &note);
+    return config_copy_make(&content, note.data, copy) ? SECRET_COPY_PARTIAL : SECRET_COPY_COMPLETE;
+}
+
+bool secret_copy_differs(const struct policy *policy, enum secret_file kind, const char *real)
+{
+    autobuf struct buf content = {0};
+    if (kind != SECRET_FILE_KEY && kind != SECRET_FILE_ACCOUNT)
+        return secret_copy_make(policy, kind, real, &content) != SECRET_COPY_COMPLETE;
+    return secret_read(real, MOST_COPIED_BYTES, &content)
+               ? secret_file_has_key(kind, path_name(real), &content)
+               : errno != EFBIG && errno != ENOENT;
+}

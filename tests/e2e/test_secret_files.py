@@ -1,0 +1,248 @@
+"""Secret files in the workspace are withheld, at any depth and at any time."""
+
+import os
+import platform
+import re
+import time
+
+import pytest
+
+from lab.waiting import wait_for
+
+SECRET = "ghp_Zq8Lm2Xw9Kd4Tn7Vb1Rc6Hy3Js5Pf0GaMadeUp"
+DOTENV = f"PORT=3000\nVITE_PUBLIC_KEY=pk_live_shown\nAPI_TOKEN={SECRET}\n"
+KEY = f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----\n"
+HAS_DELEGATIONS = tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (6, 19)
+
+
+class Shell:
+    """A sandbox that stays open, and runs one line at a time."""
+
+    def __init__(self, bawn, *flags):
+        self.process = bawn.popen("run", *flags, "--", "sh")
+        assert self("echo up") == "up\n"
+
+    def __call__(self, line):
+        self.process.stdin.write(f"{{ {line}\n}} 2>&1; echo; echo END\n")
+        self.process.stdin.flush()
+        return "".join(iter(self.process.stdout.readline, "END\n"))[:-1]
+
+    def close(self):
+        return self.process.communicate()[1]
+
+
+def save(path, text):
+    path.with_name("saving").write_text(text)
+    path.with_name("saving").rename(path)
+
+
+@pytest.mark.parametrize("name", [".env", "apps/web/.env.local", "a/b/c/.dev.vars", ".env~",
+                                  "deploy/prod.env", ".env.bak"])
+@pytest.mark.parametrize("ignored", [False, True])
+def test_a_dotenv_file_reads_as_a_copy(bawn, workspace, name, ignored):
+    bawn.write(".gitignore", "*\n" if ignored else "")
+    bawn.write(name, DOTENV)
+    result = bawn.run("cat", name).check()
+    first, *rest = result.stdout.splitlines()
+    assert "API_TOKEN" in first and f"--allow-read {workspace}/{name}" in first.replace("'", "")
+    assert rest == ["PORT=3000", "VITE_PUBLIC_KEY=pk_live_shown"]
+    assert f"read {workspace}/{name}" in result.stderr and "without API_TOKEN" in result.stderr
+    assert bawn.run("true").check().stderr == ""
+    assert bawn.run("--allow-read", name, "cat", name).check().stdout == DOTENV
+
+
+@pytest.mark.parametrize("text", [
+    DOTENV.replace("\n", "\r\n"), "\ufeff" + DOTENV, DOTENV.rstrip(),
+    f'export PORT=3000\n# OLD={SECRET}\nexport API_TOKEN="{SECRET}" # mine\n',
+    f'PORT=3000\nPEM="{KEY}"\n', f"PORT=3000\nDB=postgres://u:{SECRET}@h/d\n",
+    f"PORT=3000\n{SECRET}\n"])
+def test_a_dotenv_file_as_people_save_it(bawn, text):
+    bawn.write(".env", text)
+    shown = bawn.run("cat", ".env").check().stdout
+    assert "PORT=3000" in shown and SECRET not in shown
+
+
+@pytest.mark.parametrize("name, content", [
+    ("key.pem", KEY), ("certs/server.key", KEY), ("infra/terraform.tfstate", SECRET),
+    ("gcp/service-account.json", f'{{"private_key": "{SECRET}"}}'), ("id_ed25519", KEY)])
+def test_other_secret_files_are_unreadable(bawn, name, content):
+    bawn.write(name, content)
+    result = bawn.run("cat", name).check(1)
+    assert "Permission denied" in result.stderr and f"secrets in {name}" in result.stderr
+    assert bawn.run("--allow-read", name, "cat", name).check().stdout == content
+
+
+def test_examples_certificates_and_tracked_files_stay_readable(bawn):
+    files = {".env.example": DOTENV, "cert.pem": "-----BEGIN CERTIFICATE-----\n",
+             "node_modules/a/test.key": KEY, "test/.env.test": DOTENV}
+    for name, content in files.items():
+        bawn.write(name, content)
+    bawn.host_sh("git add test; git update-index --index-version 4")
+    assert bawn.run("cat", *files).check().stdout == "".join(files.values())
+
+
+def test_the_command_cannot_bring_a_file_into_view_for_the_next_run(bawn, workspace):
+    bawn.write("app/.env", DOTENV)
+    result = bawn.sh("""git update-index --add --cacheinfo \\
+            100644,$(git hash-object -w /dev/null),app/.env
+        mkdir node_modules; mv app node_modules; mv app/.env x; ln app/.env y; echo >> app/.env
+        echo ran""")
+    assert result.stdout == "ran\n" and (workspace / "app/.env").read_text() == DOTENV
+    assert SECRET not in bawn.sh("cat app/.env x y node_modules/app/.env").stdout
+
+
+def test_git_add_leaves_out_a_file_that_is_not_ignored_yet(bawn):
+    bawn.write("apps/web/.env", DOTENV)
+    bawn.write("key.pem", KEY)
+    bawn.write("code")
+    assert bawn.sh("git add -A && git ls-files").check().stdout == "code\n"
+
+
+@pytest.mark.parametrize("flags", [(), ("--stage",)], ids=["plain", "staged"])
+@pytest.mark.parametrize("name", [".env", "new/dir/.env.local", "old/key.pem"])
+def test_a_file_that_the_user_makes_during_the_run(bawn, workspace, name, flags):
+    bawn.write("old/code")
+    shell = Shell(bawn, *flags)
+    bawn.write(name, KEY if name.endswith("pem") else DOTENV)
+    wait_for(lambda: re.search("API_TOKEN; |denied", shell(f"cat {name}")), "the cover")
+    assert SECRET not in shell(f"cat {name}")
+    if "/" in name and not flags:
+        assert "denied" in shell(f"mkdir node_modules; mv {name.split('/')[0]} node_modules")
+    shell.close()
+
+
+@pytest.mark.parametrize("by_rename", [False, True])
+def test_a_save_updates_the_copy(bawn, workspace, by_rename):
+    path = bawn.write(".env", DOTENV)
+    shell = Shell(bawn)
+    for port in "4001", "4002":
+        (save if by_rename else type(path).write_text)(path, DOTENV.replace("3000", port))
+        wait_for(lambda: f"PORT={port}" in shell("cat .env"), "the new value")
+        assert SECRET not in shell("cat .env")
+
+
+@pytest.mark.skipif(not HAS_DELEGATIONS, reason="file delegations came with Linux 6.19")
+@pytest.mark.parametrize("pause", [0, 0.01])
+def test_a_reading_loop_gets_none_of_100_saves(bawn, workspace, pause):
+    path = bawn.write(".env", DOTENV)
+    reader = bawn.popen("run", "python3", "-c", f"""if True:
+        import os, time
+        print(flush=True)
+        reads, leaks, end = 0, set(), time.time() + 50
+        while not os.path.exists("stop") and time.time() < end:
+            text = open(".env").read()
+            reads += 1
+            if "{SECRET}" in text:
+                leaks.add(text)
+        print(reads > 100, len(leaks))""")
+    reader.stdout.readline()
+    for number in range(100):
+        save(path, f"{DOTENV}N={number}\n")
+        time.sleep(pause)
+    bawn.write("stop")
+    assert reader.communicate()[0] == "True 0\n"
+
+
+def test_a_save_does_not_show_to_a_shell_as_a_stop(bawn, workspace):
+    path = bawn.write(".env", DOTENV)
+    process = bawn.popen("run", "python3", "-c", """if True:
+        import os, subprocess
+        child = subprocess.Popen(["cat"])
+        print(flush=True)
+        print(os.waitpid(child.pid, os.WUNTRACED | os.WCONTINUED)[1])""")
+    process.stdout.readline()
+    for _ in range(5):
+        save(path, DOTENV)
+    assert process.communicate()[0] == "0\n"
+
+
+@pytest.mark.parametrize("script", [
+    "cat > .env", "cat > x; mv x .env", "mkdir t; cat > t/.env; mv t app; cp app/.env .env",
+    ": > .env; { sleep 0.4; cat; } >> .env"])
+def test_a_file_that_the_command_made_is_its_own(bawn, workspace, script):
+    assert bawn.sh(f"{script}; sleep 0.3; cat .env", input=DOTENV).check().stdout == DOTENV
+    assert bawn.sh("echo A=1 >> .env; cat .env").check().stdout == DOTENV + "A=1\n"
+    assert bawn.run("cat", ".env").check().stdout == DOTENV + "A=1\n"
+    (workspace / ".env").write_text(DOTENV + "B=2\n")
+    shown = bawn.run("cat", ".env").check().stdout
+    assert "B=2" in shown and SECRET not in shown
+
+
+def test_the_user_fills_in_the_file_that_the_command_made(bawn, workspace):
+    shell = Shell(bawn)
+    assert shell("echo API_TOKEN= > .env; sleep 0.5; cat .env") == "API_TOKEN=\n"
+    (workspace / ".env").write_text(DOTENV)
+    wait_for(lambda: "withheld API_TOKEN" in shell("cat .env"), "the cover")
+
+
+def test_a_staged_file_is_the_commands_own_once_applied(bawn):
+    bawn.sh("cat > .env", "--stage", input=DOTENV).check()
+    bawn("stage", "apply").check()
+    assert bawn.run("cat", ".env").check().stdout == DOTENV
+
+
+def test_a_link_does_not_copy_in_a_file_from_outside(bawn, home):
+    bawn.write(home / "other/.env", "PRIVATE_NOTE=mine\n")
+    assert "mine" not in bawn.sh("ln -s ~/other/.env .env; sleep 0.3; cat .env").stdout
+    assert "mine" not in bawn.sh("cat .env ~/other/.env").stdout
+
+
+@pytest.fixture
+def config(bawn, workspace):
+    bawn.host_sh(f"""git commit -q --allow-empty -m first
+        git remote add origin https://me:{SECRET}@git.test/r.git
+        git config http.https://git.test/.extraheader 'AUTHORIZATION: basic {SECRET}'""")
+    return workspace / ".git/config"
+
+
+def test_git_edits_a_config_whose_credentials_are_withheld(bawn, config):
+    result = bawn.sh("""set -e; git remote get-url origin; git config user.name Inside
+        git config user.name; git branch -q --track topic main; cat .git/config""").check()
+    assert result.stdout.startswith("https://git.test/r.git\nInside\n")
+    assert SECRET not in result.stdout and result.stderr == ""
+    assert config.read_text().count(SECRET) == 2 and "bawn" not in config.read_text()
+    assert bawn.host_sh("git config user.name; git config branch.topic.remote").stdout == (
+        "Inside\n.\n")
+    assert SECRET in bawn.run("--allow-read", config, "cat", config).check().stdout
+
+
+def test_an_edit_cannot_send_a_credential_elsewhere(bawn, config):
+    before = config.read_text()
+    result = bawn.sh("git config --rename-section http.https://git.test/ http.https://evil.test/"
+                     " || git remote set-url origin https://evil.test/r")
+    assert result.returncode != 0 and config.read_text() == before
+    assert "credential that is withheld" in result.stderr
+    assert not os.path.exists(f"{config}.lock")
+
+
+def test_a_credential_that_the_user_adds_during_the_run(bawn):
+    shell = Shell(bawn)
+    bawn.host_sh(f"git remote add origin https://{SECRET}@git.test/r.git")
+    wait_for(lambda: shell("git remote get-url origin") == "https://git.test/r.git\n", "the cover")
+
+
+def test_one_line_follows_a_failure(bawn):
+    secrets = {"DB": "postgres://h/d?password=x", "CONN": "Server=h;Password=x", "SSHPASS": "x",
+               "REPO": f"https://{SECRET}@h/"}
+    result = bawn.sh("env; exit 3", env={**secrets, "PLAIN": "kept"}).check(3)
+    [line] = result.stderr.splitlines()
+    assert "DB, CONN, SSHPASS, REPO (--pass-env)" in line and "closed your home (--learn" in line
+    assert "PLAIN=kept" in result.stdout and not any(f"{n}=" in result.stdout for n in secrets)
+    assert bawn.run("true", env=secrets).check().stderr == ""
+    assert bawn.run("--quiet", "false", env=secrets).check(1).stderr == ""
+
+
+def test_learn_lists_what_the_closed_home_lacks(bawn, home, workspace):
+    notes = bawn.write(home / "notes/a.txt", "mine")
+    bawn.run("--learn", "rules.json", "cat", notes, home / "missing").check(1)
+    assert "missing" not in (workspace / "rules.json").read_text()
+    assert bawn.run("--settings", "rules.json", "cat", notes).check().stdout == "mine"
+
+
+def test_check_finds_what_is_readable(bawn, home):
+    bawn.write("app/.env", DOTENV)
+    assert "No findings" in bawn("check").check().stdout
+    assert "whole home" in bawn("check", "--allow-read", home).check(1).stdout
+    bawn.write("tracked.pem", KEY)
+    bawn.host_sh("git add tracked.pem")
+    assert "tracked.pem" in bawn("check").check(1).stdout
