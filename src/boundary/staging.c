@@ -126,7 +126,8 @@ int staging_check_plan(const struct launch *launch, const struct plan *plan, str
 {
     const char *bare = plan->root_writable ? "/" : NULL;
     for (size_t i = 0; i < plan->count && !bare; i++) {
-        if (plan->steps[i].kind == STEP_WRITABLE && !stage_covers(launch->stage, plan->steps[i].path))
+        if (plan->steps[i].kind == STEP_WRITABLE &&
+            !stage_covers(launch->stage, plan->steps[i].path))
             bare = plan->steps[i].path;
     }
     if (!bare)
@@ -145,11 +146,11 @@ static void add_event(json_t *events, const char *outcome, const char *path, con
 /* Returns whether a change was refused that the policy allows. */
 static bool add_events(json_t *events, const struct apply_result *result)
 {
-    for_each_string (path, &result->reported)
+    for_each_string (path, &result->steps.reported)
         add_event(events, "report", *path, "it may run outside the sandbox later");
     bool kept = false;
-    for (size_t i = 0; i < result->refusals.count; i++) {
-        const struct refusal *refusal = &result->refusals.items[i];
+    for (size_t i = 0; i < result->steps.refusals.count; i++) {
+        const struct refusal *refusal = &result->steps.refusals.items[i];
         add_event(events, refusal->by_policy ? "deny" : "fail", refusal->path, refusal->reason);
         kept |= !refusal->by_policy;
     }

@@ -9,6 +9,7 @@
 #include "cli/user.h"
 #include "settings/dirs.h"
 #include "stage/history.h"
+#include "stage/moves.h"
 #include "stage/prune.h"
 
 static const char HELP[] = "Usage: bawn stage COMMAND [OPTION...] [PATH...]\n"
@@ -187,6 +188,16 @@ static int open_orphan(struct context *context, struct error *err)
     return store_open(path, STORE_REMOVE, &context->store, err);
 }
 
+/* Returns as prune_layers() does. */
+static int discard_paths(const struct store *store, struct strv *paths, struct error *err)
+{
+    autochanges struct changes changes = {0};
+    if (scan_record(store, err) < 0 || scan_changes(store, &changes, err) < 0)
+        return -1;
+    moves_add_sources(&changes, paths);
+    return prune_layers(store, paths, &(struct progress){0}, err);
+}
+
 static int discard(struct context *context, int argc, char **argv)
 {
     bool force = false;
@@ -212,11 +223,7 @@ static int discard(struct context *context, int argc, char **argv)
     struct store *store = &context->store;
     if (!(whole && (force || orphan)) && store_require_settled(store, &err) < 0)
         return cli_fail(&err);
-    int left = 0;
-    if (!whole)
-        left = scan_record(store, &err) < 0
-                   ? -1
-                   : prune_layers(store, &context->paths, &(struct progress){0}, &err);
+    int left = whole ? 0 : discard_paths(store, &context->paths, &err);
     if (left < 0 || (left == 0 && store_remove(store, &err) < 0))
         return cli_fail(&err);
     return say(left ? "Discarded; the rest stays in the stage." : "Discarded the stage.");

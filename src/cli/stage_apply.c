@@ -41,33 +41,26 @@ static const char *short_name(const char *path, const char *workspace)
 static void print_paths(const struct apply_result *result, const char *workspace, bool roll_back)
 {
     bool conflicts = false;
-    bool git_conflicts = false;
-    for_each_string (path, &result->reported) {
+    for_each_string (path, &result->steps.reported) {
         autofree char *line = xasprintf("may run outside later: %s", short_name(*path, workspace));
         cli_warn(line);
     }
-    for (size_t i = 0; i < result->refusals.count; i++) {
-        const struct refusal *refusal = &result->refusals.items[i];
+    for (size_t i = 0; i < result->steps.refusals.count; i++) {
+        const struct refusal *refusal = &result->steps.refusals.items[i];
         autofree char *line = xasprintf("%s %s: %s", roll_back ? "kept" : "not applied:",
                                         short_name(refusal->path, workspace), refusal->reason);
         cli_warn(line);
-        conflicts |= streq(refusal->reason, REASON_CONFLICT);
-        git_conflicts |= starts_with(refusal->reason, REASON_CONFLICT ",");
+        conflicts |= starts_with(refusal->reason, REASON_CONFLICT);
     }
     if (conflicts)
         (void)fputs("  fix: `bawn stage discard PATH` keeps your version, and "
                     "`bawn stage apply --force PATH` replaces it\n",
                     stderr);
-    if (git_conflicts)
-        (void)fputs("  fix: to keep both histories, run `bawn stage apply .git/objects`, make a "
-                    "branch at the commit that `bawn stage diff` shows, then `bawn stage discard "
-                    ".git`\n",
-                    stderr);
 }
 
 static void print_outcome(const struct apply_result *result, bool roll_back)
 {
-    const char *plural = result->changed == 1 ? "" : "s";
+    const char *plural = result->steps.changed == 1 ? "" : "s";
     const char *rest = result->stage_remains ? "; the rest stays in the stage" : "";
     if (result->too_late)
         (void)puts("Nothing was rolled back: the apply had already made all its changes.");
@@ -76,7 +69,7 @@ static void print_outcome(const struct apply_result *result, bool roll_back)
     else if (result->resumed)
         (void)printf("Finished the interrupted apply%s.\n", rest);
     else
-        (void)printf("Applied %zu change%s%s.\n", result->changed, plural, rest);
+        (void)printf("Applied %zu change%s%s.\n", result->steps.changed, plural, rest);
 }
 
 int stage_apply_and_report(struct store *store, struct apply_request *request, bool roll_back)
@@ -94,5 +87,5 @@ int stage_apply_and_report(struct store *store, struct apply_request *request, b
     if (outcome < 0)
         return cli_fail(&err);
     print_outcome(&result, roll_back);
-    return cli_finish(result.refusals.count > 0 || result.too_late ? 1 : 0);
+    return cli_finish(result.steps.refusals.count > 0 || result.too_late ? 1 : 0);
 }

@@ -123,8 +123,7 @@ static void print_patch(struct printer *printer, const struct review_item *item,
         note(printer, COLOUR_BOLD, "%s is binary or very large: %ju to %ju bytes", name,
              (uintmax_t)change->real.size, (uintmax_t)change->staged.size);
     /* `git apply` refuses a whole patch for one path in a git directory. */
-    const char *margin =
-        change_git_directory(change) || ends_with(change->path, "/.git") ? "# " : "";
+    const char *margin = change->git_len || ends_with(change->path, "/.git") ? "# " : "";
     for (size_t i = 0; i < ARRAY_LEN(patch->parts); i++) {
         print_block(printer, &patch->parts[i].header, margin, true);
         print_block(printer, &patch->parts[i].hunks.text, margin, false);

@@ -5,21 +5,10 @@
 #include "base/text.h"
 #include "tunnel/start.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #define PRELOAD "LD_PRELOAD="
-
-static bool refuses_the_flag(void)
-{
-    struct stat status;
-    return fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) < 0 && errno == EINVAL;
-}
 
 void old_gvisor_mend_stat(struct strv *environment)
 {
-    if (!refuses_the_flag())
-        return;
     autofree char *program = self_executable();
     /* The loader would split the path there. */
     if (strpbrk(program, ": "))

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 enum {
     MOST_JUDGED_BYTES = 4 << 20
@@ -41,6 +42,7 @@ static struct admission ask_to_create(struct judge *judge, const struct proposal
     bool is_link = S_ISLNK(proposal->after);
     if (S_ISDIR(proposal->after)) {
         op.kind = S_ISDIR(proposal->before) ? WRITE_METADATA : WRITE_MKDIR;
+        op.locks_out = op.kind == WRITE_METADATA && (~proposal->after & (S_IRUSR | S_IXUSR));
         return ask(judge, &op);
     }
     if (is_link || judge_wants_content(proposal->path)) {
@@ -69,4 +71,18 @@ struct admission admit_change(struct judge *judge, const struct proposal *propos
             return removal;
     }
     return ask_to_create(judge, proposal, op);
+}
+
+struct admission admit_rename(struct judge *judge, struct judge_end from, struct judge_end to)
+{
+    struct judge_op op = {.kind = WRITE_RENAME,
+                          .target = to,
+                          .source = from,
+                          .flags = RENAME_NOREPLACE,
+                          .exclusive = true};
+    struct admission admission = ask(judge, &op);
+    int result = -EAGAIN;
+    if (admission.outcome == OUTCOME_DENY || judge_admit(judge, &op, &result) == JUDGE_PROCEED)
+        return admission;
+    return (struct admission){OUTCOME_DENY, xstrdup(strerror(-result))};
 }

@@ -20,3 +20,5 @@ struct admission {
 
 /* The verdict holds for the workspace as it is now. */
 struct admission admit_change(struct judge *judge, const struct proposal *proposal);
+/* For a real directory that is about to be renamed. If it may be, the judge prepares for that. */
+struct admission admit_rename(struct judge *judge, struct judge_end from, struct judge_end to);

@@ -1,18 +1,13 @@
 #include "stage/apply.h"
 
 #include "base/mem.h"
-#include "settings/untracked.h"
 #include "stage/plan.h"
 #include "stage/prune.h"
 #include "stage/step.h"
+#include "stage/steps.h"
 
 #include <stdio.h>
 #include <string.h>
-
-/* A change can depend on a later one, as a .git file does on the directory that it points to. */
-enum {
-    MOST_PASSES = 3
-};
 
 static int unfinished(struct error *err)
 {
@@ -21,13 +16,14 @@ static int unfinished(struct error *err)
 }
 
 /* The last part of an apply or a rollback, once the journal is no longer open. */
-static int tidy(struct store *store, const struct holding *holding, const struct progress *progress,
-                struct apply_result *result, struct error *err)
+static int tidy(struct store *store, const struct journal *journal, const struct holding *holding,
+                const struct progress *progress, struct apply_result *result, struct error *err)
 {
-    if (holding_remove(holding, store, progress, err) < 0)
+    bool final = store_has(store, JOURNAL_FINAL);
+    if (holding_remove(holding, store, progress, err) < 0 ||
+        (final && prune_follow_renames(store, journal, err) < 0))
         return -1;
-    int left =
-        store_has(store, JOURNAL_FINAL) ? prune_layers(store, &(struct strv){0}, progress, err) : 1;
+    int left = final ? prune_layers(store, &(struct strv){0}, progress, err) : 1;
     if (left < 0)
         return -1;
     result->stage_remains = left > 0;
@@ -46,9 +42,9 @@ static int by_age(const void *left, const void *right)
 
 /* Oldest first. The copies are all newer than anything built outside, and keep their order among
  * themselves, so that make judges them as it did inside. */
-static int fill(const struct holding *holding, const struct changes *changes,
-                struct journal *journal, const struct apply_request *request,
-                struct apply_result *result, struct error *err)
+static int fill(const struct store *store, const struct holding *holding,
+                const struct changes *changes, struct journal *journal,
+                const struct apply_request *request, struct apply_result *result, struct error *err)
 {
     autofree struct step **order = xcalloc(journal->count + 1, sizeof(struct step *));
     size_t count = 0;
@@ -60,12 +56,12 @@ static int fill(const struct holding *holding, const struct changes *changes,
         struct step *step = order[i];
         progress_show(&request->progress, "copying", i, count);
         size_t number = (size_t)(step - journal->steps);
-        if (holding_fill(holding, changes->trees[step->tree].upper, number, step) == 0)
+        if (holding_fill(holding, store, changes->trees[step->tree].upper, number, step) == 0)
             continue;
         if (error_stops_apply(errno))
             return fail_errno(err, "cannot copy %s", step->path);
         autofree char *reason = xasprintf("it cannot be copied: %s", strerror(errno));
-        refusals_add(&result->refusals, step->path, reason);
+        refusals_add_tied(&result->steps.refusals, step->path, reason, &step->ties, false);
         step->kind = STEP_NONE;
     }
     progress_show(&request->progress, "writing to disk", 0, 0);
@@ -81,66 +77,18 @@ static int begin(struct store *store, const struct apply_request *request, struc
     if (scan_record(store, err) < 0 || scan_changes(store, &changes, err) < 0 ||
         changes_require_paths(&changes, &request->paths, err) < 0)
         return -1;
-    plan_steps(store, &changes, &request->paths, request->force, journal, &result->refusals);
+    autofree struct move_mark *moves = moves_mark(&changes);
+    struct plan_request wanted = {&changes, moves, &request->paths, request->force};
+    plan_steps(store, &wanted, journal, &result->steps.refusals);
     if (holding_create(holding, store, journal, err) == 0 &&
-        fill(holding, &changes, journal, request, result, err) == 0 &&
+        fill(store, holding, &changes, journal, request, result, err) == 0 &&
         journal_save(journal, store, err) == 0)
         return 0;
     struct error later;
     if (store_unlink(store, JOURNAL_OPEN, &later) < 0 ||
-        tidy(store, holding, &request->progress, result, &later) < 0)
+        tidy(store, journal, holding, &request->progress, result, &later) < 0)
         return unfinished(err);
     return fail_with_fix(err, "nothing has changed: clear the cause, then apply again");
-}
-
-/* Returns the number of steps that it did. */
-static ssize_t run_pass(const struct journal *journal, const struct holding *holding,
-                        struct judge *judge, const struct progress *progress,
-                        struct apply_result *result, struct error *err)
-{
-    ssize_t done = 0;
-    for (size_t i = 0; i < journal->count; i++) {
-        const struct step *step = &journal->steps[i];
-        progress_show(progress, "applying", i, journal->count);
-        enum step_result outcome = step_do(holding, judge, step, i, err);
-        if (outcome == STEP_FAILED)
-            return -1;
-        size_t next = result->refusals.count;
-        if (outcome == STEP_REFUSED || outcome == STEP_DENIED)
-            refusals_add(&result->refusals, step->path, err->text);
-        if (result->refusals.count > next)
-            result->refusals.items[next].by_policy = outcome == STEP_DENIED;
-        if (outcome == STEP_REPORTED)
-            strv_add(&result->reported, step->path);
-        /* A mode that a directory has only while it is filled is no change. */
-        bool passing = step->kind == STEP_MODE &&
-                       (step->before.mode | S_IRWXU) == (step->after.mode | S_IRWXU);
-        done += outcome >= STEP_DONE && !passing;
-    }
-    return done;
-}
-
-static int run_steps(const struct journal *journal, const struct holding *holding,
-                     const struct apply_request *request, struct apply_result *result,
-                     struct error *err)
-{
-    struct judge *judge = judge_new(request->policy, -1);
-    size_t refused_before = result->refusals.count;
-    ssize_t done = 0;
-    for (int pass = 0; pass < MOST_PASSES; pass++) {
-        refusals_truncate(&result->refusals, refused_before);
-        done = run_pass(journal, holding, judge, &request->progress, result, err);
-        result->changed += done > 0 ? (size_t)done : 0;
-        if (done <= 0 || result->refusals.count == refused_before)
-            break;
-    }
-    autostrv struct strv untracked = {0};
-    judge_list_untracked(judge, &untracked);
-    judge_free(judge);
-    if (done >= 0 && untracked_record(&untracked, err) < 0)
-        return -1;
-    progress_show(&request->progress, "writing to disk", 0, 0);
-    return done < 0 ? -1 : holding_sync(holding, err);
 }
 
 static int make_final(const struct store *store, struct error *err)
@@ -160,7 +108,8 @@ int stage_apply(struct store *store, const struct apply_request *request,
         result->resumed = store_has(store, JOURNAL_OPEN) || store_has(store, JOURNAL_FINAL);
         if (holding_open(&holding, store, err) < 0 || journal_load(&journal, store, err) < 0)
             return -1;
-        if (!result->resumed && tidy(store, &holding, &request->progress, result, err) < 0)
+        if (!result->resumed &&
+            tidy(store, &journal, &holding, &request->progress, result, err) < 0)
             return unfinished(err);
     }
     if (!result->resumed) {
@@ -169,28 +118,14 @@ int stage_apply(struct store *store, const struct apply_request *request,
             return -1;
     }
     if (store_has(store, JOURNAL_OPEN) &&
-        (run_steps(&journal, &holding, request, result, err) < 0 || make_final(store, err) < 0))
+        (steps_do(&journal, &holding, request->policy, result->resumed, &request->progress,
+                  &result->steps, err) < 0 ||
+         make_final(store, err) < 0))
         return unfinished(err);
-    if (tidy(store, &holding, &request->progress, result, err) < 0)
+    if (tidy(store, &journal, &holding, &request->progress, result, err) < 0)
         return fail_with_fix(err, "the changes are applied: clear the cause, then run `bawn stage "
                                   "apply` to tidy up");
     return 0;
-}
-
-static int undo_steps(const struct journal *journal, const struct holding *holding,
-                      const struct progress *progress, struct apply_result *result,
-                      struct error *err)
-{
-    for (size_t i = journal->count; i-- > 0;) {
-        progress_show(progress, "undoing", journal->count - 1 - i, journal->count);
-        enum step_result outcome = step_undo(holding, &journal->steps[i], i, err);
-        if (outcome == STEP_FAILED)
-            return -1;
-        if (outcome == STEP_REFUSED)
-            refusals_add(&result->refusals, journal->steps[i].path, err->text);
-        result->changed += outcome == STEP_DONE;
-    }
-    return holding_sync(holding, err);
 }
 
 int stage_roll_back(struct store *store, const struct progress *progress,
@@ -203,16 +138,15 @@ int stage_roll_back(struct store *store, const struct progress *progress,
     if (holding_open(&holding, store, err) < 0 || journal_load(&journal, store, err) < 0)
         return -1;
     result->too_late = store_has(store, JOURNAL_FINAL);
-    if (undo_steps(&journal, &holding, progress, result, err) < 0 ||
+    if ((!result->too_late && steps_undo(&journal, &holding, progress, &result->steps, err) < 0) ||
         store_unlink(store, JOURNAL_OPEN, err) < 0)
         return unfinished(err);
     /* A journal that came back after a power cut would take missing files for finished steps. */
     (void)fsync(store->directory);
-    return tidy(store, &holding, progress, result, err) < 0 ? unfinished(err) : 0;
+    return tidy(store, &journal, &holding, progress, result, err) < 0 ? unfinished(err) : 0;
 }
 
 void apply_result_free(struct apply_result *result)
 {
-    refusals_free(&result->refusals);
-    strv_free(&result->reported);
+    steps_outcome_free(&result->steps);
 }

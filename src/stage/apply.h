@@ -4,8 +4,8 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "stage/outcome.h"
 #include "stage/progress.h"
-#include "stage/refusal.h"
 #include "stage/store.h"
 
 struct apply_request {
@@ -17,12 +17,10 @@ struct apply_request {
 
 /* Zero-initialise it. */
 struct apply_result {
-    size_t changed;
+    struct steps_outcome steps;
     bool resumed;  /* an earlier apply was completed, and `paths` was not used */
     bool too_late; /* for a rollback: the apply was already final */
     bool stage_remains;
-    struct refusals refusals;
-    struct strv reported; /* applied files that may run outside later */
 };
 
 /* Refused paths stay in the stage, and are no failure. After a failure either the workspace is

@@ -94,12 +94,12 @@ int read_content(int directory, const char *path, uint64_t mode, size_t limit, s
     return 0;
 }
 
-static int same_link(int left, int right, const char *name)
+static int same_link(int left, const char *left_path, int right, const char *right_path)
 {
     autobuf struct buf left_text = {0};
     autobuf struct buf right_text = {0};
-    if (read_content(left, name, S_IFLNK, PATH_MAX, &left_text) < 0 ||
-        read_content(right, name, S_IFLNK, PATH_MAX, &right_text) < 0)
+    if (read_content(left, left_path, S_IFLNK, PATH_MAX, &left_text) < 0 ||
+        read_content(right, right_path, S_IFLNK, PATH_MAX, &right_text) < 0)
         return -1;
     return streq(buf_text(&left_text), buf_text(&right_text));
 }
@@ -113,12 +113,12 @@ static off_t next_data(int fd, off_t offset)
     return found < offset ? offset : found;
 }
 
-int same_content(int left, int right, const char *name, uint64_t mode)
+int same_content(int left, const char *left_path, int right, const char *right_path, uint64_t mode)
 {
     if (S_ISLNK(mode))
-        return same_link(left, right, name);
-    autoclose int left_file = open_regular(left, name);
-    autoclose int right_file = left_file < 0 ? -1 : open_regular(right, name);
+        return same_link(left, left_path, right, right_path);
+    autoclose int left_file = open_regular(left, left_path);
+    autoclose int right_file = left_file < 0 ? -1 : open_regular(right, right_path);
     if (right_file < 0)
         return -1;
     char left_bytes[COMPARE_STEP];

@@ -34,7 +34,8 @@ MUST_USE int open_regular(int directory, const char *path);
 /* Appends a regular file's bytes or a link's text. More than `limit` is EFBIG. */
 MUST_USE int read_content(int directory, const char *path, uint64_t mode, size_t limit,
                           struct buf *out);
-/* 1 if two regular files or two links of one name hold the same, else 0. */
-MUST_USE int same_content(int left, int right, const char *name, uint64_t mode);
+/* 1 if two regular files or two links hold the same, else 0. */
+MUST_USE int same_content(int left, const char *left_path, int right, const char *right_path,
+                          uint64_t mode);
 /* Fails with EEXIST instead of replacing. */
 MUST_USE int rename_to_free_name(int from_parent, const char *from, int to_parent, const char *to);

@@ -67,7 +67,7 @@ static bool is_git_directory(const struct changes *changes, size_t index)
         return false;
     if (streq(path_name(change->path), ".git"))
         return true;
-    size_t git_len = change_git_directory(change);
+    size_t git_len = change->git_len;
     if (!git_len || !starts_with(change->path + git_len, "/modules/"))
         return false;
     for (size_t i = index + 1; i < change->end; i = changes->items[i].end)

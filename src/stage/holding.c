@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "judge/judge.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -78,6 +79,7 @@ int holding_create(struct holding *holding, const struct store *store,
     autobuf struct buf name = {0};
     buf_printf(&name, HOLDING_PREFIX "%08x", random);
     if (store_unlink(store, JOURNAL_FINAL, err) < 0 ||
+        store_unlink(store, JOURNAL_FOLLOWED, err) < 0 ||
         store_write(store, STORE_APPLYING, &name, true, err) < 0 ||
         holding_open(holding, store, err) < 0)
         return -1;
@@ -124,14 +126,26 @@ static int copy_data(int from, int to)
     return ftruncate(to, info.st_size);
 }
 
-/* The replaced file's group, labels and access lists carry over, as far as they can. Nothing of
- * that kind is taken from the layer. */
-static void inherit(int real, const struct step *step, int to)
+/* What one step's new file is made from. */
+struct filling {
+    const struct step *step;
+    int upper;
+    int holding;
+    const char *name;
+    int model_root; /* the real file that it replaces or was moved from; -1 for none */
+    const char *model;
+};
+
+/* The model's group, labels and access lists carry over, as far as they can. Nothing of that kind
+ * is taken from the layer. Returns the model's mode, or 0. */
+static mode_t inherit(const struct filling *filling, int to)
 {
-    autoclose int old = S_ISREG(step->before.mode) ? open_regular(real, step->relative) : -1;
+    autoclose int old =
+        filling->model_root < 0 ? -1 : open_below(filling->model_root, filling->model, O_RDONLY);
     struct stat info;
-    if (old < 0 || fstat(old, &info) < 0)
-        return;
+    if (old < 0 || fstat(old, &info) < 0 ||
+        (info.st_mode & S_IFMT) != (filling->step->after.mode & S_IFMT))
+        return 0;
     (void)!fchown(to, info.st_uid, info.st_gid);
     autofree char *names = xmalloc(XATTR_LIST_MAX);
     autofree char *value = xmalloc(XATTR_SIZE_MAX);
@@ -141,51 +155,84 @@ static void inherit(int real, const struct step *step, int to)
         if (len >= 0 && !streq(name, "security.capability"))
             (void)fsetxattr(to, name, value, (size_t)len, 0);
     }
+    return info.st_mode;
 }
 
-static int fill_file(const struct holding_ends *ends, int upper, const char *name,
-                     const struct step *step)
+/* A moved file keeps its time. For the others, the kernel's own stamp is too coarse to keep the
+ * order in which they are filled. */
+static void set_time(const struct filling *filling)
 {
-    autoclose int from = open_regular(upper, step->relative);
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
+    struct stat model;
+    if (filling->step->intact &&
+        fstatat(filling->model_root, filling->model, &model, AT_SYMLINK_NOFOLLOW) == 0)
+        times[1] = model.st_mtim;
+    else
+        (void)clock_gettime(CLOCK_REALTIME, &times[1]);
+    (void)utimensat(filling->holding, filling->name, times, AT_SYMLINK_NOFOLLOW);
+}
+
+static int fill_file(const struct filling *filling)
+{
+    autoclose int from = open_regular(filling->upper, filling->step->relative);
     if (from < 0)
         return -1;
-    autoclose int to = openat(ends->holding, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    autoclose int to =
+        openat(filling->holding, filling->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0 || copy_data(from, to) < 0)
         return -1;
-    inherit(ends->real, step, to);
-    /* The kernel's own stamp is too coarse to keep the order in which files are filled. */
-    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
-    (void)clock_gettime(CLOCK_REALTIME, &times[1]);
-    (void)futimens(to, times);
-    return fchmod(to, plain_mode(step->after.mode) & ALLPERMS) < 0 ? -1 : close(steal_fd(&to));
+    (void)inherit(filling, to);
+    set_time(filling);
+    return fchmod(to, plain_mode(filling->step->after.mode) & ALLPERMS) < 0 ? -1
+                                                                            : close(steal_fd(&to));
 }
 
-static int fill_directory(int holding, const char *name, uint64_t mode)
+static int fill_directory(const struct filling *filling)
 {
-    struct identity made;
-    if (mkdirat(holding, name, 0700) < 0 || identify(holding, name, &made) < 0)
+    if (mkdirat(filling->holding, filling->name, 0700) < 0)
         return -1;
-    return fchmodat(holding, name, (plain_mode(mode) & ALLPERMS) | S_IRWXU | (made.mode & S_ISGID),
-                    0);
+    autoclose int made = open_below(filling->holding, filling->name, O_RDONLY | O_DIRECTORY);
+    struct stat info;
+    if (made < 0 || fstat(made, &info) < 0)
+        return -1;
+    mode_t shared = (info.st_mode | inherit(filling, made)) & S_ISGID;
+    return fchmod(made, (plain_mode(filling->step->after.mode) & ALLPERMS) | S_IRWXU | shared);
 }
 
-static int fill_link(int holding, int upper, const char *name, const struct step *step)
+static int fill_symlink(const struct filling *filling)
 {
     autobuf struct buf text = {0};
-    if (read_content(upper, step->relative, S_IFLNK, PATH_MAX, &text) < 0)
+    if (read_content(filling->upper, filling->step->relative, S_IFLNK, PATH_MAX, &text) < 0 ||
+        symlinkat(buf_text(&text), filling->holding, filling->name) < 0)
         return -1;
-    return symlinkat(buf_text(&text), holding, name);
+    set_time(filling);
+    return 0;
 }
 
-int holding_fill(const struct holding *holding, int upper, size_t number, struct step *step)
+/* A second name, of which the first goes with the same apply, is a rename that can wait. A file
+ * that is judged by its content gets a copy, since another name could change it unseen. */
+static bool link_moved_file(const struct filling *filling)
 {
-    const struct holding_ends *ends = &holding->trees[step->tree];
+    if (!filling->step->intact || judge_wants_content(filling->step->path))
+        return false;
+    const char *name = NULL;
+    autoclose int parent = open_parent(filling->model_root, filling->model, &name);
+    return parent >= 0 && linkat(parent, name, filling->holding, filling->name, 0) == 0;
+}
+
+int holding_fill(const struct holding *holding, const struct store *store, int upper, size_t number,
+                 struct step *step)
+{
     struct held_name name = held_new(number);
-    uint64_t mode = step->after.mode;
-    int result = S_ISDIR(mode)   ? fill_directory(ends->holding, name.text, mode)
-                 : S_ISLNK(mode) ? fill_link(ends->holding, upper, name.text, step)
-                                 : fill_file(ends, upper, name.text, step);
-    return result < 0 ? -1 : identify(ends->holding, name.text, &step->after);
+    struct filling filling = {step, upper, holding->trees[step->tree].holding, name.text, -1, NULL};
+    int tree = step->from ? store_find_tree(store, step->from, &filling.model) : -1;
+    if (tree >= 0)
+        filling.model_root = holding->trees[tree].real;
+    int result = link_moved_file(&filling)   ? 0
+                 : S_ISDIR(step->after.mode) ? fill_directory(&filling)
+                 : S_ISLNK(step->after.mode) ? fill_symlink(&filling)
+                                             : fill_file(&filling);
+    return result < 0 ? -1 : identify(filling.holding, name.text, &step->after);
 }
 
 int holding_sync(const struct holding *holding, struct error *err)

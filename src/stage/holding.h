@@ -31,8 +31,8 @@ MUST_USE int holding_create(struct holding *holding, const struct store *store,
 /* Opens those of an apply that was cut short. */
 MUST_USE int holding_open(struct holding *holding, const struct store *store, struct error *err);
 /* Copies the step's file from the layer and sets step->after to the copy. Returns -1 with errno. */
-MUST_USE int holding_fill(const struct holding *holding, int upper, size_t number,
-                          struct step *step);
+MUST_USE int holding_fill(const struct holding *holding, const struct store *store, int upper,
+                          size_t number, struct step *step);
 /* Makes what has happened in the staged directories survive a power cut. */
 MUST_USE int holding_sync(const struct holding *holding, struct error *err);
 MUST_USE int holding_remove(const struct holding *holding, const struct store *store,

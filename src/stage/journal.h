@@ -14,12 +14,29 @@
 
 #define JOURNAL_OPEN "journal"
 #define JOURNAL_FINAL "applied"
+#define JOURNAL_FOLLOWED "followed" /* beside the final one: see prune_follow_renames() */
 #define HOLDING_PREFIX ".bawn-apply-"
 
 enum step_kind {
-    STEP_SWAP, /* `before` gives way to `after`; either may be no file */
-    STEP_MODE, /* a directory's mode goes from before.mode to after.mode */
-    STEP_NONE, /* dropped while it was prepared */
+    STEP_SWAP,   /* `before` gives way to `after`; either may be no file */
+    STEP_MODE,   /* a directory's mode goes from before.mode to after.mode */
+    STEP_NONE,   /* dropped while it was prepared */
+    STEP_RENAME, /* the directory `before` goes from `from` to a free name */
+    STEP_KIND_END,
+};
+
+/* How a step depends on others. A group is done whole or not at all; 0 is no group. */
+struct step_ties {
+    size_t group;
+    size_t needs; /* it is left out if this group is */
+    /* The file was moved and then changed, so its source cannot be told. If it is left out, so is
+     * every deletion that could be that source. */
+    bool untraced;
+};
+
+enum {
+    GROUP_UNTRACED = 1, /* what those deletions need */
+    GROUP_FIRST,
 };
 
 struct step {
@@ -29,20 +46,28 @@ struct step {
     size_t tree;
     struct identity before;
     struct identity after;
+    struct step_ties ties;
+    /* NULL, or an absolute path. For STEP_SWAP it is a real file whose attributes carry over, and
+     * which with `intact` is linked in place of a copy; neither is kept in the journal. */
+    char *from;
+    bool intact;
 };
 
 /* Zero-initialise it. */
 struct journal {
     struct step *steps;
     size_t count;
+    size_t most_group;
 };
 
 #define autojournal __attribute__((cleanup(journal_free)))
 
-/* Copies the path, which must lie beneath one of the store's trees; else it returns false. */
+/* Copies `from` and the path, which must lie beneath one of the store's trees; else it returns
+ * false. */
 bool journal_add(struct journal *journal, const struct store *store, const char *path,
                  struct step step);
 MUST_USE int journal_save(const struct journal *journal, const struct store *store,
                           struct error *err);
+/* Reads the open or the final journal. */
 MUST_USE int journal_load(struct journal *journal, const struct store *store, struct error *err);
 void journal_free(struct journal *journal);

@@ -1,12 +1,17 @@
 /* Turns changes into the steps of an apply. No I/O happens here. */
 #pragma once
 
-#include "stage/journal.h"
+#include "stage/moves.h"
 #include "stage/refusal.h"
-#include "stage/scan.h"
 
-/* Plans the changes at and beneath `paths`, or all of them, and the directories that they need.
- * Without `force`, a conflict refuses its path, and inside a git directory all of that directory,
- * whose files make sense only together. A step's `after` is the file in the layer. */
-void plan_steps(const struct store *store, const struct changes *changes, const struct strv *paths,
-                bool force, struct journal *journal, struct refusals *refusals);
+struct plan_request {
+    const struct changes *changes;
+    const struct move_mark *moves; /* one for each change */
+    const struct strv *paths;      /* empty for every change */
+    bool force;                    /* without it, a conflict refuses its path */
+};
+
+/* Plans the changes at and beneath the paths, the directories that they need, and the rest of each
+ * move that they are part of. A step's `after` is the file in the layer. */
+void plan_steps(const struct store *store, const struct plan_request *request,
+                struct journal *journal, struct refusals *refusals);

@@ -33,8 +33,9 @@ static int spell_out_one(const struct changes *changes, const struct change *cha
     if (!change->in_layer) {
         const char *name = NULL;
         autoclose int parent = open_parent(upper, change->relative, &name);
+        /* Then the whiteout of a directory above stands for it. */
         if (parent < 0)
-            return errno == ENOTDIR || errno == ELOOP ? 0 : -1;
+            return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
         return mknodat(parent, name, S_IFCHR, 0);
     }
     if (!S_ISDIR(change->staged.mode))
@@ -63,7 +64,7 @@ static int discard_one(const struct changes *changes, const struct change *chang
 {
     const char *name = NULL;
     autoclose int parent = open_parent(upper_of(changes, change), change->relative, &name);
-    if (pinned || (parent < 0 && (errno == ENOTDIR || errno == ELOOP))) {
+    if (pinned || (parent < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))) {
         error_set(err, 0, "the stage has removed a directory above %s", change->path);
         return fail_with_fix(err, "discard that directory instead");
     }
@@ -78,7 +79,8 @@ static void remove_unchanged(const struct changes *changes, const struct change 
     const char *name = NULL;
     autoclose int parent = open_parent(upper_of(changes, change), change->relative, &name);
     if (parent >= 0)
-        (void)unlinkat(parent, name, S_ISDIR(change->staged.mode) ? AT_REMOVEDIR : 0);
+        (void)(S_ISDIR(change->staged.mode) ? unlinkat(parent, name, AT_REMOVEDIR)
+                                            : remove_tree(parent, name));
 }
 
 static int prune(const struct changes *changes, const struct strv *discard,
@@ -104,7 +106,9 @@ static int prune(const struct changes *changes, const struct strv *discard,
     }
     for (size_t i = changes->count; i-- > 0;) {
         progress_show(progress, "clearing the stage", changes->count - 1 - i, changes->count);
-        if (changes->items[i].kind == CHANGE_NONE && !pinned[i])
+        /* An empty directory that stays opaque is all that records the deletions in it. */
+        bool stays_opaque = changes->items[i].end > i + 1 && pinned[i + 1];
+        if (changes->items[i].kind == CHANGE_NONE && !pinned[i] && !stays_opaque)
             remove_unchanged(changes, &changes->items[i]);
     }
     return 0;
@@ -135,4 +139,50 @@ int prune_layers(const struct store *store, const struct strv *discard,
     struct error later;
     int left = renew_baseline(store, result < 0 ? &later : err);
     return result < 0 ? -1 : left;
+}
+
+/* Returns whether the step was done. */
+static bool cover_renamed(const struct store *store, const struct step *step)
+{
+    struct error ignored;
+    autoclose int real = store_open_real(store, step->tree, &ignored);
+    autoclose int moved = open_below(real, step->relative, O_PATH | O_DIRECTORY);
+    struct identity present;
+    if (identify(moved, ".", &present) < 0 || !same_identity(&present, &step->before))
+        return false;
+    autoclose int upper = store_open_upper(store, step->tree, &ignored);
+    autoclose int copy = open_below(upper, step->relative, O_RDONLY | O_DIRECTORY);
+    struct stat info;
+    if (copy < 0 || fstat(copy, &info) < 0)
+        return true;
+    (void)fchmod(copy, (info.st_mode & ALLPERMS) | S_IWUSR);
+    (void)fsetxattr(copy, OPAQUE_ATTRIBUTE, "y", 1, 0);
+    (void)fchmod(copy, info.st_mode & ALLPERMS);
+    return true;
+}
+
+int prune_follow_renames(const struct store *store, const struct journal *journal,
+                         struct error *err)
+{
+    if (store_has(store, JOURNAL_FOLLOWED))
+        return 0;
+    autostrv struct strv ends = {0};
+    for (const struct step *step = journal->steps; step < journal->steps + journal->count; step++) {
+        if (step->kind == STEP_RENAME && cover_renamed(store, step)) {
+            strv_add(&ends, step->from);
+            strv_add(&ends, step->path);
+        }
+    }
+    autochanges struct changes changes = {0};
+    if (ends.count == 0)
+        return 0;
+    if (scan_changes(store, &changes, err) < 0)
+        return -1;
+    for_each_change (change, &changes)
+        if (change_is_within(change, &ends))
+            change->original = (struct original){change->real, .closed = true};
+    /* Once pruning has begun, an opaque directory would hide the files that it has cleared. */
+    return changes_save_baseline(store, &changes, err) < 0
+               ? -1
+               : store_write(store, JOURNAL_FOLLOWED, &(struct buf){0}, true, err);
 }

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/path.h"
+#include "stage/journal.h"
 
 void refusals_add(struct refusals *refusals, const char *path, const char *reason)
 {
@@ -12,17 +13,25 @@ void refusals_add(struct refusals *refusals, const char *path, const char *reaso
     refusals->items[refusals->count++] = (struct refusal){xstrdup(path), xstrdup(reason), false};
 }
 
-void refusals_truncate(struct refusals *refusals, size_t count)
+void refusals_add_tied(struct refusals *refusals, const char *path, const char *reason,
+                       const struct step_ties *ties, bool by_policy)
 {
-    while (refusals->count > count) {
-        refusals->count--;
-        free(refusals->items[refusals->count].path);
-        free(refusals->items[refusals->count].reason);
-    }
+    const char *more = ties->group      ? "; it is part of a move, of which nothing is applied"
+                       : ties->untraced ? "; it may have been moved here, so no file is deleted"
+                                        : "";
+    autofree char *whole = xasprintf("%s%s", reason, more);
+    size_t next = refusals->count;
+    refusals_add(refusals, path, whole);
+    if (refusals->count > next)
+        refusals->items[next].by_policy = by_policy;
 }
 
 void refusals_free(struct refusals *refusals)
 {
-    refusals_truncate(refusals, 0);
-    free(steal(refusals->items));
+    for (size_t i = 0; i < refusals->count; i++) {
+        free(refusals->items[i].path);
+        free(refusals->items[i].reason);
+    }
+    free(refusals->items);
+    *refusals = (struct refusals){0};
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+struct step_ties;
+
 #define REASON_CONFLICT "it has changed in the workspace since the stage first touched it"
 
 struct refusal {
@@ -20,6 +22,7 @@ struct refusals {
 
 /* Copies both. It adds nothing above or beneath the last path, whose refusal explains it. */
 void refusals_add(struct refusals *refusals, const char *path, const char *reason);
-/* Drops all but the first `count`. */
-void refusals_truncate(struct refusals *refusals, size_t count);
+/* The same, and the reason says what else stays because of it. */
+void refusals_add_tied(struct refusals *refusals, const char *path, const char *reason,
+                       const struct step_ties *ties, bool by_policy);
 void refusals_free(struct refusals *refusals);

@@ -137,7 +137,7 @@ static struct review_item examine(struct judge *judge, const struct changes *cha
         item.risk = "settings or hook that a tool runs";
     if (item.risk || item.refusal)
         return item;
-    size_t git_len = change_git_directory(change);
+    size_t git_len = change->git_len;
     const char *in_git = change->path + git_len;
     if (git_len && !S_ISLNK(change->staged.mode) && !change->error &&
         (S_ISDIR(change->real.mode | change->staged.mode) ||

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "stage/digest.h"
+#include "stage/move.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -29,10 +30,12 @@ struct level {
     int upper; /* -1 where the layer has no directory */
     int real;  /* likewise */
     int depth;
-    bool hidden; /* the layer hides the real directory's entries */
-    bool closed; /* as in struct original, from an earlier run */
-    bool moved;  /* the user moved it here during the run, which leaves its files' times alone */
-    bool keeps;  /* it holds git objects, which are never deleted */
+    bool hidden;    /* the layer hides the real directory's entries */
+    bool closed;    /* as in struct original, from an earlier run */
+    bool moved;     /* the user moved it here during the run, which leaves its files' times alone */
+    bool keeps;     /* it holds git objects, which are never deleted */
+    size_t git_len; /* these two as in struct change, for its entries */
+    bool in_repository;
 };
 
 static bool is_carried(uint64_t mode)
@@ -48,7 +51,7 @@ static bool was_removed(const struct scan *scan, const struct level *level, cons
     if (identify(level->real, ".", &parent) < 0 || parent.changed <= scan->baseline->since)
         return false;
     autoclose int fd = open_below(level->upper, name, O_RDONLY);
-    return fd >= 0 && fgetxattr(fd, "user.overlay.origin", NULL, 0) >= 0;
+    return fd >= 0 && fgetxattr(fd, ORIGIN_ATTRIBUTE, NULL, 0) >= 0;
 }
 
 static struct original first_sight(const struct scan *scan, const struct level *level,
@@ -97,7 +100,8 @@ static bool differs(const struct level *level, struct change *change)
     if (staged->mode == 0 || S_ISDIR(staged->mode))
         return real->mode != staged->mode;
     if (plain_mode(real->mode) == plain_mode(staged->mode) && real->size == staged->size) {
-        int same = same_content(level->upper, level->real, path_name(change->path), real->mode);
+        const char *name = path_name(change->path);
+        int same = same_content(level->upper, name, level->real, name, real->mode);
         if (same < 0)
             change->error = errno;
         if (same > 0)
@@ -130,8 +134,29 @@ static bool keeps_objects(const struct level *level, const struct change *change
     const char *name = path_name(change->path);
     if (level->keeps)
         return change->kind != CHANGE_MODIFY && !streq(name, "info");
-    size_t git_len = streq(name, "objects") ? change_git_directory(change) : 0;
-    return git_len && S_ISDIR(change->staged.mode) && !strstr(change->path + git_len, "/refs/");
+    return change->in_repository && S_ISDIR(change->staged.mode) &&
+           streq(change->path + change->git_len, "/objects");
+}
+
+static bool has_git_shape(int directory)
+{
+    struct identity head;
+    struct identity objects;
+    return identify(directory, "HEAD", &head) == 0 && S_ISREG(head.mode) &&
+           identify(directory, "objects", &objects) == 0 && S_ISDIR(objects.mode);
+}
+
+/* Only where git itself puts them: a command could give any directory that shape, and the review
+ * folds a git directory's files. A submodule's has any name beneath "modules". */
+static void note_git_directory(struct level *level)
+{
+    bool among_modules = level->git_len && starts_with(level->path + level->git_len, "/modules/");
+    if (!streq(path_name(level->path), ".git") &&
+        !((among_modules || level->depth == 0) && has_git_shape(level->real)) &&
+        !(among_modules && has_git_shape(level->upper)))
+        return;
+    level->git_len = strlen(level->path);
+    level->in_repository = !level->hidden && has_git_shape(level->real);
 }
 
 static int walk(const struct scan *scan, const struct level *level);
@@ -165,7 +190,10 @@ static int descend(const struct scan *scan, const struct level *level, size_t in
         .closed = closed,
         .moved = level->moved || moved,
         .keeps = keeps_objects(level, change),
+        .git_len = level->git_len,
+        .in_repository = level->in_repository,
     };
+    note_git_directory(&below);
     return walk(scan, &below);
 }
 
@@ -175,7 +203,10 @@ static void visit(const struct scan *scan, const struct level *level, const char
     size_t index = changes->count++;
     changes->items = array_grow(changes->items, index, sizeof *changes->items);
     struct change *change = &changes->items[index];
-    *change = (struct change){.path = path_join(level->path, name), .tree = scan->tree};
+    *change = (struct change){.path = path_join(level->path, name),
+                              .tree = scan->tree,
+                              .git_len = level->git_len,
+                              .in_repository = level->in_repository};
     change->relative = change->path + scan->root_len + 1;
     if (identify(level->upper, name, &change->staged) < 0 ||
         identify(level->real, name, &change->real) < 0)
@@ -183,7 +214,7 @@ static void visit(const struct scan *scan, const struct level *level, const char
     else if (strlen(change->path) >= PATH_MAX)
         change->error = ENAMETOOLONG;
     change->in_layer = change->staged.mode != 0;
-    if (!is_carried(change->staged.mode))
+    if (!is_carried(change->staged.mode) || (starts_with(name, MOVE_PREFIX) && !change->real.mode))
         change->staged = (struct identity){0};
 
     const struct original *known = baseline_find(scan->baseline, change->path);
@@ -238,6 +269,7 @@ static int scan_tree(const struct store *store, struct scan *scan, struct error 
         return -1;
     scan->root_len = strlen(root);
     struct level top = {.path = root, .upper = ends->upper, .real = ends->real};
+    note_git_directory(&top);
     for_each_string (name, &names)
         visit(scan, &top, *name);
     return 0;
@@ -303,13 +335,10 @@ int changes_require_paths(const struct changes *changes, const struct strv *path
     return 0;
 }
 
-size_t change_git_directory(const struct change *change)
+const char *change_real_relative(const struct change *change)
 {
-    const char *before = change->relative - 1;
-    if (change->tree > 0)
-        return (size_t)(before - change->path);
-    const char *found = strstr(before, "/.git/");
-    return found ? (size_t)(found - change->path) + strlen("/.git") : 0;
+    return change->real_path ? change->real_path + (change->relative - change->path)
+                             : change->relative;
 }
 
 bool change_is_shown(const struct changes *changes, const struct change *change)
@@ -323,8 +352,10 @@ bool change_is_shown(const struct changes *changes, const struct change *change)
 
 void changes_free(struct changes *changes)
 {
-    for_each_change (change, changes)
+    for_each_change (change, changes) {
         free(change->path);
+        free(change->real_path);
+    }
     for (size_t i = 0; i < changes->tree_count; i++) {
         close_fd(&changes->trees[i].upper);
         close_fd(&changes->trees[i].real);

@@ -4,6 +4,7 @@
 #include "stage/baseline.h"
 
 #define OPAQUE_ATTRIBUTE "user.overlay.opaque"
+#define ORIGIN_ATTRIBUTE "user.overlay.origin"
 
 enum change_kind {
     CHANGE_NONE, /* in the layer, but with nothing to apply */
@@ -25,6 +26,11 @@ struct change {
     bool hides_below; /* nothing of the real directory shows through */
     bool conflict;    /* the user has changed the real file too */
     int error;        /* errno, if one side cannot be read; then it cannot be applied */
+    size_t git_len;   /* of the start of `path` that is the nearest git directory above it, or 0 */
+    bool in_repository; /* that git directory is in the workspace, and the stage keeps it */
+    /* These two are set by renames_restate(). */
+    bool renamed;
+    char *real_path; /* NULL, or where `real` is until a directory has been renamed */
 };
 
 struct tree_ends {
@@ -58,8 +64,8 @@ bool change_is_within(const struct change *change, const struct strv *paths);
 /* Fails, naming the first of the paths that has no change at or beneath it. */
 MUST_USE int changes_require_paths(const struct changes *changes, const struct strv *paths,
                                    struct error *err);
-/* The length of the start of change->path that is a git directory holding it, or 0. */
-size_t change_git_directory(const struct change *change);
+/* Where the real file is in its tree. */
+const char *change_real_relative(const struct change *change);
 /* False for no change, and for a directory that comes or goes with the files in it. */
 bool change_is_shown(const struct changes *changes, const struct change *change);
 void changes_free(struct changes *changes);

@@ -136,18 +136,64 @@ static enum step_result set_mode(const struct site *site, uint64_t mode, struct 
     return STEP_DONE;
 }
 
+static int open_source(const struct holding *holding, const struct step *step, const char **name)
+{
+    return open_parent(holding->trees[step->tree].real, step->from + (step->relative - step->path),
+                       name);
+}
+
+static enum step_result do_rename(const struct holding *holding, struct judge *judge,
+                                  const struct site *site, struct error *err)
+{
+    const struct step *step = site->step;
+    const char *name = NULL;
+    autoclose int parent = open_source(holding, step, &name);
+    struct identity source;
+    if (identify(parent, name, &source) < 0)
+        return from_errno(site, err);
+    if (!same_identity(&source, &step->before))
+        return refuse(err, REASON_CONFLICT);
+    struct admission admission = admit_rename(judge, (struct judge_end){parent, step->from},
+                                              (struct judge_end){site->parent, step->path});
+    autofree char *reason = admission.reason;
+    if (admission.outcome == OUTCOME_DENY) {
+        error_set(err, 0, "%s", reason);
+        return STEP_DENIED;
+    }
+    if (rename_to_free_name(parent, name, site->parent, site->name) < 0)
+        return from_errno(site, err);
+    return admission.outcome == OUTCOME_REPORT ? STEP_REPORTED : STEP_DONE;
+}
+
+static enum step_result undo_rename(const struct holding *holding, const struct site *site,
+                                    struct error *err)
+{
+    const struct step *step = site->step;
+    if (!same_identity(&site->present, &step->before))
+        return STEP_IDLE;
+    const char *name = NULL;
+    autoclose int parent = open_source(holding, step, &name);
+    if (parent < 0 || rename_to_free_name(site->parent, site->name, parent, name) < 0)
+        return fail_errno(err, "cannot move %s back to %s", step->path, step->from);
+    return STEP_DONE;
+}
+
 static bool is_due(const struct site *site)
 {
     const struct step *step = site->step;
     if (step->kind == STEP_MODE)
         return plain_mode(site->present.mode) == step->before.mode;
+    if (step->kind == STEP_RENAME)
+        return !same_identity(&site->present, &step->before);
     return step->after.mode ? site->waiting : !site->kept && site->present.mode;
 }
 
 enum step_result step_do(const struct holding *holding, struct judge *judge,
                          const struct step *step, size_t number, struct error *err)
 {
-    if (step->kind == STEP_NONE || holding->trees[step->tree].holding < 0)
+    if (step->kind == STEP_NONE)
+        return refuse(err, "it could not be copied from the stage");
+    if (holding->trees[step->tree].holding < 0)
         return STEP_IDLE;
     autosite struct site site;
     if (survey(holding, step, number, &site) < 0)
@@ -159,6 +205,8 @@ enum step_result step_do(const struct holding *holding, struct judge *judge,
         return STEP_FAILED;
     if (site.parent < 0)
         return refuse(err, "its directory is missing from the workspace, or is a link");
+    if (step->kind == STEP_RENAME)
+        return do_rename(holding, judge, &site, err);
 
     struct proposal proposal = {step->path,       site.parent,  step->before.mode,
                                 step->after.mode, site.holding, site.new_name.text};
@@ -187,6 +235,8 @@ enum step_result step_undo(const struct holding *holding, const struct step *ste
         return plain_mode(site.present.mode) == step->after.mode
                    ? set_mode(&site, step->before.mode, err)
                    : STEP_IDLE;
+    if (step->kind == STEP_RENAME)
+        return undo_rename(holding, &site, err);
 
     enum step_result result = STEP_IDLE;
     if (step->after.mode && !site.waiting && site.present.mode &&

@@ -1,0 +1,18 @@
+/* What an apply or a rollback has done. */
+#pragma once
+
+#include "base/strv.h"
+#include "stage/refusal.h"
+
+/* Zero-initialise it. */
+struct steps_outcome {
+    size_t changed;
+    struct refusals refusals;
+    struct strv reported; /* applied files that may run outside later */
+};
+
+static inline void steps_outcome_free(struct steps_outcome *outcome)
+{
+    refusals_free(&outcome->refusals);
+    strv_free(&outcome->reported);
+}
