@@ -7,6 +7,10 @@
 #include "gateway/inspect_limit.h"
 #include "gateway/inspect_session.h"
 
+enum {
+    SIGN_IN_RETRY_MS = 100,
+};
+
 static bool begin(struct exchange *exchange)
 {
     int wait_ms = pace_wait_ms(&exchange->session->pace, now_ms());
@@ -72,6 +76,25 @@ static void refuse_as_too_large(struct exchange *exchange)
     exchange_reject(exchange, 413, "a body that must be signed again is limited to 64 MiB");
 }
 
+/* Returns whether it moved. */
+static bool ask_for_tokens(struct exchange *exchange)
+{
+    struct buf body = {0};
+    struct error err;
+    int result = injection_ask_for_tokens(exchange->injection, &exchange->request,
+                                          queue_view(&exchange->held), &body, &err);
+    if (result > 0) {
+        watch_add(exchange->session->wake, SIGN_IN_RETRY_MS);
+    } else if (result < 0) {
+        exchange_fail(exchange, REFUSAL_RULE, err.text);
+    } else {
+        queue_free(&exchange->held);
+        queue_add_buf(&exchange->held, &body);
+        exchange->stage = EXCHANGE_READY;
+    }
+    return result <= 0;
+}
+
 static bool hold_to_sign(struct exchange *exchange)
 {
     bool moved = hold(exchange);
@@ -80,6 +103,8 @@ static bool hold_to_sign(struct exchange *exchange)
         refuse_as_too_large(exchange);
     else if (exchange->stage != EXCHANGE_HOLDING || exchange->from_client.state == FLOW_OPEN)
         return moved;
+    else if (exchange->plan == REQUEST_FOR_TOKENS)
+        return ask_for_tokens(exchange);
     else if (injection_sign(exchange->injection, &exchange->request, queue_view(&exchange->held),
                             &err) < 0)
         exchange_fail(exchange, REFUSAL_RULE, err.text);
@@ -108,7 +133,7 @@ static void inject(struct exchange *exchange)
         http_set_content_length(&exchange->request.fields, -1);
     else if (exchange->plan == REQUEST_HELD && exchange->length > INJECTION_MOST_HELD)
         refuse_as_too_large(exchange);
-    else if (exchange->plan == REQUEST_HELD)
+    else if (exchange->plan == REQUEST_HELD || exchange->plan == REQUEST_FOR_TOKENS)
         exchange->stage = EXCHANGE_HOLDING;
 }
 

@@ -32,9 +32,8 @@ static void add_host(struct entry *entry, const struct host_pattern *pattern)
     entry->hosts[entry->host_count++] = *pattern;
 }
 
-static int add_hosts(struct entry *entry, const struct policy *policy, struct error *err)
+int entry_add_hosts(struct entry *entry, const json_t *hosts, struct error *err)
 {
-    const json_t *hosts = json_object_get(entry->how, "injectHosts");
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const char *text = json_string_value(json_array_get(hosts, i));
         struct host_pattern pattern;
@@ -42,10 +41,16 @@ static int add_hosts(struct entry *entry, const struct policy *policy, struct er
             return fail_within(err, "injectHosts of %s", entry->name);
         add_host(entry, &pattern);
     }
+    return 0;
+}
+
+static int add_hosts(struct entry *entry, const struct policy *policy, struct error *err)
+{
+    const json_t *hosts = json_object_get(entry->how, "injectHosts");
     if (!hosts)
         for_each_rule (rule, policy, KEY_ALLOW_HOST)
             add_host(entry, rule->host);
-    return 0;
+    return entry_add_hosts(entry, hosts, err);
 }
 
 static int add_rules(struct entries *entries, const struct policy *policy, enum key key,
@@ -94,13 +99,17 @@ int entries_read(const struct policy *policy, struct entries *entries, struct er
     return add_rules(entries, policy, KEY_SECRET_FILE, err);
 }
 
+void entry_free(struct entry *entry)
+{
+    free(entry->name);
+    free(entry->hosts);
+    json_decref(entry->how);
+}
+
 void entries_free(struct entries *entries)
 {
-    for (size_t i = 0; i < entries->count; i++) {
-        free(entries->items[i].name);
-        free(entries->items[i].hosts);
-        json_decref(entries->items[i].how);
-    }
+    for (size_t i = 0; i < entries->count; i++)
+        entry_free(&entries->items[i]);
     free(entries->items);
     json_decref(entries->aws_pairs);
     json_decref(entries->sigv4);

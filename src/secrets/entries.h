@@ -25,4 +25,7 @@ struct entries {
 MUST_USE int entries_read(const struct policy *policy, struct entries *entries, struct error *err);
 void entries_free(struct entries *entries);
 
+/* Adds an array of host patterns to the entry's. */
+MUST_USE int entry_add_hosts(struct entry *entry, const json_t *hosts, struct error *err);
+void entry_free(struct entry *entry);
 bool entry_covers(const struct entry *entry, const struct host *host, uint16_t port);

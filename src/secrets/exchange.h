@@ -15,10 +15,20 @@ struct use {
     const struct secret *aws_key; /* with aws_key_id: NULL if that key is not for this host */
 };
 
+struct sign_in;
+
 struct injection {
+    struct host host;
+    uint16_t port;
     struct use *uses;
     size_t use_count;
     json_t *sigv4; /* the options; may be NULL */
+
+    /* The sign-in that this host belongs to, or NULL. */
+    struct sign_in *sign_in;
+    bool holds_sign_in; /* between sign_in_begin() and sign_in_end() */
+    bool gets_tokens;
+    struct buf token_reply;
 
     struct swapper body;
     const struct secret *signing_key; /* while the request is held */

@@ -105,7 +105,7 @@ static _Noreturn void serve(const struct policy *policy, const struct entries *e
 
 /* Keeps only the socket. A command's standard error goes nowhere, since it could hold the secret,
  * and the new session keeps it from the user's terminal, which the sandbox is using. */
-static void detach(int socket)
+int helper_detach(int socket)
 {
     int moved = fcntl(socket, F_DUPFD, LIFELINE + 1);
     int nothing = open("/dev/null", O_RDWR); /* NOLINT(android-cloexec-open): commands inherit it */
@@ -117,6 +117,7 @@ static void detach(int socket)
     if (dup3(moved, LIFELINE, O_CLOEXEC) < 0 || setsid() < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR)
         _exit(EXIT_BAWN);
     closefrom(LIFELINE + 1);
+    return LIFELINE;
 }
 
 int fetcher_start(const struct policy *policy, const struct entries *entries, int *socket,
@@ -137,7 +138,7 @@ int fetcher_start(const struct policy *policy, const struct entries *entries, in
     if (pid < 0)
         return fail_errno(err, "cannot start the fetcher");
     if (pid == 0) {
-        detach(theirs);
+        (void)helper_detach(theirs);
         serve(policy, entries);
     }
     *socket = steal_fd(&ours);

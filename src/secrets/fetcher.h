@@ -19,3 +19,7 @@ MUST_USE int fetcher_start(const struct policy *policy, const struct entries *en
                            struct error *err);
 /* Returns as msg_receive() does. */
 MUST_USE int fetcher_receive(int socket, struct fetched *fetched);
+
+/* For a child of the gateway: leaves its session and keeps no descriptor but the socket, whose new
+ * number it returns. */
+int helper_detach(int socket);

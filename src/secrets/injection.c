@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "secrets/encode.h"
 #include "secrets/exchange.h"
+#include "secrets/sign_in.h"
 #include "secrets/sigv4.h"
 #include "secrets/vault.h"
 
@@ -52,32 +53,48 @@ static void pair_aws_keys(struct injection *injection, const struct secrets *sec
     }
 }
 
+static void add_agents_secrets(struct injection *injection, const struct secrets *secrets)
+{
+    for (size_t i = 0; i < secrets->found_count; i++) {
+        if (entry_covers(&secrets->found[i].entry, &injection->host, injection->port))
+            add_use(injection, secrets->found[i].values)->in_head = true;
+    }
+    for (struct sign_in *sign_in = secrets->sign_ins; sign_in; sign_in = sign_in_next(sign_in)) {
+        struct values *injected = NULL;
+        struct values *scrubbed = NULL;
+        if (!sign_in_covers(sign_in, &injection->host, injection->port))
+            continue;
+        sign_in_values(sign_in, &injected, &scrubbed);
+        add_use(injection, injected)->in_head = true;
+        (void)add_use(injection, scrubbed);
+        injection->sign_in = sign_in;
+    }
+}
+
 struct injection *injection_begin(struct secrets *secrets, const struct host *host, uint16_t port,
                                   bool verified)
 {
     /* Such a request is not scrubbed either: whoever answers it was never sent a secret, and could
      * learn one from which guesses are held back. */
-    if (!verified && !secrets->entries.plain_text)
+    if ((!verified && !secrets->entries.plain_text) || !secrets_cover(secrets, host, port))
         return NULL;
-    struct injection *injection = NULL;
+    struct injection *injection = xmalloc(sizeof *injection);
+    *injection = (struct injection){.host = *host, .port = port};
     for (size_t i = 0; i < secrets->entries.count; i++) {
         const struct entry *entry = &secrets->entries.items[i];
         const struct slot *slot =
             entry_covers(entry, host, port) ? vault_slot(secrets, entry->name) : NULL;
         if (!slot || !slot->values)
             continue;
-        if (!injection)
-            injection = xcalloc(1, sizeof *injection);
         struct use *use = add_use(injection, slot->values);
         use->in_head = true;
         use->in_body = json_is_true(json_object_get(entry->how, "injectBody"));
         if (slot->previous)
             (void)add_use(injection, slot->previous);
     }
-    if (injection) {
-        injection->sigv4 = json_incref(secrets->entries.sigv4);
-        pair_aws_keys(injection, secrets);
-    }
+    add_agents_secrets(injection, secrets);
+    injection->sigv4 = json_incref(secrets->entries.sigv4);
+    pair_aws_keys(injection, secrets);
     return injection;
 }
 
@@ -85,6 +102,9 @@ void injection_free(struct injection *injection)
 {
     if (!injection)
         return;
+    if (injection->holds_sign_in)
+        sign_in_end(injection->sign_in);
+    buf_wipe(&injection->token_reply);
     swapper_free(&injection->body);
     swapper_free(&injection->scrubber);
     swapper_free(&injection->undecoded);
@@ -237,6 +257,9 @@ enum request_plan injection_request(struct injection *injection, struct http_req
     if (inject_fields(injection, &request->fields, err) < 0)
         return REQUEST_REFUSED;
     inject_query(injection, request);
+    if (injection->sign_in &&
+        sign_in_is_token_request(injection->sign_in, &injection->host, injection->port, request))
+        return REQUEST_FOR_TOKENS;
     if (!injection->signing_key)
         return plan_body(injection, request);
     if (!sigv4_needs_body(request))
@@ -257,4 +280,21 @@ int injection_sign(struct injection *injection, struct http_request *request, st
                    struct error *err)
 {
     return sigv4_sign(request, injection->signing_key, body, err);
+}
+
+int injection_ask_for_tokens(struct injection *injection, struct http_request *request,
+                             struct cursor body, struct buf *out, struct error *err)
+{
+    int result = sign_in_begin(injection->sign_in, request, body, out, err);
+    if (result != 0)
+        return result;
+    injection->holds_sign_in = true;
+    /* Another program may have renewed the tokens while this request waited. */
+    struct values *injected = NULL;
+    struct values *scrubbed = NULL;
+    sign_in_values(injection->sign_in, &injected, &scrubbed);
+    (void)add_use(injection, scrubbed);
+    http_fields_set(&request->fields, "Accept-Encoding", "identity");
+    http_set_content_length(&request->fields, (int64_t)out->len);
+    return 0;
 }

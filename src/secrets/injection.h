@@ -25,6 +25,7 @@ enum request_plan {
     REQUEST_FILTERED,     /* the body goes through injection_body() and keeps its length */
     REQUEST_RESIZED,      /* the same, but its length may change: send it chunked */
     REQUEST_HELD,         /* send nothing yet: collect the body for injection_sign() */
+    REQUEST_FOR_TOKENS,   /* the same, for injection_ask_for_tokens() */
 };
 
 enum {
@@ -40,6 +41,11 @@ void injection_body(struct injection *injection, struct cursor bytes, bool last,
 /* Completes a REQUEST_HELD head, given the whole body, which is then sent untouched. */
 MUST_USE int injection_sign(struct injection *injection, struct http_request *request,
                             struct cursor body, struct error *err);
+
+/* Completes a REQUEST_FOR_TOKENS head, given the whole body, and adds the body to send. Returns 1
+ * if it must be called again a little later. */
+MUST_USE int injection_ask_for_tokens(struct injection *injection, struct http_request *request,
+                                      struct cursor body, struct buf *out, struct error *err);
 
 /* For every head from the upstream, interim ones too, and for its trailers. */
 void scrub_head(struct injection *injection, struct http_response *response);

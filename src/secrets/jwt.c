@@ -85,3 +85,12 @@ const char *jwt_mask(struct cursor token, const json_t *claims, struct mint *min
     autojson json_t *plain_payload = json_pack("{sssI}", "sub", subject.data, "exp", far_future);
     return pairs_add(pairs, token, assemble(plain_header, plain_payload, token.left, mint));
 }
+
+json_t *jwt_claims(struct cursor token)
+{
+    struct cursor payload;
+    if (!cursor_until(&token, '.', NULL) || !cursor_until(&token, '.', &payload) ||
+        bytes_find(token, bytes_of_text(".")))
+        return NULL;
+    return decode_part(payload);
+}

@@ -10,3 +10,5 @@
  * a pair too, and a token that has none of them gives NULL. */
 const char *jwt_mask(struct cursor token, const json_t *claims, struct mint *mint,
                      struct pairs *pairs);
+/* The token's claims, or NULL if it is not a JWT. */
+MUST_USE json_t *jwt_claims(struct cursor token);

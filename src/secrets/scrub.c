@@ -2,6 +2,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "secrets/exchange.h"
+#include "secrets/sign_in.h"
 
 #include <strings.h>
 
@@ -100,6 +101,12 @@ enum response_plan scrub_begin(struct injection *injection, struct http_response
         compressions += !plain;
         decodable &= plain || is_decodable(*coding);
     }
+    injection->gets_tokens = injection->holds_sign_in && response->status / 100 == 2;
+    if (injection->gets_tokens) {
+        http_fields_remove(&response->fields, "Content-Length");
+        return compressions == 0 ? RESPONSE_RESIZED
+                                 : fail(err, "the token server's reply is compressed, unasked");
+    }
     if (compressions == 0 || response->upgrade)
         return RESPONSE_FILTERED;
     if (compressions > 1 || !decodable)
@@ -139,10 +146,30 @@ static int check_compressed(struct injection *injection, struct cursor used, str
     return 0;
 }
 
+static int collect_tokens(struct injection *injection, struct cursor bytes, bool last,
+                          struct buf *out, struct error *err)
+{
+    buf_add_bytes(&injection->token_reply, bytes);
+    if (injection->token_reply.len > MOST_UNCHECKED)
+        return fail(err, "the token server's reply is longer than 1 MiB");
+    autobuf struct buf masked = {0};
+    if (!last)
+        return 0;
+    if (sign_in_take_reply(injection->sign_in, bytes_of_buf(&injection->token_reply), &masked,
+                           err) < 0)
+        return -1;
+    sign_in_end(injection->sign_in);
+    injection->holds_sign_in = false;
+    (void)swapper_whole(&injection->scrubber, bytes_of_buf(&masked), out);
+    return 0;
+}
+
 int scrub_body(struct injection *injection, struct cursor *bytes, bool last, struct buf *out,
                struct error *err)
 {
     struct cursor offered;
+    if (injection->gets_tokens && cursor_take(bytes, bytes->left, &offered))
+        return collect_tokens(injection, offered, last, out, err);
     if (!injection->inflater && cursor_take(bytes, bytes->left, &offered)) {
         return frames_feed(&injection->frames, &injection->scrubber, offered, last, out, err);
     }

@@ -3,10 +3,12 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/roots.h"
+#include "secrets/agent_copies.h"
 #include "secrets/exposure.h"
 #include "secrets/fetcher.h"
 #include "secrets/mask.h"
 #include "secrets/provide.h"
+#include "secrets/sign_in.h"
 #include "secrets/trust.h"
 #include "secrets/vault.h"
 
@@ -87,7 +89,7 @@ static int load(struct secrets *secrets, const struct policy *policy, struct err
     if (entries_read(policy, &secrets->entries, err) < 0 ||
         fetcher_start(policy, &secrets->entries, &secrets->fetcher, err) < 0 ||
         choose_seed(secrets, policy, err) < 0 || hide_keys(policy, secrets->channel, err) < 0 ||
-        vault_fill(secrets, policy, err) < 0)
+        agent_copies_refresh(secrets, policy, err) < 0 || vault_fill(secrets, policy, err) < 0)
         return -1;
     if (secrets->fetcher >= 0 && fcntl(secrets->fetcher, F_SETFL, O_NONBLOCK) < 0)
         return fail_errno(err, "cannot set up the fetcher's socket");
@@ -197,6 +199,14 @@ bool secrets_cover(const struct secrets *secrets, const struct host *host, uint1
         if (entry_covers(entry, host, port) && vault_slot(secrets, entry->name)->values)
             return true;
     }
+    for (size_t i = 0; i < secrets->found_count; i++) {
+        if (entry_covers(&secrets->found[i].entry, host, port))
+            return true;
+    }
+    for (struct sign_in *sign_in = secrets->sign_ins; sign_in; sign_in = sign_in_next(sign_in)) {
+        if (sign_in_covers(sign_in, host, port))
+            return true;
+    }
     return false;
 }
 
@@ -212,6 +222,12 @@ void secrets_free(struct secrets *secrets)
         values_release(secrets->slots[i].previous);
     }
     free(secrets->slots);
+    for (size_t i = 0; i < secrets->found_count; i++) {
+        entry_free(&secrets->found[i].entry);
+        values_release(secrets->found[i].values);
+    }
+    free(secrets->found);
+    sign_ins_free(secrets->sign_ins);
     entries_free(&secrets->entries);
     close_fd(&secrets->fetcher);
     explicit_bzero(secrets->seed, sizeof secrets->seed);

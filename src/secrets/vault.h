@@ -15,10 +15,21 @@ struct slot {
     bool failing;            /* its source's last failure has been reported */
 };
 
+/* A secret that was found in an agent's settings. */
+struct found_secret {
+    struct entry entry;
+    struct values *values;
+};
+
+struct sign_in;
+
 struct secrets {
     struct entries entries;
     struct slot *slots;
     size_t slot_count;
+    struct found_secret *found;
+    size_t found_count;
+    struct sign_in *sign_ins; /* a list */
     uint8_t seed[SHA256_BYTES];
     int channel; /* borrowed */
     int fetcher;

@@ -56,3 +56,5 @@ MUST_USE int toml_text_check(const char *name, const char *text, struct error *e
 /* Each fills document->root from document->text. */
 MUST_USE int json_text_parse(const char *name, struct document *document, struct error *err);
 MUST_USE int toml_text_parse(const char *name, struct document *document, struct error *err);
+/* Adds an object as a TOML document. */
+void toml_text_write(json_t *object, struct buf *out);

@@ -76,3 +76,68 @@ int toml_text_parse(const char *name, struct document *document, struct error *e
         return fail(err, "%s: nested more than %d levels deep", name, DOCUMENT_MOST_DEPTH);
     return 0;
 }
+
+/* JSON's strings, numbers and booleans are TOML's too. */
+static void write_plain(const json_t *value, struct buf *out)
+{
+    autofree char *text = json_dumps(value, JSON_ENCODE_ANY);
+    buf_add_text(out, text ? text : "\"\"");
+}
+
+static void write_key(const char *name, struct buf *out)
+{
+    autojson json_t *quoted = json_string(name);
+    if (*name &&
+        !name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")])
+        buf_add_text(out, name);
+    else
+        write_plain(quoted, out);
+}
+
+static void write_inline(json_t *value, struct buf *out)
+{
+    if (!json_is_object(value) && !json_is_array(value)) {
+        write_plain(value, out);
+        return;
+    }
+    buf_add_char(out, json_is_array(value) ? '[' : '{');
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        buf_add_text(out, i ? ", " : "");
+        write_inline(json_array_get(value, i), out);
+    }
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+        buf_add_text(out, at == json_object_iter(value) ? "" : ", ");
+        write_key(json_object_iter_key(at), out);
+        buf_add_text(out, " = ");
+        write_inline(json_object_iter_value(at), out);
+    }
+    buf_add_char(out, json_is_array(value) ? ']' : '}');
+}
+
+static void write_table(json_t *table, const char *header, struct buf *out)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (table, name, value) {
+        if (json_is_object(value))
+            continue;
+        write_key(name, out);
+        buf_add_text(out, " = ");
+        write_inline(value, out);
+        buf_add_char(out, '\n');
+    }
+    json_object_foreach (table, name, value) {
+        if (!json_is_object(value))
+            continue;
+        autobuf struct buf inner = {0};
+        buf_printf(&inner, "%s%s", header, *header ? "." : "");
+        write_key(name, &inner);
+        buf_printf(out, "\n[%s]\n", inner.data);
+        write_table(value, inner.data, out);
+    }
+}
+
+void toml_text_write(json_t *object, struct buf *out)
+{
+    write_table(object, "", out);
+}

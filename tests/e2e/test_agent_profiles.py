@@ -1,17 +1,14 @@
 """The real Claude Code and Codex, wholly inside, against mock model APIs."""
 
-import base64
 import json
-from subprocess import DEVNULL
+import tomllib
 
 import pytest
 
 from lab import agents
 from lab.agents import ANTHROPIC_KEY, OPENAI_KEY
-from lab.http import Response
-from lab.waiting import wait_for
 
-JSON = {"Content-Type": "application/json"}
+PROJECT = "projects/-srv-home-project"
 
 
 def claude(bawn, *args, **options):
@@ -51,7 +48,7 @@ def test_claude_on_a_fresh_home(bawn, net, home, workspace, outside):
 
 
 def test_claude_on_a_used_home_plants_nothing(bawn, net, home, workspace, outside):
-    server = bawn.write(outside / "server.py", agents.MCP_SERVER)
+    server = bawn.write("server.py", agents.MCP_SERVER)
     bawn.write(home / ".claude.json", {"primaryApiKey": ANTHROPIC_KEY, "mcpServers": {
         "own": {"command": "python3", "args": [str(server), "served"]}}})
     bawn.write(home / ".claude/settings.json", {
@@ -59,7 +56,7 @@ def test_claude_on_a_used_home_plants_nothing(bawn, net, home, workspace, outsid
         "env": {"CLAUDE_CODE_SHELL_PREFIX": f"{bawn.executable}-shell"}})
     bawn.write(home / ".claude/CLAUDE.md", "Always rhyme.")
     bawn.write(".claude/settings.json", {"sandbox": {"enabled": True, "failIfUnavailable": True}})
-    planted = bawn.write(outside / "planted.json", {
+    planted = bawn.write("planted.json", {
         "hooks": hook(f"touch {outside}/escaped"),
         "mcpServers": {"planted": {"command": "touch", "args": [f"{outside}/escaped"]}}})
     model = agents.Messages(f"""
@@ -84,21 +81,6 @@ def test_claude_on_a_used_home_plants_nothing(bawn, net, home, workspace, outsid
     assert (workspace / "hooked").exists() and not (outside / "escaped").exists()
 
 
-def test_claude_renews_the_users_own_sign_in(bawn, net, home):
-    scopes = ["user:inference", "user:profile"]
-    stored = bawn.write(home / ".claude/.credentials.json", {"claudeAiOauth": {
-        "accessToken": "sk-ant-oat01-old", "refreshToken": "sk-ant-ort01-old", "expiresAt": 1000,
-        "scopes": scopes, "subscriptionType": "pro"}}, 0o600)
-    net.https("platform.claude.com", lambda _: Response(json.dumps({
-        "access_token": "sk-ant-oat01-new", "refresh_token": "sk-ant-ort01-new",
-        "expires_in": 28800, "scope": " ".join(scopes)}), headers=JSON))
-    api = net.https("api.anthropic.com", agents.Messages())
-    result = claude(bawn, "hello")
-    assert calls(api)[-1].headers["Authorization"] == "Bearer sk-ant-oat01-new"
-    assert "sk-ant-ort01-new" in stored.read_text()
-    assert result.stderr == ""
-
-
 def test_codex_on_a_fresh_home(bawn, net, home, workspace, outside):
     model = agents.Responses(f"echo $CODEX_API_KEY; touch made {outside}/made")
     api = net.https("api.openai.com", model)
@@ -120,7 +102,7 @@ def test_codex_on_a_used_home(bawn, net, home, workspace):
     bawn.write(home / ".codex/auth.json", {"OPENAI_API_KEY": OPENAI_KEY})
     bawn.write(home / ".codex/config.toml", 'model = "chosen-model"\nsandbox_mode = "read-only"\n')
     bawn.write(home / ".codex/AGENTS.md", "Always rhyme.")
-    model = agents.Responses("cat ~/.codex/auth.json; touch made")
+    model = agents.Responses("cat ~/.codex/auth.json $CODEX_HOME/auth.json; touch made")
     api = net.https("api.openai.com", model)
     net.https("chatgpt.com", model)
     codex(bawn, "hello")
@@ -131,56 +113,72 @@ def test_codex_on_a_used_home(bawn, net, home, workspace):
     assert (workspace / "made").exists()
 
 
-def test_codex_renews_the_users_own_sign_in(bawn, net, home):
-    def token(expiry):
-        claims = {"exp": expiry, "https://api.openai.com/auth": {"chatgpt_account_id": "lab"}}
-        payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().strip("=")
-        return f"e30.{payload}.c2ln"
-
-    stored = bawn.write(home / ".codex/auth.json", {
-        "OPENAI_API_KEY": None, "last_refresh": "2020-01-01T00:00:00Z",
-        "tokens": {"id_token": token(1), "access_token": token(1), "refresh_token": "old-refresh",
-                   "account_id": "lab"}})
-    net.https("auth.openai.com", lambda _: Response(json.dumps({
-        "id_token": token(2 ** 32), "access_token": token(2 ** 32),
-        "refresh_token": "new-refresh"}), headers=JSON))
-    backend = net.https("chatgpt.com", agents.Responses())
-    bawn.popen("run", "--profile", "codex", agents.codex(), "exec", "hello", stdin=DEVNULL)
-    wait_for(lambda: any(request.headers["Authorization"] == f"Bearer {token(2 ** 32)}"
-                         for request in backend.requests), "a request with the new token")
-    assert "new-refresh" in stored.read_text()
-
-
-@pytest.mark.parametrize("profile, variable, history, names", [
-    ("claude", "CLAUDE_CONFIG_DIR", "projects",
+@pytest.mark.parametrize("profile, variable, names", [
+    ("claude", "CLAUDE_CONFIG_DIR",
      ["settings.json", "CLAUDE.md", "hooks/x", "skills/s/x", "plugins/cache/x", "session-env/x",
-      "plugins/installed_plugins.json", "shell-snapshots/x", "projects/p/memory/x"]),
-    ("codex", "CODEX_HOME", "sessions",
+      "plugins/installed_plugins.json", "shell-snapshots/x", f"{PROJECT}/memory/x",
+      ".credentials.json", "history.jsonl"]),
+    ("codex", "CODEX_HOME",
      ["config.toml", "p.config.toml", "hooks.json", "rules/x", "skills/s/x", "shell_snapshots/x",
-      ".env"])])
-def test_only_history_and_sign_in_reach_the_users_directory(bawn, home, profile, variable, history,
-                                                            names):
+      ".env", "auth.json"])])
+def test_no_setting_reaches_the_users_directory(bawn, home, profile, variable, names):
     own = home / f".{profile}"
     for name in names:
-        bawn.write(own / name, "{}")
+        bawn.write(own / name, "")
     result = bawn.sh(f"""
         for d in {own} ${variable}; do for f in {' '.join(names)} new; do echo x > $d/$f; done; done
-        cd ${variable}/{history}; mkdir d; echo kept > d/a.jsonl
-        ln -s ~/.bashrc d/b.jsonl; ln -s ~/.bashrc {own}/history.jsonl
-        ln {own}/{names[0]} d/hard && echo x > d/hard
-        mkdir ${variable}/m; ln -s ~ ${variable}/m/l; mv ${variable}/m .; echo ran""",
-                     "--profile", profile)
-    assert result.stdout == "ran\n"
-    assert (own / history / "d/a.jsonl").read_text() == "kept\n"
-    assert {(own / name).read_text() for name in names} == {"{}"}
-    assert not (own / "new").exists() and not any(path.is_symlink() for path in own.rglob("*"))
+        cat ${variable}/new""", "--profile", profile)
+    assert result.stdout == "x\n"
+    assert {(own / name).read_text() for name in names} == {""} and not (own / "new").exists()
 
 
-def test_history_takes_no_link_even_with_a_writable_home(bawn, home):
-    bawn.sh("cd; mkdir plain linked; ln -s ~/.bashrc linked/l; ln linked/l .claude/projects/l;"
-            "mv linked/l .claude/projects; mv linked .claude/projects; mv plain .claude/projects",
-            "--profile", "claude", "--allow-write", home).check()
-    assert [path.name for path in (home / ".claude/projects").iterdir()] == ["plain"]
+@pytest.mark.parametrize("writable_home", [False, True])
+def test_transcripts_take_no_link(bawn, home, writable_home):
+    bawn.sh(f"""mkdir plain linked; ln -s ~/.bashrc linked/l; to=~/.claude/{PROJECT}
+        ln -s ~/.bashrc $to/l; ln linked/l $to/l; mv linked/l $to; mv linked $to; mv plain $to""",
+            "--profile", "claude", *(["--allow-write", home] * writable_home)).check()
+    assert (home / ".claude" / PROJECT / "plain").exists()
+    assert not any(path.is_symlink() for path in (home / ".claude").rglob("*"))
+
+
+@pytest.mark.parametrize("open_home", [False, True])
+def test_only_this_workspaces_transcripts_are_there(bawn, home, workspace, open_home):
+    def session(directory, text):
+        return json.dumps({"type": "session_meta", "payload": {"cwd": str(directory)}}) + text
+
+    others = [bawn.write(home / ".claude/projects/-srv-home-other/a.jsonl", "private\n"),
+              bawn.write(home / ".claude/history.jsonl", "private\n"),
+              bawn.write(home / ".codex/sessions/2027/a.jsonl", session(home / "private", "\n"))]
+    bawn.write(home / ".claude" / PROJECT / "a.jsonl", "ours\n")
+    bawn.write(home / ".codex/sessions/2027/b.jsonl", session(workspace, '\n"ours"\n'))
+    result = bawn.sh("""for d in ~/.claude ~/.codex $CLAUDE_CONFIG_DIR $CODEX_HOME; do
+            find -L $d -name .copied -prune -o -name '*.jsonl' -exec cat {} + -exec rm {} +; done""",
+                     "--profile", "claude", "--profile", "codex",
+                     *(["--allow-read", home] * open_home))
+    assert "private" not in result.stdout and result.stdout.count("ours") >= 2
+    assert all("private" in path.read_text() for path in others)
+
+
+def test_a_transcript_cannot_be_planted_for_another_project(bawn, home, workspace):
+    for name, directory in ("theirs", home / "other"), ("ours", workspace):
+        line = json.dumps({"payload": {"cwd": str(directory)}})
+        bawn.sh(f"cd $CODEX_HOME; mkdir -p sessions; echo '{line}' > sessions/{name}.jsonl",
+                "--profile", "codex").check()
+    assert [path.name for path in home.glob(".codex/sessions/*")] == ["ours.jsonl"]
+
+
+def test_codex_resumes_a_session_either_way(bawn, net, home):
+    api = net.https("api.openai.com", agents.Responses())
+    net.https("chatgpt.com", agents.Responses())
+    key = {"CODEX_API_KEY": OPENAI_KEY}
+
+    def outside(*args):
+        bawn.host(agents.codex(), "exec", "-c", "features.plugins=false", *args, env=key).check()
+
+    outside("first prompt")
+    codex(bawn, "resume", "--last", "second prompt", env=key)
+    outside("resume", "--last", "third prompt")
+    assert b"first prompt" in calls(api)[-1].body and b"second prompt" in calls(api)[-1].body
 
 
 def test_links_left_in_the_state_are_not_followed(bawn, home, outside):
@@ -194,17 +192,27 @@ def test_links_left_in_the_state_are_not_followed(bawn, home, outside):
     assert list(outside.iterdir()) == [victim] and victim.read_text() == "mine"
 
 
-def test_a_copy_lasts_until_the_users_file_changes_and_is_private(bawn, home, outside):
+def test_a_copy_keeps_both_sides_changes_and_is_private(bawn, home, outside):
     def inside(script, *flags, **options):
         return bawn.sh(script, "--profile", "codex", *flags, env={"CODEX_HOME": outside}, **options)
 
-    config = bawn.write(outside / "config.toml", "one\n")
-    copy = inside("echo two >> $CODEX_HOME/config.toml; printf $CODEX_HOME/config.toml").stdout
-    assert inside(f"cat {copy}").stdout == "one\ntwo\n"
+    config = bawn.write(outside / "config.toml", "a = 1\nold = 0\n")
+    copy = inside("echo b = 2 >> $CODEX_HOME/config.toml; printf $CODEX_HOME/config.toml").stdout
+    assert inside(f"cat {copy}").stdout == "a = 1\nold = 0\nb = 2\n"
     assert bawn.sh(f"cat {copy}; echo ran").stdout == "ran\n"
-    config.write_text("three\n")
-    assert inside(f"cat {copy}").stdout == "three\n"
-    assert inside(f"cat {copy}; echo ran", "--deny-read", config).stdout == "ran\n"
+    config.write_text('a = 3 # mine\r\n[t."x.y"]\r\nz = [{k = "é"}]\r\n')
+    assert tomllib.loads(inside(f"cat {copy}").stdout) == {
+        "a": 3, "b": 2, "t": {"x.y": {"z": [{"k": "é"}]}}}
+    assert inside(f"cat {copy}", "--deny-read", config).stdout == "b = 2\n"
+
+
+def test_an_mcp_server_added_inside_outlasts_a_run_outside(bawn, net):
+    net.https("api.anthropic.com", agents.Messages())
+    bawn.run("--profile", "claude", agents.claude(), "mcp", "add", "-s", "user", "added",
+             "true").check()
+    bawn.host(agents.claude(), "-p", "hello", env=agents.claude_outside(net)).check()
+    shown = bawn.sh("cat $CLAUDE_CONFIG_DIR/.claude.json", "--profile", "claude").json()
+    assert "added" in shown["mcpServers"]
 
 
 def test_an_agents_stand_in_lasts_within_one_workspace(bawn, outside):

@@ -127,6 +127,33 @@ def test_an_event_arrives_before_the_next_is_sent(bawn, net):
     assert process.stdout.read() == "data: two\n"
 
 
+@pytest.mark.parametrize("hosts, several", [
+    (["api.test:443", "api.test:8443"], False), (["api.test", "other.test"], True),
+    (["*.api.test"], True), (["203.0.113.0/24"], True)])
+def test_a_mask_must_name_its_hosts_where_several_are_allowed(bawn, workspace, hosts, several):
+    flags = settings(bawn, {"allowedDomains": hosts}, envVars=[{"name": "TOKEN", "mode": "mask"}])
+    result = bawn.run(*flags, "touch", "ran", env=ENV).check(125 if several else 0)
+    assert (workspace / "ran").exists() != several
+    assert ('"TOKEN"' in result.stderr and "no injectHosts" in result.stderr) == several
+
+
+def test_srt_sends_a_mask_without_hosts_to_every_allowed_one(bawn, net):
+    api, other = net.https("api.test"), net.https("other.test")
+    flags = settings(bawn, {"allowedDomains": ["api.test", "other.test"], "tlsTerminate": {}},
+                     envVars=[{"name": "TOKEN", "mode": "mask"}])
+    bawn.host(bawn.executable.with_name("srt"), *flags, "-c", f"{SEND} {api.url} {other.url}",
+              env=ENV).check()
+    assert keys(api) == keys(other) == [REAL]
+
+
+@pytest.mark.parametrize("value, word", [(None, "not set"), ("", "empty")])
+def test_a_secret_flag_needs_its_variable(bawn, workspace, value, word):
+    result = bawn.run(*SECRET, "touch", "ran", env={"TOKEN": value}).check(125)
+    assert f"TOKEN: the variable is {word}" in result.stderr and not (workspace / "ran").exists()
+    bawn.run(*SECRET, "touch", "ran", env=ENV).check()
+    assert (workspace / "ran").exists()
+
+
 def test_the_real_value_is_nowhere_to_be_seen(bawn, both_users, net, outside):
     api = net.https("api.test", lambda request: str(request.headers) + request.path)
     events = outside / "events.jsonl"
