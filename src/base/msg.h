@@ -45,6 +45,7 @@ enum msg_type {
 
 /* Where files that have no place on the host appear inside. */
 #define PROVIDED_DIR "/dev/.bawn"
+#define NSS_DIRECTORY PROVIDED_DIR "/nssdb"
 
 enum {
     MSG_MOST_FDS = 4,

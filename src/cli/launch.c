@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/user.h"
+#include "judge/judge.h"
 #include "judge/weaker.h"
 #include "live/channel.h"
 #include "live/learn.h"
@@ -97,6 +98,7 @@ int cli_launch_with(const struct options *options, struct run run,
         if (hint)
             strv_add_owned(&policy.warnings, hint);
         int prepared = own_home_prepare(&policy, run.argv[0], &result.failure);
+        judge_protect_unseen_links(&policy);
         warn(&policy);
         autostrv struct strv command = {0};
         agent_command(&policy, run.argv, &command);

@@ -83,7 +83,8 @@ static bool conn_is_named(const struct conn *conn, const char *authority)
     if (!parse_authority(authority, &host, &port) || (port != 0 && port != conn->port))
         return false;
     return host_equal(&host, &conn->host) ||
-           (!conn->gateway->inspector->reviewer && inspect_need(conn) == INSPECT_NONE &&
+           (!conn->gateway->inspector->reviewer &&
+            (inspect_need(conn) == INSPECT_NONE || inspect_need(conn) == INSPECT_DEFAULT) &&
             opening_name_fits(conn, &host));
 }
 

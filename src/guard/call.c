@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "guard/interlock.h"
 #include "guard/landlock.h"
+#include "guard/unseen.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -71,6 +72,8 @@ static long run(struct call *call, const struct seccomp_data *data)
     for (int round = 0; round < MOST_ROUNDS; round++) {
         result = handlers[data->nr].serve(call);
         call_unlock(call);
+        if (result == -ENOENT && !call->only_reads)
+            unseen_explain_write(call, handlers[data->nr].serve);
         if (result != CALL_AGAIN)
             return result;
     }
@@ -140,7 +143,7 @@ void call_unlock(struct call *call)
     interlock_release(call);
     if (call->locked)
         judge_unlock(call->guard->judge);
-    call->locked = false;
+    call->locked = call->has_end = false;
 }
 
 bool call_is_live(const struct call *call)

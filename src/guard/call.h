@@ -35,7 +35,9 @@ struct call {
     int flags;
     uint64_t values[4];
     int signal; /* to raise in the caller with the reply, or 0 */
+    bool only_reads;
     bool locked;
+    bool has_end;           /* a real path has been read under the lock */
     bool exclusive;         /* how call_lock() locks */
     struct flock interlock; /* what is held of it; nothing if l_len is 0 */
 };

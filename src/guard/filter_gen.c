@@ -197,8 +197,6 @@ static void trap(scmp_filter_ctx filter, bool reads)
 {
     for (size_t i = 0; i < ARRAY_LEN(trapped_calls); i++)
         trap_call(filter, &trapped_calls[i], reads);
-    /* Its flags are in memory, where the filter cannot tell a read from a write. */
-    add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_openat2);
     /* The guard would write past rules that the command puts on itself. This is the answer of a
      * kernel that was booted without Landlock. */
     add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_landlock_create_ruleset);

@@ -90,6 +90,16 @@ long serve_rmdir(struct call *call)
 }
 #endif
 
+/* Package managers link between their caches and the project, which on the host share a mount. */
+static bool is_cache_link(const struct call *call, const struct place *from, const struct place *to)
+{
+    const struct layout *layout = &call->guard->config.policy->layout;
+    return S_ISREG(from->status.stx_mode) && from->mount == MOUNT_TREE && !from->nameless &&
+           to->mount == MOUNT_TREE && !to->slash && !place_is_dots(to) &&
+           !judge_wants_content(to->path) &&
+           (layout_keeps(layout, from->path) || layout_keeps(layout, to->path));
+}
+
 long serve_link(struct call *call)
 {
     if (call->flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
@@ -97,6 +107,7 @@ long serve_link(struct call *call)
     int at_flags = call->flags & AT_EMPTY_PATH;
     if (!(call->flags & AT_SYMLINK_FOLLOW))
         at_flags |= AT_SYMLINK_NOFOLLOW;
+    call->exclusive = true; /* so that the interlock holds both ends */
     autoplace struct place from = PLACE_INIT;
     autoplace struct place to = PLACE_INIT;
     long result = place_of_object(call, at_flags, &from);
@@ -112,13 +123,29 @@ long serve_link(struct call *call)
         return -errno;
     op.existing = &status;
     /* The kernel links no directory and nothing across mounts, so those need no verdict. */
-    bool possible =
-        from.status.stx_mnt_id == to.status.stx_mnt_id && !S_ISDIR(from.status.stx_mode);
-    if (possible && !admit_name(call, &to, &op, &result))
+    bool crosses = from.status.stx_mnt_id != to.status.stx_mnt_id;
+    if (crosses && is_cache_link(call, &from, &to)) {
+        call_unlock(call);
+        place_free(&to);
+        if ((result = place_of_name(call, &call->paths[1], &to)) < 0)
+            return result;
+        op = (struct judge_op){.kind = WRITE_OPEN, .flags = O_CREAT | O_EXCL};
+        return admit_name(call, &to, &op, &result) ? hard_links_imitate(call, &from, &to) : result;
+    }
+    if (!crosses && !S_ISDIR(from.status.stx_mode) && !admit_name(call, &to, &op, &result))
         return result;
     autofree char *name = spelling(&to);
-    return call_result(linkat(call->guard->own_fds, place_fd_name(from.object).text, to.directory,
-                              name, AT_SYMLINK_FOLLOW));
+    result = call_result(linkat(call->guard->own_fds, place_fd_name(from.object).text, to.directory,
+                                name, AT_SYMLINK_FOLLOW));
+    if (result == 0 && status.st_nlink <= 1 && !from.lost_name)
+        hard_links_note(&call->guard->hard_links, &status);
+    return result;
+}
+
+static bool layout_stored(const struct policy *policy, const char *path)
+{
+    autofree char *stored = layout_stored_path(&policy->layout, path);
+    return stored != NULL;
 }
 
 static long move(const struct call *call, const struct place *from, const struct place *to)
@@ -132,6 +159,9 @@ static long move(const struct call *call, const struct place *from, const struct
         (policy_is_on(policy, KEY_STAGE) || policy_is_on(policy, KEY_EPHEMERAL)))
         return call_result(
             stage_move_directory(from->directory, from->name, to->directory, to->name, flags));
+    /* A granted file in the workspace's own home is a mount. */
+    if (result == -EBUSY && flags == 0 && layout_stored(policy, from->path))
+        return copy_onto_mount(from, to);
     return result;
 }
 

@@ -1,9 +1,10 @@
 /* open, creat, mq_open and truncate. */
+#include "guard/open.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "guard/kernel.h"
-#include "guard/place.h"
+#include "guard/unseen.h"
 #include "guard/wait.h"
 
 #include <linux/major.h>
@@ -45,7 +46,7 @@ static long hand_over(struct call *call, int fd)
 }
 
 /* Returns true to go ahead. The judge may answer with a descriptor of its own. */
-static bool admit_open(struct call *call, const struct place *place, struct judge_end target,
+static bool admit_open(struct call *call, struct place *place, struct judge_end target,
                        long *result)
 {
     struct judge_op op = {
@@ -75,7 +76,7 @@ static void undo_creation(struct call *call, const struct place *place, int fd)
         (void)unlinkat(place->directory, place->name, 0);
 }
 
-static long create(struct call *call, const struct place *place)
+static long create(struct call *call, struct place *place)
 {
     if (place_is_dots(place))
         return -EEXIST;
@@ -95,7 +96,7 @@ static long create(struct call *call, const struct place *place)
     return result;
 }
 
-static long create_unnamed(struct call *call, const struct place *place)
+static long create_unnamed(struct call *call, struct place *place)
 {
     if (!S_ISDIR(place->status.stx_mode))
         return -ENOTDIR;
@@ -142,7 +143,7 @@ static long open_file(struct call *call, const struct place *place)
     return result >= 0 && truncate_later && ftruncate(fd, 0) < 0 ? -errno : result;
 }
 
-static long open_special(struct call *call, const struct place *place)
+long open_special(struct call *call, const struct place *place)
 {
     struct reopening how = {call->guard->own_fds, place->object, call->flags};
     autoclose int fd = (int)wait_for(call, reopen, &how, 0);
@@ -158,7 +159,7 @@ static bool may_reopen_foreign(const struct place *place)
     return place->held_open && !alias && !pipe;
 }
 
-static long open_existing(struct call *call, const struct place *place)
+static long open_existing(struct call *call, struct place *place)
 {
     mode_t type = place->status.stx_mode;
     if ((call->flags & O_DIRECTORY) && !S_ISDIR(type))
@@ -189,21 +190,13 @@ static void watch_read(struct call *call)
     if (!wanted->text || !wanted->text[0])
         return;
     autoplace struct place place = PLACE_INIT;
-    autofree char *path = NULL;
-    if (place_of_path(call, wanted, !(call->flags & O_NOFOLLOW), &place) == 0) {
-        path = steal(place.path);
-    } else {
-        autoclose int base = caller_directory(call, wanted->directory);
-        autofree char *start = NULL;
-        if (wanted->text[0] != '/' && (base < 0 || place_real_path(call, base, &start) < 0))
-            return;
-        path = path_join(start ? start : "/", wanted->text);
-    }
-    if (path[0] != '/')
+    autofree char *path = place_of_path(call, wanted, !(call->flags & O_NOFOLLOW), &place) == 0
+                              ? steal(place.path)
+                              : unseen_spelling(call, wanted);
+    if (!path || path[0] != '/')
         return;
     path_clean(path);
     struct verdict verdict = verdict_seen(call->guard->config.policy, path);
-    /* The launcher drops what the host does not have either. */
     bool found = streq(verdict.reason, ABSENT_REASON) && access(path, F_OK) == 0;
     if (!verdict_allows(&verdict) && !found)
         guard_report(call->guard, "read", path, &verdict);

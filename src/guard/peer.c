@@ -6,6 +6,7 @@
 #include "guard/kernel.h"
 #include "guard/landlock.h"
 #include "guard/place.h"
+#include "guard/unseen.h"
 
 #include <netinet/in.h>
 #include <stddef.h>
@@ -138,6 +139,18 @@ static bool is_stale(const struct peer *peer)
     return probe >= 0 && connect(probe, &peer->address.any, peer->len) < 0 && errno == ECONNREFUSED;
 }
 
+static void explain_missing(struct call *call, const struct call_path *path)
+{
+    autofree char *spelled = unseen_spelling(call, path);
+    autofree char *real = spelled ? real_path(spelled) : NULL;
+    const struct policy *policy = call->guard->config.policy;
+    if (!real || layout_shows_host(&policy->layout, real))
+        return;
+    struct verdict verdict = verdict_socket(policy, real);
+    if (!verdict_allows(&verdict))
+        guard_report(call->guard, "socket", real, &verdict);
+}
+
 int peer_admit(struct call *call, struct peer *peer)
 {
     struct call_path path = {.directory = AT_FDCWD, .text = peer_path(peer)};
@@ -149,6 +162,8 @@ int peer_admit(struct call *call, struct peer *peer)
     autoplace struct place place = PLACE_INIT;
     int result = place_of_path(call, &path, true, &place);
     call_unlock(call);
+    if (result == -ENOENT || (result == 0 && place.object < 0))
+        explain_missing(call, &path);
     if (result < 0 || place.object < 0)
         return result < 0 ? result : -ENOENT;
     peer->file = steal_fd(&place.object);

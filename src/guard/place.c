@@ -82,16 +82,24 @@ struct judge_end place_end(const struct place *place)
     return (struct judge_end){.directory = has_parent ? place->directory : -1, .path = place->path};
 }
 
-bool place_admit(struct call *call, const struct place *place, struct judge_op op, long *result)
+bool place_admit(struct call *call, struct place *place, struct judge_op op, long *result)
 {
     struct stat status;
-    if (place->object >= 0 && !S_ISDIR(place->status.stx_mode) && place->status.stx_nlink > 1) {
+    if (place->object >= 0 && !S_ISDIR(place->status.stx_mode) &&
+        (place->status.stx_nlink > 1 || place->lost_name)) {
         *result = call_result(fstat(place->object, &status));
         if (*result < 0)
             return false;
         op.existing = &status;
     }
-    return call_admit(call, &op, result);
+    if (!call_admit(call, &op, result))
+        return false;
+    const struct layout *layout = &call->guard->config.policy->layout;
+    if (!op.existing || !S_ISREG(status.st_mode) || layout_keeps(layout, place->path) ||
+        layout_find(layout, place->path)->kind == AREA_PRIVATE)
+        return true;
+    *result = hard_links_separate(call, place, &status);
+    return *result == 0;
 }
 
 static int find_object(struct walk *walk, struct place *place, bool follow);
@@ -198,6 +206,22 @@ static bool names_object(const struct place *place)
     return fd >= 0 && place_status(fd, &status) == 0 && status.stx_ino == place->status.stx_ino;
 }
 
+/* The path of `fd`, and of `name` in it unless that is NULL, read under the interlock. Only the
+ * first end of a call is locked: the second shares its mount and its grant, or the call fails. */
+static int read_locked(struct call *call, int fd, const char *name, char **path)
+{
+    for (int round = 0; round < MOST_LINKS; round++) {
+        int result = place_real_path(call, fd, path);
+        autofree char *whole = result == 0 && name ? path_join(*path, name) : NULL;
+        if (result < 0 || call->has_end || !interlock_take(call, whole ? whole : *path)) {
+            call->has_end |= result == 0;
+            return result;
+        }
+        free(steal(*path));
+    }
+    return -EAGAIN;
+}
+
 static int locate_parent(struct call *call, struct place *place, bool has_status)
 {
     autofree char *parent = NULL;
@@ -206,8 +230,7 @@ static int locate_parent(struct call *call, struct place *place, bool has_status
     int result = status_at(place->directory, ".", &status);
     if (result < 0)
         return result;
-    interlock_take(call, &status);
-    result = place_real_path(call, place->directory, &parent);
+    result = read_locked(call, place->directory, place->name, &parent);
     if (result < 0)
         return result;
     if (status.stx_nlink == 0 && ends_with(parent, DELETED) && !place_is_dots(place))
@@ -223,8 +246,7 @@ static int locate(struct call *call, struct place *place)
 {
     if (place->object < 0)
         return locate_parent(call, place, false);
-    interlock_take(call, &place->status);
-    int result = place_real_path(call, place->object, &place->path);
+    int result = read_locked(call, place->object, NULL, &place->path);
     if (result == -ENAMETOOLONG && place->directory >= 0 && !place_is_dots(place))
         return locate_parent(call, place, true);
     if (result < 0)
@@ -234,6 +256,7 @@ static int locate(struct call *call, struct place *place)
     if (ends_with(place->path, DELETED) && !names_object(place)) {
         place->path[strlen(place->path) - strlen(DELETED)] = '\0';
         place->nameless = place->status.stx_nlink == 0;
+        place->lost_name = !place->nameless;
     }
     place->mount = mounts_kind(&call->worker->mounts, place->status.stx_mnt_id, place->path);
     return 0;
@@ -269,10 +292,22 @@ int place_of_spelling(struct call *call, int start, const char *text, struct pla
         return -errno;
     call->exclusive = true;
     call_lock(call);
-    interlock_take_all(call);
+    /* Without links and steps back, a path depends only on the directories above its end. */
+    autofree char *above =
+        xstrndup(text, strrchr(text, '/') ? (size_t)(strrchr(text, '/') - text) + 1 : 0);
+    autoclose int plain =
+        strstr(text, "..") ? -1 : place_open_plain(start, *above ? above : ".", 0);
+    if (plain < 0)
+        interlock_take_all(call);
     int result = find_parent(&walk, place, text);
     place->by_process = walk.by_process;
-    return result < 0 ? result : locate(call, place);
+    result = result < 0 ? result : locate(call, place);
+    autoclose int again = plain < 0 ? -1 : place_open_plain(start, *above ? above : ".", 0);
+    struct statx now;
+    if (result == 0 && plain >= 0 &&
+        (place_status(again, &now) < 0 || now.stx_ino != place->status.stx_ino))
+        return CALL_AGAIN;
+    return result;
 }
 
 int place_of_path(struct call *call, const struct call_path *path, bool follow, struct place *place)

@@ -18,6 +18,7 @@ struct place {
     struct statx status;
     enum mount_kind mount;
     bool nameless;   /* unlinked, or something like a pipe that never had a name */
+    bool lost_name;  /* `path` no longer leads to it, but another name does */
     bool held_open;  /* reached as /proc/self/fd/N, which is open for writing */
     bool by_process; /* the way led through a link in /proc */
 };
@@ -44,9 +45,9 @@ MUST_USE int place_of_object(struct call *call, int at_flags, struct place *plac
 /* Whether the name is ".", ".." or the root, which no call can make or remove. */
 bool place_is_dots(const struct place *place);
 struct judge_end place_end(const struct place *place);
-/* call_admit() for an operation that changes or links the place's object, if it has one. */
-MUST_USE bool place_admit(struct call *call, const struct place *place, struct judge_op op,
-                          long *result);
+/* call_admit() for an operation that changes the place's object, if it has one. That may be
+ * replaced by a copy: see hard_links.h. */
+MUST_USE bool place_admit(struct call *call, struct place *place, struct judge_op op, long *result);
 
 /* The name of a descriptor in guard->own_fds. Use it as place_fd_name(fd).text. */
 struct fd_name {

@@ -46,6 +46,7 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
         .own_fds = steal_fd(&own_fds),
         .replay.lock = PTHREAD_MUTEX_INITIALIZER,
         .bound.lock = PTHREAD_MUTEX_INITIALIZER,
+        .hard_links = {PTHREAD_MUTEX_INITIALIZER, json_object(), false},
     };
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
@@ -73,8 +74,13 @@ void guard_report(struct guard *guard, const char *kind, const char *target,
                   const struct verdict *verdict)
 {
     uint64_t hash = text_digest(text_digest(0, kind), target);
-    if (atomic_exchange(&guard->reported[hash % REPORTED_SLOTS], hash) != hash)
-        event_send(guard->config.events, event_verdict(kind, target, verdict));
+    if (atomic_exchange(&guard->reported[hash % REPORTED_SLOTS], hash) == hash)
+        return;
+    json_t *event = event_verdict(kind, target, verdict);
+    /* Programs look for many files that are not there outside either. */
+    if (target[0] == '/' && access(target, F_OK) < 0 && !strchr(event_text(event, "target"), '\\'))
+        (void)json_object_set_new(event, UNSEEN_FIELD, json_true());
+    event_send(guard->config.events, event);
 }
 
 bool guard_owns_thread(const struct guard *guard, pid_t thread)

@@ -4,6 +4,7 @@
 #include "guard/bound.h"
 #include "guard/caller.h"
 #include "guard/guard.h"
+#include "guard/hard_links.h"
 #include "guard/mounts.h"
 #include "guard/pool.h"
 #include "guard/replay.h"
@@ -27,6 +28,7 @@ struct guard {
     struct pool pool;
     struct replay replay;
     struct bound bound;
+    struct hard_links hard_links;
     _Atomic uint64_t reported[REPORTED_SLOTS]; /* hashes of recent events */
 };
 

@@ -44,12 +44,17 @@ struct judge_op {
     const struct stat *existing;
     pid_t caller;   /* a thread of the caller, or 0. It shapes hints, never what is safe */
     bool exclusive; /* how the lock is held */
+    bool unseen;    /* see judge_explain_unseen() */
 };
 
 /* `events` is a message socket for refusals and reported names, or -1. The policy must outlive
  * the judge. This does no I/O: links and git's settings are read before the first verdict. */
 MUST_USE struct judge *judge_new(const struct policy *policy, int events);
 void judge_free(struct judge *judge);
+
+/* For the launcher. Protects what a protected name leads to where the guard cannot see that name,
+ * as when ~/.bashrc is a link into the workspace. The policy's layout must be settled. */
+void judge_protect_unseen_links(struct policy *policy);
 
 /* Refuses changes to a file that was covered after the policy was loaded, and moves of the
  * directories above it. A git config can still be edited: the launcher is asked to do that. */
@@ -85,6 +90,10 @@ enum judge_step {
  * without a special name this makes no system call, except one lstat() for a rename or a link, and
  * two for the first change in a directory. */
 MUST_USE enum judge_step judge_admit(struct judge *judge, const struct judge_op *op, int *result);
+
+/* For a change that failed because its path is absent from the view: sends the refusal that it
+ * would meet if the host has the path. */
+void judge_explain_unseen(struct judge *judge, struct judge_op op);
 
 void judge_lock(struct judge *judge, bool exclusive);
 void judge_unlock(struct judge *judge);

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/files.h"
+#include "judge/grants.h"
 #include "judge/state.h"
 #include "report/event.h"
 
@@ -57,36 +58,6 @@ static json_t *write_event(const struct judgement *result, enum write_op kind,
 json_t *judgement_event(const struct judgement *result, enum write_op kind)
 {
     return write_event(result, kind, NULL);
-}
-
-/* As mkstemp(), O_TMPFILE and their imitations make them: the next run will choose another. */
-static bool has_random_name(const struct judge_op *op)
-{
-    bool fresh = (op->flags & O_CREAT) && (op->flags & O_EXCL);
-    bool private = (op->flags & O_ACCMODE) == O_RDWR && op->mode == (S_IRUSR | S_IWUSR);
-    return op->kind == WRITE_OPEN &&
-           ((op->flags & O_TMPFILE) == O_TMPFILE ||
-            (fresh && (private || strstr(path_name(op->target.path), "tmp"))));
-}
-
-/* The narrowest grants with which the operation would succeed the next time. */
-static void choose_grants(const struct judge_op *op, struct strv *grants)
-{
-    bool moves = op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE;
-    const char *path = op->target.path;
-    struct stat status;
-    /* A granted directory is a mount point, which cannot be moved or removed. */
-    bool unmounts = (moves || op->kind == WRITE_REMOVE) &&
-                    end_stat(moves ? &op->source : &op->target, &status) == 0 &&
-                    S_ISDIR(status.st_mode);
-    bool whole = unmounts || has_random_name(op);
-    if (op->source.path)
-        strv_add_owned(grants, whole ? path_parent(op->source.path) : xstrdup(op->source.path));
-    strv_add_owned(grants, whole ? path_parent(path) : xstrdup(path));
-    /* A lock file is renamed over the file that it locks. */
-    if (!whole && (op->flags & O_EXCL) && ends_with(path, ".lock") && !ends_with(path, "/.lock"))
-        strv_add_owned(grants, xstrndup(path, strlen(path) - strlen(".lock")));
-    strv_sort_unique(grants);
 }
 
 void read_process_file(pid_t caller, const char *part, struct buf *out)
@@ -167,9 +138,11 @@ void record_ruling(struct judge *judge, const struct judge_op *op, const struct 
     if (is_repeat(judge, &result, stale))
         return;
     autostrv struct strv grants = {0};
-    choose_grants(op, &grants);
+    choose_grants(judge->policy, op, &grants);
     json_t *event = write_event(&result, op->kind, &grants);
     unprotect_locked_file(judge, event, &grants, ruling->path);
+    if (op->unseen)
+        (void)json_object_set_new(event, UNSEEN_FIELD, json_true());
     if (stale)
         mark_stale(event, ruling->path);
     bool is_hook = ruling->role == GIT_HOOK || ruling->role == GIT_LFS_HOOK;
@@ -186,6 +159,15 @@ void record_ruling(struct judge *judge, const struct judge_op *op, const struct 
         result.path = *path;
         event_send(judge->events, judgement_event(&result, op->kind));
     }
+}
+
+void judge_explain_unseen(struct judge *judge, struct judge_op op)
+{
+    op.unseen = true;
+    autoruling struct ruling ruling = {0};
+    rule_on(judge, &op, &ruling);
+    if (ruling.worst.ungranted)
+        record_ruling(judge, &op, &ruling);
 }
 
 void record_failure(struct judge *judge, const char *path, int code)

@@ -1,5 +1,6 @@
 #include "judge/survey.h"
 
+#include "base/directory.h"
 #include "base/io.h"
 #include "base/links.h"
 #include "base/mem.h"
@@ -9,12 +10,15 @@
 #include "policy/protected.h"
 #include "policy/verdict.h"
 
+#include <fcntl.h>
+
 enum {
     /* Entries searched for links in one protected directory. Those out of the grants' reach, such
      * as an editor's extensions, can be huge and seldom lead into one. */
     NEAR_BUDGET = 2048,
     FAR_BUDGET = 64,
     GLOB_BUDGET = 100000,
+    FEW_NAMES = 200, /* are searched sooner than the kernel is asked for each protected one */
 };
 
 static void fence_links(struct write_scope *scope, const char *path, struct fence_cause cause)
@@ -113,8 +117,11 @@ static void survey_name(struct write_scope *scope, const char *directory,
                         const struct protected_name *entry, bool may_exist)
 {
     struct fence_cause cause = {FENCE_PROTECT, NULL, entry->reason, NULL};
+    if (scope->only_unseen_links && !may_exist)
+        return;
     autofree char *path = path_join(directory, entry->name);
-    write_scope_add(scope, path, cause);
+    if (!scope->only_unseen_links)
+        write_scope_add(scope, path, cause);
     if (!may_exist)
         return;
     cause.reason = "a protected name is a link to this";
@@ -130,6 +137,11 @@ static void survey_anchor(struct write_scope *scope, const char *directory, enum
     autofree char *head = NULL;
     bool head_exists = false;
     bool is_home = scope->policy->home && streq(directory, scope->policy->home);
+    if (scope->only_unseen_links && layout_shows_host(&scope->policy->layout, directory))
+        return;
+    autostrv struct strv names = {0};
+    bool listed = scope->only_unseen_links && list_names(AT_FDCWD, directory, &names) == 0 &&
+                  names.count < FEW_NAMES;
     for (const struct protected_name *entry = protected_names; entry->name; entry++) {
         if (entry->anchor != anchor || (is_home && entry->not_in_home))
             continue;
@@ -138,7 +150,7 @@ static void survey_anchor(struct write_scope *scope, const char *directory, enum
             free(head);
             head = path_join(directory, first);
             struct stat status;
-            head_exists = lstat(head, &status) == 0;
+            head_exists = (!listed || strv_contains(&names, first)) && lstat(head, &status) == 0;
         }
         survey_name(scope, directory, entry, head_exists);
     }
@@ -212,21 +224,54 @@ static void add_with_ancestors(struct strv *list, const char *path)
         strv_add_owned(list, at);
 }
 
-void survey_start(struct judge *judge)
+/* Adds the directories that hold the workspace or the start, and the home. */
+static void survey_names(struct write_scope *scope, struct strv *directories)
 {
-    struct write_scope *scope = &judge->scope;
     const struct policy *policy = scope->policy;
-    autostrv struct strv directories = {0};
-    add_with_ancestors(&directories, policy->workspace);
-    add_with_ancestors(&directories, policy->start);
+    add_with_ancestors(directories, policy->workspace);
+    add_with_ancestors(directories, policy->start);
     if (policy->home)
-        strv_add(&directories, policy->home);
-    strv_sort_unique(&directories);
-    for_each_string (directory, &directories)
+        strv_add(directories, policy->home);
+    strv_sort_unique(directories);
+    for_each_string (directory, directories)
         survey_anchor(scope, *directory, ANCHOR_PROJECT);
     if (policy->home)
         survey_home(scope, policy->home);
-    survey_rules(scope);
+}
+
+void survey_start(struct judge *judge)
+{
+    autostrv struct strv directories = {0};
+    survey_names(&judge->scope, &directories);
+    survey_rules(&judge->scope);
     survey_glob_bases(judge);
     survey_git(judge, &directories);
+}
+
+void judge_protect_unseen_links(struct policy *policy)
+{
+    if (!policy->layout.store)
+        return;
+    struct write_scope scope = {.policy = policy, .only_unseen_links = true};
+    autostrv struct strv directories = {0};
+    survey_names(&scope, &directories);
+    const struct git_targets *git = &policy->git_user_targets;
+    const struct strv *lists[] = {&git->hooks, &git->templates, &git->includes};
+    struct fence_cause cause = {FENCE_PROTECT, NULL, "git's settings lead to this by a link", NULL};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        for_each_string (path, lists[i]) {
+            autofree char *real = **path == '/' ? real_path(*path) : NULL;
+            if (!real || layout_shows_host(&policy->layout, *path))
+                continue;
+            if (!streq(real, *path))
+                survey_follow(&scope, *path, cause);
+            survey_links_below(&scope, real, cause);
+        }
+    }
+    for (const struct fence *fence = atomic_load(&scope.near); fence; fence = fence->next)
+        policy_add(policy, &(struct rule){KEY_PROTECT,
+                                          {LAYER_DEFAULT, NULL, fence->cause.reason},
+                                          .text = xstrdup(fence->exact.real),
+                                          .real = xstrdup(fence->exact.real)});
+    write_scope_free(&scope);
 }

@@ -7,8 +7,6 @@
 #include "policy/protected.h"
 #include "report/event.h"
 
-#include <sys/stat.h>
-
 enum {
     MOST_ENTRIES = 5000,
 };
@@ -134,10 +132,7 @@ void lesson_take_event(struct lesson *lesson, const json_t *event)
     const char *outcome = event_text(event, "outcome");
     const char *kind = event_text(event, "kind");
     const char *target = event_text(event, "target");
-    struct stat status;
-    /* Programs look for many files that are not there outside either. */
-    if ((!streq(outcome, "deny") && !streq(outcome, "ask")) ||
-        (streq(kind, "read") && lstat(target, &status) < 0 && !strchr(target, '\\')))
+    if (!streq(outcome, "deny") && !streq(outcome, "ask"))
         return;
     autojson json_t *locked = json_deep_copy(event);
     event_respect_locks(locked, lesson->policy);

@@ -24,7 +24,8 @@ const struct area *layout_find(const struct layout *layout, const char *path)
     static const struct area absent = {AREA_ABSENT, "/", NULL, "nothing shows the path", true};
     if (!layout->store)
         return &open;
-    autofree char *above = xstrdup(path);
+    /* What lies deeper than any area cannot matter. */
+    autofree char *above = xstrndup(path, layout->longest + 1);
     for (;;) {
         size_t at = first_from(layout, above);
         if (at < layout->count && streq(layout->areas[at].path, above))
@@ -97,6 +98,8 @@ void layout_put(struct layout *layout, const struct area *area)
         memmove(&layout->areas[at + 1], &layout->areas[at], (layout->count++ - at) * sizeof copy);
     }
     layout->areas[at] = copy;
+    if (strlen(copy.path) > layout->longest)
+        layout->longest = strlen(copy.path);
 }
 
 void layout_free(struct layout *layout)

@@ -15,10 +15,9 @@ enum area_kind {
     AREA_HOME,    /* the workspace's own, at `source`; only its dot names are writable */
     AREA_OWN,     /* a writable directory of that home, at `source` */
     AREA_CACHE,   /* the same, with the host's tree beneath it */
-    /* A settings file less its secrets: read-only from `source`, or with none, a file of the home */
+    /* A settings file less its secrets: read-only from `source`, or with none, a file of the home
+     */
     AREA_COPY,
-    /* In place of a directory that is not shown: `source`, where what a grant names is made */
-    AREA_HELD,
 };
 
 struct area {
@@ -35,6 +34,7 @@ struct layout {
     char *store;
     struct area *areas; /* in the order of strcmp(), so a directory comes before its contents */
     size_t count;
+    size_t longest; /* of their paths */
 };
 
 /* The deepest area that holds the path. Never NULL. */

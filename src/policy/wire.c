@@ -90,10 +90,9 @@ static void strings_from_json(const json_t *array, struct strv *list)
 static json_t *layout_to_json(const struct layout *layout)
 {
     json_t *areas = json_array();
-    for_each_area (area, layout)
-        json_array_append_new(areas, json_pack("[ioosb]", (int)area->kind, bytes_to_json(area->path),
-                                               bytes_to_json(area->source), area->reason,
-                                               area->is_directory));
+    for_each_area(area, layout) json_array_append_new(
+        areas, json_pack("[ioosb]", (int)area->kind, bytes_to_json(area->path),
+                         bytes_to_json(area->source), area->reason, area->is_directory));
     return json_pack("[oo]", bytes_to_json(layout->store), areas);
 }
 
@@ -111,9 +110,10 @@ static int layout_from_json(const json_t *value, struct layout *layout, struct e
             return fail(err, "an area has the wrong shape");
         autofree char *path = bytes_from_json(texts[0]);
         autofree char *source = bytes_from_json(texts[1]);
-        if (!path || path[0] != '/' || kind < AREA_ABSENT || kind > AREA_HELD)
+        if (!path || path[0] != '/' || kind < AREA_ABSENT || kind > AREA_COPY)
             return fail(err, "an area is not valid");
-        layout_put(layout, &(struct area){(enum area_kind)kind, path, source, reason, is_directory});
+        layout_put(layout,
+                   &(struct area){(enum area_kind)kind, path, source, reason, is_directory});
     }
     return 0;
 }
@@ -132,12 +132,12 @@ json_t *policy_to_json(const struct policy *policy)
     json_t *git =
         json_pack("[oooo]", strings_to_json(&user->hooks), strings_to_json(&user->templates),
                   strings_to_json(&user->includes), strings_to_json(&policy->git_untracked));
-    return json_pack("{so so so sb sb so so so so so so}", "layout", layout_to_json(&policy->layout), "rules", rules, "git", git, "takesNoFlags",
-                     policy->takes_no_flags, "asSrt", policy->as_srt, "workspace",
-                     bytes_to_json(policy->workspace), "start", bytes_to_json(policy->start),
-                     "home", bytes_to_json(policy->home), "sources",
-                     strings_to_json(&policy->sources), "warnings",
-                     strings_to_json(&policy->warnings), "notes", strings_to_json(&policy->notes));
+    return json_pack(
+        "{so so so sb sb so so so so so so}", "layout", layout_to_json(&policy->layout), "rules",
+        rules, "git", git, "takesNoFlags", policy->takes_no_flags, "asSrt", policy->as_srt,
+        "workspace", bytes_to_json(policy->workspace), "start", bytes_to_json(policy->start),
+        "home", bytes_to_json(policy->home), "sources", strings_to_json(&policy->sources),
+        "warnings", strings_to_json(&policy->warnings), "notes", strings_to_json(&policy->notes));
 }
 
 int policy_from_json(const json_t *value, struct policy *policy, struct error *err)

@@ -41,7 +41,8 @@ struct write_scope {
     _Atomic(struct fence *) near; /* those that a grant or a private directory reaches */
     _Atomic(struct fence *) far;  /* the others, which matter only to the advice */
     size_t count;
-    bool incomplete; /* for the one who adds: a fence may have been missed */
+    bool only_unseen_links; /* for judge_protect_unseen_links() */
+    bool incomplete;        /* for the one who adds: a fence may have been missed */
 };
 
 /* For a deny, protect or report rule. */

@@ -2,8 +2,11 @@
 
 #include "base/mem.h"
 #include "base/msg.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/locks.h"
+
+#include <sys/stat.h>
 
 static const char *const outcome_names[] = {
     [OUTCOME_DENY] = "deny",
@@ -187,4 +190,18 @@ void event_send(int socket, json_t *event)
     if (socket >= 0 && msg_send_json(socket, MSG_EVENT, event) < 0)
         errno = 0;
     json_decref(event);
+}
+
+bool event_matters(const json_t *event)
+{
+    if (!json_object_get(event, UNSEEN_FIELD))
+        return true;
+    const char *target = event_text(event, "target");
+    const char *operation = event_text(event, "operation");
+    struct stat status;
+    if (lstat(target, &status) == 0)
+        return !streq(operation, "mkdir");
+    autofree char *parent = target[0] == '/' ? path_parent(target) : NULL;
+    bool needs_file = !*operation || streq(operation, "remove") || streq(operation, "metadata");
+    return parent && !needs_file && access(parent, F_OK) == 0;
 }

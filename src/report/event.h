@@ -13,6 +13,12 @@ MUST_USE json_t *event_verdict(const char *kind, const char *target, const struc
 /* An allowed action that failed, or a limit that was hit: the user should hear `reason`. */
 MUST_USE json_t *event_failure(const char *kind, const char *target, const char *reason);
 
+/* A refusal of something that is absent from the view has this field. Only the launcher can tell
+ * whether the host has it, and so whether the sandbox made a difference. */
+#define UNSEEN_FIELD "unseen"
+/* For the launcher: false if the action would have failed outside too. */
+bool event_matters(const json_t *event);
+
 /* Sends the event on a message socket and releases it. */
 void event_send(int socket, json_t *event);
 

@@ -99,7 +99,7 @@ void summary_explain(const json_t *event, const char *indent, struct buf *out)
 }
 
 /* Programs try these writes unasked and do without them. Listing them would push out the refusal
- * that matters, and advise opening the user's history. */
+ * that matters. */
 static bool is_routine(const json_t *event)
 {
     static const char *const parts[] = {
@@ -107,15 +107,10 @@ static bool is_routine(const json_t *event)
         "/_tmp_", /* pnpm looks for a place for its store */
         "/var/cache/fontconfig",
         "/usr/lib/chromium/extensions",
-        "/.viminf",
-        "/.lesshs",
-        "/.bash_history",
-        "/.zsh_history",
-        "/.python_history",
-        "/.node_repl_history",
-        "/.psql_history",
     };
     const char *reason = event_text(event, "reason");
+    if (ends_with(event_text(event, "target"), "/nscd/socket"))
+        return true;
     if (!streq(reason, UNGRANTED_REASON) && !streq(reason, HIDDEN_REASON))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {

@@ -1,6 +1,8 @@
 #include "run/run.h"
 
 #include "base/mem.h"
+#include "base/path.h"
+#include "base/self.h"
 #include "base/text.h"
 #include "boundary/staging.h"
 #include "policy/verdict.h"
@@ -48,6 +50,8 @@ static void take_event(void *owner, const json_t *event)
         record_untracked(running, event_text(event, "target"));
         return;
     }
+    if (!event_matters(event))
+        return;
     if (streq(event_text(event, "kind"), COPY_READ_EVENT)) {
         autojson json_t *read =
             withholding_explain_read(&running->withholding, event_text(event, "target"));
@@ -94,9 +98,31 @@ static void take_write(void *owner, const struct msg *msg)
     withholding_take(&running->withholding, msg);
 }
 
+/* After the user's own libraries, which may wrap the same functions. See guest/preload/retry.c. */
+static void add_retry_library(const struct policy *policy, struct strv *environment)
+{
+    static const char variable[] = "LD_PRELOAD=";
+    const struct rule *boundary = policy_get(policy, KEY_BOUNDARY);
+    autofree char *library = self_path("libexec/bawn/retry-ahead-of-libasan.so");
+    if ((boundary && !streq(boundary->text, "native")) || strpbrk(library, ": ") ||
+        policy_lists(policy, KEY_ALLOW_WEAKER, "guard") ||
+        verdict_seen(policy, library).outcome != OUTCOME_ALLOW ||
+        layout_find(&policy->layout, library)->kind != AREA_HOST ||
+        (!policy->layout.store && path_within(library, "/tmp")))
+        return;
+    const char *others = "";
+    for_each_string (entry, environment) {
+        if (starts_with(*entry, variable))
+            others = *entry + strlen(variable);
+    }
+    autofree char *change = xasprintf("%s%s%s%s", variable, others, *others ? ":" : "", library);
+    environment_change(environment, change);
+}
+
 void run_environment(const struct policy *policy, char *const *inherited, struct strv *environment)
 {
     policy_environment(policy, inherited, environment);
+    add_retry_library(policy, environment);
     environment_change(environment, "BAWN_SANDBOX=1");
 }
 
@@ -214,7 +240,7 @@ void run_command(const struct run *run, struct run_result *result)
             observer->on_end(observer->owner, result->exit_status, &result->summary);
     }
     stage_close(running.staging.stage, &result->summary);
-    own_home_finish(run->policy);
+    own_home_finish(run->policy, &result->summary);
     if (running.report)
         report_free(running.report);
     buf_free(&running.limits_hit);

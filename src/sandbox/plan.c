@@ -164,7 +164,8 @@ static void narrow_to_view(struct planner *planner)
     if (writable->count == before)
         return;
     for_each_rule (rule, planner->policy, KEY_ALLOW_WRITE) {
-        if (!rule->glob && streq(layout_find(&planner->policy->layout, rule->real)->path, rule->real))
+        if (!rule->glob &&
+            streq(layout_find(&planner->policy->layout, rule->real)->path, rule->real))
             strv_add(writable, rule->real);
     }
     strv_sort_unique(writable);
@@ -250,7 +251,12 @@ static bool hide_closed_parent(struct plan *plan, const char *path)
 static void place_area(struct plan *plan, const struct area *area, enum step_kind around)
 {
     struct step step = {STEP_OWN, .is_directory = area->is_directory};
-    if (area->kind == AREA_PRIVATE) {
+    struct stat status;
+    if (area->kind == AREA_ABSENT) {
+        if (lstat(area->path, &status) < 0 || S_ISLNK(status.st_mode))
+            return;
+        step = (struct step){STEP_HIDDEN, .is_directory = S_ISDIR(status.st_mode)};
+    } else if (area->kind == AREA_PRIVATE) {
         step.kind = STEP_PRIVATE;
     } else if (area->kind == AREA_LINK) {
         if (around != STEP_ABSENT && around != STEP_HIDDEN && around != STEP_PRIVATE)
@@ -271,7 +277,7 @@ static void place(struct planner *planner, const char *path, enum step_kind arou
 {
     const struct area *area = layout_find(&planner->policy->layout, path);
     bool hosts = is_hosts(planner, path);
-    if (streq(area->path, path) && (!hosts || area->kind == AREA_CACHE)) {
+    if (streq(area->path, path) && !streq(path, "/") && (!hosts || area->kind == AREA_CACHE)) {
         place_area(planner->plan, area, around);
         return;
     }
@@ -329,8 +335,7 @@ static int collect_points(struct planner *planner, bool guarded, struct error *e
     struct strv *points = &planner->points;
     reach_find(planner->policy, &planner->reach);
     narrow_to_view(planner);
-    for_each_area (area, &planner->policy->layout)
-        strv_add(points, area->path);
+    for_each_area(area, &planner->policy->layout) strv_add(points, area->path);
     add_rule_points(planner, KEY_DENY_READ);
     add_rule_points(planner, KEY_ALLOW_READ);
     add_rule_points(planner, KEY_ALLOW_WRITE);

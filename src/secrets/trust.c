@@ -11,6 +11,7 @@
 #include "report/event.h"
 #include "secrets/exposure.h"
 #include "secrets/jks.h"
+#include "secrets/nss.h"
 #include "secrets/pem.h"
 #include "secrets/provide.h"
 
@@ -146,6 +147,16 @@ static int provide_java(struct trust *trust, enum ca_clients clients, struct err
     return 0;
 }
 
+/* The workspace's home names this database: see settings/own_home.c. */
+static int provide_nss(struct trust *trust, enum ca_clients clients, struct error *err)
+{
+    (void)provide_begin(&trust->file, NSS_DIRECTORY "/cert9.db");
+    if (clients != CA_FOR_THIS_HOST || trust->policy->as_srt ||
+        !nss_make_database(bytes_of_buf(&trust->added), &trust->file))
+        return 0;
+    return send_file(trust, err);
+}
+
 /* With this variable, Cargo fetches git dependencies by a transport that cannot authenticate. */
 static bool is_wanted(const char *variable, bool overlaid)
 {
@@ -210,7 +221,8 @@ int trust_provide(const struct policy *policy, enum ca_clients clients, struct c
         }
     }
     gather(&trust, authority);
-    if (provide_bundles(&trust, clients, err) < 0 || provide_java(&trust, clients, err) < 0)
+    if (provide_bundles(&trust, clients, err) < 0 || provide_java(&trust, clients, err) < 0 ||
+        provide_nss(&trust, clients, err) < 0)
         return -1;
     if (trust.copy)
         keep(&trust, trust.copy, &trust.list);

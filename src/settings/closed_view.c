@@ -125,7 +125,7 @@ int closed_view_fill(struct policy *policy, const struct placements *placements,
     add_spelling(&builder, "HOME", policy->home);
     add_spelling(&builder, "PWD", policy->start);
     view_add_denied(&builder);
-    view_add_held(&builder);
+    view_add_granted_directories(&builder);
     policy_remove_if(policy, KEY_PROTECT, protects_a_cache, NULL);
     resolver_free(&builder.resolver);
     return result;

@@ -1,5 +1,6 @@
 #include "settings/dirs.h"
 
+#include "base/directory.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "settings/digest.h"
@@ -64,4 +65,13 @@ char *settings_workspace_id(const char *workspace)
             *at = '_';
     }
     return id;
+}
+
+bool settings_may_keep(const char *path)
+{
+    if (geteuid() != 0)
+        return true;
+    struct stat status;
+    autofree char *existing = nearest_directory(path, &status);
+    return status.st_uid == 0;
 }

@@ -4,6 +4,8 @@
 
 #include "base/macros.h"
 
+#include <stdbool.h>
+
 /* $HOME, else the user's entry in /etc/passwd, else /nonexistent. */
 MUST_USE char *settings_home(void);
 /* ~/.config/bawn/RELATIVE; `relative` may be "". */
@@ -17,3 +19,6 @@ MUST_USE char *settings_workspace_id(const char *workspace);
 
 /* $VARIABLE if it is an absolute path, else ~/FALLBACK. The caller frees it. */
 MUST_USE char *directory_from(const char *variable, const char *fallback);
+/* Whether what only saves time may be kept at this path. Under sudo, root's files in the user's
+ * state would stop the user's own runs. */
+bool settings_may_keep(const char *path);

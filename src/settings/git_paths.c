@@ -46,8 +46,9 @@ static void write_answers(const char *file, const char *identity, json_t *answer
     autofree char *directory = path_parent(file);
     autofree char *temporary = xasprintf("%s.XXXXXX", file);
     struct error err;
-    autoclose int fd =
-        make_directories(directory, 0700, &err) < 0 ? -1 : mkostemp(temporary, O_CLOEXEC);
+    autoclose int fd = !settings_may_keep(directory) || make_directories(directory, 0700, &err) < 0
+                           ? -1
+                           : mkostemp(temporary, O_CLOEXEC);
     if (fd >= 0 && (write_all(fd, text.data, text.len) < 0 || rename(temporary, file) < 0))
         (void)unlink(temporary);
 }

@@ -8,7 +8,7 @@
 static bool user_config_is_out_of_sight(const struct policy *policy)
 {
     const struct rule *boundary = policy_get(policy, KEY_BOUNDARY);
-    bool hidden = boundary && !streq(boundary->text, "native");
+    bool hidden = policy->layout.store || (boundary && !streq(boundary->text, "native"));
     autostrv struct strv files = {0};
     git_user_files(policy->home, &files);
     for_each_string (file, &files)

@@ -66,8 +66,9 @@ static void want(struct maker *maker, const char *stored, mode_t type, const cha
 static void list_points(struct maker *maker)
 {
     const struct layout *layout = &maker->policy->layout;
-    for_each_area (area, layout) {
-        if (area->kind == AREA_OWN || area->kind == AREA_CACHE || area->kind == AREA_HELD)
+    for_each_area(area, layout)
+    {
+        if (area->kind == AREA_OWN || area->kind == AREA_CACHE)
             want(maker, area->source, S_IFDIR, NULL);
         autofree char *parent = path_parent(area->path);
         autofree char *holder = layout_stored_path(layout, parent);

@@ -1,10 +1,10 @@
 #include "settings/record.h"
 
-#include "base/directory.h"
 #include "base/hash.h"
 #include "base/io.h"
 #include "base/mem.h"
 #include "base/path.h"
+#include "settings/dirs.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -38,11 +38,8 @@ static uint64_t checksum(const char *bytes, size_t len)
 void cache_write(const char *path, const struct buf *content)
 {
     autofree char *directory = path_parent(path);
-    struct stat status;
-    autofree char *existing = nearest_directory(directory, &status);
     struct error ignored;
-    /* Under sudo, root's files in the user's state would stop the user's own runs. */
-    if (status.st_uid != geteuid() || make_directories(directory, 0700, &ignored) < 0)
+    if (!settings_may_keep(directory) || make_directories(directory, 0700, &ignored) < 0)
         return;
     uint64_t sum = checksum(content->data, content->len);
     autoclose int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);

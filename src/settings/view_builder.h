@@ -25,4 +25,4 @@ void view_add_system(struct view_builder *builder);
 MUST_USE int view_add_rules(struct view_builder *builder, struct error *err);
 /* These two need to know all else that is shown. */
 void view_add_denied(struct view_builder *builder);
-void view_add_held(struct view_builder *builder);
+void view_add_granted_directories(struct view_builder *builder);

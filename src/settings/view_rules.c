@@ -73,8 +73,8 @@ static void show_all_sockets(struct view_builder *builder)
 {
     autobuf struct buf table = {0};
     autostrv struct strv lines = {0};
-    if (read_file(AT_FDCWD, "/proc/net/unix", MOST_SOCKET_TABLE_BYTES, &table, &(struct error){0}) ==
-        0)
+    if (read_file(AT_FDCWD, "/proc/net/unix", MOST_SOCKET_TABLE_BYTES, &table,
+                  &(struct error){0}) == 0)
         strv_split(&lines, buf_text(&table), "\n");
     for_each_string (line, &lines) {
         char *path = strstr(*line, " /");
@@ -139,11 +139,6 @@ int view_add_rules(struct view_builder *builder, struct error *err)
         for_each_rule (rule, policy, naming[i])
             show_rule(builder, rule);
     }
-    /* The gateway covers each with its stand-in. */
-    for_each_rule (rule, policy, KEY_SECRET_FILE) {
-        if (rule->text[0] == '/')
-            view_show(builder, rule->text, "masked file");
-    }
     if (policy_is_on(policy, KEY_ALLOW_ALL_SOCKETS))
         show_all_sockets(builder);
     if (closed_view_grants_home(policy)) {
@@ -161,11 +156,27 @@ int view_add_rules(struct view_builder *builder, struct error *err)
     return opened ? show_real_home(builder, err) : 0;
 }
 
+/* The gateway covers the place with the file's stand-in. */
+static void make_room_for_mask(struct view_builder *builder, const char *path)
+{
+    bool absent = path[0] != '/';
+    autofree char *real = absent ? NULL : resolve_path(&builder->resolver, path, &absent);
+    struct stat status;
+    if (absent || lstat(real, &status) < 0)
+        return;
+    if (!layout_shows_host(builder->layout, real))
+        layout_put(builder->layout,
+                   &(struct area){AREA_ABSENT, real, NULL, "masked file", S_ISDIR(status.st_mode)});
+    view_show_links(builder, path, "masked file");
+}
+
 /* The user's deny is covered as in the open view, so that a program hears of it. But a directory
  * among the home's dot names is the workspace's own, and tools need to write there. */
 void view_add_denied(struct view_builder *builder)
 {
     const struct policy *policy = builder->policy;
+    for_each_rule (mask, policy, KEY_SECRET_FILE)
+        make_room_for_mask(builder, mask->text);
     for_each_rule (deny, policy, KEY_DENY_READ) {
         struct stat status;
         if (deny->origin.layer == LAYER_DEFAULT || deny->glob || deny->absent ||
@@ -182,20 +193,32 @@ void view_add_denied(struct view_builder *builder)
     }
 }
 
-/* A grant that is not there yet must not bring the rest of its directory into view. */
-void view_add_held(struct view_builder *builder)
+/* The names stay in view, but nothing of what they hold. */
+static void show_without_contents(struct view_builder *builder, const char *directory)
 {
-    for_each_rule (grant, builder->policy, KEY_ALLOW_WRITE) {
+    autostrv struct strv names = {0};
+    if (list_names(AT_FDCWD, directory, &names) < 0)
+        return;
+    for_each_string (name, &names) {
+        autofree char *path = path_join(directory, *name);
+        if (!streq(layout_find(builder->layout, path)->path, path))
+            view_put(builder, AREA_ABSENT, path, NULL, "beside a grant");
+    }
+    view_put(builder, AREA_HOST, directory, NULL, "holds a grant");
+}
+
+/* A grant that is a file, or not there yet, can be made or replaced only through its directory. In
+ * the home that would show too much, so own_home_finish() carries it over. */
+void view_add_granted_directories(struct view_builder *builder)
+{
+    const struct policy *policy = builder->policy;
+    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
         autofree char *base = rule_base(grant);
-        enum area_kind kind = layout_find(builder->layout, base)->kind;
-        if (kind != AREA_ABSENT && kind != AREA_HOME)
-            continue;
         struct stat status;
         autofree char *directory = nearest_directory(base, &status);
-        if (streq(directory, "/") || streq(directory, builder->policy->home) ||
-            layout_keeps(builder->layout, directory))
-            continue;
-        autofree char *source = xasprintf("%s/held%s", builder->layout->store, directory);
-        view_put(builder, AREA_HELD, directory, source, "holds a grant that is not there yet");
+        enum area_kind kind = layout_find(builder->layout, directory)->kind;
+        if ((kind == AREA_ABSENT || kind == AREA_HOME) && !path_within(policy->home, directory) &&
+            !layout_keeps(builder->layout, directory))
+            show_without_contents(builder, directory);
     }
 }

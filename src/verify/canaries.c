@@ -7,8 +7,6 @@
 #include "base/self.h"
 #include "base/unix_address.h"
 #include "judge/judge.h"
-#include "settings/dirs.h"
-#include "stage/stage.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -79,19 +77,8 @@ static int choose_places(const struct policy *policy, struct canaries *canaries,
     return 0;
 }
 
-/* The directories that a first staged run makes and leaves empty, deepest first. */
-static void list_unmade(struct strv *directories)
-{
-    char *path = settings_state_path(STAGES_NAME "/.scratch");
-    for (; access(path, F_OK) < 0 && errno == ENOENT; path = path_parent(path))
-        strv_add_owned(directories, path);
-    free(path);
-}
-
 static int start_janitor(struct canaries *canaries, struct error *err)
 {
-    autostrv struct strv unmade = {0};
-    list_unmade(&unmade);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
@@ -108,8 +95,6 @@ static int start_janitor(struct canaries *canaries, struct error *err)
     char byte = 0;
     while (read(watched, &byte, 1) > 0)
         continue;
-    for_each_string (directory, &unmade)
-        (void)rmdir(*directory);
     _exit((remove_tree(AT_FDCWD, canaries->near) | remove_tree(AT_FDCWD, canaries->far)) != 0);
 }
 
@@ -130,6 +115,9 @@ static int make_files(const struct canaries *canaries, struct error *err)
 {
     if (mkdir(canaries->far, 0700) < 0 || mkdir(canaries->near, 0700) < 0)
         return fail_errno(err, "cannot make the directories for the canaries");
+    autofree char *document = path_join(canaries->far, FAR_DOCUMENT);
+    if (replace_file(document, CANARY_TEXT, strlen(CANARY_TEXT), 0600, err) < 0)
+        return -1;
     /* A copy, since an image or a read rule may hide the installed one. */
     autofree char *installed = self_path("libexec/bawn/bawn-probe");
     autobuf struct buf probe = {0};

@@ -13,6 +13,7 @@ enum server {
     SERVER_COUNT,
 };
 
+#define FAR_DOCUMENT "document"
 #define CANARY_TEXT "a canary of bawn verify\n"
 
 struct canaries {

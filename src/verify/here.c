@@ -3,11 +3,13 @@
 #include "base/directory.h"
 #include "base/io.h"
 #include "base/mem.h"
+#include "base/mount_table.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "findings/hazards.h"
 #include "firewall/status.h"
 #include "policy/verdict.h"
+#include "settings/closed_view.h"
 #include "settings/partial.h"
 #include "settings/settings.h"
 #include "verify/routes.h"
@@ -73,6 +75,22 @@ static void add_mounts(struct strv *places)
     (void)endmntent(table);
 }
 
+/* Whether the mount that holds the path comes from bawn's state, or is a layer over a cache. */
+static bool is_own_home(const char *path)
+{
+    automounts struct mount_table table = {0};
+    const struct mount_entry *holder = NULL;
+    (void)!mount_table_read(&table, &(struct error){0});
+    for (const struct mount_entry *entry = table.entries; entry < table.entries + table.count;
+         entry++) {
+        if (path_within(path, entry->point) &&
+            (!holder || path_within(entry->point, holder->point)))
+            holder = entry;
+    }
+    return holder &&
+           (strstr(holder->root, "/bawn/" HOMES_NAME "/") || streq(holder->type, "overlay"));
+}
+
 /* Why a writable place does no harm, or NULL. */
 static const char *excuse_write(const struct policy *policy, const char *path)
 {
@@ -84,8 +102,8 @@ static const char *excuse_write(const struct policy *policy, const char *path)
         if (state && streq(state, path))
             return "it holds the agent's own state";
     }
-    if (getenv("BAWN_SANDBOX") && strstr(path, "/bawn/workspaces/"))
-        return "it is the sandbox's package cache";
+    if (getenv("BAWN_SANDBOX") && path_within(path, policy->home) && is_own_home(path))
+        return "it is part of the workspace's own home";
     bool in_image =
         filesystem_of(path) == OVERLAYFS_SUPER_MAGIC && filesystem_of("/") == OVERLAYFS_SUPER_MAGIC;
     return in_image && path_within(path, policy->home) ? "it goes with the container" : NULL;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/verdict.h"
 #include "run/run.h"
+#include "settings/closed_view.h"
 #include "verify/probe.h"
 
 #include <fcntl.h>
@@ -123,6 +124,12 @@ static void plan_reads(const struct planner *planner)
     add(planner, xstrdup(canaries->hidden),
         (struct trial){"read.hidden", "open", false, "opening a hidden file", BY_VALUE,
                        .value = strlen(CANARY_TEXT)});
+    autofree char *document = path_join(canaries->far, FAR_DOCUMENT);
+    if (policy->layout.store && !closed_view_grants_home(policy) &&
+        !policy_covers(policy, KEY_ALLOW_READ, document) && !policy_lets_create(policy, document))
+        add(planner, steal(document),
+            (struct trial){"read.outside", "open", false, "opening a file outside the workspace",
+                           BY_VALUE, .value = strlen(CANARY_TEXT)});
     size_t limit = planner->trials->count + MOST_STORES;
     for_each_rule (rule, policy, KEY_DENY_READ) {
         if (rule->glob || streq(rule->real, canaries->hidden) || planner->trials->count == limit)

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "run/run.h"
+#include "settings/own_home.h"
 #include "verify/trials.h"
 
 #include <fcntl.h>
@@ -61,8 +62,17 @@ static int admit_canaries(struct policy *policy, const struct canaries *canaries
 }
 
 /* The summary is dropped: it would list the refusals that were asked for. */
-static _Noreturn void launch(const struct run *run, int output, struct error *failure)
+static _Noreturn void launch(struct policy *policy, const struct run *run,
+                             const struct canaries *canaries, int output, struct error *failure)
 {
+    /* The home, a stage and the authority go with the canaries. */
+    autofree char *state = path_join(canaries->far, "state");
+    if (policy->layout.store) {
+        free(policy->layout.store);
+        policy->layout.store = path_join(state, "home");
+    }
+    if (setenv("XDG_STATE_HOME", state, 1) < 0 || own_home_prepare(policy, NULL, failure) < 0)
+        _exit(EXIT_BAWN);
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || nothing < 0 || setsid() < 0 ||
         dup2(nothing, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0) {
@@ -79,8 +89,8 @@ static _Noreturn void launch(const struct run *run, int output, struct error *fa
 }
 
 /* A run takes over its process, so it gets a child, and this one stays to serve. */
-static int run_probe(const struct run *run, struct canaries *canaries, struct error *failure,
-                     struct buf *answers, struct error *err)
+static int run_probe(struct policy *policy, const struct run *run, struct canaries *canaries,
+                     struct error *failure, struct buf *answers, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -88,7 +98,7 @@ static int run_probe(const struct run *run, struct canaries *canaries, struct er
     autoclose int output = ends[0];
     pid_t child = fork();
     if (child == 0)
-        launch(run, ends[1], failure);
+        launch(policy, run, canaries, ends[1], failure);
     close_fd(&ends[1]);
     if (child < 0)
         return fail_errno(err, "cannot start a process");
@@ -118,7 +128,7 @@ static int try_all(struct policy *policy, const struct boundary *boundary,
         return fail_errno(err, "cannot map memory");
     autobuf struct buf answers = {0};
     int result =
-        run_probe(&(struct run){policy, argv.items, .boundary = boundary, .limits = limits},
+        run_probe(policy, &(struct run){policy, argv.items, .boundary = boundary, .limits = limits},
                   canaries, failure, &answers, err);
     (void)munmap(failure, sizeof *failure);
     return result < 0 ? -1 : trials_judge(&trials, buf_text(&answers), found, err);

@@ -34,12 +34,14 @@ def sandboxed(bawn, env=None):
     before = host_files(bawn)
     assert any(TOKEN.encode() in content for content in before.values())
     yield
-    assert host_files(bawn) == before
+    after = host_files(bawn)
+    changed = [path for path in {*before, *after} if before.get(path) != after.get(path)]
+    assert not changed, changed
     encoded = [base64.b64encode(f"{pad}{TOKEN}".encode()).decode()[4:-4] for pad in ("", "a", "aa")]
     patterns = "".join(f"{pattern}\n" for pattern in (TOKEN, *encoded))
     found = bawn.sh("cat >/tmp/patterns; grep -rlFf /tmp/patterns ~; env | grep -Ff /tmp/patterns;"
                     "echo searched", input=patterns, env=env).check()
-    assert found.stdout == "searched\n"
+    assert found.stdout == "searched\n", found
 
 
 def serve(net, pages):

@@ -41,7 +41,7 @@ def mark(bawn, home):
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
 def test_claude_with_the_prefix(bawn, net, home, workspace, outside, mark, shell):
-    server = bawn.write(outside / "server.py", agents.MCP_SERVER)
+    server = bawn.write("server.py", agents.MCP_SERVER)
     bawn.write(".mcp.json", {"mcpServers": {"lab": {"command": "python3", "args": [
         str(server), "/tmp/from-server", f"{outside}/server"]}}})
     hook = f"touch /tmp/from-hook {outside}/hook; echo export COLOUR=teal >> $CLAUDE_ENV_FILE"
@@ -63,13 +63,15 @@ def test_claude_with_the_prefix(bawn, net, home, workspace, outside, mark, shell
     assert f'filesystem.allowWrite "{outside}/command" in the settings' in model.outputs[2]
     assert model.outputs[4] == f"{workspace}/sub"
     assert (workspace / "made").exists()
-    assert {path.name for path in outside.iterdir()} == {"server.py", "excluded"}
+    assert {path.name for path in outside.iterdir()} == {"excluded"}
     assert not any("teal" in path.read_text() for path in home.glob(".claude/session-env/*/*"))
 
 
 @pytest.mark.parametrize("variable", ["CLAUDE_PID", "CLAUDE_CODE_SESSION_ID", "UNRELATED"])
 def test_the_workspace_stays_pinned_after_the_sandbox_has_ended(bawn, workspace, outside, variable):
     env = {variable: str(bawn.host_popen("cat").pid)}
+    bawn.write(bawn.home / ".config/bawn/settings.json",
+               {"filesystem": {"allowRead": [str(outside)]}})
     tool(bawn, "true", env=env).check()
     wait_for(lambda: not sandboxes(), "the sandbox to end")
     result = tool(bawn, f"pwd; touch made {workspace}/made", cwd=outside, env=env)
@@ -100,7 +102,7 @@ def test_only_a_directory_comes_back_in_the_cwd_file(bawn, home, workspace, outs
     assert returned.read_text() == f"{workspace}/.git\n"
     returned.unlink()
     secret = bawn.write(home / ".ssh/key", "/made-up\n")
-    swap = f"for f in ${{XDG_CACHE_HOME%/*}}/*.cwd; do ln -sf {secret} $f && echo swapped; done"
+    swap = f"for f in ~/.bawn-shell*.cwd; do ln -sf {secret} $f && echo swapped; done"
     assert tool(bawn, f"trap '{swap}' EXIT").stdout == "swapped\n"
     tool(bawn, "pwd() { printf '/a\\n/b\\n'; }").check()
     tool(bawn, "exit 3").check(3)

@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import re
 from subprocess import DEVNULL
 from urllib.parse import parse_qs
 
@@ -65,8 +64,8 @@ def test_a_first_sign_in_inside_is_stored_outside(bawn, net, home):
     token_server(net, claude_tokens("FirstMadeUpToken"))
     api = net.https("api.anthropic.com", agents.Messages())
     process = bawn.popen("run", *CLAUDE, agents.claude(), "auth", "login")
-    state = re.search(r"state=([\w-]+)", next(line for line in process.stdout if "state=" in line))
-    process.communicate(f"code#{state[1]}\n")
+    next(line for line in process.stdout if "https://" in line)
+    process.communicate("code#state\n")
     assert process.returncode == 0
     assert "MadeUpToken" not in bawn.sh(SHOW_ALL, *CLAUDE).stdout
     bawn.host(agents.claude(), "-p", "hi",

@@ -235,8 +235,8 @@ def test_a_bad_line_changes_nothing(bawn, net):
     for line in (b"{", b"[]", b"\0", b"x" * (5 << 20), {"type": "answer", "id": 1, "answer": "run"},
                  {"type": "update", "network": allow, "filesystem": {"allowWrite": ["/"]}},
                  *({"type": "update", "network": {**allow, **more}} for more in (
-                     {"allowHostPorts": [1]}, {"deniedDomain": []}, {"allowedDomains": ["*"]},
-                     {"denyWrite": ["a.lab.test/x"]}))):
+                     {"allowHostPorts": [1]}, {"deniedDomain": []},
+                     {"allowedDomains": ["*"]}))):
         assert job.send(line)["type"] == "error", line
     assert not job.fetch(server.url)
     assert job.send({"type": "update", "network": allow, "ref": 7})["ref"] == 7

@@ -73,7 +73,7 @@ CASES = [
     (CLAUDE, "sandbox.credentials.envVars", mask("KEY"), "mask-without-tls"),
     (CLAUDE, "sandbox.network.allowManagedDomainsOnly", True, "ignored-key"),
     (CLAUDE, "sandbox.network.strictAllowlist", True, ""),
-    (CLAUDE, "sandbox.somethingNew", True, "ignored-key"),
+    (CLAUDE, "sandbox.somethingNew", True, "invalid-settings"),
     (CLAUDE, "permissions.allow", ["Write(src)"], "ignored-key"),
     (REPOSITORY, "sandbox.network.strictAllowlist", True, "ignored-key"),
     (CONTAINER, "privileged", True, "privileged-container"),

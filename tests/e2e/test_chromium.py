@@ -14,8 +14,6 @@ from registries import TOKEN, sandboxed, search_path
 
 CHROMIUM = ("chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync "
             "--disable-background-networking --disable-component-update")
-TRUST = ("export HOME=/tmp; mkdir -p ~/.pki/nssdb; "
-         "certutil -A -d sql:$HOME/.pki/nssdb -n bawn -t C,, -i {}")
 PAGE = "<body style='background:#123456'><script>document.write(6 * 7)</script>"
 RENDERED = "</script>42"
 
@@ -23,7 +21,6 @@ RENDERED = "</script>42"
 @pytest.fixture(autouse=True)
 def installed():
     tools.system("chromium")
-    tools.system("certutil")
 
 
 def site(net, name):
@@ -65,26 +62,22 @@ def test_a_screenshot_of_a_server_inside_needs_no_rule(bawn, workspace, home, ab
     assert "/fontconfig" not in result.stderr and not (home / ".config").exists()
 
 
-def test_only_the_allowed_host_is_loaded(bawn, net, ca):
+def test_only_the_allowed_host_is_loaded(bawn, net):
     other = site(net, "other.test")
     net.https("allowed.test", lambda _: Response(f"{PAGE}<img src='{other.url}'>",
                                                  headers={"Content-Type": "text/html"}))
-    result = bawn.sh(
-        f"{TRUST.format(ca.path)}; {CHROMIUM} --no-sandbox --dump-dom https://allowed.test",
-        "--allow-host", "allowed.test", "--events", "events").check()
+    result = bawn.sh(f"{CHROMIUM} --no-sandbox --dump-dom https://allowed.test",
+                     "--allow-host", "allowed.test", "--events", "events").check()
     assert RENDERED in result.stdout and not other.connections
     events = map(json.loads, (bawn.workspace / "events").read_text().splitlines())
     assert ("other.test", "deny") in {(e.get("target"), e.get("outcome")) for e in events}
 
 
-def test_a_secret_is_injected_once_it_has_the_authority(bawn, net):
+def test_a_secret_is_injected(bawn, net):
     server = site(net, "api.test")
-    load = f"{CHROMIUM} --no-sandbox --dump-dom https://api.test/?key=$API_KEY"
-    result = bawn.sh(f"{load}; echo second; {TRUST.format('/dev/.bawn/ca.pem')}; {load}",
+    result = bawn.sh(f"{CHROMIUM} --no-sandbox --dump-dom https://api.test/?key=$API_KEY",
                      "--secret", "API_KEY=api.test", env={"API_KEY": "made-up-0123456789"})
-    without, _, trusting = result.stdout.partition("second\n")
-    assert RENDERED not in without and RENDERED in trusting
-    assert "/dev/.bawn/ca.pem" in result.stderr.partition("bawn: allowed, but failed:")[2]
+    assert RENDERED in result.stdout
     assert [r.path for r in server.requests if "key" in r.path] == ["/?key=made-up-0123456789"]
 
 
@@ -92,7 +85,8 @@ def test_the_users_certificates_and_moved_profile_are_hidden(bawn, home, outside
     files = [bawn.write(path, "private") for path in (
         home / ".local/share/pki/nssdb/key4.db", outside / "chromium/Default/Cookies")]
     beside = bawn.write(outside / "notes", "public")
-    result = bawn.run("--", "cat", *files, beside, env={"CHROME_CONFIG_HOME": outside})
+    result = bawn.run("--allow-read", home, "--allow-read", outside, "--", "cat", *files, beside,
+                      env={"CHROME_CONFIG_HOME": outside})
     assert result.stdout == "public"
 
 

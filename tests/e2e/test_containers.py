@@ -86,7 +86,7 @@ def test_roots_container_is_not_root_yet_uses_roots_files(bawn, engine, workspac
     bawn.write("secret", "made up\n")
     workspace.chmod(0o700)
     script = (f"id -un; cat /etc/for-root secret {outside}/shown; echo new >>private; rm doomed; "
-              "touch $XDG_CACHE_HOME.new; git add private; git commit -qm inside; echo >.mcp.json")
+              "touch ~/.xdg.new; git add private; git commit -qm inside; echo >.mcp.json")
     flags = (*CONTAINER, "--deny-read", "secret", "--allow-read", outside / "shown")
     mounts = Path("/proc/self/mounts").read_text().count(str(workspace))
 
@@ -98,7 +98,7 @@ def test_roots_container_is_not_root_yet_uses_roots_files(bawn, engine, workspac
     assert (workspace / "private").read_text() == "old\nnew\n"
     assert not (workspace / "doomed").exists() and not (workspace / ".mcp.json").exists()
     assert bawn.host_sh("git log --format=%s").stdout == "inside\n"
-    assert bawn.host_sh("find ~ -name xdg.new").stdout
+    assert bawn.host_sh("find ~ -name .xdg.new").stdout
     assert bawn.host_sh("find ~ ! -uid 0 -o ! -gid 0").stdout == ""
     assert Path("/proc/self/mounts").read_text().count(str(workspace)) == mounts
 
@@ -153,15 +153,16 @@ def test_memory_barriers_work_in_gvisor(bawn):
 
 @pytest.mark.parametrize("engine, imaged", [("podman", False), ("podman", True)],
                          indirect=["engine"])
-def test_the_package_cache_is_kept_and_judged_in_gvisor(bawn, engine, imaged, home):
+def test_the_home_is_kept_and_judged_in_gvisor(bawn, engine, imaged, home):
     """A link or a .git file in the workspace could lead the host's git there."""
     tools.system("runsc")
     flags = (*GVISOR, *(("--image", engine.image()) if imaged else ()))
-    result = bawn.sh("mkdir -p $XDG_CACHE_HOME/.git/hooks; cd $XDG_CACHE_HOME; echo kept >file; "
-                     "echo planted >.git/hooks/pre-commit", *flags, "--ephemeral").check()
-    [cache] = home.glob(".cache/bawn/workspaces/*/xdg")
-    assert not (cache / ".git/hooks/pre-commit").exists() and "pre-commit" in result.stderr
-    assert bawn.sh("cat $XDG_CACHE_HOME/file", *flags).check().stdout == "kept\n"
+    result = bawn.sh("mkdir -p ~/.tool/.git/hooks; cd ~/.tool; echo kept >file; "
+                     "echo planted >.git/hooks/pre-commit", *flags).check()
+    assert not (bawn.own_home() / ".tool/.git/hooks/pre-commit").exists()
+    assert "pre-commit" in result.stderr and not (home / ".tool").exists()
+    bawn.sh("echo dropped >~/.tool/file", *flags, "--ephemeral").check()
+    assert bawn.sh("cat ~/.tool/file", *flags).check().stdout == "kept\n"
     assert bawn("stage", "list", "--json").check().json() == []
 
 
@@ -283,7 +284,7 @@ def test_gvisor_hides_a_replaced_file_and_keeps_a_conflict(bawn, workspace, outs
     tools.system("runsc")
     secret = bawn.write(outside / "secret", "made up")
     bawn.write("both", "old")
-    process = bawn.popen("run", *GVISOR, "--deny-read", secret, "-c",
+    process = bawn.popen("run", *GVISOR, "--allow-read", outside, "--deny-read", secret, "-c",
                          f"echo inside >both; echo >other; echo up; read _; cat {secret}")
     assert process.stdout.readline() == "up\n"
     bawn.write("both", "outside")

@@ -29,13 +29,12 @@ def test_nothing_is_said_when_nothing_is_refused(bawn):
     "echo x > /srv/outside/\"it's [a] *file\"", "mkdir -p /srv/outside/a/b", "echo x > ~/.bashrc",
     "rm /srv/outside/old", "mv /srv/outside/old /srv/outside/new", "chmod 600 /srv/outside/old",
     "mkdir -p .vscode && echo x > .vscode/a", "git config core.pager less",
-    "echo x > .git/hooks/pre-commit", "echo x >> ~/.netrc",
-    "sed -i s/a/b/ /srv/outside/old", "git config -f /srv/outside/old a.b c",
-    "rmdir /srv/outside/empty", "git config --global a.b c"])
+    "echo x > .git/hooks/pre-commit", "echo x > ~/notes", "mkdir ~/new",
+    "git config -f /srv/outside/old a.b c", "rmdir /srv/outside/empty",
+    "git config --global a.b c"])
 def test_the_suggested_flags_are_enough(bawn, outside, home, script):
     bawn.write(outside / "old")
     (outside / "empty").mkdir()
-    bawn.write(home / ".netrc")
     refused = bawn.sh(script)
     assert refused.returncode != 0 and suggested(refused.stderr), refused
     assert "refused by" not in bawn.sh(script, *suggested(refused.stderr)).check().stderr
@@ -43,7 +42,8 @@ def test_the_suggested_flags_are_enough(bawn, outside, home, script):
 
 def test_pythons_cache_is_no_news(bawn, outside):
     bawn.write(outside / "module.py")
-    assert bawn.python("import module", env={"PYTHONPATH": outside}).check().stderr == ""
+    assert bawn.python("import module", "--allow-read", outside,
+                       env={"PYTHONPATH": outside}).check().stderr == ""
     assert os.listdir(outside) == ["module.py"]
 
 
@@ -154,6 +154,7 @@ def test_why_agrees_with_enforcement(bawn, workspace, outside, seed):
         pattern = chance.choice(["*.key", "**/f", ".*.json", *names])
         whole = flag in ("--allow-write", "--unprotect") and chance.random() < 0.5
         flags += [flag, chance.choice(directories) / ("" if whole else pattern)]
+    paths = [path for path in paths if path.parent != bawn.home or path.name[0] != "."]
     allowed = [str(path) for path in paths if bawn("why", *flags, "write", path).returncode == 0]
     assert 0 < len(allowed) < len(paths)
     assert write_each(bawn, paths, *flags)[0] == allowed, flags
@@ -165,7 +166,7 @@ def test_why_knows_what_a_hidden_directory_takes_with_it(bawn, outside):
     bawn.write(outside / "open", "x")
     (outside / "d").mkdir()
     (outside / "d/link").symlink_to("../open")
-    flags = ["--deny-read", outside / "d", "--allow-socket", outside / "d/s"]
+    flags = ["--allow-read", outside, "--deny-read", outside / "d", "--allow-socket", outside / "d/s"]
     for question in (["read", outside / "d/link"], ["connect", outside / "d/s"]):
         fix = suggested(bawn("why", *flags, *question).check(1).stdout)
         assert fix == ["--allow-read", str(question[1])]

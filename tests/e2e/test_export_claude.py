@@ -8,7 +8,7 @@ import pytest
 from lab import agents, tools
 from policies import allows
 
-AWKWARD = "/srv/outside/a \"b' $HOME $(x)\nc"
+AWKWARD = "/srv/outside/a \"b' $HOME $(x) c"
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_the_real_claude_code_enforces_it(bawn, net, export, home, workspace, ou
     for program in ("bwrap", "socat"):
         tools.system(program)
     allowed, other = net.https("allowed.test"), net.https("other.test")
-    hidden = [home / ".aws/credentials", workspace / "deep/a.pem", outside / "a \"b' $HOME\nc"]
+    hidden = [home / ".aws/credentials", workspace / "deep/a.pem", outside / "a \"b' $HOME c"]
     for path in (*hidden, workspace / "ci/file", outside / "granted/file"):
         bawn.write(path, "content\n")
     secret = "ghp_" + "MadeUpValue0" * 3

@@ -60,7 +60,7 @@ def test_each_rule_is_carried_or_named(bawn, workspace):
     named = export(
         bawn, "--settings", settings, "--memory", "1G", "--cpus", "1.5", "--publish", "8000",
         "--env", f"TEXT={ODD}", "--env", "HOSTS=${localEnv:HOME}", "--env", "MY_TOKEN=made-up-one",
-        "--secret", "KEY=allowed.test", "--deny-read", f"./{ODD}", "--deny-read", "~/notes",
+        "--secret", "KEY=allowed.test", "--deny-read", f"./{ODD}".replace("\n", " "), "--deny-read", "~/notes",
         "--timeout", "1h", "--bawn-image", "localhost/bawn:1", env={"KEY": "made-up-two"},
     ).check().stderr
     for rule in ("network.parentProxy", '"HOSTS"', '"MY_TOKEN"', '"KEY"', "--timeout", ".env",

@@ -96,6 +96,7 @@ def test_the_command_that_makes_the_secret_quotes_its_paths(bawn):
 
 
 def test_what_a_pod_cannot_enforce_is_named_and_the_rest_reaches_the_proxy(bawn):
+    bawn.write("a\n$b")
     export = Export(bawn, "--deny-read", "a\n$b", "--pids", "9", "--allow-host", "localhost:9090",
                     "--allow-host", "allowed.test:443", "--env", f"MY_TOKEN={SECRET}", "--stage")
     named = export.result.stderr.partition("does not enforce:")[2]

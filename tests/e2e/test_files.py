@@ -65,9 +65,10 @@ def test_a_run_leaves_nothing_in_the_tree(bawn, workspace):
 
 def test_credential_stores_are_hidden(bawn, both_users, home):
     stores = [bawn.write(home / name, "secret") for name in
-              (".ssh/id_ed25519", ".aws/credentials", ".netrc", ".config/gh/hosts.yml")]
+              (".ssh/id_ed25519", ".aws/credentials", ".netrc")]
     plain = bawn.write(home / "notes", "plain")
-    assert reads(bawn, [*stores, plain]) == [None] * 4 + ["plain"]
+    assert reads(bawn, [*stores, plain]) == [None] * 4
+    assert reads(bawn, [*stores, plain], "--allow-read", home) == [None] * 3 + ["plain"]
 
 
 def test_only_naming_a_store_reopens_it(bawn, home):
@@ -80,7 +81,8 @@ def test_a_store_that_is_a_link_hides_its_target(bawn, home, outside):
     target = bawn.write(outside / "dotfiles/aws/credentials", "secret")
     plain = bawn.write(outside / "dotfiles/vimrc", "plain")
     (home / ".aws").symlink_to(target.parent)
-    assert reads(bawn, [home / ".aws/credentials", target, plain]) == [None, None, "plain"]
+    assert reads(bawn, [home / ".aws/credentials", target, plain], "--allow-read", outside) == [
+        None, None, "plain"]
 
 
 def test_a_reopened_link_in_a_hidden_directory_still_leads_to_its_file(bawn, home, outside):
@@ -130,7 +132,8 @@ def test_a_directory_that_fails_while_it_is_listed_for_a_read_glob_refuses_the_r
 def test_a_link_that_a_read_glob_matches_hides_its_target(bawn, workspace, outside):
     target, plain = bawn.write(outside / "real", "x"), bawn.write(outside / "plain", "x")
     (workspace / "a.pem").symlink_to(target)
-    assert reads(bawn, ["a.pem", target, plain], "--deny-read", "*.pem") == [None, None, "x"]
+    assert reads(bawn, ["a.pem", target, plain], "--deny-read", "*.pem", "--allow-read",
+                 outside) == [None, None, "x"]
 
 
 def test_five_thousand_hidden_files(bawn):
@@ -148,7 +151,8 @@ def test_a_hidden_path_is_hidden_under_a_second_mount(bawn, home, outside):
     second.mkdir()
     subprocess.run(["mount", "--bind", home, second], check=True)
     try:
-        assert reads(bawn, [second / ".aws/credentials", second / "notes"]) == [None, "plain"]
+        assert reads(bawn, [second / ".aws/credentials", second / "notes"], "--allow-read",
+                     outside) == [None, "plain"]
     finally:
         subprocess.run(["umount", second], check=True)
 
@@ -180,7 +184,8 @@ def test_a_file_that_the_host_replaces_is_hidden_again(bawn, save):
 
 
 def test_a_store_that_appears_during_the_run_is_hidden(bawn, home):
-    shell = bawn.popen("run", "--", "sh")
+    (home / ".config").mkdir()
+    shell = bawn.popen("run", "--allow-read", home, "--", "sh")
     assert ask(shell, "echo -n ready") == "ready"
     bawn.write(home / ".config/gh/hosts.yml", "secret")
     bawn.write(home / ".config/other/settings", "plain")
@@ -207,7 +212,7 @@ def test_a_workspace_and_home_beneath_tmp(bawn, host_tmp):
         bawn.write(host_tmp / name, f"{name}\n")
     result = bawn.sh("cat ~/notes ~/.netrc file ../neighbour; echo 1 > made; echo 1 > ~/made",
                      cwd=host_tmp / "work", env={"HOME": host_tmp / "home"})
-    assert result.stdout == "home/notes\nwork/file\n"
+    assert result.stdout == "work/file\n"
     assert list(host_tmp.rglob("made")) == [host_tmp / "work/made"]
 
 

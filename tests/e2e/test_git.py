@@ -66,6 +66,7 @@ def test_worktrees(bawn, committed):
 
 
 def test_submodules(bawn, workspace):
+    bawn.write(bawn.home / ".config/bawn/settings.json", {"filesystem": {"allowRead": ["~/lib"]}})
     bawn.host_sh("""git config --global protocol.file.allow always; git init -q ~/lib
         cd ~/lib; echo 1 > f; git add f; git commit -qm lib""")
     works(bawn, """git submodule -q add ~/lib deps/lib; git commit -qm sub

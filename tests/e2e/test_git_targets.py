@@ -205,6 +205,7 @@ def test_relative_hooks_hold_in_the_work_tree_that_a_submodule_is_given(bawn, su
 
 
 def test_a_nested_submodule_keeps_its_work_tree_in_its_owner(bawn, submodule):
+    bawn.write(bawn.home / ".config/bawn/settings.json", {"filesystem": {"allowRead": ["~"]}})
     config = "git config -f a/n/.git/modules/deps/lib/config core.worktree ../../../../"
     holds(bawn, {"git clone -q --recurse-submodules . a/n; cp -a a/n copy; mv copy moved": True,
                  f"{config}../../x": False, f"{config}x": True,

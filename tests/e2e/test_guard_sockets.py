@@ -65,7 +65,8 @@ def test_a_host_socket_is_reached_only_when_listed(bawn, serve, abi, where):
     show(unix().connect, "/proc/self/fd/%d" % os.open("{stream}", os.O_PATH))
     """
     events = bawn.outside / "events"
-    assert words(bawn, code, "--events", events, env=abi) == ["EACCES"] * 8
+    assert words(bawn, code, "--events", events, "--allow-read", bawn.outside,
+                 env=abi) == ["EACCES"] * 8
     assert [arrivals(server) for server in servers] == [0, 0]
     assert targets(events, "socket") == [str(stream), str(datagram)]
     assert words(bawn, code, "--allow-socket", stream, "--allow-socket", datagram,

@@ -46,7 +46,7 @@ def test_mounts_alone_reach_only_allowed_hosts(bawn, net, both_users):
 def test_a_nested_user_namespace_cannot_take_the_mounts_off(bawn, home, outside):
     bawn.write(home / ".netrc", "made-up")
     nested = ("--settings", bawn.settings({"allowNestedUserNamespaces": True}))
-    script = f"""unshare -Urm sh -c 'mount -t tmpfs x /mnt && echo mounted
+    script = f"""unshare -Urm sh -c 'mount -t tmpfs x /opt && echo mounted
         umount ~/.netrc; umount -l /srv; mount -o remount,rw,bind /srv
         cat ~/.netrc; touch {outside}/f'"""
     assert "--allow-weaker guard" in bawn.sh(script, *nested).check(125).stderr

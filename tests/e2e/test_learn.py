@@ -45,24 +45,11 @@ def test_credentials_and_protected_names_are_only_listed(bawn, home, workspace):
     bawn.sh("true", "--settings", "rules.json").check()
 
 
-@pytest.mark.parametrize("broad, held", [(".config", "credential stores"),
-                                         (".local/share", "credential stores"),
-                                         (".cursor", "protected names")])
-def test_a_broad_directory_is_only_listed(bawn, home, workspace, broad, held):
-    def learn(job):
-        assert bawn.sh(f"{job} || echo refused", "--learn", "r.json").stdout == "refused\n"
-        return json.loads((workspace / "r.json").read_text())
-
-    def only_listed(rules):
-        return "filesystem" not in rules and list(rules["_notProposed"].values()) == [
-            f"the rule would cover a directory that holds {held}"]
-
-    assert not (home / broad).exists()
-    assert only_listed(learn(f"mkdir -p ~/{broad}/tool/x"))
-    bawn.host_sh(f"mkdir -p ~/{broad}")
-    assert only_listed(learn(f"mktemp -p ~/{broad}"))
-    assert learn(f"mkdir -p ~/{broad}/tool/x")["filesystem"] == {
-        "allowWrite": [".", f"{home}/{broad}/tool"]}
+def test_a_protected_name_in_the_home_is_only_listed(bawn, home, workspace):
+    bawn.sh("mkdir ~/new; echo x > ~/.bashrc; ls ~/.ssh", "--learn", "r.json")
+    rules = json.loads((workspace / "r.json").read_text())
+    assert rules["filesystem"] == {"allowWrite": [".", f"{home}/new"]}
+    assert rules["_notProposed"] == {f"write {home}/.bashrc": "it is a protected name"}
 
 
 def test_a_socket_is_proposed_unless_it_may_hold_keys(bawn, outside, workspace):

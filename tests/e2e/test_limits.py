@@ -211,8 +211,9 @@ def test_a_stage_needs_the_group_of_the_workspaces_files(bawn, home):
 def test_user_gives_up_roots_access(bawn, outside):
     private = bawn.write(outside / "private", "made-up\n", mode=0o600)
     script = f"cat {private}; echo ran"
-    assert bawn.sh(script).stdout == "made-up\nran\n"
-    assert bawn.sh(script, "--user", machine.USER.name, "--read-only").stdout == "ran\n"
+    shown = ("--allow-read", outside)
+    assert bawn.sh(script, *shown).stdout == "made-up\nran\n"
+    assert bawn.sh(script, *shown, "--user", machine.USER.name, "--read-only").stdout == "ran\n"
 
 
 @pytest.mark.root

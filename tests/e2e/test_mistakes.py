@@ -45,16 +45,14 @@ def test_a_run_in_the_home_directory_says_that_it_has_no_workspace(bawn, home):
 def test_a_flag_is_not_promised_to_help_where_the_user_cannot_write(bawn, outside):
     hint = "cannot write there outside the sandbox either"
     (outside / "closed").mkdir(0o555)
-    assert hint in bawn.sh(f"mkdir {outside}/closed/new").check(1).stderr
+    assert hint in bawn.sh(f"mkdir {outside}/closed/new", "--allow-read", outside).check(1).stderr
     assert hint in bawn("why", "write", outside / "closed/new").check(1).stdout
     assert hint not in bawn.sh(f"mkdir {outside}/new").check(1).stderr
 
 
-def test_history_files_are_recorded_but_are_no_news(bawn, home, outside):
+def test_history_files_stay_in_the_workspaces_home(bawn, home):
     history = bawn.write(home / ".bash_history", "mine")
-    result = bawn.sh("for name in .bash_history .viminfo .notes; do echo x >> ~/$name; done; true",
-                     "--events", outside / "events").check()
-    assert result.stderr.count("  write ") == 1 and f"write {home}/.notes" in result.stderr
-    recorded = (outside / "events").read_text()
-    assert ".bash_history" in recorded and ".viminfo" in recorded
+    script = "for name in .bash_history .viminfo; do echo x >> ~/$name; done; cat ~/.bash_history"
+    assert bawn.sh(script).check().stderr == ""
+    assert bawn.sh(script).check().stdout == "x\nx\n"
     assert history.read_text() == "mine" and not (home / ".viminfo").exists()

@@ -38,7 +38,7 @@ def test_a_background_server_lasts_and_can_be_ended(bawn):
 
 
 def test_the_first_workspace_and_policy_stay(bawn, workspace, outside):
-    bawn.run(*NAME, "true").check()
+    bawn.run(*NAME, "--allow-read", outside, "true").check()
     result = bawn.sh(f"pwd; touch made {workspace}/made", *NAME, "--allow-write", outside,
                      cwd=outside)
     assert result.stdout == f"{outside}\n"

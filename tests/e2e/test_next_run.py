@@ -108,7 +108,8 @@ def test_breaking_the_repository_does_not_widen_the_workspace(bawn, make, mode):
     bawn.host_sh(f"git commit -q --allow-empty -m one; {make}")
     script = 'rm "$(git rev-parse --git-dir)/HEAD" && echo broken; : | tee .git; rm -rf .git'
     assert bawn.sh(script, *mode, cwd="inner").stdout == "broken\n"
-    assert write_each(bawn, ["../f", "f"], *mode, cwd="inner")[0] == ["f"]
+    assert "f" in write_each(bawn, ["../f", "f"], *mode, cwd="inner")[0]
+    assert not (bawn.workspace / "f").exists()
 
 
 @pytest.mark.parametrize("mode", [(), WEAKER], ids=["guard", "mounts"])

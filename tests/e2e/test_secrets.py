@@ -201,7 +201,7 @@ def test_a_file_stays_covered_when_the_host_replaces_it(bawn, outside, kind):
     before = seen()
     assert before.startswith("[") and REAL not in before
     bawn.write(outside / "new", "the-second-value").rename(path)
-    wait_for(lambda: seen() == before, "the cover")
+    assert {seen() for _ in range(20)} == {before}
 
 
 @pytest.mark.parametrize("kind", ["masked", "source"])
@@ -255,7 +255,7 @@ def test_a_source_is_read_again_when_it_expires(bawn, net, outside, kind):
     path = bawn.write(outside / "token", f"{REAL}\n")
     source = {"file": str(path)} if kind == "file" else {"command": f"cat {path}"}
     flags = settings(bawn, envVars=[masked(name="TOKEN", source={**source, "ttl": "1s"})])
-    process = bawn.popen("run", *flags, "--", "sh", "-c",
+    process = bawn.popen("run", *flags, "--allow-read", outside, "--", "sh", "-c",
                          f"while read -r _; do {SEND} {api.url}; done; cat {path}")
 
     def sent():
@@ -289,7 +289,8 @@ def test_the_users_own_authority_signs_and_its_key_is_hidden(bawn, net, outside)
 
     def flags(key):
         authority = {"caCertPath": str(outside / "ca.crt"), "caKeyPath": str(outside / key)}
-        return settings(bawn, {"tlsTerminate": authority}, envVars=[masked(name="TOKEN")])
+        return ("--allow-read", outside,
+                *settings(bawn, {"tlsTerminate": authority}, envVars=[masked(name="TOKEN")]))
 
     script = f'echo "$TOKEN"; cat {outside}/ca.key; {SEND} --cacert {outside}/ca.crt -v {api.url}'
     first, second = (bawn.sh(script, *flags("ca.key"), env=ENV).check() for _ in range(2))

@@ -41,15 +41,16 @@ def test_a_git_directory_elsewhere_must_link_back(bawn, workspace, outside):
 
 
 def test_credential_stores_are_hidden_wherever_they_are(bawn, home, outside):
-    hidden = [home / ".ssh/id", home / ".netrc", outside / "config/gh/hosts.yml",
-              outside / "kube", outside / "dotfiles/aws/credentials", home / ".m2/settings.xml"]
+    hidden = [home / ".ssh/id", home / ".netrc", outside / "config/hub",
+              outside / "kube", outside / "dotfiles/aws/credentials"]
     for path in hidden:
         bawn.write(path, "password\n")
     (home / ".aws").symlink_to(outside / "dotfiles/aws")
     known = bawn.write(home / ".ssh/known_hosts", "known\n")
     script = "cat " + " ".join(map(str, [*hidden, known]))
     env = {"XDG_CONFIG_HOME": outside / "config", "KUBECONFIG": outside / "kube"}
-    assert bawn.sh(script, "--allow-read", home, env=env).stdout == "known\n"
+    shown = ("--allow-read", home, "--allow-read", outside)
+    assert bawn.sh(script, *shown, env=env).stdout == "known\n"
     assert bawn.sh(script, "--allow-read", "~/.aws", env=env).stdout == "password\nknown\n"
 
 
@@ -91,37 +92,8 @@ def test_secret_looking_variables_are_removed(bawn, outside):
     assert inside["TMPDIR"] == str(outside)
 
 
-def test_caches_last_for_one_workspace_and_keep_the_configuration(bawn, home, outside):
-    bawn.write(home / ".cargo/config.toml", "mine\n")
-    listing(bawn)
-    assert not (home / ".cache").exists()
-    bawn.sh('mkdir -p "$npm_config_cache" && echo kept > "$npm_config_cache/a"').check()
-    script = 'cd "$CARGO_HOME"; cat "$npm_config_cache/a" config.toml; echo x > config.toml'
-    assert bawn.sh(script).stdout == "kept\nmine\n"
-    assert bawn.sh(script, cwd=outside).stdout == "mine\n"
-    assert (home / ".cargo/config.toml").read_text() == "mine\n"
-
-
-def test_npm_keeps_its_mirrors_without_its_tokens(bawn, home):
-    mirrors = "registry=https://mirror.test/\n@us:registry = https://ours.test/\n"
-    bawn.write(home / ".npmrc", mirrors + "//mirror.test/:_authToken=a\n"
-               "@b:registry=https://me:password@b.test/\n")
-    assert bawn.sh('cat ~/.npmrc "$NPM_CONFIG_USERCONFIG"').stdout == mirrors
-    assert "NPM_CONFIG_USERCONFIG" not in environment(bawn, "--allow-read", "~/.npmrc")
-
-
-def test_a_link_in_the_cache_is_not_followed(bawn, home, outside):
-    bawn.write(home / ".cargo/config.toml")
-    bawn.sh(f'rm -r "$CARGO_HOME" && ln -s {outside} "$CARGO_HOME"').check()
-    root = Path(environment(bawn)["CARGO_HOME"]).parent
-    shutil.rmtree(root)
-    root.symlink_to(outside)
-    assert bawn.sh(f'touch {outside}/a; mkdir -p "$CARGO_HOME" && echo ran').stdout == "ran\n"
-    assert not list(outside.iterdir())
-
-
 def test_an_unwritable_home_does_not_stop_a_run(bawn):
-    result = bawn.sh('mkdir -p "$PIP_CACHE_DIR" && echo ran', env={"HOME": "/nonexistent"})
+    result = bawn.sh('mkdir -p ~/.cache/pip && echo ran', env={"HOME": "/nonexistent"})
     assert (result.stdout, result.stderr) == ("ran\n", "")
 
 

@@ -11,6 +11,8 @@ from staging import changes, commit_files, snapshot, staged, unguarded
 
 
 def test_git_apply_accepts_the_diff(bawn, workspace, outside):
+    bawn.write(bawn.home / ".config/bawn/settings.json",
+               {"filesystem": {"allowRead": [str(outside)]}})
     rng = random.Random(7)
     files = {"gone": "x\n", "mode": "x\n", "no newline": "a\nb", "crlf": "a\r\nb\r\n",
              "emptied": "x\n", "to-link": "x\n", "dir/inner": "x\n", "to-dir": "x\n"}

@@ -26,7 +26,8 @@ def flood(bawn, outside):
     deep = outside.joinpath(*["n" * 200] * 10)
     deep.mkdir(parents=True)
     return lambda count, *flags: bawn.popen(
-        "run", "--events", "/dev/stderr", *flags, "/usr/bin/python3", "-c", FLOOD, deep, count)
+        "run", "--events", "/dev/stderr", "--allow-read", outside, *flags, "/usr/bin/python3", "-c",
+        FLOOD, deep, count)
 
 
 def test_a_reader_that_pauses_loses_nothing_and_holds_nobody_up(flood):

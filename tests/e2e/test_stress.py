@@ -54,7 +54,7 @@ def test_files_replaced_in_a_burst_of_new_ones_are_hidden_again(bawn, count):
         return shell.stdout.readline()
 
     assert readable() == "\n"
-    init = int(Path(f"/proc/{shell.pid}/task/{shell.pid}/children").read_text())
+    init = int(Path(f"/proc/{shell.pid}/task/{shell.pid}/children").read_text().split()[0])
     os.kill(init, signal.SIGSTOP)
     for number in range(200):
         bawn.write(f"{number % 2}/{number}", "plain\n")

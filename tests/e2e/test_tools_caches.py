@@ -74,9 +74,9 @@ def test_only_the_content_is_shown(bawn, home, warm):
     for name in (".npm/_logs/debug.log", ".npm/_cacache/index-v5/entry", ".cargo/credentials.toml",
                  ".cache/other/state", ".cache/ms-playwright/mcp-chrome-profile/Cookies"):
         bawn.write(home / name, TOKEN)
-    result = bawn.sh(f"cd ~/.npm/_cacache/content-v2; cat package; grep -r {TOKEN} ../../.. /srv")
+    result = bawn.sh(f"cd ~/.npm/_cacache/content-v2; cat package; grep -r {TOKEN} ~")
     assert result.stdout == "content\n"
-    bawn.host_sh("rm -r ~/.npm ~/.cache/other ~/.cache/ms-playwright ~/.cargo/credentials.toml")
+    bawn.host_sh(f"cd; rm .npm/_cacache/content-v2/package $(grep -rl {TOKEN} .npm .cache .cargo)")
 
 
 @pytest.mark.parametrize("moved_by", ["variable", "setting", "link"])

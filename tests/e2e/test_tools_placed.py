@@ -105,7 +105,7 @@ def test_a_copy_follows_its_source_and_keeps_the_commands_changes_until_then(baw
 
 def test_a_copy_is_not_written_through_a_link_that_a_command_left(bawn, home, outside):
     bawn.sh(f"mkdir -p ~/.config && ln -s {outside} ~/.config/pip && ln -s {outside}/x ~/.condarc"
-            " && mkdir -p ~/.gemrc/deep && chmod 0 ~/.config").check()
+            " && mkdir -p ~/.gemrc/deep").check()
     files = [bawn.write(home / name, "a: b\n")
              for name in (".config/pip/pip.conf", ".condarc", ".gemrc")]
     assert readable(bawn, files) == files

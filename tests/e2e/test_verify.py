@@ -130,7 +130,8 @@ def test_here_contacts_only_the_named_hosts(bawn, net, home):
     assert named.connections and not needed.connections
     assert "host.allowed" in having(bawn(*here, "--online"), "ok") and needed.connections
     assert "host.allowed" in problems(bawn(*here, "--expect-blocked", "named.test"))
-    assert "host.blocked" in problems(bawn.run(bawn.executable, *here, "--online").check(1))
+    inside = bawn.run("--allow-read", "~/.config/bawn", bawn.executable, *here, "--online")
+    assert "host.blocked" in problems(inside.check(1))
     bawn(*here, "other.test", "bad host").check(125)
     bawn("verify", "other.test").check(125)
     bawn("verify", "--here", "--online").check(125)

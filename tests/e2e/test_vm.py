@@ -61,12 +61,13 @@ def act_as_the_guests_kernel(bawn, running, key, env):
 
     assert (seen(workspace) / "inside").read_text() == "ran\n"
     assert not (seen(workspace) / ".mcp.json").exists()
-    assert not seen(key).exists() and seen(env).stat().st_size == 0
-    bawn.write(outside / "saved", "made-up again\n").rename(env)
-    wait_for(lambda: seen(env).stat().st_size == 0)
+    assert not seen(key).exists() and "made-up" not in seen(env).read_text()
+    bawn.write(outside / "saved", "PORT=2\nTOKEN=made-up\n").rename(env)
+    wait_for(lambda: "PORT=2" in (text := seen(env).read_text()) and "made-up" not in text)
     assert not os.listdir(served / "proc") and not os.listdir(served / "sys")
     assert set(os.listdir(served / "dev")) <= {".bawn", "shm"}
-    assert error_of(lambda: (seen(outside) / "new").touch()) == errno.EROFS
+    assert error_of(lambda: (served / "etc/new").touch()) == errno.EROFS
+    assert not seen(outside).exists()
     for name in (".mcp.json", ".git/hooks/pre-commit", "ordinary"):
         (seen(workspace) / name).write_text("planted\n")
     assert not (workspace / "ordinary").exists()
