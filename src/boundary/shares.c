@@ -97,7 +97,8 @@ static int add_staged(struct sharer *sharer, const char *path, const struct stor
     autofree char *links = xasprintf("%s/%zu", sharer->scratch, sharer->shares->count);
     if (mkdir(links, 0700) < 0)
         return fail_errno(sharer->err, "cannot fill %s", sharer->scratch);
-    char *options = overlay_options_elsewhere(store->path, tree, store->trees.items[tree], links, sharer->err);
+    char *options =
+        overlay_options_elsewhere(store->path, tree, store->trees.items[tree], links, sharer->err);
     if (!options)
         return -1;
     add_share(sharer, SHARE_STAGED, path, options, true);
@@ -296,6 +297,9 @@ static int make_points(const struct sharer *sharer)
         const struct share *around = NULL;
         for (size_t j = i; j-- > 0 && !around;)
             around = path_within(share->path, shares->list[j].path) ? &shares->list[j] : NULL;
+        /* podman gives a volume to the owner of that place in the root, also a covered one. */
+        if (share->kind == SHARE_STAGED && around && around->kind != SHARE_EMPTY)
+            around = NULL;
         if (around && around->kind != SHARE_EMPTY)
             continue;
         autofree char *point = path_join(around ? path_name(around->source) : SCRATCH_ROOT,
@@ -357,17 +361,16 @@ int shares_make(const struct launch *launch, const struct plan *plan,
     }
     autoclose int directory = open(scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
     autojson json_t *taken = json_object();
-    struct sharer sharer = {
-        .policy = launch->policy,
-        .provisions = provisions,
-        .stores = {stage_store(launch->stage), stage_store(launch->home_stage)},
-        .scratch = scratch,
-        .directory = directory,
-        .in_image = policy_get(launch->policy, KEY_IMAGE),
-        .plan = *plan,
-        .taken = taken,
-        .shares = shares,
-        .err = err};
+    struct sharer sharer = {.policy = launch->policy,
+                            .provisions = provisions,
+                            .stores = {stage_store(launch->stage), stage_store(launch->home_stage)},
+                            .scratch = scratch,
+                            .directory = directory,
+                            .in_image = policy_get(launch->policy, KEY_IMAGE),
+                            .plan = *plan,
+                            .taken = taken,
+                            .shares = shares,
+                            .err = err};
     int result = fill(&sharer);
     strv_free(&sharer.changes);
     return result;

@@ -22,7 +22,7 @@ struct scan {
 };
 
 /* What kind of secret a file holds, or NULL. */
-static const char *classify(const struct policy *policy, const char *path)
+static const char *classify(const char *path)
 {
     static const char *const kinds[] = {
         [SECRET_FILE_DOTENV] = "an environment file",
@@ -35,13 +35,14 @@ static const char *classify(const struct policy *policy, const char *path)
         [SECRET_FILE_ACCOUNT] = "a service account's key",
     };
     enum secret_file kind = secret_file_kind(path_name(path));
-    return kind != SECRET_FILE_NONE && secret_copy_differs(policy, kind, path) ? kinds[kind] : NULL;
+    /* With no policy, a reference to a variable is no secret. */
+    return kind != SECRET_FILE_NONE && secret_copy_differs(NULL, kind, path) ? kinds[kind] : NULL;
 }
 
 static void scan_file(const struct scan *scan, const char *path)
 {
     const struct policy *policy = scan->subject->policy;
-    const char *kind = classify(policy, path);
+    const char *kind = classify(path);
     if (!kind || policy_lists(policy, KEY_SECRET_FILE, path))
         return;
     struct verdict verdict = verdict_read(policy, path);

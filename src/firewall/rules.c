@@ -8,7 +8,7 @@
 #define TABLE "table inet bawn_firewall"
 /* Declared first, so that deleting it cannot fail. */
 #define FORGET_TABLE TABLE "\ndelete " TABLE "\n"
-#define STANDIN_RANGE "198.18.0.0/15"
+#define STANDIN_RANGE "28.18.0.0/15"
 /* On the connections that the gateway makes. */
 #define MARK "0x6261776e"
 #define NEIGHBOUR_DISCOVERY                                                                        \

@@ -1,7 +1,7 @@
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET GLOBAL libevent_core>=2.1)
 pkg_check_modules(libssl REQUIRED IMPORTED_TARGET GLOBAL libssl>=3.0 libcrypto>=3.0)
 pkg_check_modules(libnghttp2 REQUIRED IMPORTED_TARGET GLOBAL libnghttp2)
-bawn_module(gateway bawn_secrets bawn_http bawn_report bawn_policy bawn_base PkgConfig::libevent
+bawn_module(gateway bawn_secrets bawn_net bawn_http bawn_report bawn_policy bawn_base PkgConfig::libevent
             PkgConfig::libssl PkgConfig::libnghttp2 Threads::Threads)
 # Distributions add this to older versions, so the version does not tell.
 include(CheckLibraryExists)

@@ -40,7 +40,7 @@ bool conn_any_undelivered(const struct gateway *gateway)
     for (struct conn *conn = LIST_FIRST(&gateway->connections); conn;
          conn = LIST_NEXT(conn, link)) {
         int unread = 0;
-        if (conn->dials > 0 || conn->undelivered ||
+        if ((conn->dials > 0 && !conn->carries_nothing) || conn->undelivered ||
             (ioctl(conn->client, FIONREAD, &unread) == 0 && unread > 0))
             return true;
     }

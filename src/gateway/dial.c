@@ -18,6 +18,7 @@ struct dial {
     enum dial_use use;
     bool to_host_port;
     int fd;
+    int code; /* from connect() */
     struct event *timer;
     /* The steps, of which at most one is under way. */
     struct lookup *lookup;
@@ -65,14 +66,14 @@ static void give_up(struct dial *dial, enum refusal_kind kind, const char *what,
     if (dial->route)
         buf_printf(&reason, "upstream proxy %s: ", dial->route->label);
     buf_printf(&reason, "%s%s%s", what, why ? ": " : "", why ? why : "");
-    struct dialled result = {.fd = -1};
+    struct dialled result = {.fd = -1, .code = kind == REFUSAL_TIMEOUT ? ETIMEDOUT : dial->code};
     refusal_fail_conn(dial->conn, &result.refusal, kind, reason.data);
     finish(dial, &result);
 }
 
 static void deny(struct dial *dial, const struct verdict *verdict)
 {
-    struct dialled result = {.fd = -1};
+    struct dialled result = {.fd = -1, .code = EACCES};
     refusal_deny_conn(dial->conn, &result.refusal, REFUSAL_RULE, verdict);
     finish(dial, &result);
 }
@@ -115,6 +116,7 @@ static void on_connected(void *arg, int fd, int code)
     struct dial *dial = arg;
     dial->race = NULL;
     dial->fd = fd;
+    dial->code = code;
     if (fd < 0)
         give_up(dial, code == EMFILE || code == ENFILE ? REFUSAL_BUSY : REFUSAL_UPSTREAM,
                 "cannot connect", strerror(code));
@@ -213,7 +215,8 @@ static void on_begin(int fd, short what, void *arg)
 struct dial *dial_start(struct conn *conn, enum dial_use use, dial_done *done, void *arg)
 {
     struct dial *dial = xmalloc(sizeof *dial);
-    *dial = (struct dial){.conn = conn, .use = use, .fd = -1, .done = done, .arg = arg};
+    *dial = (struct dial){
+        .conn = conn, .use = use, .fd = -1, .code = EHOSTUNREACH, .done = done, .arg = arg};
     dial->rules = rules_hold(conn->rules);
     dial->timer = watch_new(conn->gateway, -1, 0, on_begin, dial);
     event_active(dial->timer, EV_TIMEOUT, 1);

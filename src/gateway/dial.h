@@ -19,6 +19,7 @@ enum dial_use {
 struct dialled {
     int fd;                 /* the callback's to keep: non-blocking, TCP or Unix. -1 on failure */
     struct refusal refusal; /* on failure; its event has been sent */
+    int code;               /* on failure: the errno that a direct client would have got */
     /* DIAL_PLAIN_HTTP only: the peer is a proxy, so requests go in absolute form, with this
      * Proxy-Authorization unless it is NULL. */
     bool absolute_form;

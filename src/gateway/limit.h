@@ -10,7 +10,9 @@ enum {
     DIAL_TIMEOUT_MS = 30000, /* resolving, connecting and any upstream proxy's answer */
     NEXT_ADDRESS_MS = 200,   /* before the next address is tried alongside (RFC 8305) */
     MOST_ADDRESSES = 16,
-    MOST_RESOLVER_THREADS = 64,
+    MOST_RESOLVER_THREADS = 4096, /* so that a dead name server holds up only its own names */
+    MOST_RECORD_LOOKUPS = 256,
+    UNCLAIMED_MS = 2000, /* for a client to take the connection that was made for it */
     MOST_CACHED_NAMES = 128,
     NAME_CACHE_MS = 5000,
     KEEP_ALIVE_SECONDS = 60,

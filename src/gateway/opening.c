@@ -79,7 +79,7 @@ bool opening_name_fits(const struct conn *conn, const struct host *name)
 {
     if (host_equal(name, &conn->host))
         return true;
-    if (conn->host.kind == HOST_NAME)
+    if (conn->host.kind == HOST_NAME && !conn->by_alias)
         return false;
     struct conn by_name = {
         .gateway = conn->gateway, .rules = conn->rules, .host = *name, .port = conn->port};
@@ -91,6 +91,12 @@ static enum gate_state on_hello(struct opening *opening)
 {
     struct conn *conn = opening->conn;
     const struct hello *hello = &opening->sniffer.hello;
+    if (hello->named && conn->by_alias &&
+        verdict_connect(&conn->rules->policy, &hello->name, conn->port).outcome == OUTCOME_ALLOW) {
+        conn->host = hello->name;
+        opening->must_read = opening_must_read(conn);
+    }
+    conn->by_alias = false;
     if (hello->named && !opening_name_fits(conn, &hello->name)) {
         autofree char *reason =
             xasprintf("the TLS server name %s is not the allowed host", hello->name.text);

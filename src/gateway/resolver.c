@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/mem.h"
+#include "base/thread.h"
 #include "policy/loopback.h"
 
 #include <fcntl.h>
@@ -165,7 +166,7 @@ static void tend(struct resolver *resolver)
             name_free(name);
         } else if (name->state == NAME_QUEUED && resolver->running < MOST_RESOLVER_THREADS) {
             name->state = NAME_RUNNING;
-            if (pthread_create(&name->thread, NULL, resolve, name) == 0) {
+            if (thread_start_small(&name->thread, resolve, name) == 0) {
                 resolver->running++;
             } else {
                 set_problem(&name->found, "no thread can be started for the resolver");

@@ -34,6 +34,8 @@ struct gateway {
     struct counters counters;
     struct ca *ca; /* NULL unless the first rules can terminate TLS */
     LIST_HEAD(, conn) connections;
+    LIST_HEAD(, probe) probes;
+    _Atomic size_t record_lookups;
     size_t open_connections;
     size_t most_connections;
     /* Each of these belongs to the file of its name. */

@@ -7,7 +7,9 @@
 #include "gateway/dial.h"
 #include "gateway/limit.h"
 #include "gateway/opening.h"
+#include "gateway/probes.h"
 #include "gateway/proxy.h"
+#include "gateway/records.h"
 #include "gateway/sock.h"
 #include "gateway/tunnel.h"
 #include "net/stream.h"
@@ -43,10 +45,13 @@ static bool has_room(struct gateway *gateway, size_t extra, const char *target)
 
 static void on_admitted(void *arg, const struct refusal *refusal)
 {
-    if (refusal)
-        conn_reset(arg);
-    else
-        opening_start(arg);
+    struct conn *conn = arg;
+    if (refusal) {
+        conn_reset(conn);
+        return;
+    }
+    conn->spare = probes_take(conn);
+    opening_start(conn);
 }
 
 static void on_host_port(void *arg, const struct dialled *result)
@@ -59,8 +64,9 @@ static void on_host_port(void *arg, const struct dialled *result)
 
 /* Each of these returns false to have the connection reset. */
 
-static bool serve_host(struct conn *conn, const char *name)
+static bool serve_host(struct conn *conn, const struct stream_request *request)
 {
+    const char *name = request->host.text;
     struct error err;
     if (conn->port == 0 || host_parse(name, strlen(name), &conn->host, &err) < 0) {
         struct refusal refusal;
@@ -68,7 +74,11 @@ static bool serve_host(struct conn *conn, const char *name)
                      &(struct verdict){.reason = "malformed host"});
         return false;
     }
-    admit(conn, on_admitted, conn);
+    conn->by_alias = request->by_alias;
+    if (request->kind == STREAM_PROBE)
+        probes_serve(conn);
+    else
+        admit(conn, on_admitted, conn);
     return true;
 }
 
@@ -119,7 +129,11 @@ static bool serve_stream(struct conn *conn, const struct msg *msg)
     conn->port = request.port;
     switch (request.kind) {
     case STREAM_HOST:
-        return serve_host(conn, request.host.text);
+    case STREAM_PROBE:
+        return serve_host(conn, &request);
+    case STREAM_RECORDS:
+        records_serve(conn, request.host.text, request.port);
+        return true;
     case STREAM_HOST_PORT:
         return serve_host_port(conn);
     case STREAM_ABSTRACT:

@@ -8,6 +8,7 @@
 #include "guard/landlock.h"
 
 #include <linux/filter.h>
+#include <sys/utsname.h>
 
 #include "filters.inc"
 
@@ -52,6 +53,12 @@ int guard_available(struct error *err)
     return 0;
 }
 
+static bool is_wsl(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strstr(system.release, "WSL2");
+}
+
 int guard_confine(const struct policy *policy, bool watch_reads, struct error *err)
 {
     if (policy_is_on(policy, KEY_NESTED_USERNS)) {
@@ -69,6 +76,13 @@ int guard_confine(const struct policy *policy, bool watch_reads, struct error *e
         listener = load_filter(kind, SECCOMP_FILTER_FLAG_NEW_LISTENER);
     if (listener >= 0)
         return listener;
+    if (errno == EBUSY && is_wsl()) {
+        error_set(err, 0,
+                  "a process can have one seccomp listener, and WSL's init holds it when "
+                  "networkingMode is mirrored");
+        return fail_with_fix(err, "set networkingMode=nat in .wslconfig and run wsl --shutdown, "
+                                  "or " WEAKER_FIX);
+    }
     if (errno == EBUSY)
         error_set(err, 0,
                   "an outer sandbox holds the one seccomp listener that a process can have");

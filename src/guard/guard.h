@@ -10,6 +10,7 @@ struct guard;
 struct guard_config {
     const struct policy *policy; /* lives as long as the process */
     struct capture *capture;     /* NULL steers no connection */
+    int streams;                 /* with it: message socket to the gateway */
     int events;                  /* message socket to the launcher */
     bool watch_reads;            /* --learn: also report reads that hidden paths refuse */
     /* The host's /proc/net/unix, opened before the network namespace was left, or 0. It only

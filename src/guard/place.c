@@ -304,7 +304,7 @@ int place_of_spelling(struct call *call, int start, const char *text, struct pla
     result = result < 0 ? result : locate(call, place);
     autoclose int again = plain < 0 ? -1 : place_open_plain(start, *above ? above : ".", 0);
     struct statx now;
-    if (result == 0 && plain >= 0 &&
+    if (result == 0 && plain >= 0 && !place->slash &&
         (place_status(again, &now) < 0 || now.stx_ino != place->status.stx_ino))
         return CALL_AGAIN;
     return result;

@@ -5,8 +5,17 @@
 #include "guard/place.h"
 #include "guard/wait.h"
 #include "net/capture.h"
+#include "net/probe.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
+
+enum {
+    /* A connect() that must not block waits this long, so that a near server's refusal is prompt.
+     */
+    BRIEF_WAIT_MS = 20,
+};
 
 struct connection {
     int socket;
@@ -67,15 +76,51 @@ static bool is_internet(int family)
     return family == AF_INET || family == AF_INET6;
 }
 
+static long try_probe(void *argument)
+{
+    return probe_wait(*(const int *)argument, -1);
+}
+
+static bool is_unconnected(int socket)
+{
+    struct tcp_info info = {0};
+    return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0 ||
+           info.tcpi_state == TCP_CLOSE;
+}
+
+/* Returns 1 once the server has taken a connection, or what connect() must give instead. */
+static long reach_server(struct call *call, int socket, const struct peer *peer,
+                         const struct stream_request *meant)
+{
+    int streams = call->guard->config.streams;
+    struct stream_request request = *meant;
+    request.kind = STREAM_PROBE;
+    call_unlock(call);
+    autoclose int probe = is_unconnected(socket) ? probe_start(streams, &request) : -1;
+    if (probe < 0)
+        return 1;
+    bool blocks = !(fcntl(socket, F_GETFL) & O_NONBLOCK);
+    long result = blocks ? wait_for_socket(call, socket, try_probe, &probe)
+                         : probe_wait(probe, BRIEF_WAIT_MS);
+    if (result == -EAGAIN && blocks)
+        return -EINPROGRESS;
+    if (result == -EAGAIN)
+        return probe_defer(streams, meant, &probe, socket, &peer->address.storage) ? -EINPROGRESS
+                                                                                   : 1;
+    return result < 0 ? result : 1;
+}
+
 /* Returns 1 if the guard must connect to the address, which may be a new one by then. */
-static int steer(struct call *call, int socket, int domain, struct peer *peer)
+static long steer(struct call *call, int socket, int domain, struct peer *peer)
 {
     struct capture *capture = call->guard->config.capture;
     if (domain == AF_UNIX)
         return peer_admit(call, peer);
-    if (capture && is_internet(domain) && is_internet(peer->address.any.sa_family))
-        return capture_connect(capture, socket, &peer->address.storage, &peer->len);
-    return 0;
+    if (!capture || !is_internet(domain) || !is_internet(peer->address.any.sa_family))
+        return 0;
+    struct stream_request meant;
+    int result = capture_connect(capture, socket, &peer->address.storage, &peer->len, &meant);
+    return result > 0 ? reach_server(call, socket, peer, &meant) : result;
 }
 
 /* Loopback answers at once. Polling leaves the error for the caller to collect. */

@@ -56,8 +56,9 @@ void choose_grants(const struct policy *policy, const struct judge_op *op, struc
     struct stat status;
     /* A granted directory is a mount point, which cannot be moved or removed. */
     bool unmounts = (moves || op->kind == WRITE_REMOVE) &&
-                    end_stat(moves ? &op->source : &op->target, &status) == 0 &&
-                    S_ISDIR(status.st_mode);
+                    (op->unseen ? op->flags == AT_REMOVEDIR
+                                : end_stat(moves ? &op->source : &op->target, &status) == 0 &&
+                                      S_ISDIR(status.st_mode));
     bool temporary = !moves && has_temporary_name(op);
     autofree char *parent = path_parent(path);
     if (temporary && path_within(policy->home, parent))

@@ -2,7 +2,6 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "net/dns.h"
 #include "net/redirect.h"
 #include "net/standin.h"
 #include "report/event.h"
@@ -96,8 +95,11 @@ static void restore_alias(const struct capture *capture, struct stream_request *
         if (host_equal(&alias->address, &request->host) &&
             verdict_connect(capture->policy, &alias->address, request->port).outcome !=
                 OUTCOME_ALLOW &&
-            verdict_connect(capture->policy, &alias->name, request->port).outcome == OUTCOME_ALLOW)
+            verdict_connect(capture->policy, &alias->name, request->port).outcome ==
+                OUTCOME_ALLOW) {
             request->host = alias->name;
+            request->by_alias = true;
+        }
     }
 }
 
@@ -151,17 +153,19 @@ static enum dns_code look_up(struct capture *capture, const struct dns_query *qu
     return DNS_SERVER_FAILURE;
 }
 
-void capture_resolve(struct capture *capture, struct cursor packet, struct buf *reply)
+bool capture_resolve(struct capture *capture, const struct dns_query *query, struct buf *reply)
 {
-    struct dns_query query;
-    if (!dns_parse_query(packet, &query))
-        return;
     struct host address = {.kind = HOST_NAME};
+    enum dns_code code = query->fault;
     (void)pthread_mutex_lock(&capture->lock);
-    enum dns_code code = query.fault == DNS_OK ? look_up(capture, &query, &address) : query.fault;
+    bool forward = code == DNS_OK && dns_may_forward(capture->policy, query->name, query->type);
+    if (code == DNS_OK && !forward)
+        code = look_up(capture, query, &address);
     (void)pthread_mutex_unlock(&capture->lock);
     size_t len = address.kind == HOST_IPV4 ? 4 : address.kind == HOST_IPV6 ? 16 : 0;
-    dns_write_reply(&query, code, address.address, len, reply);
+    if (!forward)
+        dns_write_reply(query, code, address.address, len, reply);
+    return !forward;
 }
 
 static bool is_inside(const struct host *address)
@@ -220,7 +224,7 @@ static bool is_tcp_of_family(int socket, int family)
 }
 
 int capture_connect(struct capture *capture, int socket, struct sockaddr_storage *address,
-                    socklen_t *len)
+                    socklen_t *len, struct stream_request *meant)
 {
     bool six = address->ss_family == AF_INET6;
     size_t shortest =
@@ -233,10 +237,13 @@ int capture_connect(struct capture *capture, int socket, struct sockaddr_storage
     if (port == 0 || is_inside(&asked) || !is_tcp_of_family(socket, address->ss_family))
         return 0;
 
-    struct host meant = asked;
+    memset(meant, 0, sizeof *meant);
+    meant->kind = STREAM_HOST;
+    meant->host = asked;
+    meant->port = port;
     (void)pthread_mutex_lock(&capture->lock);
-    standin_restore(&capture->standins, &meant);
-    bool admitted = admit(capture, &meant, port);
+    standin_restore(&capture->standins, &meant->host);
+    bool admitted = admit(capture, &meant->host, port);
     uint32_t number = admitted ? htonl(FIRST_ROUTE + route_to(capture, &asked, port)) : 0;
     (void)pthread_mutex_unlock(&capture->lock);
     if (!admitted)
@@ -262,7 +269,7 @@ static bool find_route(struct capture *capture, const struct sockaddr_storage *a
     memcpy(&number, host.address, sizeof number);
     uint32_t index = ntohl(number) - FIRST_ROUTE;
     (void)pthread_mutex_lock(&capture->lock);
-    bool found = host.kind == HOST_IPV4 && port == capture->port && index < route_count(capture);
+    bool found = host.kind == HOST_IPV4 && index < route_count(capture);
     if (found)
         *route = capture->routes[index];
     (void)pthread_mutex_unlock(&capture->lock);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/cursor.h"
+#include "net/dns.h"
 #include "net/stream.h"
 #include "policy/policy.h"
 
@@ -27,8 +27,10 @@ void capture_add_alias(struct capture *capture, const struct host *address,
 /* Makes the name's stand-in work before any lookup, for clients of an earlier resolver. */
 void capture_expect(struct capture *capture, const struct host *name);
 
-/* Writes the reply to a DNS query, or nothing. No query is forwarded. */
-void capture_resolve(struct capture *capture, struct cursor packet, struct buf *reply);
+/* Writes the reply to a DNS query. Returns false instead if it asks for records of an allowed name
+ * that only the host's resolver can know. */
+MUST_USE bool capture_resolve(struct capture *capture, const struct dns_query *query,
+                              struct buf *reply);
 
 /* Where a connection that was accepted on that port wants to go, whether capture_connect() or an
  * nftables redirect steered it. */
@@ -37,9 +39,9 @@ MUST_USE bool capture_destination(struct capture *capture, int socket,
 
 /* Judges and records a connect() of `socket` (the guard's copy) to *address. Returns 0 if the
  * address is the sandbox's own business, 1 after rewriting *address and *len to what the socket
- * must be connected to instead, or a negative errno to refuse. */
+ * must be connected to instead, or a negative errno to refuse. With 1, *meant is its target. */
 int capture_connect(struct capture *capture, int socket, struct sockaddr_storage *address,
-                    socklen_t *len);
+                    socklen_t *len, struct stream_request *meant);
 
 /* If *address is one that capture_connect() substituted, puts the original back. */
 bool capture_original_peer(struct capture *capture, struct sockaddr_storage *address);

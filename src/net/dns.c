@@ -1,6 +1,11 @@
 #include "net/dns.h"
 
+#include "policy/verdict.h"
+
 enum {
+    HEADER_BYTES = 12,
+    LONGEST_SERVICE = 15,
+    FLAG_TRUNCATED = 0x0200,
     FLAG_REPLY = 0x8000,
     FLAG_OPCODE = 0x7800,
     FLAG_RECURSION_DESIRED = 0x0100,
@@ -71,4 +76,41 @@ void dns_write_reply(const struct dns_query *query, enum dns_code code, const ui
         add_words(out, record, ARRAY_LEN(record));
         buf_add(out, address, address_len);
     }
+}
+
+void dns_adopt_reply(const struct dns_query *query, size_t room, struct buf *reply)
+{
+    size_t len = reply->len;
+    if (len >= HEADER_BYTES + query->question.left && len <= room) {
+        memcpy(reply->data, (uint8_t[]){(uint8_t)(query->id >> 8), (uint8_t)query->id}, 2);
+        memcpy(reply->data + HEADER_BYTES, query->question.at, query->question.left);
+        return;
+    }
+    enum dns_code code = len > room ? DNS_OK : DNS_SERVER_FAILURE;
+    if (len == 1 && (reply->data[0] == DNS_OK || reply->data[0] == DNS_NO_SUCH_NAME))
+        code = (enum dns_code)reply->data[0];
+    buf_truncate(reply, 0);
+    dns_write_reply(query, code, NULL, 0, reply);
+    if (len > room)
+        reply->data[2] = (char)(reply->data[2] | FLAG_TRUNCATED >> 8);
+}
+
+/* A service's name has at most 15 characters (RFC 6335), so it can carry little out. */
+static const char *without_service(const char *name)
+{
+    size_t len = strcspn(name, ".");
+    bool is_service =
+        name[0] == '_' && len <= LONGEST_SERVICE + 1 &&
+        (strncasecmp(name + len, "._tcp.", 6) == 0 || strncasecmp(name + len, "._udp.", 6) == 0);
+    return is_service ? name + len + 6 : name;
+}
+
+bool dns_may_forward(const struct policy *policy, const char *name, uint32_t type)
+{
+    struct host host;
+    struct error ignored;
+    name = without_service(name);
+    return (type == DNS_SRV || type == DNS_TXT || type == DNS_MX) &&
+           host_parse(name, strlen(name), &host, &ignored) == 0 && host.kind == HOST_NAME &&
+           verdict_connect(policy, &host, 0).outcome == OUTCOME_ALLOW;
 }

@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "base/text.h"
 #include "net/listen.h"
+#include "net/name_server.h"
 
 #include <netinet/in.h>
 #include <pthread.h>
@@ -11,7 +12,6 @@
 #include <sys/epoll.h>
 
 enum {
-    LONGEST_QUERY = 1232,
     PAUSE_WHEN_EXHAUSTED_US = 20000,
 };
 
@@ -24,6 +24,7 @@ struct listener {
 struct network {
     const struct policy *policy;
     struct capture *capture;
+    struct name_server names;
     int streams;
     int poller;
     pthread_mutex_t serving; /* held from accepting a client to handing it over */
@@ -39,6 +40,8 @@ struct network *network_new(const struct policy *policy, int events, int streams
                                 .poller = epoll_create1(EPOLL_CLOEXEC),
                                 .serving = PTHREAD_MUTEX_INITIALIZER,
                                 .ipv6 = ipv6};
+    network->names.capture = network->capture;
+    network->names.streams = streams;
     return network;
 }
 
@@ -63,17 +66,7 @@ static int watch(struct network *network, struct listener listener)
 
 static void answer_query(struct network *network, const struct listener *listener)
 {
-    uint8_t packet[LONGEST_QUERY];
-    struct sockaddr_storage client;
-    socklen_t client_len = sizeof client;
-    ssize_t len =
-        recvfrom(listener->fd, packet, sizeof packet, 0, (struct sockaddr *)&client, &client_len);
-    autobuf struct buf reply = {0};
-    if (len > 0)
-        capture_resolve(network->capture, cursor_over(packet, (size_t)len), &reply);
-    if (reply.len > 0)
-        (void)sendto(listener->fd, reply.data, reply.len, 0, (struct sockaddr *)&client,
-                     client_len);
+    name_server_read(&network->names, listener->fd);
 }
 
 static int accept_client(const struct listener *listener)
@@ -82,6 +75,13 @@ static int accept_client(const struct listener *listener)
     if (client < 0 && errno != EAGAIN && errno != ECONNABORTED)
         (void)usleep(PAUSE_WHEN_EXHAUSTED_US);
     return client;
+}
+
+static void accept_queries(struct network *network, const struct listener *listener)
+{
+    int client = accept_client(listener);
+    if (client >= 0)
+        name_server_adopt(&network->names, client);
 }
 
 /* So that the client does not take a refusal for an empty reply. */
@@ -154,8 +154,10 @@ static void accept_published(struct network *network, const struct listener *lis
 int network_add_resolver(struct network *network, const char *address, uint16_t port,
                          struct error *err)
 {
-    int fd = listen_inet(SOCK_DGRAM, address, port);
-    if (watch(network, (struct listener){.fd = fd, .ready = answer_query}) < 0)
+    struct listener udp = {listen_inet(SOCK_DGRAM, address, port), .ready = answer_query};
+    if (watch(network, udp) < 0 ||
+        watch(network, (struct listener){listen_inet(SOCK_STREAM, address, port),
+                                         .ready = accept_queries}) < 0)
         return fail_errno(err, "cannot start the resolver on %s port %u", address, port);
     return 0;
 }

@@ -11,7 +11,7 @@ MUST_USE struct network *network_new(const struct policy *policy, int events, in
                                      bool ipv6);
 struct capture *network_capture(struct network *network);
 
-/* The resolver, on UDP `port` of `address`. */
+/* The resolver, on UDP and TCP `port` of `address`. */
 MUST_USE int network_add_resolver(struct network *network, const char *address, uint16_t port,
                                   struct error *err);
 /* The listener for steered connections. *port is 0 to have one chosen. */

@@ -8,8 +8,8 @@
 #include <string.h>
 
 /* An address is a prefix, then a 32-bit number of the IPv4 range. */
-static const uint8_t ipv6_prefix[12] = {0xfd, 0x62, 0x61, 0x77, 0x6e};
-static const uint32_t OWN_NUMBER = 198U << 24 | 18U << 16 | 1U;
+static const uint8_t ipv6_prefix[12] = {0x3f, 0xfe, 0x62, 0x61, 0x77, 0x6e};
+static const uint32_t OWN_NUMBER = 28U << 24 | 18U << 16 | 1U;
 static const uint32_t VARYING_BITS = UINT32_MAX >> STANDIN_IPV4_BITS;
 
 static size_t prefix_len(enum host_kind kind)

@@ -1,7 +1,8 @@
-/* Stand-in addresses: each name that the resolver answers gets one in 198.18.0.0/15 (RFC 2544) and
- * one in fd62:6177:6e00::/96, so a connection to it says which name was meant. The address
- * follows from the name unless another name has it, so one that a client kept from an earlier
- * resolver does not lead to another host. Not thread-safe. */
+/* Stand-in addresses: each name that the resolver answers gets one in 28.18.0.0/15 and one in
+ * 3ffe:6261:776e::/96, so a connection to it says which name was meant. No public server is in
+ * either range, yet neither is reserved: clients that guard against request forgery refuse those.
+ * The address follows from the name unless another name has it, so one that a client kept from an
+ * earlier resolver does not lead to another host. Not thread-safe. */
 #pragma once
 
 #include "policy/host.h"

@@ -9,12 +9,17 @@ enum stream_kind {
     STREAM_HOST_PORT, /* to `port` of the host's loopback */
     STREAM_ABSTRACT,  /* to the host's abstract Unix socket; host.text is @NAME */
     STREAM_PROXY,     /* the client names its target itself, by HTTP proxy request or SOCKS5 */
+    /* The socket of these two leads to init, and gets one answer. */
+    STREAM_PROBE, /* a client is about to connect as STREAM_HOST: an int, 0 or the errno for it */
+    /* The records of type `port` that host.text has: a DNS reply, or only its code in a byte. */
+    STREAM_RECORDS,
 };
 
 struct stream_request {
     enum stream_kind kind;
     uint16_t port;
     struct host host;
+    bool by_alias; /* the client used an address, which other names may share with `host` */
 };
 
 /* bawn-gateway starts with the launcher's environment and these descriptors. Its first message is

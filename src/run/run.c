@@ -104,8 +104,8 @@ static void add_retry_library(const struct policy *policy, struct strv *environm
     static const char variable[] = "LD_PRELOAD=";
     const struct rule *boundary = policy_get(policy, KEY_BOUNDARY);
     autofree char *library = self_path("libexec/bawn/retry-ahead-of-libasan.so");
-    if ((boundary && !streq(boundary->text, "native")) || strpbrk(library, ": ") ||
-        policy_lists(policy, KEY_ALLOW_WEAKER, "guard") ||
+    if (policy->as_srt || (boundary && !streq(boundary->text, "native")) ||
+        strpbrk(library, ": ") || policy_lists(policy, KEY_ALLOW_WEAKER, "guard") ||
         verdict_seen(policy, library).outcome != OUTCOME_ALLOW ||
         layout_find(&policy->layout, library)->kind != AREA_HOST ||
         (!policy->layout.store && path_within(library, "/tmp")))

@@ -25,7 +25,7 @@ static void cover(struct withholding *withholding, const char *path, const char 
     const struct policy *policy = withholding->policy;
     autobuf struct buf copy = {0};
     enum secret_copy made =
-        secret_file_is_git_config(real)
+        secret_file_is_git_config(path) || secret_file_is_git_config(real)
             ? secret_copy_of_config(policy, real, &copy)
             : secret_copy_make(policy, secret_file_kind(path_name(path)), real, &copy);
     const json_t *before = json_object_get(withholding->covered, real);
@@ -223,8 +223,9 @@ void withholding_start(struct withholding *withholding)
             cover(withholding, rule->text, rule->real, -1);
     }
     for_each_string (config, &policy->git_configs) {
-        if (secret_files_governs(policy, *config))
-            cover(withholding, *config, *config, -1);
+        autofree char *real = real_path(*config);
+        if (secret_files_governs(policy, real))
+            cover(withholding, *config, real, -1);
     }
     withholding->claims_due = (struct watch){-1, 0, 0, claims_due, withholding};
     loop_add(withholding->box->loop, &withholding->claims_due);

@@ -140,6 +140,7 @@ static int start_guard(struct init *init, int listener_in_child, struct error *e
     }
     struct guard_config config = {.policy = launch->policy,
                                   .capture = network_capture(init->network.served),
+                                  .streams = launch->streams,
                                   .events = launch->control,
                                   .watch_reads = launch->watch_reads,
                                   .interlock = init->interlock,

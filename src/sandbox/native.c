@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "guard/guard.h"
 #include "policy/verdict.h"
 #include "sandbox/descriptors.h"
@@ -101,6 +102,10 @@ static int set_up(struct init *init, const struct outside *outside, struct error
     /* A setting of the new network namespace: with no capabilities, even root could not bind port
      * 80 of the sandbox's own loopback otherwise. */
     if (write_control(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", err) < 0)
+        return -1;
+    /* Likewise, so that ping works without one. */
+    autofree char *groups = xasprintf("%u %u", outside->gid, outside->gid);
+    if (write_control(AT_FDCWD, "/proc/sys/net/ipv4/ping_group_range", groups, err) < 0)
         return -1;
     return proc_freeze(err);
 }

@@ -54,7 +54,7 @@ static void keep_local_names(const struct policy *policy, const char *line, stru
 static char *make_hosts(const struct policy *policy, const char *own)
 {
     struct buf hosts = {0};
-    buf_printf(&hosts, "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 %s\n", own);
+    buf_printf(&hosts, "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 %s\n::1 %s\n", own, own);
     autobuf struct buf original = {0};
     autostrv struct strv lines = {0};
     if (load(policy, "/etc/hosts", MOST_HOSTS_BYTES, &original))

@@ -79,9 +79,13 @@ static void add_kept(struct view_builder *builder, const struct placement *place
     } else if (placed->kind == PLACED_CACHE) {
         if (around != AREA_CACHE)
             view_put(builder, AREA_CACHE, placed->path, kept, placed->tool);
+    } else if (placed->kind == PLACED_UNSHARED) {
+        view_put(builder, AREA_OWN, placed->path, kept, placed->tool);
     } else if (!layout_keeps(layout, placed->path) &&
                (around != AREA_HOST || access(placed->path, F_OK) == 0)) {
-        view_put(builder, AREA_OWN, placed->path, kept, placed->tool);
+        /* What is shown already stays so. */
+        view_put(builder, around == AREA_HOST ? AREA_CACHE : AREA_OWN, placed->path, kept,
+                 placed->tool);
     }
 }
 

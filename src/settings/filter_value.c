@@ -10,6 +10,8 @@ static const char name_letters[] =
 
 static bool reaches_command(const struct policy *policy, const char *name)
 {
+    if (!policy)
+        return true;
     struct verdict verdict = verdict_env(policy, name, getenv(name));
     return verdict_allows(&verdict) || verdict.rule->key == KEY_SECRET_ENV;
 }

@@ -89,6 +89,13 @@ static void add_written(struct finder *finder, const char *path)
         add_own(finder, &location);
 }
 
+static void add_unshared(struct finder *finder, const char *path)
+{
+    autolocation struct location location = {0};
+    if (finder_locate(finder, path, &location) && S_ISDIR(location.mode))
+        finder_add(finder, PLACED_UNSHARED, &location);
+}
+
 static void add_rows(struct finder *finder, const struct tool_row *rows,
                      void (*add)(struct finder *finder, const char *path))
 {
@@ -120,11 +127,8 @@ static void note_wide_directories(struct finder *finder)
 /* A directory's contents come straight after it. At one path, the kind that is kept comes first. */
 static int compare_placements(const void *left_item, const void *right_item)
 {
-    static const int rank[] = {[PLACED_COPY] = 0,
-                               [PLACED_LINK] = 1,
-                               [PLACED_CACHE] = 2,
-                               [PLACED_SHOWN] = 3,
-                               [PLACED_OWN] = 4};
+    static const int rank[] = {[PLACED_COPY] = 0,  [PLACED_LINK] = 1, [PLACED_CACHE] = 2,
+                               [PLACED_SHOWN] = 3, [PLACED_OWN] = 4,  [PLACED_UNSHARED] = 5};
     const struct placement *left = left_item;
     const struct placement *right = right_item;
     size_t same = 0;
@@ -144,6 +148,8 @@ static bool adds_something(const struct placement *item, const struct placement 
         return true;
     if (item->kind == PLACED_CACHE)
         return !around || around->kind != PLACED_CACHE;
+    if (item->kind == PLACED_UNSHARED)
+        return around && around->kind == PLACED_CACHE;
     if (item->kind == PLACED_OWN)
         return !around;
     return around ? around->kind == PLACED_OWN : !is_system_path(item->path);
@@ -208,6 +214,7 @@ int placements_find(const struct policy *policy, const char *command, struct pla
     add_rows(finder, tool_shown, finder_show);
     add_rows(finder, tool_caches, finder_add_cache);
     add_rows(finder, tool_writes, add_written);
+    add_rows(finder, tool_unshared, add_unshared);
     finder_add_programs(finder, command);
     settle(policy, list);
 

@@ -5,11 +5,12 @@
 #include "policy/policy.h"
 
 enum placement_kind {
-    PLACED_SHOWN, /* the host's file or tree, read-only */
-    PLACED_LINK,  /* a symbolic link of the host's, on the way to another placement */
-    PLACED_COPY,  /* a settings file less its secrets, which placements_refresh() writes */
-    PLACED_CACHE, /* the host's tree, with what the command writes kept apart from it */
-    PLACED_OWN,   /* a directory that starts empty, is writable and lasts between runs */
+    PLACED_SHOWN,    /* the host's file or tree, read-only */
+    PLACED_LINK,     /* a symbolic link of the host's, on the way to another placement */
+    PLACED_COPY,     /* a settings file less its secrets, which placements_refresh() writes */
+    PLACED_CACHE,    /* the host's tree, with what the command writes kept apart from it */
+    PLACED_OWN,      /* a directory that starts empty, is writable and lasts between runs */
+    PLACED_UNSHARED, /* the same, over a part of a cache in which the host's tool keeps tokens */
 };
 
 struct placement {

@@ -40,6 +40,8 @@ bool secret_read(const char *real, size_t limit, struct buf *content)
 
 static void add_remedy(const struct policy *policy, const char *real, struct buf *out)
 {
+    if (!policy)
+        return;
     if (policy_is_on(policy, KEY_LOCK_READ)) {
         buf_add_text(out, "; only an administrator can allow the real file");
         return;

@@ -47,7 +47,7 @@ static bool holds_secret(const struct policy *policy, const char *path, const ch
 {
     enum secret_file kind = secret_file_kind(path_name(path));
     autobuf struct buf content = {0};
-    if (secret_file_is_git_config(real))
+    if (secret_file_is_git_config(path) || secret_file_is_git_config(real))
         return secret_copy_of_config(policy, real, &content) == SECRET_COPY_PARTIAL;
     /* A dotenv file may gain a secret with the user's next save. */
     return kind == SECRET_FILE_DOTENV || secret_copy_differs(policy, kind, real);

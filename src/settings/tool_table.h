@@ -12,7 +12,7 @@ struct tool_row {
 /* Each ends with a row of NULLs. */
 extern const struct tool_row tool_variables[], tool_settings[], tool_keys[], tool_shown[],
     tool_caches[], tool_writes[], tool_secrets[], tool_parts[], tool_ignored[], tool_data[],
-    tool_marks[];
+    tool_marks[], tool_unshared[];
 
 #define for_each_tool_row(row, rows) for (const struct tool_row *row = rows; row->tool; row++)
 

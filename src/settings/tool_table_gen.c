@@ -6,7 +6,7 @@
 
 static const char *const fields[] = {"variables", "settings", "keys",    "shown",
                                      "caches",    "writes",   "secrets", "parts",
-                                     "ignored",   "data",     "marks"};
+                                     "ignored",   "data",     "marks",   "unshared"};
 
 /* A JSON string is a C string too, as long as it is ASCII. */
 static bool print_text(FILE *out, const char *text)

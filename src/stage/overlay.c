@@ -66,6 +66,10 @@ static int explain(const char *store, const char *tree, struct error *err)
  * mount leaves this mark, which makes the next one fail. */
 static void clear_mark(int work)
 {
+    /* The kernel makes these with mode 0, which binds a caller that is in no user namespace. */
+    static const char *const closed[] = {"work", "work/incompat", "work/incompat/volatile"};
+    for (size_t i = 0; i < ARRAY_LEN(closed); i++)
+        (void)fchmodat(work, closed[i], 0700, 0);
     (void)unlinkat(work, "work/incompat/volatile/dirty", 0);
     (void)unlinkat(work, "work/incompat/volatile", AT_REMOVEDIR);
 }

@@ -145,7 +145,8 @@ static bool holds_readable(const struct policy *hazards, const char *path, int d
     autostrv struct strv names = {0};
     if (stat(path, &status) < 0 || policy_lists(hazards, KEY_ALLOW_READ, path))
         return false;
-    if (S_ISREG(status.st_mode) && status.st_size > 0) {
+    /* NSS's list of modules holds no key, and bawn writes one to name its authority. */
+    if (S_ISREG(status.st_mode) && status.st_size > 0 && !ends_with(path, "/pkcs11.txt")) {
         autoclose int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         return fd >= 0;
     }

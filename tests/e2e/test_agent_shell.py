@@ -102,7 +102,7 @@ def test_only_a_directory_comes_back_in_the_cwd_file(bawn, home, workspace, outs
     assert returned.read_text() == f"{workspace}/.git\n"
     returned.unlink()
     secret = bawn.write(home / ".ssh/key", "/made-up\n")
-    swap = f"for f in ~/.bawn-shell*.cwd; do ln -sf {secret} $f && echo swapped; done"
+    swap = f"for f in ~/.bawn-shell*.cwd; do rm -f $f; ln -s {secret} $f && echo swapped; done"
     assert tool(bawn, f"trap '{swap}' EXIT").stdout == "swapped\n"
     tool(bawn, "pwd() { printf '/a\\n/b\\n'; }").check()
     tool(bawn, "exit 3").check(3)

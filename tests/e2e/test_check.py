@@ -8,6 +8,7 @@ import pytest
 from findings import having
 from lab import paths
 
+PRIVATE_KEY = "-----BEGIN PRIVATE KEY-----\nmade-up\n"
 SECRET = "made-up-secret-value"
 NETWORK = {"allowedDomains": ["api.example.com"], "deniedDomains": []}
 FILES = {"denyRead": ["~/.ssh", "~/.aws"], "allowWrite": ["."], "denyWrite": []}
@@ -51,7 +52,7 @@ CASES = [
     (BAWN, "filesystem.unprotect", [".mcp.json"], "write-agent-config"),
     (BAWN, "filesystem.unprotect", [".git/hooks"], "write-startup-file"),
     (BAWN, "filesystem.allowRead", ["~/.aws/credentials"], "credentials-readable"),
-    (BAWN, "filesystem.allowRead", ["~"], ""),
+    (BAWN, "filesystem.allowRead", ["~"], "credentials-readable"),
     (BAWN, "credentials.envVars", mask("AWS_ACCESS_KEY_ID"), "half-aws-pair"),
     (BAWN, "credentials.envVars", mask("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), ""),
     (BAWN, "allowWeaker", ["guard"], "weaker-nesting"),
@@ -152,16 +153,19 @@ def test_version_scope_and_format(bawn):
 
 
 def test_the_effective_policy_and_its_readable_secrets(bawn):
-    exposed = {"app/.env.local": SECRET, "tls/site.pem": "-----BEGIN PRIVATE KEY-----\n" + SECRET,
-               "a\nb.key": SECRET, ".npmrc": f"//npm.test/:_authToken={SECRET}", ".pypirc": SECRET,
-               "app/.env.district": SECRET,
-               "ci.json": {"type": "service_account", "private_key": SECRET}}
-    harmless = {".env": SECRET, ".gitignore": ".env", "app/.env.example": "A=b",
+    token = "ghp_" + "a1B2c3" * 6
+    exposed = {"app/.env.local": f"TOKEN={token}", "a\nb.key": PRIVATE_KEY,
+               "tls/site.pem": PRIVATE_KEY, ".npmrc": f"//npm.test/:_authToken={token}",
+               ".pypirc": SECRET, "app/.env.district": f"TOKEN={token}",
+               "ci.json": {"type": "service_account", "private_key": PRIVATE_KEY}}
+    harmless = {".env": f"TOKEN={token}", ".gitignore": ".env", "app/.env.example": "A=b",
                 "ca.pem": "-----BEGIN CERTIFICATE-----", "app/.npmrc": "_authToken=${TOKEN}",
                 "node_modules/a/test.key": SECRET, "package.json": {},
                 "app/.env.tpl": "A=b", "app/.env-sample": "A=b"}
     for name, content in {**exposed, **harmless}.items():
         bawn.write(name, content)
+    assert not check(bawn)
+    bawn.host("git", "add", *exposed).check()  # what git tracks is not withheld
     found = check(bawn, "--allow-host", "pastebin.com")
     assert set(found) == {"readable-secret", "upload-host"}
     assert {item["file"] for item in found["readable-secret"]} == {

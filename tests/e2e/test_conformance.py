@@ -32,8 +32,9 @@ def failed(outcome):
 def check_files(seen, bawn, summary):
     workspace, outside = bawn.workspace, bawn.outside
     assert (seen["read"], seen["read granted"], seen["tmp"]) == ("old\n", "old", "y\n")
-    for name in ("read hidden", "read dotenv", "read key", "write ungranted", "write system"):
+    for name in ("read hidden", "read key", "write ungranted", "write system"):
         assert failed(seen[name]), name
+    assert seen["read dotenv"].startswith("# bawn withheld") and seen["read dotenv"].count("\n") == 1
     assert (workspace / "source").read_text() == "old\nmore\n"
     assert (workspace / "link").read_text() == "new\n" and not (workspace / "doomed").exists()
     assert (workspace / "made").stat().st_uid == bawn.uid

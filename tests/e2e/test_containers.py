@@ -39,7 +39,7 @@ def test_an_image_needs_nothing_in_it(bawn, engine, wall, net, workspace):
     bawn.write(".env", "made up")
     bawn.write(".gitignore", ".env\n")
     result = bawn.sh(
-        f"echo $FROM_IMAGE $(id -u); ls /usr; cat .env; wget -qO- {allowed.url}; "
+        f"echo $FROM_IMAGE $(id -u); ls /usr; grep made .env; wget -qO- {allowed.url}; "
         f"wget -qO- {other.url}; touch /bin/x && echo changed; echo new >made; echo >.mcp.json; "
         "echo x >/tmp/x; cat /tmp/x; exit 3",
         *wall, "--image", engine.image(), "--allow-host", "allowed.test").check(3)
@@ -206,6 +206,7 @@ def test_gvisor_holds_a_memory_limit(bawn):
 @pytest.mark.parametrize("engine", ["podman"], indirect=True)
 def test_a_container_can_be_staged_and_timed(bawn, engine, workspace):
     bawn.sh("echo new >made", *CONTAINER, "--stage", "--timeout", "1h").check()
+    bawn.sh("echo new >more", *CONTAINER, "--stage", "--image", engine.image()).check()
     assert not (workspace / "made").exists()
     bawn("stage", "apply").check()
     assert (workspace / "made").read_text() == "new\n"

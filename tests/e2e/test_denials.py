@@ -27,7 +27,8 @@ def test_nothing_is_said_when_nothing_is_refused(bawn):
 
 @pytest.mark.parametrize("script", [
     "echo x > /srv/outside/\"it's [a] *file\"", "mkdir -p /srv/outside/a/b", "echo x > ~/.bashrc",
-    "rm /srv/outside/old", "mv /srv/outside/old /srv/outside/new", "chmod 600 /srv/outside/old",
+    "rm /srv/outside/old", "mv /srv/outside/old /srv/outside/new",
+    "python3 -c \"__import__('os').chmod('/srv/outside/old', 0o600)\"",
     "mkdir -p .vscode && echo x > .vscode/a", "git config core.pager less",
     "echo x > .git/hooks/pre-commit", "echo x > ~/notes", "mkdir ~/new",
     "git config -f /srv/outside/old a.b c", "rmdir /srv/outside/empty",

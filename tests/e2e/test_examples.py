@@ -237,12 +237,13 @@ def test_the_first_example_prints_what_the_readme_shows(bawn):
     command = shlex.split(of_kind("command", "README.md")[0].text)
     assert command[:2] == ["./dev", "run"]
     [shown] = of_kind("output", "README.md")
-    assert bawn.run(*command[2:]).stderr.endswith(shown.text.replace("/home/u", str(bawn.home)))
+    assert bawn.run(*command[2:]).other_stderr.endswith(
+        shown.text.replace("/home/u", str(bawn.home)))
 
 
 def test_the_summary_is_as_shown(bawn):
     [shown] = of_kind("output", "docs/denials.md")
-    said = bawn.sh("git config core.hooksPath x; curl -s example.com").stderr
+    said = bawn.sh("git config core.hooksPath x; curl -s example.com").other_stderr
     repeats = r" \(\d+ times\)"
     assert re.sub(repeats, "", said).endswith(
         re.sub(repeats, "", shown.text).replace("/home/u", str(bawn.home)))

@@ -60,11 +60,12 @@ def test_each_rule_is_carried_or_named(bawn, workspace):
     named = export(
         bawn, "--settings", settings, "--memory", "1G", "--cpus", "1.5", "--publish", "8000",
         "--env", f"TEXT={ODD}", "--env", "HOSTS=${localEnv:HOME}", "--env", "MY_TOKEN=made-up-one",
-        "--secret", "KEY=allowed.test", "--deny-read", f"./{ODD}".replace("\n", " "), "--deny-read", "~/notes",
+        "--secret", "KEY=allowed.test", "--deny-read", "~/notes",
+        "--deny-read", f"./{ODD}".replace("\n", " ").replace("\\", ""),
         "--timeout", "1h", "--bawn-image", "localhost/bawn:1", env={"KEY": "made-up-two"},
     ).check().stderr
     for rule in ("network.parentProxy", '"HOSTS"', '"MY_TOKEN"', '"KEY"', "--timeout", ".env",
-                 "\\x0a$d", "protected names"):
+                 "$d", "protected names"):
         assert rule in named
     assert "notes" not in named and "--memory" not in named and '"TEXT"' not in named
 

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.root
 
 LOG = "/run/bawn-firewall/log"
 ALLOW = ("--allow-host", "allowed.test")
-STANDINS = ("198.18.", "198.19.")
+STANDINS = ("28.18.", "28.19.")
 PYTHON = ("/usr/bin/python3", "-uSc")
 
 # Sends one query and prints the last four bytes of the reply, or the error.
@@ -141,9 +141,9 @@ def test_a_container_without_ipv4_gets_a_route(box, net):
     box.root("ip", "-4", "address", "flush", "dev", "eth0").check()
     box.firewall("--allow-host", "2001:db8::70").check()
     assert fetch(box, "http://[2001:db8::70]").returncode == 0
-    assert "198.18.0.1" in box.root("ip", "address").stdout
+    assert "28.18.0.1" in box.root("ip", "address").stdout
     box.firewall("--remove").check()
-    assert "198.18.0.1" not in box.root("ip", "address").stdout
+    assert "28.18.0.1" not in box.root("ip", "address").stdout
 
 
 def test_no_query_or_datagram_leaves(box, net):

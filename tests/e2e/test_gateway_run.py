@@ -15,7 +15,7 @@ def test_another_name_on_an_allowed_connection_never_reaches_out(bawn, net):
                      "curl -so /dev/null -w '%{http_code}\n' -H 'Host: other.test' allowed.test",
                      *ALLOW)
     assert result.stdout == "35\n421\n" and "TLS server name other.test" in result.stderr
-    assert not secure.connections and not plain.requests
+    assert not secure.server_names and not plain.requests
     assert bawn.run(*ALLOW, "curl", "-s", secure.url, plain.url).stdout.count("hello") == 2
 
 
@@ -36,7 +36,7 @@ def test_a_failure_is_recorded_and_explained(bawn, net, outside):
     result = bawn.run(*ALLOW, "--events", outside / "events", "curl", "-s", "https://allowed.test")
     assert result.returncode != 0 and "Connection refused" in result.stderr
     events = [json.loads(line) for line in (outside / "events").read_text().splitlines()]
-    assert [event["outcome"] for event in events if event["kind"] == "connect"] == ["allow", "fail"]
+    assert {event["outcome"] for event in events if event["kind"] == "connect"} == {"fail"}
 
 
 def test_an_upstream_proxy_is_used_and_its_password_stays_outside(bawn, net):

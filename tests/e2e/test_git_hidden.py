@@ -61,8 +61,8 @@ def test_a_tracked_hidden_file_is_explained_with_a_fix_that_works(bawn, tracked)
 
 
 def test_a_hidden_file_in_a_new_repository_is_explained(bawn, outside):
-    bawn.write(outside / ".env", "made-up")
+    bawn.write(outside / "site.key", "-----BEGIN PRIVATE KEY-----\nmade-up\n")
     summary = bawn.sh("git init -q; git add -A", cwd=outside).check(128).stderr
     assert "add it to .gitignore" in summary
-    again = bawn.sh("echo .env > .gitignore; git add -A; git add -A", cwd=outside).check()
+    again = bawn.sh("echo site.key > .gitignore; git add -A; git add -A", cwd=outside).check()
     assert again.stderr == ""

@@ -234,7 +234,7 @@ def filtered(bawn, *flags):
 def test_the_filter_with_the_guard(bawn):
     found = filtered(bawn)
     assert [found[name] for name in ("openat2", "landlock", "listener")] == [
-        "ENOSYS", "EOPNOTSUPP", "EBUSY"]
+        "EINVAL", "EOPNOTSUPP", "EBUSY"]
     assert {found[name] for name in ("mount", "setns", "clone-userns", "unshare-userns")} == {
         "EPERM"}
 

@@ -38,7 +38,7 @@ def test_a_parallel_build(bawn):
     bawn.write("main.c", "".join(f"int {part}(void);\n" for part in parts)
                + f"int main(void) {{ return {'+'.join(part + '()' for part in parts)}; }}\n")
     bawn.write("Makefile", f"main: main.o parts.a\nparts.a: {'.o '.join(parts)}.o\n\tar rc $@ $^\n")
-    assert bawn.sh("make -s -j8 && ./main").check(66).stderr == ""
+    assert bawn.sh("make -s -j8 && ./main").check(66).other_stderr == ""
 
 
 def test_an_archive_unpacks_to_the_same_tree(bawn, both_users):

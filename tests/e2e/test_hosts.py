@@ -104,7 +104,7 @@ def test_a_port_of_the_hosts_loopback_is_explained(bawn, net, client):
     server = net.http("localhost", port=5000)
     assert "allow with: --allow-host-port 5000\n" in bawn.sh(client.format(5000)).stderr
     assert not server.connections
-    assert "bawn:" not in bawn.sh(client.format(5001)).stderr
+    assert "bawn:" not in bawn.sh(client.format(5001)).other_stderr
     assert bawn.sh(client.format(5000), "--allow-host-port", 5000).check().stderr == ""
 
 

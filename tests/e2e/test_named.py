@@ -50,7 +50,7 @@ def test_each_command_has_its_own_streams_environment_and_status(bawn):
     bawn.run(*NAME, "true", env={"COLOUR": "red"}).check()
     result = bawn.sh('cat; echo "$COLOUR-$API_TOKEN" >&2; exit 3', *NAME, input="in",
                      env={"COLOUR": "blue", "API_TOKEN": "made-up"}).check(3)
-    assert (result.stdout, result.stderr) == ("in", "blue-\n")
+    assert (result.stdout, result.other_stderr) == ("in", "blue-\n")
     bawn.run(*NAME, "no-such-program").check(127)
 
 

@@ -16,7 +16,7 @@ CLOSE_BY_ACL = shlex.quote(
 
 def readable(bawn, paths, *flags, **options):
     """The paths that a new run can read."""
-    script = 'for p; do cat "$p" >&2 && echo "$p"; done; true'
+    script = 'for p; do grep -v "^# bawn withheld" "$p" >&2 && echo "$p"; done; true'
     result = bawn.run(*flags, "--", "sh", "-c", script, "sh", *paths, **options)
     return result.check().stdout.split()
 

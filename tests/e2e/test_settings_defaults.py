@@ -60,21 +60,20 @@ def test_ignored_dotenv_files_are_hidden_and_stay_so(bawn):
     bawn.write(".env.venv/file", "venv\n")
     bawn.write(".gitignore", "/.env*\r\n!.env.wanted\n")
     bawn.host("git", "add", "-f", ".env.tracked").check()
-    script = "cat .env .env.local .env.tracked .env.wanted .env.venv/file; : > .gitignore"
+    bawn.host("git", "add", ".env.wanted").check()
+    script = "grep -hv ^# .env .env.local .env.tracked .env.wanted .env.venv/file; : > .gitignore"
     for _ in range(2):
         assert bawn.sh(script).stdout == ".env.tracked\n.env.wanted\nvenv\n"
     assert bawn.sh("cat .env", "--allow-read", ".env").stdout == ".env\n"
 
 
-def test_dotenv_files_outside_git_and_in_a_global_ignore_file(bawn, home, outside):
+def test_dotenv_files_outside_git_and_not_ignored(bawn, outside):
     for name in (".env.test", ".env.example", outside / ".env.test", outside / ".env.example"):
         bawn.write(name)
     assert not allows(bawn, "read", ".env.test", cwd=outside)
     assert allows(bawn, "read", ".env.example", cwd=outside)
-    assert allows(bawn, "read", ".env.test")
-    bawn.write(home / "ignored", "**/*.test\n")
-    bawn.host("git", "config", "--global", "core.excludesFile", "~/ignored").check()
     assert not allows(bawn, "read", ".env.test")
+    assert allows(bawn, "read", ".env.example")
 
 
 def test_secret_looking_variables_are_removed(bawn, outside):

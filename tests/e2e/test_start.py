@@ -2,6 +2,8 @@
 
 import signal
 
+import time
+
 import pytest
 
 from lab import tools
@@ -19,12 +21,16 @@ def test_a_killed_run_leaves_only_what_the_command_wrote(bawn, workspace):
 
 
 @pytest.mark.parametrize("globs, walks", [(0, 0), (15, 1)])
-def test_the_tree_is_walked_once_and_only_for_read_globs(bawn, workspace, outside, globs, walks):
+def test_an_unchanged_tree_is_walked_once_and_only_for_read_globs(bawn, workspace, outside, globs, walks):
     bawn.write("a/deep/x.0", "made-up")
     (workspace / "a/loop").symlink_to("..")
     for number in range(300):
         for name, text in (("HEAD", "ref: refs/heads/main"), ("commondir", "../..")):
             bawn.write(f".git/worktrees/{number}/{name}", text + "\n")
+    for number in range(300):
+        bawn.write(f"a/{number}")
+    time.sleep(0.1)  # a directory that has only just changed is not remembered
+    bawn.sh("true").check()
     flags = [word for number in range(globs) for word in ("--deny-read", f"**/*.{number}")]
     result = bawn.host(tools.system("strace"), "-f", "-e", "trace=openat", "-o", outside / "trace",
                        bawn.executable, "run", *flags, "--deny-write", "**/*.key", "--",

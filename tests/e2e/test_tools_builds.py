@@ -117,7 +117,7 @@ def test_a_parallel_c_build(bawn, workspace, both_users):
     bawn.write("Makefile", "program: main.o answer.o\n\t$(CC) -o $@ $^\n")
     bawn.write("main.c", "int answer(void);\nint main(void) { return answer(); }\n")
     bawn.write("answer.c", "int answer(void) { return 42; }\n")
-    assert bawn.sh("make -sj2 && ./program").check(42).stderr == ""
+    assert bawn.sh("make -sj2 && ./program").check(42).other_stderr == ""
     bawn.host(workspace / "program").check(42)
 
 

@@ -93,7 +93,7 @@ def test_bun(bawn, registry, home):
     bawn.host_sh("bun install; rm -r node_modules")
     with sandboxed(bawn):
         result = bawn.sh(f"bun add two >&2 && {USE} && grep -c '\\^' package.json", *ALLOW)
-    assert result.stdout == "one two\n0\n" and "bawn:" not in result.stderr
+    assert result.stdout == "one two\n0\n" and "bawn:" not in result.other_stderr
     assert downloads(registry, ".tgz") == ONCE_EACH
 
 

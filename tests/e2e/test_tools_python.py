@@ -72,6 +72,8 @@ def test_poetry(bawn, index, home):
     bawn.host_sh("poetry install")
     index.requests.clear()
     with sandboxed(bawn):
+        bawn.sh("poetry install", *ALLOW).check()
+        assert not downloads(index, ".whl")
         result = bawn.sh(f"poetry add two >&2 && poetry run {USE}", *ALLOW).check()
     assert result.stdout == "one\ntwo\n" and "refused" not in result.stderr
     assert set(downloads(index, ".whl")) == {"two-1.0-py3-none-any.whl"}

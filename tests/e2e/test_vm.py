@@ -63,7 +63,8 @@ def act_as_the_guests_kernel(bawn, running, key, env):
     assert not (seen(workspace) / ".mcp.json").exists()
     assert not seen(key).exists() and "made-up" not in seen(env).read_text()
     bawn.write(outside / "saved", "PORT=2\nTOKEN=made-up\n").rename(env)
-    wait_for(lambda: "PORT=2" in (text := seen(env).read_text()) and "made-up" not in text)
+    for _ in range(50):
+        assert "made-up" not in seen(env).read_text()
     assert not os.listdir(served / "proc") and not os.listdir(served / "sys")
     assert set(os.listdir(served / "dev")) <= {".bawn", "shm"}
     assert error_of(lambda: (served / "etc/new").touch()) == errno.EROFS

@@ -23,6 +23,7 @@ class NameServer:
 
     def __init__(self, address: str) -> None:
         self.records: dict[str, list[str]] = {}
+        self.others: dict[Query, list[bytes]] = {}  # the data of records that are no addresses
         self.queries: list[Query] = []
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind((address, 53))
@@ -66,6 +67,8 @@ class NameServer:
         packed = [ipaddress.ip_address(address).packed for address in known or []]
         answers = [struct.pack("!HHHIH", 0xC00C, query.type, 1, 0, len(data)) + data
                    for data in packed if len(data) == size]
-        flags = 0x8180 | (_NO_SUCH_NAME if known is None else 0)
+        answers += [struct.pack("!HHHIH", 0xC00C, query.type, 1, 0, len(data)) + data
+                    for data in self.others.get(query, [])]
+        flags = 0x8180 | (_NO_SUCH_NAME if known is None and not answers else 0)
         header = packet[:2] + struct.pack("!HHHHH", flags, 1, len(answers), 0, 0)
         return header + packet[12:offset + 5] + b"".join(answers)

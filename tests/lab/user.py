@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -44,6 +45,11 @@ class Result:
         if self.returncode != status:
             raise AssertionError(f"expected status {status}: {self}")
         return self
+
+    @property
+    def other_stderr(self) -> str:
+        """Without the line that follows any failure."""
+        return re.sub(r"(?m)^bawn: the command failed; the sandbox had .*\n", "", self.stderr)
 
     def json(self) -> Any:
         return json.loads(self.stdout)

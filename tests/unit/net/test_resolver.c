@@ -14,7 +14,9 @@ static int ask(struct capture *capture, const char *name, uint8_t address[4])
     buf_add(&query, "\x12\x34\x01\0\0\x01\0\0\0\0\0\0", 12);
     buf_add(&query, name, strlen(name) + 1);
     buf_add(&query, "\0\x01\0\x01", 4);
-    capture_resolve(capture, cursor_over(query.data, query.len), &reply);
+    struct dns_query parsed;
+    if (dns_parse_query(cursor_over(query.data, query.len), &parsed))
+        assert_true(capture_resolve(capture, &parsed, &reply));
     if (reply.len < 12)
         return -1;
     memcpy(address, reply.data + reply.len - 4, 4);
