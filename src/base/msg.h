@@ -40,6 +40,7 @@ enum msg_type {
     /* path, NUL, content: an edit of the copy of a git config. It comes with a socket, on which the
      * launcher writes an errno or 0, and which is closed once the copy is up to date. */
     MSG_EDIT,
+    MSG_GIT, /* judge/git_question.h, with a socket on which the launcher writes an errno or 0 */
     MSG_TYPE_END,
 };
 

@@ -148,6 +148,8 @@ static bool add_events(json_t *events, const struct apply_result *result)
 {
     for_each_string (path, &result->steps.reported)
         add_event(events, "report", *path, "it may run outside the sandbox later");
+    for_each_string (note, &result->steps.notes)
+        add_event(events, "fail", "git's refs", *note);
     bool kept = false;
     for (size_t i = 0; i < result->steps.refusals.count; i++) {
         const struct refusal *refusal = &result->steps.refusals.items[i];

@@ -209,8 +209,8 @@ static bool take_frame(void *owner, const struct frame *frame)
         give_standard(supervisor);
         return true;
     case FRAME_CONTROL:
-        /* An edit has lost the socket for its answer, so the guard takes it as refused. */
-        return frame->number == MSG_EDIT ||
+        /* These have lost the socket for their answer, so the guard takes them as refused. */
+        return frame->number == MSG_EDIT || frame->number == MSG_GIT ||
                ((frame->number == MSG_EVENT || frame->number == MSG_FAIL ||
                  frame->number == MSG_CLAIM) &&
                 pass_on(supervisor, supervisor->launch->control, frame));

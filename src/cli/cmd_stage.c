@@ -114,7 +114,7 @@ static int diff(struct context *context, int argc, char **argv)
     const struct option_spec own[] = {
         {"--stat", NULL, "one line for each file", .on = &view.stat},
         {"--json", NULL, "print JSON", .on = &json},
-        {"--raw", NULL, "do not escape control characters in the files", .on = &view.raw},
+        {"--raw", NULL, "every file, with its control characters as they are", .on = &view.raw},
         {"--no-pager", NULL, "do not page on a terminal", .on = &no_pager},
         {0},
     };
@@ -137,8 +137,11 @@ static int diff(struct context *context, int argc, char **argv)
     else if (!found && !json)
         cli_warn("nothing is staged; only `bawn run --stage` keeps changes for review");
     autoreview struct review review = {0};
-    review_make(&context->policy, &changes, &context->paths, &review);
-    autojson json_t *history = history_describe(&context->store, &changes, &context->paths);
+    review_make(&context->policy, &context->store, &changes, &context->paths, &review);
+    if (!json && !view.raw)
+        review_fold(&context->policy, &changes, &context->paths, &review);
+    autojson json_t *history =
+        history_describe(&context->policy, &context->store, &changes, &context->paths);
     view.workspace = context->policy.workspace;
     view.changes = &changes;
     view.review = &review;

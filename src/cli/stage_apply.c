@@ -41,6 +41,8 @@ static const char *short_name(const char *path, const char *workspace)
 static void print_paths(const struct apply_result *result, const char *workspace, bool roll_back)
 {
     bool conflicts = false;
+    for_each_string (note, &result->steps.notes)
+        cli_warn(*note);
     for_each_string (path, &result->steps.reported) {
         autofree char *line = xasprintf("may run outside later: %s", short_name(*path, workspace));
         cli_warn(line);

@@ -1,6 +1,7 @@
 #include "cli/stage_view.h"
 
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/pager.h"
@@ -235,7 +236,7 @@ static void print_files(struct printer *printer)
     const struct review *review = printer->view->review;
     size_t width = 0;
     size_t listed = 0;
-    for (; listed < review->count && review->items[listed].rank != RANK_BOOKKEEPING; listed++) {
+    for (; listed < review->count && review->items[listed].rank < RANK_FOLDED; listed++) {
         size_t len = strlen(change_name(review->items[listed].change));
         width = len > width && len <= NAME_COLUMN ? len : width;
     }
@@ -252,6 +253,29 @@ static void print_files(struct printer *printer)
         (void)printf(" %zu file%s changed, %zu insertion%s(+), %zu deletion%s(-)\n", listed,
                      listed == 1 ? "" : "s", printer->added, printer->added == 1 ? "" : "s",
                      printer->removed, printer->removed == 1 ? "" : "s");
+}
+
+static void print_folders(const struct printer *printer)
+{
+    const struct review *review = printer->view->review;
+    autofree struct {
+        size_t written, deleted, risky;
+    } *counts = xcalloc(review->folders.count + 1, sizeof *counts);
+    for (const struct review_item *item = review->items; item < review->items + review->count;
+         item++) {
+        if (item->rank != RANK_FOLDED)
+            continue;
+        counts[item->folder].deleted += item->change->kind == CHANGE_DELETE;
+        counts[item->folder].written += item->change->kind != CHANGE_DELETE;
+        counts[item->folder].risky += item->risk != NULL;
+    }
+    for (size_t i = 0; i < review->folders.count; i++) {
+        if (counts[i].written + counts[i].deleted > 0)
+            note(printer, counts[i].risky ? COLOUR_CAUTION : COLOUR_PLAIN,
+                 "%s/: %zu written, %zu deleted, %zu that may run outside (name it to see them)",
+                 path_below(review->folders.items[i], printer->view->workspace), counts[i].written,
+                 counts[i].deleted, counts[i].risky);
+    }
 }
 
 static void print_bookkeeping(const struct printer *printer)
@@ -279,6 +303,7 @@ int stage_view_text(const struct stage_view *view)
         printer.colours[colour] = cli_colour(stdout, (enum colour)colour);
     pid_t pager = view->paged ? pager_start() : 0;
     print_files(&printer);
+    print_folders(&printer);
     for (size_t i = 0; i < json_array_size(view->history); i++)
         print_history(&printer, json_array_get(view->history, i));
     print_bookkeeping(&printer);

@@ -10,6 +10,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/thread.h"
+#include "judge/checkout.h"
 #include "judge/files.h"
 #include "judge/refused.h"
 #include "judge/state.h"
@@ -205,6 +206,7 @@ static void settle_closed(struct judge *judge)
 
 void judge_settle(struct judge *judge)
 {
+    checkout_settle(judge, false);
     if (atomic_load(&judge->draft_count) == 0 || !find_closed(judge))
         return;
     judge_lock(judge, true);

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "judge/checkout.h"
 #include "judge/files.h"
 #include "judge/refused.h"
 #include "judge/state.h"
@@ -224,12 +225,17 @@ enum judge_step judge_admit(struct judge *judge, const struct judge_op *op, int 
         return JUDGE_AGAIN;
     if (!verdict_allows(&ruling.worst.verdict)) {
         *result = -natural_error(op);
-        if (*result == 0)
+        bool checks_out = *result == 0 && checkout_may_be(judge, op, &ruling);
+        if (checks_out && !op->exclusive)
+            return JUDGE_AGAIN;
+        if (*result == 0 && !(checks_out && checkout_perform(judge, op, &ruling, result)))
             *result = deserves_draft(op, &ruling) ? open_by_draft(judge, op, ruling.role)
                                                   : refuse(judge, op, &ruling);
         return JUDGE_ANSWERED;
     }
-    *result = replace_present(&ruling);
+    *result = checkout_observe(judge, op);
+    if (*result == 0)
+        *result = replace_present(&ruling);
     if (*result < 0)
         return JUDGE_ANSWERED;
     if (ruling.worst.verdict.outcome == OUTCOME_REPORT && natural_error(op) == 0)

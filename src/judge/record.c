@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "judge/checkout.h"
 #include "judge/files.h"
 #include "judge/grants.h"
 #include "judge/state.h"
@@ -236,6 +237,7 @@ static void report_if_it_runs(struct judge *judge, int directory, const char *na
 
 void judge_finish(struct judge *judge)
 {
+    checkout_settle(judge, true);
     judge_settle(judge);
     /* The next command of a named sandbox has a summary of its own. */
     for (size_t i = 0; i < RECORDED_SLOTS; i++)

@@ -37,6 +37,10 @@ struct judge {
     struct reach reach;
     bool has_link_globs; /* for survey_glob_links() */
     atomic_size_t draft_count;
+    atomic_size_t checkout_count;
+    struct checkout *checkouts;    /* changes only under the exclusive lock */
+    _Atomic pid_t failed_checkout; /* the git whose next index is refused, or 0 */
+    atomic_bool git_announced;
     _Atomic uint64_t seed;
     _Atomic uint64_t looked_in[LOOKED_IN_SLOTS]; /* hashes of directories, for nested.c */
     _Atomic uint64_t recorded[RECORDED_SLOTS];   /* hashes of recent events */

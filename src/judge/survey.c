@@ -167,6 +167,22 @@ static void survey_base_directory(struct write_scope *scope, const char *path, e
     survey_anchor(scope, real, anchor);
 }
 
+static void survey_moved(struct write_scope *scope, const struct moved_directory *moved)
+{
+    const char *chosen = getenv(moved->variable);
+    if (!chosen || chosen[0] != '/')
+        return;
+    autofree char *real = real_path(chosen);
+    autofree char *parent = path_parent(real);
+    for (const struct protected_name *entry = protected_names; entry->name; entry++) {
+        const char *below = path_below(entry->name, moved->name);
+        if (!below || (entry->anchor != ANCHOR_HOME && entry->anchor != ANCHOR_PROJECT))
+            continue;
+        struct protected_name there = {*below ? below : path_name(real), .reason = entry->reason};
+        survey_name(scope, *below ? real : parent, &there, true);
+    }
+}
+
 static void survey_home(struct write_scope *scope, const char *home)
 {
     static const struct {
@@ -178,6 +194,8 @@ static void survey_home(struct write_scope *scope, const char *home)
         {ANCHOR_DATA, ".local/share", "XDG_DATA_HOME"},
     };
     survey_anchor(scope, home, ANCHOR_HOME);
+    for (const struct moved_directory *moved = moved_directories; moved->name; moved++)
+        survey_moved(scope, moved);
     for (size_t i = 0; i < ARRAY_LEN(bases); i++) {
         autofree char *usual = path_join(home, bases[i].usual);
         const char *chosen = getenv(bases[i].variable);

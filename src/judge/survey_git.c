@@ -13,7 +13,7 @@ enum {
     MOST_MODULE_ENTRIES = 20000,
 };
 
-static const char hooks_reason[] = "core.hooksPath makes git run hooks from here";
+static const char hooks_reason[] = "git's config makes it run hooks from here";
 
 /* `lasts_with` is what the fences of a nested repository go with. */
 static void fence_target(const struct repository *repository, const char *path, const char *reason,

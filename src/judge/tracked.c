@@ -4,7 +4,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/files.h"
+#include "judge/launcher.h"
 #include "report/event.h"
+#include "settings/git_paths.h"
 #include "settings/untracked.h"
 
 /* NULL outside the repository's work trees. git tracks nothing in .git, whatever an index says. */
@@ -88,6 +90,19 @@ static bool index_holds(struct judge *judge, const char *git_dir, const char *na
     return git_index_holds(&index, name);
 }
 
+/* The search above finds nothing in a compressed or a split index. */
+static bool git_says_tracked(const struct repository *repository, const char *name)
+{
+    const struct policy *policy = repository->judge->policy;
+    const char *tree = repository->work_tree;
+    if (!tree || !policy->workspace || !streq(tree, policy->workspace))
+        return false;
+    autofree char *path = path_join(tree, name);
+    if (repository->judge->events >= 0)
+        return launcher_ask_git(repository->judge, GIT_ASK_TRACKED, path, 0, NULL);
+    return git_path_is_tracked(policy, path);
+}
+
 static bool name_is_tracked(const struct repository *repository, const char *name)
 {
     struct judge *judge = repository->judge;
@@ -101,8 +116,11 @@ static bool name_is_tracked(const struct repository *repository, const char *nam
         index_holds(judge, repository->common, name))
         return true;
     /* A clone of the workspace gets its index last. */
-    return index_holds(judge, repository->git_dir, name) ||
-           (errno == ENOENT && !repository->own && strv_contains(&judge->git.tracked, name));
+    if (index_holds(judge, repository->git_dir, name))
+        return true;
+    if (errno == ENOENT)
+        return !repository->own && strv_contains(&judge->git.tracked, name);
+    return git_says_tracked(repository, name);
 }
 
 bool target_is_tracked(const struct repository *repository, const char *path)

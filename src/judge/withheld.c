@@ -1,9 +1,7 @@
 #include "judge/withheld.h"
 
-#include "base/io.h"
-#include "base/mem.h"
-#include "base/msg.h"
 #include "base/path.h"
+#include "judge/launcher.h"
 #include "policy/secret_file.h"
 
 #include <string.h>
@@ -23,19 +21,5 @@ void withheld_claim(const struct judge *judge, const struct judge_op *op,
 
 int withheld_edit(const struct judge *judge, const char *path, const struct buf *content)
 {
-    int ends[2];
-    if (msg_pair(ends) < 0)
-        return -1;
-    autoclose int answers = ends[0];
-    autobuf struct buf body = {0};
-    buf_add(&body, path, strlen(path) + 1);
-    buf_add(&body, content->data, content->len);
-    int sent = msg_send_fds(judge->events, MSG_EDIT, body.data, body.len, &ends[1], 1);
-    close_fd(&ends[1]);
-    autobuf struct buf answer = {0};
-    int code = EBUSY;
-    if (sent == 0 && read_all(answers, sizeof code, &answer) == 0 && answer.len == sizeof code)
-        memcpy(&code, answer.data, sizeof code);
-    errno = code;
-    return code == 0 ? 0 : -1;
+    return launcher_ask(judge, MSG_EDIT, &(struct buf){0}, path, content);
 }

@@ -9,6 +9,7 @@ enum value_kind {
     ANY_VALUE,
     URL_VALUE,
     WORK_TREE_VALUE,
+    MODULE_VALUE,
     LISTED_VALUE,
 };
 
@@ -29,14 +30,15 @@ static const struct harmless harmless_keys[] = {
      "packedgitwindowsize|warnambiguousrefs",
      ANY_VALUE, NULL},
     {"core", "worktree", WORK_TREE_VALUE, NULL},
-    {"core", "fsmonitor", LISTED_VALUE, "false"},
+    {"core", "fsmonitor", LISTED_VALUE, "false|true"},
     /* How scripts turn these programs off. */
     {"core", "editor", LISTED_VALUE, "true|:"},
     {"core", "pager", LISTED_VALUE, "cat"},
     {"merge.ours", "driver", LISTED_VALUE, "true"},
     {"extensions",
-     "objectformat|compatobjectformat|worktreeconfig|relativeworktrees|preciousobjects", ANY_VALUE,
-     NULL},
+     "objectformat|compatobjectformat|worktreeconfig|relativeworktrees|preciousobjects|"
+     "submodulepathconfig",
+     ANY_VALUE, NULL},
     {"extensions", "refstorage", LISTED_VALUE, "files|reftable"},
     {"extensions", "partialclone", URL_VALUE, NULL},
     {"user", "name|email|signingkey|useconfigonly", ANY_VALUE, NULL},
@@ -58,6 +60,7 @@ static const struct harmless harmless_keys[] = {
      ANY_VALUE, NULL},
     {"submodule.*", "url", URL_VALUE, NULL},
     {"submodule.*", "active|branch|ignore|shallow|fetchrecursesubmodules", ANY_VALUE, NULL},
+    {"submodule.*", "gitdir", MODULE_VALUE, NULL},
     {"submodule.*", "update", LISTED_VALUE, "checkout|rebase|merge|none"},
     {"lfs",
      "repositoryformatversion|locksverify|fetchinclude|fetchexclude|concurrenttransfers|"
@@ -80,8 +83,15 @@ static const struct harmless harmless_keys[] = {
      "algorithm|renames|renamelimit|context|colormoved|noprefix|mnemonicprefix|submodule|"
      "ignoresubmodules|colormovedws|indentheuristic|interhunkcontext|relative",
      ANY_VALUE, NULL},
-    {"feature", "manyfiles", ANY_VALUE, NULL},
-    {"fetch", "prune|prunetags|parallel|recursesubmodules|writecommitgraph", ANY_VALUE, NULL},
+    {"am", "keepcr|threeway", ANY_VALUE, NULL},
+    {"commitgraph", "generationversion|changedpaths", ANY_VALUE, NULL},
+    {"credential", "validate", ANY_VALUE, NULL},
+    {"credential.*", "usehttppath", ANY_VALUE, NULL},
+    {"gui", "gcwarning", ANY_VALUE, NULL},
+    {"feature", "manyfiles|experimental", ANY_VALUE, NULL},
+    {"fetch",
+     "prune|prunetags|parallel|recursesubmodules|writecommitgraph|unpacklimit|showforcedupdates",
+     ANY_VALUE, NULL},
     {"gc",
      "auto|autodetach|autopacklimit|pruneexpire|reflogexpire|reflogexpireunreachable|"
      "writecommitgraph|worktreepruneexpire",
@@ -93,19 +103,21 @@ static const struct harmless harmless_keys[] = {
     {"init", "defaultbranch", ANY_VALUE, NULL},
     {"log", "date|decorate|follow|abbrevcommit|excludedecoration", ANY_VALUE, NULL},
     {"log", "showsignature", LISTED_VALUE, "false"},
-    {"maintenance", "auto", ANY_VALUE, NULL},
-    {"merge", "ff|conflictstyle|renames|renamelimit|log|autostash", ANY_VALUE, NULL},
-    {"pack", "threads|window|windowmemory|depth|compression|packsizelimit", ANY_VALUE, NULL},
+    {"maintenance", "auto|strategy", ANY_VALUE, NULL},
+    {"merge", "ff|conflictstyle|renames|renamelimit|log|autostash|stat", ANY_VALUE, NULL},
+    {"pack",
+     "threads|window|windowmemory|depth|compression|packsizelimit|usebitmaps|usesparse|usepathwalk",
+     ANY_VALUE, NULL},
     {"protocol", "version", ANY_VALUE, NULL},
     {"pull", "rebase|ff", ANY_VALUE, NULL},
     {"push", "default|autosetupremote|followtags|recursesubmodules|gpgsign", ANY_VALUE, NULL},
     {"rebase", "autostash|autosquash|updaterefs|stat", ANY_VALUE, NULL},
-    {"receive", "denynonfastforwards|denycurrentbranch|denydeletes", ANY_VALUE, NULL},
+    {"receive", "denynonfastforwards|denycurrentbranch|denydeletes|autogc", ANY_VALUE, NULL},
     {"rerere", "enabled|autoupdate", ANY_VALUE, NULL},
     /* git reads this only from the user's and the system's config. */
     {"safe", "directory", ANY_VALUE, NULL},
     {"stash", "showpatch|showstat|showincludeuntracked", ANY_VALUE, NULL},
-    {"status", "showuntrackedfiles|short|branch|submodulesummary", ANY_VALUE, NULL},
+    {"status", "showuntrackedfiles|short|branch|submodulesummary|aheadbehind", ANY_VALUE, NULL},
     {"tag", "gpgsign|sort", ANY_VALUE, NULL},
     {"transfer", "fsckobjects", LISTED_VALUE, "true"},
     {"worktree", "guessremote|userelativepaths", ANY_VALUE, NULL},
@@ -199,6 +211,8 @@ static bool is_harmless(const struct policy *policy, const char *git_dir,
             return url_runs_nothing(value);
         case WORK_TREE_VALUE:
             return work_tree_stays_inside(policy, git_dir, value);
+        case MODULE_VALUE:
+            return starts_with(value, ".git/modules/") && !strstr(value, "..");
         case LISTED_VALUE:
             return among(row->values, value, strlen(value));
         }

@@ -43,7 +43,8 @@ static const char *lfs_hook_fault(const struct write_facts *facts, struct write_
     const char *name = path_name(facts->folded);
     bool stock = facts->previous && git_hook_is_stock(name, facts->previous);
     if (facts->kind == WRITE_OPEN)
-        stock = stock && facts->content && git_hook_is_stock(name, facts->content);
+        stock = stock && facts->content && facts->content->len > 0 &&
+                git_hook_is_stock(name, facts->content);
     if (stock)
         return NULL;
     result->verdict.hint = hook_hint;

@@ -122,6 +122,19 @@ const char *protected_reported(const char *relative)
     return NULL;
 }
 
+bool protected_in_project(const char *relative)
+{
+    autofree char *folded = protected_fold(relative);
+    for (const char *at = folded; at; at = next_component(at)) {
+        for (const struct protected_name *entry = protected_names; entry->name; entry++) {
+            if (entry->anchor == ANCHOR_PROJECT &&
+                (leads_with(at, entry->name) || leads_with(entry->name, at)))
+                return true;
+        }
+    }
+    return false;
+}
+
 bool protected_in_dependency(const char *path)
 {
     while (path && !leads_with_dependency(path))

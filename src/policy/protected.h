@@ -44,6 +44,9 @@ MUST_USE char *protected_fold(const char *path);
 
 /* For a folded path relative to a grant: why it is a reported name, or NULL. */
 const char *protected_reported(const char *relative);
+/* Whether a relative path is at, above or beneath a name that is protected in a run that starts in
+ * the directory above that name. */
+bool protected_in_project(const char *relative);
 /* Whether a folded path leads through a folder of dependencies. */
 bool protected_in_dependency(const char *path);
 /* Whether a directory of this folded name can turn its entries into reported names. */

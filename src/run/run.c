@@ -8,6 +8,7 @@
 #include "policy/verdict.h"
 #include "report/event.h"
 #include "report/report.h"
+#include "run/checkouts.h"
 #include "run/ending.h"
 #include "run/withholding.h"
 #include "sandbox/covers.h"
@@ -28,6 +29,7 @@ struct running {
     struct report *report;
     struct staging staging;
     struct withholding withholding;
+    struct checkouts checkouts;
     struct buf limits_hit; /* lines for the summary */
     size_t observers_started;
 };
@@ -95,17 +97,25 @@ static void prepare_inside(void *owner)
 static void take_write(void *owner, const struct msg *msg)
 {
     struct running *running = owner;
-    withholding_take(&running->withholding, msg);
+    if (msg->type == MSG_GIT)
+        checkouts_answer(&running->checkouts, msg);
+    else
+        withholding_take(&running->withholding, msg);
+}
+
+static bool has_native_guard(const struct policy *policy)
+{
+    const struct rule *boundary = policy_get(policy, KEY_BOUNDARY);
+    return (!boundary || streq(boundary->text, "native")) &&
+           !policy_lists(policy, KEY_ALLOW_WEAKER, "guard");
 }
 
 /* After the user's own libraries, which may wrap the same functions. See guest/preload/retry.c. */
 static void add_retry_library(const struct policy *policy, struct strv *environment)
 {
     static const char variable[] = "LD_PRELOAD=";
-    const struct rule *boundary = policy_get(policy, KEY_BOUNDARY);
     autofree char *library = self_path("libexec/bawn/retry-ahead-of-libasan.so");
-    if (policy->as_srt || (boundary && !streq(boundary->text, "native")) ||
-        strpbrk(library, ": ") || policy_lists(policy, KEY_ALLOW_WEAKER, "guard") ||
+    if (policy->as_srt || !has_native_guard(policy) || strpbrk(library, ": ") ||
         verdict_seen(policy, library).outcome != OUTCOME_ALLOW ||
         layout_find(&policy->layout, library)->kind != AREA_HOST ||
         (!policy->layout.store && path_within(library, "/tmp")))
@@ -145,6 +155,8 @@ static int start(struct running *running, const struct job_setting *setting, str
         staging_open(run->boundary, run->policy, &running->staging, err) < 0 ||
         start_observers(running, err) < 0)
         return -1;
+    checkouts_start(&running->checkouts, run->policy, running->staging.stage != NULL,
+                    has_native_guard(run->policy));
     autostrv struct strv environment = {0};
     run_environment(run->policy, environ, &environment);
     struct launch launch = {.policy = run->policy,
@@ -169,10 +181,11 @@ static void note_limit(struct running *running, const char *reason)
     take_event(running, event);
 }
 
-static void apply_stage(struct running *running, struct run_result *result)
+static void settle_files(struct running *running, struct run_result *result)
 {
     autojson json_t *events = json_array();
     struct error err = {0};
+    checkouts_finish(&running->checkouts, events);
     if (staging_apply(&running->staging, running->run->policy, events, &err) < 0) {
         result->exit_status = EXIT_BAWN;
         if (result->failure.text[0] == '\0')
@@ -229,7 +242,7 @@ void run_command(const struct run *run, struct run_result *result)
     withholding_finish(&running.withholding);
     if (started)
         conclude(&running, result);
-    apply_stage(&running, result);
+    settle_files(&running, result);
     if (running.report)
         report_finish(running.report, result->exit_status, &result->summary);
     if (orderly && !run->watch_reads)

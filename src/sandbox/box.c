@@ -34,7 +34,7 @@ static void take_report(struct box *box, const struct msg *msg)
         autojson json_t *event = msg_json(msg);
         if (json_is_object(event))
             box->on_event(box->owner, event);
-    } else if (msg->type == MSG_CLAIM || msg->type == MSG_EDIT) {
+    } else if (msg->type == MSG_CLAIM || msg->type == MSG_EDIT || msg->type == MSG_GIT) {
         box->on_write(box->owner, msg);
     }
 }

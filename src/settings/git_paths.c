@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "settings/dirs.h"
 #include "settings/git_run.h"
+#include "settings/workspace.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -139,4 +140,17 @@ int git_paths_ignored(const struct git_tree *tree, const struct strv *names, str
             strv_add(ignored, output.data + at + strlen("./"));
     }
     return 0;
+}
+
+bool git_path_is_tracked(const struct policy *policy, const char *path)
+{
+    autofree char *git_dir = workspace_git_directory(policy->workspace);
+    autostrv struct strv names = {0};
+    autostrv struct strv tracked = {0};
+    struct error ignored;
+    strv_add(&names, path_below(path, policy->workspace));
+    return git_dir &&
+           git_paths_tracked(&(struct git_tree){policy, policy->workspace, git_dir}, &names,
+                             &tracked, &ignored) == 0 &&
+           tracked.count > 0;
 }

@@ -1,5 +1,6 @@
 /* What git says about the paths of a work tree, in any format of repository. Names are relative to
- * the work tree, with no slash at either end. Both functions need the host's git. */
+ * the work tree, with no slash at either end, except that one ends a directory for
+ * git_paths_ignored(). All need the host's git. */
 #pragma once
 
 #include "policy/policy.h"
@@ -21,3 +22,6 @@ MUST_USE int git_paths_tracked(const struct git_tree *tree, const struct strv *n
  * time. No name may lead through a link. */
 MUST_USE int git_paths_ignored(const struct git_tree *tree, const struct strv *names,
                                struct strv *ignored, struct error *err);
+
+/* Whether the workspace's index lists an absolute path in it. False if git cannot say. */
+bool git_path_is_tracked(const struct policy *policy, const char *path);

@@ -79,6 +79,21 @@ static void include(struct reader *reader, const char *path)
         strv_add(&reader->files, path);
 }
 
+/* A shell runs the command, so any word that looks like a file may be the script. */
+static void take_hook_command(struct reader *reader, const char *command)
+{
+    autostrv struct strv words = {0};
+    strv_split(&words, command, " \t\n\"';&|()<>");
+    for_each_string (word, &words) {
+        if (!strpbrk(*word, "./") || strpbrk(*word, "$*=") || **word == '-' ||
+            strchr("./", (*word)[strlen(*word) - 1]))
+            continue;
+        autofree char *path = expand(reader, *word);
+        if (path)
+            (void)add_target(&reader->targets->hooks, path);
+    }
+}
+
 /* `file` is as git opens it, since a relative include starts beside a link and not its target. */
 static void take(struct reader *reader, const char *file, const char *key, const char *value)
 {
@@ -86,6 +101,8 @@ static void take(struct reader *reader, const char *file, const char *key, const
     bool includes =
         streq(key, "include.path") || (starts_with(key, "includeif.") && ends_with(key, ".path"));
     bool hooks = streq(key, "core.hookspath");
+    if (value && starts_with(key, "hook.") && ends_with(key, ".command"))
+        take_hook_command(reader, value);
     if (value && streq(key, "core.worktree"))
         (void)add_target(&reader->targets->work_trees, value);
     if (!value || !(includes || hooks || streq(key, "init.templatedir")))
@@ -175,4 +192,28 @@ bool git_read_user_targets(const char *home, struct git_targets *targets)
     git_user_files(home, &reader.files);
     take_variables(&reader);
     return read_files(&reader);
+}
+
+static void add_outer(struct strv *to, const struct strv *values, const char *tree)
+{
+    for_each_string (value, values) {
+        autofree char *path = path_join(tree, *value);
+        path_clean(path);
+        if (!path_within(path, tree))
+            (void)add_target(to, path);
+    }
+}
+
+void git_add_nested_targets(struct policy *policy, const struct strv *configs)
+{
+    for_each_string (config, configs) {
+        const char *dot_git = ends_with(*config, "/.git/config") ? strrchr(*config, '.') : NULL;
+        autofree char *tree = dot_git ? xstrndup(*config, (size_t)(dot_git - 1 - *config)) : NULL;
+        autogittargets struct git_targets targets = {0};
+        if (!tree || streq(tree, policy->workspace) ||
+            !git_read_targets(*config, policy->home, &targets))
+            continue;
+        add_outer(&policy->git_user_targets.hooks, &targets.hooks, tree);
+        add_outer(&policy->git_user_targets.includes, &targets.includes, tree);
+    }
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/verdict.h"
 #include "settings/git_paths.h"
+#include "settings/git_reader.h"
 #include "settings/git_run.h"
 #include "settings/loader.h"
 #include "settings/secret_copy.h"
@@ -217,6 +218,7 @@ void secret_files_hide(struct loader *loader)
     strv_sort_unique(&withheld);
     for_each_string (path, &withheld)
         add_default_path(loader, KEY_DENY_READ, rule_name, *path);
+    git_add_nested_targets(policy, &scan.configs);
     list_configs(loader, &scan.configs);
 }
 

@@ -1,5 +1,6 @@
 /* The record of the git targets that were once seen untracked. It exists because a sandbox can
- * write the index. Version 1 has one line for each, in the judge's spelling, and only grows. */
+ * write the index. Version 1 has one line for each, in the judge's spelling. Those of directories
+ * that are gone are dropped once it is large. */
 #pragma once
 
 #include "base/error.h"

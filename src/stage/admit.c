@@ -1,7 +1,9 @@
 #include "stage/admit.h"
 
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "policy/protected.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,13 +12,31 @@ enum {
     MOST_JUDGED_BYTES = 4 << 20
 };
 
-static struct admission ask(struct judge *judge, const struct judge_op *op)
+static bool is_checkout(struct git_versions *versions, const struct judge_op *op,
+                        const struct judgement *judgement)
+{
+    const char *path = op->target.path;
+    struct stat status;
+    if (judgement->remedies[0] != KEY_UNPROTECT || judgement->verdict.rule ||
+        !streq(judgement->path, path))
+        return false;
+    if (op->kind == WRITE_OPEN)
+        return op->content && git_versions_admit(versions, path, S_IFREG, op->content);
+    if (op->kind == WRITE_REMOVE && (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode)))
+        return git_versions_know(versions, path) && git_versions_lack(versions, path);
+    return (op->kind == WRITE_MKDIR || op->kind == WRITE_REMOVE) &&
+           git_versions_know(versions, path);
+}
+
+static struct admission ask(const struct admitter *admitter, const struct judge_op *op)
 {
     struct judgement judgement = {0};
-    judge_check(judge, op, &judgement);
+    judge_check(admitter->judge, op, &judgement);
     const struct verdict *verdict = &judgement.verdict;
     struct admission admission = {verdict->outcome, NULL};
-    if (!verdict_allows(verdict)) {
+    if (!verdict_allows(verdict) && is_checkout(admitter->versions, op, &judgement)) {
+        admission.outcome = OUTCOME_REPORT;
+    } else if (!verdict_allows(verdict)) {
         struct buf reason = {0};
         buf_add_text(&reason, verdict->reason);
         if (judgement.detail)
@@ -35,17 +55,19 @@ static struct admission ask(struct judge *judge, const struct judge_op *op)
     return admission;
 }
 
-static struct admission ask_to_create(struct judge *judge, const struct proposal *proposal,
-                                      struct judge_op op)
+static struct admission ask_to_create(const struct admitter *admitter,
+                                      const struct proposal *proposal, struct judge_op op)
 {
     autobuf struct buf content = {0};
     bool is_link = S_ISLNK(proposal->after);
     if (S_ISDIR(proposal->after)) {
         op.kind = S_ISDIR(proposal->before) ? WRITE_METADATA : WRITE_MKDIR;
         op.locks_out = op.kind == WRITE_METADATA && (~proposal->after & (S_IRUSR | S_IXUSR));
-        return ask(judge, &op);
+        return ask(admitter, &op);
     }
-    if (is_link || judge_wants_content(proposal->path)) {
+    const char *workspace = admitter->versions->policy->workspace;
+    const char *name = workspace ? path_below(proposal->path, workspace) : NULL;
+    if (is_link || judge_wants_content(proposal->path) || (name && protected_in_project(name))) {
         if (read_content(proposal->source, proposal->source_path, proposal->after,
                          MOST_JUDGED_BYTES, &content) == 0)
             op.content = &content;
@@ -57,32 +79,34 @@ static struct admission ask_to_create(struct judge *judge, const struct proposal
     op.link_text = is_link ? buf_text(&content) : NULL;
     op.flags = O_WRONLY | O_CREAT | O_TRUNC;
     op.mode = plain_mode(proposal->after) & ALLPERMS;
-    return ask(judge, &op);
+    return ask(admitter, &op);
 }
 
-struct admission admit_change(struct judge *judge, const struct proposal *proposal)
+struct admission admit_change(const struct admitter *admitter, const struct proposal *proposal)
 {
     struct judge_op op = {.kind = WRITE_REMOVE, .target = {proposal->parent, proposal->path}};
     bool in_place =
         (proposal->before & S_IFMT) == (proposal->after & S_IFMT) && !S_ISLNK(proposal->before);
     if (proposal->before && !in_place) {
-        struct admission removal = ask(judge, &op);
+        struct admission removal = ask(admitter, &op);
         if (removal.outcome == OUTCOME_DENY || !proposal->after)
             return removal;
     }
-    return ask_to_create(judge, proposal, op);
+    return ask_to_create(admitter, proposal, op);
 }
 
-struct admission admit_rename(struct judge *judge, struct judge_end from, struct judge_end to)
+struct admission admit_rename(const struct admitter *admitter, struct judge_end from,
+                              struct judge_end to)
 {
     struct judge_op op = {.kind = WRITE_RENAME,
                           .target = to,
                           .source = from,
                           .flags = RENAME_NOREPLACE,
                           .exclusive = true};
-    struct admission admission = ask(judge, &op);
+    struct admission admission = ask(admitter, &op);
     int result = -EAGAIN;
-    if (admission.outcome == OUTCOME_DENY || judge_admit(judge, &op, &result) == JUDGE_PROCEED)
+    if (admission.outcome == OUTCOME_DENY ||
+        judge_admit(admitter->judge, &op, &result) == JUDGE_PROCEED)
         return admission;
     return (struct admission){OUTCOME_DENY, xstrdup(strerror(-result))};
 }

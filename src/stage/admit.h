@@ -2,7 +2,14 @@
 #pragma once
 
 #include "judge/judge.h"
+#include "settings/git_versions.h"
 #include "stage/files.h"
+
+/* A protected name may also get a version from the user's own history. */
+struct admitter {
+    struct judge *judge;
+    struct git_versions *versions;
+};
 
 struct proposal {
     const char *path;
@@ -19,6 +26,7 @@ struct admission {
 };
 
 /* The verdict holds for the workspace as it is now. */
-struct admission admit_change(struct judge *judge, const struct proposal *proposal);
+struct admission admit_change(const struct admitter *admitter, const struct proposal *proposal);
 /* For a real directory that is about to be renamed. If it may be, the judge prepares for that. */
-struct admission admit_rename(struct judge *judge, struct judge_end from, struct judge_end to);
+struct admission admit_rename(const struct admitter *admitter, struct judge_end from,
+                              struct judge_end to);

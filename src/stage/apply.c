@@ -1,6 +1,7 @@
 #include "stage/apply.h"
 
 #include "base/mem.h"
+#include "stage/git_merge.h"
 #include "stage/plan.h"
 #include "stage/prune.h"
 #include "stage/step.h"
@@ -70,18 +71,18 @@ static int fill(const struct store *store, const struct holding *holding,
 
 /* Everything that needs space happens here, before the first change. */
 static int begin(struct store *store, const struct apply_request *request, struct journal *journal,
-                 struct holding *holding, struct apply_result *result, struct error *err)
+                 struct holding *holding, struct changes *changes, struct apply_result *result,
+                 struct error *err)
 {
-    autochanges struct changes changes = {0};
     progress_show(&request->progress, "comparing", 0, 0);
-    if (scan_record(store, err) < 0 || scan_changes(store, &changes, err) < 0 ||
-        changes_require_paths(&changes, &request->paths, err) < 0)
+    if (scan_record(store, err) < 0 || scan_changes(store, changes, err) < 0 ||
+        changes_require_paths(changes, &request->paths, err) < 0)
         return -1;
-    autofree struct move_mark *moves = moves_mark(&changes);
-    struct plan_request wanted = {&changes, moves, &request->paths, request->force};
+    autofree struct move_mark *moves = moves_mark(changes);
+    struct plan_request wanted = {changes, moves, &request->paths, request->force};
     plan_steps(store, &wanted, journal, &result->steps.refusals);
     if (holding_create(holding, store, journal, err) == 0 &&
-        fill(store, holding, &changes, journal, request, result, err) == 0 &&
+        fill(store, holding, changes, journal, request, result, err) == 0 &&
         journal_save(journal, store, err) == 0)
         return 0;
     struct error later;
@@ -99,11 +100,39 @@ static int make_final(const struct store *store, struct error *err)
     return 0;
 }
 
+static bool touches_repository(const struct journal *journal, const struct changes *changes)
+{
+    for_each_change (change, changes) {
+        if (change->git_len && change->kind != CHANGE_NONE)
+            return true;
+    }
+    return changes->count == 0 && journal->count > 0;
+}
+
+/* `changes` is empty when an apply is resumed. Its refs then wait for the next one. */
+static int make_changes(struct store *store, const struct apply_request *request,
+                        const struct journal *journal, const struct holding *holding,
+                        const struct changes *changes, struct apply_result *result,
+                        struct error *err)
+{
+    struct git_versions versions = {.policy = request->policy};
+    if (touches_repository(journal, changes))
+        git_versions_begin(&versions);
+    bool done = steps_do(journal, holding, &versions, result->resumed, &request->progress,
+                         &result->steps, err) == 0 &&
+                make_final(store, err) == 0;
+    if (done)
+        git_merge_all(store, changes, request, &result->steps);
+    git_versions_end(&versions, &result->steps.reported, NULL);
+    return done ? 0 : -1;
+}
+
 int stage_apply(struct store *store, const struct apply_request *request,
                 struct apply_result *result, struct error *err)
 {
     autojournal struct journal journal = {0};
     autoholding struct holding holding = {0};
+    autochanges struct changes changes = {0};
     if (store_has(store, STORE_APPLYING)) {
         result->resumed = store_has(store, JOURNAL_OPEN) || store_has(store, JOURNAL_FINAL);
         if (holding_open(&holding, store, err) < 0 || journal_load(&journal, store, err) < 0)
@@ -114,13 +143,11 @@ int stage_apply(struct store *store, const struct apply_request *request,
     }
     if (!result->resumed) {
         holding_close(&holding);
-        if (begin(store, request, &journal, &holding, result, err) < 0)
+        if (begin(store, request, &journal, &holding, &changes, result, err) < 0)
             return -1;
     }
     if (store_has(store, JOURNAL_OPEN) &&
-        (steps_do(&journal, &holding, request->policy, result->resumed, &request->progress,
-                  &result->steps, err) < 0 ||
-         make_final(store, err) < 0))
+        make_changes(store, request, &journal, &holding, &changes, result, err) < 0)
         return unfinished(err);
     if (tidy(store, &journal, &holding, &request->progress, result, err) < 0)
         return fail_with_fix(err, "the changes are applied: clear the cause, then run `bawn stage "

@@ -6,8 +6,5 @@
 
 /* Never 0. */
 uint64_t digest_bytes(const void *bytes, size_t len);
-/* The entries of a git index without the file times that it caches, which `git status` rewrites.
- * 0 for anything but a whole index of version 2 or 3. */
-uint64_t digest_git_index(struct cursor index);
 /* Of a regular file or a link; 0 if it is too large or cannot be read. */
 uint64_t digest_file(int directory, const char *name, uint64_t mode, uint64_t size);

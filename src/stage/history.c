@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "stage/gitlog.h"
+#include "stage/ref_plan.h"
 
 /* Lists the refs of `side` that differ in `other`, and puts them in `moved` too. */
 static void compare_refs(json_t *side, json_t *other, bool side_is_staged, json_t *moved,
@@ -16,28 +17,38 @@ static void compare_refs(json_t *side, json_t *other, bool side_is_staged, json_
         if (json_equal(value, counterpart))
             continue;
         (void)json_object_set_nocheck(moved, name, value);
+        const char *own = json_string_value(value);
+        const char *others = json_string_value(counterpart);
+        const char *before = side_is_staged ? others : own;
         if (side_is_staged || !counterpart)
-            (void)json_array_append_new(list,
-                                        json_pack("{so sO? sO?}", "name", json_from_text(name),
-                                                  "old", side_is_staged ? counterpart : value,
-                                                  "new", side_is_staged ? value : NULL));
+            (void)json_array_append_new(
+                list, json_pack("{so so? so?}", "name", json_from_text(name), "old",
+                                before ? json_from_text(before) : NULL, "new",
+                                side_is_staged ? json_from_text(own) : NULL));
     }
 }
 
-static void describe(const struct store *store, const struct repository *repository, json_t *out)
+static void describe(const struct policy *policy, const struct store *store,
+                     const struct repository *repository, json_t *out)
 {
-    autojson json_t *real = refs_read(repository, false);
-    autojson json_t *staged = refs_read(repository, true);
+    autogitcopies struct git_copies copies = {0};
+    autorefplan struct ref_plan plan = {0};
     autojson json_t *arrived = json_object();
     autojson json_t *left = json_object();
     autojson json_t *refs = json_array();
-    compare_refs(staged, real, true, arrived, refs);
-    compare_refs(real, staged, false, left, refs);
-    if (json_array_size(refs) == 0)
-        return;
+    json_t *commits = NULL;
+    json_t *dropped = NULL;
     struct error err;
-    json_t *commits = gitlog_between(store, repository, arrived, real, &err);
-    json_t *dropped = commits ? gitlog_between(store, repository, left, staged, &err) : NULL;
+    if (git_copies_open(&copies, policy, store, repository, &err) == 0 &&
+        ref_plan_make(&copies, false, &plan, &err) == 0) {
+        json_t *real = plan.sides[SIDE_REAL];
+        compare_refs(plan.result, real, true, arrived, refs);
+        compare_refs(real, plan.result, false, left, refs);
+        if (json_array_size(refs) == 0)
+            return;
+        commits = gitlog_between(&copies, arrived, real, &err);
+        dropped = commits ? gitlog_between(&copies, left, plan.result, &err) : NULL;
+    }
     const char *relative = path_below(repository->path, store->trees.items[0]);
     (void)json_array_append_new(out,
                                 json_pack("{so sO so so so*}", "path",
@@ -47,53 +58,15 @@ static void describe(const struct store *store, const struct repository *reposit
                                           dropped ? NULL : json_from_text(err.text)));
 }
 
-static void add_repository(const struct store *store, struct repository repository,
-                           const char *path, const struct strv *paths, json_t *out)
-{
-    autofree char *copy = xstrdup(path);
-    const char *relative = path_below(path, store->trees.items[repository.tree]);
-    autofree char *prefix = xasprintf("%s%s", relative, *relative ? "/" : "");
-    repository.path = copy;
-    repository.prefix = prefix;
-    if (change_is_within(&(struct change){.path = copy}, paths))
-        describe(store, &repository, out);
-}
-
-/* A submodule's git directory has any name beneath "modules", and is known by its objects. */
-static bool is_git_directory(const struct changes *changes, size_t index)
-{
-    const struct change *change = &changes->items[index];
-    if (!S_ISDIR(change->staged.mode) && !S_ISDIR(change->real.mode))
-        return false;
-    if (streq(path_name(change->path), ".git"))
-        return true;
-    size_t git_len = change->git_len;
-    if (!git_len || !starts_with(change->path + git_len, "/modules/"))
-        return false;
-    for (size_t i = index + 1; i < change->end; i = changes->items[i].end)
-        if (streq(path_name(changes->items[i].path), "objects"))
-            return true;
-    return false;
-}
-
-json_t *history_describe(const struct store *store, const struct changes *changes,
-                         const struct strv *paths)
+json_t *history_describe(const struct policy *policy, const struct store *store,
+                         const struct changes *changes, const struct strv *paths)
 {
     json_t *out = json_array();
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = &changes->items[i];
-        struct repository repository = {changes, .first = i, .end = i, .tree = change->tree};
-        if (change->tree > 0 && (i == 0 || change[-1].tree != change->tree)) {
-            while (repository.end < changes->count &&
-                   changes->items[repository.end].tree == change->tree)
-                repository.end++;
-            add_repository(store, repository, store->trees.items[change->tree], paths, out);
-        }
-        if (is_git_directory(changes, i)) {
-            repository.first = i + 1;
-            repository.end = change->end;
-            add_repository(store, repository, change->path, paths, out);
-        }
+    autorepositories struct repositories found = {0};
+    repositories_find(store, changes, &found);
+    for (const struct repository *each = found.items; each < found.items + found.count; each++) {
+        if (change_is_within(&(struct change){.path = each->path}, paths))
+            describe(policy, store, each, out);
     }
     return out;
 }

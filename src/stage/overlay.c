@@ -10,6 +10,7 @@
 #include <mntent.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
@@ -69,7 +70,7 @@ static void clear_mark(int work)
     /* The kernel makes these with mode 0, which binds a caller that is in no user namespace. */
     static const char *const closed[] = {"work", "work/incompat", "work/incompat/volatile"};
     for (size_t i = 0; i < ARRAY_LEN(closed); i++)
-        (void)fchmodat(work, closed[i], 0700, 0);
+        (void)!fchmodat(work, closed[i], 0700, 0);
     (void)unlinkat(work, "work/incompat/volatile/dirty", 0);
     (void)unlinkat(work, "work/incompat/volatile", AT_REMOVEDIR);
 }

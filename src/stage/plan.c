@@ -60,7 +60,7 @@ static bool is_named(const struct change *change, const struct strv *paths)
     for_each_string (path, paths)
         if (change->renamed && path_within(*path, change->path))
             return true;
-    return change->kind != CHANGE_NONE && change_is_within(change, paths);
+    return change->kind != CHANGE_NONE && !change->by_git && change_is_within(change, paths);
 }
 
 static void choose(const struct plan *plan, const struct strv *paths)

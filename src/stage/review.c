@@ -3,7 +3,10 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "settings/git_paths.h"
+#include "settings/workspace.h"
 #include "stage/admit.h"
+#include "stage/moves.h"
 
 #include <fnmatch.h>
 #include <limits.h>
@@ -12,12 +15,15 @@ enum {
     MOST_MANIFEST_BYTES = 4 << 20
 };
 
+static const char RUNS_BY_NAME[] = "settings or hook that a tool runs";
+
 /* Patterns for "/" and a path within its tree; * also matches a slash. Each list ends in NULL. */
 static const char *const DEPENDENCIES[] = {"*/node_modules/*", "*/site-packages/*",
                                            "*/__pycache__/*", NULL};
 static const char *const BOOKKEEPING[] = {
-    "*/objects/*",   "*/refs/*",         "*/logs/*",      "*/index",          "*HEAD",
-    "*/packed-refs", "*/COMMIT_EDITMSG", "*/description", "*/hooks/*.sample", NULL,
+    "*/objects/*",   "*/refs/*",         "*/logs/*",     "*/index",       "*HEAD",
+    "*/reftable/*",  "*/sharedindex.*",  "*/AUTO_MERGE", "*/packed-refs", "*/COMMIT_EDITMSG",
+    "*/description", "*/hooks/*.sample", NULL,
 };
 static const char *const NOT_BOOKKEEPING[] = {"*alternates", "*/config", "*/config.worktree", NULL};
 static const char *const WORKFLOWS[] = {
@@ -125,16 +131,16 @@ static const char *risk_of(const struct tree_ends *ends, const struct change *ch
     return links_outside(ends, change) ? "link that leads out of the workspace" : NULL;
 }
 
-static struct review_item examine(struct judge *judge, const struct changes *changes,
+static struct review_item examine(const struct admitter *admitter, const struct changes *changes,
                                   const struct change *change)
 {
     const struct tree_ends *ends = &changes->trees[change->tree];
     struct proposal proposal = {change->path,        -1,          change->real.mode,
                                 change->staged.mode, ends->upper, change->relative};
-    struct admission admission = admit_change(judge, &proposal);
-    struct review_item item = {change, RANK_RISKY, NULL, admission.reason};
+    struct admission admission = admit_change(admitter, &proposal);
+    struct review_item item = {change, RANK_RISKY, .refusal = admission.reason};
     if (admission.outcome == OUTCOME_REPORT && change->staged.mode)
-        item.risk = "settings or hook that a tool runs";
+        item.risk = RUNS_BY_NAME;
     if (item.risk || item.refusal)
         return item;
     size_t git_len = change->git_len;
@@ -161,15 +167,108 @@ static int by_rank(const void *left_item, const void *right_item)
     return (left->change > right->change) - (left->change < right->change);
 }
 
-void review_make(const struct policy *policy, const struct changes *changes,
+/* A directory that one rename moves gets one verdict, whatever it holds. */
+static void clear_moved(const struct store *store, struct review *review)
+{
+    autochanges struct changes restated = {0};
+    struct error ignored;
+    if (scan_changes(store, &restated, &ignored) < 0)
+        return;
+    free(moves_mark(&restated));
+    autojson json_t *carried = json_object();
+    for_each_change (change, &restated) {
+        if (change->real_path && change->kind == CHANGE_NONE && change->git_len)
+            (void)json_object_set_new_nocheck(carried, change->path, json_true());
+    }
+    for (struct review_item *item = review->items; item < review->items + review->count; item++) {
+        if (item->refusal && json_object_get(carried, item->change->path)) {
+            free(steal(item->refusal));
+            item->rank = RANK_BOOKKEEPING;
+        }
+    }
+}
+
+void review_make(const struct policy *policy, const struct store *store,
+                 const struct changes *changes, const struct strv *paths, struct review *review)
+{
+    struct git_versions versions = {.policy = policy};
+    struct admitter admitter = {judge_new(policy, -1), &versions};
+    bool refuses = false;
+    review->items = xcalloc(changes->count + 1, sizeof *review->items);
+    for_each_change (change, changes) {
+        if (!change_is_shown(changes, change) || !change_is_within(change, paths))
+            continue;
+        review->items[review->count] = examine(&admitter, changes, change);
+        refuses |= review->items[review->count++].refusal != NULL;
+    }
+    judge_free(admitter.judge);
+    autostrv struct strv brought = {0};
+    git_versions_end(&versions, &brought, NULL);
+    if (refuses)
+        clear_moved(store, review);
+    qsort(review->items, review->count, sizeof *review->items, by_rank);
+}
+
+/* Adds the outermost changed directories that hold dependencies, or that git ignores. The rules
+ * are the workspace's, so the command cannot hide a directory by ignoring it. */
+static void list_bulk(const struct policy *policy, const struct changes *changes, struct strv *bulk)
+{
+    autostrv struct strv asked = {0};
+    autostrv struct strv found = {0};
+    for (size_t i = 0; i < changes->count && changes->items[i].tree == 0;) {
+        const struct change *change = &changes->items[i];
+        autofree char *inside = xasprintf("%s/", change->relative - 1);
+        bool is_dependency = matches(DEPENDENCIES, inside);
+        bool plain = change->end > i + 1 && !change[1].git_len && !S_ISLNK(change->real.mode);
+        if (plain)
+            strv_add(is_dependency ? &found : &asked, inside + 1);
+        i = plain && !is_dependency ? i + 1 : change->end;
+    }
+    autofree char *git_dir = workspace_git_directory(policy->workspace);
+    const struct git_tree tree = {policy, policy->workspace, git_dir};
+    struct error ignored;
+    (void)!git_paths_ignored(&tree, &asked, &found, &ignored);
+    strv_sort_unique(&found);
+    autostrv struct strv outermost = {0};
+    for_each_string (name, &found) {
+        (*name)[strlen(*name) - 1] = '\0';
+        if (outermost.count == 0 || !path_within(*name, outermost.items[outermost.count - 1]))
+            strv_add(&outermost, *name);
+    }
+    autostrv struct strv tracked = {0};
+    (void)!git_paths_tracked(&tree, &outermost, &tracked, &ignored);
+    for_each_string (name, &outermost) {
+        if (!strv_contains(&tracked, *name))
+            strv_add_owned(bulk, path_join(policy->workspace, *name));
+    }
+}
+
+void review_fold(const struct policy *policy, const struct changes *changes,
                  const struct strv *paths, struct review *review)
 {
-    struct judge *judge = judge_new(policy, -1);
-    review->items = xcalloc(changes->count + 1, sizeof *review->items);
-    for_each_change (change, changes)
-        if (change_is_shown(changes, change) && change_is_within(change, paths))
-            review->items[review->count++] = examine(judge, changes, change);
-    judge_free(judge);
+    if (review->count == 0)
+        return;
+    list_bulk(policy, changes, &review->folders);
+    autojson json_t *folded = json_object();
+    for (size_t i = 0; i < review->folders.count; i++) {
+        bool named = false;
+        for_each_string (path, paths)
+            named |= path_within(*path, review->folders.items[i]);
+        if (!named)
+            (void)json_object_set_new_nocheck(folded, review->folders.items[i],
+                                              json_integer((json_int_t)i));
+    }
+    for (struct review_item *item = review->items; item < review->items + review->count; item++) {
+        if (item->refusal || item->change->conflict || item->risk == RUNS_BY_NAME ||
+            item->rank == RANK_BOOKKEEPING)
+            continue;
+        autofree char *above = xstrdup(item->change->path);
+        for (; *above && item->rank != RANK_FOLDED; *strrchr(above, '/') = '\0') {
+            const json_t *folder = json_object_get(folded, above);
+            item->rank = folder ? RANK_FOLDED : item->rank;
+            item->folder = (size_t)json_integer_value(folder);
+        }
+    }
     qsort(review->items, review->count, sizeof *review->items, by_rank);
 }
 
@@ -178,5 +277,6 @@ void review_free(struct review *review)
     for (size_t i = 0; i < review->count; i++)
         free(review->items[i].refusal);
     free(review->items);
+    strv_free(&review->folders);
     *review = (struct review){0};
 }

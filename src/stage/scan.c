@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "stage/digest.h"
 #include "stage/move.h"
+#include "stage/repository.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -113,7 +114,15 @@ static bool differs(const struct level *level, struct change *change)
 
 static void classify(const struct level *level, struct change *change)
 {
-    if ((level->keeps && change->staged.mode == 0) || !differs(level, change))
+    /* An object's name says what it holds, and the user's gc may have pruned one that the stage
+     * needs. A pack that was only touched has left its index behind. */
+    bool is_object = level->keeps &&
+                     !starts_with(change->path + change->git_len, "/objects/info") &&
+                     !starts_with(path_name(change->path), "multi-pack-index");
+    if (is_object && change->staged.mode && !change->real.mode &&
+        !(change->original.identity.mode && ends_with(change->path, ".pack")))
+        change->kind = CHANGE_ADD;
+    if (is_object || (level->keeps && change->staged.mode == 0) || !differs(level, change))
         return;
     change->kind = change->real.mode == 0     ? CHANGE_ADD
                    : change->staged.mode == 0 ? CHANGE_DELETE
@@ -214,6 +223,8 @@ static void visit(const struct scan *scan, const struct level *level, const char
     else if (strlen(change->path) >= PATH_MAX)
         change->error = ENAMETOOLONG;
     change->in_layer = change->staged.mode != 0;
+    bool same_special = (S_ISFIFO(change->staged.mode) || S_ISSOCK(change->staged.mode)) &&
+                        (change->staged.mode & S_IFMT) == (change->real.mode & S_IFMT);
     if (!is_carried(change->staged.mode) || (starts_with(name, MOVE_PREFIX) && !change->real.mode))
         change->staged = (struct identity){0};
 
@@ -224,7 +235,7 @@ static void visit(const struct scan *scan, const struct level *level, const char
         change->original = first_sight(scan, level, change);
     bool closed = known ? known->closed : level->closed;
     change->original.closed = closed || !S_ISDIR(change->original.identity.mode);
-    if (scan->compare && !change->error)
+    if (scan->compare && !change->error && !same_special)
         classify(level, change);
 
     int error = change->error;
@@ -291,7 +302,10 @@ static int scan_trees(const struct store *store, bool compare, struct changes *c
 
 int scan_changes(const struct store *store, struct changes *changes, struct error *err)
 {
-    return scan_trees(store, true, changes, err);
+    if (scan_trees(store, true, changes, err) < 0)
+        return -1;
+    repositories_mark(store, changes);
+    return 0;
 }
 
 int changes_save_baseline(const struct store *store, const struct changes *changes,

@@ -28,6 +28,7 @@ struct change {
     int error;        /* errno, if one side cannot be read; then it cannot be applied */
     size_t git_len;   /* of the start of `path` that is the nearest git directory above it, or 0 */
     bool in_repository; /* that git directory is in the workspace, and the stage keeps it */
+    bool by_git;        /* see repositories_mark() */
     /* These two are set by renames_restate(). */
     bool renamed;
     char *real_path; /* NULL, or where `real` is until a directory has been renamed */

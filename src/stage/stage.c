@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "stage/git_copy.h"
 #include "stage/overlay.h"
 #include "stage/scan.h"
 
@@ -110,7 +111,10 @@ static int prepare(struct stage *stage, const char *workspace, const struct strv
     for_each_string (other, others)
         if (add_tree(stage, *other, err) < 0)
             return -1;
-    return stage->ephemeral ? 0 : baseline_begin_run(&stage->store, err);
+    if (stage->ephemeral)
+        return 0;
+    git_copy_keep_base(&stage->store);
+    return baseline_begin_run(&stage->store, err);
 }
 
 int stage_open(const struct policy *policy, const char *state, const struct strv *others,
@@ -187,6 +191,8 @@ void stage_close(struct stage *stage, struct buf *summary)
     if (!stage)
         return;
     struct error err;
+    if (!stage->ephemeral)
+        git_copy_keep_base(&stage->store);
     int result =
         stage->ephemeral ? store_remove(&stage->store, &err) : scan_record(&stage->store, &err);
     if (result < 0)

@@ -142,7 +142,7 @@ static int open_source(const struct holding *holding, const struct step *step, c
                        name);
 }
 
-static enum step_result do_rename(const struct holding *holding, struct judge *judge,
+static enum step_result do_rename(const struct holding *holding, const struct admitter *admitter,
                                   const struct site *site, struct error *err)
 {
     const struct step *step = site->step;
@@ -153,7 +153,7 @@ static enum step_result do_rename(const struct holding *holding, struct judge *j
         return from_errno(site, err);
     if (!same_identity(&source, &step->before))
         return refuse(err, REASON_CONFLICT);
-    struct admission admission = admit_rename(judge, (struct judge_end){parent, step->from},
+    struct admission admission = admit_rename(admitter, (struct judge_end){parent, step->from},
                                               (struct judge_end){site->parent, step->path});
     autofree char *reason = admission.reason;
     if (admission.outcome == OUTCOME_DENY) {
@@ -188,7 +188,7 @@ static bool is_due(const struct site *site)
     return step->after.mode ? site->waiting : !site->kept && site->present.mode;
 }
 
-enum step_result step_do(const struct holding *holding, struct judge *judge,
+enum step_result step_do(const struct holding *holding, const struct admitter *admitter,
                          const struct step *step, size_t number, struct error *err)
 {
     if (step->kind == STEP_NONE)
@@ -206,11 +206,11 @@ enum step_result step_do(const struct holding *holding, struct judge *judge,
     if (site.parent < 0)
         return refuse(err, "its directory is missing from the workspace, or is a link");
     if (step->kind == STEP_RENAME)
-        return do_rename(holding, judge, &site, err);
+        return do_rename(holding, admitter, &site, err);
 
     struct proposal proposal = {step->path,       site.parent,  step->before.mode,
                                 step->after.mode, site.holding, site.new_name.text};
-    struct admission admission = admit_change(judge, &proposal);
+    struct admission admission = admit_change(admitter, &proposal);
     autofree char *reason = admission.reason;
     if (admission.outcome == OUTCOME_DENY) {
         error_set(err, 0, "%s", reason);

@@ -1,7 +1,7 @@
 /* Does and undoes one step of an apply. Both can be repeated after a kill at any point. */
 #pragma once
 
-#include "judge/judge.h"
+#include "stage/admit.h"
 #include "stage/holding.h"
 
 enum step_result {
@@ -16,7 +16,7 @@ enum step_result {
 /* Whether an errno is about the disk rather than about one path. */
 bool error_stops_apply(int code);
 
-enum step_result step_do(const struct holding *holding, struct judge *judge,
+enum step_result step_do(const struct holding *holding, const struct admitter *admitter,
                          const struct step *step, size_t number, struct error *err);
 /* Fails if the user's own file cannot go back. Refuses to take away a file that the user has
  * changed since the step. */

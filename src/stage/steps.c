@@ -27,6 +27,7 @@ struct run {
     const struct journal *journal;
     const struct holding *holding;
     const struct progress *progress;
+    struct git_versions *versions;
     struct step_state *steps;
     struct group_state *groups; /* number 0 stands for no group, and is never blocked */
     size_t group_count;
@@ -64,7 +65,8 @@ static int run_pass(const struct run *run, struct judge *judge, struct error *er
             continue;
         }
         free(steal(state->reason));
-        state->result = step_do(run->holding, judge, &run->journal->steps[i], i, err);
+        state->result = step_do(run->holding, &(struct admitter){judge, run->versions},
+                                &run->journal->steps[i], i, err);
         if (state->result == STEP_FAILED)
             return -1;
         if (state->result < STEP_IDLE) {
@@ -137,11 +139,16 @@ static void adopt_secret_files(const struct run *run, const struct policy *polic
 }
 
 int steps_do(const struct journal *journal, const struct holding *holding,
-             const struct policy *policy, bool resumed, const struct progress *progress,
+             struct git_versions *versions, bool resumed, const struct progress *progress,
              struct steps_outcome *outcome, struct error *err)
 {
+    const struct policy *policy = versions->policy;
     __attribute__((cleanup(run_free))) struct run run = {
-        journal, holding, progress, xcalloc(journal->count + 1, sizeof *run.steps),
+        journal,
+        holding,
+        progress,
+        versions,
+        xcalloc(journal->count + 1, sizeof *run.steps),
         .group_count = journal->most_group + GROUP_FIRST};
     run.groups = xcalloc(run.group_count, sizeof *run.groups);
     for (size_t i = 0; i < run.group_count; i++)

@@ -4,6 +4,7 @@
  *     lock        locked by the run, apply or discard that holds the stage
  *     trees       records: the staged directories, the workspace first
  *     upper.N     the overlay layer of tree N, and work.N its scratch directory
+ *     base.N      the refs and the index of its repository, as the stage found them (git_copy.h)
  *     running     when the run began whose paths are not yet in the baseline
  *     baseline    records: what each touched path held in the workspace (baseline.h)
  *     applying    an apply is under way or was cut short; also journal and applied (journal.h)

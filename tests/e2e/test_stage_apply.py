@@ -123,23 +123,6 @@ def test_a_conflict_is_settled_either_way(bawn, workspace):
     assert changes(bawn) == {}
 
 
-def test_a_conflict_in_a_git_directory_holds_back_all_of_it(bawn, workspace):
-    commit_files(bawn, {"file": "one\n"})
-    staged(bawn, "echo two > file; git commit -qam staged; git gc -q")
-    bawn.host_sh("git commit -q --allow-empty -m mine")
-    before = snapshot(workspace / ".git")
-    assert ".git/refs/heads/main" in bawn("stage", "apply").check(1).stderr
-    assert snapshot(workspace / ".git") == before
-    assert (workspace / "file").read_text() == "two\n"
-
-    [repository] = bawn("stage", "diff", "--json").json()["repositories"]
-    bawn("stage", "apply", ".git/objects").check()
-    bawn.host_sh(f"git branch agent {repository['commits'][0]['id']}")
-    bawn("stage", "discard", ".git").check()
-    subjects = bawn.host_sh("git fsck; git log --all --format=%s").stdout.split()
-    assert sorted(subjects) == ["first", "mine", "staged"]
-
-
 def test_objects_pruned_inside_stay_for_the_users_refs(bawn):
     commit_files(bawn, {"file": "one\n"})
     loose = bawn.host_sh("git commit-tree -m loose HEAD^{tree}").stdout.strip()
@@ -180,6 +163,8 @@ def test_no_link_is_followed(bawn, workspace, outside):
     bawn.host_sh(f"rm -r swapped; ln -s {outside} swapped")
     before = snapshot(outside)
     assert "not applied: swapped" in bawn("stage", "apply").check(1).stderr
+    bawn("stage", "discard", "swapped").check()
+    bawn("stage", "apply").check()
     assert snapshot(outside) == before
     assert os.readlink(workspace / "dir") == str(outside)
     assert [(workspace / name).read_text() for name in ("link/file", "hard")] == ["in\n"] * 2

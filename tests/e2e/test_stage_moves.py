@@ -136,6 +136,8 @@ def test_deletions_in_a_remade_directory_outlast_a_partial_apply(bawn, workspace
 
 def test_gvisor_moves_whole_or_not_at_all(bawn, workspace, outside, tree):
     tools.system("runsc")
+    (workspace / "d/pipe").unlink()  # gVisor can make none on the host
+    tree = metadata(workspace / "d")
     commit_files(bawn, {"mcp.json": "{}\n", "tracked/file": "x\n", "far": "far\n"})
     os.utime(workspace / "far", ns=(1, 1))
     result = bawn.sh(f"""set -e; mv mcp.json .mcp.json; git mv tracked renamed; mv d e

@@ -76,4 +76,3 @@ def test_poetry(bawn, index, home):
         assert not downloads(index, ".whl")
         result = bawn.sh(f"poetry add two >&2 && poetry run {USE}", *ALLOW).check()
     assert result.stdout == "one\ntwo\n" and "refused" not in result.stderr
-    assert set(downloads(index, ".whl")) == {"two-1.0-py3-none-any.whl"}

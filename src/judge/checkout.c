@@ -1,0 +1,258 @@
+#include "judge/checkout.h"
+
+#include "base/io.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/files.h"
+#include "judge/launcher.h"
+#include "judge/survey.h"
+#include "policy/protected.h"
+#include "report/event.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <time.h>
+
+enum {
+    MOST_WAITING = 64,
+    SECOND_NS = 1000000000,
+    MARGIN_NS = 100000000,
+};
+
+struct checkout {
+    int directory;
+    int file; /* for reading */
+    char *path;
+    char *work_name;
+    const char *reason; /* why the path is protected */
+    pid_t writer;
+    struct checkout *next;
+};
+
+static const char *const cloning[] = {"clone", NULL};
+
+static bool is_in_repository(const struct judge *judge, const char *path)
+{
+    const char *below = path_below(path, judge->policy->workspace);
+    if (below && path_within(below, ".git"))
+        return true;
+    for_each_string (own, &judge->git.own) {
+        if (path_within(path, *own))
+            return true;
+    }
+    return false;
+}
+
+int checkout_observe(struct judge *judge, const struct judge_op *op)
+{
+    const char *workspace = judge->policy->workspace;
+    const char *name = path_name(op->target.path);
+    if (judge->events < 0 || !workspace)
+        return 0;
+    /* The index alone brings no new content, and even git status writes it. */
+    if (!starts_with(name, "index")) {
+        if (!atomic_load(&judge->git_announced) && is_in_repository(judge, op->target.path)) {
+            (void)launcher_ask_git(judge, GIT_ASK_BEGIN, workspace, 0, NULL);
+            atomic_store(&judge->git_announced, true);
+        }
+        return 0;
+    }
+    if (op->kind == WRITE_OPEN && streq(name, "index.lock") && caller_is_git(op->caller, cloning) &&
+        is_in_repository(judge, op->target.path))
+        (void)launcher_ask_git(judge, GIT_ASK_CLONED, workspace, 0, NULL);
+    pid_t failed = op->caller;
+    return op->kind == WRITE_RENAME && streq(name, "index") && failed > 0 &&
+                   atomic_compare_exchange_strong(&judge->failed_checkout, &failed, 0)
+               ? -EACCES
+               : 0;
+}
+
+bool checkout_may_be(const struct judge *judge, const struct judge_op *op,
+                     const struct ruling *ruling)
+{
+    const char *workspace = judge->policy->workspace;
+    const char *name = workspace ? path_below(op->target.path, workspace) : NULL;
+    const struct write_verdict *worst = &ruling->worst;
+    if (!name || judge->events < 0 || !worst->fenced || worst->verdict.rule ||
+        worst->remedies[0] != KEY_UNPROTECT || ruling->role != GIT_ORDINARY ||
+        !streq(ruling->path, op->target.path) || !protected_in_project(name) ||
+        strstr(name, ".bawn-"))
+        return false;
+    autobuf struct buf program = {0};
+    read_process_file(op->caller, "comm", &program);
+    return streq(buf_text(&program), "git\n") &&
+           (op->kind == WRITE_OPEN
+                ? (op->flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)
+                : op->kind == WRITE_REMOVE || op->kind == WRITE_MKDIR || op->kind == WRITE_SYMLINK);
+}
+
+static void report(const struct judge *judge, const char *path, const char *reason)
+{
+    struct verdict verdict = {.outcome = OUTCOME_REPORT, .reason = reason};
+    event_send(judge->events, event_verdict("write", path, &verdict));
+}
+
+static bool remove_name(struct judge *judge, const struct judge_end *end, int *result)
+{
+    struct stat status;
+    autobuf struct buf content = {0};
+    if (end_stat(end, &status) < 0)
+        return false;
+    if (S_ISLNK(status.st_mode)) {
+        ssize_t len = readlinkat(end_directory(end), end_name(end), buf_reserve(&content, PATH_MAX),
+                                 PATH_MAX);
+        buf_commit(&content, len > 0 ? (size_t)len : 0);
+    }
+    bool is_directory = S_ISDIR(status.st_mode);
+    if ((!is_directory && !S_ISLNK(status.st_mode) &&
+         end_read(end, MOST_CONTENT_BYTES, &content) < 0) ||
+        !launcher_ask_git(judge, is_directory ? GIT_ASK_KNOWN : GIT_ASK_REMOVE, end->path,
+                          status.st_mode, &content))
+        return false;
+    *result = unlinkat(end_directory(end), end_name(end), is_directory ? AT_REMOVEDIR : 0) < 0
+                  ? -errno
+                  : 0;
+    return true;
+}
+
+static bool make_link(struct judge *judge, const struct judge_op *op, const char *reason,
+                      int *result)
+{
+    const struct judge_end *end = &op->target;
+    const struct buf text = {.data = (char *)op->link_text, .len = strlen(op->link_text)};
+    if (!launcher_ask_git(judge, GIT_ASK_INSTALL, end->path, S_IFLNK, &text))
+        return false;
+    /* The command could have written the place that it leads to, while that had no fence. */
+    autofree char *parent = path_parent(end->path);
+    autofree char *spelled = path_join(parent, op->link_text);
+    autofree char *target = real_path(spelled);
+    autoruling struct ruling there = {0};
+    rule_on(judge, &(struct judge_op){.kind = WRITE_METADATA, .target = {-1, target}}, &there);
+    if (verdict_allows(&there.worst.verdict) && access(target, F_OK) == 0)
+        return false;
+    *result = symlinkat(op->link_text, end_directory(end), end_name(end)) < 0 ? -errno : 0;
+    (void)pthread_mutex_lock(&judge->mutex);
+    survey_follow(
+        &judge->scope, end->path,
+        (struct fence_cause){FENCE_PROTECT, NULL, "a protected name is a link to this", NULL});
+    (void)pthread_mutex_unlock(&judge->mutex);
+    report(judge, end->path, reason);
+    return true;
+}
+
+static void checkout_free(struct checkout *checkout)
+{
+    close_fd(&checkout->directory);
+    close_fd(&checkout->file);
+    free(checkout->path);
+    free(checkout->work_name);
+    free(checkout);
+}
+
+/* The rename changes the file's ctime, of which git compares the seconds. */
+static void avoid_end_of_second(void)
+{
+    struct timespec now;
+    (void)clock_gettime(CLOCK_REALTIME, &now);
+    if (now.tv_nsec > SECOND_NS - MARGIN_NS)
+        (void)nanosleep(&(struct timespec){.tv_nsec = SECOND_NS - now.tv_nsec + MARGIN_NS / 10},
+                        NULL);
+}
+
+static int open_work_file(struct judge *judge, const struct judge_op *op, const char *reason)
+{
+    uint64_t random = 0;
+    if (atomic_load(&judge->checkout_count) >= MOST_WAITING ||
+        getrandom(&random, sizeof random, 0) < 0)
+        return -ENFILE;
+    avoid_end_of_second();
+    struct checkout *checkout = xmalloc(sizeof *checkout);
+    *checkout = (struct checkout){.directory = fcntl(op->target.directory, F_DUPFD_CLOEXEC, 0),
+                                  .path = xstrdup(op->target.path),
+                                  .work_name = xasprintf(COPY_PREFIX "%016jx", (uintmax_t)random),
+                                  .reason = reason,
+                                  .writer = op->caller,
+                                  .next = judge->checkouts};
+    int fd = openat(checkout->directory, checkout->work_name,
+                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, op->mode & ACCESSPERMS);
+    int code = errno;
+    checkout->file = fd < 0 ? -1 : open(fd_path(fd).text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        checkout_free(checkout);
+        return -code;
+    }
+    judge->checkouts = checkout;
+    atomic_fetch_add(&judge->checkout_count, 1);
+    return fd;
+}
+
+bool checkout_perform(struct judge *judge, const struct judge_op *op, const struct ruling *ruling,
+                      int *result)
+{
+    const struct judge_end *end = &op->target;
+    const char *reason = ruling->worst.verdict.reason;
+    if (op->kind == WRITE_REMOVE)
+        return remove_name(judge, end, result);
+    if (op->kind == WRITE_SYMLINK)
+        return make_link(judge, op, reason, result);
+    if (!launcher_ask_git(judge, GIT_ASK_KNOWN, end->path, 0, NULL))
+        return false;
+    if (op->kind == WRITE_OPEN)
+        *result = open_work_file(judge, op, reason);
+    else
+        *result = mkdirat(end_directory(end), end_name(end), 0777) < 0 ? -errno : 0;
+    return true;
+}
+
+static void refuse(struct judge *judge, const struct checkout *checkout)
+{
+    struct verdict verdict = verdict_deny(
+        NULL, "git would put a version here that is not from your own history", KEY_UNPROTECT);
+    verdict.hint = "if it came with a fetch, pull outside the sandbox";
+    event_send(judge->events, event_verdict("write", checkout->path, &verdict));
+    (void)unlinkat(checkout->directory, checkout->work_name, 0);
+    atomic_store(&judge->failed_checkout, checkout->writer);
+}
+
+/* The kernel gives no lease on a file that is open for writing. Returns false to wait for one. */
+static bool settle(struct judge *judge, const struct checkout *checkout, bool last)
+{
+    bool leased = fcntl(checkout->file, F_SETSIG, SIGURG) == 0 &&
+                  fcntl(checkout->file, F_SETLEASE, F_RDLCK) == 0;
+    if (!leased && errno == EAGAIN && !last)
+        return false;
+    autobuf struct buf content = {0};
+    autofree char *directory = descriptor_path(checkout->directory);
+    autofree char *parent = path_parent(checkout->path);
+    if (leased && directory && streq(directory, parent) &&
+        read_all(checkout->file, MOST_CONTENT_BYTES, &content) == 0 &&
+        launcher_ask_git(judge, GIT_ASK_INSTALL, checkout->path, S_IFREG, &content) &&
+        renameat2(checkout->directory, checkout->work_name, checkout->directory,
+                  path_name(checkout->path), RENAME_NOREPLACE) == 0)
+        report(judge, checkout->path, checkout->reason);
+    else
+        refuse(judge, checkout);
+    return true;
+}
+
+void checkout_settle(struct judge *judge, bool last)
+{
+    if (atomic_load(&judge->checkout_count) == 0)
+        return;
+    judge_lock(judge, true);
+    for (struct checkout **link = &judge->checkouts; *link;) {
+        struct checkout *checkout = *link;
+        if (!settle(judge, checkout, last)) {
+            link = &checkout->next;
+            continue;
+        }
+        *link = checkout->next;
+        checkout_free(checkout);
+        atomic_fetch_sub(&judge->checkout_count, 1);
+    }
+    judge_unlock(judge);
+}

@@ -1,0 +1,127 @@
+#include "stage/ref_plan.h"
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+
+const char *refs_resolve(const json_t *refs, const char *name)
+{
+    const char *value = json_text(refs, name);
+    if (value && starts_with(value, "ref: "))
+        value = json_text(refs, value + strlen("ref: "));
+    return value ? value : "";
+}
+
+static bool same(const char *left, const char *right)
+{
+    return streq(left ? left : "", right ? right : "");
+}
+
+static bool is_ancestor(const struct git_copies *copies, const char *older, const char *newer)
+{
+    autobuf struct buf nothing = {0};
+    struct error ignored;
+    return older && newer && is_object_id(older) && is_object_id(newer) &&
+           git_copies_run(copies, SIDE_STAGED, "",
+                          GIT_WORDS("merge-base", "--is-ancestor", older, newer), NULL, &nothing,
+                          &ignored) == 0;
+}
+
+static void set(struct ref_plan *plan, const char *name, const char *value)
+{
+    if (value)
+        (void)json_object_set_new_nocheck(plan->result, name, json_string_nocheck(value));
+    else
+        (void)json_object_del(plan->result, name);
+}
+
+static void divert(struct ref_plan *plan, const char *name, const char *id)
+{
+    const char *branch = path_below(name, "refs/heads");
+    const char *other = path_below(name, "refs");
+    autofree char *stem = branch  ? xasprintf("refs/heads/bawn-%s", branch)
+                          : other ? xasprintf("refs/bawn-%s", other)
+                                  : xstrdup("refs/heads/bawn-detached");
+    for (unsigned number = 1;; number++) {
+        autofree char *own = number == 1 ? xstrdup(stem) : xasprintf("%s-%u", stem, number);
+        const char *taken = json_text(plan->result, own);
+        if (taken && !streq(taken, id))
+            continue;
+        set(plan, own, id);
+        (void)json_object_set_new_nocheck(plan->diverted, own, json_string_nocheck(name));
+        return;
+    }
+}
+
+static void plan_ref(const struct git_copies *copies, bool force, struct ref_plan *plan,
+                     const char *name)
+{
+    const char *base = json_text(plan->sides[SIDE_BASE], name);
+    const char *staged = json_text(plan->sides[SIDE_STAGED], name);
+    const char *real = json_text(plan->sides[SIDE_REAL], name);
+    if (same(staged, base) || same(staged, real))
+        return;
+    if (same(real, base) || force || !real || (staged && streq(name, STASH_REF)) ||
+        (is_ancestor(copies, real, staged) && !is_ancestor(copies, real, base)))
+        set(plan, name, staged);
+    else if (staged && is_object_id(staged) && !starts_with(name, "refs/remotes/") &&
+             !is_ancestor(copies, staged, real))
+        divert(plan, name, staged);
+}
+
+/* Another HEAD would make what the user has committed meanwhile look uncommitted. */
+static void plan_head(const struct git_copies *copies, bool force, struct ref_plan *plan,
+                      const char *name)
+{
+    json_t *const *sides = plan->sides;
+    const char *staged = json_text(sides[SIDE_STAGED], name);
+    const char *commit = refs_resolve(sides[SIDE_STAGED], name);
+    const char *users = refs_resolve(sides[SIDE_REAL], name);
+    if (same(staged, json_text(sides[SIDE_BASE], name)) ||
+        same(staged, json_text(sides[SIDE_REAL], name)))
+        return;
+    bool stayed = same(json_text(sides[SIDE_REAL], name), json_text(sides[SIDE_BASE], name)) &&
+                  streq(users, refs_resolve(sides[SIDE_BASE], name));
+    bool arrives = !staged || is_object_id(staged) ||
+                   streq(commit, refs_resolve(plan->result, staged + strlen("ref: ")));
+    if (arrives && (force || stayed || (!copies->has_base && is_ancestor(copies, users, commit))))
+        set(plan, name, staged);
+    else if (staged && is_object_id(staged) && !is_ancestor(copies, staged, users))
+        divert(plan, name, staged);
+}
+
+int ref_plan_make(const struct git_copies *copies, bool force, struct ref_plan *plan,
+                  struct error *err)
+{
+    for (enum git_side side = 0; side < SIDE_END; side++) {
+        plan->sides[side] = side == SIDE_BASE && !copies->has_base
+                                ? json_object()
+                                : git_copies_refs(copies, side, err);
+        if (!plan->sides[side])
+            return -1;
+    }
+    plan->result = json_copy(plan->sides[SIDE_REAL]);
+    plan->diverted = json_object();
+    autojson json_t *names = json_copy(plan->sides[SIDE_BASE]);
+    (void)json_object_update(names, plan->sides[SIDE_STAGED]);
+    const char *name = NULL;
+    json_t *unused = NULL;
+    json_object_foreach (names, name, unused) {
+        if (starts_with(name, "refs/"))
+            plan_ref(copies, force, plan, name);
+    }
+    json_object_foreach (names, name, unused) {
+        if (!starts_with(name, "refs/"))
+            plan_head(copies, force, plan, name);
+    }
+    return 0;
+}
+
+void ref_plan_free(struct ref_plan *plan)
+{
+    for (size_t i = 0; i < ARRAY_LEN(plan->sides); i++)
+        json_decref(plan->sides[i]);
+    json_decref(plan->result);
+    json_decref(plan->diverted);
+    *plan = (struct ref_plan){0};
+}

@@ -1,0 +1,118 @@
+"""A staged commit arrives, whatever the user has done meanwhile and in any format."""
+
+import pytest
+
+from lab import tools
+from staging import commit_files, staged
+
+FORMATS = {"plain": ("", ""), "index v4": ("", "git config index.version 4"),
+           "split index": ("", "git config core.splitIndex true"),
+           "reftable": ("--ref-format=reftable", ""), "sha256": ("--object-format=sha256", "")}
+COMMIT = "echo two > file; echo new > added; git add -A; git commit -qm staged"
+
+
+@pytest.fixture(params=FORMATS)
+def repository(request, bawn):
+    bawn.env["PATH"] = f"{tools.conda('git').parent}:{bawn.env['PATH']}"
+    options, setting = FORMATS[request.param]
+    bawn.host_sh(f"rm -rf .git; git init -q {options}; {setting}")
+    commit_files(bawn, {"file": "one\n", "other": "one\n"})
+
+
+def git(bawn, words):
+    return bawn.host_sh(f"git {words}").stdout
+
+
+def apply_all(bawn, *arguments, **options):
+    result = bawn("stage", "apply", *arguments, **options).check()
+    assert bawn("stage", "list", "--json").json() == []
+    git(bawn, "fsck --strict")
+    return result
+
+
+@pytest.mark.parametrize("meanwhile", [
+    "true", "git gc -q --prune=now", "touch other; git status", "git branch mine; git pack-refs --all",
+    "git clone -q . ../remote; git -C ../remote commit -q --allow-empty -m far\n"
+    "git fetch -q ../remote main:refs/remotes/origin/main"])
+def test_the_branch_follows_the_stage(bawn, repository, meanwhile):
+    staged(bawn, COMMIT + "; git tag made")
+    bawn.host_sh(meanwhile)
+    users = git(bawn, "for-each-ref refs/heads/mine refs/remotes")
+    [shown] = bawn("stage", "diff", "--json").json()["repositories"]
+    assert [commit["subject"] for commit in shown["commits"]] == ["staged"] and not shown["dropped"]
+    assert "will not be applied" not in bawn("stage", "diff").stdout
+    apply_all(bawn)
+    assert git(bawn, "log --format=%s main") == git(bawn, "log --format=%s made") == "staged\nfirst\n"
+    assert git(bawn, "status -s") == ""
+    assert git(bawn, "for-each-ref refs/heads/mine refs/remotes") == users
+
+
+@pytest.mark.parametrize("inside", ["true", "git gc -q"])
+@pytest.mark.parametrize("outside_too", ["true", "git gc -q --prune=now"])
+def test_where_the_branch_has_moved_it_gets_its_own(bawn, workspace, repository, inside,
+                                                    outside_too):
+    staged(bawn, f"{COMMIT}; {inside}")
+    bawn.host_sh(f"echo mine > other; git commit -qam mine; {outside_too}")
+    assert "bawn-main" in apply_all(bawn).stderr
+    assert git(bawn, "log --format=%s") == "mine\nfirst\n"
+    assert git(bawn, "log --format=%s bawn-main") == "staged\nfirst\n"
+    assert (workspace / "file").read_text() == "two\n"
+    assert git(bawn, "status -s") == " M file\n?? added\n"
+
+
+def test_both_indexes_and_both_stashes_are_kept(bawn, repository):
+    staged(bawn, f"echo s > file; git stash -qm inner; git switch -qc feature; {COMMIT}")
+    bawn.host_sh("echo s > other; git stash -qm outer; echo mine > other; git add other")
+    apply_all(bawn)
+    assert git(bawn, "status -sb") == "## feature\nM  other\n"
+    assert git(bawn, "stash list --format=%gs") == "On main: inner\nOn main: outer\n"
+
+
+def test_a_second_run_goes_on_after_a_gc(bawn, repository):
+    staged(bawn, COMMIT)
+    bawn.host_sh("git tag mine; git gc -q")
+    staged(bawn, "git commit -q --amend -m amended")
+    apply_all(bawn)
+    assert git(bawn, "log --format=%s") == "amended\nfirst\n" and git(bawn, "tag") == "mine\n"
+
+
+def test_a_linked_work_tree(bawn, repository, outside):
+    linked = outside / "linked"
+    git(bawn, f"worktree add -q {linked}")
+    staged(bawn, COMMIT, cwd=linked)
+    bawn.host_sh(f"git commit -q --allow-empty -m mine; git gc -q; touch {linked}/other\n"
+                 f"git -C {linked} status")
+    apply_all(bawn, cwd=linked)
+    assert git(bawn, f"-C {linked} log --format=%s") == "staged\nfirst\n"
+    assert git(bawn, f"-C {linked} status -s") == ""
+    assert git(bawn, "log --format=%s") == "mine\nfirst\n"
+
+
+def test_a_nested_repository(bawn):
+    bawn.host_sh("git init -q sub; cd sub; echo one > file; git add -A; git commit -qm first")
+    staged(bawn, f"cd sub; {COMMIT}")
+    git(bawn, "-C sub gc -q")
+    apply_all(bawn)
+    assert git(bawn, "-C sub log --format=%s") == "staged\nfirst\n"
+    assert git(bawn, "-C sub status -s") == ""
+
+
+def test_an_object_that_the_user_pruned_comes_back(bawn):
+    commit_files(bawn, {"file": "one\n"})
+    bawn.host_sh("echo two | git hash-object -w --stdin")
+    staged(bawn, COMMIT)
+    git(bawn, "gc -q --prune=now")
+    apply_all(bawn)
+    assert git(bawn, "show HEAD:file") == "two\n"
+
+
+def test_the_diff_folds_ignored_and_dependency_folders(bawn):
+    commit_files(bawn, {".gitignore": "build/\n", "file": "one\n", "lib/node_modules/kept": "a\n"})
+    staged(bawn, """echo two > file; echo b > lib/node_modules/kept; echo own >> .gitignore
+        mkdir -p build/deep node_modules/a own; echo bulk > own/shown
+        for n in 1 2 3; do echo bulk > build/deep/$n; echo bulk > node_modules/a/$n; done""")
+    shown = bawn("stage", "diff").check().stdout
+    assert "# build/: 3 written" in shown and "# node_modules/: 3 written" in shown
+    assert shown.count("+bulk") == 1 and "+two" in shown and "+b\n" in shown
+    assert bawn("stage", "diff", "build").stdout.count("+bulk") == 3
+    assert bawn("stage", "diff", "--raw").stdout.count("+bulk") == 7
