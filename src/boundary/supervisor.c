@@ -210,7 +210,7 @@ static bool take_frame(void *owner, const struct frame *frame)
         return true;
     case FRAME_CONTROL:
         /* These have lost the socket for their answer, so the guard takes them as refused. */
-        return frame->number == MSG_EDIT || frame->number == MSG_GIT ||
+        return frame->number == MSG_EDIT || frame->number == MSG_GIT || frame->number == MSG_ACL ||
                ((frame->number == MSG_EVENT || frame->number == MSG_FAIL ||
                  frame->number == MSG_CLAIM) &&
                 pass_on(supervisor, supervisor->launch->control, frame));

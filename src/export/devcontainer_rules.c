@@ -10,6 +10,7 @@
 #include "firewall/state.h"
 #include "net/stream.h"
 #include "settings/agent.h"
+#include "settings/secret_files.h"
 
 #define AWAIT_FIREWALL "bawn firewall --status --wait"
 
@@ -134,6 +135,33 @@ static const char *shortfall(const struct policy *policy, const struct rule *rul
     }
 }
 
+/* The path within the workspace, or NULL if a mount cannot name it. */
+static const char *mount_name(const struct policy *policy, const char *path)
+{
+    const char *name = policy->workspace ? path_below(path, policy->workspace) : NULL;
+    autojson json_t *text = name ? json_string(name) : NULL;
+    return text && *name && !strpbrk(name, ",\"$\r\n") ? name : NULL;
+}
+
+/* .git is a mount too, so that it cannot be moved aside for another. */
+static void add_covers(const struct policy *policy, json_t *mounts)
+{
+    static const char *const names[] = {".git", ".git/hooks", ".git/config"};
+    autofree char *last = policy->workspace ? path_join(policy->workspace, ".git/config") : NULL;
+    bool in_git = last && access(last, F_OK) == 0 && export_workspace_is_writable(policy);
+    for (size_t i = 0; in_git && i < ARRAY_LEN(names); i++)
+        json_array_append_new(
+            mounts, json_sprintf("source=${localWorkspaceFolder}/%s,target=%s/%s,type=bind%s",
+                                 names[i], DEVCONTAINER_WORKSPACE, names[i], i ? ",readonly" : ""));
+    for_each_rule (rule, policy, KEY_DENY_READ) {
+        const char *name = mount_name(policy, rule->real);
+        if (name && secret_files_is_rule(rule) && !rule->absent)
+            json_array_append_new(mounts,
+                                  json_sprintf("source=/dev/null,target=%s/%s,type=bind,readonly",
+                                               DEVCONTAINER_WORKSPACE, name));
+    }
+}
+
 static void name_shortfalls(const struct policy *policy, struct export_result *result)
 {
     for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
@@ -145,12 +173,17 @@ static void name_shortfalls(const struct policy *policy, struct export_result *r
         }
     }
     for_each_rule (rule, policy, KEY_DENY_READ) {
-        if (rule->origin.layer == LAYER_DEFAULT && !rule->absent && shortfall(policy, rule))
+        if (rule->origin.layer == LAYER_DEFAULT && !rule->absent && shortfall(policy, rule) &&
+            !(secret_files_is_rule(rule) && mount_name(policy, rule->real)))
             export_unexpressed(result, rule, shortfall(policy, rule));
     }
+    for_each_string (config, &policy->git_configs)
+        strv_add_owned(&result->unexpressed,
+                       xasprintf("the credentials in %s: git needs the file", *config));
     if (export_workspace_is_writable(policy))
-        strv_add(&result->unexpressed, "the protected names, such as git's hooks and config: of "
-                                       "the workspace, only .devcontainer is read-only");
+        strv_add(&result->unexpressed,
+                 "the other protected names, and secret files that are made later: only "
+                 ".devcontainer and git's hooks and config are read-only");
 }
 
 static json_t *run_arguments(const struct policy *policy)
@@ -233,6 +266,7 @@ json_t *devcontainer_definition(const struct policy *policy, struct export_resul
                         json_sprintf("source=${localWorkspaceFolder},target=%s,type=bind%s",
                                      DEVCONTAINER_WORKSPACE,
                                      export_workspace_is_writable(policy) ? "" : ",readonly"));
+    add_covers(policy, json_object_get(definition, "mounts"));
     json_object_set_new(definition, "runArgs", run_arguments(policy));
     json_object_set_new(definition, "remoteEnv", user_environment(policy));
     name_shortfalls(policy, result);

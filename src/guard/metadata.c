@@ -1,6 +1,7 @@
 /* Mode, owner, times and attributes. Landlock does not cover these, so none may continue. */
 #include "base/mem.h"
 #include "base/text.h"
+#include "guard/acl.h"
 #include "guard/kernel.h"
 #include "guard/place.h"
 
@@ -181,10 +182,12 @@ long serve_setxattr(struct call *call)
     result = caller_fetch(call, call->values[1], value, size);
     if (result < 0 || !admit_change(call, &place, change_by_xattr(name, value, size), &result))
         return result;
-    if (call->by_fd)
-        return call_result(fsetxattr(place.object, name, value, size, flags));
     autofree char *path = xasprintf("/proc/self/fd/%d", place.object);
-    return call_result(setxattr(path, name, value, size, flags));
+    result = call_result(call->by_fd ? fsetxattr(place.object, name, value, size, flags)
+                                     : setxattr(path, name, value, size, flags));
+    return result == -EINVAL && acl_copy_unmapped(call, place.object, place.path, name, value, size)
+               ? 0
+               : result;
 }
 
 long serve_lsetxattr(struct call *call)

@@ -41,6 +41,7 @@ void judge_free(struct judge *judge)
     strv_free(&judge->git.tracked);
     strv_free(&judge->git.untracked);
     strv_free(&judge->linked);
+    strv_free(&judge->search_path);
     free(judge);
 }
 

@@ -48,6 +48,20 @@ static void hear_new_dot_git(struct hearing *hearing, const struct write_facts *
     note_new_repository(hearing->ruling, facts->path);
 }
 
+/* Such as .venv/bin/git. What else a package manager puts there runs only if it is asked for. */
+static bool shadows_program(const struct judge *judge, const char *path)
+{
+    bool on_path = false;
+    for_each_string (directory, &judge->search_path) {
+        const char *name = path_below(path, *directory);
+        autofree char *later = on_path ? path_join(*directory, path_name(path)) : NULL;
+        if (later && !path_within(later, judge->policy->workspace) && access(later, X_OK) == 0)
+            return true;
+        on_path |= name && name == path_name(path);
+    }
+    return false;
+}
+
 /* One change to one name. `source` is the file that a rename brings there, or NULL. */
 static enum git_role hear_change(struct hearing *hearing, const struct judge_end *end,
                                  struct write_facts facts, const struct judge_end *source)
@@ -84,6 +98,8 @@ static enum git_role hear_change(struct hearing *hearing, const struct judge_end
     }
     if (hearing_ask(hearing, facts) && source && facts.content)
         hearing->ruling->incoming.path = xstrdup(source->path);
+    if (creates_name(facts.kind) && shadows_program(hearing->judge, end->path))
+        hearing_report(hearing, end->path, "your PATH finds this before the program of that name");
     hear_configured_work_tree(hearing, facts.git_dir, work_tree);
     if (facts.kind != WRITE_REMOVE || facts.moved)
         hearing_meets(hearing, end->path, meeting);

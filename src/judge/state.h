@@ -35,7 +35,8 @@ struct judge {
     struct write_scope scope;
     atomic_bool surveyed; /* `reach` is final once this is set */
     struct reach reach;
-    bool has_link_globs; /* for survey_glob_links() */
+    struct strv search_path; /* PATH's real directories, if one is in the workspace; final too */
+    bool has_link_globs;     /* for survey_glob_links() */
     atomic_size_t draft_count;
     atomic_size_t checkout_count;
     struct checkout *checkouts;    /* changes only under the exclusive lock */

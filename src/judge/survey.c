@@ -257,12 +257,27 @@ static void survey_names(struct write_scope *scope, struct strv *directories)
         survey_home(scope, policy->home);
 }
 
+static void survey_search_path(struct judge *judge)
+{
+    const char *workspace = judge->policy->workspace;
+    const char *value = getenv("PATH");
+    autostrv struct strv entries = {0};
+    strv_split(&entries, value && workspace ? value : "", ":");
+    strv_free(&judge->search_path);
+    for_each_string (entry, &entries) {
+        autofree char *real = **entry == '/' ? real_path(*entry) : NULL;
+        if (real && (judge->search_path.count > 0 || path_within(real, workspace)))
+            strv_add(&judge->search_path, real);
+    }
+}
+
 void survey_start(struct judge *judge)
 {
     autostrv struct strv directories = {0};
     survey_names(&judge->scope, &directories);
     survey_rules(&judge->scope);
     survey_glob_bases(judge);
+    survey_search_path(judge);
     survey_git(judge, &directories);
 }
 

@@ -59,6 +59,8 @@ enum git_role git_role_of(const char *relative)
         {"sequencer", GIT_TODO},
         {"sequencer/opts", GIT_TODO},
     };
+    if (!strchr("bchrs", relative[0]))
+        return GIT_ORDINARY;
     if (starts_with(relative, "hooks/"))
         return hook_role(relative + strlen("hooks/"));
     if ((starts_with(relative, "remotes/") || starts_with(relative, "branches/")) &&

@@ -3,6 +3,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 
+#include <pthread.h>
+
 #include "protected_names.inc"
 
 bool protected_configures_tool(const struct protected_name *name)
@@ -82,7 +84,7 @@ char *protected_fold(const char *path)
 
 static bool leads_with(const char *path, const char *name)
 {
-    if (path[0] != name[0])
+    if (path[0] != name[0] || path[1] != name[1])
         return false;
     size_t len = strlen(name);
     return strncmp(path, name, len) == 0 && (path[len] == '\0' || path[len] == '/');
@@ -111,9 +113,29 @@ static bool is_reported(const struct protected_name *entry)
     return entry->anchor == ANCHOR_PROJECT || entry->anchor == ANCHOR_NONE;
 }
 
+/* For each first byte of a reported name, the second ones, folded to six bits. */
+static uint64_t beginnings[UINT8_MAX + 1];
+
+static uint64_t second_byte(const char *name)
+{
+    return UINT64_C(1) << (name[0] ? (unsigned char)name[1] % 64 : 0);
+}
+
+static void find_beginnings(void)
+{
+    for (const struct protected_name *entry = protected_names; entry->name; entry++) {
+        if (is_reported(entry))
+            beginnings[(unsigned char)entry->name[0]] |= second_byte(entry->name);
+    }
+}
+
 const char *protected_reported(const char *relative)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, find_beginnings);
     for (const char *at = relative; at && !leads_with_dependency(at); at = next_component(at)) {
+        if (!(beginnings[(unsigned char)at[0]] & second_byte(at)))
+            continue;
         for (const struct protected_name *entry = protected_names; entry->name; entry++) {
             if (is_reported(entry) && leads_with(at, entry->name))
                 return entry->reason;

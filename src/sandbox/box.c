@@ -6,6 +6,7 @@
 #include "net/listen.h"
 #include "net/stream.h"
 #include "report/event.h"
+#include "sandbox/acl_ids.h"
 #include "sandbox/forget.h"
 
 #include <string.h>
@@ -36,6 +37,8 @@ static void take_report(struct box *box, const struct msg *msg)
             box->on_event(box->owner, event);
     } else if (msg->type == MSG_CLAIM || msg->type == MSG_EDIT || msg->type == MSG_GIT) {
         box->on_write(box->owner, msg);
+    } else if (msg->type == MSG_ACL) {
+        acl_answer(msg);
     }
 }
 

@@ -55,6 +55,21 @@ static struct admission ask(const struct admitter *admitter, const struct judge_
     return admission;
 }
 
+/* The user's own settings, unless one of them would name other files in the new place. */
+static bool is_moved_config(const struct proposal *proposal, const struct buf *content)
+{
+    static const char *const placed[] = {"hook", "include", "worktree"};
+    for (size_t i = 0; i < ARRAY_LEN(placed); i++) {
+        if (strcasestr(buf_text(content), placed[i]))
+            return false;
+    }
+    autobuf struct buf original = {0};
+    return proposal->moved_from && ends_with(proposal->moved_from, "/.git/config") &&
+           ends_with(proposal->path, "/.git/config") &&
+           read_content(AT_FDCWD, proposal->moved_from, S_IFREG, content->len, &original) == 0 &&
+           streq(buf_text(&original), buf_text(content));
+}
+
 static struct admission ask_to_create(const struct admitter *admitter,
                                       const struct proposal *proposal, struct judge_op op)
 {
@@ -75,6 +90,8 @@ static struct admission ask_to_create(const struct admitter *admitter,
             return (struct admission){OUTCOME_DENY,
                                       xasprintf("it cannot be read: %s", strerror(errno))};
     }
+    if (op.content && is_moved_config(proposal, &content))
+        op.previous = &content;
     op.kind = is_link ? WRITE_SYMLINK : WRITE_OPEN;
     op.link_text = is_link ? buf_text(&content) : NULL;
     op.flags = O_WRONLY | O_CREAT | O_TRUNC;

@@ -18,6 +18,7 @@ struct proposal {
     uint64_t after;
     int source; /* the new file is at `source_path` beneath this directory */
     const char *source_path;
+    const char *moved_from; /* NULL, or the real file that holds the same and goes away */
 };
 
 struct admission {

@@ -1,7 +1,9 @@
 #include "stage/pairs.h"
 
 #include "base/mem.h"
+#include "base/path.h"
 #include "stage/digest.h"
+#include "stage/repository.h"
 
 #include <string.h>
 
@@ -40,10 +42,18 @@ bool pair_holds_the_same(const struct changes *changes, const struct change *sou
                         source->real.mode) > 0;
 }
 
+/* git makes and drops these all the time, and none is the only copy of the user's work. */
+static bool is_gits_own(const struct change *change)
+{
+    const char *name = change->path + change->git_len + 1;
+    return change->in_repository &&
+           (change->by_git || path_within(name, "objects") || git_file_is_state(name));
+}
+
 static const struct identity *file_to_match(const struct change *change, bool is_source,
                                             enum evidence evidence)
 {
-    if (change->kind == CHANGE_NONE || change->error || change->in_repository)
+    if (change->kind == CHANGE_NONE || change->error || is_gits_own(change))
         return NULL;
     if (!is_source)
         return &change->staged;

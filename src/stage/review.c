@@ -135,8 +135,9 @@ static struct review_item examine(const struct admitter *admitter, const struct 
                                   const struct change *change)
 {
     const struct tree_ends *ends = &changes->trees[change->tree];
-    struct proposal proposal = {change->path,        -1,          change->real.mode,
-                                change->staged.mode, ends->upper, change->relative};
+    struct proposal proposal = {
+        change->path,     -1,  change->real.mode, change->staged.mode, ends->upper,
+        change->relative, NULL};
     struct admission admission = admit_change(admitter, &proposal);
     struct review_item item = {change, RANK_RISKY, .refusal = admission.reason};
     if (admission.outcome == OUTCOME_REPORT && change->staged.mode)

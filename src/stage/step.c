@@ -208,8 +208,13 @@ enum step_result step_do(const struct holding *holding, const struct admitter *a
     if (step->kind == STEP_RENAME)
         return do_rename(holding, admitter, &site, err);
 
-    struct proposal proposal = {step->path,       site.parent,  step->before.mode,
-                                step->after.mode, site.holding, site.new_name.text};
+    struct proposal proposal = {step->path,
+                                site.parent,
+                                step->before.mode,
+                                step->after.mode,
+                                site.holding,
+                                site.new_name.text,
+                                step->intact ? step->from : NULL};
     struct admission admission = admit_change(admitter, &proposal);
     autofree char *reason = admission.reason;
     if (admission.outcome == OUTCOME_DENY) {

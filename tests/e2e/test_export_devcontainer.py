@@ -64,7 +64,7 @@ def test_each_rule_is_carried_or_named(bawn, workspace):
         "--deny-read", f"./{ODD}".replace("\n", " ").replace("\\", ""),
         "--timeout", "1h", "--bawn-image", "localhost/bawn:1", env={"KEY": "made-up-two"},
     ).check().stderr
-    for rule in ("network.parentProxy", '"HOSTS"', '"MY_TOKEN"', '"KEY"', "--timeout", ".env",
+    for rule in ("network.parentProxy", '"HOSTS"', '"MY_TOKEN"', '"KEY"', "--timeout",
                  "$d", "protected names"):
         assert rule in named
     assert "notes" not in named and "--memory" not in named and '"TEXT"' not in named
@@ -75,6 +75,9 @@ def test_each_rule_is_carried_or_named(bawn, workspace):
     definition = load(bawn, "devcontainer.json")
     assert definition["remoteEnv"]["TEXT"] == ODD and "HOSTS" not in definition["remoteEnv"]
     assert "SSL_CERT_FILE" in definition["remoteEnv"]
+    covered = [mount.split(",")[1] for mount in definition["mounts"] if mount.endswith("readonly")]
+    assert [path.split("/", 2)[2] for path in covered] == [
+        ".devcontainer", ".git/hooks", ".git/config", ".env"]
     assert {"--memory=1073741824", "--cpus=1.500", "--publish=127.0.0.1:8000:8000"} <= set(
         definition["runArgs"])
     assert load(bawn, "firewall.json")["network"]["deniedDomainReasons"]["bad.allowed.test"] == ODD

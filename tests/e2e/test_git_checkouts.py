@@ -146,11 +146,12 @@ def test_what_a_config_names_as_a_hook_is_protected(bawn, workspace):
     "git clone -q source c; git -C c config core.repositoryFormatVersion 1\n"
     "git -C c config extensions.submodulePathConfig true\n"
     "git -C c -c protocol.file.allow=always submodule add -q $PWD/source module",
-    "scalar clone --no-maintenance source c"])
+    "scalar clone --no-maintenance $PWD/source c"])
 def test_new_gits_commands_work(bawn, workspace, script):
     bawn.env["PATH"] = f"{tools.conda('git').parent}:{bawn.env['PATH']}"
     bawn.host_sh("git init -q source; cd source; echo x > file; git add -A; git commit -qm first")
-    bawn.sh(f"set -e; {script}").check()
+    # scalar also lists the clone in the global config, which takes the user's word.
+    bawn.sh(f"set -e; export GIT_CONFIG_GLOBAL=/tmp/global; {script}").check()
     assert list((workspace / "c").glob("*/file"))
 
 
