@@ -63,11 +63,8 @@ static bool is_moved_config(const struct proposal *proposal, const struct buf *c
         if (strcasestr(buf_text(content), placed[i]))
             return false;
     }
-    autobuf struct buf original = {0};
     return proposal->moved_from && ends_with(proposal->moved_from, "/.git/config") &&
-           ends_with(proposal->path, "/.git/config") &&
-           read_content(AT_FDCWD, proposal->moved_from, S_IFREG, content->len, &original) == 0 &&
-           streq(buf_text(&original), buf_text(content));
+           ends_with(proposal->path, "/.git/config");
 }
 
 static struct admission ask_to_create(const struct admitter *admitter,

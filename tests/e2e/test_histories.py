@@ -58,10 +58,12 @@ def test_the_guard_and_the_stage_give_one_verdict(bawn, workspace, outside, seed
 def ordinary_step(chance, number, outside):
     one, other = chance.sample(["f", "g", "a/f", "a/deep/f", "b/g", "new", f"{outside}/f"], 2)
     directory, elsewhere = chance.sample(["a", "b", "c", "a/deep", "b/in", f"{outside}/d"], 2)
+    # How far a copy into itself gets depends on the order of a listing.
+    copy = "true" if elsewhere.startswith(f"{directory}/") else f"cp -aT {directory} {elsewhere}"
     return chance.choice([
         f"echo {number} >> {one}", f"rm {one}", f"mv -T {one} {other}", f"cp -p {one} {other}",
         f"mv -T {directory} {elsewhere}", f"mv -T {directory} {elsewhere}", f"rm -r {directory}",
-        f"mkdir {directory}", f"cp -aT {directory} {elsewhere}", "mv -T sub b/sub", "mv -T b/sub sub",
+        f"mkdir {directory}", copy, "mv -T sub b/sub", "mv -T b/sub sub",
         f"git add -A && git commit -qm {number}", f"git commit -q --allow-empty -m {number}",
         f"echo {number} > sub/f && git -C sub commit -qam {number}"]) + " || true"
 
