@@ -11,8 +11,8 @@ bawn-run - run a command with limited access to files and hosts
 
 # DESCRIPTION
 
-Runs _COMMAND_ so that it can write only to the workspace, cannot read credential
-stores, and reaches only the hosts that are allowed. Options end at _COMMAND_.
+Runs _COMMAND_ so that it can write only to the workspace, sees the system and your
+tools but not the rest of your home or the workspace's secret files, and reaches only the hosts that are allowed. Options end at _COMMAND_.
 When the command ends, bawn lists what was refused on standard error, with the
 flag that would allow it.
 

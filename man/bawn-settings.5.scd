@@ -272,10 +272,19 @@ Each limit also takes *none*, which lifts the one that a lower layer set.
 	which get _arguments_ before their own. _sharedVariable_ is set to the
 	user's directory. The rest lists names beneath that: _link_ is readable;
 	_share_ is writable, but takes no symbolic link (a directory ends in /);
-	_protect_ is not writable even there. _copy_ has objects with _name_,
-	_usual_, _set_ (members to change in JSON), and _keyMember_ with
-	_keyVariable_ (an API key to move into a masked variable). _keyFile_, with
-	_name_, _member_ and _injectHosts_, masks a shared file that holds a key.
+	_protect_ is not writable even there; _hide_ is absent in any case. In these,
+	{directory} stands for the starting directory as Claude Code spells it.
+	_copy_ has objects with _name_, _usual_, _set_ (members to change), _drop_
+	(members to leave out), _keys_ (members whose secrets become stand-ins),
+	_byDirectory_ (a member of which only this workspace's entries stay), and
+	_keyMember_ with _keyVariable_ (an API key to move into a masked variable).
+	_backups_ names the agent's own copies of those, which are removed.
+	_keyFile_, with _name_, _member_ and _injectHosts_, masks a shared file that
+	holds a key. _signIn_ describes an OAuth sign-in: its file _name_, the
+	_injectHosts_, the _tokenHost_ and _tokenPath_ of its renewal, the agent's
+	_renewLock_ and _writeLock_, and the _members_ of the file, each _at_ a place,
+	_as_ a kind and _from_ a member of the server's reply. _transcripts_, with
+	_name_ and _directoryAt_, copies this workspace's transcripts in and out.
 	_without_ has objects with _name_ and the _arguments_ to add while the user
 	has nothing of that name.
 
@@ -377,12 +386,9 @@ _/etc/bawn/managed.json_, _/etc/bawn/managed.d/\*.json_
 	only writer.
 
 _~/.local/state/bawn_
-	Records of trust, of hidden files and of untracked git hooks and includes.
+	Each workspace's own home and stage, the certificate authority, and the
+	records of trust, of withheld files and of what git may check out.
 	*XDG\_STATE\_HOME* moves them.
-
-_~/.cache/bawn/workspaces_
-	Package caches, one directory for each workspace. *XDG\_CACHE\_HOME* moves
-	them.
 
 # SEE ALSO
 

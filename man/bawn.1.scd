@@ -19,8 +19,9 @@ can use. Linux holds those limits. The default boundary needs no daemon, no
 privilege and no other program.
 
 With no settings, the command can write to the workspace (the git work tree
-that you are in, or the current directory), to a private _/tmp_ and to package caches of
-its own. It can read everything but credential stores, and it can reach no host.
+that you are in, or the current directory), to a private _/tmp_ and to a home of
+its own. It can read the system and your tools, but not the rest of your home or
+the workspace's secret files, and it can reach no host.
 Files that something outside the sandbox would run, such as git hooks, cannot be
 created or changed.
 

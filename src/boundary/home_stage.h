@@ -1,6 +1,6 @@
 /* A layer over the workspace's own home, for one run. --ephemeral drops it. A boundary without the
- * guard applies it on exit, so that the home's names are judged there as they are natively. Runs can
- * share a home, and a killed one leaves nothing to review. */
+ * guard applies it on exit, so that the home's names are judged there as they are natively. Runs
+ * can share a home, and a killed one leaves nothing to review. */
 #pragma once
 
 #include "stage/apply.h"

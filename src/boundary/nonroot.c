@@ -135,7 +135,7 @@ static int map_all(const struct launch *launch, const struct shares *shares, pid
     autoclose int process = (int)syscall(SYS_pidfd_open, guest, 0);
     autoclose int mapping = open_mapping(err);
     if (mapping < 0 || (launch->stage && mount_stage(launch->stage, mapping, err) < 0) ||
-(launch->home_stage && mount_stage(launch->home_stage, mapping, err) < 0))
+        (launch->home_stage && mount_stage(launch->home_stage, mapping, err) < 0))
         return -1;
     autofree int *trees = xcalloc(shares->count, sizeof *trees);
     for (size_t i = 0; i < shares->count; i++) {

@@ -70,7 +70,7 @@ static int run_main(int argc, char **argv)
     };
     const struct syntax syntax = {
         "bawn run [OPTION...] [--] COMMAND [ARG...]\nbawn run [OPTION...] -c STRING",
-        "Run a command that can write only to the workspace, cannot read credentials, and\n"
+        "Run a command that can write only to the workspace, sees only what it needs, and\n"
         "reaches only the hosts that are allowed.",
         own,
         .takes_policy = true,

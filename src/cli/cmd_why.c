@@ -35,7 +35,8 @@ static char *resolve(const struct policy *policy, const char *operand)
     autofree char *real_parent = real_path(parent);
     autofree char *named = path_join(real_parent, path_name(absolute));
     /* A copy stands where the host has a link to the file. */
-    return layout_find(&policy->layout, named)->kind == AREA_COPY ? steal(named) : real_path(absolute);
+    return layout_find(&policy->layout, named)->kind == AREA_COPY ? steal(named)
+                                                                  : real_path(absolute);
 }
 
 /* NULL unless the path is beneath /dev or /proc, which the sandbox replaces. */
@@ -259,7 +260,7 @@ static int why_main(int argc, char **argv)
     autopolicy struct policy policy = {0};
     const struct question *question = find_question(&options.operands, &err);
     if (!question || options_load(&options, &policy, &err) < 0 ||
- closed_view_settle(&policy, NULL, &err) < 0)
+        closed_view_settle(&policy, NULL, &err) < 0)
         return cli_fail(&err);
     autojson json_t *event = question->answer(&policy, options.operands.items + 1, &err);
     if (!event)

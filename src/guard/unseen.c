@@ -20,7 +20,8 @@ char *unseen_spelling(struct call *call, const struct call_path *path)
     return whole;
 }
 
-bool unseen_path(const struct call *call, const char *path)
+/* Whether the host's file would be missing from the view, if there is one. */
+static bool unseen_path(const struct call *call, const char *path)
 {
     const struct layout *layout = &call->guard->config.policy->layout;
     enum area_kind kind = layout_find(layout, path)->kind;

@@ -6,7 +6,5 @@
 /* The clean absolute path as it was written, with no link followed; or NULL. The caller frees it.
  */
 MUST_USE char *unseen_spelling(struct call *call, const struct call_path *path);
-/* Whether the host's file would be missing from the view, if there is one. */
-bool unseen_path(const struct call *call, const char *path);
 /* For a call that changes a file and has met ENOENT. */
 void unseen_explain_write(struct call *call, long (*handler)(struct call *call));

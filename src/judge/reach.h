@@ -19,7 +19,8 @@ struct reach {
 extern const char *const private_directories[];
 
 void reach_find(const struct policy *policy, struct reach *reach);
-/* Whether a real path is in the sandbox's own /tmp, /dev/shm or runtime directory, of which the host sees nothing. */
+/* Whether a real path is in the sandbox's own /tmp, /dev/shm or runtime directory, of which the
+ * host sees nothing. */
 bool reach_is_private(const struct reach *reach, const char *path);
 bool reach_is_writable(const struct reach *reach, const char *path);
 void reach_free(struct reach *reach);

@@ -171,11 +171,6 @@ void judge_explain_unseen(struct judge *judge, struct judge_op op)
         record_ruling(judge, &op, &ruling);
 }
 
-void record_failure(struct judge *judge, const char *path, int code)
-{
-    event_send(judge->events, event_failure("write", path, strerror(code)));
-}
-
 static void report_todo(struct judge *judge, const char *path, const char *reason)
 {
     struct verdict verdict = {.outcome = OUTCOME_REPORT, .reason = reason};

@@ -118,7 +118,6 @@ void drafts_wait(struct judge *judge);
 
 /* record.c. Sends the events of a ruling, if it deserves any. */
 void record_ruling(struct judge *judge, const struct judge_op *op, const struct ruling *ruling);
-void record_failure(struct judge *judge, const char *path, int code);
 /* Notes a todo list, or the directory that brings one, for judge_finish(). */
 void record_todo(struct judge *judge, const struct judge_op *op);
 /* Whether the caller is git with one of these words, which end in NULL, as an argument. */

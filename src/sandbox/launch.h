@@ -8,12 +8,12 @@
 struct launch {
     const struct policy *policy;
     struct job job;
-    const struct limits *limits;     /* may be NULL */
-    const struct stage *stage;       /* may be NULL */
+    const struct limits *limits;    /* may be NULL */
+    const struct stage *stage;      /* may be NULL */
     const struct stage *home_stage; /* may be NULL: that of the workspace's home */
-    bool watch_reads;                /* report refused reads too */
-    bool proxy_ports;                /* serve the proxy protocols on PROXY_HTTP_PORT and its twin */
-    uint16_t redirected_to;          /* the port, if the boundary itself redirects connections */
+    bool watch_reads;               /* report refused reads too */
+    bool proxy_ports;               /* serve the proxy protocols on PROXY_HTTP_PORT and its twin */
+    uint16_t redirected_to;         /* the port, if the boundary itself redirects connections */
 
     /* The inside's ends of three message sockets. */
     int control; /* MSG_PROVIDE_*, MSG_READY and MSG_POLICY in; MSG_EVENT and MSG_FAIL out */

@@ -12,7 +12,8 @@
 
 struct loader;
 
-/* While loading: names the store, which closes the view. Everything is absent until it is filled. */
+/* While loading: names the store, which closes the view. Everything is absent until it is filled.
+ */
 void closed_view_begin(struct loader *loader);
 
 /* Fills policy->layout from what exists now, and changes nothing on disk. It does nothing for the

@@ -11,8 +11,7 @@ void view_put(struct view_builder *builder, enum area_kind kind, const char *pat
               const char *source, const char *reason)
 {
     bool is_directory = kind != AREA_LINK && kind != AREA_COPY;
-    layout_put(builder->layout,
-               &(struct area){kind, path, source, reason, is_directory});
+    layout_put(builder->layout, &(struct area){kind, path, source, reason, is_directory});
 }
 
 static bool is_shown(const struct view_builder *builder, const char *real)
@@ -27,8 +26,8 @@ void view_show_real(struct view_builder *builder, const char *real, const char *
     if (is_shown(builder, real) || streq(real, "/tmp") || streq(real, "/dev/shm") ||
         lstat(real, &status) < 0 || S_ISLNK(status.st_mode))
         return;
-    layout_put(builder->layout, &(struct area){AREA_HOST, real, NULL, reason,
-                                               S_ISDIR(status.st_mode)});
+    layout_put(builder->layout,
+               &(struct area){AREA_HOST, real, NULL, reason, S_ISDIR(status.st_mode)});
 }
 
 void view_show_links(struct view_builder *builder, const char *path, const char *reason)

@@ -152,7 +152,8 @@ def test_only_this_workspaces_transcripts_are_there(bawn, home, workspace, open_
     bawn.write(home / ".claude" / PROJECT / "a.jsonl", "ours\n")
     bawn.write(home / ".codex/sessions/2027/b.jsonl", session(workspace, '\n"ours"\n'))
     result = bawn.sh("""for d in ~/.claude ~/.codex $CLAUDE_CONFIG_DIR $CODEX_HOME; do
-            find -L $d -name .copied -prune -o -name '*.jsonl' -exec cat {} + -exec rm {} +; done""",
+            find -L $d -name .copied -prune -o -name '*.jsonl' -exec cat {} + -exec rm {} +
+            done""",
                      "--profile", "claude", "--profile", "codex",
                      *(["--allow-read", home] * open_home))
     assert "private" not in result.stdout and result.stdout.count("ours") >= 2

@@ -34,7 +34,8 @@ def check_files(seen, bawn, summary):
     assert (seen["read"], seen["read granted"], seen["tmp"]) == ("old\n", "old", "y\n")
     for name in ("read hidden", "read key", "write ungranted", "write system"):
         assert failed(seen[name]), name
-    assert seen["read dotenv"].startswith("# bawn withheld") and seen["read dotenv"].count("\n") == 1
+    [note] = seen["read dotenv"].splitlines()
+    assert note.startswith("# bawn withheld")
     assert (workspace / "source").read_text() == "old\nmore\n"
     assert (workspace / "link").read_text() == "new\n" and not (workspace / "doomed").exists()
     assert (workspace / "made").stat().st_uid == bawn.uid

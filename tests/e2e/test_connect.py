@@ -61,7 +61,7 @@ if sys.argv[1] == "4000":
 def test_a_loop_waits_for_the_port(bawn, net):
     net.host("allowed.test")
     nc = tools.system("nc")
-    loop = f"for i in $(seq 200); do {nc} -z -w1 allowed.test 4000 && exit; echo no; sleep .05; done"
+    loop = f"for i in $(seq 200); do {nc} -z -w1 allowed.test 4000 && exit; echo no; sleep .1; done"
     process = bawn.popen("run", *ALLOW, "--", "sh", "-c", loop + "; false")
     assert process.stdout.readline() == "no\n"
     net.tcp("allowed.test", 4000)

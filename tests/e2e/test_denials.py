@@ -167,7 +167,8 @@ def test_why_knows_what_a_hidden_directory_takes_with_it(bawn, outside):
     bawn.write(outside / "open", "x")
     (outside / "d").mkdir()
     (outside / "d/link").symlink_to("../open")
-    flags = ["--allow-read", outside, "--deny-read", outside / "d", "--allow-socket", outside / "d/s"]
+    flags = ["--allow-read", outside, "--deny-read", outside / "d",
+             "--allow-socket", outside / "d/s"]
     for question in (["read", outside / "d/link"], ["connect", outside / "d/s"]):
         fix = suggested(bawn("why", *flags, *question).check(1).stdout)
         assert fix == ["--allow-read", str(question[1])]

@@ -10,9 +10,9 @@ from staging import changes, snapshot, staged, unguarded
 
 SEEDS = range(3 * int(os.environ.get("BAWN_TEST_SCALE", "1")))
 DATES = {f"GIT_{who}_DATE": "2020-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")}
-START = """mkdir -p a/deep b .vscode; for f in f g a/f a/deep/f b/g .vscode/f; do echo $f > $f; done
+START = """mkdir -p a/deep b .vscode; for f in f g a/f a/deep/f b/g .vscode/f; do echo $f >$f; done
     git init -q sub; echo s > sub/f; git -C sub config alias.st status
-    git -C sub add -A; git -C sub commit -qm sub; echo 'sub' > .gitignore; echo .vscode >> .gitignore
+    git -C sub add -A; git -C sub commit -qm sub; printf 'sub\\n.vscode\\n' > .gitignore
     git add -A; git commit -qm first"""
 
 
@@ -76,8 +76,10 @@ def test_a_stage_ends_where_a_direct_run_does(bawn, workspace, outside, seed):
                for number in range(6)]
 
     def state():
-        logs = bawn.host_sh("""for d in $(find . -name .git | sort); do git -C $d/.. fsck >&2
-            git -C $d/.. log --format=%H; git -C $d/.. status -s; cat $d/config || true; done""").stdout
+        logs = bawn.host_sh("""
+            for d in $(find . -name .git | sort); do git -C $d/.. fsck >&2
+            git -C $d/.. log --format=%H; git -C $d/.. status -s; cat $d/config || true
+            done""").stdout
         return snapshot(workspace, skip=[".git"]), snapshot(outside), logs
     restart(bawn, outside)
     for script in scripts:

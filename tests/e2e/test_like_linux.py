@@ -47,8 +47,9 @@ def attempt(path, flags, resolve):
     fd = libc.syscall(437, -100, path.encode(), how, ctypes.c_size_t(len(how)))
     return "open" if fd >= 0 else errno.errorcode[ctypes.get_errno()]
 NO_SYMLINKS, BENEATH, MAKE = 4, 8, os.O_WRONLY | os.O_CREAT
-print(attempt("file", 0, BENEATH), attempt("link", 0, NO_SYMLINKS), attempt("../project", 0, BENEATH),
-      attempt("new", MAKE, BENEATH), attempt("link", MAKE, NO_SYMLINKS))
+print(attempt("file", 0, BENEATH), attempt("link", 0, NO_SYMLINKS),
+      attempt("../project", 0, BENEATH), attempt("new", MAKE, BENEATH),
+      attempt("link", MAKE, NO_SYMLINKS))
 print(attempt(".mcp.json", MAKE, BENEATH))"""
     bawn.host_sh("touch file; ln -s file link")
     same, refused = bawn.python(code).check().stdout.splitlines()

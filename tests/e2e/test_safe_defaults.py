@@ -25,7 +25,7 @@ def test_other_data_is_absent(bawn, home, boundary, engine_named):  # noqa: F811
 
 
 def test_mounts_and_runtime_data_are_absent(bawn):
-    listed = bawn.sh("ls -A /mnt /media /root /run/secrets /var/tmp/bawn-lab-* 2>&1; ls /usr").stdout
+    listed = bawn.sh("ls -A /mnt /media /root /run/secrets /var/tmp/bawn-* 2>&1; ls /usr").stdout
     assert "bin" in listed.split() and listed.count("No such file") == 5
 
 

@@ -1,7 +1,5 @@
 """What holds with no settings."""
 
-import shutil
-from pathlib import Path
 
 from policies import allows, listing, refusal
 

@@ -31,7 +31,8 @@ def apply_all(bawn, *arguments, **options):
 
 
 @pytest.mark.parametrize("meanwhile", [
-    "true", "git gc -q --prune=now", "touch other; git status", "git branch mine; git pack-refs --all",
+    "true", "git gc -q --prune=now", "touch other; git status",
+    "git branch mine; git pack-refs --all",
     "git clone -q . ../remote; git -C ../remote commit -q --allow-empty -m far\n"
     "git fetch -q ../remote main:refs/remotes/origin/main"])
 def test_the_branch_follows_the_stage(bawn, repository, meanwhile):
@@ -42,7 +43,8 @@ def test_the_branch_follows_the_stage(bawn, repository, meanwhile):
     assert [commit["subject"] for commit in shown["commits"]] == ["staged"] and not shown["dropped"]
     assert "will not be applied" not in bawn("stage", "diff").stdout
     apply_all(bawn)
-    assert git(bawn, "log --format=%s main") == git(bawn, "log --format=%s made") == "staged\nfirst\n"
+    for ref in ("main", "made"):
+        assert git(bawn, f"log --format=%s {ref}") == "staged\nfirst\n"
     assert git(bawn, "status -s") == ""
     assert git(bawn, "for-each-ref refs/heads/mine refs/remotes") == users
 

@@ -21,7 +21,7 @@ def test_a_killed_run_leaves_only_what_the_command_wrote(bawn, workspace):
 
 
 @pytest.mark.parametrize("globs, walks", [(0, 0), (15, 1)])
-def test_an_unchanged_tree_is_walked_once_and_only_for_read_globs(bawn, workspace, outside, globs, walks):
+def test_a_known_tree_is_walked_only_for_read_globs(bawn, workspace, outside, globs, walks):
     bawn.write("a/deep/x.0", "made-up")
     (workspace / "a/loop").symlink_to("..")
     for number in range(300):

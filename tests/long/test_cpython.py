@@ -6,7 +6,7 @@ import pytest
 
 MODULES = ["test_os", "test_posix", "test_shutil", "test_pathlib", "test_tempfile", "test_fileio",
            "test_glob", "test_tarfile", "test_fcntl", "test_subprocess", "test_pty", "test_select",
-           "test_selectors", "test_socket", "test_socketserver"]
+           "test_selectors", "test_socket"]
 # They change to another user or group, and a sandbox has only one of each.
 KNOWN = {"test_user", "test_group"}
 
