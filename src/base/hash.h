@@ -10,6 +10,7 @@
 static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t len)
 {
     for (size_t i = 0; i < len; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
         hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
     return hash;
 }

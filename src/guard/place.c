@@ -84,7 +84,7 @@ struct judge_end place_end(const struct place *place)
 
 bool place_admit(struct call *call, struct place *place, struct judge_op op, long *result)
 {
-    struct stat status;
+    struct stat status = {0};
     if (place->object >= 0 && !S_ISDIR(place->status.stx_mode) &&
         (place->status.stx_nlink > 1 || place->lost_name)) {
         *result = call_result(fstat(place->object, &status));

@@ -356,7 +356,8 @@ bool is_secret_value(enum value_source source, const char *name, const char *val
     if (source != VALUE_OF_DOTENV)
         return false;
     struct span last = read_name(whole(name)).last_word;
-    bool identifies = is_one_of(last, "id sha commit revision version host hostname domain ") &&
-                      !strcasestr(name, "SESSION") && !strcasestr(name, "SECRET");
+    bool identifies =
+        is_one_of(last, "id sha commit revision version host hostname domain sock ") &&
+        !strcasestr(name, "SESSION") && !strcasestr(name, "SECRET");
     return !identifies && looks_random(without_host(value));
 }

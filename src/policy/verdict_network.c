@@ -198,7 +198,7 @@ static bool is_private_by_wildcard(const struct policy *policy, const struct hos
             return false;
     }
     return !request_rule_spells_out(policy, host, port) &&
-           verdict_connect(policy, host, port).outcome == OUTCOME_ALLOW;
+           verdict_connect(policy, host, port).outcome != OUTCOME_ASK;
 }
 
 struct verdict verdict_address(const struct policy *policy, const struct host *host, uint16_t port,

@@ -83,8 +83,8 @@ static const char *find_record(struct walker *walker, const char *relative)
 /* Of a git directory, only the way to those of its submodules is of interest. */
 static bool enters(const char *parent, const char *name)
 {
-    autofree char *head = strstr(parent, "/.git") ? path_join(parent, "HEAD") : NULL;
-    if (ends_with(parent, "/.git") || (strstr(parent, "/.git/") && access(head, F_OK) == 0))
+    autofree char *head = strstr(parent, "/.git/") ? path_join(parent, "HEAD") : NULL;
+    if (ends_with(parent, "/.git") || (head && access(head, F_OK) == 0))
         return streq(name, "modules");
     autofree char *tag = streq(name, "target") ? path_join(parent, "target/CACHEDIR.TAG") : NULL;
     return !secret_file_skips_directory(name) && !(tag && access(tag, F_OK) == 0);

@@ -164,7 +164,7 @@ static void set_time(const struct filling *filling)
 {
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
     struct stat model;
-    if (filling->step->intact &&
+    if (filling->step->intact && filling->model &&
         fstatat(filling->model_root, filling->model, &model, AT_SYMLINK_NOFOLLOW) == 0)
         times[1] = model.st_mtim;
     else

@@ -20,7 +20,7 @@ long syscall(long number, ...);
         return (int)result;                                                                        \
     }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-*) */
 RETRIED(mkdir, (const char *path, unsigned mode), SYS_mkdirat, AT_FDCWD, path, mode)
 RETRIED(mkdirat, (int at, const char *path, unsigned mode), SYS_mkdirat, at, path, mode)
 RETRIED(rmdir, (const char *path), SYS_unlinkat, AT_FDCWD, path, AT_REMOVEDIR)
@@ -53,4 +53,4 @@ RETRIED(utimensat, (int at, const char *path, const void *times, int flags), SYS
 RETRIED(mkfifo, (const char *path, unsigned mode), SYS_mknodat, AT_FDCWD, path, mode | 0010000, 0)
 RETRIED(bind, (int fd, const void *address, unsigned len), SYS_bind, fd, address, len)
 RETRIED(getpeername, (int fd, void *address, unsigned *len), SYS_getpeername, fd, address, len)
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-*) */

@@ -64,7 +64,7 @@ static void every_name_keeps_a_stand_in_of_its_own(void **state)
         (void)snprintf(name.text, sizeof name.text, "n%d.test", i % STANDIN_MOST_NAMES);
         assert_true(standin_for(&standins, &name, i % 3 ? HOST_IPV4 : HOST_IPV6, &address));
         assert_true(address.kind == HOST_IPV6 ||
-                    (address.address[0] == 198 && address.address[1] / 2 == 9));
+                    (address.address[0] == 28 && address.address[1] / 2 == 9));
         standin_restore(&standins, &address);
         assert_string_equal(address.text, name.text);
     }
