@@ -31,6 +31,8 @@ static const char *classify(const char *path)
         [SECRET_FILE_SCRIPT] = "a script that sets secrets",
         [SECRET_FILE_NPMRC] = "npm settings with a credential",
         [SECRET_FILE_YARNRC] = "Yarn settings with a credential",
+        [SECRET_FILE_TFVARS] = "Terraform variables with a credential",
+        [SECRET_FILE_AGENT] = "an agent's settings with a key",
         [SECRET_FILE_KEY] = "a private key",
         [SECRET_FILE_ACCOUNT] = "a service account's key",
     };

@@ -53,16 +53,15 @@ int checkout_observe(struct judge *judge, const struct judge_op *op)
     const char *name = path_name(op->target.path);
     if (judge->events < 0 || !workspace)
         return 0;
-    /* The index alone brings no new content, and even git status writes it. */
-    if (!starts_with(name, "index")) {
-        if (!atomic_load(&judge->git_announced) && is_in_repository(judge, op->target.path)) {
-            (void)launcher_ask_git(judge, GIT_ASK_BEGIN, workspace, 0, NULL);
-            atomic_store(&judge->git_announced, true);
-        }
-        return 0;
+    /* Even git status takes the index's lock. */
+    bool locks_index = streq(name, "index.lock");
+    if (!locks_index && !atomic_load(&judge->git_announced) &&
+        is_in_repository(judge, op->target.path)) {
+        (void)launcher_ask_git(judge, GIT_ASK_BEGIN, workspace, 0, NULL);
+        atomic_store(&judge->git_announced, true);
     }
-    if (op->kind == WRITE_OPEN && streq(name, "index.lock") && caller_is_git(op->caller, cloning) &&
-        is_in_repository(judge, op->target.path))
+    if (op->kind == WRITE_OPEN && (locks_index || streq(name, "HEAD.lock")) &&
+        caller_is_git(op->caller, cloning) && is_in_repository(judge, op->target.path))
         (void)launcher_ask_git(judge, GIT_ASK_CLONED, workspace, 0, NULL);
     pid_t failed = op->caller;
     return op->kind == WRITE_RENAME && streq(name, "index") && failed > 0 &&
@@ -86,7 +85,7 @@ bool checkout_may_be(const struct judge *judge, const struct judge_op *op,
     read_process_file(op->caller, "comm", &program);
     return streq(buf_text(&program), "git\n") &&
            (op->kind == WRITE_OPEN
-                ? (op->flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)
+                ? (op->flags & O_CREAT) && !op->existing
                 : op->kind == WRITE_REMOVE || op->kind == WRITE_MKDIR || op->kind == WRITE_SYMLINK);
 }
 

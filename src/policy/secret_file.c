@@ -21,6 +21,19 @@ static const struct {
     {".dev.vars*", SECRET_FILE_DOTENV},
     {".env*", SECRET_FILE_VARIABLES},
     {"*.env", SECRET_FILE_VARIABLES},
+    {"*.env.local", SECRET_FILE_VARIABLES},
+    {"*.env.prod", SECRET_FILE_VARIABLES},
+    {"*.env.production", SECRET_FILE_VARIABLES},
+    {"*.env.staging", SECRET_FILE_VARIABLES},
+    {".secrets", SECRET_FILE_VARIABLES},
+    {"*.tfvars", SECRET_FILE_TFVARS},
+    {".mcp.json", SECRET_FILE_AGENT},
+    {"mcp.json", SECRET_FILE_AGENT},
+    {"settings.local.json", SECRET_FILE_AGENT},
+    {"secrets.toml", SECRET_FILE_WHOLE},
+    {"secrets.y*ml", SECRET_FILE_WHOLE},
+    {"credentials", SECRET_FILE_ACCOUNT},
+    {"*kubeconfig*", SECRET_FILE_ACCOUNT},
     {".flaskenv", SECRET_FILE_VARIABLES},
     {".npmrc", SECRET_FILE_NPMRC},
     {".yarnrc.yml", SECRET_FILE_YARNRC},
@@ -80,8 +93,10 @@ bool secret_file_is_example(const char *name)
 /* Every name in a workspace and every write comes here, and nearly all leave at this test. */
 static bool may_match(const char *name)
 {
-    static const char *const parts[] = {".env", "key",  ".json", ".tfstate", ".pem", "id_", "_rsa",
-                                        "_ed2", ".jks", ".p12",  ".pfx",     ".ppk", ".p8", ".asc"};
+    static const char *const parts[] = {
+        ".env", "key",  ".json",   ".tfstate", ".pem",        "id_",
+        "_rsa", "_ed2", ".jks",    ".p12",     ".pfx",        ".ppk",
+        ".p8",  ".asc", ".tfvars", "secrets.", "credentials", "kubeconfig"};
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         if (strstr(name, parts[i]))
             return true;
@@ -141,9 +156,10 @@ bool secret_file_has_key(enum secret_file kind, const char *name, const struct b
     if (holds(content, "PRIVATE KEY") || holds(content, "AGE-SECRET-KEY-"))
         return true;
     if (kind == SECRET_FILE_ACCOUNT)
-        return holds(content, "\"private_key\"") || holds(content, "\"client_secret\"") ||
-               holds(content, "\"refresh_token\"") || ends_with(name, "service-account.json") ||
-               ends_with(name, "service_account.json");
+        return holds(content, "aws_secret_access_key") || holds(content, "client-key-data: ") ||
+               holds(content, " token: ") || holds(content, "\"private_key\"") ||
+               holds(content, "\"client_secret\"") || holds(content, "\"refresh_token\"") ||
+               ends_with(name, "service-account.json") || ends_with(name, "service_account.json");
     /* Rails' master.key and a key in DER have no mark. A certificate or a public key has its own.
      */
     bool named = strcasestr(name, ".key") || strcasestr(name, ".pem") ||
@@ -163,4 +179,11 @@ bool secret_file_skips_directory(const char *name)
             return true;
     }
     return false;
+}
+
+const char *secret_file_note(const char *copy)
+{
+    static const char member[] = "{\"$comment\": \"";
+    copy += starts_with(copy, member) ? strlen(member) : 0;
+    return starts_with(copy, COPY_MARK) ? copy : NULL;
 }

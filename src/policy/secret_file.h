@@ -15,13 +15,18 @@ enum secret_file {
     SECRET_FILE_SCRIPT,    /* direnv's .envrc */
     SECRET_FILE_NPMRC,
     SECRET_FILE_YARNRC,
+    SECRET_FILE_TFVARS,
+    SECRET_FILE_AGENT, /* an agent's settings in JSON, such as its MCP servers */
     SECRET_FILE_KEY,
-    SECRET_FILE_ACCOUNT, /* JSON that may be a service account's key */
+    SECRET_FILE_ACCOUNT, /* it may be a service account's key, or a cloud's sign-in */
 };
 
 /* How the first line of a copy starts, and how it does if something was left out. */
 #define COPY_MARK "# bawn "
 #define WITHHELD_MARK COPY_MARK "withheld "
+
+/* A copy's first line from its mark on, or NULL. In JSON that is the first member. */
+const char *secret_file_note(const char *copy);
 
 /* For the last component of a path. An editor's backup has the kind of its original. */
 enum secret_file secret_file_kind(const char *name);

@@ -62,11 +62,11 @@ struct name_hints {
 
 static enum hint word_hint(struct span word)
 {
-    if (is_one_of(word, "askpass bypass compass tiktoken "))
+    if (is_one_of(word, "askpass bypass compass multipass overpass renderpass oldpwd tiktoken "))
         return HINT_NONE;
     if (matches(word, "password passwords passwd passphrase secret secrets token apikey ", true) ||
-        matches(word, "sshpass dbpass pgpass storepass keypass credentials extraheader ", true) ||
-        is_one_of(word, "pass pwd pw psk passcode authorization mnemonic webhook ident "))
+        matches(word, "pass pwd credentials extraheader ", true) ||
+        is_one_of(word, "pw psk passcode authorization mnemonic webhook ident "))
         return HINT_STRONG;
     if (matches(word, "accesskey secretkey privatekey privkey authkey masterkey appkey ", true) ||
         is_one_of(word, "key keys tokens auth oauth credential creds pat jwt dsn cookie cookies "
@@ -178,7 +178,7 @@ enum shape {
 static const char token_prefixes[] =
     "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gldt- glptt- sk-ant- sk-proj- sk-or- "
     "sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xoxb- xoxp- xoxa- xoxs- xapp- pypi-AgE dckr_pat_ "
-    "dop_v1_ shpat_ sb_secret_ GOCSPX- ya29. hvs. AGE-SECRET-KEY- ";
+    "dop_v1_ shpat_ sb_secret_ GOCSPX- ya29. hvs. AGE-SECRET-KEY- squ_ sqp_ sqa_ ";
 
 /* `word` is a run of the characters that tokens are made of. */
 static enum shape token_shape(struct span word)
@@ -250,13 +250,17 @@ static enum shape value_shape(const char *value)
 {
     static const char *const marks[] = {
         "PRIVATE KEY-----",          "PRIVATE KEY BLOCK-----",    "PuTTY-User-Key-File-",
-        "hooks.slack.com/services/", "discord.com/api/webhooks/",
+        "hooks.slack.com/services/", "discord.com/api/webhooks/", "sshpass -p",
     };
     static const char word_characters[] = ALPHANUMERIC "_-.";
     for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
         if (strstr(value, marks[i]))
             return SHAPE_SECRET;
     }
+    /* Oracle's driver takes user/password@host. */
+    const char *oracle = strstr(value, "jdbc:oracle:");
+    if (oracle && oracle[strcspn(oracle, "/@")] == '/' && strchr(oracle, '@'))
+        return SHAPE_SECRET;
     /* Go's MySQL driver takes user:password@tcp(host). */
     enum shape shape = strstr(value, "@tcp(") ? authority_shape(value) : SHAPE_PLAIN;
     for (const char *at = value; *at && shape != SHAPE_SECRET;) {
@@ -291,13 +295,22 @@ static bool is_published(const char *name)
                                "VUE_APP_ GATSBY_ STORYBOOK_ ") > 0;
 }
 
+/* Bundler keeps a server's login under the server's name, with "__" for each dot. */
+static bool is_bundler_login(const char *name)
+{
+    return starts_with(name, "BUNDLE_") && strstr(name, "__") &&
+           !prefix_length(name + strlen("BUNDLE_"),
+                          "BUILD__ MIRROR__ LOCAL__ GEM__ PATH__ GITHUB__HTTPS ");
+}
+
 /* Variables whose names do not say what they hold. direnv and mise keep a packed copy of every
  * variable that they have set. */
 static bool is_known_secret(const char *name)
 {
     return is_one_of(whole(name), "BW_SESSION DIRENV_DIFF __MISE_DIFF __MISE_SESSION ") ||
-           starts_with(name, "OP_SESSION_") || strcasestr(name, "ACCESS_KEY_ID") ||
-           strcasestr(name, "CONNECTION_STRING") || strcasestr(name, "WEBHOOK_URL") ||
+           is_bundler_login(name) || starts_with(name, "OP_SESSION_") ||
+           strcasestr(name, "ACCESS_KEY_ID") || strcasestr(name, "CONNECTION_STRING") ||
+           strcasestr(name, "WEBHOOK_URL") ||
            (strstr(name, "_OTLP_") && ends_with(name, "HEADERS"));
 }
 

@@ -235,8 +235,11 @@ static struct write_verdict judge_kept(const struct policy *policy, const struct
 {
     struct verdict read =
         area->kind == AREA_CACHE ? verdict_read(policy, facts->path) : verdict_allow(NULL, NULL);
+    /* Whoever writes a protected name means the real one, which takes a grant too. But scripts run
+     * `git config --global` for their own sake. */
+    if (!result.verdict.rule && streq(path_name(facts->path), ".gitconfig"))
+        result = (struct write_verdict){.verdict.outcome = OUTCOME_ALLOW};
     if (!verdict_allows(&read) || !verdict_allows(&result.verdict)) {
-        /* Whoever writes a protected name means the real one, which takes a grant too. */
         refuse_with_remedies(&result, &read, !result.fenced);
     } else if (facts->kind == WRITE_REMOVE && facts->moved &&
                layout_has_below(&policy->layout, facts->path)) {

@@ -41,12 +41,12 @@ static bool decide(struct checkouts *checkouts, const struct git_question_head *
     case GIT_ASK_CLONED:
         if (checkouts->began_empty)
             git_versions_adopt_clone(versions);
-        checkouts->began_empty = false;
+        checkouts->began_empty &= versions->tips.len == 0;
         return true;
     case GIT_ASK_KNOWN:
         return git_versions_know(versions, path);
     case GIT_ASK_REMOVE:
-        if (!git_versions_know(versions, path))
+        if (!git_versions_know(versions, path) && !git_versions_stashed(versions, path, content))
             return false;
         git_versions_remember(versions, path, head->mode, content);
         return true;
@@ -88,7 +88,7 @@ void checkouts_finish(struct checkouts *checkouts, json_t *events)
     for_each_string (path, &brought)
         (void)json_array_append_new(events, event_verdict("write", *path, &reported));
     struct verdict refused = verdict_deny(
-        NULL, "git removed this protected file, which none of your branches lacks; it was put back",
+        NULL, "git removed this protected file, and no commit of yours does; it was put back",
         KEY_UNPROTECT);
     for_each_string (path, &restored)
         (void)json_array_append_new(events, event_verdict("write", *path, &refused));

@@ -239,6 +239,7 @@ void withholding_start(struct withholding *withholding)
 json_t *withholding_explain_read(const struct withholding *withholding, const char *path)
 {
     const char *copy = json_string_value(json_object_get(withholding->covered, path));
+    copy = copy ? secret_file_note(copy) : NULL;
     if (!copy || !starts_with(copy, WITHHELD_MARK))
         return NULL;
     const char *what = copy + strlen(WITHHELD_MARK);

@@ -221,11 +221,11 @@ int covers_provide(struct covers *covers, const char *path, const void *content,
         cover->source = xasprintf(STORE "/%u", covers->stored++);
     if (store(covers, cover->source, content, len) < 0)
         return fail_errno(err, "cannot provide %s", path);
-    if (is_new && secret_file_kind(path_name(path)) != SECRET_FILE_NONE &&
-        starts_with(content, COPY_MARK)) {
-        cover->tells_reads = true;
+    bool told_reads = cover->tells_reads;
+    cover->tells_reads =
+        secret_file_kind(path_name(path)) != SECRET_FILE_NONE && secret_file_note(content);
+    if (cover->tells_reads && !told_reads)
         forget_reads(covers, cover);
-    }
     return put_on(covers, cover, is_new, err);
 }
 

@@ -6,19 +6,23 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/glob.h"
+#include "policy/protected.h"
 #include "policy/verdict.h"
 #include "secrets/config_mask.h"
 #include "secrets/exposure.h"
+#include "secrets/provide.h"
 #include "secrets/sign_in.h"
 #include "settings/agent.h"
 #include "settings/agent_directory.h"
 #include "settings/document.h"
 #include "settings/json_merge.h"
+#include "settings/secret_copy.h"
+#include "settings/secret_files.h"
 
 #include <fnmatch.h>
 
 enum {
-    MOST_COPIED_BYTES = 64 << 20,
+    MOST_FILE_BYTES = 64 << 20,
 };
 
 struct copier {
@@ -52,8 +56,7 @@ static json_t *parse(const char *name, const struct buf *text)
 static json_t *read_inner(const struct copier *copier, const char *name)
 {
     autobuf struct buf text = {0};
-    return agent_read_file(copier->root, name, MOST_COPIED_BYTES, &text) ? parse(name, &text)
-                                                                         : NULL;
+    return agent_read_file(copier->root, name, MOST_FILE_BYTES, &text) ? parse(name, &text) : NULL;
 }
 
 static bool write_inner(const struct copier *copier, const char *name, json_t *root)
@@ -139,7 +142,7 @@ static void refresh_text(const struct copier *copier, const char *name, const ch
                          const struct buf *text)
 {
     autobuf struct buf before = {0};
-    if ((!agent_read_file(copier->root, record, MOST_COPIED_BYTES, &before) ||
+    if ((!agent_read_file(copier->root, record, MOST_FILE_BYTES, &before) ||
          !bytes_equal(bytes_of_buf(&before), bytes_of_buf(text))) &&
         agent_put_file(copier->root, name, text))
         (void)!agent_put_file(copier->root, record, text);
@@ -154,7 +157,7 @@ static void refresh(const struct copier *copier, const json_t *entry, const char
     json_t *changes = json_object_get(entry, "set");
     bool found = agent_may_read(copier->policy, real) &&
                  exposure_of(copier->policy, path) != EXPOSURE_REDIRECTED &&
-                 read_regular(real, MOST_COPIED_BYTES, &text);
+                 read_regular(real, MOST_FILE_BYTES, &text);
     autojson json_t *theirs = parse(name, &text);
     autojson json_t *base = read_inner(copier, record);
     autofree char *old_record = agent_read_link(copier->root, record);
@@ -209,6 +212,37 @@ static void refresh_all(const struct copier *copier)
     }
 }
 
+/* In any other file, a sandbox could have chosen the host that a key is sent to. */
+static bool is_protected(const struct policy *policy, const char *path)
+{
+    const char *name = policy->workspace ? path_below(path, policy->workspace) : NULL;
+    return name && protected_in_project(name);
+}
+
+/* The launcher has covered the workspace's own settings, such as .mcp.json, with copies that lack
+ * their keys. These have stand-ins instead. */
+static int provide_project_settings(struct secrets *secrets, const struct policy *policy,
+                                    struct error *err)
+{
+    autojson json_t *everywhere = json_pack("[s]", "*");
+    for_each_rule (rule, policy, KEY_DENY_READ) {
+        autowipe struct buf text = {0};
+        if (!secret_files_is_rule(rule) || !streq(rule->text, rule->real) ||
+            secret_file_kind(path_name(rule->real)) != SECRET_FILE_AGENT ||
+            !secret_files_governs(policy, rule->real) || !is_protected(policy, rule->real) ||
+            !secret_read(rule->real, MOST_FILE_BYTES, &text))
+            continue;
+        autojson json_t *root = parse(rule->real, &text);
+        if (!root)
+            continue;
+        config_mask(secrets, path_below(rule->real, policy->workspace), root, everywhere);
+        autofree char *masked = json_dumps(root, JSON_INDENT(2));
+        if (masked && provide_file(secrets->channel, rule->real, bytes_of_text(masked), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int agent_copies_refresh(struct secrets *secrets, const struct policy *policy, struct error *err)
 {
     for_each_rule (rule, policy, KEY_AGENT) {
@@ -220,5 +254,5 @@ int agent_copies_refresh(struct secrets *secrets, const struct policy *policy, s
             return -1;
         refresh_all(&copier);
     }
-    return 0;
+    return policy->lists[KEY_AGENT].count > 0 ? provide_project_settings(secrets, policy, err) : 0;
 }

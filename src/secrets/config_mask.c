@@ -46,10 +46,11 @@ static void choose_hosts(const struct search *search, const char *name, const ch
         add_host_of(entry, search->url);
         return;
     }
-    autofree char *reason = xasprintf(
-        "the agent's %s has a stand-in for it, which no host accepts; name its host with --secret "
-        "%s=HOST, or give the agent the real file with --allow-read",
-        search->file, *name ? name : "NAME");
+    autofree char *by_secret = xasprintf("name its host with --secret %s=HOST, or ", name);
+    autofree char *reason =
+        xasprintf("the agent's %s has a stand-in for it, which no host accepts; %sgive the agent "
+                  "the real file with --allow-read",
+                  search->file, *name && !strpbrk(name, "-.: ") ? by_secret : "");
     vault_warn(search->secrets, *name ? name : search->file, reason);
 }
 

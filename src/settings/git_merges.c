@@ -53,15 +53,22 @@ static bool could_give(json_t *ours, json_t *base, json_t *theirs, json_t *resul
     return true;
 }
 
+/* `style` is an option of merge-file, or a setting. */
 static bool merges_to(struct git_call call, const struct buf *const sides[3], const char *style,
                       const struct buf *wanted)
 {
     int files[3];
     for (size_t i = 0; i < ARRAY_LEN(files); i++)
         files[i] = memory_file("side", sides[i]->data, sides[i]->len);
-    call.arguments = (const char *const[]){
-        "-c", style, "merge-file", "-p", "/proc/self/fd/3", "/proc/self/fd/4", "/proc/self/fd/5",
-        NULL};
+    call.arguments = (const char *const[]){"-c",
+                                           style[0] == '-' ? "merge.conflictStyle=merge" : style,
+                                           "merge-file",
+                                           "-p",
+                                           style[0] == '-' ? style : "-q",
+                                           "/proc/self/fd/3",
+                                           "/proc/self/fd/4",
+                                           "/proc/self/fd/5",
+                                           NULL};
     call.inherited = files;
     call.inherited_count = ARRAY_LEN(files);
     autobuf struct buf merged = {0};
@@ -103,7 +110,8 @@ bool git_merges_give(const struct policy *policy, const char *git_dir, const str
         const struct buf *const sides[] = {&texts[ours], &texts[base], &texts[theirs]};
         if (shows_base ? merges_to(call, sides, "merge.conflictStyle=diff3", &wanted) ||
                              merges_to(call, sides, "merge.conflictStyle=zdiff3", &wanted)
-                       : merges_to(call, sides, "merge.conflictStyle=merge", &wanted))
+                       : merges_to(call, sides, "-q", &wanted) ||
+                             merges_to(call, sides, "--union", &wanted))
             return true;
     }
     return false;

@@ -228,6 +228,20 @@ static void write_note(struct git_versions *versions)
         buf_truncate(&versions->tips, 0);
 }
 
+/* With no note open, a version in the index is the user's unless it is on record. */
+static void adopt_index(const struct git_versions *versions)
+{
+    autobuf struct buf changes = {0};
+    autostrv struct strv added = {0};
+    (void)GIT(versions, NULL, &changes, "diff", "--cached", RAW_CHANGES);
+    list_versions(&changes, "10", &added);
+    autojson json_t *record = added.count > 0 ? read_record(versions) : NULL;
+    for_each_string (version, &added) {
+        if (protected_in_project(strchr(*version, ' ') + 1) && !json_object_get(record, *version))
+            (void)add_to_record(versions, true, *version);
+    }
+}
+
 void git_versions_begin(struct git_versions *versions)
 {
     if (versions->note || !locate(versions))
@@ -236,11 +250,14 @@ void git_versions_begin(struct git_versions *versions)
     read_tips(versions);
     autobuf struct buf present = versions->tips;
     versions->tips = (struct buf){0};
-    if (!take_older_note(versions)) {
+    bool is_first = !take_older_note(versions);
+    if (is_first) {
         buf_truncate(&versions->tips, 0);
         buf_add_text(&versions->tips, buf_text(&present));
     }
     write_note(versions);
+    if (is_first && versions->tips.len > 0)
+        adopt_index(versions);
 }
 
 static bool is_out_of_reach(const struct policy *policy, const char *url)
@@ -286,7 +303,39 @@ bool git_versions_know(struct git_versions *versions, const char *path)
             !json_is_false(json_object_get(record, *version)))
             return true;
     }
+    const char *version = NULL;
+    json_t *held = NULL;
+    json_object_foreach (record, version, held) {
+        if (json_is_true(held) && strchr(version, ' ') &&
+            path_within(strchr(version, ' ') + 1, name_of(versions, path)))
+            return true;
+    }
     return false;
+}
+
+/* A merge follows a rename, so it may bring a version of an earlier name. */
+static void list_earlier_names(const struct git_versions *versions, const char *name,
+                               struct strv *known)
+{
+    autobuf struct buf listed = {0};
+    (void)GIT(versions, &versions->tips, &listed, "--literal-pathspecs", "log", "--ignore-missing",
+              "--format=", "-z", "--name-only", "--follow", "--stdin", "--", name);
+    autostrv struct strv names = {0};
+    for (size_t at = 0; at < listed.len; at += strlen(listed.data + at) + 1)
+        strv_add(&names, listed.data + at);
+    strv_sort_unique(&names);
+    for_each_string (earlier, &names) {
+        if (!streq(*earlier, name) && protected_in_project(*earlier))
+            list_history(versions, *earlier, "10", known);
+    }
+}
+
+static void drop_brought(const json_t *record, struct strv *known)
+{
+    for (size_t i = known->count; i-- > 0;) {
+        if (json_is_false(json_object_get(record, known->items[i])))
+            strv_remove(known, i);
+    }
 }
 
 static bool is_merge_of_known(const struct git_versions *versions, const char *path,
@@ -328,10 +377,7 @@ bool git_versions_admit(struct git_versions *versions, const char *path, mode_t 
     autojson json_t *record = read_record(versions);
     autostrv struct strv known = {0};
     list_history(versions, name, S_ISLNK(type) ? "12" : "10", &known);
-    for (size_t i = known.count; i-- > 0;) {
-        if (json_is_false(json_object_get(record, known.items[i])))
-            strv_remove(&known, i);
-    }
+    drop_brought(record, &known);
     autofree char *version = version_of(versions, name, content);
     if (version && strv_contains(&known, version))
         return true;
@@ -342,8 +388,47 @@ bool git_versions_admit(struct git_versions *versions, const char *path, mode_t 
     autofree char *stored = plain.len < content->len ? version_of(versions, name, &plain) : NULL;
     if (json_is_true(json_object_get(record, version)) || (stored && strv_contains(&known, stored)))
         return true;
-    return is_merge_of_known(versions, path, &known, content) &&
+    if (versions->tips.len > 0)
+        list_earlier_names(versions, name, &known);
+    drop_brought(record, &known);
+    bool was_renamed = false;
+    for_each_string (other, &known)
+        was_renamed |= strncmp(*other, version, strcspn(version, " ") + 1) == 0;
+    return (was_renamed || is_merge_of_known(versions, path, &known, content)) &&
            add_to_record(versions, true, version);
+}
+
+bool git_versions_stashed(struct git_versions *versions, const char *path,
+                          const struct buf *content)
+{
+    const char *name = versions->note ? name_of(versions, path) : NULL;
+    autofree char *entry = name ? xasprintf("refs/stash^3:%s", name) : NULL;
+    autobuf struct buf stored = {0};
+    return name && !streq(path_name(name), ".bawn.json") &&
+           GIT(versions, NULL, &stored, "cat-file", "blob", entry) && stored.len == content->len &&
+           memcmp(buf_text(&stored), buf_text(content), stored.len) == 0;
+}
+
+static bool is_reverted(const struct git_versions *versions, const char *name,
+                        const struct buf *excluded)
+{
+    autobuf struct buf revert = {0};
+    autobuf struct buf parents = {0};
+    return GIT(versions, excluded, &revert, "--literal-pathspecs", "log", "--ignore-missing",
+               "--format=%H", "--diff-filter=D", "--no-renames", "--grep=^This reverts commit ",
+               "HEAD", "--stdin", "--", name) &&
+           revert.len > 0 && versions->tips.len > 0 &&
+           GIT(versions, &versions->tips, &parents, "--literal-pathspecs", "log",
+               "--ignore-missing", "--format=%P", "--diff-filter=A", "--no-renames", "--stdin",
+               "--", name) &&
+           strspn(buf_text(&parents), "\n") < parents.len;
+}
+
+/* Before the first removal, since a branch may be deleted once it is merged. */
+static void list_named(struct git_versions *versions)
+{
+    if (versions->named.len == 0)
+        (void)GIT(versions, NULL, &versions->named, "rev-list", "--no-walk=unsorted", "--all");
 }
 
 bool git_versions_lack(struct git_versions *versions, const char *path)
@@ -351,11 +436,13 @@ bool git_versions_lack(struct git_versions *versions, const char *path)
     git_versions_begin(versions);
     const char *name = versions->note ? name_of(versions, path) : NULL;
     autostrv struct strv tips = {0};
-    autobuf struct buf named = {0};
-    if (!name || strchr(name, '\n') ||
-        !GIT(versions, NULL, &named, "rev-list", "--no-walk=unsorted", "--all"))
+    autostrv struct strv known = {0};
+    if (name)
+        list_history(versions, name, "", &known);
+    if (known.count == 0 || strchr(name, '\n'))
         return false;
-    strv_split(&tips, buf_text(&named), "\n");
+    list_named(versions);
+    strv_split(&tips, buf_text(&versions->named), "\n");
     autobuf struct buf head = {0};
     autobuf struct buf excluded = {0};
     autobuf struct buf questions = {0};
@@ -370,13 +457,15 @@ bool git_versions_lack(struct git_versions *versions, const char *path)
         head.len == 0)
         buf_printf(&questions, "HEAD:%s\n", name);
     autobuf struct buf answers = {0};
-    return GIT(versions, &questions, &answers, "cat-file", "--batch-check=%(objecttype)") &&
-           strstr(buf_text(&answers), " missing\n");
+    return (GIT(versions, &questions, &answers, "cat-file", "--batch-check=%(objecttype)") &&
+            strstr(buf_text(&answers), " missing\n")) ||
+           is_reverted(versions, name, &excluded);
 }
 
 void git_versions_remember(struct git_versions *versions, const char *path, mode_t mode,
                            const struct buf *content)
 {
+    list_named(versions);
     versions->removed =
         array_grow(versions->removed, versions->removed_count, sizeof *versions->removed);
     struct removed_file *file = &versions->removed[versions->removed_count++];
@@ -418,11 +507,17 @@ static bool put_back(const struct removed_file *file)
 
 bool git_versions_put_back(const struct git_versions *versions, const char *path)
 {
+    const struct removed_file *last = NULL;
     for (size_t i = versions->removed_count; i-- > 0;) {
-        if (streq(versions->removed[i].path, path))
-            return put_back(&versions->removed[i]);
+        const struct removed_file *file = &versions->removed[i];
+        if (!streq(file->path, path))
+            continue;
+        autofree char *version = version_of(versions, name_of(versions, path), &file->content);
+        if (version && !history_has(versions, version))
+            return put_back(file);
+        last = last ? last : file;
     }
-    return false;
+    return last && put_back(last);
 }
 
 void git_versions_end(struct git_versions *versions, struct strv *brought, struct strv *restored)
@@ -447,5 +542,6 @@ void git_versions_end(struct git_versions *versions, struct strv *brought, struc
     free(versions->state);
     free(versions->git_dir);
     buf_free(&versions->tips);
+    buf_free(&versions->named);
     *versions = (struct git_versions){.policy = versions->policy};
 }

@@ -22,6 +22,7 @@ struct git_versions {
     char *note; /* this run's, or NULL */
     int note_lock;
     struct buf tips;
+    struct buf named; /* those commits that had a branch or a tag at the first removal */
     struct removed_file *removed;
     size_t removed_count;
 };
@@ -32,17 +33,22 @@ void git_versions_begin(struct git_versions *versions);
  * sandbox can write. */
 void git_versions_adopt_clone(struct git_versions *versions);
 
-/* Whether the user's history has ever had something at or beneath the path. */
+/* Whether the user's history or index has had something at or beneath the path. */
 bool git_versions_know(struct git_versions *versions, const char *path);
 /* Whether the path may get this content, which is the text of a link with S_IFLNK as `type`. */
 bool git_versions_admit(struct git_versions *versions, const char *path, mode_t type,
                         const struct buf *content);
-/* Whether some branch or tag of the user's, or the commit that is checked out, lacks the path. */
+/* Whether the newest stash has this content among its untracked files. */
+bool git_versions_stashed(struct git_versions *versions, const char *path,
+                          const struct buf *content);
+/* For a path that the user has committed: whether some branch or tag of theirs, or the commit that
+ * is checked out, lacks it, or the commit that added it has been reverted. */
 bool git_versions_lack(struct git_versions *versions, const char *path);
 /* Notes what the work tree holds at a path that is about to be replaced or removed. */
 void git_versions_remember(struct git_versions *versions, const char *path, mode_t mode,
                            const struct buf *content);
-/* Writes the last such content again, if nothing is at the path. */
+/* If nothing is at the path, writes the last such content again, or an earlier one that was not
+ * committed. */
 bool git_versions_put_back(const struct git_versions *versions, const char *path);
 
 /* Ends what git_versions_begin() began, and frees the rest. Adds the protected paths of which

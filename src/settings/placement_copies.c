@@ -7,7 +7,6 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/secret_value.h"
 #include "settings/placements.h"
 #include "settings/without_secrets.h"
 
@@ -19,28 +18,6 @@ enum {
     MOST_BYTES = 64 << 20,
     VERSION_WIDTH = 17,
 };
-
-/* Judges each word by the one before it, as in `TOKEN=x`, `password "x"` or `let g:key = 'x'`. */
-static bool line_has_secret(const char *line)
-{
-    autostrv struct strv words = {0};
-    strv_split(&words, line, " \t\r=\"'`(),;[]");
-    for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i];
-        if (word[0] != '$' && is_secret_value(VALUE_OF_SETTING, i ? words.items[i - 1] : "", word))
-            return true;
-    }
-    return is_secret_value(VALUE_OF_SETTING, "", line);
-}
-
-static void filter_script(const char *text, struct buf *out)
-{
-    for (size_t len; *text; text += len + (text[len] != '\0')) {
-        len = strcspn(text, "\n");
-        autofree char *line = xstrndup(text, len);
-        buf_printf(out, "%s\n", line_has_secret(line) ? "" : line);
-    }
-}
 
 static void make_content(const struct policy *policy, const struct placement *copy, struct buf *out)
 {
@@ -55,10 +32,8 @@ static void make_content(const struct policy *policy, const struct placement *co
     if (!read_regular(copy->source, MOST_BYTES, streq(copy->format, "plain") ? out : &text) ||
         text.len == 0)
         return;
-    if (streq(copy->format, "script"))
-        filter_script(text.data, out);
     /* Its tool stops at this line, rather than go on without the user's mirrors and limits. */
-    else if (without_secrets(policy, copy->format, text.data, text.len, out) < 0)
+    if (without_secrets(policy, copy->format, text.data, text.len, out) < 0)
         buf_printf(out, "] bawn withheld this file, because it is not valid %s\n", copy->format);
 }
 

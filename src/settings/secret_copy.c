@@ -7,6 +7,7 @@
 #include "policy/config_copy.h"
 #include "policy/dotenv_copy.h"
 #include "policy/git_config.h"
+#include "settings/filter_script.h"
 #include "settings/without_secrets.h"
 
 #include <fcntl.h>
@@ -69,16 +70,41 @@ static void list_withheld(const struct dotenv_copy *copy, struct buf *out)
 static bool filter(const struct policy *policy, enum secret_file kind, const struct buf *content,
                    struct buf *kept, struct buf *what)
 {
-    if (kind == SECRET_FILE_NPMRC || kind == SECRET_FILE_YARNRC) {
+    const char *format = kind == SECRET_FILE_NPMRC    ? "ini"
+                         : kind == SECRET_FILE_YARNRC ? "yaml"
+                         : kind == SECRET_FILE_TFVARS ? "script"
+                                                      : NULL;
+    if (format) {
         buf_add_text(what, "its credentials");
-        return without_secrets(policy, kind == SECRET_FILE_NPMRC ? "ini" : "yaml",
-                               buf_text(content), content->len, kept) != 0;
+        return without_secrets(policy, format, buf_text(content), content->len, kept) != 0;
     }
     autodotenv struct dotenv_copy copy = {0};
     dotenv_copy_make(buf_text(content), kind == SECRET_FILE_SCRIPT, &copy);
     list_withheld(&copy, what);
     buf_add_text(kept, buf_text(&copy.text));
     return what->len > 0;
+}
+
+/* JSON has no comments, so its note is the first member. A reference to a variable stays. */
+static enum secret_copy copy_json(const struct policy *policy, const char *real,
+                                  const struct buf *content, struct buf *copy)
+{
+    autobuf struct buf kept = {0};
+    autobuf struct buf note = {0};
+    int withheld = without_secrets(NULL, "json", buf_text(content), content->len, &kept);
+    if (withheld <= 0) {
+        bool harmless = withheld == 0 || filter_script(buf_text(content), &kept) == 0;
+        buf_add_text(copy, harmless ? buf_text(content) : "");
+        return harmless ? SECRET_COPY_COMPLETE : SECRET_COPY_NONE;
+    }
+    buf_add_text(&note, WITHHELD_MARK "its keys");
+    add_remedy(policy, real, &note);
+    autojson json_t *root = json_pack("{s:s}", "$comment", note.data);
+    autojson json_t *members = json_loads(buf_text(&kept), 0, NULL);
+    (void)json_object_update_missing(root, members);
+    autofree char *text = json_dumps(root, 0);
+    buf_printf(copy, "%s\n", text ? text : "{}");
+    return SECRET_COPY_PARTIAL;
 }
 
 enum secret_copy secret_copy_make(const struct policy *policy, enum secret_file kind,
@@ -91,6 +117,8 @@ enum secret_copy secret_copy_make(const struct policy *policy, enum secret_file 
         kind == SECRET_FILE_ACCOUNT || !secret_read(real, MOST_COPIED_BYTES, &content) ||
         strlen(buf_text(&content)) != content.len)
         return SECRET_COPY_NONE;
+    if (kind == SECRET_FILE_AGENT)
+        return copy_json(policy, real, &content, copy);
     bool partial = filter(policy, kind, &content, &kept, &what);
     if (partial)
         buf_printf(copy, WITHHELD_MARK "%s", what.data);

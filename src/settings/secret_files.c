@@ -117,6 +117,27 @@ static bool git_holds_content(const struct git_tree *tree, const char *real)
            memcmp(content.data, stored.data, stored.len) == 0;
 }
 
+/* A build copies tracked files, such as a test's key store, to its output. */
+static bool is_built_copy(const struct git_tree *tree, const char *real)
+{
+    const char *below = real + strlen(tree->work_tree);
+    autobuf struct buf content = {0};
+    autobuf struct buf id = {0};
+    autobuf struct buf found = {0};
+    struct error err;
+    if ((!strstr(below, "/target/") && !strstr(below, "/build/") && !strstr(below, "/out/")) ||
+        !secret_read(real, MOST_COPIED_BYTES, &content) || content.len == 0)
+        return false;
+    struct git_call call = {tree->policy, tree->git_dir, tree->work_tree,
+                            (const char *const[]){"hash-object", "--no-filters", "--stdin", NULL},
+                            .input = &content};
+    if (git_run(&call, &id, &err) != 0)
+        return false;
+    call.arguments = (const char *const[]){"cat-file", "--batch-check=%(objecttype)", NULL};
+    call.input = &id;
+    return git_run(&call, &found, &err) == 0 && streq(buf_text(&found), "blob\n");
+}
+
 /* If git cannot answer, nothing counts as tracked. */
 static void choose_in_tree(struct chooser *chooser, const char *root, json_t *files)
 {
@@ -142,7 +163,7 @@ static void choose_in_tree(struct chooser *chooser, const char *root, json_t *fi
             continue;
         if (is_tracked && git_holds_content(&tree, real))
             withheld_record_forget(chooser->policy->workspace, path);
-        else
+        else if (!is_built_copy(&tree, real))
             withhold_unless_own(chooser, path, real);
     }
 }

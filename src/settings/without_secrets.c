@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "settings/document.h"
 #include "settings/filter_formats.h"
+#include "settings/filter_script.h"
 #include "settings/filter_value.h"
 
 static document_filter *filter_for(const char *format, const char *text)
@@ -35,6 +36,8 @@ int without_secrets(const struct policy *policy, const char *format, const char 
         return -1;
     if (strspn(buf_text(&decoded), " \t\r\n") == decoded.len)
         return 0;
+    if (streq(format, "script"))
+        return filter_script(decoded.data, out);
     document_filter *apply = filter_for(format, decoded.data);
     struct secret_filter filter = secret_filter_new(policy);
     autofree char *kept = apply ? apply(decoded.data, decoded.len, &filter.base) : NULL;

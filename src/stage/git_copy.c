@@ -128,6 +128,32 @@ static int open_base(const struct store *store, size_t tree, bool create)
     return open_below(store->directory, name, DIRECTORY);
 }
 
+/* The user's git may prune objects on which only the stage's commits and index depend. Links cost
+ * no room. One that the layer has a name for is left, since a link would make it a conflict. */
+static void keep_objects(int real, int upper, int base)
+{
+    autostrv struct strv directories = {0};
+    (void)!list_names(real, "objects", &directories);
+    (void)mkdirat(base, "objects", 0700);
+    for_each_string (directory, &directories) {
+        autofree char *path = path_join("objects", *directory);
+        autoclose int from = streq(*directory, "info") ? -1 : open_below(real, path, DIRECTORY);
+        autoclose int staged = open_below(upper, path, DIRECTORY);
+        autostrv struct strv names = {0};
+        (void)mkdirat(base, path, 0700);
+        autoclose int to = open_below(base, path, DIRECTORY);
+        (void)!list_names(from, ".", &names);
+        for_each_string (name, &names) {
+            struct identity file;
+            bool is_object = ends_with(*name, ".pack") || ends_with(*name, ".idx") ||
+                             !(*name)[strspn(*name, "0123456789abcdef")];
+            if (is_object && identify(staged, *name, &file) == 0 && !file.mode &&
+                linkat(from, *name, to, *name, 0) < 0 && errno == EXDEV)
+                return;
+        }
+    }
+}
+
 /* A tree is a work tree or a git directory. */
 static const char *top_repository(int real)
 {
@@ -157,6 +183,8 @@ void git_copy_keep_base(const struct store *store)
         (void)visit(base, "", 0, stale | (touched & PART_REFS ? 0 : PART_TABLES), -1);
         (void)visit(real, "", 0, stale | PART_TABLES, base);
         complete_tables(base, upper);
+        if (touched)
+            keep_objects(real, upper, base);
     }
 }
 
@@ -239,7 +267,7 @@ int git_copies_open(struct git_copies *copies, const struct policy *policy,
     autofree char *objects = xasprintf("%sobjects", repository->prefix);
     autofree char *own = xasprintf("%s.", repository->prefix);
     *copies = (struct git_copies){policy, repository, path_join(store->path, "copies.XXXXXX"),
-                                  .objects = {open_below(ends->real, objects, DIRECTORY), -1}};
+                                  .objects = {open_below(ends->real, objects, DIRECTORY), -1, -1}};
     if (check_objects(repository, err) < 0)
         return -1;
     copies->objects[1] = open_below(ends->upper, objects, DIRECTORY);
@@ -251,6 +279,7 @@ int git_copies_open(struct git_copies *copies, const struct policy *policy,
     autoclose int real = open_below(ends->real, own, DIRECTORY);
     autoclose int base =
         is_top && repository->diverged ? open_base(store, repository->tree, false) : -1;
+    copies->objects[2] = open_below(base, "objects", DIRECTORY);
     copies->has_base = base >= 0 || !repository->diverged;
     autobuf struct buf config = {0};
     make_config(repository, &config);
@@ -277,7 +306,7 @@ int git_copies_run(const struct git_copies *copies, enum git_side side, const ch
     autofree char *git_dir = xasprintf("%s/%s/%s", copies->directory, side_names[side], work_tree);
     autobuf struct buf stores = {0};
     buf_add_text(&stores, "GIT_ALTERNATE_OBJECT_DIRECTORIES=");
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < (int)ARRAY_LEN(copies->objects); i++) {
         if (copies->objects[i] >= 0)
             buf_printf(&stores, "%s:", fd_path(GIT_FIRST_INHERITED + i).text);
     }
@@ -339,7 +368,7 @@ void git_copies_close(struct git_copies *copies)
         return;
     (void)!remove_tree(AT_FDCWD, copies->directory);
     free(steal(copies->directory));
-    close_fd(&copies->objects[0]);
-    close_fd(&copies->objects[1]);
+    for (size_t i = 0; i < ARRAY_LEN(copies->objects); i++)
+        close_fd(&copies->objects[i]);
     strv_free(&copies->work_trees);
 }

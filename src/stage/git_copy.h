@@ -6,7 +6,7 @@
 #include "stage/repository.h"
 
 /* For a stage that is held, before and after a run. Keeps in base.N what the refs and the index of
- * tree N were when the stage first touched them. */
+ * tree N were when the stage first touched them, and its objects. */
 void git_copy_keep_base(const struct store *store);
 
 enum git_side {
@@ -21,7 +21,7 @@ struct git_copies {
     const struct repository *repository;
     char *directory;
     bool has_base;
-    int objects[2];         /* the real and the staged ones, or -1 */
+    int objects[3];         /* the real, the staged and the kept ones, or -1 */
     struct strv work_trees; /* what starts the names of each one's own files, such as "" */
 };
 

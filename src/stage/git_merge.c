@@ -76,6 +76,26 @@ static int require_objects(const struct merge *merge)
                     &tips, NULL);
 }
 
+/* Brings back those objects of the stage's refs and index that the user's git has pruned. */
+static void restore_objects(const struct merge *merge)
+{
+    autobuf struct buf tips = {0};
+    const char *name = NULL;
+    json_t *value = NULL;
+    for (enum git_side side = SIDE_STAGED; side <= SIDE_REAL; side++) {
+        json_object_foreach (merge->plan.sides[side], name, value) {
+            if (is_object_id(json_string_value(value)))
+                buf_printf(&tips, "%s%s\n", side == SIDE_REAL ? "^" : "", json_string_value(value));
+        }
+    }
+    autobuf struct buf pack = {0};
+    if (merge->copies.objects[2] >= 0 &&
+        git_copies_run(&merge->copies, SIDE_STAGED, "",
+                       GIT_WORDS("pack-objects", "-q", "--indexed-objects", "--stdout"), &tips,
+                       &pack, merge->err) == 0)
+        (void)run_real(merge, "", GIT_WORDS("unpack-objects", "-q"), &pack, NULL);
+}
+
 /* Each old value is checked, so nothing that the user does at this moment is lost. Deletions go
  * first, since a name cannot be both a ref and a directory of refs. */
 static int update_refs(const struct merge *merge)
@@ -247,6 +267,7 @@ static int merge_repository(const struct store *store, const struct repository *
         ref_plan_make(&merge.copies, request->force, &merge.plan, err) < 0)
         return -1;
     disable_hooks(&merge);
+    restore_objects(&merge);
     if (require_objects(&merge) < 0)
         return -1;
     /* The refs come last, since the plan of a second try would no longer let the index follow. */
@@ -260,7 +281,7 @@ static int merge_repository(const struct store *store, const struct repository *
     json_t *moved = NULL;
     json_object_foreach (merge.plan.diverted, own, moved) {
         const char *branch = path_below(own, "refs/heads");
-        strv_add_owned(notes, xasprintf("you have moved %s in %s meanwhile, so the stage's commits "
+        strv_add_owned(notes, xasprintf("you have used %s in %s meanwhile, so the stage's commits "
                                         "are on %s",
                                         json_string_value(moved), repository->path,
                                         branch ? branch : own));

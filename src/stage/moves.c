@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "stage/renames.h"
 
-#include <fcntl.h>
-#include <sys/xattr.h>
+enum {
+    MOST_COMPARED_BYTES = 16 << 20,
+};
 
 /* Groups are joined as in a union-find: a group's number is GROUP_FIRST plus the index of a change,
  * and that change's own mark leads to the group that has absorbed it. */
@@ -68,14 +69,10 @@ static void tie_renames(const struct changes *changes, struct move_mark *marks)
     }
 }
 
-/* The overlay marks each file that it has copied from the real directory, wherever it goes. */
-static bool came_from_elsewhere(const struct changes *changes, const struct change *change)
+/* A file that was moved and then saved by an editor shows nothing of its source. */
+static bool may_have_moved(const struct change *change)
 {
-    if (change->kind == CHANGE_NONE || !S_ISREG(change->staged.mode) || change->in_repository ||
-        (change->original.identity.mode && !change->original.changed))
-        return false;
-    autoclose int fd = open_regular(changes->trees[change->tree].upper, change->relative);
-    return fd >= 0 && fgetxattr(fd, ORIGIN_ATTRIBUTE, NULL, 0) >= 0;
+    return change->kind != CHANGE_NONE && S_ISREG(change->staged.mode) && !change->in_repository;
 }
 
 static void tie_the_rest(const struct changes *changes, struct move_mark *marks)
@@ -95,8 +92,7 @@ static void tie_the_rest(const struct changes *changes, struct move_mark *marks)
         }
     }
     for (size_t i = 0; deletes && i < changes->count; i++)
-        marks[i].ties.untraced =
-            !marks[i].source && came_from_elsewhere(changes, &changes->items[i]);
+        marks[i].ties.untraced = !marks[i].source && may_have_moved(&changes->items[i]);
 }
 
 struct move_mark *moves_mark(struct changes *changes)
@@ -123,6 +119,38 @@ struct move_mark *moves_mark(struct changes *changes)
     return marks;
 }
 
+static void read_lines(int directory, const char *path, struct strv *lines)
+{
+    autobuf struct buf content = {0};
+    if (read_content(directory, path, S_IFREG, MOST_COMPARED_BYTES, &content) == 0)
+        strv_split(lines, buf_text(&content), "\n");
+}
+
+/* As git does, this takes a deleted file for a source if half of its lines are in the targets. */
+static void add_edited_sources(const struct changes *changes, const struct move_mark *marks,
+                               const struct strv *paths, struct strv *sources)
+{
+    autojson json_t *discarded = json_object();
+    for_each_change (change, changes) {
+        autostrv struct strv lines = {0};
+        if (marks[change - changes->items].ties.untraced && change_is_within(change, paths))
+            read_lines(changes->trees[change->tree].upper, change->relative, &lines);
+        for_each_string (line, &lines)
+            (void)json_object_set_new_nocheck(discarded, *line, json_true());
+    }
+    for_each_change (change, changes) {
+        autostrv struct strv lines = {0};
+        if (marks[change - changes->items].ties.needs == GROUP_UNTRACED &&
+            json_object_size(discarded) > 0)
+            read_lines(changes->trees[change->tree].real, change_real_relative(change), &lines);
+        size_t shared = 0;
+        for_each_string (line, &lines)
+            shared += json_object_get(discarded, *line) != NULL;
+        if (shared > 0 && 2 * shared >= lines.count)
+            strv_add(sources, change->path);
+    }
+}
+
 void moves_add_sources(struct changes *changes, struct strv *paths)
 {
     autofree struct move_mark *marks = moves_mark(changes);
@@ -145,6 +173,7 @@ void moves_add_sources(struct changes *changes, struct strv *paths)
         if (change->real_path)
             strv_add(&sources, change->real_path);
     }
+    add_edited_sources(changes, marks, paths, &sources);
     /* Sorted, so that a directory comes just before what it holds, and stands for it. */
     strv_sort_unique(&sources);
     const char *last = NULL;

@@ -35,6 +35,54 @@ static void set(struct ref_plan *plan, const char *name, const char *value)
         (void)json_object_del(plan->result, name);
 }
 
+/* A name cannot be both a ref and a directory of refs. */
+static bool clashes(const struct ref_plan *plan, const char *name)
+{
+    const char *other = NULL;
+    json_t *unused = NULL;
+    if (json_object_get(plan->result, name))
+        return false;
+    json_object_foreach (plan->result, other, unused) {
+        if (path_within(name, other) || path_within(other, name))
+            return true;
+    }
+    return false;
+}
+
+static bool is_being_rebased(const struct git_copies *copies, const char *work_tree,
+                             const char *name)
+{
+    const struct repository *repository = copies->repository;
+    autofree char *line = xasprintf("%s\n", name);
+    for (const char *const *kind = GIT_WORDS("merge", "apply"); *kind; kind++) {
+        autofree char *path =
+            xasprintf("%s%srebase-%s/head-name", repository->prefix, work_tree, *kind);
+        autobuf struct buf text = {0};
+        if (read_content(repository->changes->trees[repository->tree].real, path, S_IFREG,
+                         strlen(line), &text) == 0 &&
+            streq(buf_text(&text), line))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the user has begun to work on the branch in a work tree that the stage does not change.
+ */
+static bool is_in_use(const struct git_copies *copies, const struct ref_plan *plan,
+                      const char *name)
+{
+    autofree char *pointer = xasprintf("ref: %s", name);
+    for_each_string (work_tree, &copies->work_trees) {
+        autofree char *head = xasprintf("%sHEAD", *work_tree);
+        const char *real = json_text(plan->sides[SIDE_REAL], head);
+        if (real && !same(real, json_text(plan->sides[SIDE_STAGED], head)) &&
+            !same(real, json_text(plan->sides[SIDE_BASE], head)) && copies->has_base &&
+            (streq(real, pointer) || is_being_rebased(copies, *work_tree, name)))
+            return true;
+    }
+    return false;
+}
+
 static void divert(struct ref_plan *plan, const char *name, const char *id)
 {
     const char *branch = path_below(name, "refs/heads");
@@ -42,10 +90,13 @@ static void divert(struct ref_plan *plan, const char *name, const char *id)
     autofree char *stem = branch  ? xasprintf("refs/heads/bawn-%s", branch)
                           : other ? xasprintf("refs/bawn-%s", other)
                                   : xstrdup("refs/heads/bawn-detached");
+    for (char *slash = NULL;
+         clashes(plan, stem) && (slash = strchr(strstr(stem, "/bawn-") + 1, '/'));)
+        *slash = '-';
     for (unsigned number = 1;; number++) {
         autofree char *own = number == 1 ? xstrdup(stem) : xasprintf("%s-%u", stem, number);
         const char *taken = json_text(plan->result, own);
-        if (taken && !streq(taken, id))
+        if (taken ? !streq(taken, id) : clashes(plan, own))
             continue;
         set(plan, own, id);
         (void)json_object_set_new_nocheck(plan->diverted, own, json_string_nocheck(name));
@@ -61,8 +112,9 @@ static void plan_ref(const struct git_copies *copies, bool force, struct ref_pla
     const char *real = json_text(plan->sides[SIDE_REAL], name);
     if (same(staged, base) || same(staged, real))
         return;
-    if (same(real, base) || force || !real || (staged && streq(name, STASH_REF)) ||
-        (is_ancestor(copies, real, staged) && !is_ancestor(copies, real, base)))
+    bool blocked = (staged && clashes(plan, name)) || (!force && is_in_use(copies, plan, name));
+    if (!blocked && (same(real, base) || force || !real || (staged && streq(name, STASH_REF)) ||
+                     (is_ancestor(copies, real, staged) && !is_ancestor(copies, real, base))))
         set(plan, name, staged);
     else if (staged && is_object_id(staged) && !starts_with(name, "refs/remotes/") &&
              !is_ancestor(copies, staged, real))
@@ -106,6 +158,7 @@ int ref_plan_make(const struct git_copies *copies, bool force, struct ref_plan *
     (void)json_object_update(names, plan->sides[SIDE_STAGED]);
     const char *name = NULL;
     json_t *unused = NULL;
+    /* The base's come first, so a name that the stage has deleted clashes with no new one. */
     json_object_foreach (names, name, unused) {
         if (starts_with(name, "refs/"))
             plan_ref(copies, force, plan, name);

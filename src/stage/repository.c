@@ -1,5 +1,6 @@
 #include "stage/repository.h"
 
+#include "base/directory.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -105,14 +106,26 @@ static size_t next_own(const struct repository *repository, size_t index)
     return index;
 }
 
-/* A ref that the user has made or moved and then packed has no file to be in conflict. */
-static bool was_packed(const struct store *store, const struct repository *repository)
+/* These leave no file in conflict: a ref that the user has made or moved and then packed, and a
+ * branch that the user has checked out. */
+static bool was_used(const struct store *store, const struct repository *repository)
 {
-    autofree char *path = path_join(repository->path, "packed-refs");
-    struct identity packed;
+    autoclose int git_dir = open(repository->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    autostrv struct strv linked = {0};
+    autostrv struct strv names = {0};
+    strv_split(&names, "packed-refs HEAD", " ");
+    (void)!list_names(git_dir, "worktrees", &linked);
+    for_each_string (name, &linked)
+        strv_add_owned(&names, xasprintf("worktrees/%s/HEAD", *name));
     struct identity stage;
-    return identify(AT_FDCWD, path, &packed) == 0 &&
-           identify(store->directory, "version", &stage) == 0 && packed.changed > stage.changed;
+    if (identify(store->directory, "version", &stage) < 0)
+        return false;
+    for_each_string (name, &names) {
+        struct identity file;
+        if (identify(git_dir, *name, &file) == 0 && file.changed > stage.changed)
+            return true;
+    }
+    return false;
 }
 
 void repositories_mark(const struct store *store, struct changes *changes)
@@ -120,7 +133,7 @@ void repositories_mark(const struct store *store, struct changes *changes)
     autorepositories struct repositories found = {0};
     repositories_find(store, changes, &found);
     for (const struct repository *each = found.items; each < found.items + found.count; each++) {
-        bool diverged = was_packed(store, each);
+        bool diverged = was_used(store, each);
         for (size_t i = next_own(each, each->first); i < each->end; i = next_own(each, i + 1)) {
             const char *name = changes->items[i].relative + strlen(each->prefix);
             diverged |= changes->items[i].conflict &&

@@ -35,6 +35,13 @@ def state(bawn, directory):
     ("", "git cherry-pick side~ side"),
     (f"sed -i s/^10$/mine/ {SETTINGS}", "git stash -q; git switch -q side; git stash pop -q"),
     (f"echo mine >> {SETTINGS}", "git stash -q"),
+    (f"sed -i s/^10$/mine/ {SETTINGS}", "git switch -qm clash"),
+    ("git format-patch --stdout -2 side > .git/mail", "git am -q .git/mail"),
+    ("git switch -q side", "git rebase -q --apply main"),
+    (f"git mv {SETTINGS} .vscode/moved.json; git commit -qm moved", "git merge -q side -m merged"),
+    ("echo '*.json merge=union' > .git/info/attributes", "git merge -q clash -m merged"),
+    (f"echo a >> {SETTINGS}; git add .vscode; echo b >> {SETTINGS}", "git restore ."),
+    ("echo mine > .vscode/launch.json; git add .vscode", "git stash -q; git stash pop -q"),
     ("git config core.autocrlf true", "git switch -q side")])
 def test_the_result_is_the_same_as_outside(bawn, workspace, outside, before, script, mode):
     bawn.env.update(DATES)
@@ -51,6 +58,13 @@ def test_a_stash_comes_back_in_a_later_run(bawn, workspace):
     bawn.sh("git stash -q").check()
     bawn.sh("git stash pop -q").check()
     assert (workspace / SETTINGS).read_text().endswith("mine\n")
+
+
+@pytest.mark.parametrize("then", ["git stash pop -q", "git stash drop -q"])
+def test_an_untracked_one_can_be_stashed_and_is_never_lost(bawn, workspace, then):
+    bawn.host_sh(f"{HISTORY}; echo mine > .vscode/launch.json")
+    bawn.sh(f"git stash -qu && {then}").check()
+    assert (workspace / ".vscode/launch.json").read_text() == "mine\n"
 
 
 @pytest.mark.parametrize("runs", [1, 2])
@@ -99,6 +113,31 @@ def test_a_removal_that_no_branch_has_is_undone(bawn, workspace):
     commit_files(bawn, {".mcp.json": "{}\n"})
     assert "put back" in bawn.sh("git rm -q .mcp.json && git commit -qm gone").check().stderr
     assert (workspace / ".mcp.json").read_text() == "{}\n"
+
+
+@pytest.mark.parametrize("before, script", [
+    ("", "git revert --no-edit HEAD"),
+    ("git switch -qc f; git rm -q .mcp.json; git commit -qm gone; git switch -q main\n"
+     "git commit -q --allow-empty -m more", "git merge -q f -m merged; git branch -qd f")])
+def test_a_removal_from_the_users_history_stays(bawn, workspace, before, script):
+    commit_files(bawn, {"file": "one\n"})
+    bawn.host_sh(f"echo {{}} > .mcp.json; git add -A; git commit -qm added\n{before}")
+    assert "put back" not in bawn.sh(script).check().stderr
+    assert not (workspace / ".mcp.json").exists() and bawn.host_sh("git status -s").stdout == ""
+
+
+def test_a_version_that_a_command_put_in_the_index_is_not_the_users(bawn, workspace):
+    bawn.host_sh(HISTORY)
+    bawn.sh(f"git update-index --cacheinfo 100644,$(git rev-parse HEAD:file),{SETTINGS}").check()
+    assert bawn.sh("git checkout -- .vscode").returncode != 0
+    assert (workspace / SETTINGS).read_text().startswith("1\n")
+
+
+def test_a_clone_can_be_checked_out_afterwards(bawn, workspace, outside):
+    bawn.host_sh(HISTORY)
+    bawn.sh(f"git clone -qn {workspace} . && git checkout -q side", "--allow-read", workspace,
+            cwd=outside).check()
+    assert (outside / ".claude/commands/a.md").read_text() == "go\n"
 
 
 def test_a_staged_commit_of_a_protected_name_is_reported(bawn):

@@ -71,3 +71,60 @@ def test_denying_the_cache_leaves_the_own_one(bawn, home):
     bawn.write(home / ".cache/private", "made-up")
     result = bawn.sh("cat ~/.cache/private; echo ran", "--deny-read", "~/.cache")
     assert result.stdout == "ran\n"
+
+
+MADE_UP = "ghp_madeupmadeupmadeup00"
+
+
+@pytest.mark.parametrize("name, text", [
+    ("terraform.tfvars", 'tags = {\n  region = "kept"\n}\ntoken = "%s"\n'),
+    ("prod.env.local", "A=kept\nB=%s\n"),
+    (".mcp.json", '{"mcpServers": {"kept": {"env": {"GITHUB_TOKEN": "%s"}}}}'),
+    (".claude/settings.local.json", '{"env": {"A": "kept", "B": "%s"}}'),
+    (".streamlit/secrets.toml", 'a = "%s"'), (".aws/credentials", "aws_secret_access_key=%s"),
+    ("kubeconfig", "users:\n- user:\n    token: %s\n")])
+def test_other_tools_secret_files_are_withheld(bawn, name, text):
+    bawn.write(name, text % MADE_UP)
+    result = bawn.sh(f"cat {name}; echo ran")
+    assert MADE_UP not in result.stdout and result.stdout.endswith("ran\n")
+    assert ("kept" in result.stdout) == ("kept" in text) and name in result.stderr
+    assert MADE_UP in bawn.sh(f"cat {name}", "--allow-read", name).check().stdout
+
+
+def test_a_projects_mcp_key_is_a_stand_in_under_a_profile(bawn, net):
+    server = net.https("mcp.test", lambda request: request.headers["authorization"][:11])
+    bawn.write(".mcp.json", '{"mcpServers": {"a": {"url": "https://mcp.test/", "headers": '
+               '{"Authorization": "Bearer %s"}}}}' % MADE_UP)
+    result = bawn.sh("""cat .mcp.json
+        curl -s https://mcp.test/ -H "Authorization: $(grep -o 'Bearer [^"]*' .mcp.json)" """,
+                     "--profile", "claude", "--allow-host", "mcp.test").check()
+    assert MADE_UP not in result.stdout
+    assert server.requests[0].headers["authorization"] == f"Bearer {MADE_UP}"
+
+
+def test_a_script_keeps_its_syntax(bawn, home):
+    gradle = "credentials {\n  password = System.getenv('P')\n  token = other\n}\n"
+    bawn.write(home / ".gradle/init.gradle", gradle + "password 'made up'\n")
+    bawn.write(home / ".direnvrc", "if true; then\n  export B_TOKEN=made-up\nfi\n")
+    result = bawn.sh("cat ~/.gradle/init.gradle; . ~/.direnvrc; echo $B_TOKEN").check()
+    assert result.stdout == gradle + 'password ""\n\n'
+
+
+def test_a_builds_copy_of_a_tracked_key_can_be_removed(bawn, workspace):
+    bawn.host_sh("echo k > test.p12; git add -A; git commit -qm k; mkdir target; cp *.p12 target")
+    bawn.sh("rm -r target").check()
+    assert not (workspace / "target").exists()
+
+
+def test_gits_global_config_can_be_changed_for_the_workspace(bawn, home):
+    before = (home / ".gitconfig").read_text()
+    bawn.sh("git config --global --add safe.directory /x").check()
+    assert bawn.sh("git config safe.directory").check().stdout == "/x\n"
+    assert (home / ".gitconfig").read_text() == before
+
+
+def test_pythons_user_modules_are_there(bawn, home):
+    site = bawn.host_sh("python3 -m site --user-site").stdout.strip()
+    bawn.write(home / site / "one.py", "")
+    bawn.write(home / "pylib/two.py", "")
+    bawn.sh("python3 -c 'import one, two'", env={"PYTHONPATH": str(home / "pylib")}).check()

@@ -118,3 +118,36 @@ def test_the_diff_folds_ignored_and_dependency_folders(bawn):
     assert shown.count("+bulk") == 1 and "+two" in shown and "+b\n" in shown
     assert bawn("stage", "diff", "build").stdout.count("+bulk") == 3
     assert bawn("stage", "diff", "--raw").stdout.count("+bulk") == 7
+
+
+@pytest.mark.parametrize("before, script, meanwhile, branch", [
+    ("", COMMIT, "git commit -q --amend -m mine; git reflog expire --expire=now --all\n"
+     "git gc -q --prune=now", "bawn-main"),
+    ("echo two > file; git add file; git gc -q", "git commit -qm staged",
+     "git reset -q; git gc -q --prune=now", "main"),
+    ("", f"git switch -qc fix/x; {COMMIT}", "git branch fix", "bawn-fix/x"),
+    ("git branch bawn-main/x", COMMIT, "git commit -q --allow-empty -m mine", "bawn-main-2"),
+    ("git branch w", f"git switch -q w; {COMMIT}", "git worktree add -q ../w w", "bawn-w"),
+    ("git switch -qc o; echo o > other; git commit -qam o; git switch -q main\n"
+     "echo m > other; git commit -qam m", COMMIT, "! git rebase o", "bawn-main")])
+def test_a_commit_arrives_after_a_prune_or_beside_a_branch_in_use(bawn, repository, before, script,
+                                                                  meanwhile, branch):
+    bawn.host_sh(before or "true")
+    staged(bawn, script)
+    bawn.host_sh(meanwhile)
+    apply_all(bawn)
+    assert git(bawn, f"log -1 --format=%s {branch}") == "staged\n"
+    assert git(bawn, f"show {branch}:file") == "two\n"
+
+
+@pytest.mark.parametrize("how", ["conflict", "discard"])
+def test_a_file_that_was_moved_and_saved_anew_is_not_lost(bawn, workspace, how):
+    commit_files(bawn, {"README": "old\n"})
+    bawn.write("notes", "1\n2\n3\n")
+    staged(bawn, "mv notes README; sed -i s/1/x/ README")
+    if how == "conflict":
+        bawn.write("README", "mine\n")
+        assert bawn("stage", "apply").returncode == 1
+    bawn("stage", "discard", "README").check()
+    bawn("stage", "apply").check()
+    assert (workspace / "notes").read_text() == "1\n2\n3\n"

@@ -58,3 +58,11 @@ def test_a_login_shell_keeps_the_toolchains_but_not_the_users_start_up_files(baw
     env = {"PATH": registries.search_path(home / "it's bin")}
     with sandboxed(bawn, env):
         assert bawn.run("--", "bash", "-lc", "greet", env=env).check().stdout == "hello\n"
+
+
+def test_direnv_can_be_allowed_inside_for_a_file_with_secrets(bawn):
+    tools.system("direnv")
+    bawn.write(".envrc", f"export PORT=1\nexport API_TOKEN={TOKEN}\n")
+    bawn.host_sh("direnv allow")
+    shown = bawn.sh("direnv allow && direnv exec . printenv").check().stdout
+    assert "PORT=1\n" in shown and TOKEN not in shown

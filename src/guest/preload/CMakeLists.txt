@@ -10,7 +10,7 @@ set_target_properties(
 install(TARGETS bawn-init-stat DESTINATION libexec/bawn)
 
 # AddressSanitizer stops a program if the first library's name does not hold that of its own.
-add_library(bawn-retry MODULE retry.c)
+add_library(bawn-retry MODULE retry.c checkout.c)
 target_compile_options(bawn-retry PRIVATE -fno-sanitize=all -fno-stack-protector)
 target_link_options(bawn-retry PRIVATE -nostdlib -fno-sanitize=all -s LINKER:-z,noseparate-code)
 set_target_properties(
