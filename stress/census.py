@@ -13,9 +13,9 @@ PLACES = [str(paths.HOME), str(paths.OUTSIDE), "/run", "/dev/shm", *["/tmp"] * m
 # What a run keeps on purpose, however many runs there were.
 KEPT = {
     "the user's lock": r"file /dev/shm/bawn-\d+\.lock",
-    "the workspace's package cache": rf"file {paths.HOME}/\.cache(/bawn(/workspaces(/[^/]+)?)?)?",
-    "its record of hidden .env files":
-        rf"file {paths.HOME}/\.local(/state(/bawn(/hidden(/project-\w+\.v1)?)?)?)?",
+    "the workspace's home, its records and the authority":
+        rf"file {paths.HOME}/\.local(/state(/bawn"
+        r"(/(homes|hidden|git-tracked|git-versions|authority)(/.*)?)?)?)?",
 }
 
 

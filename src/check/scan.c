@@ -13,6 +13,7 @@
 enum {
     MOST_ENTRIES = 1000000,
     MOST_DEPTH = 64,
+    MOST_KEY_BYTES = 16384,
 };
 
 struct scan {
@@ -37,6 +38,11 @@ static const char *classify(const char *path)
         [SECRET_FILE_ACCOUNT] = "a service account's key",
     };
     enum secret_file kind = secret_file_kind(path_name(path));
+    autobuf struct buf content = {0};
+    if (kind == SECRET_FILE_NONE && ends_with(path, ".json") &&
+        secret_read(path, MOST_KEY_BYTES, &content) &&
+        strstr(buf_text(&content), "PRIVATE KEY-----"))
+        return kinds[SECRET_FILE_ACCOUNT];
     /* With no policy, a reference to a variable is no secret. */
     return kind != SECRET_FILE_NONE && secret_copy_differs(NULL, kind, path) ? kinds[kind] : NULL;
 }
@@ -56,8 +62,12 @@ static void scan_file(const struct scan *scan, const char *path)
     text_shell_quote(&fix, path);
     struct subject located = *scan->subject;
     located.file = path;
+    bool known = secret_file_kind(path_name(path)) != SECRET_FILE_NONE;
     lint_at(&located, LINT_READABLE_SECRET, "", fix.data, "%s, readable %s%s", kind,
-            rule ? "by " : "since git tracks it or a sandbox made it", rule ? rule : "");
+            rule    ? "by "
+            : known ? "since git tracks it or a sandbox made it"
+                    : "since its name is not one of a key",
+            rule ? rule : "");
 }
 
 static void scan_directory(struct scan *scan, const char *directory, int depth)

@@ -265,10 +265,10 @@ static void *watch(void *argument)
     direct_lease_signal(draft);
     long pause = FIRST_PAUSE_NS;
     for (settle_closed(judge); !draft->settled; settle_closed(judge)) {
+        if (draft->lease >= 0 && fcntl(draft->lease, F_GETLEASE) != F_WRLCK)
+            show_to_reader(draft);
         if (draft->lease < 0)
             take_lease(draft);
-        else if (fcntl(draft->lease, F_GETLEASE) != F_WRLCK)
-            show_to_reader(draft);
         judge_unlock(judge);
         (void)sigtimedwait(&reader, NULL, &(struct timespec){.tv_nsec = pause});
         pause = pause < LAST_PAUSE_NS / 2 ? pause * 2 : LAST_PAUSE_NS;

@@ -59,7 +59,8 @@ def stress_disk_events(rig: Rig) -> Iterator[str]:
     count = rig.size(10_000, 3000)
     with _small_disk(rig.user.outside / "log") as disk:
         events = disk / "events"
-        box = Sandbox(rig, "--allow-host", rig.server, "--events", events)
+        box = Sandbox(rig, "--allow-host", rig.server, "--events", events, "--allow-read",
+                      rig.user.outside)
         assert box.ask("write_each", f"{rig.user.outside}/{'n' * 100}{{}}", count) == {
             "EROFS": count}
         assert box.ask("get", HOST) == "ok" and box.ask("write", "other-work") == "ok"

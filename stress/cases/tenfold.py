@@ -128,7 +128,7 @@ def stress_tenfold_requests(rig: Rig) -> Iterator[str]:
 def stress_tenfold_events(rig: Rig) -> Iterator[str]:
     def run(count: int) -> Cost:
         events = rig.user.outside / f"events{count}"
-        box = Sandbox(rig, "--events", events)
+        box = Sandbox(rig, "--events", events, "--allow-read", rig.user.outside)
         assert box.ask("write_each", f"{rig.user.outside}/{{}}", count) == {"EROFS": count}
         cost = _end(box)
         lines = map(json.loads, events.read_text().splitlines())

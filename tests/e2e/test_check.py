@@ -164,7 +164,8 @@ def test_the_effective_policy_and_its_readable_secrets(bawn):
                 "app/.env.tpl": "A=b", "app/.env-sample": "A=b"}
     for name, content in {**exposed, **harmless}.items():
         bawn.write(name, content)
-    assert not check(bawn)
+    assert [item["file"] for item in check(bawn)["readable-secret"]] == [
+        str(bawn.workspace / "ci.json")]
     bawn.host("git", "add", *exposed).check()  # what git tracks is not withheld
     found = check(bawn, "--allow-host", "pastebin.com")
     assert set(found) == {"readable-secret", "upload-host"}

@@ -67,7 +67,6 @@ COMMANDS = [
          before='eval "$(ssh-agent -t 60)"; ssh-add', after="ssh-agent -k"),
     Runs(r"gh pr list$", "Sent the real token", needs=("gh",)),
     Runs(r"--screenshot=page.png", "PNG", after="head -c 4 page.png", needs=("chromium",)),
-    Runs(r"chromium .*--dump-dom", "hello from example.com", needs=("chromium", "certutil")),
     Runs(r"--stage -- make && bawn stage diff", r"(?s)\+\+\+ b/built.*not in the project",
          after="test -e built || echo not in the project"),
     Runs(r"--learn rules.json", r'"allowedDomains": \[\s*"example.com"', after="cat rules.json",

@@ -215,10 +215,10 @@ def test_a_nested_clone_with_the_users_hooks_can_be_deleted(bawn, workspace):
 
 
 def test_a_stale_tracked_file_is_named_with_a_fix_that_works(bawn, workspace):
-    bawn.host_sh("""echo 1 > .mcp.json; git add -A; git commit -qm one; git checkout -qb two
-        echo 2 > .mcp.json; git commit -qam two; git checkout -q main""")
-    summary = bawn.sh("git checkout -q two").stderr
-    assert "stale" in summary and (workspace / ".mcp.json").read_text() == "1\n"
+    summary = bawn.sh("""git commit -q --allow-empty -m one; git checkout -qb two
+        git update-index --add --cacheinfo 100644,$(echo 2 | git hash-object -w --stdin),.mcp.json
+        git commit -qm two; git checkout -q main; git checkout -q two""").stderr
+    assert "stale" in summary and not (workspace / ".mcp.json").exists()
     bawn.host_sh(summary.split("and run: ")[1].split(" (or ")[0])
     assert (workspace / ".mcp.json").read_text() == "2\n"
 
