@@ -19,11 +19,8 @@ if(BAWN_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-# Every directory of src/ is one module and names what it depends on.
-file(GLOB modules CONFIGURE_DEPENDS src/*/CMakeLists.txt)
-foreach(module IN LISTS modules)
-  get_filename_component(directory ${module} DIRECTORY)
-  add_subdirectory(${directory})
+foreach(folder lib inside gateway host tools cli)
+  add_subdirectory(src/${folder})
 endforeach()
 
 add_subdirectory(man)

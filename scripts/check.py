@@ -55,7 +55,7 @@ def lint() -> Outcomes:
     def passes(command: list[str]) -> bool:
         result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                                 env={**os.environ, "PATH": os.defpath}, check=False)
-        if result.returncode != 0:
+        if result.returncode != 0 or command[0] == "scripts/structure.py":
             print(result.stdout.decode(errors="replace"), end="", flush=True)
         return result.returncode == 0
 

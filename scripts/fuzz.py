@@ -16,7 +16,7 @@ from lab import machine, namespace, paths
 def fuzzers() -> dict[str, Path]:
     """Each fuzzer's name, and its seeds."""
     found = {}
-    for source in sorted(paths.REAL_SOURCE.glob("tests/fuzz/*/fuzz_*.c")):
+    for source in sorted(paths.REAL_SOURCE.glob("tests/fuzz/*/*/fuzz_*.c")):
         name = source.stem.removeprefix("fuzz_")
         found[f"{source.parent.name}_{name}"] = source.parent / "seeds" / name
     return found
@@ -24,9 +24,9 @@ def fuzzers() -> dict[str, Path]:
 
 def dictionary(module: str) -> str:
     """The short strings in the module's source, which libFuzzer cannot see through a hash table."""
-    sources = list(paths.REAL_SOURCE.glob(f"src/{module}/*.c"))
+    sources = list(paths.REAL_SOURCE.glob(f"src/*/{module}/**/*.c"))
     if module == "settings":
-        sources.append(paths.REAL_SOURCE / "src/policy/keys.def")
+        sources.append(paths.REAL_SOURCE / "src/lib/policy/keys.def")
     words = {word for path in sources
              for word in re.findall(r'(?<!#include )"([\w.:/=-]{2,40})"', path.read_text())}
     words |= {part for word in words for part in word.split(".") if part}

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Checks the shape of src/: modules include only what docs/architecture.md lists before them, and
-every external function has a user. It reads the objects of the build tree that it is given."""
+"""Checks the shape of src/: a folder includes only what it may, and every external function has a
+user. It also prints the lines that each program links. It reads the build tree that it is given."""
 
 import json
 import re
@@ -12,41 +12,62 @@ from typing import Iterator
 
 # The program keeps this until it exits, but a test has to free it to satisfy the leak checker.
 ONLY_FOR_TESTS = {"capture_free"}
+MAY_INCLUDE = {"lib": set(), "inside": {"lib"}, "gateway": {"lib"}, "host": {"lib"},
+               "tools": {"lib", "inside", "host"}, "cli": {"lib", "host", "tools"}}
+# The folders that must be absent from a program, whatever calls what.
+NOT_LINKED = {"bawn": ("tools/", "inside/", "gateway/"),
+              "bawn-guard": ("lib/mount/", "inside/init/", "lib/protocol/advice"),
+              "bawn-init": ("lib/checks/", "inside/guard/", "inside/resolver/")}
 
 
-def module_order() -> list[str]:
-    table = Path("docs/architecture.md").read_text().partition("\n## Modules\n")[2]
-    cells = re.findall(r"^\| (`.*?) \|", table.partition("\n## ")[0], re.M)
-    return [name for cell in cells for name in re.findall(r"`(\w+)`", cell)]
+def wrong_includes() -> Iterator[str]:
+    for path in sorted(Path("src").rglob("*")):
+        if path.suffix not in (".c", ".h", ".cpp", ".def"):
+            continue
+        own = path.parts[1]
+        for used in re.findall(r'^\s*#\s*include "([^"/]+)/', path.read_text(), re.M):
+            if used != own and used not in MAY_INCLUDE[own]:
+                yield f"{path}: {own} may not include from {used}"
 
 
-def upward_includes() -> Iterator[str]:
-    order = module_order()
-    modules = sorted(path.name for path in Path("src").iterdir() if path.is_dir())
-    for name in sorted(set(modules) ^ set(order)):
-        yield f"docs/architecture.md and src/ disagree about the module {name}"
-    for position, name in enumerate(order):
-        for path in sorted(Path("src", name).rglob("*")):
-            if path.suffix not in (".c", ".h", ".cpp", ".def"):
-                continue
-            for used in re.findall(r'^\s*#\s*include "([^"/]+)/', path.read_text(), re.M):
-                if used not in order[:position + 1]:
-                    yield f"{path}: includes from {used}, which does not come before {name}"
+def objects(build: Path) -> dict[str, Path]:
+    """The source of each object that is made from C."""
+    found = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        if entry["file"].endswith(".c"):
+            made = Path(entry["directory"], words[words.index("-o") + 1])
+            found[str(made)] = Path(entry["file"]).resolve()
+    return found
+
+
+def linked_sources(program: Path) -> set[str]:
+    """The files below src/ of which the program has code, by its debugging information."""
+    table = subprocess.check_output(["nm", "--defined-only", "--line-numbers", program], text=True)
+    return {name for name in re.findall(r" [Tt] \S+\t\S*?src/(\S+\.c):", table)
+            if Path("src", name).exists()}
+
+
+def check_programs(build: Path) -> Iterator[str]:
+    for program in sorted([build / "bin/bawn", *build.glob("libexec/bawn/bawn-*")]):
+        sources = set() if program.suffix else linked_sources(program)
+        if sources:
+            lines = sum(Path("src", name).read_text().count("\n") for name in sources)
+            print(f"{program.name:13} {lines:7,} lines in {len(sources)} files")
+        for name in sorted(sources):
+            if name.startswith(NOT_LINKED.get(program.name, ())):
+                yield f"{program.name} links src/{name}"
 
 
 def symbols(build: Path) -> Iterator[tuple[Path, str, str]]:
     """The source file, name and nm(1) type of each external symbol in the objects made from C."""
-    sources = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
-        if entry["file"].endswith(".c"):
-            sources[str(Path(entry["directory"], words[words.index("-o") + 1]))] = entry["file"]
+    sources = objects(build)
     listing = subprocess.check_output(
         ["nm", "--portability", "--print-file-name", "--extern-only", *sources], text=True)
     for line in listing.splitlines():
         object_file, _, rest = line.rpartition(": ")
         name, kind = rest.split()[:2]
-        yield Path(sources[object_file]).resolve(), name, kind
+        yield sources[object_file], name, kind
 
 
 def unused_functions(build: Path) -> Iterator[str]:
@@ -67,7 +88,8 @@ def unused_functions(build: Path) -> Iterator[str]:
 
 
 def main(build: str) -> int:
-    faults = [*upward_includes(), *unused_functions(Path(build))]
+    faults = [*wrong_includes(), *check_programs(Path(build)),
+              *unused_functions(Path(build))]
     for fault in faults:
         print(fault)
     return 1 if faults else 0

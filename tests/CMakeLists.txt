@@ -1,12 +1,13 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
-# unit/MODULE/test_NAME.c is a cmocka program that links the module of that name.
-file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/*/test_*.c)
+# unit/FOLDER/MODULE/test_NAME.c is a cmocka program that links src/FOLDER.
+file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/*/*/test_*.c)
 foreach(source IN LISTS unit_tests)
-  string(REGEX MATCH "^unit/([^/]+)/test_(.*)\\.c$" matched ${source})
-  set(name unit_${CMAKE_MATCH_1}_${CMAKE_MATCH_2})
+  string(REGEX MATCH "^unit/([^/]+)/([^/]+)/test_(.*)\\.c$" matched ${source})
+  set(name unit_${CMAKE_MATCH_2}_${CMAKE_MATCH_3})
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE bawn_${CMAKE_MATCH_1} PkgConfig::cmocka)
+  target_link_libraries(${name} PRIVATE bawn_${CMAKE_MATCH_1} bawn_lib PkgConfig::jansson
+                                        PkgConfig::cmocka)
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
@@ -16,7 +17,7 @@ file(GLOB probes CONFIGURE_DEPENDS probes/*.c)
 foreach(source IN LISTS probes)
   get_filename_component(name ${source} NAME_WE)
   add_executable(probe_${name} ${source})
-  target_link_libraries(probe_${name} PRIVATE bawn_base Threads::Threads)
+  target_link_libraries(probe_${name} PRIVATE bawn_lib PkgConfig::jansson)
   set_target_properties(probe_${name} PROPERTIES OUTPUT_NAME ${name}
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/probes)
 endforeach()

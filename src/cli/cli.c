@@ -1,6 +1,9 @@
 #include "cli/cli.h"
 
-#include "base/text.h"
+#include "lib/base/mem.h"
+#include "lib/base/self.h"
+#include "lib/base/strv.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,15 +24,8 @@ void cli_print_json(const json_t *value)
 
 int cli_fail(const struct error *err)
 {
-    cli_print(stderr, "bawn: ", err->text, "\n");
-    if (err->fix[0] != '\0')
-        cli_print(stderr, "  fix: ", err->fix, "\n");
+    say_failure(err);
     return EXIT_BAWN;
-}
-
-void cli_warn(const char *text)
-{
-    cli_print(stderr, "bawn: ", text, "\n");
 }
 
 const char *cli_colour(FILE *stream, enum colour colour)
@@ -50,5 +46,19 @@ int cli_finish(int status)
         return status;
     struct error err;
     error_set(&err, errno, "cannot write to standard output");
+    return cli_fail(&err);
+}
+
+int cli_run_tool(char **argv)
+{
+    autofree char *program = self_path("libexec/bawn/bawn-tools");
+    autostrv struct strv words = {0};
+    strv_add(&words, "bawn");
+    while (*argv)
+        strv_add(&words, *argv++);
+    (void)execv(program, words.items);
+    struct error err;
+    error_set(&err, errno, "cannot run %s", program);
+    error_set_fix(&err, "install bawn again: a part is missing");
     return cli_fail(&err);
 }

@@ -1,29 +1,25 @@
-/* What every command shares. A file cli/cmd_NAME.c defines `command_NAME`; the build collects
- * them into the table that main() searches. */
+/* What every command shares. */
 #pragma once
 
-#include "base/error.h"
+#include "host/report/say.h"
 
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
 
-struct command {
-    const char *name;
-    const char *summary; /* one line for `bawn --help` */
-    /* argv[0] is the command's name. Returns the exit status. */
-    int (*main)(int argc, char **argv);
-    /* Not a subcommand: bawn acts as this when it is started under `name`. */
-    bool is_program;
-};
+/* Each is in cli/cmd_NAME.c. argv[0] is the command's name, and the result is the exit status. */
+#define COMMAND(function, name, place, summary) int cmd_##function(int argc, char **argv);
+#include "cli/commands.def"
+#undef COMMAND
+
+/* Becomes bawn-tools, which takes argv[0] for the command. Returns only after a failure. */
+int cli_run_tool(char **argv);
 
 /* Prints `text`, escaped, between two strings of bawn's own. */
 void cli_print(FILE *stream, const char *before, const char *text, const char *after);
 void cli_print_json(const json_t *value);
 /* Prints the error and its fix to stderr, escaped. Returns EXIT_BAWN. */
 int cli_fail(const struct error *err);
-/* Prints "bawn: TEXT" to stderr, escaped. */
-void cli_warn(const char *text);
 
 enum colour {
     COLOUR_PLAIN,

@@ -1,9 +1,9 @@
 /* bawn check: whether settings are wise. */
-#include "base/mem.h"
-#include "check/check.h"
 #include "cli/cli.h"
 #include "cli/findings_view.h"
 #include "cli/options.h"
+#include "lib/base/mem.h"
+#include "tools/check/check.h"
 
 static int gather(const struct options *options, const struct check_request *request,
                   struct findings *found, struct error *err)
@@ -30,7 +30,7 @@ static int gather(const struct options *options, const struct check_request *req
     return 0;
 }
 
-static int check_main(int argc, char **argv)
+int cmd_check(int argc, char **argv)
 {
     bool json = false;
     bool sarif = false;
@@ -71,6 +71,3 @@ static int check_main(int argc, char **argv)
     }
     return cli_finish(found.count == 0 ? 0 : EXIT_FINDINGS);
 }
-
-const struct command command_check = {"check", "lint settings, and find readable secrets",
-                                      check_main, false};

@@ -1,9 +1,9 @@
 /* bawn doctor: whether this machine can run a sandbox, and what to do if not. */
-#include "base/mem.h"
 #include "cli/cli.h"
 #include "cli/findings_view.h"
 #include "cli/options.h"
-#include "doctor/doctor.h"
+#include "lib/base/mem.h"
+#include "tools/doctor/doctor.h"
 
 static void print_json(const struct findings *found, bool ok, const struct strv *usable,
                        const struct advice *advice)
@@ -32,7 +32,7 @@ static void print_in_words(const struct findings *found, const struct advice *ad
     view_line("Residual risk:", advice->risk);
 }
 
-static int doctor_main(int argc, char **argv)
+int cmd_doctor(int argc, char **argv)
 {
     bool json = false;
     const char *use = NULL;
@@ -70,6 +70,3 @@ static int doctor_main(int argc, char **argv)
         print_in_words(&found, &advice);
     return cli_finish(ok ? 0 : EXIT_FINDINGS);
 }
-
-const struct command command_doctor = {"doctor", "check that this machine can run the sandbox",
-                                       doctor_main, false};

@@ -1,10 +1,10 @@
 /* bawn export: the policy, written out for a dev container, a cluster or another sandbox. */
-#include "base/mem.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "export/files.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "tools/export/files.h"
 
 enum {
     COMMON_OPTIONS = 2,
@@ -115,7 +115,7 @@ static int deliver(const struct invocation *invocation, const struct policy *pol
     return 0;
 }
 
-static int run(int argc, char **argv)
+int cmd_export(int argc, char **argv)
 {
     __attribute__((cleanup(free_invocation))) struct invocation invocation = {0};
     for (const struct export_kind *const *kind = export_kinds; *kind && argc > 1; kind++) {
@@ -147,6 +147,3 @@ static int run(int argc, char **argv)
         cli_print(stderr, "", *line, "\n");
     return cli_finish(0);
 }
-
-const struct command command_export = {"export", "write the policy out for another system",
-                                       .main = run};

@@ -1,12 +1,12 @@
 /* bawn firewall: the network rules for everything in a container. */
-#include "base/io.h"
-#include "base/mem.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "firewall/firewall.h"
-#include "firewall/state.h"
-#include "firewall/status.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "tools/firewall/firewall.h"
+#include "tools/firewall/state.h"
+#include "tools/firewall/status.h"
 
 enum {
     WAIT_MS = 60000,
@@ -55,7 +55,7 @@ static int report_failure(const struct firewall *firewall, const struct error *e
     if (err)
         (void)cli_fail(err);
     if (firewall->closed)
-        cli_warn("the network is closed until a start succeeds, or `bawn firewall --remove`");
+        say_notice("the network is closed until a start succeeds, or `bawn firewall --remove`");
     return EXIT_BAWN;
 }
 
@@ -70,9 +70,9 @@ static int start(const struct options *options, const struct choices *choices)
         firewall_open(&firewall, &policy, choices->id, &warnings, &err) < 0)
         return report_failure(&firewall, &err);
     for_each_string (warning, &warnings)
-        cli_warn(*warning);
+        say_notice(*warning);
     if (!policy_is_on(&policy, KEY_QUIET))
-        cli_warn("the firewall is on; refusals are logged in " FIREWALL_LOG);
+        say_notice("the firewall is on; refusals are logged in " FIREWALL_LOG);
     return 0;
 }
 
@@ -99,7 +99,7 @@ static const char *find_conflict(const struct choices *choices)
                : NULL;
 }
 
-static int run(int argc, char **argv)
+int cmd_firewall(int argc, char **argv)
 {
     struct choices choices = {0};
     const struct option_spec own[] = {
@@ -133,9 +133,6 @@ static int run(int argc, char **argv)
         return start(&options, &choices);
     if (firewall_remove(&err) < 0)
         return cli_fail(&err);
-    cli_warn("the firewall is off");
+    say_notice("the firewall is off");
     return 0;
 }
-
-const struct command command_firewall = {
-    "firewall", "confine a whole container's network to the allowed hosts", .main = run};

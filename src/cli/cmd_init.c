@@ -1,12 +1,12 @@
 /* bawn init: settings to start from. */
-#include "base/io.h"
-#include "base/mem.h"
-#include "base/path.h"
 #include "cli/cli.h"
 #include "cli/findings_view.h"
 #include "cli/options.h"
-#include "propose/propose.h"
-#include "settings/trust.h"
+#include "host/settings/trust.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "tools/propose/propose.h"
 
 #include <sys/stat.h>
 
@@ -21,7 +21,7 @@ static int save(const char *path, const struct buf *text, bool force, struct err
     return replace_file(path, text->data, text->len, 0644, err);
 }
 
-static int init_main(int argc, char **argv)
+int cmd_init(int argc, char **argv)
 {
     bool print = false;
     bool force = false;
@@ -50,7 +50,7 @@ static int init_main(int argc, char **argv)
     if (!print && save(path, &text, force, &err) < 0)
         return cli_fail(&err);
     for_each_string (line, &advice)
-        cli_warn(*line);
+        say_notice(*line);
     if (print) {
         (void)fputs(text.data, stdout);
     } else {
@@ -59,5 +59,3 @@ static int init_main(int argc, char **argv)
     }
     return cli_finish(0);
 }
-
-const struct command command_init = {"init", "propose settings for this project", init_main, false};

@@ -1,9 +1,9 @@
 /* bawn policy: what applies, and where each rule comes from. */
-#include "base/mem.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "policy/listing.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/policy/listing.h"
 
 static void print_heading(const char *text)
 {
@@ -80,7 +80,7 @@ static void print_policy(const struct policy *policy, bool all)
     print_list("Notes", &policy->notes);
 }
 
-static int run(int argc, char **argv)
+int cmd_policy(int argc, char **argv)
 {
     bool json = false;
     bool all = false;
@@ -109,6 +109,3 @@ static int run(int argc, char **argv)
     }
     return cli_finish(0);
 }
-
-const struct command command_policy = {
-    "policy", "show the rules that apply, and where they come from", .main = run};

@@ -1,15 +1,15 @@
-#include "base/io.h"
-#include "base/mem.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "proxy/keeper.h"
-#include "proxy/listener.h"
-#include "report/event.h"
-#include "report/notices.h"
-#include "report/report.h"
-#include "report/summary.h"
+#include "host/report/notices.h"
+#include "host/report/report.h"
+#include "host/report/summary.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/protocol/event.h"
+#include "tools/proxy/listener.h"
+#include "tools/proxy/proxy_runner.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -37,8 +37,8 @@ struct proxy {
     struct policy *policy;
     struct report *report;
     struct notices notices;
-    struct handout handout;
-    struct keeper keeper;
+    struct client_files client_files;
+    struct proxy_runner proxy_runner;
 };
 
 static void on_event(void *owner, const json_t *event)
@@ -116,7 +116,7 @@ static int load_policy(struct proxy *proxy, struct error *err)
     char name[] = "bawn proxy";
     if (options_load(&proxy->options, policy, err) < 0 ||
         report_open(policy, (char *[]){name, NULL}, &report, err) < 0 ||
-        (proxy->policy && keeper_replace_policy(&proxy->keeper, policy, err) < 0)) {
+        (proxy->policy && proxy_runner_replace_policy(&proxy->proxy_runner, policy, err) < 0)) {
         drop_policy(policy, report);
         return -1;
     }
@@ -131,15 +131,15 @@ static int load_policy(struct proxy *proxy, struct error *err)
 
 static int offer_documents(struct proxy *proxy, struct error *err)
 {
-    for (size_t i = 0; i < proxy->handout.count; i++) {
-        const struct handout_file *file = &proxy->handout.files[i];
+    for (size_t i = 0; i < proxy->client_files.count; i++) {
+        const struct client_files_file *file = &proxy->client_files.files[i];
         if (file->is_masked)
             continue;
         autoclose int fd = memory_file("document", file->content.data, file->content.len);
         if (fd < 0)
             return fail_errno(err, "cannot offer %s", file->name);
         json_t *order = json_pack("{s:s, s:s+}", "serve", "document", "path", "/", file->name);
-        if (keeper_order(&proxy->keeper, order, &fd, 1, err) < 0)
+        if (proxy_runner_order(&proxy->proxy_runner, order, &fd, 1, err) < 0)
             return -1;
     }
     return 0;
@@ -147,8 +147,8 @@ static int offer_documents(struct proxy *proxy, struct error *err)
 
 static int open_for_clients(struct proxy *proxy, const char *directory, struct error *err)
 {
-    handout_finish(&proxy->handout);
-    if ((directory && handout_write(&proxy->handout, directory, err) < 0) ||
+    client_files_finish(&proxy->client_files);
+    if ((directory && client_files_write(&proxy->client_files, directory, err) < 0) ||
         offer_documents(proxy, err) < 0)
         return -1;
     for (size_t i = 0; i < proxy->listener_count; i++) {
@@ -156,7 +156,7 @@ static int open_for_clients(struct proxy *proxy, const char *directory, struct e
         const char *serve = i < proxy->addresses.count ? "proxy" : "status";
         bool own_user_only = proxy->token.len == 0 && !proxy->any_user;
         json_t *order = json_pack("{s:s, s:b}", "serve", serve, "ownUserOnly", own_user_only);
-        if (keeper_order(&proxy->keeper, order, &listener->fd, 1, err) < 0)
+        if (proxy_runner_order(&proxy->proxy_runner, order, &listener->fd, 1, err) < 0)
             return -1;
         close_fd(&listener->fd);
         autofree char *news = xasprintf("%s listening on %s", serve, listener->label);
@@ -167,8 +167,8 @@ static int open_for_clients(struct proxy *proxy, const char *directory, struct e
 
 static int serve(struct proxy *proxy, struct error *err)
 {
-    enum keeper_news news = KEEPER_RELOAD;
-    while ((news = keeper_wait(&proxy->keeper, -1, 0)) == KEEPER_RELOAD) {
+    enum proxy_runner_news news = PROXY_RUNNER_RELOAD;
+    while ((news = proxy_runner_wait(&proxy->proxy_runner, -1, 0)) == PROXY_RUNNER_RELOAD) {
         if (load_policy(proxy, err) == 0) {
             notices_say(&proxy->notices, "reloaded the policy", "");
         } else {
@@ -176,7 +176,7 @@ static int serve(struct proxy *proxy, struct error *err)
             notices_say(&proxy->notices, err->text, err->fix);
         }
     }
-    return news == KEEPER_STOP ? 0 : fail(err, "the gateway ended unexpectedly");
+    return news == PROXY_RUNNER_STOP ? 0 : fail(err, "the gateway ended unexpectedly");
 }
 
 static int run(struct proxy *proxy, struct error *err)
@@ -189,13 +189,14 @@ static int run(struct proxy *proxy, struct error *err)
         proxy->client_dir ? path_join(proxy->policy->start, proxy->client_dir) : NULL;
     autofree char *directory = named ? real_path(named) : NULL;
     const char *seen_at = proxy->client_path ? proxy->client_path : directory;
-    proxy->handout.seen_at = seen_at ? seen_at : USUAL_CLIENT_PATH;
-    proxy->keeper = (struct keeper){on_event, proxy, .handout = &proxy->handout};
-    int result = keeper_start(&proxy->keeper, proxy->policy, proxy->token.data, err);
-    proxy->keeper.handout = NULL;
+    proxy->client_files.seen_at = seen_at ? seen_at : USUAL_CLIENT_PATH;
+    proxy->proxy_runner =
+        (struct proxy_runner){on_event, proxy, .client_files = &proxy->client_files};
+    int result = proxy_runner_start(&proxy->proxy_runner, proxy->policy, proxy->token.data, err);
+    proxy->proxy_runner.client_files = NULL;
     if (result == 0)
         result = open_for_clients(proxy, directory, err) < 0 ? -1 : serve(proxy, err);
-    keeper_stop(&proxy->keeper);
+    proxy_runner_stop(&proxy->proxy_runner);
     autobuf struct buf summary = {0};
     report_finish(proxy->report, result < 0 ? EXIT_BAWN : EXIT_SUCCESS, &summary);
     notices_write(&proxy->notices, buf_text(&summary));
@@ -214,7 +215,7 @@ static int run_with_notices(struct proxy *proxy)
     return status;
 }
 
-static int proxy_main(int argc, char **argv)
+int cmd_proxy(int argc, char **argv)
 {
     struct proxy proxy = {0};
     const struct option_spec own[] = {
@@ -244,15 +245,9 @@ static int proxy_main(int argc, char **argv)
         listener_close(&proxy.listeners[i]);
     free(proxy.listeners);
     drop_policy(proxy.policy, proxy.report);
-    handout_free(&proxy.handout);
+    client_files_free(&proxy.client_files);
     buf_free(&proxy.token);
     strv_free(&proxy.addresses);
     options_free(&proxy.options);
     return status;
 }
-
-const struct command command_proxy = {
-    .name = "proxy",
-    .summary = "serve the network rules and secrets as a standalone proxy",
-    .main = proxy_main,
-};

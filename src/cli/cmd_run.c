@@ -1,9 +1,8 @@
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/launch.h"
-#include "live/questions.h"
-#include "policy/units.h"
-#include "sandbox/spawner.h"
+#include "host/live/questions.h"
+#include "lib/base/text.h"
+#include "lib/policy/units.h"
 
 #include <unistd.h>
 
@@ -31,37 +30,35 @@ static int read_idle(const char *text, const char *name, uint64_t *idle_ms, stru
     return cli_parse_idle(text, idle_ms, err) < 0 ? fail_within(err, "--idle") : 0;
 }
 
-static int read_extras(const char *control, const char *patience, const char *name,
-                       struct launch_extras *extras, struct error *err)
+static int read_request(const char *control, const char *patience, const char *name,
+                        struct run_request *request, struct error *err)
 {
-    if (name && (extras->learn || control || patience)) {
+    if (name && (request->learn || control || patience)) {
         error_set(err, 0, "--learn, --control-fd and --ask-timeout cannot be used with --name");
         return fail_with_fix(err, "leave out --name: a named sandbox outlives this command");
     }
-    if (patience && parse_duration(patience, &extras->ask_timeout_ms, err) < 0)
+    if (patience && parse_duration(patience, &request->ask_timeout_ms, err) < 0)
         return fail_within(err, "--ask-timeout");
-    if (extras->ask_timeout_ms > LONGEST_ASK_MS)
+    if (request->ask_timeout_ms > LONGEST_ASK_MS)
         return fail(err, "--ask-timeout is at most 2m");
-    return control ? cli_control_fd(control, &extras->control_fd, err) : 0;
+    return control ? cli_control_fd(control, &request->control_fd, err) : 0;
 }
 
-static int run_main(int argc, char **argv)
+int cmd_run(int argc, char **argv)
 {
-    if (argc == 2 && streq(argv[1], SPAWNER_FLAG))
-        return spawner_main();
     const char *script = NULL;
     const char *name = NULL;
     const char *idle = NULL;
     const char *control = NULL;
     const char *patience = NULL;
-    struct launch_extras extras = {0};
+    struct run_request request = {0};
     const struct option_spec own[] = {
         {"-c", "STRING", "run STRING with bash, or with sh where there is none", .value = &script},
         {"--name", "NAME", "share one sandbox with the other runs of this name", .value = &name},
         {"--idle", "DURATION", "end a named sandbox after this long without a command (15m)",
          .value = &idle},
         {"--learn", "FILE", "write the rules that would have allowed what was refused",
-         .value = &extras.learn},
+         .value = &request.learn},
         {"--ask-timeout", "DURATION", "take no answer for no after this long (2m)",
          .value = &patience},
         {"--control-fd", "N", "exchange questions, events and network rules with a program",
@@ -84,14 +81,14 @@ static int run_main(int argc, char **argv)
     autostrv struct strv command = {0};
     struct error err;
     if (choose_command(script, &options.operands, &command, &err) < 0 ||
-        read_extras(control, patience, name, &extras, &err) < 0)
+        read_request(control, patience, name, &request, &err) < 0)
         return cli_fail(&err);
     uint64_t idle_ms = DEFAULT_IDLE_MS;
     if (idle && read_idle(idle, name, &idle_ms, &err) < 0)
         return cli_fail(&err);
     if (name)
-        return cli_launch_named(&options, name, idle_ms, command.items);
-    return cli_launch_with(&options, (struct run){.argv = command.items}, &extras);
+        return join_requested(&(struct join){&options.request, name, command.items, idle_ms});
+    request.settings = &options.request;
+    request.argv = command.items;
+    return run_requested(&request);
 }
-
-const struct command command_run = {"run", "run a command in the sandbox", run_main, false};

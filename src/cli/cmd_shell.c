@@ -1,12 +1,12 @@
 /* bawn-shell STRING, for Claude Code's CLAUDE_CODE_SHELL_PREFIX. */
-#include "base/mem.h"
-#include "base/msg.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/launch.h"
-#include "shell/excluded.h"
-#include "shell/handover.h"
-#include "shell/session.h"
+#include "host/shell/excluded.h"
+#include "host/shell/handover.h"
+#include "host/shell/session.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/protocol/msg.h"
 
 struct call {
     const char *text;
@@ -61,7 +61,7 @@ static int run_call(const struct call *call, struct error *err)
     if (outside)
         return run_outside(&policy, call, outside);
     if (kept.text[0] != '\0')
-        cli_warn(kept.text);
+        say_notice(kept.text);
 
     struct handover_files files;
     handover_open(&policy, session.name, &files);
@@ -69,7 +69,8 @@ static int run_call(const struct call *call, struct error *err)
     strv_add(&command, choose_shell(call));
     strv_add(&command, "-c");
     strv_add_owned(&command, handover_script(&files, call->directory, call->text, call->wrapped));
-    int status = cli_launch_named(&options, session.name, call->idle_ms, command.items);
+    int status = join_requested(
+        &(struct join){&options.request, session.name, command.items, call->idle_ms});
     handover_close(&files, call->wrapped);
     return status;
 }
@@ -92,7 +93,7 @@ static int read_call(struct call *call, struct error *err)
     return 0;
 }
 
-static int shell_main(int argc, char **argv)
+int cmd_shell(int argc, char **argv)
 {
     static const struct syntax syntax = {
         "bawn-shell STRING",
@@ -120,6 +121,3 @@ static int shell_main(int argc, char **argv)
     status = read_call(&call, &err) < 0 ? -1 : run_call(&call, &err);
     return status < 0 ? cli_fail(&err) : status;
 }
-
-const struct command command_shell = {"bawn-shell", "sandbox Claude Code's commands", shell_main,
-                                      true};

@@ -1,10 +1,10 @@
 /* bawn under the name srt: the command line of sandbox-runtime. */
-#include "base/mem.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/launch.h"
-#include "cli/srt_defaults.h"
 #include "cli/srt_proxy.h"
+#include "host/settings/srt_defaults.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 
@@ -148,9 +148,9 @@ static void build_command(const struct arguments *arguments, struct strv *comman
 
 static int launch(const struct arguments *arguments)
 {
-    struct launch_extras extras = {.amend = srt_defaults_add, .failure_status = EXIT_SRT};
+    struct run_request request = {.failure_status = EXIT_SRT};
     struct error err;
-    if (arguments->control && cli_control_fd(arguments->control, &extras.control_fd, &err) < 0)
+    if (arguments->control && cli_control_fd(arguments->control, &request.control_fd, &err) < 0)
         return refuse(&err);
     autooptions struct options options = {.request = {BASE_SRT, .takes_no_flags = true}};
     autofree char *usual = srt_settings_path();
@@ -159,17 +159,17 @@ static int launch(const struct arguments *arguments)
         strv_add(&options.request.files, arguments->settings);
     else if (lstat(usual, &status) == 0 || (errno != ENOENT && errno != ENOTDIR))
         strv_add(&options.request.files, usual);
-    extras.context = options.request.files.count > 0 ? options.request.files.items[0] : NULL;
     const char *debug = getenv("SRT_DEBUG");
     if (!arguments->debug && !(debug && *debug))
         settings_request_add(&options.request, KEY_QUIET, "true");
     autostrv struct strv command = {0};
     build_command(arguments, &command);
-    return cli_launch_with(&options, (struct run){.argv = command.items, .proxy_ports = true},
-                           &extras);
+    request.settings = &options.request;
+    request.argv = command.items;
+    return run_requested(&request);
 }
 
-static int srt_main(int argc, char **argv)
+int cmd_srt(int argc, char **argv)
 {
     struct arguments arguments = {.words = argv + 1};
     struct error err;
@@ -179,9 +179,8 @@ static int srt_main(int argc, char **argv)
         (void)fputs(arguments.text, stdout);
         return cli_finish(0) == 0 ? 0 : EXIT_SRT;
     }
-    if (*arguments.words && streq(*arguments.words, "proxy") && !arguments.separated)
-        return srt_proxy_main(argc - (int)(arguments.words - argv), arguments.words);
-    return launch(&arguments);
+    if (argc < 2 || !*arguments.words || !streq(*arguments.words, "proxy") || arguments.separated)
+        return launch(&arguments);
+    *arguments.words = (char[]){SRT_PROXY_COMMAND};
+    return cli_run_tool(arguments.words);
 }
-
-const struct command command_srt = {"srt", "stand in for sandbox-runtime", srt_main, true};

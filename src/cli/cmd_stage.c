@@ -1,16 +1,16 @@
-#include "base/io.h"
-#include "base/mem.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/stage_apply.h"
 #include "cli/stage_view.h"
-#include "cli/user.h"
-#include "settings/dirs.h"
-#include "stage/history.h"
-#include "stage/moves.h"
-#include "stage/prune.h"
+#include "host/run/load.h"
+#include "host/settings/dirs.h"
+#include "host/stage/history.h"
+#include "host/stage/moves.h"
+#include "host/stage/prune.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 static const char HELP[] = "Usage: bawn stage COMMAND [OPTION...] [PATH...]\n"
                            "\n"
@@ -58,7 +58,7 @@ static char *absolute_operand(const char *start, const char *operand)
 static int load(struct context *context, struct error *err)
 {
     if (options_load(&context->options, &context->policy, err) < 0 ||
-        cli_become_user(&context->options.request, &context->policy, err) < 0)
+        load_as_user(&context->options.request, &context->policy, err) < 0)
         return -1;
     autofree char *state = settings_state_path("");
     context->state = real_path(state);
@@ -131,11 +131,11 @@ static int diff(struct context *context, int argc, char **argv)
                                 changes_require_paths(&changes, &context->paths, &err) < 0)))
         return cli_fail(&err);
     if (found && store_is_busy(&context->store))
-        cli_warn("the stage is in use, and may change after this");
+        say_notice("the stage is in use, and may change after this");
     else if (found && store_require_settled(&context->store, &err) < 0)
         (void)cli_fail(&err);
     else if (!found && !json)
-        cli_warn("nothing is staged; only `bawn run --stage` keeps changes for review");
+        say_notice("nothing is staged; only `bawn run --stage` keeps changes for review");
     autoreview struct review review = {0};
     review_make(&context->policy, &context->store, &changes, &context->paths, &review);
     if (!json && !view.raw)
@@ -232,7 +232,7 @@ static int discard(struct context *context, int argc, char **argv)
     return say(left ? "Discarded; the rest stays in the stage." : "Discarded the stage.");
 }
 
-static int stage_main(int argc, char **argv)
+int cmd_stage(int argc, char **argv)
 {
     static const char *const names[] = {"list", "diff", "apply", "discard"};
     static int (*const mains[])(struct context *, int, char **) = {list, diff, apply, discard};
@@ -253,9 +253,3 @@ static int stage_main(int argc, char **argv)
         error_set_fix(&err, "see `bawn stage --help`");
     return cli_fail(&err);
 }
-
-const struct command command_stage = {
-    .name = "stage",
-    .summary = "review, apply or discard what a staged run changed",
-    .main = stage_main,
-};

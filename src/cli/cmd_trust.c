@@ -1,12 +1,12 @@
 /* bawn trust: accept the present content of a project's settings. */
-#include "base/mem.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "policy/listing.h"
-#include "settings/document.h"
-#include "settings/trust.h"
+#include "host/settings/trust.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/documents/document.h"
+#include "lib/policy/listing.h"
 
 /* The user is accepting a host command here, so it is shown, unlike in `bawn policy`. */
 static void show_widening(const struct policy *policy)
@@ -81,7 +81,7 @@ static int withdraw(const char *path, struct error *err)
     return 0;
 }
 
-static int run(int argc, char **argv)
+int cmd_trust(int argc, char **argv)
 {
     bool check = false;
     bool revoke = false;
@@ -118,5 +118,3 @@ static int run(int argc, char **argv)
     }
     return cli_finish(status);
 }
-
-const struct command command_trust = {"trust", "accept a project's own settings", .main = run};

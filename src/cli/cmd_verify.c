@@ -1,11 +1,11 @@
 /* bawn verify: whether a boundary holds, by trying it. */
-#include "base/mem.h"
-#include "boundary/boundary.h"
 #include "cli/cli.h"
 #include "cli/findings_view.h"
 #include "cli/options.h"
-#include "cli/user.h"
-#include "verify/verify.h"
+#include "host/boundary/boundary.h"
+#include "host/run/load.h"
+#include "lib/base/mem.h"
+#include "tools/verify/verify.h"
 
 static int prove_policy(const struct options *options, struct findings *found, struct error *err)
 {
@@ -14,14 +14,14 @@ static int prove_policy(const struct options *options, struct findings *found, s
     int result = -1;
     const struct boundary *boundary = NULL;
     if (options_load(options, &policy, err) == 0 &&
-        cli_prepare_boundary(&options->request, &policy, &boundary, &limits, err) == 0)
+        load_boundary(&options->request, &policy, &boundary, &limits, err) == 0)
         result = verify_policy(&policy, boundary, limits, found, err);
     limits_free(limits);
     return result;
 }
 
-static int judge_here(const struct options *options, bool online, struct named_hosts *hosts,
-                      struct findings *found, struct error *err)
+static int checker_here(const struct options *options, bool online, struct named_hosts *hosts,
+                        struct findings *found, struct error *err)
 {
     autopolicy struct policy policy = {0};
     bool filtered = false;
@@ -39,7 +39,7 @@ static void free_hosts(struct named_hosts *hosts)
     strv_free(&hosts->blocked);
 }
 
-static int verify_main(int argc, char **argv)
+int cmd_verify(int argc, char **argv)
 {
     bool json = false;
     bool here = false;
@@ -71,7 +71,7 @@ static int verify_main(int argc, char **argv)
         return cli_fail(&err);
     }
     autofindings struct findings found = {0};
-    if ((here ? judge_here(&options, online, &hosts, &found, &err)
+    if ((here ? checker_here(&options, online, &hosts, &found, &err)
               : prove_policy(&options, &found, &err)) < 0)
         return cli_fail(&err);
     bool ok = findings_count(&found, STATUS_PROBLEM) == 0;
@@ -84,6 +84,3 @@ static int verify_main(int argc, char **argv)
     }
     return cli_finish(ok ? 0 : EXIT_FINDINGS);
 }
-
-const struct command command_verify = {"verify", "prove that the sandbox holds", verify_main,
-                                       false};

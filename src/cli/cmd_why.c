@@ -1,19 +1,20 @@
 /* bawn why: the verdict that a run would give, without running anything. */
-#include "base/directory.h"
-#include "base/io.h"
-#include "base/links.h"
-#include "base/mem.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "judge/judge.h"
-#include "policy/request.h"
-#include "policy/write.h"
-#include "report/event.h"
-#include "report/summary.h"
-#include "sandbox/walk.h"
-#include "settings/closed_view.h"
+#include "host/git/paths.h"
+#include "host/home/closed_view.h"
+#include "host/plan/walk.h"
+#include "host/report/summary.h"
+#include "lib/base/directory.h"
+#include "lib/base/io.h"
+#include "lib/base/links.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/checks/checker.h"
+#include "lib/policy/request.h"
+#include "lib/policy/write.h"
+#include "lib/protocol/event.h"
 
 enum {
     EXIT_DENIED = 1,
@@ -143,15 +144,15 @@ static json_t *answer_write(const struct policy *policy, char *const *operands, 
     autofree char *path = resolve(policy, operands[0]);
     struct stat status;
     bool exists = stat(path, &status) == 0;
-    struct judge_op op = {WRITE_OPEN, {-1, path}, .existing = exists ? &status : NULL};
+    struct file_op op = {WRITE_OPEN, {-1, path}, .existing = exists ? &status : NULL};
     if (exists ? S_ISDIR(status.st_mode) : ends_with(operands[0], "/"))
         op.kind = exists ? WRITE_METADATA : WRITE_MKDIR;
-    struct judge *judge = judge_new(policy, -1);
-    struct judgement result;
-    judge_check(judge, &op, &result);
-    json_t *event = judgement_event(&result, op.kind);
-    judgement_free(&result);
-    judge_free(judge);
+    struct checker *checker = checker_new(policy, -1, git_path_is_tracked);
+    struct explained_verdict result;
+    checker_check(checker, &op, &result);
+    json_t *event = explained_verdict_event(&result, op.kind);
+    explained_verdict_free(&result);
+    checker_free(checker);
     return as_mounted(policy, operands[0], event, err);
 }
 
@@ -237,7 +238,7 @@ static void print_in_words(const json_t *event, bool allowed)
     (void)fputs(text.data, stdout);
 }
 
-static int why_main(int argc, char **argv)
+int cmd_why(int argc, char **argv)
 {
     bool json = false;
     const struct option_spec own[] = {{"--json", NULL, "print JSON", .on = &json}, {0}};
@@ -277,6 +278,3 @@ static int why_main(int argc, char **argv)
     }
     return cli_finish(allowed ? 0 : EXIT_DENIED);
 }
-
-const struct command command_why = {"why", "say whether something is allowed, and by which rule",
-                                    why_main, false};

@@ -1,7 +1,7 @@
 /* How doctor, verify and check print what they found. */
 #pragma once
 
-#include "findings/findings.h"
+#include "tools/findings/findings.h"
 
 enum {
     EXIT_FINDINGS = 1,

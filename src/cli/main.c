@@ -1,27 +1,36 @@
-#include "base/path.h"
-#include "base/text.h"
 #include "cli/cli.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/confine/descriptors.h"
 
-#include <fcntl.h>
+#define IN_LAUNCHER(function) function, false
+#define IN_TOOLS(function) NULL, false
+#define BY_NAME(function) function, true
 
-#define COMMAND(name) extern const struct command command_##name;
-#include "commands.def"
+static const struct command {
+    const char *name;
+    const char *summary;
+    int (*main)(int argc, char **argv); /* NULL for one of bawn-tools */
+    bool is_program;
+} commands[] = {
+#define COMMAND(function, name, place, summary) {name, summary, place(cmd_##function)},
+#include "cli/commands.def"
 #undef COMMAND
-
-static const struct command *const commands[] = {
-#define COMMAND(name) &command_##name,
-#include "commands.def"
-#undef COMMAND
-    NULL,
+    {0},
 };
 
 static const struct command *find(const char *name, bool is_program)
 {
-    for (const struct command *const *command = commands; *command; command++) {
-        if ((*command)->is_program == is_program && streq((*command)->name, name))
-            return *command;
+    for (const struct command *command = commands; command->name; command++) {
+        if (command->is_program == is_program && streq(command->name, name))
+            return command;
     }
     return NULL;
+}
+
+static int start(const struct command *command, int argc, char **argv)
+{
+    return command->main ? command->main(argc, argv) : cli_run_tool(argv);
 }
 
 static void print_usage(FILE *stream)
@@ -31,9 +40,9 @@ static void print_usage(FILE *stream)
                 "  bawn run --allow-host example.com -- curl https://example.com\n\n"
                 "Commands:\n",
                 stream);
-    for (const struct command *const *command = commands; *command; command++) {
-        if (!(*command)->is_program)
-            (void)fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
+    for (const struct command *command = commands; command->name; command++) {
+        if (!command->is_program)
+            (void)fprintf(stream, "  %-10s%s\n", command->name, command->summary);
     }
     (void)fputs(
         "\n`bawn COMMAND --help` lists a command's options, `bawn --version` the version.\n",
@@ -44,9 +53,9 @@ static int refuse_unknown(const char *typed)
 {
     const char *names[ARRAY_LEN(commands)] = {0};
     size_t count = 0;
-    for (const struct command *const *command = commands; *command; command++) {
-        if (!(*command)->is_program)
-            names[count++] = (*command)->name;
+    for (const struct command *command = commands; command->name; command++) {
+        if (!command->is_program)
+            names[count++] = command->name;
     }
     struct error err;
     error_set(&err, 0, "unknown command '%s'", typed);
@@ -62,20 +71,9 @@ static int refuse_unknown(const char *typed)
     return cli_fail(&err);
 }
 
-/* A closed standard descriptor would be reused for one of bawn's own and leak into the sandbox.
- * The filler is close-on-exec, so the command finds the descriptor closed, as it was. */
-static bool fill_standard_descriptors(void)
-{
-    for (int fd = 0; fd <= 2; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) != fd)
-            return false;
-    }
-    return true;
-}
-
 int main(int argc, char **argv)
 {
-    if (argc < 1 || !fill_standard_descriptors())
+    if (argc < 1 || !descriptors_fill_standard())
         return EXIT_BAWN;
     const struct command *program = find(path_name(argv[0]), true);
     if (program)
@@ -98,6 +96,6 @@ int main(int argc, char **argv)
     if (!command)
         return refuse_unknown(name);
     if (help)
-        return command->main(2, (char *[]){argv[2], (char[]){"--help"}, NULL});
-    return command->main(argc - 1, argv + 1);
+        return start(command, 2, (char *[]){argv[2], (char[]){"--help"}, NULL});
+    return start(command, argc - 1, argv + 1);
 }

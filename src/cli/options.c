@@ -1,51 +1,23 @@
 #include "cli/options.h"
 
-#include "base/mem.h"
-#include "base/text.h"
 #include "cli/cli.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
 
-/* The flags of keys.def, as --help lists them. A key without a value name is a switch. */
+/* The rows of keys.def, each with a key or a heading. A key without a value name is a switch. */
 static const struct {
     const char *heading;
     enum key key;
     const char *value_name;
     const char *help;
 } rule_flags[] = {
-    {"Files", KEY_ALLOW_WRITE, "PATH", "make a path or glob writable"},
-    {NULL, KEY_DENY_WRITE, "PATH", "keep a path or glob from being written"},
-    {NULL, KEY_ALLOW_READ, "PATH", "reopen a hidden path"},
-    {NULL, KEY_DENY_READ, "PATH", "hide a path or glob"},
-    {NULL, KEY_UNPROTECT, "PATH", "let a protected name be written"},
-    {NULL, KEY_ALLOW_DEVICE, "PATH", "provide a device of the host"},
-    {NULL, KEY_READ_ONLY, NULL, "drop the grant of the workspace"},
-    {"Network", KEY_ALLOW_HOST, "HOST[:PORT]", "allow a name, *.name, address or range"},
-    {NULL, KEY_DENY_HOST, "HOST[:PORT]", "refuse one, whatever allows it"},
-    {NULL, KEY_ALLOW_HOST_PORT, "PORT", "reach a port of the host's loopback from inside"},
-    {NULL, KEY_PUBLISH, "PORT", "reach a port inside from the host's loopback"},
-    {NULL, KEY_ALLOW_SOCKET, "PATH", "allow a Unix socket of the host, or @NAME"},
-    {NULL, KEY_ASK, NULL, "ask about a host that no rule lists"},
-    {NULL, KEY_INSPECT, NULL, "read the requests within TLS, which is the default"},
-    {NULL, KEY_NO_INSPECT, "HOST[:PORT]", "leave a host's TLS alone, for a client that pins it"},
-    {"Environment", KEY_SECRET_ENV, "NAME=HOST[,HOST]",
-     "mask a variable; allow it to these hosts only"},
-    {NULL, KEY_PASS_ENV, "NAME", "keep a variable that would be removed"},
-    {NULL, KEY_DENY_ENV, "NAME", "remove a variable"},
-    {NULL, KEY_SET_ENV, "NAME=VALUE", "set a variable"},
-    {"Reports", KEY_EVENTS, "FILE", "record events as JSON Lines"},
-    {NULL, KEY_QUIET, NULL, "print no closing summary"},
-    {"Unattended runs", KEY_STAGE, NULL, "keep changes to the workspace apart, for review"},
-    {NULL, KEY_EPHEMERAL, NULL, "throw changes to the workspace away"},
-    {NULL, KEY_MEMORY, "SIZE", "limit memory, as in 2G"},
-    {NULL, KEY_CPUS, "NUMBER", "limit processor time, as in 1.5"},
-    {NULL, KEY_PIDS, "NUMBER", "limit processes and threads"},
-    {NULL, KEY_TIMEOUT, "DURATION", "end the command after this long, as in 30m"},
-    {NULL, KEY_TMP_SIZE, "SIZE", "limit the private /tmp"},
-    {NULL, KEY_USER, "USER", "as root, run as this user"},
-    {"The boundary", KEY_BOUNDARY, "native|container|gvisor|vm",
-     "choose what separates the command from the host"},
-    {NULL, KEY_IMAGE, "IMAGE", "use this container image"},
-    {NULL, KEY_KERNEL, "FILE", "boot this kernel in the virtual machine"},
-    {NULL, KEY_ALLOW_WEAKER, "guard|network|filesystem", "accept one loss of protection"},
+#define SECTION(text) {.heading = (text)},
+#define KEY(name, place, flag, type, form, widens, locks, by, goes, changes, boundaries, value,    \
+            help)                                                                                  \
+    {NULL, KEY_##name, value, help},
+#include "lib/policy/keys.def"
+#undef KEY
+#undef SECTION
 };
 
 /* What other tools call them. The nearest spelling would be a flag that allows something else. */
@@ -124,12 +96,13 @@ static void fill_table(struct table *table, const struct syntax *syntax,
     for (size_t i = 0; syntax->takes_policy && i < ARRAY_LEN(sources); i++)
         add(table,
             (struct entry){sources[i], .heading = i == 0 ? "Where policy comes from" : NULL});
-    for (size_t i = 0; syntax->takes_policy && i < ARRAY_LEN(rule_flags); i++) {
+    for (size_t i = 1; syntax->takes_policy && i < ARRAY_LEN(rule_flags); i++) {
         enum key key = rule_flags[i].key;
-        add(table,
-            (struct entry){{key_flag(key), rule_flags[i].value_name, .help = rule_flags[i].help},
+        if (key_flag(key))
+            add(table, (struct entry){
+                           {key_flag(key), rule_flags[i].value_name, .help = rule_flags[i].help},
                            key,
-                           rule_flags[i].heading});
+                           rule_flags[i - 1].heading});
     }
 }
 
@@ -261,7 +234,7 @@ int options_load(const struct options *options, struct policy *policy, struct er
     if (settings_load(&options->request, policy, err) < 0)
         return -1;
     for_each_string (warning, &policy->warnings)
-        cli_warn(*warning);
+        say_notice(*warning);
     return 0;
 }
 

@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#include "settings/settings.h"
+#include "host/settings/settings.h"
 
 struct option_spec {
     const char *flag;       /* "--json" or "-c" */

@@ -1,7 +1,7 @@
 #include "cli/pager.h"
 
-#include "base/mem.h"
 #include "cli/cli.h"
+#include "lib/base/mem.h"
 
 #include <fcntl.h>
 #include <signal.h>

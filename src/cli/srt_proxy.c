@@ -1,15 +1,15 @@
 #include "cli/srt_proxy.h"
 
-#include "base/io.h"
-#include "base/mem.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "policy/loopback.h"
-#include "proxy/greeting.h"
-#include "proxy/keeper.h"
-#include "proxy/listener.h"
-#include "report/event.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/policy/loopback.h"
+#include "lib/protocol/event.h"
+#include "tools/proxy/greeting.h"
+#include "tools/proxy/listener.h"
+#include "tools/proxy/proxy_runner.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -29,7 +29,7 @@ enum descriptor {
     FD_DECIDER,
     FD_FROM,
     FD_TO,
-    FD_LIFELINE,
+    FD_STOP_SOCKET,
     FD_CA,
     FD_END,
 };
@@ -44,7 +44,7 @@ struct srt_proxy {
     struct policy policy;
     json_t *parent_detail; /* the policy's */
     struct buf decider_fate;
-    struct keeper keeper;
+    struct proxy_runner proxy_runner;
 };
 
 static void say(const char *what, const char *detail)
@@ -173,8 +173,8 @@ static int prepare(struct srt_proxy *proxy, struct error *err)
     const int *fds = proxy->fds;
     autobuf struct buf ca = {0};
     if ((fds[FD_CA] >= 0 &&
-         greeting_read(fds[FD_CA], fds[FD_LIFELINE], MOST_CA_BYTES, &ca, err) < 0) ||
-        greeting_exchange(fds[FD_FROM], fds[FD_TO], fds[FD_LIFELINE], &proxy->allowed,
+         greeting_read(fds[FD_CA], fds[FD_STOP_SOCKET], MOST_CA_BYTES, &ca, err) < 0) ||
+        greeting_exchange(fds[FD_FROM], fds[FD_TO], fds[FD_STOP_SOCKET], &proxy->allowed,
                           &proxy->denied, err) < 0 ||
         make_policy(proxy, &ca, err) < 0)
         return -1;
@@ -185,23 +185,27 @@ static int prepare(struct srt_proxy *proxy, struct error *err)
 
 static int serve(struct srt_proxy *proxy, struct error *err)
 {
-    struct keeper *keeper = &proxy->keeper;
-    *keeper = (struct keeper){.on_event = on_event, .owner = proxy};
-    if (keeper_start(keeper, &proxy->policy, NULL, err) < 0 ||
-        keeper_order(keeper,
-                     json_pack("{s:s, s:b}", "serve", "decider", "plaintext", proxy->plaintext),
-                     &proxy->fds[FD_FROM], 2, err) < 0 ||
-        keeper_order(keeper, json_pack("{s:s}", "serve", "proxy"), &proxy->listener.fd, 1, err) < 0)
+    struct proxy_runner *proxy_runner = &proxy->proxy_runner;
+    *proxy_runner = (struct proxy_runner){.on_event = on_event, .owner = proxy};
+    if (proxy_runner_start(proxy_runner, &proxy->policy, NULL, err) < 0 ||
+        proxy_runner_order(
+            proxy_runner,
+            json_pack("{s:s, s:b}", "serve", "decider", "plaintext", proxy->plaintext),
+            &proxy->fds[FD_FROM], 2, err) < 0 ||
+        proxy_runner_order(proxy_runner, json_pack("{s:s}", "serve", "proxy"), &proxy->listener.fd,
+                           1, err) < 0)
         return fail_within(err, "start failed");
     say("serving ", proxy->listener.label);
     for (;;) {
         int64_t until = proxy->token_file ? now_ms() + TOKEN_CHECK_MS : 0;
-        enum keeper_news news = keeper_wait(keeper, proxy->fds[FD_LIFELINE], until);
-        if (news == KEEPER_LOST && proxy->decider_fate.len == 0)
+        enum proxy_runner_news news =
+            proxy_runner_wait(proxy_runner, proxy->fds[FD_STOP_SOCKET], until);
+        if (news == PROXY_RUNNER_LOST && proxy->decider_fate.len == 0)
             return fail(err, "the gateway ended unexpectedly");
-        if (news != KEEPER_QUIET)
+        if (news != PROXY_RUNNER_QUIET)
             return 0;
-        if (refresh_token(proxy) && keeper_replace_policy(keeper, &proxy->policy, err) < 0)
+        if (refresh_token(proxy) &&
+            proxy_runner_replace_policy(proxy_runner, &proxy->policy, err) < 0)
             return -1;
     }
 }
@@ -220,7 +224,7 @@ static int run(struct srt_proxy *proxy)
         return EXIT_FAILURE;
     }
     int result = serve(proxy, &err);
-    keeper_stop(&proxy->keeper);
+    proxy_runner_stop(&proxy->proxy_runner);
     const char *fate = proxy->decider_fate.len ? proxy->decider_fate.data : "as asked";
     say("stopped: ", result < 0 ? err.text : fate);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -240,7 +244,7 @@ int srt_proxy_main(int argc, char **argv)
         {"--decider-fd", "N", "the decider's socket", .value = &numbers[FD_DECIDER]},
         {"--decider-in", "N", "the stream from the decider", .value = &numbers[FD_FROM]},
         {"--decider-out", "N", "the stream to the decider", .value = &numbers[FD_TO]},
-        {"--lifeline-fd", "N", "stop when this stream ends", .value = &numbers[FD_LIFELINE]},
+        {"--lifeline-fd", "N", "stop when this stream ends", .value = &numbers[FD_STOP_SOCKET]},
         {"--ca-fd", "N", "read the CA's key and certificate here", .value = &numbers[FD_CA]},
         {"--strip-response-header", "NAME", "remove it from responses", .values = &proxy.stripped},
         {"--plaintext-header-set", NULL, "set headers without TLS too", .on = &proxy.plaintext},

@@ -1,10 +1,10 @@
 #include "cli/stage_apply.h"
 
-#include "base/io.h"
-#include "base/mem.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "cli/cli.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 enum {
     QUIET_MS = 500,
@@ -42,16 +42,16 @@ static void print_paths(const struct apply_result *result, const char *workspace
 {
     bool conflicts = false;
     for_each_string (note, &result->steps.notes)
-        cli_warn(*note);
+        say_notice(*note);
     for_each_string (path, &result->steps.reported) {
         autofree char *line = xasprintf("may run outside later: %s", short_name(*path, workspace));
-        cli_warn(line);
+        say_notice(line);
     }
     for (size_t i = 0; i < result->steps.refusals.count; i++) {
         const struct refusal *refusal = &result->steps.refusals.items[i];
         autofree char *line = xasprintf("%s %s: %s", roll_back ? "kept" : "not applied:",
                                         short_name(refusal->path, workspace), refusal->reason);
-        cli_warn(line);
+        say_notice(line);
         conflicts |= starts_with(refusal->reason, REASON_CONFLICT);
     }
     if (conflicts)

@@ -1,9 +1,9 @@
 #include "cli/stage_view.h"
 
-#include "base/mem.h"
-#include "base/text.h"
 #include "cli/cli.h"
-#include "stage/patch.h"
+#include "host/stage/patch.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
 
 const char *stage_view_status(const struct change *change)
 {

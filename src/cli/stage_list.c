@@ -1,8 +1,8 @@
 #include "cli/stage_view.h"
 
-#include "base/mem.h"
-#include "base/text.h"
 #include "cli/cli.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
 
 struct tally {
     json_int_t changes;
@@ -60,7 +60,7 @@ static void print_stage(const json_t *stage)
                  json_integer_value(json_object_get(stage, "conflicts")), buf_text(&shown));
     if (problem) {
         (void)fflush(stdout);
-        cli_warn(problem);
+        say_notice(problem);
     }
 }
 

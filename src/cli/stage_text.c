@@ -1,13 +1,13 @@
 #include "cli/stage_view.h"
 
-#include "base/mem.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/pager.h"
-#include "stage/gitlog.h"
-#include "stage/patch.h"
-#include "stage/refusal.h"
+#include "host/stage/gitlog.h"
+#include "host/stage/patch.h"
+#include "host/stage/refusal.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <stdarg.h>
 
@@ -309,6 +309,6 @@ int stage_view_text(const struct stage_view *view)
     print_bookkeeping(&printer);
     int status = pager_finish(pager, 0);
     if (printer.escaped && !printer.terminal)
-        cli_warn("control characters are shown as \\xNN; use --raw for a patch to apply");
+        say_notice("control characters are shown as \\xNN; use --raw for a patch to apply");
     return status;
 }

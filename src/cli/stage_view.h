@@ -1,13 +1,13 @@
 /* The forms in which `bawn stage` shows a stage. */
 #pragma once
 
-#include "stage/review.h"
+#include "host/stage/review.h"
 
 struct stage_view {
     const char *workspace;
     const struct changes *changes;
     const struct review *review;
-    const json_t *history; /* stage/history.h */
+    const json_t *history; /* host/stage/history.h */
     bool stat;             /* without the patches */
     bool raw;              /* the files' bytes are not escaped */
     bool paged;

@@ -1,15 +1,16 @@
-/* bawn-gateway: the only way out of a sandbox. The launcher starts it; see net/stream.h. */
-#include "base/mem.h"
-#include "gateway/confine.h"
-#include "gateway/control.h"
-#include "gateway/inspect.h"
-#include "gateway/limit.h"
-#include "gateway/outbox.h"
-#include "gateway/resolver.h"
-#include "gateway/streams.h"
-#include "net/stream.h"
-#include "secrets/ca.h"
-#include "secrets/secrets.h"
+/* bawn-gateway: the only way out of a sandbox. The launcher starts it; see lib/protocol/stream.h.
+ */
+#include "gateway/core/confine.h"
+#include "gateway/core/control.h"
+#include "gateway/core/limit.h"
+#include "gateway/core/outbox.h"
+#include "gateway/core/resolver.h"
+#include "gateway/core/streams.h"
+#include "gateway/inspect/inspect.h"
+#include "gateway/secrets/ca.h"
+#include "gateway/secrets/secrets.h"
+#include "lib/base/mem.h"
+#include "lib/protocol/stream.h"
 
 #include <fcntl.h>
 #include <malloc.h>

@@ -33,8 +33,8 @@ def engine(request, bawn, engine_named):  # noqa: F811
     ("podman", GVISOR), pytest.param("docker", GVISOR, **AS_ROOT),
     pytest.param("root podman", CONTAINER, **AS_ROOT)], indirect=["engine"], ids=str)
 def test_an_image_needs_nothing_in_it(bawn, engine, wall, net, workspace):
-    if "libc.so" in bawn.host("ldd", paths.BUILD / "libexec/bawn/bawn-init").stdout:
-        pytest.skip("this build links bawn-init dynamically")
+    if "libc.so" in bawn.host("ldd", paths.BUILD / "libexec/bawn/bawn-guest").stdout:
+        pytest.skip("this build links bawn-guest dynamically")
     allowed, other = net.http("allowed.test"), net.http("other.test")
     bawn.write(".env", "made up")
     bawn.write(".gitignore", ".env\n")

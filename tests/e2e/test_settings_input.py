@@ -143,8 +143,8 @@ def test_no_output_shows_a_secret(bawn):
 
 
 def keys():
-    text = (paths.SOURCE / "src/policy/keys.def").read_text()
-    return re.findall(r'^KEY\(\w+, "([\w.]+)", (?:"([\w-]+)"|NULL), \w+, (\w+)\)', text, re.M)
+    text = (paths.SOURCE / "src/lib/policy/keys.def").read_text()
+    return re.findall(r'^KEY\(\w+, "([\w.]+)", (?:"([\w-]+)"|NULL), \w+, (\w+),', text, re.M)
 
 
 def schema():
@@ -166,7 +166,7 @@ def test_schema_manual_and_help_have_every_key(bawn):
     places = dict(schema_places(schema()))
     manual = (paths.SOURCE / "man/bawn-settings.5.scd").read_text()
     usage = bawn("policy", "--help").check().stdout
-    reader = (paths.SOURCE / "src/settings/format_bawn.c").read_text()
+    reader = (paths.SOURCE / "src/host/settings/formats/format_bawn.c").read_text()
     extras = re.findall(r'\{\{"([\w.]+)",', reader)
     assert set(places) == {place for place, _, _ in keys()} | set(extras)
     for place, flag, form in keys():

@@ -125,7 +125,7 @@ def test_a_guest_that_panics_gives_125(bawn, vm, outside):
     """
     for name in ("bin", "libexec", "share"):
         shutil.copytree(paths.BUILD / name, outside / name, symlinks=True)
-    shutil.copy(tools.system("true"), outside / "libexec/bawn/bawn-init")
+    shutil.copy(tools.system("true"), outside / "libexec/bawn/bawn-guest")
     result = bawn.host(outside / "bin/bawn", "run", *vm, "true", timeout=BOOT_SECONDS).check(125)
     assert "Kernel panic" in result.stderr and "exitcode=0x00000000" in result.stderr
 

@@ -1,6 +1,6 @@
 /* Makes each call that the seccomp filter has a rule for, with arguments that do no harm, and
  * prints its name and "ok" or the name of its errno. */
-#include "base/macros.h"
+#include "lib/base/macros.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* guard_race MODE ROUNDS: races that the guard must not lose, in the current directory.
  * Prints how many attempts succeeded and how many failed. */
-#include "base/macros.h"
-#include "base/text.h"
+#include "lib/base/macros.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* without landlock|seccomp COMMAND...: runs the command where that call does not exist. */
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -2,8 +2,8 @@
  * reads, and what is forwarded for it means the same again, with no byte left over. */
 #pragma once
 
-#include "base/mem.h"
-#include "http/h1_write.h"
+#include "gateway/http/h1_write.h"
+#include "lib/base/mem.h"
 
 #include <strings.h>
 

@@ -1,7 +1,0 @@
-/* The vm boundary: a kernel of its own, behind QEMU. docs/vm.md describes it. */
-#pragma once
-
-#include "sandbox/launch.h"
-
-/* As boundary/boundary.h asks. */
-MUST_USE pid_t vm_start(const struct launch *launch, struct error *err);

@@ -1,1 +1,0 @@
-bawn_module(check bawn_findings )

@@ -1,1 +1,0 @@
-bawn_module(doctor bawn_findings bawn_boundary)

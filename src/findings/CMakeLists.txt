@@ -1,1 +1,0 @@
-bawn_module(findings bawn_settings)

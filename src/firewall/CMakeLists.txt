@@ -1,1 +1,0 @@
-bawn_module(firewall bawn_proxy bawn_net)

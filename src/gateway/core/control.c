@@ -1,0 +1,154 @@
+#include "gateway/core/control.h"
+
+#include "gateway/core/ask.h"
+#include "gateway/core/outbox.h"
+#include "gateway/core/service.h"
+#include "gateway/core/sock.h"
+#include "gateway/inspect/inspect.h"
+#include "gateway/secrets/ca.h"
+#include "gateway/secrets/secrets.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/protocol/event.h"
+#include "lib/protocol/stream.h"
+
+static int await_policy(struct gateway *gateway, int control, struct msg *msg, struct error *err)
+{
+    while (msg_receive(control, msg) > 0) {
+        if (msg->type == MSG_POLICY)
+            return 0;
+        if (msg->type == MSG_LISTEN && service_add(gateway, msg, err) < 0)
+            return -1;
+    }
+    return fail(err, "the gateway got no policy");
+}
+
+static int open_ca(struct gateway *gateway, const struct msg *first, const char *directory,
+                   int control, struct error *err)
+{
+    const struct policy *policy = &gateway->rules->policy;
+    if (first->fd_count == 1)
+        return ca_open_trusted(first->fds[0], &gateway->ca, err);
+    if (!(gateway->service ? gateway_needs_ca(policy) : sandbox_needs_ca(policy)))
+        return 0;
+    return ca_open(policy, gateway->service ? CA_FOR_ELSEWHERE : CA_FOR_THIS_HOST, directory,
+                   control, &gateway->ca, err);
+}
+
+int control_begin(struct gateway *gateway, int control, struct error *err)
+{
+    automsg struct msg first = {0};
+    if (await_policy(gateway, control, &first, err) < 0)
+        return -1;
+    struct cursor bytes = cursor_over(first.body.data, first.body.len);
+    if (rules_load(&bytes, &gateway->rules, err) < 0 || inspect_load(gateway, err) < 0 ||
+        secrets_open(&gateway->rules->policy, control, &gateway->secrets, err) < 0 ||
+        open_ca(gateway, &first, (const char *)bytes.at, control, err) < 0)
+        return -1;
+    if (msg_send(control, MSG_PROVIDED, NULL, 0) < 0)
+        return fail_errno(err, "the gateway cannot reach the launcher");
+    return 0;
+}
+
+/* The fields of network.tlsTerminate that name files, which can no longer be read. */
+static json_t *tls_files(const struct policy *policy)
+{
+    static const char *const live[] = {"maxTunnels", "handshakeTimeoutMs"};
+    const struct rule *rule = policy_get(policy, KEY_TLS_TERMINATE);
+    json_t *files = json_object();
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (rule ? rule->detail : NULL, name, value) {
+        if (json_string_length(value) > 0 || json_array_size(value) > 0 ||
+            json_object_size(value) > 0)
+            (void)json_object_set(files, name, value);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(live); i++)
+        (void)json_object_del(files, live[i]);
+    return files;
+}
+
+static int check_replacement(const struct gateway *gateway, const struct rules *rules,
+                             struct error *err)
+{
+    autojson json_t *old_files = tls_files(&gateway->rules->policy);
+    autojson json_t *new_files = tls_files(&rules->policy);
+    if (!gateway->ca && gateway_needs_ca(&rules->policy))
+        error_set(err, 0, "the new policy terminates TLS, and clients were given no CA");
+    else if (!json_equal(old_files, new_files))
+        error_set(err, 0, "the new policy changes the files of network.tlsTerminate");
+    else
+        return service_check_routes(gateway, rules, err);
+    return fail_with_fix(err, "this change needs a restart");
+}
+
+static int replace_rules(struct gateway *gateway, const struct msg *msg, struct error *err)
+{
+    struct rules *rules = NULL;
+    struct cursor bytes = cursor_over(msg->body.data, msg->body.len);
+    if (rules_load(&bytes, &rules, err) < 0 || check_replacement(gateway, rules, err) < 0 ||
+        secrets_reload(gateway->secrets, &rules->policy, err) < 0) {
+        rules_release(rules);
+        return -1;
+    }
+    rules_release(gateway->rules);
+    gateway->rules = rules;
+    gateway->counters.reloads++;
+    return 0;
+}
+
+static void take_policy(struct gateway *gateway, const struct msg *msg)
+{
+    struct error err = {0};
+    if (replace_rules(gateway, msg, &err) == 0) {
+        if (gateway->service)
+            outbox_send_bytes(gateway, MSG_ACCEPTED, NULL, 0);
+    } else if (gateway->service) {
+        outbox_send_bytes(gateway, MSG_FAIL, &err, sizeof err);
+    } else {
+        outbox_event(gateway, event_failure("connect", "the live update", err.text));
+    }
+}
+
+static void on_message(int fd, short what, void *arg)
+{
+    (void)what;
+    struct gateway *gateway = arg;
+    automsg struct msg msg = {0};
+    struct error err = {0};
+    int got = msg_receive(fd, &msg);
+    if (got < 0 && errno == EAGAIN)
+        return;
+    /* A message that was lost may have been a narrower policy, so that too is the end. */
+    if (got <= 0) {
+        (void)event_base_loopbreak(gateway->base);
+    } else if (msg.type == MSG_POLICY) {
+        take_policy(gateway, &msg);
+    } else if (msg.type == MSG_ANSWER) {
+        autojson json_t *answer = msg_json(&msg);
+        ask_answer(gateway, answer);
+    } else if (msg.type == MSG_LISTEN) {
+        if (service_add(gateway, &msg, &err) == 0)
+            outbox_send_bytes(gateway, MSG_ACCEPTED, NULL, 0);
+        else
+            outbox_send_bytes(gateway, MSG_FAIL, &err, sizeof err);
+    }
+}
+
+static void on_fresh_secret(int fd, short what, void *arg)
+{
+    (void)what;
+    struct gateway *gateway = arg;
+    if (secrets_refresh(gateway->secrets))
+        (void)event_base_once(gateway->base, fd, EV_READ, on_fresh_secret, gateway, NULL);
+}
+
+void control_serve(struct gateway *gateway, int control)
+{
+    sock_adopt(control);
+    outbox_open(gateway, control);
+    watch_add(watch_new(gateway, control, EV_READ | EV_PERSIST, on_message, gateway), -1);
+    int fetcher = secrets_refresh_fd(gateway->secrets);
+    if (fetcher >= 0)
+        (void)event_base_once(gateway->base, fetcher, EV_READ, on_fresh_secret, gateway, NULL);
+}

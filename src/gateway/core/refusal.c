@@ -1,0 +1,131 @@
+#include "gateway/core/refusal.h"
+
+#include "gateway/core/outbox.h"
+#include "gateway/secrets/secrets.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/policy/request.h"
+#include "lib/protocol/event.h"
+
+#include <stdio.h>
+
+/* The statuses, codes and marks are those that clients of sandbox-runtime know. */
+static const struct {
+    int status;
+    const char *code;
+    const char *mark;
+} forms[] = {
+    [REFUSAL_HOST] = {403, "blocked-by-allowlist", "host_not_allowed"},
+    [REFUSAL_RULE] = {403, "blocked-by-sandbox-runtime", "address_not_allowed"},
+    [REFUSAL_OPAQUE] = {403, "blocked-by-sandbox-runtime", "opaque_tunnel"},
+    [REFUSAL_MALFORMED] = {400, NULL, "bad_request"},
+    [REFUSAL_AMBIGUOUS] = {400, "ambiguous-request-target", "bad_request"},
+    [REFUSAL_MISMATCH] = {421, NULL, "misdirected"},
+    [REFUSAL_TOKEN] = {407, NULL, NULL},
+    [REFUSAL_BUSY] = {503, "too-many-tunnels", "too_many_tunnels"},
+    [REFUSAL_UPSTREAM] = {502, NULL, NULL},
+    [REFUSAL_TIMEOUT] = {504, NULL, NULL},
+};
+
+/* Escaped, because the text may hold a client's bytes and may go into a status line. */
+static void set_line(char *line, size_t size, const char *text)
+{
+    autobuf struct buf escaped = {0};
+    text_escape(&escaped, text, strlen(text));
+    (void)snprintf(line, size, "%s", buf_text(&escaped));
+}
+
+static void fill(const struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                 const char *reason)
+{
+    *refusal = (struct refusal){.kind = kind, .mark = gateway->decider ? forms[kind].mark : NULL};
+    set_line(refusal->reason, sizeof refusal->reason, reason);
+}
+
+/* The rule's file is the host's business, so only its key and value are named. */
+static void advise(const struct verdict *verdict, const json_t *event, struct buf *out)
+{
+    if (verdict->rule)
+        buf_printf(out, "the rule is %s \"%s\"", key_place(verdict->rule->key),
+                   key_is_list(verdict->rule->key) ? verdict->rule->text : "on");
+    if (verdict->hint)
+        buf_printf(out, "%s%s", out->len ? "; " : "", verdict->hint);
+    if (*event_text(event, "fix"))
+        buf_printf(out, "%sto allow it: %s", out->len ? "; " : "", event_text(event, "fix"));
+}
+
+void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                  const char *what, const char *target, const struct verdict *verdict)
+{
+    autobuf struct buf advice = {0};
+    json_t *event = event_verdict(what, target, verdict);
+    autojson json_t *shown = json_copy(event);
+    event_respect_locks(shown, &gateway->rules->policy);
+    advise(verdict, shown, &advice);
+    fill(gateway, refusal, kind, verdict->reason ? verdict->reason : "refused");
+    set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
+    gateway->counters.refusals++;
+    outbox_event(gateway, event);
+}
+
+void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                  const char *what, const char *target, const char *reason)
+{
+    fill(gateway, refusal, kind, reason);
+    gateway->counters.failures++;
+    outbox_event(gateway, event_failure(what, target, reason));
+}
+
+void refusal_deny_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
+                       const struct verdict *verdict)
+{
+    autofree char *target = conn_target(conn);
+    refusal_deny(conn->gateway, refusal, kind, "connect", target, verdict);
+}
+
+void refusal_fail_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
+                       const char *reason)
+{
+    autofree char *target = conn_target(conn);
+    refusal_fail(conn->gateway, refusal, kind, "connect", target, reason);
+}
+
+void refusal_fail_inspection(const struct conn *conn, struct refusal *refusal,
+                             enum refusal_kind kind, const char *reason)
+{
+    struct gateway *gateway = conn->gateway;
+    autofree char *target = conn_target(conn);
+    json_t *event = event_failure("connect", target, reason);
+    if (!request_rule_watching(&conn->rules->policy, &conn->host, conn->port) &&
+        !(gateway->secrets && secrets_cover(gateway->secrets, &conn->host, conn->port)))
+        event_add_fix(event, KEY_NO_INSPECT, target);
+    autobuf struct buf advice = {0};
+    autojson json_t *shown = json_copy(event);
+    event_respect_locks(shown, &conn->rules->policy);
+    advise(&(struct verdict){0}, shown, &advice);
+    fill(gateway, refusal, kind, reason);
+    set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
+    gateway->counters.failures++;
+    outbox_event(gateway, event);
+}
+
+struct http_response refusal_response(const struct refusal *refusal, struct buf *body)
+{
+    if (refusal->kind == REFUSAL_HOST)
+        buf_add_text(body, "Connection blocked by network allowlist\n");
+    buf_printf(body, "bawn: %s\n", refusal->reason);
+    if (refusal->advice[0])
+        buf_printf(body, "bawn: %s\n", refusal->advice);
+
+    struct http_response head = {.status = refusal->status ? refusal->status
+                                                           : forms[refusal->kind].status};
+    if (forms[refusal->kind].code)
+        http_fields_add(&head.fields, "X-Proxy-Error", forms[refusal->kind].code);
+    if (refusal->mark)
+        http_fields_add(&head.fields, "X-Deny-Reason", refusal->mark);
+    if (refusal->kind == REFUSAL_TOKEN)
+        http_fields_add(&head.fields, "Proxy-Authenticate", "Basic realm=\"bawn\"");
+    http_fields_add(&head.fields, "Content-Type", "text/plain; charset=utf-8");
+    http_set_content_length(&head.fields, (int64_t)body->len);
+    return head;
+}

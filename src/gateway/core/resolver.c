@@ -1,0 +1,243 @@
+#include "gateway/core/resolver.h"
+
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/thread.h"
+#include "lib/policy/loopback.h"
+
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/queue.h>
+
+enum name_state {
+    NAME_QUEUED,
+    NAME_RUNNING, /* `found` belongs to the thread */
+    NAME_KNOWN,
+};
+
+/* One question, shared by all who ask it while it is open or cached. */
+struct name {
+    TAILQ_ENTRY(name) link;
+    struct resolver *resolver;
+    struct host host;
+    enum name_state state;
+    pthread_t thread;
+    struct addresses found;
+    int64_t expires;
+    TAILQ_HEAD(, lookup) waiters;
+    struct event *deliver;
+    bool delivering;
+};
+
+struct lookup {
+    TAILQ_ENTRY(lookup) link;
+    struct name *name;
+    lookup_done *done;
+    void *arg;
+};
+
+struct resolver {
+    TAILQ_HEAD(, name) names; /* oldest first */
+    size_t count;
+    size_t running;
+    int finished[2]; /* a pipe, on which each thread writes its struct name * */
+};
+
+static bool is_internet(const struct sockaddr *address)
+{
+    return address && (address->sa_family == AF_INET || address->sa_family == AF_INET6);
+}
+
+/* Neither family may fill the list, or the other could not be fallen back on. */
+static void add_address(struct addresses *found, const struct sockaddr *address)
+{
+    struct host host;
+    uint16_t port = 0;
+    host_from_sockaddr(address, &host, &port);
+    size_t of_family = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        if (host_equal(&found->items[i].host, &host))
+            return;
+        of_family += found->items[i].host.kind == host.kind;
+    }
+    if (of_family < MOST_ADDRESSES / 2)
+        found->items[found->count++] = (struct address){.host = host};
+}
+
+static void set_problem(struct addresses *found, const char *problem)
+{
+    found->count = 0;
+    (void)snprintf(found->problem, sizeof found->problem, "%s", problem);
+}
+
+static void mark_own(struct addresses *found)
+{
+    struct ifaddrs *interfaces = NULL;
+    if (getifaddrs(&interfaces) < 0) {
+        set_problem(found, "this machine's own addresses cannot be listed");
+        return;
+    }
+    for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
+        if (!is_internet(each->ifa_addr))
+            continue;
+        struct host own;
+        uint16_t port = 0;
+        host_from_sockaddr(each->ifa_addr, &own, &port);
+        for (size_t i = 0; i < found->count; i++)
+            found->items[i].own |= host_equal(&found->items[i].host, &own);
+    }
+    freeifaddrs(interfaces);
+}
+
+static void add_results(const char *text, int flags, struct addresses *found)
+{
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = flags};
+    struct addrinfo *results = NULL;
+    int status = getaddrinfo(text, NULL, &hints, &results);
+    if (status != 0) {
+        set_problem(found, status == EAI_SYSTEM ? strerror(errno) : gai_strerror(status));
+        return;
+    }
+    for (const struct addrinfo *each = results; each; each = each->ai_next)
+        if (is_internet(each->ai_addr))
+            add_address(found, each->ai_addr);
+    freeaddrinfo(results);
+}
+
+static void *resolve(void *arg)
+{
+    struct name *name = arg;
+    if (name->host.kind == HOST_NAME && host_is_loopback(&name->host)) {
+        add_results("127.0.0.1", AI_NUMERICHOST, &name->found);
+        add_results("::1", AI_NUMERICHOST, &name->found);
+    } else {
+        add_results(name->host.text, name->host.kind == HOST_NAME ? 0 : AI_NUMERICHOST,
+                    &name->found);
+    }
+    if (name->found.count > 0)
+        mark_own(&name->found);
+    /* The pipe has room for far more pointers than there are threads. */
+    if (write_all(name->resolver->finished[1], (const void *)&arg, sizeof arg) < 0)
+        _exit(EXIT_BAWN);
+    return NULL;
+}
+
+static void name_free(struct name *name)
+{
+    TAILQ_REMOVE(&name->resolver->names, name, link);
+    name->resolver->count--;
+    watch_free(&name->deliver);
+    free(name);
+}
+
+static void name_learnt(struct name *name)
+{
+    name->state = NAME_KNOWN;
+    name->expires = name->found.count > 0 ? now_ms() + NAME_CACHE_MS : 0;
+    event_active(name->deliver, EV_TIMEOUT, 1);
+}
+
+static void on_deliver(int fd, short what, void *arg)
+{
+    (void)fd, (void)what;
+    struct name *name = arg;
+    name->delivering = true;
+    for (struct lookup *lookup; (lookup = TAILQ_FIRST(&name->waiters));) {
+        struct lookup waiter = *lookup;
+        TAILQ_REMOVE(&name->waiters, lookup, link);
+        free(lookup);
+        waiter.done(waiter.arg, &name->found);
+    }
+    name->delivering = false;
+}
+
+/* Starts the threads that there is room for, and forgets what is stale or unwanted. */
+static void tend(struct resolver *resolver)
+{
+    int64_t now = now_ms();
+    for (struct name *name = TAILQ_FIRST(&resolver->names), *next; name; name = next) {
+        next = TAILQ_NEXT(name, link);
+        bool unwanted = TAILQ_EMPTY(&name->waiters) && !name->delivering;
+        bool stale = name->expires <= now || resolver->count > MOST_CACHED_NAMES;
+        if (name->state != NAME_RUNNING && unwanted && stale) {
+            name_free(name);
+        } else if (name->state == NAME_QUEUED && resolver->running < MOST_RESOLVER_THREADS) {
+            name->state = NAME_RUNNING;
+            if (thread_start_small(&name->thread, resolve, name) == 0) {
+                resolver->running++;
+            } else {
+                set_problem(&name->found, "no thread can be started for the resolver");
+                name_learnt(name);
+            }
+        }
+    }
+}
+
+static void on_finished(int fd, short what, void *arg)
+{
+    (void)what;
+    struct resolver *resolver = arg;
+    void *finished = NULL;
+    if (read(fd, (void *)&finished, sizeof finished) != sizeof finished)
+        return;
+    struct name *name = finished;
+    (void)pthread_join(name->thread, NULL);
+    resolver->running--;
+    name_learnt(name);
+    tend(resolver);
+}
+
+int resolver_open(struct gateway *gateway, struct error *err)
+{
+    autofree struct resolver *resolver = xcalloc(1, sizeof *resolver);
+    TAILQ_INIT(&resolver->names);
+    if (pipe2(resolver->finished, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(err, "cannot make the resolver's pipe");
+    watch_add(
+        watch_new(gateway, resolver->finished[0], EV_READ | EV_PERSIST, on_finished, resolver), -1);
+    gateway->resolver = steal(resolver);
+    return 0;
+}
+
+static struct name *name_for(struct gateway *gateway, const struct host *host)
+{
+    struct resolver *resolver = gateway->resolver;
+    int64_t now = now_ms();
+    struct name *name = TAILQ_FIRST(&resolver->names);
+    for (; name; name = TAILQ_NEXT(name, link))
+        if (host_equal(&name->host, host) && (name->state != NAME_KNOWN || name->expires > now))
+            return name;
+    name = xcalloc(1, sizeof *name);
+    name->resolver = resolver;
+    name->host = *host;
+    name->deliver = watch_new(gateway, -1, 0, on_deliver, name);
+    TAILQ_INIT(&name->waiters);
+    TAILQ_INSERT_TAIL(&resolver->names, name, link);
+    resolver->count++;
+    return name;
+}
+
+struct lookup *lookup_start(struct gateway *gateway, const struct host *host, lookup_done *done,
+                            void *arg)
+{
+    struct name *name = name_for(gateway, host);
+    struct lookup *lookup = xmalloc(sizeof *lookup);
+    *lookup = (struct lookup){.name = name, .done = done, .arg = arg};
+    TAILQ_INSERT_TAIL(&name->waiters, lookup, link);
+    if (name->state == NAME_KNOWN)
+        event_active(name->deliver, EV_TIMEOUT, 1);
+    else
+        tend(gateway->resolver);
+    return lookup;
+}
+
+void lookup_cancel(struct lookup *lookup)
+{
+    if (!lookup)
+        return;
+    TAILQ_REMOVE(&lookup->name->waiters, lookup, link);
+    free(lookup);
+}

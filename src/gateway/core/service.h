@@ -1,0 +1,20 @@
+/* What a standalone proxy adds to the gateway: listeners, a token, documents and metrics. */
+#pragma once
+
+#include "gateway/core/conn.h"
+#include "lib/base/cursor.h"
+#include "lib/protocol/msg.h"
+
+/* Acts on a MSG_LISTEN (lib/protocol/stream.h), taking its descriptors. */
+MUST_USE int service_add(struct gateway *gateway, struct msg *msg, struct error *err);
+/* Fails if `rules` would send connections back to one of the proxy's own ports. */
+MUST_USE int service_check_routes(const struct gateway *gateway, const struct rules *rules,
+                                  struct error *err);
+
+bool service_is_token(const struct gateway *gateway, struct cursor shown);
+/* Whether the value of an authorization field holds the token, as Bearer or in Basic. */
+bool service_is_authorization(const struct gateway *gateway, const char *value);
+
+/* Takes the connection and answers a request for one of the proxy's own pages. Documents are only
+ * for a client that is conn->authorised. */
+void service_answer(struct conn *conn, const char *method, const char *target);

@@ -1,0 +1,257 @@
+#include "gateway/secrets/agent_copies.h"
+
+#include "gateway/secrets/config_mask.h"
+#include "gateway/secrets/exposure.h"
+#include "gateway/secrets/provide.h"
+#include "gateway/secrets/sign_in.h"
+#include "lib/agents/agent_directory.h"
+#include "lib/agents/agent_files.h"
+#include "lib/base/directory.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/documents/document.h"
+#include "lib/documents/json_merge.h"
+#include "lib/policy/glob.h"
+#include "lib/policy/protected.h"
+#include "lib/policy/secret_file.h"
+#include "lib/policy/verdict.h"
+
+#include <fnmatch.h>
+
+enum {
+    MOST_FILE_BYTES = 64 << 20,
+};
+
+struct copier {
+    struct secrets *secrets;
+    const struct policy *policy;
+    const json_t *agent;
+    struct sign_in *sign_in; /* may be NULL */
+    int root;
+};
+
+static bool is_toml(const char *name)
+{
+    return ends_with(name, ".toml");
+}
+
+/* NULL unless it is an object. Editors on Windows start a file with a byte order mark. */
+static json_t *parse(const char *name, const struct buf *text)
+{
+    const char *start = buf_text(text) + (starts_with(buf_text(text), "\xef\xbb\xbf") ? 3 : 0);
+    if (!start[strspn(start, " \t\r\n")])
+        return json_object();
+    autodocument struct document document = {0};
+    buf_add_text(&document.text, start);
+    if (is_toml(name))
+        (void)!toml_text_parse(name, &document, &(struct error){0});
+    else
+        document.root = json_loads(start, JSON_ALLOW_NUL, NULL);
+    return json_is_object(document.root) ? json_incref(document.root) : NULL;
+}
+
+static json_t *read_inner(const struct copier *copier, const char *name)
+{
+    autobuf struct buf text = {0};
+    return agent_read_file(copier->root, name, MOST_FILE_BYTES, &text) ? parse(name, &text) : NULL;
+}
+
+static bool write_inner(const struct copier *copier, const char *name, json_t *root)
+{
+    autobuf struct buf text = {0};
+    autofree char *dumped = is_toml(name) ? NULL : json_dumps(root, JSON_INDENT(2));
+    if (is_toml(name))
+        toml_text_write(root, &text);
+    else
+        buf_add_text(&text, dumped ? dumped : "");
+    if (agent_put_file(copier->root, name, &text))
+        return true;
+    autofree char *reason =
+        xasprintf("cannot be passed on to the agent: %s; remove what is in the way in %s",
+                  strerror(errno), json_text(copier->agent, "inner"));
+    vault_warn(copier->secrets, name, reason);
+    return false;
+}
+
+/* The member that "byDirectory" names has an entry for each project. The others' are private. */
+static void drop_other_projects(const struct copier *copier, const json_t *entry, json_t *root)
+{
+    const char *member = json_text(entry, "byDirectory");
+    const char *here =
+        copier->policy->workspace ? copier->policy->workspace : copier->policy->start;
+    json_t *projects = member ? json_object_get(root, member) : NULL;
+    const char *directory = NULL;
+    json_t *value = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(projects, next, directory, value)
+    {
+        if (!streq(directory, here) && !(copier->policy->workspace && path_within(directory, here)))
+            (void)json_object_del(projects, directory);
+    }
+}
+
+/* An API key moves from the file to a variable, which is masked. */
+static void take_key(const struct copier *copier, const json_t *entry, json_t *root)
+{
+    const char *member = json_text(entry, "keyMember");
+    const char *variable = json_text(entry, "keyVariable");
+    const char *key = member ? json_text(root, member) : NULL;
+    if (key && variable && policy_lists(copier->policy, KEY_SECRET_ENV, variable))
+        (void)setenv(variable, key, 0);
+    if (key)
+        (void)json_object_del(root, member);
+}
+
+static void adapt(const struct copier *copier, const json_t *entry, const char *name,
+                  const char *real, json_t *root)
+{
+    const json_t *dropped = json_object_get(entry, "drop");
+    for (size_t i = 0; i < json_array_size(dropped); i++)
+        (void)json_object_del(root, json_string_value(json_array_get(dropped, i)));
+    drop_other_projects(copier, entry, root);
+    take_key(copier, entry, root);
+    if (copier->sign_in && streq(name, sign_in_name(copier->sign_in)))
+        sign_in_mask(copier->sign_in, root);
+    struct verdict verdict = verdict_read(copier->policy, real);
+    bool reopened = verdict_allows(&verdict) && verdict.rule &&
+                    !streq(verdict.rule->origin.key, key_place(KEY_AGENT));
+    if (!reopened)
+        config_mask(copier->secrets, name, root, json_object_get(entry, "keys"));
+}
+
+/* A record that is a link is of version 1 of the state, in which the copies held real secrets. So
+ * do the backups that the agent made of them. */
+static void remove_backups(const struct copier *copier)
+{
+    const json_t *patterns = json_object_get(copier->agent, "backups");
+    autostrv struct strv names = {0};
+    (void)!list_names(copier->root, ".", &names);
+    for_each_string (name, &names) {
+        for (size_t i = 0; i < json_array_size(patterns); i++) {
+            if (fnmatch(json_string_value(json_array_get(patterns, i)), *name, 0) == 0)
+                agent_remove(copier->root, *name);
+        }
+    }
+}
+
+/* A file of another format is copied as it is, whenever it has changed. */
+static void refresh_text(const struct copier *copier, const char *name, const char *record,
+                         const struct buf *text)
+{
+    autobuf struct buf before = {0};
+    if ((!agent_read_file(copier->root, record, MOST_FILE_BYTES, &before) ||
+         !bytes_equal(bytes_of_buf(&before), bytes_of_buf(text))) &&
+        agent_put_file(copier->root, name, text))
+        (void)!agent_put_file(copier->root, record, text);
+}
+
+static void refresh(const struct copier *copier, const json_t *entry, const char *name)
+{
+    autofree char *path = agent_copy_source(copier->agent, entry, name);
+    autofree char *real = real_path(path);
+    autofree char *record = xasprintf(AGENT_RECORDS "%s", name);
+    autowipe struct buf text = {0};
+    json_t *changes = json_object_get(entry, "set");
+    bool found = agent_may_read(copier->policy, real) &&
+                 exposure_of(copier->policy, path) != EXPOSURE_REDIRECTED &&
+                 read_regular(real, MOST_FILE_BYTES, &text);
+    autojson json_t *theirs = parse(name, &text);
+    autojson json_t *base = read_inner(copier, record);
+    autofree char *old_record = agent_read_link(copier->root, record);
+    if (!theirs && !ends_with(name, ".json") && !is_toml(name) && !json_object_get(entry, "keys") &&
+        !changes && !json_object_get(entry, "keyMember")) {
+        refresh_text(copier, name, record, &text);
+        return;
+    }
+    if (!theirs) {
+        vault_warn(copier->secrets, path,
+                   is_toml(name) ? "not passed on to the agent, since it is not valid TOML"
+                                 : "not passed on to the agent, since it is not a JSON object");
+        return;
+    }
+    if (!found && !changes && !base && !old_record)
+        return;
+    adapt(copier, entry, name, real, theirs);
+    autojson json_t *before = read_inner(copier, name);
+    autojson json_t *ours = json_deep_copy(before ? before : theirs);
+    json_merge(ours, base, theirs);
+    /* The user's sign-in is the only one, whatever the agent has made of its copy. */
+    if (copier->sign_in && streq(name, sign_in_name(copier->sign_in)))
+        json_merge(ours, NULL, theirs);
+    if (old_record) {
+        drop_other_projects(copier, entry, ours);
+        remove_backups(copier);
+    }
+    if (changes)
+        (void)json_object_update_recursive(ours, changes);
+    if (!found && json_object_size(ours) == 0) {
+        agent_remove(copier->root, name);
+        agent_remove(copier->root, record);
+    } else if ((json_equal(ours, before) || write_inner(copier, name, ours)) &&
+               !json_equal(base, theirs)) {
+        (void)write_inner(copier, record, theirs);
+    }
+}
+
+static void refresh_all(const struct copier *copier)
+{
+    const json_t *entries = json_object_get(copier->agent, "copy");
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *entry = json_array_get(entries, i);
+        const char *pattern = json_text(entry, "name");
+        autostrv struct strv names = {0};
+        if (glob_has_wildcard(pattern))
+            agent_matches(copier->agent, pattern, &names);
+        else
+            strv_add(&names, pattern);
+        for_each_string (name, &names)
+            refresh(copier, entry, *name);
+    }
+}
+
+/* In any other file, a sandbox could have chosen the host that a key is sent to. */
+static bool is_protected(const struct policy *policy, const char *path)
+{
+    const char *name = policy->workspace ? path_below(path, policy->workspace) : NULL;
+    return name && protected_in_project(name);
+}
+
+/* The launcher has covered the workspace's own settings, such as .mcp.json, with copies that lack
+ * their keys. These have stand-ins instead. */
+static int provide_project_settings(struct secrets *secrets, const struct policy *policy,
+                                    struct error *err)
+{
+    autojson json_t *everywhere = json_pack("[s]", "*");
+    for_each_rule (rule, policy, KEY_DENY_READ) {
+        autowipe struct buf text = {0};
+        if (!secret_files_is_rule(rule) || !streq(rule->text, rule->real) ||
+            secret_file_kind(path_name(rule->real)) != SECRET_FILE_AGENT ||
+            !secret_files_governs(policy, rule->real) || !is_protected(policy, rule->real) ||
+            !read_real_file(rule->real, MOST_FILE_BYTES, &text))
+            continue;
+        autojson json_t *root = parse(rule->real, &text);
+        if (!root)
+            continue;
+        config_mask(secrets, path_below(rule->real, policy->workspace), root, everywhere);
+        autofree char *masked = json_dumps(root, JSON_INDENT(2));
+        if (masked && provide_file(secrets->channel, rule->real, bytes_of_text(masked), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int agent_copies_refresh(struct secrets *secrets, const struct policy *policy, struct error *err)
+{
+    for_each_rule (rule, policy, KEY_AGENT) {
+        autoclose int root = agent_is_prepared(rule) ? agent_directory_open(rule->detail) : -1;
+        struct copier copier = {secrets, policy, rule->detail, NULL, root};
+        if (root < 0)
+            continue;
+        if (sign_in_open(secrets, policy, rule->detail, &copier.sign_in, err) < 0)
+            return -1;
+        refresh_all(&copier);
+    }
+    return policy->lists[KEY_AGENT].count > 0 ? provide_project_settings(secrets, policy, err) : 0;
+}

@@ -1,0 +1,173 @@
+#include "gateway/secrets/config_mask.h"
+
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/policy/secret_value.h"
+
+struct search {
+    struct secrets *secrets;
+    const char *file;
+    const char *url; /* of the server whose entry this is, or NULL */
+};
+
+static bool is_web_url(const char *text)
+{
+    return text && (starts_with(text, "https://") || starts_with(text, "http://"));
+}
+
+static void add_host_of(struct entry *entry, const char *url)
+{
+    const char *start = strstr(url, "://") + strlen("://");
+    size_t len = strcspn(start, "/?#");
+    const char *sign = memrchr(start, '@', len);
+    const char *host = sign ? sign + 1 : start;
+    autojson json_t *hosts = json_pack("[s%]", host, len - (size_t)(host - start));
+    if (!memchr(host, '*', len - (size_t)(host - start)))
+        (void)!entry_add_hosts(entry, hosts, &(struct error){0});
+}
+
+static void choose_hosts(const struct search *search, const char *name, const char *value,
+                         struct entry *entry)
+{
+    const struct entries *entries = &search->secrets->entries;
+    for (const struct entry *mask = entries->items; mask < entries->items + entries->count;
+         mask++) {
+        if (mask->key != KEY_SECRET_ENV || !streq(mask->name, name))
+            continue;
+        entry->hosts = memcpy(xcalloc(mask->host_count + 1, sizeof *mask->hosts), mask->hosts,
+                              mask->host_count * sizeof *mask->hosts);
+        entry->host_count = mask->host_count;
+        /* --secret needs a value. */
+        if (mask->layer == LAYER_FLAG)
+            (void)setenv(name, value, 0);
+        return;
+    }
+    if (search->url) {
+        add_host_of(entry, search->url);
+        return;
+    }
+    autofree char *by_secret = xasprintf("name its host with --secret %s=HOST, or ", name);
+    autofree char *reason =
+        xasprintf("the agent's %s has a stand-in for it, which no host accepts; %sgive the agent "
+                  "the real file with --allow-read",
+                  search->file, *name && !strpbrk(name, "-.: ") ? by_secret : "");
+    vault_warn(search->secrets, *name ? name : search->file, reason);
+}
+
+/* Adds the stand-in for `len` bytes of `text`. */
+static void add_masked(const struct search *search, const char *name, const char *text, size_t len,
+                       struct buf *out)
+{
+    struct secrets *secrets = search->secrets;
+    autofree char *value = xstrndup(text, len);
+    /* Each place keeps its stand-in from run to run. */
+    autofree char *label =
+        xasprintf("%s\n%s\n%s", search->file, search->url ? search->url : "", name);
+    struct mint mint = mint_for(secrets->seed, label);
+    autopairs struct pairs pairs = {0};
+    for (size_t i = 0; i < secrets->found_count; i++)
+        mint.blocks += 1000 * streq(secrets->found[i].entry.name, label);
+    buf_add_text(out, pairs_mint(&pairs, &mint, bytes_of_text(value)));
+    struct found_secret found = {.entry.name = steal(label), .values = values_new(&pairs)};
+    choose_hosts(search, name, value, &found.entry);
+    secrets->found = array_grow(secrets->found, secrets->found_count, sizeof found);
+    secrets->found[secrets->found_count++] = found;
+}
+
+/* A client must still find its server, so only the login and the query's secrets go. */
+static void mask_url(struct search search, const char *name, const char *url, struct buf *out)
+{
+    search.url = is_web_url(url) ? url : NULL;
+    const char *at = strstr(url, "://") + strlen("://");
+    const char *sign = memrchr(at, '@', strcspn(at, "/?#"));
+    const char *colon = sign ? memchr(at, ':', (size_t)(sign - at)) : NULL;
+    at = colon ? colon + 1 : at;
+    buf_add(out, url, (size_t)(at - url));
+    if (sign)
+        add_masked(&search, name, at, (size_t)(sign - at), out);
+    at = sign ? sign : at;
+    for (size_t len = 0; *at; at += len) {
+        len = 1 + strcspn(at + 1, "/?&#");
+        autofree char *part = xstrndup(at + 1, len - 1);
+        char *equals = strchr(part, '=');
+        const char *value = equals ? equals + 1 : part;
+        if (equals)
+            *equals = '\0';
+        buf_add(out, at, 1 + (size_t)(value - part));
+        if (strchr("/?&#", *at) && is_secret_value(VALUE_OF_DOTENV, equals ? part : "", value))
+            add_masked(&search, name, value, strlen(value), out);
+        else
+            buf_add_text(out, value);
+    }
+}
+
+/* The value may be an argument such as NAME=VALUE, --name=VALUE or "Name: VALUE". */
+static void mask_string(const struct search *search, const char *name, json_t *string)
+{
+    const char *text = json_string_value(string);
+    size_t head = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    bool is_pair = !is_secret_value(VALUE_OF_SETTING, name, NULL) && head > 0 &&
+                   ((text[head] == '=' && text[head + strspn(text + head, "=")]) ||
+                    starts_with(text + head, ": "));
+    autofree char *own_name = is_pair ? xstrndup(text, head) : xstrdup(name);
+    const char *value = is_pair ? text + head + (text[head] == ':' ? 2 : 1) : text;
+    const char *bare = own_name + strspn(own_name, "-");
+    bool is_url = strstr(value, "://") && !strchr(value, ' ');
+    if (!is_url && !is_secret_value(VALUE_OF_SETTING, bare, value) &&
+        !is_secret_value(VALUE_OF_VARIABLE, bare, value))
+        return;
+    value += starts_with(value, "Bearer ") ? strlen("Bearer ") : 0;
+    autobuf struct buf masked = {0};
+    buf_add(&masked, text, (size_t)(value - text));
+    if (is_url)
+        mask_url(*search, bare, value, &masked);
+    else
+        add_masked(search, bare, value, strlen(value), &masked);
+    (void)json_string_set(string, masked.data);
+}
+
+static const char *url_of(json_t *holder)
+{
+    static const char *const names[] = {"url", "serverUrl", "httpUrl", "base_url", "baseURL"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        if (is_web_url(json_text(holder, names[i])))
+            return json_text(holder, names[i]);
+    }
+    const json_t *arguments = json_object_get(holder, "args");
+    for (size_t i = 0; i < json_array_size(arguments); i++) {
+        if (is_web_url(json_string_value(json_array_get(arguments, i))))
+            return json_string_value(json_array_get(arguments, i));
+    }
+    return NULL;
+}
+
+static void mask_value(struct search search, const char *name, json_t *value)
+{
+    if (json_is_string(value))
+        mask_string(&search, name, value);
+    autofree char *url = url_of(value) ? xstrdup(url_of(value)) : NULL;
+    search.url = url ? url : search.url;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const char *before = i > 0 ? json_string_value(json_array_get(value, i - 1)) : NULL;
+        const char *own = json_string_value(json_array_get(value, i));
+        bool follows_option =
+            before && before[0] == '-' && !strchr(before, '=') && own && own[0] != '-';
+        mask_value(search, follows_option ? before : "", json_array_get(value, i));
+    }
+    const char *member = NULL;
+    json_t *inner = NULL;
+    json_object_foreach (value, member, inner) {
+        /* These name a variable, as Codex's bearer_token_env_var and env_http_headers do. */
+        if (!strstr(member, "env_") && !ends_with(member, "Helper"))
+            mask_value(search, member, inner);
+    }
+}
+
+void config_mask(struct secrets *secrets, const char *file, json_t *root, const json_t *places)
+{
+    for (size_t i = 0; i < json_array_size(places); i++) {
+        const char *name = json_string_value(json_array_get(places, i));
+        mask_value((struct search){secrets, file, NULL}, name,
+                   streq(name, "*") ? root : json_object_get(root, name));
+    }
+}

@@ -1,0 +1,78 @@
+#include "host/boundary/boundary.h"
+
+#include "host/boundary/container.h"
+#include "host/boundary/gvisor.h"
+#include "host/boundary/vm.h"
+#include "host/sandbox/native.h"
+#include "host/vm/machine.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+
+static const struct boundary boundaries[] = {
+    {.name = "native", .start = native_start, .bit = BOUNDARY_NATIVE},
+    {.name = "container",
+     .start = container_start,
+     .check = container_check,
+     .bit = BOUNDARY_CONTAINER,
+     .fixed_mounts = true,
+     .sets_limits = true},
+    {.name = "gvisor",
+     .start = gvisor_start,
+     .check = gvisor_check,
+     .bit = BOUNDARY_GVISOR,
+     .staged = true},
+    {.name = "vm",
+     .start = vm_start,
+     .check = machine_check,
+     .bit = BOUNDARY_VM,
+     .staged = true,
+     .sets_limits = true},
+};
+
+const struct boundary *boundary_at(size_t index)
+{
+    return index < ARRAY_LEN(boundaries) ? &boundaries[index] : NULL;
+}
+
+int boundary_available(const struct boundary *boundary, const struct policy *policy,
+                       struct error *err)
+{
+    return boundary->check ? boundary->check(policy, err) : 0;
+}
+
+/* An abstract socket is relayed by the gateway, and the other losses are the policy's own. */
+static bool takes_effect(const struct policy *policy, const struct rule *rule)
+{
+    if (rule->key == KEY_ALLOW_SOCKET)
+        return rule->text[0] != '@';
+    if (rule->key == KEY_ALLOW_WEAKER)
+        return streq(rule->text, "guard");
+    return key_type(rule->key) != TYPE_BOOL || policy_is_on(policy, rule->key);
+}
+
+static int check_rules(const struct boundary *boundary, const struct policy *policy,
+                       struct error *err)
+{
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        for_each_rule (rule, policy, key) {
+            if (key_is_held_by(key, boundary->bit) || !takes_effect(policy, rule))
+                continue;
+            autofree char *named = rule_describe(rule);
+            error_set(err, 0, "the %s boundary cannot hold %s", boundary->name, named);
+            return fail_with_fix(err, "remove that setting, or choose another --boundary");
+        }
+    }
+    return 0;
+}
+
+const struct boundary *boundary_choose(const struct policy *policy, struct error *err)
+{
+    const struct rule *asked = policy_get(policy, KEY_BOUNDARY);
+    for (size_t i = 0; i < ARRAY_LEN(boundaries); i++) {
+        if (!asked || streq(asked->text, boundaries[i].name))
+            return check_rules(&boundaries[i], policy, err) < 0 ? NULL : &boundaries[i];
+    }
+    error_set(err, 0, "this build has no boundary called %s", asked->text);
+    error_set_fix(err, "use --boundary native");
+    return NULL;
+}

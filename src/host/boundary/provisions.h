@@ -1,0 +1,28 @@
+/* What must be in place before a guest starts: the files of /etc that read differently inside, and
+ * the gateway's stand-ins and certificates. */
+#pragma once
+
+#include "host/sandbox/launch.h"
+#include "lib/base/buf.h"
+
+struct provided_file {
+    char *path;
+    struct buf content;
+    bool is_system; /* one of the host's /etc, not the gateway's */
+};
+
+struct provisions {
+    uid_t uid; /* the command's */
+    gid_t gid;
+    struct strv environment; /* the command's, complete */
+    struct strv hidden;
+    struct provided_file *files;
+    size_t file_count;
+};
+
+/* Call it before leaving the host's namespaces. */
+void provisions_begin(const struct launch *launch, struct provisions *provisions);
+/* For the supervisor's process: adds what the launcher sends, up to MSG_START. */
+MUST_USE int provisions_receive(const struct launch *launch, struct provisions *provisions,
+                                struct error *err);
+void provisions_free(struct provisions *provisions);

@@ -1,0 +1,199 @@
+#include "host/boundary/staging.h"
+
+#include "host/boundary/home_stage.h"
+#include "host/settings/dirs.h"
+#include "host/settings/settings.h"
+#include "host/stage/apply.h"
+#include "host/stage/scan.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/checks/reach.h"
+#include "lib/protocol/event.h"
+
+static bool is_default(const struct rule *rule, const char *name)
+{
+    return rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, name);
+}
+
+static const char *why_not(const struct policy *policy, const char *state, const char *tree)
+{
+    struct stat status;
+    if (!policy->workspace)
+        return "there is no workspace for it to go with";
+    if (path_within(state, tree))
+        return "bawn's own state is in there";
+    if (path_within(policy->workspace, tree) && !streq(policy->workspace, tree))
+        return "the workspace is in there";
+    if (stat(tree, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return "it is not a directory of your own";
+    return NULL;
+}
+
+static int add_grant(const struct boundary *boundary, const struct policy *policy,
+                     const struct rule *rule, struct strv *trees, struct error *err)
+{
+    autofree char *named_state = settings_state_path("");
+    autofree char *state = real_path(named_state);
+    struct policy alone = {.lists[KEY_ALLOW_WRITE] = {(struct rule *)rule, 1}};
+    __attribute__((cleanup(reach_free))) struct reach reach;
+    reach_find(&alone, &reach);
+    for_each_string (tree, &reach.writable) {
+        bool in_workspace = policy->workspace && path_within(*tree, policy->workspace);
+        const char *obstacle = in_workspace ? NULL : why_not(policy, state, *tree);
+        if (obstacle) {
+            autofree char *named = rule_describe(rule);
+            error_set(err, 0, "the %s boundary cannot hold %s: it would have to stage %s, and %s",
+                      boundary->name, named, *tree, obstacle);
+            return fail_with_fix(err, "grant a smaller directory that exists, or use --boundary "
+                                      "container");
+        }
+        strv_add(trees, *tree);
+    }
+    return 0;
+}
+
+static int list_trees(const struct boundary *boundary, const struct policy *policy,
+                      struct strv *trees, struct error *err)
+{
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        if (!boundary->staged && is_default(rule, ORIGIN_GIT_DIRECTORY))
+            strv_add(trees, rule->real);
+        if (boundary->staged && add_grant(boundary, policy, rule, trees, err) < 0)
+            return -1;
+    }
+    if (boundary->staged)
+        strv_sort_unique(trees);
+    return 0;
+}
+
+static int hold_store(const struct policy *policy, struct store *store, struct error *err)
+{
+    autofree char *named_state = settings_state_path("");
+    autofree char *state = real_path(named_state);
+    autofree char *path = store_path(state, policy->workspace);
+    return store_open(path, STORE_HOLD, store, err);
+}
+
+/* Changes that wait for review must not be applied along with this run's. */
+static int require_empty(const struct policy *policy, struct error *err)
+{
+    autostore struct store store = STORE_CLOSED;
+    int found = hold_store(policy, &store, err);
+    if (found > 0)
+        found = store_require_settled(&store, err) < 0 ? -1 : scan_record(&store, err);
+    if (found <= 0)
+        return found;
+    error_set(err, 0,
+              "this boundary applies the workspace's stage on exit, and that already "
+              "holds changes");
+    return fail_with_fix(err, "see `bawn stage diff`, then `bawn stage apply` or `bawn stage "
+                              "discard`; or add --stage to go on with them");
+}
+
+static int open_grants(const struct boundary *boundary, const struct policy *policy,
+                       const char *state, struct staging *staging, struct error *err)
+{
+    autostrv struct strv trees = {0};
+    if (list_trees(boundary, policy, &trees, err) < 0)
+        return -1;
+    if (!boundary->staged || trees.count == 0 || policy_is_on(policy, KEY_STAGE) ||
+        policy_is_on(policy, KEY_EPHEMERAL))
+        return stage_open(policy, state, &trees, &staging->stage, err);
+    struct rule on = {.key = KEY_STAGE, .number = 1};
+    struct policy staged = *policy;
+    staged.lists[KEY_STAGE] = (struct rule_list){&on, 1};
+    if (require_empty(policy, err) < 0 ||
+        stage_open(&staged, state, &trees, &staging->stage, err) < 0)
+        return -1;
+    staging->applies_on_exit = true;
+    return 0;
+}
+
+int staging_open(const struct boundary *boundary, const struct policy *policy,
+                 struct staging *staging, struct error *err)
+{
+    autofree char *state = settings_state_path("");
+    if (open_grants(boundary, policy, state, staging, err) < 0)
+        return -1;
+    if (!boundary->staged && !policy_is_on(policy, KEY_EPHEMERAL))
+        return 0;
+    return home_stage_open(policy, state, &staging->home, err);
+}
+
+int staging_check_plan(const struct launch *launch, struct error *err)
+{
+    const struct plan *plan = launch->plan;
+    const char *bare = plan->root_writable ? "/" : NULL;
+    for (size_t i = 0; i < plan->count && !bare; i++) {
+        if (plan->steps[i].kind == STEP_WRITABLE &&
+            !stage_covers(launch->stage, plan->steps[i].path))
+            bare = plan->steps[i].path;
+    }
+    if (!bare)
+        return 0;
+    error_set(err, 0, "%s would be writable with no stage over it", bare);
+    return fail_with_fix(err, "a granted directory has gone missing; start the command again");
+}
+
+static void add_event(json_t *events, const char *outcome, const char *path, const char *reason)
+{
+    json_t *event = event_failure("write", path, reason);
+    (void)json_object_set_new(event, "outcome", json_string(outcome));
+    (void)json_array_append_new(events, event);
+}
+
+/* Returns whether a change was refused that the policy allows. */
+static bool add_events(json_t *events, const struct apply_result *result)
+{
+    for_each_string (path, &result->steps.reported)
+        add_event(events, "report", *path, "it may run outside the sandbox later");
+    for_each_string (note, &result->steps.notes)
+        add_event(events, "fail", "git's refs", *note);
+    bool kept = false;
+    for (size_t i = 0; i < result->steps.refusals.count; i++) {
+        const struct refusal *refusal = &result->steps.refusals.items[i];
+        add_event(events, refusal->by_policy ? "deny" : "fail", refusal->path, refusal->reason);
+        kept |= !refusal->by_policy;
+    }
+    return kept;
+}
+
+/* What cannot be applied can be made again, so it does not fail the run. */
+static void apply_home(struct stage *home, const struct policy *policy, json_t *events)
+{
+    __attribute__((cleanup(apply_result_free))) struct apply_result result = {0};
+    struct error err = {0};
+    if (!policy_is_on(policy, KEY_EPHEMERAL) && home_stage_apply(home, policy, &result, &err) < 0)
+        add_event(events, "fail", policy->home, err.text);
+    autojson json_t *stored = json_array();
+    (void)add_events(stored, &result);
+    home_stage_add_events(policy, stored, events);
+    autobuf struct buf ignored = {0};
+    stage_close(home, &ignored);
+}
+
+int staging_apply(struct staging *staging, const struct policy *policy, json_t *events,
+                  struct error *err)
+{
+    apply_home(steal(staging->home), policy, events);
+    if (!staging->applies_on_exit)
+        return 0;
+    autobuf struct buf invitation = {0};
+    stage_close(steal(staging->stage), &invitation);
+    autostore struct store store = STORE_CLOSED;
+    int found = hold_store(policy, &store, err);
+    if (found <= 0)
+        return found;
+    if (invitation.len == 0)
+        return store_remove(&store, err);
+    __attribute__((cleanup(apply_result_free))) struct apply_result result = {0};
+    if (stage_apply(&store, &(struct apply_request){.policy = policy}, &result, err) < 0)
+        return fail_within(err, "cannot apply the command's changes");
+    if (!add_events(events, &result))
+        return result.stage_remains ? store_remove(&store, err) : 0;
+    error_set(err, 0, "some of the command's changes could not be applied, and stay in the stage");
+    return fail_with_fix(err, "see `bawn stage diff`, then `bawn stage apply --force` or `bawn "
+                              "stage discard`");
+}

@@ -1,0 +1,40 @@
+/* The host's side of a boundary that has a guest. Towards the launcher it plays the inside of
+ * host/sandbox/launch.h; towards the guest (libexec/bawn/bawn-guest) it has one byte channel, and
+ * it trusts nothing that comes from there. It runs in the process that the boundary's start()
+ * returned, in which every signal is blocked. */
+#pragma once
+
+#include "host/sandbox/launch.h"
+#include "lib/base/loop.h"
+#include "lib/mount/covers.h"
+#include "lib/protocol/start.h"
+
+#define GUEST_PROGRAM "libexec/bawn/bawn-guest"
+
+struct supervision {
+    const struct launch *launch;
+    char *const *environment;
+    struct guest_kind kind;
+    struct loop *loop; /* may hold watches of the caller's */
+    int channel;       /* stays the caller's. A Unix stream socket, or anything like one */
+    /* How long the guest may say nothing, from now on; 0 is for ever. */
+    int64_t patience_ms;
+    struct covers *covers; /* NULL where nothing can be covered during the run */
+};
+
+/* Leaves the launcher's session, and closes every descriptor but the standard ones and those of the
+ * launch, and the `count` in `also`, where -1 is ignored. */
+MUST_USE int supervisor_detach(const struct launch *launch, const int *also, size_t count,
+                               struct error *err);
+
+/* Gives the standard descriptors to the command and serves it. Returns 0 once all its output and
+ * its status are delivered, the guest has written its files out and has been told to exit. Fails if
+ * the guest or the launcher is lost before that. */
+MUST_USE int supervise(const struct supervision *supervision, struct error *err);
+
+/* Takes a message of the job's channel while the guest is still starting, which may take long. A
+ * signal that asks for the end ends this process, as if the command had died of it. */
+void supervisor_obey_early(const struct launch *launch);
+
+/* Tells the launcher, for which the run then ends with status 125. */
+_Noreturn void supervisor_fail(const struct launch *launch, const struct error *err);

@@ -1,0 +1,146 @@
+#include "host/home/closed_view.h"
+
+#include "host/home/view_builder.h"
+#include "host/settings/dirs.h"
+#include "host/settings/loader.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/verdict.h"
+
+/* Work trees share the home of their repository. A pointer that the far end does not vouch for
+ * could name any repository, so it counts for nothing. The caller frees the result. */
+static char *owner_of_home(const struct loader *loader)
+{
+    const struct policy *policy = loader->policy;
+    if (!loader->git_links_back)
+        return xstrdup(policy->workspace ? policy->workspace : policy->start);
+    return streq(path_name(loader->git_common), ".git") ? path_parent(loader->git_common)
+                                                        : xstrdup(loader->git_common);
+}
+
+void closed_view_begin(struct loader *loader)
+{
+    autofree char *homes = settings_state_path(HOMES_NAME);
+    autofree char *real = resolve_path(&loader->resolver, homes, NULL);
+    autofree char *owner = owner_of_home(loader);
+    autofree char *id = settings_workspace_id(owner);
+    loader->policy->layout.store = path_join(real, id);
+}
+
+/* $HOME and $PWD go on naming their directories, whatever links they are spelled with. */
+static void add_spelling(struct view_builder *builder, const char *variable, const char *meant)
+{
+    const char *value = getenv(variable);
+    if (!value || value[0] != '/' || streq(value, meant))
+        return;
+    autofree char *path = xstrdup(value);
+    path_clean(path);
+    autofree char *real = resolve_path(&builder->resolver, path, NULL);
+    if (streq(real, meant))
+        view_show_links(builder, path, variable);
+}
+
+/* At the host's path, where programs look for the sockets that a rule allows. */
+static void add_runtime_directory(struct view_builder *builder)
+{
+    const char *value = getenv("XDG_RUNTIME_DIR");
+    if (!value || value[0] != '/')
+        return;
+    autofree char *path = xstrdup(value);
+    path_clean(path);
+    bool absent = false;
+    autofree char *real = resolve_path(&builder->resolver, path, &absent);
+    const struct policy *policy = builder->policy;
+    const struct area *area = layout_find(builder->layout, real);
+    if (streq(area->path, real) || path_within(policy->home, real) ||
+        path_within(policy->start, real) || policy_covers(policy, KEY_ALLOW_WRITE, real) ||
+        (area->kind == AREA_HOST && (absent || path_within(real, "/dev"))))
+        return;
+    view_put(builder, AREA_PRIVATE, real, NULL, "XDG_RUNTIME_DIR");
+    add_spelling(builder, "XDG_RUNTIME_DIR", real);
+}
+
+static void add_kept(struct view_builder *builder, const struct placement *placed)
+{
+    const struct layout *layout = builder->layout;
+    autofree char *kept = xasprintf("%s/" OWN_HOME_NAME "/%s", layout->store, placed->kept);
+    autofree char *present = layout_stored_path(layout, placed->path);
+    bool in_place = present && streq(present, kept);
+    enum area_kind around = layout_find(layout, placed->path)->kind;
+    if (placed->kind == PLACED_COPY) {
+        /* A rule that shows the file means the real one. */
+        bool shown = around == AREA_HOST &&
+                     policy_covers(builder->policy, KEY_ALLOW_READ, placed->path) &&
+                     verdict_read(builder->policy, placed->path).outcome == OUTCOME_ALLOW;
+        if (!shown)
+            view_put(builder, AREA_COPY, placed->path,
+                     in_place && around != AREA_CACHE ? NULL : kept, placed->tool);
+    } else if (placed->kind == PLACED_CACHE) {
+        if (around != AREA_CACHE)
+            view_put(builder, AREA_CACHE, placed->path, kept, placed->tool);
+    } else if (placed->kind == PLACED_UNSHARED) {
+        view_put(builder, AREA_OWN, placed->path, kept, placed->tool);
+    } else if (!layout_keeps(layout, placed->path) &&
+               (around != AREA_HOST || access(placed->path, F_OK) == 0)) {
+        /* What is shown already stays so. */
+        view_put(builder, around == AREA_HOST ? AREA_CACHE : AREA_OWN, placed->path, kept,
+                 placed->tool);
+    }
+}
+
+static void add_placement(struct view_builder *builder, const struct placement *placed)
+{
+    if (placed->kind != PLACED_SHOWN && placed->kind != PLACED_LINK) {
+        add_kept(builder, placed);
+        return;
+    }
+    /* An image brings its own toolchains. */
+    if (layout_find(builder->layout, placed->path)->kind == AREA_HOST ||
+        policy_get(builder->policy, KEY_IMAGE))
+        return;
+    layout_put(builder->layout,
+               &(struct area){placed->kind == PLACED_LINK ? AREA_LINK : AREA_HOST, placed->path,
+                              placed->kind == PLACED_LINK ? placed->target : NULL, placed->tool,
+                              placed->is_directory});
+}
+
+/* pnpm keeps its store in a directory on PATH. What is written in a cache never runs outside. */
+static bool protects_a_cache(struct policy *policy, const struct rule *rule, const void *with)
+{
+    (void)with;
+    const struct area *area = layout_keeps(&policy->layout, rule->real);
+    return area && area->kind != AREA_HOME && rule->origin.layer == LAYER_DEFAULT &&
+           streq(rule->origin.key, ORIGIN_SEARCH_PATH) &&
+           !layout_has_below(&policy->layout, rule->real);
+}
+
+int closed_view_fill(struct policy *policy, const struct placements *placements, struct error *err)
+{
+    struct view_builder builder = {.policy = policy, .layout = &policy->layout};
+    resolver_learn(&builder.resolver, policy->start);
+    view_add_system(&builder);
+    autofree char *own = path_join(policy->layout.store, OWN_HOME_NAME);
+    if (!streq(policy->home, "/"))
+        view_put(&builder, AREA_HOME, policy->home, own, "the workspace's own home");
+    int result = view_add_rules(&builder, err);
+    add_runtime_directory(&builder);
+    for_each_placement(placed, placements) add_placement(&builder, placed);
+    add_spelling(&builder, "HOME", policy->home);
+    add_spelling(&builder, "PWD", policy->start);
+    view_add_denied(&builder);
+    view_add_granted_directories(&builder);
+    policy_remove_if(policy, KEY_PROTECT, protects_a_cache, NULL);
+    resolver_free(&builder.resolver);
+    return result;
+}
+
+int closed_view_settle(struct policy *policy, const char *command, struct error *err)
+{
+    if (!policy->layout.store)
+        return 0;
+    autoplacements struct placements placements = {0};
+    if (placements_find(policy, command, &placements, err) < 0)
+        return -1;
+    return closed_view_fill(policy, &placements, err);
+}

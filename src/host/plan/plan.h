@@ -1,0 +1,11 @@
+/* Works out the steps of a plan from a policy. */
+#pragma once
+
+#include "lib/policy/policy.h"
+#include "lib/protocol/plan.h"
+
+/* Fills in a plan's root, its steps and its absent paths. Without the guard, only what exists is
+ * granted, and the protected names that exist become read-only steps. */
+MUST_USE int plan_make(const struct policy *policy, struct plan *plan, struct error *err);
+/* What is where no step is. */
+enum step_kind plan_root(const struct plan *plan);

@@ -1,0 +1,289 @@
+#include "host/run/named_server.h"
+
+#include "host/report/event_file.h"
+#include "host/report/report.h"
+#include "host/run/ending.h"
+#include "host/run/environment.h"
+#include "host/settings/agent.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/base/unix_address.h"
+#include "lib/protocol/event.h"
+#include "lib/protocol/job_request.h"
+
+#include <sys/socket.h>
+
+enum {
+    WAIT_FOR_FIRST_CLIENT_MS = 5000,
+    SHORTEST_SECRET = 6, /* a shorter value would match by chance */
+};
+
+struct client {
+    struct named_server *named_server;
+    struct client *next;
+    struct watch watch;
+    struct job_request job_request;
+    struct strv inherited; /* its variables, before the rules */
+    /* Every event goes to each client's summary, since any of them may have caused it, but to the
+     * event file only once, by the server's own run. `record` adds the start and the end there. */
+    struct report *summary;
+    struct report *record;
+};
+
+struct named_server {
+    struct observer observer;
+    struct sandbox *sandbox;
+    struct policy unrecorded; /* a shallow copy with no event file */
+    struct watch listener;
+    struct watch spawner;
+    struct client *clients;
+    uint64_t request_digest;
+    uint64_t idle_ms;
+    uid_t owner;
+    size_t limits_hit;
+};
+
+static void note_if_idle(struct named_server *named_server)
+{
+    named_server->listener.deadline =
+        named_server->clients ? 0 : now_ms() + (int64_t)named_server->idle_ms;
+}
+
+static void end_report(struct report **report, int exit_status, struct buf *summary)
+{
+    if (*report) {
+        report_finish(*report, exit_status, summary);
+        report_free(steal(*report));
+    }
+}
+
+/* A limit that was reached earlier is named again only if it may have ended this command. */
+static void note_limits(struct client *client, const struct named_server_job_end *job_end,
+                        struct buf *summary)
+{
+    struct named_server *named_server = client->named_server;
+    autostrv struct strv reasons = {0};
+    (void)ending_explain(named_server->sandbox->policy, named_server->sandbox->limits,
+                         job_end->timed_out, &reasons);
+    bool killed = job_end->exit_status == EXIT_SIGNAL_BASE + SIGKILL;
+    for (size_t i = killed ? 0 : named_server->limits_hit; i < reasons.count; i++) {
+        autojson json_t *event = event_failure("limit", "", reasons.items[i]);
+        if (client->record)
+            report_event(client->record, event);
+        text_add_notice(summary, reasons.items[i]);
+    }
+    named_server->limits_hit = reasons.count - job_end->timed_out;
+}
+
+static void dismiss(struct client *client, const struct named_server_job_end *job_end)
+{
+    struct named_server *named_server = client->named_server;
+    autobuf struct buf summary = {0};
+    const struct strv *argv = &client->job_request.argv;
+    autofree char *hint =
+        argv->count ? agent_hint(named_server->sandbox->policy, argv->items[0]) : NULL;
+    if (hint)
+        text_add_notice(&summary, hint);
+    note_limits(client, job_end, &summary);
+    end_report(&client->record, job_end->exit_status, &summary);
+    end_report(&client->summary, job_end->exit_status, &summary);
+    ending_name_absent(named_server->sandbox->policy, client->inherited.items, job_end->exit_status,
+                       &summary);
+    if (msg_send(client->watch.fd, MSG_SUMMARY, summary.data, summary.len) < 0)
+        buf_free(&summary);
+
+    struct client **link = &named_server->clients;
+    while (*link != client)
+        link = &(*link)->next;
+    *link = client->next;
+    loop_remove(named_server->sandbox->loop, &client->watch);
+    close_fd(&client->watch.fd);
+    job_request_free(&client->job_request);
+    strv_free(&client->inherited);
+    free(client);
+    note_if_idle(named_server);
+}
+
+static const char *value_in(const struct strv *environment, const char *name)
+{
+    size_t len = strlen(name);
+    for_each_string (variable, environment)
+        if (starts_with(*variable, name) && (*variable)[len] == '=')
+            return *variable + len + 1;
+    return NULL;
+}
+
+/* The gateway masks copies of a secret only in the first command's variables. It keeps the real
+ * values to itself, so here each is known by the variable that this command brought it in. */
+static void withhold_copies(const struct policy *policy, const struct strv *inherited,
+                            struct strv *environment)
+{
+    for_each_rule (rule, policy, KEY_SECRET_ENV) {
+        const char *real = value_in(inherited, rule->text);
+        if (!real || strlen(real) < SHORTEST_SECRET)
+            continue;
+        for (size_t i = environment->count; i-- > 0;)
+            if (strstr(strchrnul(environment->items[i], '='), real))
+                strv_remove(environment, i);
+    }
+}
+
+static int start_job(struct client *client, const struct msg *msg, struct error *err)
+{
+    struct named_server *named_server = client->named_server;
+    struct job_request *job_request = &client->job_request;
+    if (job_request_read(msg, job_request) < 0)
+        return fail(err, "the named sandbox could not read the command");
+    autostrv struct strv typed = job_request->argv;
+    job_request->argv = (struct strv){0};
+    agent_command(named_server->sandbox->policy, typed.items, &job_request->argv);
+    const struct strv inherited = client->inherited = job_request->environment;
+    job_request->environment = (struct strv){0};
+    run_environment(named_server->sandbox->policy,
+                    inherited.items ? inherited.items : (char *[]){NULL},
+                    &job_request->environment);
+    withhold_copies(named_server->sandbox->policy, &inherited, &job_request->environment);
+    for_each_string (change, &named_server->sandbox->provided)
+        environment_change(&job_request->environment, *change);
+    if (report_open(named_server->sandbox->policy, job_request->argv.items, &client->record, err) <
+            0 ||
+        report_open(&named_server->unrecorded, job_request->argv.items, &client->summary, err) < 0)
+        return -1;
+    if (job_request_send(named_server->spawner.fd, job_request, msg->fds) < 0)
+        return fail_errno(err, "the named sandbox has ended");
+    return 0;
+}
+
+static void client_ready(void *owner, short happened)
+{
+    (void)happened;
+    struct client *client = owner;
+    automsg struct msg msg = {0};
+    struct named_server_job_end job_end = {.exit_status = EXIT_BAWN};
+    struct error err = {0};
+    bool received = msg_receive(client->watch.fd, &msg) > 0;
+    if (received && msg.type == MSG_JOB && !client->job_request.directory) {
+        if (start_job(client, &msg, &err) == 0 ||
+            (msg.fd_count == JOB_REQUEST_FDS &&
+             msg_send(msg.fds[JOB_REQUEST_CHANNEL], MSG_FAIL, &err, sizeof err) == 0))
+            return;
+    } else if (received && msg_read(&msg, &job_end, sizeof job_end) == 0) {
+        client->named_server->idle_ms = job_end.idle_ms;
+        sandbox_settle(client->named_server->sandbox);
+    }
+    dismiss(client, &job_end);
+}
+
+/* The spawner ends when its socket closes, and the run ends with it. */
+static void close_down(struct named_server *named_server)
+{
+    close_fd(&named_server->listener.fd);
+    close_fd(&named_server->spawner.fd);
+}
+
+static void listener_ready(void *owner, short happened)
+{
+    struct named_server *named_server = owner;
+    if (happened == 0) {
+        close_down(named_server);
+        return;
+    }
+    autoclose int socket =
+        accept4(named_server->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    const struct rule *timeout = policy_get(named_server->sandbox->policy, KEY_TIMEOUT);
+    struct named_server_welcome welcome = {timeout ? timeout->number : 0,
+                                           named_server->request_digest};
+    if (socket < 0 || !peer_is_user(socket, named_server->owner) ||
+        msg_send(socket, MSG_WELCOME, &welcome, sizeof welcome) < 0)
+        return;
+    struct client *client = xmalloc(sizeof *client);
+    *client = (struct client){.named_server = named_server, .next = named_server->clients};
+    client->watch = (struct watch){steal_fd(&socket), POLLIN, 0, client_ready, client};
+    loop_add(named_server->sandbox->loop, &client->watch);
+    named_server->clients = client;
+    note_if_idle(named_server);
+}
+
+/* Guests wait in the listener's queue until the sandbox is known to work. */
+static void spawner_ready(void *owner, short happened)
+{
+    (void)happened;
+    struct named_server *named_server = owner;
+    automsg struct msg msg = {0};
+    if (msg_receive(named_server->spawner.fd, &msg) <= 0) {
+        close_down(named_server);
+        return;
+    }
+    named_server->listener.events = POLLIN;
+    named_server->listener.deadline = now_ms() + WAIT_FOR_FIRST_CLIENT_MS;
+}
+
+static int on_start(void *owner, struct sandbox *sandbox, struct error *err)
+{
+    struct named_server *named_server = owner;
+    const struct rule *boundary = policy_get(sandbox->policy, KEY_BOUNDARY);
+    if (boundary && !streq(boundary->text, "native"))
+        return fail(err, "--name works only with the native boundary, not %s", boundary->text);
+    const struct rule *events = policy_get(sandbox->policy, KEY_EVENTS);
+    if (events && event_file_descriptor(events->text) >= 0) {
+        error_set(err, 0, "a named sandbox outlives this command, so it cannot write events to %s",
+                  events->text);
+        return fail_with_fix(err, "give --events the path of a file");
+    }
+    named_server->sandbox = sandbox;
+    named_server->unrecorded = *sandbox->policy;
+    named_server->unrecorded.lists[KEY_EVENTS] = (struct rule_list){0};
+    loop_add(sandbox->loop, &named_server->spawner);
+    loop_add(sandbox->loop, &named_server->listener);
+    return 0;
+}
+
+static void on_event(void *owner, const json_t *event)
+{
+    const struct named_server *named_server = owner;
+    for (const struct client *client = named_server->clients; client; client = client->next) {
+        if (client->summary)
+            report_event(client->summary, event);
+    }
+}
+
+static void on_end(void *owner, int exit_status, struct buf *summary)
+{
+    (void)exit_status;
+    (void)summary;
+    struct named_server *named_server = owner;
+    for (struct client *client = named_server->clients, *next = NULL; client; client = next) {
+        next = client->next;
+        dismiss(client, &(struct named_server_job_end){.exit_status = EXIT_BAWN});
+    }
+}
+
+struct named_server *named_server_new(int listener, uint64_t request_digest, uint64_t idle_ms,
+                                      struct error *err)
+{
+    int ends[2];
+    if (msg_pair(ends) < 0 || dup2(ends[1], STDIN_FILENO) < 0) {
+        error_set(err, errno, "cannot start a named sandbox");
+        return NULL;
+    }
+    close_fd(&ends[1]);
+    struct named_server *named_server = xmalloc(sizeof *named_server);
+    *named_server = (struct named_server){
+        .observer = {.on_start = on_start,
+                     .on_event = on_event,
+                     .on_end = on_end,
+                     .owner = named_server},
+        .listener = {listener, 0, 0, listener_ready, named_server},
+        .spawner = {ends[0], POLLIN, 0, spawner_ready, named_server},
+        .request_digest = request_digest,
+        .idle_ms = idle_ms,
+        .owner = geteuid(),
+    };
+    return named_server;
+}
+
+const struct observer *named_server_observer(const struct named_server *named_server)
+{
+    return &named_server->observer;
+}

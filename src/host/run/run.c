@@ -1,0 +1,211 @@
+/* A run from top to bottom: load, plan, start, wait, report. */
+#include "host/run/run.h"
+
+#include "host/home/own_home.h"
+#include "host/live/learn.h"
+#include "host/live/live.h"
+#include "host/plan/complete.h"
+#include "host/report/say.h"
+#include "host/run/ending.h"
+#include "host/run/environment.h"
+#include "host/run/load.h"
+#include "host/run/running.h"
+#include "host/settings/agent.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/confine/descriptors.h"
+#include "lib/protocol/event.h"
+
+/* Plan: all that the sandbox will be, before any of its processes exists. */
+static int plan(struct running *running, struct error *err)
+{
+    const struct run *run = running->run;
+    struct staging *staging = &running->staging;
+    if (descriptors_check_standard(err) < 0 ||
+        report_open(run->policy, run->argv, &running->report, err) < 0 ||
+        staging_open(run->boundary, run->policy, staging, err) < 0)
+        return -1;
+    run_environment(run->policy, environ, &running->environment);
+    return plan_complete(run->policy, run->boundary->bit == BOUNDARY_NATIVE, staging->stage,
+                         staging->home, &running->plan, err);
+}
+
+/* Start: the observers, init or another boundary's supervisor, and perhaps the gateway. */
+static int start(struct running *running, const struct job_setting *setting, struct error *err)
+{
+    const struct run *run = running->run;
+    for (; running->observers_started < run->observer_count; running->observers_started++) {
+        const struct observer *observer = &run->observers[running->observers_started];
+        if (observer->on_start && observer->on_start(observer->owner, &running->sandbox, err) < 0)
+            return -1;
+    }
+    checkouts_start(&running->checkouts, run->policy, running->staging.stage != NULL,
+                    has_native_guard(run->policy));
+    autostrv struct strv argv = {0};
+    for (char *const *word = run->argv; *word; word++)
+        strv_add(&argv, *word);
+    struct launch launch = {.policy = run->policy,
+                            .plan = &running->plan,
+                            .argv = argv,
+                            .setting = *setting,
+                            .limits = run->limits,
+                            .stage = running->staging.stage,
+                            .home_stage = running->staging.home,
+                            .watch_reads = run->watch_reads,
+                            .proxy_ports = run->proxy_ports};
+    int channel = sandbox_start(&running->sandbox, launch, err);
+    if (channel < 0)
+        return -1;
+    const struct rule *timeout = policy_get(run->policy, KEY_TIMEOUT);
+    job_control_attach(&running->job_control, channel,
+                       timeout && !run->untimed ? timeout->number : 0);
+    return 0;
+}
+
+/* Wait. Returns whether the command was seen to end. */
+static bool wait_for_end(struct running *running)
+{
+    while (!running->job_control.ended) {
+        if (running->sandbox.ready)
+            job_control_start(&running->job_control);
+        loop_turn(&running->loop);
+    }
+    return running->sandbox.ready && running->job_control.has_status;
+}
+
+static void note_limit(struct running *running, const char *reason)
+{
+    autojson json_t *event = event_failure("limit", "", reason);
+    running_take_event(running, event);
+}
+
+static void settle_files(struct running *running, struct run_result *result)
+{
+    autojson json_t *events = json_array();
+    struct error err = {0};
+    checkouts_finish(&running->checkouts, events);
+    if (staging_apply(&running->staging, running->run->policy, events, &err) < 0) {
+        result->exit_status = EXIT_BAWN;
+        if (result->failure.text[0] == '\0')
+            result->failure = err;
+    }
+    for (size_t i = 0; i < json_array_size(events); i++)
+        running_take_event(running, json_array_get(events, i));
+}
+
+static void conclude(struct running *running, struct run_result *result)
+{
+    const struct run *run = running->run;
+    autostrv struct strv reasons = {0};
+    bool out_of_memory =
+        ending_explain(run->policy, run->limits, running->job_control.timed_out, &reasons);
+    for_each_string (reason, &reasons)
+        note_limit(running, *reason);
+    buf_add_text(&result->summary, buf_text(&running->limits_hit));
+    bool lost = ending_take(&running->job_control, result);
+    if (lost && out_of_memory) {
+        result->exit_status = EXIT_SIGNAL_BASE + SIGKILL;
+    } else if (running->sandbox.failure.text[0] != '\0') {
+        result->failure = running->sandbox.failure;
+        result->exit_status = EXIT_BAWN;
+    } else if (lost) {
+        error_set(&result->failure, 0,
+                  "the sandbox's first process, which holds the guard, was killed; the command and "
+                  "everything it started ended with it");
+    }
+}
+
+/* Report: the files that are left to settle, the summary, and the observers' last words. */
+static void report(struct running *running, bool ended, struct run_result *result)
+{
+    const struct run *run = running->run;
+    settle_files(running, result);
+    if (running->report)
+        report_finish(running->report, result->exit_status, &result->summary);
+    if (ended && !run->watch_reads)
+        ending_name_absent(run->policy, environ, result->exit_status, &result->summary);
+    for (size_t i = 0; i < running->observers_started; i++) {
+        const struct observer *observer = &run->observers[i];
+        if (observer->on_end)
+            observer->on_end(observer->owner, result->exit_status, &result->summary);
+    }
+    stage_close(running->staging.stage, &result->summary);
+    own_home_finish(run->policy, &result->summary);
+}
+
+void run_command(const struct run *run, struct run_result *result)
+{
+    *result = (struct run_result){.exit_status = EXIT_BAWN};
+    struct error *err = &result->failure;
+    struct running running;
+    struct job_setting setting;
+    running_init(&running, run);
+    if (job_control_open(&running.job_control, &running.loop, &setting, err) < 0)
+        return;
+    bool started = plan(&running, err) == 0 && start(&running, &setting, err) == 0;
+    bool ended = started && wait_for_end(&running);
+    job_control_close(&running.job_control);
+    sandbox_stop(&running.sandbox, ended);
+    withholding_finish(&running.withholding);
+    if (started)
+        conclude(&running, result);
+    report(&running, ended, result);
+    running_free(&running);
+}
+
+static void run_observed(const struct run_request *request, struct policy *policy, struct run run,
+                         struct run_result *result)
+{
+    struct learn *learn =
+        request->learn ? learn_new(request->learn, policy, &result->failure) : NULL;
+    if (request->learn && !learn)
+        return;
+    struct live *live = live_new(&(struct live_setup){
+        request->settings, run.argv, request->control_fd, request->ask_timeout_ms});
+    struct observer observers[3];
+    run.observers = observers;
+    if (request->server)
+        observers[run.observer_count++] = *request->server;
+    if (learn)
+        observers[run.observer_count++] = learn_observer(learn);
+    /* Last, so that the file of --learn is there when a controller hears of the end. */
+    observers[run.observer_count++] = live_observer(live);
+    run_command(&run, result);
+    live_free(live);
+    learn_free(learn);
+}
+
+int run_conclude(struct run_result *result)
+{
+    if (result->failure.text[0] != '\0')
+        say_failure(&result->failure);
+    job_control_say(buf_text(&result->summary), result->exit_status);
+    buf_free(&result->summary);
+    if (result->interrupted)
+        job_control_pass_interrupt();
+    return result->exit_status;
+}
+
+int run_requested(const struct run_request *request)
+{
+    autopolicy struct policy policy = {0};
+    autostrv struct strv command = {0};
+    struct limits *limits = NULL;
+    struct run_result result = {.exit_status = EXIT_BAWN};
+    struct run run = {.policy = &policy,
+                      .watch_reads = request->learn != NULL,
+                      .proxy_ports = request->settings->base == BASE_SRT,
+                      .untimed = request->server != NULL};
+    if (load_for_run(request, &policy, &run.boundary, &limits, &result.failure) == 0) {
+        agent_command(&policy, request->argv, &command);
+        run.argv = command.items;
+        run.limits = limits;
+        run_observed(request, &policy, run, &result);
+        agents_finish(&policy, &result.summary);
+    }
+    limits_free(limits);
+    if (request->failure_status && result.exit_status == EXIT_BAWN &&
+        result.failure.text[0] != '\0')
+        result.exit_status = request->failure_status;
+    return run_conclude(&result);
+}

@@ -1,0 +1,307 @@
+#include "host/sandbox/sandbox.h"
+
+#include "host/sandbox/acl_ids.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/net/listen.h"
+#include "lib/protocol/event.h"
+#include "lib/protocol/msg.h"
+#include "lib/protocol/policy_wire.h"
+#include "lib/protocol/stream.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+enum {
+    MOST_DRAIN_MS = 3000,
+    MOST_SETTLED_EVENTS = 1000,
+};
+
+void sandbox_give_up(struct sandbox *sandbox, const struct error *err)
+{
+    if (sandbox->failure.text[0] == '\0')
+        sandbox->failure = *err;
+    if (sandbox->inside > 0)
+        (void)kill(sandbox->inside, SIGKILL);
+}
+
+static void take_report(struct sandbox *sandbox, const struct msg *msg)
+{
+    if (msg->type == MSG_FAIL) {
+        struct error err;
+        msg_read_error(msg, &err);
+        sandbox_give_up(sandbox, &err);
+    } else if (msg->type == MSG_EVENT) {
+        autojson json_t *event = msg_json(msg);
+        if (json_is_object(event))
+            sandbox->on_event(sandbox->owner, event);
+    } else if (msg->type == MSG_CLAIM || msg->type == MSG_EDIT || msg->type == MSG_GIT) {
+        sandbox->on_write(sandbox->owner, msg);
+    } else if (msg->type == MSG_ACL) {
+        acl_answer(msg);
+    }
+}
+
+static void inside_ready(void *owner, short happened)
+{
+    (void)happened;
+    struct sandbox *sandbox = owner;
+    automsg struct msg msg = {0};
+    if (msg_receive(sandbox->from_inside.fd, &msg) > 0)
+        take_report(sandbox, &msg);
+    else
+        sandbox->from_inside.events = 0;
+}
+
+void sandbox_listen(struct sandbox *sandbox, int patience_ms)
+{
+    struct pollfd inside = {.fd = sandbox->from_inside.fd, .events = POLLIN};
+    int64_t end = now_ms() + patience_ms;
+    for (int i = 0; i < MOST_SETTLED_EVENTS && sandbox->from_inside.events; i++) {
+        int64_t left = end - now_ms();
+        if (poll(&inside, 1, left > 0 ? (int)left : 0) <= 0)
+            return;
+        inside_ready(sandbox, POLLIN);
+    }
+}
+
+/* EPIPE means that the inside failed, and it says why itself. */
+static void check_sent(struct sandbox *sandbox, int result)
+{
+    struct error err;
+    if (result == 0 || errno == EPIPE || errno == ECONNRESET)
+        return;
+    error_set(&err, errno, "cannot prepare the sandbox");
+    sandbox_give_up(sandbox, &err);
+}
+
+void sandbox_cover(struct sandbox *sandbox, const char *path, const struct buf *content, int done)
+{
+    autobuf struct buf body = {0};
+    buf_add(&body, path, strlen(path) + (content != NULL));
+    if (content)
+        buf_add(&body, content->data, content->len);
+    check_sent(sandbox,
+               msg_send_fds(sandbox->from_inside.fd, content ? MSG_PROVIDE_FILE : MSG_PROVIDE_HIDE,
+                            body.data, body.len, &done, done >= 0));
+}
+
+/* The command's variables go inside only now, when every real secret has its stand-in. */
+static void let_start(struct sandbox *sandbox)
+{
+    autostrv struct strv environment = {0};
+    for_each_string (entry, sandbox->environment)
+        strv_add(&environment, *entry);
+    for_each_string (change, &sandbox->provided)
+        environment_change(&environment, *change);
+    sandbox->ready = true;
+    check_sent(sandbox, job_send_start(sandbox->from_inside.fd, &environment));
+}
+
+static void provide(struct sandbox *sandbox, const struct msg *msg)
+{
+    if (sandbox->ready)
+        return;
+    if (msg->type == MSG_PROVIDED)
+        let_start(sandbox);
+    else if (msg->type == MSG_PROVIDE_ENV)
+        strv_add(&sandbox->provided, buf_text(&msg->body));
+    else
+        check_sent(sandbox, msg_forward(sandbox->from_inside.fd, msg));
+}
+
+static void report_no_network(struct sandbox *sandbox, const char *cause)
+{
+    autofree char *reason = xasprintf("%s; the network stayed closed from then on", cause);
+    autojson json_t *event = event_failure("connect", "any host", reason);
+    sandbox->on_event(sandbox->owner, event);
+}
+
+static void gateway_ended(struct sandbox *sandbox)
+{
+    sandbox->from_gateway.events = 0;
+    int status = gateway_reap(&sandbox->gateway);
+    struct error err;
+    if (WIFSIGNALED(status))
+        error_set(&err, 0, "the gateway was ended by signal %d", WTERMSIG(status));
+    else
+        error_set(&err, 0, "the gateway ended with status %d", WEXITSTATUS(status));
+    /* It also ends in good order, once the inside has. */
+    struct pollfd inside = {.fd = sandbox->from_inside.fd, .events = POLLRDHUP};
+    if (!sandbox->ready)
+        sandbox_give_up(sandbox, &err);
+    else if (sandbox->inside > 0 && poll(&inside, 1, 0) == 0 && status != 0)
+        report_no_network(sandbox, err.text);
+}
+
+static void gateway_ready(void *owner, short happened)
+{
+    struct sandbox *sandbox = owner;
+    automsg struct msg msg = {0};
+    /* The trust stores are most of what is provided, and copying them would show in start-up. */
+    if (happened == 0 || msg_receive_unread(sandbox->gateway.control, &msg) <= 0 ||
+        (msg.type != MSG_PROVIDE_FILE && msg_load(&msg) < 0)) {
+        gateway_ended(sandbox);
+    } else if (msg.type >= MSG_PROVIDE_ENV && msg.type <= MSG_PROVIDED) {
+        provide(sandbox, &msg);
+    } else if (msg.type == MSG_ASK) {
+        autojson json_t *question = msg_json(&msg);
+        sandbox->on_question(sandbox->owner, question);
+    } else {
+        take_report(sandbox, &msg);
+    }
+}
+
+/* The launcher's copy of the socket goes, so that clients are refused if the gateway dies. */
+static int start_gateway(struct sandbox *sandbox, struct error *err)
+{
+    int result = gateway_spawn(&sandbox->gateway, sandbox->first_stream.fd, err);
+    close_fd(&sandbox->first_stream.fd);
+    sandbox->first_stream.events = 0;
+    if (result == 0)
+        sandbox->from_gateway =
+            (struct watch){sandbox->gateway.control, POLLIN, 0, gateway_ready, sandbox};
+    return result;
+}
+
+static void first_stream_ready(void *owner, short happened)
+{
+    (void)happened;
+    struct sandbox *sandbox = owner;
+    char byte = 0;
+    struct error err;
+    if (recv(sandbox->first_stream.fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0)
+        sandbox->first_stream.events = 0;
+    else if (start_gateway(sandbox, &err) < 0 ||
+             gateway_send_policy(&sandbox->gateway, sandbox->policy, &err) < 0)
+        report_no_network(sandbox, err.text);
+}
+
+static int publish(const struct policy *policy, int *listeners, struct error *err)
+{
+    for_each_rule (rule, policy, KEY_PUBLISH) {
+        *listeners = listen_inet(SOCK_STREAM, "127.0.0.1", (uint16_t)rule->number);
+        if (*listeners++ < 0) {
+            error_set(err, errno, "cannot publish port %s on the host's loopback", rule->text);
+            return fail_with_fix(err, "stop what listens there, or use another port above 1023");
+        }
+    }
+    return 0;
+}
+
+static int start_processes(struct sandbox *sandbox, struct launch *launch, struct error *err)
+{
+    size_t count = sandbox->policy->lists[KEY_PUBLISH].count;
+    autofree int *listeners = xcalloc(count, sizeof *listeners);
+    memset(listeners, -1, count * sizeof *listeners);
+    launch->published = listeners;
+    bool early = gateway_must_provide(sandbox->policy);
+    if (publish(sandbox->policy, listeners, err) == 0 &&
+        (!early || start_gateway(sandbox, err) == 0))
+        sandbox->inside = sandbox->start_inside(launch, err);
+    for (size_t i = 0; i < count; i++)
+        close_fd(&listeners[i]);
+    if (sandbox->inside <= 0)
+        return -1;
+    sandbox->on_prepare(sandbox->owner);
+    if (!early && gateway_provide_trust(&sandbox->gateway, sandbox->policy, sandbox->from_inside.fd,
+                                        &sandbox->provided)) {
+        let_start(sandbox);
+        return 0;
+    }
+    if (!early && start_gateway(sandbox, err) < 0)
+        return -1;
+    /* Only now, because the gateway spends its first milliseconds loading libraries. */
+    return gateway_send_policy(&sandbox->gateway, sandbox->policy, err);
+}
+
+void sandbox_init(struct sandbox *sandbox, struct loop *loop, const struct policy *policy)
+{
+    *sandbox = (struct sandbox){
+        .loop = loop, .policy = policy, .from_inside.fd = -1, .first_stream.fd = -1};
+}
+
+int sandbox_start(struct sandbox *sandbox, struct launch launch, struct error *err)
+{
+    sandbox->limits = launch.limits;
+    int control[2] = {-1, -1};
+    int channel[2] = {-1, -1};
+    int streams[2] = {-1, -1};
+    int result = 0;
+    if (msg_pair(control) < 0 || msg_pair(channel) < 0 || msg_pair(streams) < 0)
+        result = fail_errno(err, "cannot connect bawn's processes");
+    sandbox->from_inside = (struct watch){control[0], POLLIN, 0, inside_ready, sandbox};
+    sandbox->first_stream = (struct watch){streams[0], POLLIN, 0, first_stream_ready, sandbox};
+    loop_add(sandbox->loop, &sandbox->from_inside);
+    loop_add(sandbox->loop, &sandbox->first_stream);
+    loop_add(sandbox->loop, &sandbox->from_gateway);
+    autoclose int job_control = channel[0];
+    launch.control = control[1];
+    launch.channel = channel[1];
+    launch.streams = streams[1];
+    if (result == 0)
+        result = start_processes(sandbox, &launch, err);
+    close_fd(&launch.control);
+    close_fd(&launch.channel);
+    close_fd(&launch.streams);
+    return result < 0 ? -1 : steal_fd(&job_control);
+}
+
+int sandbox_set_policy(struct sandbox *sandbox, const struct policy *policy, struct error *err)
+{
+    sandbox->policy = policy;
+    autobuf struct buf body = {0};
+    policy_write(&body, policy, FOR_INSIDE);
+    if ((sandbox->gateway.pid > 0 && gateway_send_policy(&sandbox->gateway, policy, err) < 0) ||
+        msg_send(sandbox->from_inside.fd, MSG_POLICY, body.data, body.len) < 0)
+        return fail_errno(err, "cannot pass the new rules on");
+    return 0;
+}
+
+void sandbox_answer(struct sandbox *sandbox, json_int_t id, bool allow)
+{
+    autojson json_t *answer = json_pack("{sIsb}", "id", id, "allow", allow);
+    /* If the gateway is gone, so is the connection that was waiting. */
+    if (sandbox->gateway.pid > 0 && msg_send_json(sandbox->gateway.control, MSG_ANSWER, answer) < 0)
+        return;
+}
+
+void sandbox_settle(struct sandbox *sandbox)
+{
+    automsg struct msg msg = {0};
+    if (msg_send(sandbox->from_inside.fd, MSG_SETTLE, NULL, 0) < 0)
+        return;
+    while (msg_receive(sandbox->from_inside.fd, &msg) > 0 && msg.type != MSG_SETTLED)
+        take_report(sandbox, &msg);
+    struct pollfd gateway = {.fd = sandbox->from_gateway.fd, .events = POLLIN};
+    for (int i = 0;
+         i < MOST_SETTLED_EVENTS && sandbox->from_gateway.events && poll(&gateway, 1, 0) > 0; i++)
+        gateway_ready(sandbox, POLLIN);
+}
+
+void sandbox_stop(struct sandbox *sandbox, bool orderly)
+{
+    if (sandbox->inside > 0) {
+        if (!orderly)
+            (void)kill(sandbox->inside, SIGKILL);
+        while (sandbox->from_inside.events)
+            inside_ready(sandbox, POLLIN);
+        (void)TEMP_FAILURE_RETRY(waitpid(sandbox->inside, NULL, 0));
+    }
+    sandbox->inside = 0;
+    if (orderly && sandbox->first_stream.events)
+        first_stream_ready(sandbox, POLLIN);
+    struct loop last = {0};
+    sandbox->from_gateway.deadline = now_ms() + (sandbox->ready ? MOST_DRAIN_MS : 0);
+    loop_add(&last, &sandbox->from_gateway);
+    while (sandbox->ready && sandbox->from_gateway.events)
+        loop_turn(&last);
+    loop_free(&last);
+    (void)gateway_reap(&sandbox->gateway);
+    loop_remove(sandbox->loop, &sandbox->from_inside);
+    loop_remove(sandbox->loop, &sandbox->first_stream);
+    loop_remove(sandbox->loop, &sandbox->from_gateway);
+    close_fd(&sandbox->from_inside.fd);
+    close_fd(&sandbox->first_stream.fd);
+    strv_free(&sandbox->provided);
+}

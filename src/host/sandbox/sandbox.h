@@ -1,0 +1,61 @@
+/* A running sandbox as its launcher holds it: the inside, the gateway, and the messages between. */
+#pragma once
+
+#include "host/sandbox/gateway.h"
+#include "host/sandbox/launch.h"
+#include "lib/base/loop.h"
+#include "lib/protocol/msg.h"
+
+struct sandbox {
+    /* The caller sets these after sandbox_init(). */
+    /* Starts the inside and returns the process whose end is the sandbox's. */
+    pid_t (*start_inside)(const struct launch *launch, struct error *err);
+    void (*on_event)(void *owner, const json_t *event);
+    /* The body of MSG_ASK; reply with sandbox_answer(). */
+    void (*on_question)(void *owner, const json_t *question);
+    /* The inside can take MSG_PROVIDE_*, and the command has not started. */
+    void (*on_prepare)(void *owner);
+    /* MSG_CLAIM or MSG_EDIT. */
+    void (*on_write)(void *owner, const struct msg *msg);
+    void *owner;
+    const struct strv *environment; /* the command's, before the gateway's changes */
+
+    bool ready;           /* the command may start */
+    struct error failure; /* why the sandbox failed, if the text is not empty */
+    struct strv provided; /* the changes that the gateway made to the environment */
+
+    struct loop *loop;
+    const struct policy *policy; /* the one in force */
+    const struct limits *limits;
+    pid_t inside;
+    struct gateway_process gateway;
+    struct watch from_inside;
+    struct watch from_gateway;
+    struct watch first_stream;
+};
+
+/* The sandbox must not move afterwards. */
+void sandbox_init(struct sandbox *sandbox, struct loop *loop, const struct policy *policy);
+/* Takes a launch without its sockets, and starts it. Returns the launcher's end of the job's
+ * channel. Call sandbox_stop() whether or not this succeeds. */
+MUST_USE int sandbox_start(struct sandbox *sandbox, struct launch launch, struct error *err);
+
+/* Replaces the network rules. The policy must stay valid until the next call or sandbox_stop(). */
+MUST_USE int sandbox_set_policy(struct sandbox *sandbox, const struct policy *policy,
+                                struct error *err);
+void sandbox_answer(struct sandbox *sandbox, json_int_t id, bool allow);
+
+/* Covers a path with `content`, or hides it if that is NULL. The inside closes its copy of `done`,
+ * which may be -1, when that has happened. */
+void sandbox_cover(struct sandbox *sandbox, const char *path, const struct buf *content, int done);
+/* Takes what the inside has sent, or sends within that time. */
+void sandbox_listen(struct sandbox *sandbox, int patience_ms);
+
+/* Ends the inside. The first such error becomes `failure`. */
+void sandbox_give_up(struct sandbox *sandbox, const struct error *err);
+/* Waits until the guard has finished what is due, and takes the events up to then. */
+void sandbox_settle(struct sandbox *sandbox);
+
+/* Ends whatever is left, takes the last events, and waits for both processes. With `orderly`, the
+ * command has ended, and the gateway may still deliver what it sent. */
+void sandbox_stop(struct sandbox *sandbox, bool orderly);

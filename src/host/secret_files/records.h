@@ -1,0 +1,26 @@
+/* What bawn remembers of a workspace's secret files, in hidden/ of its state:
+ *
+ *     ID.v1      the files that were withheld: paths from the workspace, each followed by a NUL
+ *     ID.own.v1  what sandboxes wrote under such names: "SIZE SHA-256" on each line
+ *     ID.scan    the cache of host/secret_files/scan.h
+ */
+#pragma once
+
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
+#include "lib/base/strv.h"
+
+/* `ending` is one of those above. The caller frees the result. */
+MUST_USE char *secret_record_path(const char *workspace, const char *ending);
+
+/* Adds absolute paths. */
+void withheld_record_read(const char *workspace, struct strv *paths);
+/* Adds those of the absolute paths that are new and in the workspace. */
+MUST_USE int withheld_record_add(const char *workspace, const struct strv *paths,
+                                 struct error *err);
+void withheld_record_forget(const char *workspace, const char *path);
+
+/* A file is a sandbox's own by its name and content, so it stays so wherever it is moved, and only
+ * until the user changes it. `record` starts zeroed and is read at the first call. */
+bool own_record_holds(const char *workspace, struct buf *record, const char *real);
+void own_record_add(const char *workspace, const char *real);

@@ -1,0 +1,202 @@
+#include "host/secret_files/scan.h"
+
+#include "host/settings/record.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/secret_file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+enum {
+    MOST_DEPTH = 128,
+    /* Fewer names than this are listed again faster than the index is written. */
+    NAMES_WORTH_KEEPING = 200,
+};
+
+/* The index has a record for each directory, in the order of the walk: its stamp, its path from the
+ * root with a NUL, and its listing. A listing is names with a NUL each, and then one more NUL. Each
+ * name follows one of these letters. */
+enum {
+    LISTED_DIRECTORY = 'd',
+    LISTED_FILE = 'f',
+    LISTED_CONFIG = 'c',
+};
+
+struct walker {
+    struct secret_scan *scan;
+    int root;
+    struct buf path; /* absolute */
+    size_t root_len;
+    struct buf old;
+    size_t expected; /* the record of `old` that comes next if nothing has changed */
+    json_t *places;  /* of all records of `old`, by path; made at the first surprise */
+    struct buf fresh;
+    size_t directories;
+    size_t names_listed;
+};
+
+static size_t listing_length(const char *listing)
+{
+    const char *at = listing;
+    while (*at)
+        at += strlen(at) + 1;
+    return (size_t)(at - listing) + 1;
+}
+
+static const char *path_of(const char *record)
+{
+    return record + sizeof(uint64_t);
+}
+
+static const char *listing_of(const char *record)
+{
+    return strchr(path_of(record), '\0') + 1;
+}
+
+static size_t record_length(const char *record)
+{
+    return (size_t)(listing_of(record) - record) + listing_length(listing_of(record));
+}
+
+static const char *find_record(struct walker *walker, const char *relative)
+{
+    const struct buf *old = &walker->old;
+    if (walker->expected >= old->len || !streq(path_of(old->data + walker->expected), relative)) {
+        bool is_first = !walker->places;
+        walker->places = is_first ? json_object() : walker->places;
+        for (size_t at = 0; is_first && at < old->len; at += record_length(old->data + at))
+            (void)json_object_set_new_nocheck(walker->places, path_of(old->data + at),
+                                              json_integer((json_int_t)at));
+        const json_t *place = json_object_get(walker->places, relative);
+        if (!place)
+            return NULL;
+        walker->expected = (size_t)json_integer_value(place);
+    }
+    const char *record = old->data + walker->expected;
+    walker->expected += record_length(record);
+    return record;
+}
+
+/* Of a git directory, only the way to those of its submodules is of interest. */
+static bool enters(const char *parent, const char *name)
+{
+    autofree char *head = strstr(parent, "/.git/") ? path_join(parent, "HEAD") : NULL;
+    if (ends_with(parent, "/.git") || (head && access(head, F_OK) == 0))
+        return streq(name, "modules");
+    autofree char *tag = streq(name, "target") ? path_join(parent, "target/CACHEDIR.TAG") : NULL;
+    return !secret_file_skips_directory(name) && !(tag && access(tag, F_OK) == 0);
+}
+
+bool secret_scan_enters(const char *path)
+{
+    autofree char *parent = path_parent(path);
+    return enters(parent, path_name(path));
+}
+
+static char letter_for(const char *directory, int fd, const struct dirent *entry)
+{
+    const char *name = entry->d_name;
+    struct stat status;
+    if (entry->d_type == DT_DIR ||
+        (entry->d_type == DT_UNKNOWN && fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+         S_ISDIR(status.st_mode)))
+        return !streq(name, ".") && !streq(name, "..") && enters(directory, name) ? LISTED_DIRECTORY
+                                                                                  : '\0';
+    if (streq(name, "config") || streq(name, "config.worktree"))
+        return ends_with(directory, "/.git") || strstr(directory, "/.git/") ? LISTED_CONFIG : '\0';
+    return secret_file_kind(name) != SECRET_FILE_NONE ? LISTED_FILE : '\0';
+}
+
+static bool list_directory(struct walker *walker, const char *relative)
+{
+    autoclose int fd =
+        openat(walker->root, relative, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory)
+        return false;
+    int listed = steal_fd(&fd);
+    for (const struct dirent *entry; (entry = readdir(directory)); walker->names_listed++) {
+        char letter = letter_for(walker->path.data, listed, entry);
+        if (letter) {
+            buf_add_char(&walker->fresh, letter);
+            buf_add(&walker->fresh, entry->d_name, strlen(entry->d_name) + 1);
+        }
+    }
+    buf_add_char(&walker->fresh, '\0');
+    (void)closedir(directory);
+    return true;
+}
+
+/* Adds the record of the directory at walker->path, and returns where its listing starts. One that
+ * cannot be listed keeps its last listing, since the command may have closed it. */
+static size_t add_record(struct walker *walker, const char *relative, uint64_t stamp)
+{
+    struct buf *fresh = &walker->fresh;
+    const char *record = find_record(walker, relative);
+    size_t start = fresh->len;
+    buf_add(fresh, &stamp, sizeof stamp);
+    buf_add(fresh, relative, strlen(relative) + 1);
+    size_t listing = fresh->len;
+    bool unchanged = record && stamp != 0 && memcmp(record, &stamp, sizeof stamp) == 0;
+    if (!unchanged && list_directory(walker, relative))
+        return listing;
+    if (!unchanged)
+        memset(fresh->data + start, 0, sizeof stamp);
+    const char *known = record ? listing_of(record) : "";
+    buf_add(fresh, known, listing_length(known));
+    return listing;
+}
+
+static void walk(struct walker *walker, int depth)
+{
+    struct secret_scan *scan = walker->scan;
+    size_t len = walker->path.len;
+    const char *relative = depth == 0 ? "." : walker->path.data + walker->root_len + 1;
+    scan->incomplete |= ++walker->directories > MOST_SCANNED_DIRECTORIES;
+    if (scan->incomplete || depth > MOST_DEPTH)
+        return;
+    if (scan->enter)
+        scan->enter(scan->owner, walker->path.data);
+    struct stat status;
+    if (fstatat(walker->root, relative, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISDIR(status.st_mode))
+        return;
+    for (size_t at = add_record(walker, relative, change_stamp(&status)); walker->fresh.data[at];
+         at += strlen(walker->fresh.data + at) + 1) {
+        char letter = walker->fresh.data[at];
+        buf_add_char(&walker->path, '/');
+        buf_add_text(&walker->path, walker->fresh.data + at + 1);
+        if (letter == LISTED_DIRECTORY)
+            walk(walker, depth + 1);
+        else
+            strv_add(letter == LISTED_FILE ? &scan->files : &scan->configs, walker->path.data);
+        buf_truncate(&walker->path, len);
+    }
+}
+
+void secret_scan_run(struct secret_scan *scan)
+{
+    autoclose int root = open(scan->root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct walker walker = {.scan = scan, .root = root, .root_len = strlen(scan->root)};
+    if (scan->index)
+        cache_read(scan->index, &walker.old);
+    buf_add_text(&walker.path, scan->root);
+    walk(&walker, 0);
+    if (scan->index && walker.names_listed >= NAMES_WORTH_KEEPING &&
+        (walker.fresh.len != walker.old.len ||
+         memcmp(walker.fresh.data, walker.old.data, walker.old.len) != 0))
+        cache_write(scan->index, &walker.fresh);
+    buf_free(&walker.path);
+    buf_free(&walker.old);
+    buf_free(&walker.fresh);
+    json_decref(walker.places);
+}
+
+void secret_scan_free(struct secret_scan *scan)
+{
+    strv_free(&scan->files);
+    strv_free(&scan->configs);
+}

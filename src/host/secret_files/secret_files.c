@@ -1,0 +1,278 @@
+#include "host/secret_files/secret_files.h"
+
+#include "host/git/paths.h"
+#include "host/git/run.h"
+#include "host/secret_files/copy.h"
+#include "host/secret_files/records.h"
+#include "host/settings/loader.h"
+#include "host/settings/workspace.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/git/targets_reader.h"
+#include "lib/policy/verdict.h"
+
+#include <sys/stat.h>
+
+struct chooser {
+    const struct policy *policy;
+    json_t *remembered; /* a set of paths */
+    struct buf own;
+    /* For each work tree: an object from the paths that lead into it to their real paths. */
+    json_t *trees;
+    struct strv *withheld;
+};
+
+/* `git init` in a subdirectory makes that the next run's workspace, so earlier ones above count. */
+static void read_remembered(const struct policy *policy, struct strv *paths)
+{
+    const char *lowest[] = {policy->start, policy->workspace};
+    for (size_t i = 0; i < ARRAY_LEN(lowest) && lowest[i]; i++) {
+        autofree char *directory = xstrdup(lowest[i]);
+        while (directory[0] && (i == 0 || !path_within(policy->start, directory))) {
+            withheld_record_read(directory, paths);
+            *strrchr(directory, '/') = '\0';
+        }
+    }
+}
+
+static bool holds_secret(const struct policy *policy, const char *path, const char *real)
+{
+    enum secret_file kind = secret_file_kind(path_name(path));
+    autobuf struct buf content = {0};
+    if (secret_file_is_git_config(path) || secret_file_is_git_config(real))
+        return secret_copy_of_config(policy, real, &content) == SECRET_COPY_PARTIAL;
+    /* A dotenv file may gain a secret with the user's next save. */
+    return kind == SECRET_FILE_DOTENV || secret_copy_differs(policy, kind, real);
+}
+
+static void withhold_unless_own(struct chooser *chooser, const char *path, const char *real)
+{
+    if (holds_secret(chooser->policy, path, real) &&
+        !own_record_holds(chooser->policy->workspace, &chooser->own, real))
+        strv_add(chooser->withheld, path);
+}
+
+/* The nearest work tree that holds the file, which the caller frees; or NULL. */
+static char *work_tree_of(const struct policy *policy, const char *real)
+{
+    autofree char *directory = path_parent(real);
+    for (; path_within(directory, policy->workspace); *strrchr(directory, '/') = '\0') {
+        autofree char *entry = path_join(directory, ".git");
+        if (access(entry, F_OK) == 0)
+            return steal(directory);
+    }
+    return NULL;
+}
+
+/* A directory called .env is a Python environment. */
+static void sort_into_tree(struct chooser *chooser, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0) {
+        /* The command may have closed a directory on the way, and could open it again. */
+        if (errno == EACCES && json_object_get(chooser->remembered, path))
+            strv_add(chooser->withheld, path);
+        return;
+    }
+    autofree char *real = realpath(path, NULL);
+    if (real && streq(real, path) && secret_file_is_git_config(real))
+        withhold_unless_own(chooser, path, real);
+    if (!real || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)) || strstr(real, "/.git/") ||
+        (!streq(real, path) && secret_file_is_example(path_name(real))))
+        return;
+    autofree char *root = work_tree_of(chooser->policy, real);
+    if (!root) {
+        withhold_unless_own(chooser, path, real);
+        return;
+    }
+    if (!json_object_get(chooser->trees, root))
+        (void)json_object_set_new_nocheck(chooser->trees, root, json_object());
+    (void)json_object_set_new_nocheck(json_object_get(chooser->trees, root), path,
+                                      json_string_nocheck(real));
+}
+
+/* A sandbox can add any name to the index, but not content that it has never seen. */
+static bool git_holds_content(const struct git_tree *tree, const char *real)
+{
+    autofree char *entry = xasprintf(":0:%s", path_below(real, tree->work_tree));
+    const char *const arguments[] = {"cat-file", "blob", entry, NULL};
+    const struct git_call call = {.policy = tree->policy,
+                                  .git_dir = tree->git_dir,
+                                  .work_tree = tree->work_tree,
+                                  .arguments = arguments};
+    autobuf struct buf stored = {0};
+    autobuf struct buf content = {0};
+    struct error err;
+    return git_run(&call, &stored, &err) == 0 && stored.len > 0 &&
+           read_real_file(real, stored.len, &content) && content.len == stored.len &&
+           memcmp(content.data, stored.data, stored.len) == 0;
+}
+
+/* A build copies tracked files, such as a test's key store, to its output. */
+static bool is_built_copy(const struct git_tree *tree, const char *real)
+{
+    const char *below = real + strlen(tree->work_tree);
+    autobuf struct buf content = {0};
+    autobuf struct buf id = {0};
+    autobuf struct buf found = {0};
+    struct error err;
+    if ((!strstr(below, "/target/") && !strstr(below, "/build/") && !strstr(below, "/out/")) ||
+        !read_real_file(real, MOST_COPIED_BYTES, &content) || content.len == 0)
+        return false;
+    struct git_call call = {tree->policy, tree->git_dir, tree->work_tree,
+                            (const char *const[]){"hash-object", "--no-filters", "--stdin", NULL},
+                            .input = &content};
+    if (git_run(&call, &id, &err) != 0)
+        return false;
+    call.arguments = (const char *const[]){"cat-file", "--batch-check=%(objecttype)", NULL};
+    call.input = &id;
+    return git_run(&call, &found, &err) == 0 && streq(buf_text(&found), "blob\n");
+}
+
+/* If git cannot answer, nothing counts as tracked. */
+static void choose_in_tree(struct chooser *chooser, const char *root, json_t *files)
+{
+    autofree char *git_dir = workspace_git_directory(root);
+    const struct git_tree tree = {chooser->policy, root, git_dir};
+    autostrv struct strv names = {0};
+    autostrv struct strv tracked = {0};
+    const char *path = NULL;
+    json_t *value = NULL;
+    json_object_foreach (files, path, value)
+        strv_add(&names, path_below(json_string_value(value), root));
+    struct error err;
+    if (git_paths_tracked(&tree, &names, &tracked, &err) < 0)
+        strv_free(&tracked);
+    size_t next = 0; /* `tracked` is in the order of `names` */
+    json_object_foreach (files, path, value) {
+        const char *real = json_string_value(value);
+        bool is_tracked =
+            next < tracked.count && streq(tracked.items[next], path_below(real, root));
+        next += is_tracked;
+        if (is_tracked && !json_object_get(chooser->remembered, path) &&
+            !json_object_get(chooser->remembered, real))
+            continue;
+        if (is_tracked && git_holds_content(&tree, real))
+            withheld_record_forget(chooser->policy->workspace, path);
+        else if (!is_built_copy(&tree, real))
+            withhold_unless_own(chooser, path, real);
+    }
+}
+
+static void choose(const struct policy *policy, const struct strv *paths,
+                   const struct strv *remembered, struct strv *withheld)
+{
+    autojson json_t *set = json_object();
+    autojson json_t *trees = json_object();
+    struct chooser chooser = {policy, set, .trees = trees, .withheld = withheld};
+    for_each_string (path, remembered)
+        (void)json_object_set_new_nocheck(set, *path, json_true());
+    for_each_string (path, paths)
+        sort_into_tree(&chooser, *path);
+    const char *root = NULL;
+    json_t *files = NULL;
+    json_object_foreach (trees, root, files)
+        choose_in_tree(&chooser, root, files);
+    buf_free(&chooser.own);
+}
+
+void secret_files_choose(const struct policy *policy, const struct strv *paths,
+                         struct strv *withheld)
+{
+    autostrv struct strv remembered = {0};
+    if (paths->count > 0)
+        read_remembered(policy, &remembered);
+    choose(policy, paths, &remembered, withheld);
+}
+
+void secret_files_scan(const struct policy *policy, struct secret_scan *scan)
+{
+    autofree char *index = secret_record_path(policy->workspace, ".scan");
+    scan->root = policy->workspace;
+    scan->index = index;
+    secret_scan_run(scan);
+    scan->index = NULL;
+}
+
+static void list_configs(struct loader *loader, struct strv *configs)
+{
+    if (loader->git_links_back) {
+        strv_add_owned(configs, path_join(loader->git_common, "config"));
+        strv_add_owned(configs, path_join(loader->git_directory, "config.worktree"));
+    }
+    strv_sort_unique(configs);
+    choose(loader->policy, configs, &(struct strv){0}, &loader->policy->git_configs);
+}
+
+void secret_files_hide(struct loader *loader)
+{
+    struct policy *policy = loader->policy;
+    autostrv struct strv remembered = {0};
+    autostrv struct strv withheld = {0};
+    autoscan struct secret_scan scan = {0};
+    read_remembered(policy, &remembered);
+    if (policy->workspace)
+        secret_files_scan(policy, &scan);
+    if (scan.incomplete)
+        add_note(&policy->warnings,
+                 "secret files were looked for in only the first %d directories of %s; start in a "
+                 "smaller project, or name one with --workspace",
+                 MOST_SCANNED_DIRECTORIES, policy->workspace);
+    for_each_string (path, &remembered) {
+        struct stat status;
+        if (policy->workspace && path_within(*path, policy->workspace))
+            strv_add(&scan.files, *path);
+        else if (stat(*path, &status) == 0 ? !S_ISDIR(status.st_mode) : errno == EACCES)
+            strv_add(&withheld, *path);
+    }
+    strv_sort_unique(&scan.files);
+    choose(policy, &scan.files, &remembered, &withheld);
+    strv_sort_unique(&withheld);
+    for_each_string (path, &withheld)
+        add_default_path(loader, KEY_DENY_READ, SECRET_FILE_RULE, *path);
+    git_add_nested_targets(policy, &scan.configs);
+    list_configs(loader, &scan.configs);
+}
+
+int secret_files_remember(const struct policy *policy, const struct strv *paths, struct error *err)
+{
+    autostrv struct strv files = {0};
+    for_each_string (path, paths) {
+        if (!secret_file_is_git_config(*path))
+            strv_add(&files, *path);
+    }
+    return withheld_record_add(policy->workspace, &files, err);
+}
+
+void secret_files_adopt(const struct policy *policy, const struct strv *paths)
+{
+    autostrv struct strv named = {0};
+    autostrv struct strv chosen = {0};
+    for_each_string (path, paths) {
+        if (policy->workspace && path_within(*path, policy->workspace) &&
+            (secret_file_kind(path_name(*path)) != SECRET_FILE_NONE ||
+             secret_file_is_git_config(*path)) &&
+            secret_files_governs(policy, *path))
+            strv_add(&named, *path);
+    }
+    secret_files_choose(policy, &named, &chosen);
+    for_each_string (path, &chosen)
+        own_record_add(policy->workspace, *path);
+}
+
+void secret_files_record(struct policy *policy)
+{
+    if (!policy->workspace || policy->as_srt)
+        return;
+    autostrv struct strv paths = {0};
+    for_each_rule (rule, policy, KEY_DENY_READ) {
+        if (secret_files_is_rule(rule))
+            strv_add(&paths, rule->text);
+    }
+    struct error err;
+    if (paths.count > 0 && secret_files_remember(policy, &paths, &err) < 0)
+        add_note(&policy->warnings,
+                 "%s, so a secret file stays withheld only while git does not track it", err.text);
+}

@@ -1,0 +1,77 @@
+#include "host/settings/dirs.h"
+
+#include "lib/base/digest.h"
+#include "lib/base/directory.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+
+#include <ctype.h>
+#include <pwd.h>
+#include <string.h>
+
+static char *cleaned(char *path)
+{
+    path_clean(path);
+    return path;
+}
+
+char *settings_home(void)
+{
+    const char *home = getenv("HOME");
+    if (home && home[0] == '/')
+        return cleaned(xstrdup(home));
+    const struct passwd *entry = getpwuid(getuid());
+    return cleaned(xstrdup(entry && entry->pw_dir[0] == '/' ? entry->pw_dir : "/nonexistent"));
+}
+
+char *directory_from(const char *variable, const char *fallback)
+{
+    const char *value = getenv(variable);
+    if (value && value[0] == '/')
+        return cleaned(xstrdup(value));
+    autofree char *home = settings_home();
+    return path_join(home, fallback);
+}
+
+static char *own_path(const char *variable, const char *fallback, const char *relative)
+{
+    autofree char *base = directory_from(variable, fallback);
+    return cleaned(xasprintf("%s/bawn/%s", base, relative));
+}
+
+char *settings_config_path(const char *relative)
+{
+    return own_path("XDG_CONFIG_HOME", ".config", relative);
+}
+
+char *settings_state_path(const char *relative)
+{
+    return own_path("XDG_STATE_HOME", ".local/state", relative);
+}
+
+char *settings_cache_path(const char *relative)
+{
+    return own_path("XDG_CACHE_HOME", ".cache", relative);
+}
+
+char *settings_workspace_id(const char *workspace)
+{
+    char hex[DIGEST_HEX_SIZE];
+    digest_hex(workspace, strlen(workspace), hex);
+    /* Short, because programs put Unix sockets in their caches. */
+    char *id = xasprintf("%.16s-%.24s", path_name(workspace), hex);
+    for (char *at = id; *at; at++) {
+        if (!isalnum((unsigned char)*at) && (*at != '-' || at == id))
+            *at = '_';
+    }
+    return id;
+}
+
+bool settings_may_keep(const char *path)
+{
+    if (geteuid() != 0)
+        return true;
+    struct stat status;
+    autofree char *existing = nearest_directory(path, &status);
+    return status.st_uid == 0;
+}

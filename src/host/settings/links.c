@@ -1,0 +1,77 @@
+/* A rule that widens must not follow a link that an earlier sandbox could have made: a grant of
+ * ./build would else become a grant of whatever the last run pointed ./build at. */
+#include "lib/base/links.h"
+#include "host/settings/loader.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/glob.h"
+
+/* A write grant may follow a link that stays within what was writable anyway. */
+static bool escapes(const struct rule *rule, const char *link, const char *area)
+{
+    const char *below = path_below(link, area);
+    return below && *below && (rule->key != KEY_ALLOW_WRITE || !path_within(rule->real, area));
+}
+
+/* Returns the link, which the caller frees, or NULL. */
+static char *find_planted(const struct policy *policy, const struct rule *rule,
+                          const struct strv *areas)
+{
+    if (rule->origin.layer == LAYER_DEFAULT || streq(rule->text, rule->real))
+        return NULL;
+    /* What is hidden cannot be replaced, but a project can come with both a link and its deny. */
+    if (rule->key == KEY_ALLOW_READ && policy_lists(policy, KEY_DENY_READ, rule->text) &&
+        !(policy->workspace && path_within(rule->text, policy->workspace)))
+        return NULL;
+    autofree char *base = rule->glob ? glob_base(rule->text) : xstrdup(rule->text);
+    autostrv struct strv links = {0};
+    links_on_path(base, &links);
+    for_each_string (link, &links) {
+        for_each_string (area, areas) {
+            if (escapes(rule, *link, *area))
+                return xstrdup(*link);
+        }
+    }
+    return NULL;
+}
+
+static bool drop_if_planted(struct policy *policy, const struct rule *rule, const void *areas)
+{
+    autofree char *link = find_planted(policy, rule, areas);
+    if (!link)
+        return false;
+    autofree char *shown = rule_describe(rule);
+    add_note(
+        &policy->warnings,
+        "%s is ignored: %s is a link that a sandbox could have made; if you mean %s, name that",
+        shown, link, rule->real);
+    return true;
+}
+
+int links_check(struct loader *loader, struct error *err)
+{
+    static const enum key widening[] = {KEY_ALLOW_WRITE, KEY_ALLOW_READ, KEY_UNPROTECT,
+                                        KEY_ALLOW_SOCKET, KEY_ALLOW_DEVICE};
+    static const enum key opened[] = {KEY_EVENTS, KEY_KERNEL};
+    struct policy *policy = loader->policy;
+    autostrv struct strv areas = {0};
+    if (policy->workspace)
+        strv_add(&areas, policy->workspace);
+    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
+        if (!streq(grant->real, "/"))
+            strv_add_owned(&areas, rule_base(grant));
+    }
+    for (size_t i = 0; i < ARRAY_LEN(widening); i++)
+        policy_remove_if(policy, widening[i], drop_if_planted, &areas);
+    for (size_t i = 0; i < ARRAY_LEN(opened); i++) {
+        const struct rule *rule = policy_get(policy, opened[i]);
+        autofree char *link = rule ? find_planted(policy, rule, &areas) : NULL;
+        if (link) {
+            autofree char *shown = rule_describe(rule);
+            error_set(err, 0, "%s: %s is a link that a sandbox could have made", shown, link);
+            return fail_with_fix(err, "remove the link, or name %s itself", rule->real);
+        }
+    }
+    return 0;
+}

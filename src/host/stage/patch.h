@@ -1,0 +1,26 @@
+/* One change in the form of `git diff`. */
+#pragma once
+
+#include "host/stage/hunks.h"
+#include "host/stage/scan.h"
+
+/* A change of type is a deletion and an addition, as in git. */
+struct patch_part {
+    struct buf header; /* whole lines that are safe to show; empty if the part is unused */
+    struct hunks hunks;
+};
+
+/* Zero-initialise it. */
+struct patch {
+    struct patch_part parts[2];
+    bool binary; /* or too large to compare */
+    int error;   /* errno, if a side could not be read */
+};
+
+#define autopatch __attribute__((cleanup(patch_free)))
+
+/* Relative to the workspace, or absolute for a path outside it. */
+const char *change_name(const struct change *change);
+/* Directories have no patch. */
+void patch_make(const struct changes *changes, const struct change *change, struct patch *patch);
+void patch_free(struct patch *patch);

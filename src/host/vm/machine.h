@@ -1,0 +1,41 @@
+/* A virtual machine from its parts to its first word: QEMU's microvm, with a serial port and a file
+ * server for devices. */
+#pragma once
+
+#include "host/vm/files.h"
+#include "lib/policy/policy.h"
+#include "lib/protocol/vm_boot.h"
+
+enum machine_fd {
+    MACHINE_KERNEL,
+    MACHINE_INITRAMFS,
+    MACHINE_CACHE,
+    MACHINE_KVM, /* -1 where that is not to be tried */
+    MACHINE_FDS,
+};
+
+struct machine {
+    char *qemu;
+    struct file_server server;
+    int fds[MACHINE_FDS];
+    struct vm_settings settings;
+
+    /* Once it has booted. */
+    pid_t qemu_pid;
+    pid_t server_pid;
+    int channel;
+};
+
+/* Whether QEMU, the file server and a kernel are here. The policy may be NULL. */
+MUST_USE int machine_check(const struct policy *policy, struct error *err);
+
+/* Finds or builds the parts, while the host's files are in view. Call machine_free() either way. */
+MUST_USE int machine_gather(const struct policy *policy, struct machine *machine,
+                            struct error *err);
+
+/* For a process as host/vm/files.h asks for, which has kept `fds`. Returns when the guest has its
+ * settings, and the channel is the guest program's. The console and all messages go to `log`. */
+MUST_USE int machine_boot(struct machine *machine, int log, struct error *err);
+
+/* Ends what runs, too. */
+void machine_free(struct machine *machine);

@@ -1,1 +1,0 @@
-bawn_module(http bawn_base)

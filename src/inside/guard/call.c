@@ -1,0 +1,167 @@
+#include "inside/guard/call.h"
+
+#include "inside/guard/interlock.h"
+#include "inside/guard/unseen.h"
+#include "lib/base/hash.h"
+#include "lib/confine/landlock.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    /* Bounds the retries of a call that keeps losing races. */
+    MOST_ROUNDS = 100,
+};
+
+static const struct handler {
+    long (*serve)(struct call *call);
+    const char *layout;
+} handlers[] = {
+#define CALL(name, when, handler, layout) [SYS_##name] = {handler, layout},
+#include "lib/confine/calls.def"
+#undef CALL
+};
+
+static void read_path(struct call *call, struct call_path *path, uint64_t address, char *room)
+{
+    path->address = address;
+    path->fault = caller_fetch_text(call, address, room, PATH_MAX);
+    path->text = path->fault < 0 ? NULL : room;
+}
+
+static void decode(struct call *call, const char *layout, const __u64 *arguments,
+                   char room[2][PATH_MAX])
+{
+    size_t values = 0;
+    for (size_t i = 0; layout[i]; i++) {
+        size_t which = layout[i] == 'D' || layout[i] == 'P';
+        if (layout[i] == 'd' || layout[i] == 'D') {
+            call->paths[which].directory = (int)arguments[i];
+        } else if (layout[i] == 'p' || layout[i] == 'P') {
+            read_path(call, &call->paths[which], arguments[i], room[which]);
+        } else if (layout[i] == 'f') {
+            call->by_fd = true;
+            call->fd = (int)arguments[i];
+        } else if (layout[i] == 'F') {
+            call->flags = (int)arguments[i];
+        } else {
+            call->values[values++] = arguments[i];
+        }
+    }
+}
+
+static uint64_t fingerprint(const struct call *call, const struct seccomp_data *data)
+{
+    size_t count = strlen(handlers[data->nr].layout);
+    uint64_t hash = hash_bytes(HASH_START, &data->nr, sizeof data->nr);
+    hash = hash_bytes(hash, data->args, count * sizeof data->args[0]);
+    for (size_t i = 0; i < ARRAY_LEN(call->paths); i++)
+        if (call->paths[i].text)
+            hash = hash_bytes(hash, call->paths[i].text, strlen(call->paths[i].text) + 1);
+    return hash;
+}
+
+static long run(struct call *call, const struct seccomp_data *data)
+{
+    struct replay *replay = &call->guard->replay;
+    long result = 0;
+    if (replay_pending(replay, call->thread) && call_is_live(call) &&
+        replay_take(replay, call->thread, fingerprint(call, data), &result))
+        return result;
+    checker_settle(call->guard->checker);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        result = handlers[data->nr].serve(call);
+        call_unlock(call);
+        if (result == -ENOENT && !call->only_reads)
+            unseen_explain_write(call, handlers[data->nr].serve);
+        if (result != CALL_AGAIN)
+            return result;
+    }
+    return -EAGAIN;
+}
+
+/* Whether any signal takes a caller away from a call that the guard has begun. */
+static bool is_interruptible(const struct call *call)
+{
+    return call->guard->abi < LANDLOCK_ABI_REFER;
+}
+
+static int reply(const struct call *call, long result)
+{
+    union notification response = {0};
+    response.reply.id = call->id;
+    if (result == CALL_CONTINUE)
+        response.reply.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (result < 0)
+        response.reply.error = (int)result;
+    else
+        response.reply.val = result;
+    /* The signal is pending when the call returns, as the kernel's would be, unless it would make
+     * the caller start again and be signalled again. */
+    if (call->signal && !is_interruptible(call) && call_is_live(call))
+        (void)syscall(SYS_tkill, call->thread, call->signal);
+    int sent = ioctl(call->guard->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    if (call->signal && is_interruptible(call) && sent == 0)
+        (void)syscall(SYS_tkill, call->thread, call->signal);
+    return sent;
+}
+
+void call_serve(struct worker *worker, const struct seccomp_notif *request)
+{
+    const struct seccomp_data *data = &request->data;
+    struct call call = {
+        .guard = worker->guard,
+        .worker = worker,
+        .id = request->id,
+        .thread = (pid_t)request->pid,
+        .paths = {{.directory = AT_FDCWD}, {.directory = AT_FDCWD}},
+    };
+    if ((size_t)data->nr >= ARRAY_LEN(handlers) || !handlers[data->nr].serve) {
+        (void)reply(&call, -ENOSYS);
+        return;
+    }
+    char room[2][PATH_MAX];
+    decode(&call, handlers[data->nr].layout, data->args, room);
+    struct replay *replay = &call.guard->replay;
+    bool begun = is_interruptible(&call) && replay_begin(replay, call.thread);
+    long result = run(&call, data);
+    if (reply(&call, result) < 0 && result >= 0)
+        replay_keep(replay, call.thread, fingerprint(&call, data), result);
+    if (begun)
+        replay_end(replay, call.thread);
+}
+
+void call_lock(struct call *call)
+{
+    if (!call->locked)
+        checker_lock(call->guard->checker, call->exclusive);
+    call->locked = true;
+}
+
+void call_unlock(struct call *call)
+{
+    interlock_release(call);
+    if (call->locked)
+        checker_unlock(call->guard->checker);
+    call->locked = call->has_end = false;
+}
+
+bool call_is_live(const struct call *call)
+{
+    return ioctl(call->guard->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
+}
+
+bool call_admit(struct call *call, struct file_op *op, long *result)
+{
+    *result = -ESRCH;
+    if (!call_is_live(call))
+        return false;
+    op->caller = call->thread;
+    op->exclusive = call->exclusive;
+    int answer = 0;
+    enum checker_step step = checker_admit(call->guard->checker, op, &answer);
+    if (step == CHECKER_AGAIN)
+        call->exclusive = true;
+    *result = step == CHECKER_AGAIN ? CALL_AGAIN : answer;
+    return step == CHECKER_PROCEED;
+}

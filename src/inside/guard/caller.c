@@ -1,0 +1,219 @@
+#include "inside/guard/caller.h"
+
+#include "inside/guard/call.h"
+#include "lib/base/mem.h"
+#include "lib/base/thread.h"
+#include "lib/confine/kernel.h"
+
+#include <linux/capability.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    /* Most paths are short. No page is smaller than this, so no piece straddles two. */
+    TEXT_PIECE = 512,
+    UMASK_WITHIN = 256, /* it is the second line of the status, after the name */
+    STATUS_BYTES = 4096,
+    MOST_STATUS_BYTES = 1 << 20,
+};
+
+static void forget(struct caller *caller)
+{
+    if (caller->thread) {
+        close_fd(&caller->pidfd);
+        close_fd(&caller->status);
+    }
+    caller->thread = 0;
+}
+
+void callers_free(struct callers *callers)
+{
+    for (size_t i = 0; i < CALLER_SLOTS; i++)
+        forget(&callers->slots[i]);
+}
+
+static struct caller *find(const struct call *call)
+{
+    struct caller *caller = &call->worker->callers.slots[(size_t)call->thread % CALLER_SLOTS];
+    if (caller->thread != call->thread) {
+        forget(caller);
+        *caller = (struct caller){.thread = call->thread, .pidfd = -1, .status = -1};
+    }
+    return caller;
+}
+
+struct iovec caller_range(uint64_t address, size_t len)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
+    return (struct iovec){(void *)(uintptr_t)address, len};
+}
+
+static int transferred(ssize_t done, size_t len)
+{
+    if (done < 0)
+        return -errno;
+    return (size_t)done == len ? 0 : -EFAULT;
+}
+
+int caller_fetch(const struct call *call, uint64_t address, void *bytes, size_t len)
+{
+    struct iovec here = {bytes, len};
+    struct iovec there = caller_range(address, len);
+    return transferred(process_vm_readv(call->thread, &here, 1, &there, 1, 0), len);
+}
+
+int caller_store(const struct call *call, uint64_t address, const void *bytes, size_t len)
+{
+    struct iovec here = {(void *)bytes, len};
+    struct iovec there = caller_range(address, len);
+    /* The caller can be killed at any time. Its id must not then pass to a thread of init's. */
+    thread_hold_starts();
+    int result = call_is_live(call)
+                     ? transferred(process_vm_writev(call->thread, &here, 1, &there, 1, 0), len)
+                     : -ESRCH;
+    thread_release_starts();
+    return result;
+}
+
+int caller_fetch_text(const struct call *call, uint64_t address, char *text, size_t size)
+{
+    if (address == 0)
+        return -EFAULT;
+    for (size_t len = 0; len < size;) {
+        size_t piece = TEXT_PIECE - (address + len) % TEXT_PIECE;
+        if (piece > size - len)
+            piece = size - len;
+        int result = caller_fetch(call, address + len, text + len, piece);
+        if (result < 0 || memchr(text + len, '\0', piece))
+            return result;
+        len += piece;
+    }
+    return -ENAMETOOLONG;
+}
+
+static int open_in_proc(const struct call *call, const char *name, int flags)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "%d/%s", call->thread, name);
+    return (int)call_result(openat(call->guard->proc, path, flags | O_CLOEXEC));
+}
+
+static ssize_t read_status(const struct call *call, char *text, size_t size)
+{
+    struct caller *caller = find(call);
+    ssize_t len = caller->status < 0 ? -1 : pread(caller->status, text, size - 1, 0);
+    if (len < 0) {
+        if (caller->status >= 0) /* the id is another thread's now */
+            forget(caller);
+        int fd = open_in_proc(call, "status", O_RDONLY);
+        if (fd < 0)
+            return fd;
+        find(call)->status = fd;
+        len = call_result(pread(fd, text, size - 1, 0));
+    }
+    if (len >= 0)
+        text[len] = '\0';
+    return len;
+}
+
+/* The thread's name cannot fake a field, because the kernel escapes newlines in it. */
+static uint64_t field(const char *text, const char *label, int base)
+{
+    const char *line = strstr(text, label);
+    return line ? strtoull(line + strlen(label), NULL, base) : 0;
+}
+
+int caller_status(const struct call *call, struct caller_status *status)
+{
+    char usual[STATUS_BYTES];
+    autofree char *large = NULL;
+    const char *text = usual;
+    ssize_t len = read_status(call, usual, sizeof usual);
+    if (len == sizeof usual - 1) { /* a user in very many groups */
+        text = large = xmalloc(MOST_STATUS_BYTES);
+        len = read_status(call, large, MOST_STATUS_BYTES);
+    }
+    if (len < 0)
+        return (int)len;
+    uint64_t blocked = field(text, "\nSigBlk:", 16);
+    *status = (struct caller_status){
+        .process = (pid_t)field(text, "\nTgid:", 10),
+        .threads = (unsigned)field(text, "\nThreads:", 10),
+        .own_signals = field(text, "\nSigPnd:", 16) & ~blocked,
+        .shared_signals = field(text, "\nShdPnd:", 16) & ~blocked,
+    };
+    return 0;
+}
+
+/* It is read anew each time. Trapping umask() instead would be faster, but a signal could then make
+ * that call fail, and no program checks. */
+int caller_adopt_umask(const struct call *call)
+{
+    char text[UMASK_WITHIN];
+    ssize_t len = read_status(call, text, sizeof text);
+    if (len < 0)
+        return (int)len;
+    mode_t mask = (mode_t)field(text, "\nUmask:", 8);
+    if (mask != call->worker->umask)
+        (void)umask(call->worker->umask = mask);
+    return 0;
+}
+
+static int open_pidfd(const struct call *call)
+{
+    int fd = (int)syscall(SYS_pidfd_open, call->thread, PIDFD_THREAD);
+    bool by_leader = false;
+    if (fd < 0 && errno == EINVAL) { /* before Linux 6.9 */
+        struct caller_status status;
+        int result = caller_status(call, &status);
+        if (result < 0)
+            return result;
+        by_leader = status.process != call->thread;
+        fd = (int)syscall(SYS_pidfd_open, status.process, 0);
+    }
+    if (fd < 0)
+        return -errno;
+    struct caller *caller = find(call);
+    close_fd(&caller->pidfd);
+    caller->pidfd = fd;
+    caller->by_leader = by_leader;
+    return fd;
+}
+
+int caller_descriptor(const struct call *call, int fd)
+{
+    const struct caller *caller = find(call);
+    if (caller->pidfd >= 0 && !caller->by_leader) {
+        long copy = call_result(syscall(SYS_pidfd_getfd, caller->pidfd, fd, 0));
+        if (copy >= 0)
+            return (int)copy;
+    }
+    int pidfd = open_pidfd(call);
+    return pidfd < 0 ? pidfd : (int)call_result(syscall(SYS_pidfd_getfd, pidfd, fd, 0));
+}
+
+bool caller_is_writable(int fd)
+{
+    int access = fcntl(fd, F_GETFL) & O_ACCMODE;
+    return access == O_WRONLY || access == O_RDWR;
+}
+
+int caller_directory(const struct call *call, int fd)
+{
+    return fd == AT_FDCWD ? open_in_proc(call, "cwd", O_PATH) : caller_descriptor(call, fd);
+}
+
+int caller_set_privilege(bool on)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        {.permitted = CAP_TO_MASK(CAP_SYS_PTRACE),
+         .effective = on ? CAP_TO_MASK(CAP_SYS_PTRACE) : 0},
+    };
+    if (syscall(SYS_capset, &header, sets) == 0)
+        return 0;
+    /* In a container init never had it. */
+    sets[0] = (struct __user_cap_data_struct){0};
+    return errno == EPERM ? (int)syscall(SYS_capset, &header, sets) : -1;
+}

@@ -1,0 +1,181 @@
+#include "inside/guard/hard_links.h"
+
+#include "inside/guard/place.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/confine/kernel.h"
+#include "lib/policy/protected.h"
+
+#include <dirent.h>
+#include <linux/limits.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <sys/xattr.h>
+
+enum {
+    MOST_DEPTH = 256,
+};
+
+struct inode_key {
+    char text[48];
+};
+
+static struct inode_key key_of(dev_t device, ino_t inode)
+{
+    struct inode_key key;
+    (void)snprintf(key.text, sizeof key.text, "%jx:%jx", (uintmax_t)device, (uintmax_t)inode);
+    return key;
+}
+
+void hard_links_note(struct hard_links *links, const struct stat *file)
+{
+    (void)pthread_mutex_lock(&links->lock);
+    (void)json_object_set_new(links->inside, key_of(file->st_dev, file->st_ino).text, json_true());
+    (void)pthread_mutex_unlock(&links->lock);
+}
+
+/* Takes `fd`. A listing gives the inodes, so only a file that is met twice costs a stat(). A
+ * directory that is shown twice counts once. */
+static void count_names(int fd, int depth, json_t *counts, json_t *inside)
+{
+    autoclose int owned = fd;
+    struct stat status;
+    if (fd < 0 || depth > MOST_DEPTH || fstat(fd, &status) < 0 ||
+        json_object_get(counts, key_of(status.st_dev, status.st_ino).text))
+        return;
+    dev_t device = status.st_dev;
+    (void)json_object_set_new(counts, key_of(device, status.st_ino).text, json_true());
+    DIR *directory = fdopendir(fd);
+    owned = directory ? -1 : fd;
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        if (entry->d_type == DT_DIR && !streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+            count_names(openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+                        depth + 1, counts, inside);
+        if (entry->d_type != DT_REG)
+            continue;
+        struct inode_key key = key_of(device, entry->d_ino);
+        json_int_t count = json_integer_value(json_object_get(counts, key.text)) + 1;
+        (void)json_object_set_new(counts, key.text, json_integer(count));
+        if (count > 1 && fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            (json_int_t)status.st_nlink == count)
+            (void)json_object_set_new(inside, key.text, json_true());
+    }
+    if (directory)
+        (void)closedir(directory);
+}
+
+/* Under the exclusive lock if `may_count`, so that no name moves during the walk. */
+static bool is_inside(struct guard *guard, const struct stat *file, bool may_count)
+{
+    struct hard_links *links = &guard->hard_links;
+    struct inode_key key = key_of(file->st_dev, file->st_ino);
+    (void)pthread_mutex_lock(&links->lock);
+    if (may_count && !links->counted && !json_object_get(links->inside, key.text)) {
+        autojson json_t *counts = json_object();
+        for_each_rule (grant, guard->config.policy, KEY_ALLOW_WRITE) {
+            if (!grant->glob && !streq(grant->real, "/"))
+                count_names(open(grant->real, O_RDONLY | O_DIRECTORY | O_CLOEXEC), 0, counts,
+                            links->inside);
+        }
+        links->counted = true;
+    }
+    bool inside = json_object_get(links->inside, key.text);
+    (void)pthread_mutex_unlock(&links->lock);
+    return inside;
+}
+
+static int copy_bytes(int from, int to)
+{
+    if (ioctl(to, FICLONE, from) == 0)
+        return 0;
+    ssize_t sent = 1;
+    while (sent > 0)
+        sent = sendfile(to, from, NULL, INT_MAX);
+    return (int)sent;
+}
+
+static void copy_attributes(int from, int to)
+{
+    autofree char *names = xmalloc(XATTR_LIST_MAX);
+    autofree char *value = xmalloc(XATTR_SIZE_MAX);
+    ssize_t len = flistxattr(from, names, XATTR_LIST_MAX);
+    for (const char *name = names; name < names + (len > 0 ? len : 0); name += strlen(name) + 1) {
+        ssize_t size = fgetxattr(from, name, value, XATTR_SIZE_MAX);
+        if (size >= 0)
+            (void)fsetxattr(to, name, value, (size_t)size, 0);
+    }
+}
+
+/* `flags` are those of renameat2(). */
+static long put_copy(const struct call *call, int object, int directory, const char *name,
+                     unsigned flags)
+{
+    autofree char *temporary = xasprintf(COPY_PREFIX "%d", (int)call->worker->thread);
+    autoclose int from =
+        openat(call->guard->own_fds, place_fd_name(object).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    if (from < 0 || fstat(from, &status) < 0)
+        return -errno;
+    (void)unlinkat(directory, temporary, 0);
+    autoclose int to = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (to < 0)
+        return -errno;
+    copy_attributes(from, to);
+    long result = call_result(copy_bytes(from, to));
+    if (result == 0 && (fchmod(to, status.st_mode & ACCESSPERMS) < 0 ||
+                        futimens(to, (struct timespec[]){status.st_atim, status.st_mtim}) < 0))
+        result = -errno;
+    close_fd(&to);
+    if (result == 0)
+        result = call_result(renameat2(directory, temporary, directory, name, flags));
+    if (result < 0)
+        (void)unlinkat(directory, temporary, 0);
+    return result;
+}
+
+long hard_links_separate(struct call *call, struct place *place, const struct stat *file)
+{
+    if (is_inside(call->guard, file, call->exclusive))
+        return 0;
+    if (!call->exclusive) {
+        call->exclusive = true;
+        return CALL_AGAIN;
+    }
+    /* Such a file has no name left here that could take the copy. */
+    if (place->lost_name)
+        return -EPERM;
+    autofree char *parent = path_parent(place->path);
+    autoclose int directory = place_open_plain(AT_FDCWD, parent, O_DIRECTORY);
+    const char *name = path_name(place->path);
+    long result = directory < 0 ? directory : put_copy(call, place->object, directory, name, 0);
+    if (result < 0)
+        return result;
+    close_fd(&place->object);
+    place->object = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return call_result(place->object < 0 ? -1 : 0);
+}
+
+long hard_links_imitate(const struct call *call, const struct place *from, const struct place *to)
+{
+    return put_copy(call, from->object, to->directory, to->name, RENAME_NOREPLACE);
+}
+
+long copy_onto_mount(const struct place *from, const struct place *to)
+{
+    int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    struct stat source;
+    struct stat target;
+    if (fstatat(from->directory, from->name, &source, AT_SYMLINK_NOFOLLOW) < 0 ||
+        fstatat(to->directory, to->name, &target, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(source.st_mode) || !S_ISREG(target.st_mode) || target.st_nlink > 1)
+        return -EBUSY;
+    autoclose int input = openat(from->directory, from->name, O_RDONLY | flags);
+    autoclose int output = openat(to->directory, to->name, O_WRONLY | flags);
+    if (input < 0 || output < 0)
+        return -EBUSY;
+    if (copy_bytes(input, output) < 0 || ftruncate(output, source.st_size) < 0)
+        return -errno;
+    return call_result(unlinkat(from->directory, from->name, 0));
+}

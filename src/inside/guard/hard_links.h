@@ -1,0 +1,32 @@
+/* A file in a grant may have another name outside, as those that pnpm and uv link from their stores
+ * do. Before it is changed, its name in the grant gets a copy of its own. */
+#pragma once
+
+#include "lib/base/macros.h"
+
+#include <jansson.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+struct call;
+struct place;
+
+/* The files whose names are all in the grants. */
+struct hard_links {
+    pthread_mutex_t lock;
+    json_t *inside; /* a set */
+    bool counted;   /* those from before the run are in it; that takes a walk */
+};
+
+/* Notes that the command has given a second name to a file that had one. */
+void hard_links_note(struct hard_links *links, const struct stat *file);
+/* For a regular file that has several names or has lost the one that it was opened by, and whose
+ * change is allowed. Returns 0 to go ahead with the place, which may hold a new object by then. */
+MUST_USE long hard_links_separate(struct call *call, struct place *place, const struct stat *file);
+/* Makes the name `to` a copy of the place's file, where no link can cross from one mount to
+ * another. */
+MUST_USE long hard_links_imitate(const struct call *call, const struct place *from,
+                                 const struct place *to);
+/* Writes the regular file `from` into the file that is mounted at `to`, and removes it. */
+MUST_USE long copy_onto_mount(const struct place *from, const struct place *to);

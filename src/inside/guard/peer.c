@@ -1,0 +1,187 @@
+#include "inside/guard/peer.h"
+
+#include "inside/guard/place.h"
+#include "inside/guard/unseen.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/confine/kernel.h"
+#include "lib/confine/landlock.h"
+
+#include <netinet/in.h>
+#include <stddef.h>
+#include <stdio.h>
+
+enum {
+    PATH_AT = offsetof(struct sockaddr_un, sun_path),
+    MOST_TABLE_BYTES = 16 << 20,
+};
+
+void peer_free(struct peer *peer)
+{
+    close_fd(&peer->file);
+}
+
+int peer_read(const struct call *call, uint64_t address, int len, struct peer *peer)
+{
+    if (len < 0 || (size_t)len > sizeof peer->address)
+        return -EINVAL;
+    memset(&peer->address, 0, sizeof peer->address);
+    peer->len = (socklen_t)len;
+    return caller_fetch(call, address, &peer->address, peer->len);
+}
+
+static bool is_unix(const struct peer *peer)
+{
+    return peer->address.any.sa_family == AF_UNIX && peer->len > PATH_AT &&
+           peer->len <= sizeof peer->address.local;
+}
+
+const char *peer_path(const struct peer *peer)
+{
+    /* A path may fill sun_path, and then ends in the storage after it. */
+    const char *path = (const char *)&peer->address + PATH_AT;
+    return is_unix(peer) && path[0] ? path : NULL;
+}
+
+bool peer_kernel_guards(const struct call *call)
+{
+    return call->guard->abi >= LANDLOCK_ABI_UNIX;
+}
+
+int socket_option(int socket, int name)
+{
+    int value = 0;
+    socklen_t len = sizeof value;
+    return getsockopt(socket, SOL_SOCKET, name, &value, &len) < 0 ? -errno : value;
+}
+
+/* `table` is a file of /proc/net, which threads share. */
+static void read_table(int table, struct buf *text)
+{
+    const size_t piece = 1 << 16;
+    for (ssize_t got = 1; got > 0 && text->len < MOST_TABLE_BYTES;) {
+        got = pread(table, buf_reserve(text, piece), piece, (off_t)text->len);
+        buf_commit(text, got > 0 ? (size_t)got : 0);
+    }
+}
+
+static bool table_lists(int table, const char *name)
+{
+    autobuf struct buf text = {0};
+    read_table(table, &text);
+    autofree char *ending = xasprintf(" %s\n", name);
+    return strstr(buf_text(&text), ending) != NULL;
+}
+
+/* The network namespace is what refuses these. This only says why, if the host has the name. */
+static void explain_abstract(struct call *call, const struct peer *peer)
+{
+    struct guard *guard = call->guard;
+    if (guard->config.host_sockets <= 0)
+        return;
+    char name[sizeof peer->address.local.sun_path + 1] = "";
+    memcpy(name, peer->address.local.sun_path, peer->len - PATH_AT);
+    for (size_t i = 0; i < peer->len - PATH_AT; i++)
+        if (!name[i])
+            name[i] = '@';
+    struct verdict verdict = verdict_socket(guard->config.policy, name);
+    if (verdict_allows(&verdict))
+        return;
+    autoclose int inside = openat(guard->proc, "self/net/unix", O_RDONLY | O_CLOEXEC);
+    if (inside >= 0 && !table_lists(inside, name) && table_lists(guard->config.host_sockets, name))
+        guard_report(guard, "socket", name, &verdict);
+}
+
+uint16_t peer_loopback_port(const struct peer *peer)
+{
+    int family = peer->address.any.sa_family;
+    if (family != AF_INET && family != AF_INET6)
+        return 0;
+    struct host host;
+    uint16_t port = 0;
+    host_from_sockaddr(&peer->address.any, &host, &port);
+    return streq(host.text, "127.0.0.1") || streq(host.text, "::1") ? port : 0;
+}
+
+/* On every address or on loopback. The kernel prints an address as words in its own byte order. */
+static bool host_listens(int table, bool six, uint16_t port)
+{
+    autobuf struct buf text = {0};
+    read_table(table, &text);
+    const char *zeros = six ? "000000000000000000000000" : "";
+    const uint32_t last_words[] = {0, htonl(six ? 1 : INADDR_LOOPBACK)};
+    for (size_t i = 0; i < ARRAY_LEN(last_words); i++) {
+        autofree char *entry =
+            xasprintf(" %s%08X:%04X %s00000000:0000 0A ", zeros, last_words[i], port, zeros);
+        if (strstr(buf_text(&text), entry))
+            return true;
+    }
+    return false;
+}
+
+void peer_explain_port(struct call *call, uint16_t port)
+{
+    const struct guard_config *config = &call->guard->config;
+    struct verdict verdict = verdict_host_port(config->policy, port);
+    autofree char *target = xasprintf("localhost:%u", port);
+    for (int six = 0; six < 2 && !verdict_allows(&verdict); six++) {
+        if (config->host_ports[six] > 0 && host_listens(config->host_ports[six], six, port))
+            guard_report(call->guard, "connect", target, &verdict);
+    }
+}
+
+/* Programs remove a stale socket file when they are told ECONNREFUSED. Connecting a datagram socket
+ * tells whether anything is bound there, and no server notices it. */
+static bool is_stale(const struct peer *peer)
+{
+    autoclose int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return probe >= 0 && connect(probe, &peer->address.any, peer->len) < 0 && errno == ECONNREFUSED;
+}
+
+static void explain_missing(struct call *call, const struct call_path *path)
+{
+    autofree char *spelled = unseen_spelling(call, path);
+    autofree char *real = spelled ? real_path(spelled) : NULL;
+    const struct policy *policy = call->guard->config.policy;
+    if (!real || layout_shows_host(&policy->layout, real))
+        return;
+    struct verdict verdict = verdict_socket(policy, real);
+    if (!verdict_allows(&verdict))
+        guard_report(call->guard, "socket", real, &verdict);
+}
+
+int peer_admit(struct call *call, struct peer *peer)
+{
+    struct call_path path = {.directory = AT_FDCWD, .text = peer_path(peer)};
+    if (!path.text) {
+        if (is_unix(peer))
+            explain_abstract(call, peer);
+        return 0;
+    }
+    autoplace struct place place = PLACE_INIT;
+    int result = place_of_path(call, &path, true, &place);
+    call_unlock(call);
+    if (result == -ENOENT || (result == 0 && place.object < 0))
+        explain_missing(call, &path);
+    if (result < 0 || place.object < 0)
+        return result < 0 ? result : -ENOENT;
+    peer->file = steal_fd(&place.object);
+    memset(&peer->address, 0, sizeof peer->address);
+    peer->address.local.sun_family = AF_UNIX;
+    (void)snprintf(peer->address.local.sun_path, sizeof peer->address.local.sun_path,
+                   "/proc/self/fd/%d", peer->file);
+    peer->len = sizeof peer->address.local;
+    if (!S_ISSOCK(place.status.stx_mode))
+        return -ECONNREFUSED;
+    if (bound_contains(&call->guard->bound, peer->file))
+        return 0;
+    struct verdict verdict = verdict_socket(call->guard->config.policy, place.path);
+    if (verdict_allows(&verdict) && place.mount == MOUNT_TREE)
+        return 1;
+    if (is_stale(peer))
+        return -ECONNREFUSED;
+    if (!verdict_allows(&verdict))
+        guard_report(call->guard, "socket", place.path, &verdict);
+    return -EACCES;
+}

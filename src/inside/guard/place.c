@@ -1,0 +1,336 @@
+#include "inside/guard/place.h"
+
+#include "inside/guard/interlock.h"
+#include "inside/guard/proclink.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/confine/kernel.h"
+
+#include <linux/openat2.h>
+#include <stdio.h>
+
+enum {
+    MOST_LINKS = 40, /* as in the kernel */
+};
+
+#define DELETED " (deleted)"
+
+struct walk {
+    struct call *call;
+    int links;
+    bool by_process;
+};
+
+void place_free(struct place *place)
+{
+    close_fd(&place->directory);
+    close_fd(&place->object);
+    free(place->name);
+    free(place->path);
+    *place = (struct place)PLACE_INIT;
+}
+
+struct fd_name place_fd_name(int fd)
+{
+    struct fd_name name;
+    (void)snprintf(name.text, sizeof name.text, "%d", fd);
+    return name;
+}
+
+int place_open_plain(int directory, const char *path, int flags)
+{
+    struct open_how how = {.flags = (unsigned)(O_PATH | O_CLOEXEC | flags),
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)call_result(syscall(SYS_openat2, directory, path, &how, sizeof how));
+}
+
+static int status_at(int fd, const char *name, struct statx *status)
+{
+    unsigned wanted = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_INO | STATX_SIZE |
+                      STATX_MNT_ID | STATX_MNT_ID_UNIQUE;
+    return (int)call_result(statx(fd, name, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, wanted, status));
+}
+
+int place_status(int fd, struct statx *status)
+{
+    return status_at(fd, "", status);
+}
+
+int place_real_path(const struct call *call, int fd, char **path)
+{
+    char text[PATH_MAX];
+    ssize_t len = readlinkat(call->guard->own_fds, place_fd_name(fd).text, text, sizeof text);
+    if (len >= 0) {
+        *path = xstrndup(text, (size_t)len);
+        return 0;
+    }
+    /* The C library finds a directory's path of any length by climbing. */
+    if (errno != ENAMETOOLONG || fchdir(fd) < 0 || !(*path = getcwd(NULL, 0)))
+        return -ENAMETOOLONG;
+    return 0;
+}
+
+bool place_is_dots(const struct place *place)
+{
+    return streq(place->name, ".") || streq(place->name, "..") || streq(place->name, "/");
+}
+
+struct file_place place_end(const struct place *place)
+{
+    bool has_parent = place->directory >= 0 && !place_is_dots(place);
+    return (struct file_place){.directory = has_parent ? place->directory : -1,
+                               .path = place->path};
+}
+
+bool place_admit(struct call *call, struct place *place, struct file_op op, long *result)
+{
+    struct stat status = {0};
+    if (place->object >= 0 && !S_ISDIR(place->status.stx_mode) &&
+        (place->status.stx_nlink > 1 || place->lost_name)) {
+        *result = call_result(fstat(place->object, &status));
+        if (*result < 0)
+            return false;
+        op.existing = &status;
+    }
+    if (!call_admit(call, &op, result))
+        return false;
+    const struct layout *layout = &call->guard->config.policy->layout;
+    if (!op.existing || !S_ISREG(status.st_mode) || layout_keeps(layout, place->path) ||
+        layout_find(layout, place->path)->kind == AREA_PRIVATE)
+        return true;
+    *result = hard_links_separate(call, place, &status);
+    return *result == 0;
+}
+
+static int find_object(struct walk *walk, struct place *place, bool follow);
+
+/* The slow way, for a path with links in it: what they say may depend on who reads them. */
+static int step_through(struct walk *walk, int base, char *path)
+{
+    autoclose int at = place_open_plain(base, path[0] == '/' ? "/" : ".", 0);
+    char *rest = NULL;
+    for (char *name = strtok_r(path, "/", &rest); name && at >= 0;
+         name = strtok_r(NULL, "/", &rest)) {
+        autoplace struct place step = PLACE_INIT;
+        step.directory = steal_fd(&at);
+        step.name = xstrdup(name);
+        step.slash = true;
+        int result = find_object(walk, &step, true);
+        if (result < 0 || step.object < 0)
+            return result < 0 ? result : -ENOENT;
+        at = steal_fd(&step.object);
+    }
+    return steal_fd(&at);
+}
+
+/* Replaces the place's directory and name with those of `text`, which starts at that directory. */
+static int find_parent(struct walk *walk, struct place *place, const char *text)
+{
+    size_t end = strlen(text);
+    if (end == 0)
+        return -ENOENT;
+    while (end > 0 && text[end - 1] == '/')
+        end--;
+    size_t start = end;
+    while (start > 0 && text[start - 1] != '/')
+        start--;
+    place->slash |= end > 0 && text[end] == '/';
+    free(place->name);
+    place->name = end == 0 ? xstrdup("/") : xstrndup(text + start, end - start);
+    if (start == 0 && end > 0)
+        return 0;
+    autofree char *head = xstrndup(text, end == 0 ? 1 : start);
+    int parent = place_open_plain(place->directory, head, O_DIRECTORY);
+    if (parent == -ELOOP)
+        parent = step_through(walk, place->directory, head);
+    close_fd(&place->directory);
+    if (parent < 0)
+        return parent;
+    place->directory = parent;
+    return 0;
+}
+
+static int adopt_object(struct place *place, int fd)
+{
+    close_fd(&place->object);
+    if (fd < 0)
+        return fd;
+    place->object = fd;
+    return place_status(fd, &place->status);
+}
+
+/* Returns 1 if the place now has a new name to look up. */
+static int follow_link(struct walk *walk, struct place *place)
+{
+    if (++walk->links > MOST_LINKS)
+        return -ELOOP;
+    char text[PATH_MAX] = "";
+    int target = -1;
+    int result = proclink_follow(walk->call, place, text, &target);
+    if (result < 0)
+        return result;
+    walk->by_process |= result > 0;
+    if (target >= 0) {
+        close_fd(&place->directory);
+        return adopt_object(place, target);
+    }
+    if (result == 0 && readlinkat(place->object, "", text, sizeof text - 1) < 0)
+        return -errno;
+    close_fd(&place->object);
+    result = find_parent(walk, place, text);
+    return result < 0 ? result : 1;
+}
+
+static int find_object(struct walk *walk, struct place *place, bool follow)
+{
+    int result = 1;
+    while (result == 1) {
+        int fd = (int)call_result(
+            openat(place->directory, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+        if (fd == -ENOENT)
+            return 0;
+        result = adopt_object(place, fd);
+        /* The guard cannot list the descriptors of a caller that is not dumpable. */
+        bool hidden_link = result == -EACCES && proclink_is_own_descriptor(walk->call, place);
+        bool link = hidden_link || (result == 0 && S_ISLNK(place->status.stx_mode));
+        if (link && (follow || place->slash))
+            result = follow_link(walk, place);
+    }
+    return result == 0 && place->slash && !S_ISDIR(place->status.stx_mode) ? -ENOTDIR : result;
+}
+
+static bool names_object(const struct place *place)
+{
+    autoclose int fd = place_open_plain(AT_FDCWD, place->path, O_NOFOLLOW);
+    struct statx status;
+    return fd >= 0 && place_status(fd, &status) == 0 && status.stx_ino == place->status.stx_ino;
+}
+
+/* The path of `fd`, and of `name` in it unless that is NULL, read under the interlock. Only the
+ * first end of a call is locked: the second shares its mount and its grant, or the call fails. */
+static int read_locked(struct call *call, int fd, const char *name, char **path)
+{
+    for (int round = 0; round < MOST_LINKS; round++) {
+        int result = place_real_path(call, fd, path);
+        autofree char *whole = result == 0 && name ? path_join(*path, name) : NULL;
+        if (result < 0 || call->has_end || !interlock_take(call, whole ? whole : *path)) {
+            call->has_end |= result == 0;
+            return result;
+        }
+        free(steal(*path));
+    }
+    return -EAGAIN;
+}
+
+static int locate_parent(struct call *call, struct place *place, bool has_status)
+{
+    autofree char *parent = NULL;
+    struct statx status;
+    /* Looking up "." also fails unless this is a directory that the caller may search. */
+    int result = status_at(place->directory, ".", &status);
+    if (result < 0)
+        return result;
+    result = read_locked(call, place->directory, place->name, &parent);
+    if (result < 0)
+        return result;
+    if (status.stx_nlink == 0 && ends_with(parent, DELETED) && !place_is_dots(place))
+        return -ENOENT;
+    if (!has_status)
+        place->status = status;
+    place->mount = mounts_kind(&call->worker->mounts, status.stx_mnt_id, parent);
+    place->path = path_join(parent, place->name);
+    return 0;
+}
+
+static int locate(struct call *call, struct place *place)
+{
+    if (place->object < 0)
+        return locate_parent(call, place, false);
+    int result = read_locked(call, place->object, NULL, &place->path);
+    if (result == -ENAMETOOLONG && place->directory >= 0 && !place_is_dots(place))
+        return locate_parent(call, place, true);
+    if (result < 0)
+        return result;
+    place->nameless = place->path[0] != '/';
+    /* A file that has lost this name but keeps another is judged by the name it had. */
+    if (ends_with(place->path, DELETED) && !names_object(place)) {
+        place->path[strlen(place->path) - strlen(DELETED)] = '\0';
+        place->nameless = place->status.stx_nlink == 0;
+        place->lost_name = !place->nameless;
+    }
+    place->mount = mounts_kind(&call->worker->mounts, place->status.stx_mnt_id, place->path);
+    return 0;
+}
+
+static int start_walk(struct walk *walk, const struct call_path *path, struct place *place)
+{
+    if (!path->text)
+        return path->fault;
+    if (path->text[0] != '/' && path->text[0] != '\0') {
+        int base = caller_directory(walk->call, path->directory);
+        if (base < 0)
+            return base;
+        place->directory = base;
+    }
+    call_lock(walk->call);
+    return find_parent(walk, place, path->text);
+}
+
+int place_of_name(struct call *call, const struct call_path *path, struct place *place)
+{
+    struct walk walk = {.call = call};
+    int result = start_walk(&walk, path, place);
+    place->by_process = walk.by_process;
+    return result < 0 ? result : locate(call, place);
+}
+
+int place_of_spelling(struct call *call, int start, const char *text, struct place *place)
+{
+    struct walk walk = {.call = call};
+    place->directory = fcntl(start, F_DUPFD_CLOEXEC, 0);
+    if (place->directory < 0)
+        return -errno;
+    call->exclusive = true;
+    call_lock(call);
+    /* Without links and steps back, a path depends only on the directories above its end. */
+    autofree char *above =
+        xstrndup(text, strrchr(text, '/') ? (size_t)(strrchr(text, '/') - text) + 1 : 0);
+    autoclose int plain =
+        strstr(text, "..") ? -1 : place_open_plain(start, *above ? above : ".", 0);
+    if (plain < 0)
+        interlock_take_all(call);
+    int result = find_parent(&walk, place, text);
+    place->by_process = walk.by_process;
+    result = result < 0 ? result : locate(call, place);
+    autoclose int again = plain < 0 ? -1 : place_open_plain(start, *above ? above : ".", 0);
+    struct statx now;
+    if (result == 0 && plain >= 0 && !place->slash &&
+        (place_status(again, &now) < 0 || now.stx_ino != place->status.stx_ino))
+        return CALL_AGAIN;
+    return result;
+}
+
+int place_of_path(struct call *call, const struct call_path *path, bool follow, struct place *place)
+{
+    struct walk walk = {.call = call};
+    int result = start_walk(&walk, path, place);
+    if (result == 0)
+        result = find_object(&walk, place, follow);
+    place->by_process = walk.by_process;
+    return result < 0 ? result : locate(call, place);
+}
+
+int place_of_object(struct call *call, int at_flags, struct place *place)
+{
+    const struct call_path *path = &call->paths[0];
+    if (!call->by_fd && !((at_flags & AT_EMPTY_PATH) && path->text && !path->text[0])) {
+        int result = place_of_path(call, path, !(at_flags & AT_SYMLINK_NOFOLLOW), place);
+        return result == 0 && place->object < 0 ? -ENOENT : result;
+    }
+    int fd =
+        call->by_fd ? caller_descriptor(call, call->fd) : caller_directory(call, path->directory);
+    call_lock(call);
+    int result = adopt_object(place, fd);
+    return result < 0 ? result : locate(call, place);
+}

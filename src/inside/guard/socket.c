@@ -1,0 +1,171 @@
+/* bind, connect and getpeername. The guard acts on its own descriptor for the caller's socket. */
+#include "inside/guard/peer.h"
+#include "inside/guard/place.h"
+#include "inside/guard/wait.h"
+#include "inside/resolver/capture.h"
+#include "inside/resolver/probe.h"
+#include "lib/base/mem.h"
+#include "lib/confine/kernel.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+
+enum {
+    /* A connect() that must not block waits this long, so that a near server's refusal is prompt.
+     */
+    BRIEF_WAIT_MS = 20,
+};
+
+struct connection {
+    int socket;
+    const struct peer *peer;
+};
+
+/* A socket remembers the path as it was spelled, so the guard binds the caller's own spelling from
+ * where it began to resolve. Through /proc that would lead elsewhere, so it binds the name alone.
+ */
+static long bind_in_place(struct call *call, int socket, struct peer *peer, int start,
+                          const struct place *place)
+{
+    if (place->by_process) {
+        memcpy(peer->address.local.sun_path, place->name, strlen(place->name) + 1);
+        start = place->directory;
+    }
+    if (fchdir(start) < 0 || bind(socket, &peer->address.any, peer->len) < 0)
+        return -errno;
+    bound_add(&call->guard->bound, place_open_plain(place->directory, place->name, O_NOFOLLOW));
+    return 0;
+}
+
+long serve_bind(struct call *call)
+{
+    /* Only a path needs the guard, and Landlock refuses any that appears later. */
+    autopeer struct peer peer = PEER_INIT;
+    if (peer_read(call, call->values[0], (int)call->values[1], &peer) < 0 || !peer_path(&peer))
+        return CALL_CONTINUE;
+    autoclose int socket = caller_descriptor(call, call->fd);
+    if (socket < 0 || socket_option(socket, SO_DOMAIN) != AF_UNIX)
+        return CALL_CONTINUE;
+    autoplace struct place place = PLACE_INIT;
+    /* Taken once: another thread can change the caller's directory at any time. */
+    const char *path = peer_path(&peer);
+    autoclose int start =
+        path[0] == '/' ? place_open_plain(AT_FDCWD, "/", 0) : caller_directory(call, AT_FDCWD);
+    long result = start < 0 ? start : caller_adopt_umask(call);
+    if (result == 0)
+        result = place_of_spelling(call, start, path, &place);
+    if (result < 0)
+        return result;
+    if (place.mount != MOUNT_TREE || place.slash || place_is_dots(&place))
+        return CALL_CONTINUE;
+    struct file_op op = {.kind = WRITE_MKNOD, .target = place_end(&place)};
+    if (!call_admit(call, &op, &result))
+        return result == -EEXIST ? -EADDRINUSE : result;
+    return bind_in_place(call, socket, &peer, start, &place);
+}
+
+static long try_connect(void *argument)
+{
+    const struct connection *how = argument;
+    return call_result(connect(how->socket, &how->peer->address.any, how->peer->len));
+}
+
+static bool is_internet(int family)
+{
+    return family == AF_INET || family == AF_INET6;
+}
+
+static long try_probe(void *argument)
+{
+    return probe_wait(*(const int *)argument, -1);
+}
+
+static bool is_unconnected(int socket)
+{
+    struct tcp_info info = {0};
+    return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0 ||
+           info.tcpi_state == TCP_CLOSE;
+}
+
+/* Returns 1 once the server has taken a connection, or what connect() must give instead. */
+static long reach_server(struct call *call, int socket, const struct peer *peer,
+                         const struct stream_request *meant)
+{
+    int streams = call->guard->config.streams;
+    struct stream_request request = *meant;
+    request.kind = STREAM_PROBE;
+    call_unlock(call);
+    autoclose int probe = is_unconnected(socket) ? probe_start(streams, &request) : -1;
+    if (probe < 0)
+        return 1;
+    bool blocks = !(fcntl(socket, F_GETFL) & O_NONBLOCK);
+    long result = blocks ? wait_for_socket(call, socket, try_probe, &probe)
+                         : probe_wait(probe, BRIEF_WAIT_MS);
+    if (result == -EAGAIN && blocks)
+        return -EINPROGRESS;
+    if (result == -EAGAIN)
+        return probe_defer(streams, meant, &probe, socket, &peer->address.storage) ? -EINPROGRESS
+                                                                                   : 1;
+    return result < 0 ? result : 1;
+}
+
+/* Returns 1 if the guard must connect to the address, which may be a new one by then. */
+static long steer(struct call *call, int socket, int domain, struct peer *peer)
+{
+    struct capture *capture = call->guard->config.capture;
+    if (domain == AF_UNIX)
+        return peer_admit(call, peer);
+    if (!capture || !is_internet(domain) || !is_internet(peer->address.any.sa_family))
+        return 0;
+    struct stream_request meant;
+    int result = capture_connect(capture, socket, &peer->address.storage, &peer->len, &meant);
+    return result > 0 ? reach_server(call, socket, peer, &meant) : result;
+}
+
+/* Loopback answers at once. Polling leaves the error for the caller to collect. */
+static bool was_refused(int socket, long result)
+{
+    struct pollfd entry = {.fd = socket};
+    return result == -ECONNREFUSED ||
+           (result == -EINPROGRESS && poll(&entry, 1, 0) > 0 && (entry.revents & POLLERR));
+}
+
+long serve_connect(struct call *call)
+{
+    autoclose int socket = caller_descriptor(call, call->fd);
+    if (socket < 0)
+        return socket;
+    autopeer struct peer peer = PEER_INIT;
+    long result = peer_read(call, call->values[0], (int)call->values[1], &peer);
+    int domain = socket_option(socket, SO_DOMAIN);
+    if (result == 0)
+        result = domain < 0 ? domain : steer(call, socket, domain, &peer);
+    if (result < 0)
+        return result;
+    /* The guard makes connections to loopback itself, to see which are refused. */
+    uint16_t port = result == 0 && is_internet(domain) ? peer_loopback_port(&peer) : 0;
+    if (result == 0 && port == 0 && peer_kernel_guards(call))
+        return CALL_CONTINUE;
+    result = wait_for_socket(call, socket, try_connect, &(struct connection){socket, &peer});
+    if (port != 0 && was_refused(socket, result))
+        peer_explain_port(call, port);
+    /* What TCP says when the send timeout ends a connect. */
+    return result == -EAGAIN && is_internet(domain) ? -EINPROGRESS : result;
+}
+
+long serve_getpeername(struct call *call)
+{
+    struct capture *capture = call->guard->config.capture;
+    autoclose int socket = capture ? caller_descriptor(call, call->fd) : -1;
+    struct sockaddr_storage address = {0};
+    socklen_t len = sizeof address;
+    int room = 0;
+    if (socket < 0 || getpeername(socket, (struct sockaddr *)&address, &len) < 0 ||
+        !is_internet(address.ss_family) || !capture_original_peer(capture, &address) ||
+        caller_fetch(call, call->values[1], &room, sizeof room) < 0 || room < 0)
+        return CALL_CONTINUE;
+    int result =
+        caller_store(call, call->values[0], &address, (socklen_t)room < len ? (size_t)room : len);
+    return result < 0 ? result : caller_store(call, call->values[1], &len, sizeof len);
+}

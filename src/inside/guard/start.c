@@ -1,0 +1,117 @@
+/* Init's side of the guard: its shared state, from start to end. */
+#include "inside/guard/state.h"
+#include "inside/guard/wait.h"
+#include "lib/base/hash.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/checks/checker.h"
+#include "lib/confine/kernel.h"
+#include "lib/confine/landlock.h"
+#include "lib/protocol/event.h"
+#include "lib/protocol/msg.h"
+
+#include <string.h>
+#include <sys/resource.h>
+
+/* Every waiting call and every socket bound inside holds a descriptor here. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int guard_start(const struct guard_config *config, int listener, struct guard **started,
+                struct error *err)
+{
+    autoclose int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    autoclose int own_fds = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (proc < 0 || own_fds < 0)
+        return fail_errno(err, "the guard cannot open /proc");
+    if (wait_prepare() < 0)
+        return fail_errno(err, "the guard cannot set up its signal");
+    raise_descriptor_limit();
+    /* Since Linux 6.6: caller and guard hand one CPU back and forth, which saves wake-ups. */
+    (void)ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+
+    struct guard *guard = xmalloc(sizeof *guard);
+    *guard = (struct guard){
+        .config = *config,
+        .checker = checker_new(config->policy, config->events, NULL),
+        .listener = listener,
+        .abi = landlock_abi(),
+        .proc = steal_fd(&proc),
+        .own_fds = steal_fd(&own_fds),
+        .replay.lock = PTHREAD_MUTEX_INITIALIZER,
+        .bound.lock = PTHREAD_MUTEX_INITIALIZER,
+        .hard_links = {PTHREAD_MUTEX_INITIALIZER, json_object(), false},
+    };
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    guard->interlock_base = hash_bytes(HASH_START, &now, sizeof now);
+    *started = guard;
+    if (pool_start(guard) < 0)
+        return fail_errno(err, "cannot start the guard's thread");
+    return 0;
+}
+
+void guard_finish(struct guard *guard)
+{
+    checker_finish(guard->checker);
+    /* The next command in a shared sandbox has a summary of its own. */
+    for (size_t i = 0; i < REPORTED_SLOTS; i++)
+        guard->reported[i] = 0;
+}
+
+void guard_pin(struct guard *guard, const char *path)
+{
+    checker_pin(guard->checker, path);
+}
+
+void guard_report(struct guard *guard, const char *kind, const char *target,
+                  const struct verdict *verdict)
+{
+    uint64_t hash = text_digest(text_digest(0, kind), target);
+    if (atomic_exchange(&guard->reported[hash % REPORTED_SLOTS], hash) == hash)
+        return;
+    json_t *event = event_verdict(kind, target, verdict);
+    /* Programs look for many files that are not there outside either. */
+    if (target[0] == '/' && access(target, F_OK) < 0 && !strchr(event_text(event, "target"), '\\'))
+        (void)json_object_set_new(event, UNSEEN_FIELD, json_true());
+    event_send(guard->config.events, event);
+}
+
+bool guard_owns_thread(const struct guard *guard, pid_t thread)
+{
+    autofree char *path = xasprintf("self/task/%d", thread);
+    struct stat status;
+    return fstatat(guard->proc, path, &status, 0) == 0 || errno != ENOENT;
+}
+
+/* A process may set the limits of any other of its user. With init's, it could choose which of the
+ * guard's own calls fail. An id that is free now could be the next worker's. */
+long serve_prlimit(struct call *call)
+{
+    pid_t target = (pid_t)call->values[0];
+    if (target < 0 || (target > 0 && getpgid(target) < 0))
+        return -ESRCH;
+    return target > 0 && guard_owns_thread(call->guard, target) ? -EPERM : CALL_CONTINUE;
+}
+
+void guard_abort(struct guard *guard, const char *action)
+{
+    struct error err = {0};
+    error_set(&err, errno, "the guard cannot %s", action);
+    int sent = msg_send(guard->config.events, MSG_FAIL, &err, sizeof err);
+    (void)sent; /* the status says the rest */
+    if (guard->config.before_exit)
+        guard->config.before_exit(guard->config.owner);
+    _exit(EXIT_BAWN);
+}
+
+int guard_drop_privileges(void)
+{
+    return caller_set_privilege(true);
+}

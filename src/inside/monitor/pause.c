@@ -1,0 +1,85 @@
+/* SIGSTOP would show to shells as a stopped job, and a cgroup's freezer needs a delegated cgroup. A
+ * tracer's stop shows to nobody, and the kernel ends it when the tracing thread ends. */
+#include "inside/monitor/pause.h"
+
+#include "lib/base/directory.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/text.h"
+#include "lib/base/thread.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+
+enum {
+    MOST_WAIT_MS = 200,
+    MOST_STAT_BYTES = 4096,
+    STEP_US = 50,
+};
+
+struct pause {
+    int socket;
+    pid_t thread;
+    sem_t done;
+};
+
+/* Returns whether the thread was running, or could have started another. */
+static bool stop_thread(const char *tasks, const char *name)
+{
+    uint64_t id = 0;
+    if (parse_uint(name, INT_MAX, &id) && ptrace(PTRACE_SEIZE, (pid_t)id, NULL, NULL) == 0)
+        return ptrace(PTRACE_INTERRUPT, (pid_t)id, NULL, NULL) == 0;
+    autofree char *path = xasprintf("%s/%s/stat", tasks, name);
+    autobuf struct buf stat = {0};
+    const char *state = read_file(AT_FDCWD, path, MOST_STAT_BYTES, &stat, &(struct error){0}) < 0
+                            ? NULL
+                            : strrchr(buf_text(&stat), ')');
+    return state && starts_with(state, ") R");
+}
+
+static bool stop_all(void)
+{
+    autostrv struct strv processes = {0};
+    bool moving = false;
+    (void)!list_names(AT_FDCWD, "/proc", &processes);
+    for_each_string (process, &processes) {
+        uint64_t id = 0;
+        autofree char *tasks = xasprintf("/proc/%s/task", *process);
+        autostrv struct strv threads = {0};
+        if (!parse_uint(*process, INT_MAX, &id) || (pid_t)id == getpid() ||
+            list_names(AT_FDCWD, tasks, &threads) < 0)
+            continue;
+        for_each_string (thread, &threads)
+            moving |= stop_thread(tasks, *thread);
+    }
+    return moving;
+}
+
+static void *hold_still(void *argument)
+{
+    struct pause *pause = argument;
+    pause->thread = gettid();
+    for (int64_t end = now_ms() + MOST_WAIT_MS; stop_all() && now_ms() < end;)
+        (void)usleep(STEP_US);
+    char byte = 0;
+    if (send(pause->socket, &byte, 1, MSG_NOSIGNAL) == 1)
+        (void)!TEMP_FAILURE_RETRY(read(pause->socket, &byte, 1));
+    (void)sem_post(&pause->done);
+    return NULL;
+}
+
+void pause_until_closed(int socket)
+{
+    struct pause pause = {.socket = socket};
+    if (sem_init(&pause.done, 0, 0) < 0 || thread_start(hold_still, &pause) < 0)
+        return;
+    (void)TEMP_FAILURE_RETRY(sem_wait(&pause.done));
+    /* Until the thread is gone, waitpid() would report its stops as the command's. */
+    while (tgkill(getpid(), pause.thread, 0) == 0)
+        (void)usleep(STEP_US);
+    (void)sem_destroy(&pause.done);
+}

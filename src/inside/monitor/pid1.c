@@ -1,0 +1,274 @@
+#include "inside/monitor/pid1.h"
+
+#include "inside/guard/guard.h"
+#include "inside/monitor/pause.h"
+#include "inside/resolver/listeners.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/confine/confine.h"
+#include "lib/confine/descriptors.h"
+#include "lib/confine/privilege.h"
+#include "lib/policy/verdict.h"
+#include "lib/protocol/policy_wire.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* From the confined child to its parent, with write() alone. */
+struct handover {
+    bool confined;
+    int listener; /* its number in the child, or -1 without the guard */
+    struct error failure;
+};
+
+static void before_exit(const void *owner)
+{
+    const struct pid1 *pid1 = owner;
+    if (pid1->leave)
+        pid1->leave(pid1);
+}
+
+static _Noreturn void leave(const struct pid1 *pid1, int status)
+{
+    before_exit(pid1);
+    _exit(status);
+}
+
+void pid1_fail(const struct pid1 *pid1, const struct error *err)
+{
+    int events = pid1->start->head.descriptors.events;
+    leave(pid1, msg_send(events, MSG_FAIL, err, sizeof *err) < 0 ? 1 : EXIT_BAWN);
+}
+
+/* Takes the command's variables from MSG_START. */
+static bool await_start(int socket, const struct start *start, struct job *job)
+{
+    automsg struct msg msg = {0};
+    struct strv environment = {0};
+    bool started = msg_receive(socket, &msg) > 0 && job_read_start(&msg, &environment);
+    *job = (struct job){start->argv.items, environment.items, start->head.setting};
+    return started;
+}
+
+static _Noreturn void become_command(const struct pid1 *pid1, int to_parent)
+{
+    const struct start *start = pid1->start;
+    struct handover handover = {.listener = -1};
+    struct error *err = &handover.failure;
+    /* Dumpable, so that its parent can take the listener. Nothing else runs in the sandbox yet. */
+    if (prctl(PR_SET_DUMPABLE, 1) < 0) {
+        error_set(err, errno, "cannot start the command");
+    } else if (privilege_drop(err) == 0 && policy_is_guarded(&start->policy)) {
+        handover.listener = guard_confine(&start->policy, start->head.watch_reads, err);
+        handover.confined = handover.listener >= 0;
+    } else if (err->text[0] == '\0') {
+        handover.confined = guard_confine_weaker(&start->policy, err) == 0;
+    }
+    struct job job;
+    if (write_all(to_parent, &handover, sizeof handover) < 0 || !handover.confined ||
+        !await_start(to_parent, start, &job))
+        _exit(EXIT_BAWN);
+    close_fd(&handover.listener);
+    job_exec(&pid1->monitor, &job);
+}
+
+static int start_guard(struct pid1 *pid1, int listener_in_child, struct error *err)
+{
+    autoclose int child = (int)syscall(SYS_pidfd_open, pid1->monitor.command, 0);
+    int listener = child < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, child, listener_in_child, 0);
+    if (listener < 0) {
+        error_set(err, errno, "the guard cannot look into the command");
+        return fail_with_fix(err, "kernel.yama.ptrace_scope=3 or a security module forbids it; "
+                                  "--allow-weaker guard runs with mounts alone");
+    }
+    const struct start_descriptors *given = &pid1->start->head.descriptors;
+    struct guard_config config = {.policy = &pid1->start->policy,
+                                  .capture = network_capture(pid1->network),
+                                  .streams = given->streams,
+                                  .events = given->events,
+                                  .watch_reads = pid1->start->head.watch_reads,
+                                  .interlock = given->interlock,
+                                  .before_exit = before_exit,
+                                  .owner = pid1,
+                                  .host_ports = {given->host_ports[0], given->host_ports[1]},
+                                  .host_sockets = given->host_sockets};
+    return guard_start(&config, listener, &pid1->guard, err);
+}
+
+static void release_standard(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        descriptor_release(fd);
+}
+
+/* The command is confined before it may start, so this costs nothing while the gateway starts. */
+static int confine_command(struct pid1 *pid1, struct error *err)
+{
+    int ends[2];
+    if (msg_pair(ends) < 0 || (pid1->monitor.command = fork()) < 0)
+        return fail_errno(err, "cannot start the command");
+    pid1->to_command = ends[0];
+    if (pid1->monitor.command == 0)
+        become_command(pid1, ends[1]);
+    close_fd(&ends[1]);
+    release_standard();
+    if (guard_drop_privileges() < 0)
+        return fail_errno(err, "the guard cannot give up its privileges");
+    if (guard_confine_self(err) < 0 || listeners_serve(pid1->network, err) < 0)
+        return -1;
+    struct handover handover;
+    if (read(pid1->to_command, &handover, sizeof handover) != (ssize_t)sizeof handover)
+        return fail(err, "the command's process ended before it was confined");
+    if (!handover.confined) {
+        *err = handover.failure;
+        return -1;
+    }
+    return handover.listener < 0 ? 0 : start_guard(pid1, handover.listener, err);
+}
+
+/* In a child of vfork(), which leaves its failure in the parent's `err`. */
+static _Noreturn void become_command_at_once(const struct pid1 *pid1, const struct job *job,
+                                             struct error *err)
+{
+    if (privilege_drop_held(err) == 0 && guard_confine_weaker(&pid1->start->policy, err) == 0)
+        job_exec(&pid1->monitor, job);
+    _exit(EXIT_BAWN);
+}
+
+/* Under gVisor, copying this process's memory would take a tenth of the whole start. */
+static int start_at_once(struct pid1 *pid1, struct error *err)
+{
+    struct job job;
+    if (!await_start(pid1->start->head.descriptors.orders, pid1->start, &job))
+        return fail(err, "the sandbox was not told to start");
+    if (listeners_serve(pid1->network, err) < 0 || privilege_drop_bounding(err) < 0)
+        return -1;
+    char **own_environment = environ;
+    pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    if (child == 0)
+        become_command_at_once(pid1, &job, err); /* NOLINT(clang-analyzer-unix.Vfork) */
+    if (child < 0)
+        return fail_errno(err, "cannot start the command");
+    environ = own_environment;
+    pid1->monitor.command = child;
+    release_standard();
+    return err->text[0] == '\0' ? 0 : -1;
+}
+
+static int start_command(struct pid1 *pid1, struct error *err)
+{
+    const struct start_head *head = &pid1->start->head;
+    if (chdir(pid1->start->policy.start) < 0)
+        return fail_errno(err, "cannot enter %s in the sandbox", pid1->start->policy.start);
+    (void)umask(head->setting.umask);
+    if (monitor_open(&pid1->monitor, head->descriptors.channel, &head->setting, err) < 0)
+        return -1;
+    /* The command has the same uid; this keeps it out of this process's memory and descriptors. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        return fail_errno(err, "cannot start the command");
+    return pid1->starts_at_once ? start_at_once(pid1, err) : confine_command(pid1, err);
+}
+
+/* Nothing may still run, or be half done, when the launcher hears of the end. */
+static _Noreturn void finish(struct pid1 *pid1, int status)
+{
+    (void)kill(-1, SIGKILL);
+    while (waitpid(-1, NULL, __WALL) > 0) {
+    }
+    if (pid1->guard)
+        guard_finish(pid1->guard);
+    network_flush(pid1->network);
+    leave(pid1, msg_send(pid1->monitor.channel, MSG_STATUS, &status, sizeof status) < 0);
+}
+
+static int update_policy(struct pid1 *pid1, const struct msg *msg, struct error *err)
+{
+    autofree struct policy *policy = xcalloc(1, sizeof *policy);
+    struct cursor body = cursor_over(msg->body.data, msg->body.len);
+    if (policy_read(&body, policy, err) < 0)
+        return -1;
+    capture_set_policy(network_capture(pid1->network), policy);
+    policy_destroy(pid1->updated);
+    pid1->updated = steal(policy);
+    return 0;
+}
+
+/* A cover moves with a directory above it, where the next run might not look. */
+static void pin_cover(struct pid1 *pid1, const char *path)
+{
+    const struct policy *policy = &pid1->start->policy;
+    if (pid1->guard && policy->workspace && path_within(path, policy->workspace) &&
+        verdict_read(policy, path).outcome == OUTCOME_ALLOW)
+        guard_pin(pid1->guard, path);
+}
+
+static int obey(struct pid1 *pid1, struct error *err)
+{
+    const struct start_descriptors *given = &pid1->start->head.descriptors;
+    automsg struct msg msg = {0};
+    if (msg_receive(given->orders, &msg) <= 0)
+        leave(pid1, EXIT_BAWN);
+    switch (msg.type) {
+    case MSG_START:
+        if (msg_forward(pid1->to_command, &msg) < 0)
+            return fail_errno(err, "cannot start the command");
+        close_fd(&pid1->to_command);
+        return 0;
+    case MSG_POLICY:
+        return update_policy(pid1, &msg, err);
+    case MSG_COVERED:
+        pin_cover(pid1, buf_text(&msg.body));
+        return 0;
+    case MSG_PAUSE:
+        if (msg.fd_count == 1)
+            pause_until_closed(msg.fds[0]);
+        return 0;
+    case MSG_SETTLE:
+        if (pid1->guard)
+            guard_finish(pid1->guard);
+        return msg_send(given->events, MSG_SETTLED, NULL, 0) < 0
+                   ? fail_errno(err, "the launcher is gone")
+                   : 0;
+    default:
+        return fail(err, "the guard received a message that it does not know");
+    }
+}
+
+static int serve(struct pid1 *pid1, struct error *err)
+{
+    sigset_t wanted;
+    (void)sigemptyset(&wanted);
+    (void)sigaddset(&wanted, SIGCHLD);
+    autoclose int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals < 0)
+        return fail_errno(err, "cannot watch for signals");
+    struct pollfd polled[] = {{.fd = signals, .events = POLLIN},
+                              {.fd = pid1->monitor.channel, .events = POLLIN},
+                              {.fd = pid1->start->head.descriptors.orders, .events = POLLIN}};
+    for (;;) {
+        /* A signal for the command waits until there is one. */
+        polled[1].fd = pid1->to_command > 0 ? -1 : pid1->monitor.channel;
+        (void)poll(polled, ARRAY_LEN(polled), -1);
+        struct signalfd_siginfo info;
+        int status = 0;
+        if (polled[2].revents && obey(pid1, err) < 0)
+            return -1;
+        if (polled[0].revents && read(signals, &info, sizeof info) > 0 &&
+            monitor_reap(&pid1->monitor, &status))
+            finish(pid1, status);
+        if (polled[1].revents && !monitor_serve(&pid1->monitor))
+            finish(pid1, W_EXITCODE(0, SIGKILL));
+    }
+}
+
+void pid1_run(struct pid1 *pid1)
+{
+    struct error err = {0};
+    if (start_command(pid1, &err) == 0)
+        (void)serve(pid1, &err);
+    pid1_fail(pid1, &err);
+}

@@ -1,1 +1,0 @@
-bawn_module(judge bawn_report bawn_settings Threads::Threads)

@@ -1,0 +1,52 @@
+/* Strings: comparing, parsing numbers, and making untrusted text safe to show. */
+#pragma once
+
+#include "lib/base/buf.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline bool streq(const char *left, const char *right)
+{
+    return strcmp(left, right) == 0;
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *text, const char *suffix);
+
+/* Decimal digits only: no sign, no space, nothing after them, and at most `max`. */
+MUST_USE bool parse_uint(const char *text, uint64_t max, uint64_t *value);
+/* Three numbers, as in 2.1.200. */
+bool is_release_number(const char *text);
+/* The length of the UTF-8 sequence at `text`, or 0 if there is none. `left` is not 0. */
+size_t text_decode_utf8(const char *text, size_t left, uint32_t *point);
+
+/* Adds text so that it cannot drive a terminal or fake a line: control characters, direction
+ * overrides and bytes that are not UTF-8 become \xNN. */
+void text_escape(struct buf *out, const char *text, size_t len);
+/* Adds the line "bawn: TEXT", escaped in that way. */
+void text_add_notice(struct buf *out, const char *text);
+/* Adds text as one shell word that is also safe to show. */
+void text_shell_quote(struct buf *out, const char *text);
+/* A JSON string for any bytes: those that are not UTF-8 become the text \xNN. */
+json_t *json_from_text(const char *text);
+
+/* An object's member if it is a string, else NULL. */
+static inline const char *json_text(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
+/* Adds text to a digest that starts as 0. It tells texts apart, but resists no attacker. */
+uint64_t text_digest(uint64_t digest, const char *text);
+
+/* Edits (insert, delete, replace, swap) between two names, ignoring case. */
+size_t text_distance(const char *left, const char *right);
+/* The candidate that `typed` is a near miss of, or NULL. */
+const char *text_suggest(const char *typed, const char *const *candidates, size_t count);

@@ -1,0 +1,14 @@
+/* Finds a process's cgroups from the text of its /proc files. No I/O happens here. */
+#pragma once
+
+#include "lib/base/cursor.h"
+
+/* The directory of the cgroup that has this version 1 controller, or for NULL the version 2 cgroup.
+ * NULL if there is none, or it is not mounted. The caller frees it. */
+MUST_USE char *cgroup_locate(struct cursor cgroups, struct cursor mountinfo,
+                             const char *controller);
+
+/* Whether `word` is one of the items that `separator` or a newline divides. */
+bool cgroup_lists(struct cursor list, char separator, const char *word);
+/* The number on the line "KEY NUMBER", or 0. */
+uint64_t cgroup_counter(struct cursor text, const char *key);

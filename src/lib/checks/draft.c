@@ -1,0 +1,363 @@
+/* Files that are judged by content but written in place. The guard never sees write() or close(),
+ * so the command gets a file in memory, and what that holds at its last close is judged and copied.
+ *
+ * Each description that is handed out holds a shared flock(), which the kernel drops at its last
+ * close. A command that unlocks early only has an earlier state of its draft judged.
+ *
+ * Reads are not trapped either. A lease on the real file makes whoever opens it wait until the
+ * draft has been copied, so a write reads back at once. */
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/thread.h"
+#include "lib/checks/checkout.h"
+#include "lib/checks/files.h"
+#include "lib/checks/refused.h"
+#include "lib/checks/state.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+
+enum {
+    MOST_DRAFTS = 64,
+    /* Between two looks at whether a draft was closed. Only stat() can notice the delay. */
+    FIRST_PAUSE_NS = 50000,
+    LAST_PAUSE_NS = 50000000,
+    LEASE_SIGNAL = SIGURG, /* ignored by every thread that does not wait for it */
+};
+
+/* Its thread frees it. It changes only under the exclusive lock. */
+struct draft {
+    struct checker *checker;
+    int memory;
+    int directory;
+    int standing; /* O_PATH: the file that the draft is to replace */
+    int lease;    /* on the standing file, or -1 */
+    char *name;
+    struct buf
+        previous; /* what the standing file holds; the lease keeps the checker out of it too */
+    mode_t mode;  /* of both files, at the start */
+    bool created; /* the standing file was made for this draft */
+    bool settled;
+    pid_t thread;
+    struct draft *next;
+};
+
+/* A verdict on what a draft holds now. */
+struct review {
+    char *path;
+    struct buf content;
+    struct file_op op;
+    struct op_verdict op_verdict;
+    struct stat named;
+    bool in_place; /* the draft's name still leads to the standing file */
+};
+
+static void review_free(struct review *review)
+{
+    free(review->path);
+    buf_free(&review->content);
+    op_verdict_free(&review->op_verdict);
+}
+
+#define autoreview __attribute__((cleanup(review_free)))
+
+static void draft_free(struct draft *draft)
+{
+    close_fd(&draft->memory);
+    close_fd(&draft->directory);
+    close_fd(&draft->standing);
+    close_fd(&draft->lease);
+    buf_free(&draft->previous);
+    free(draft->name);
+    free(draft);
+}
+
+static bool is_file(int fd, const struct stat *file)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_ino == file->st_ino &&
+           status.st_dev == file->st_dev;
+}
+
+/* Returns whether the content may be installed. Another sandbox can make a directory a git
+ * directory again at any moment, so content that the verdict did not look at may not. */
+static bool review_draft(const struct draft *draft, struct review *review)
+{
+    autofree char *directory = descriptor_path(draft->directory);
+    review->path = path_join(directory ? directory : "/", draft->name);
+    review->op = (struct file_op){.kind = WRITE_OPEN,
+                                  .target = {draft->directory, review->path},
+                                  .previous = draft->lease >= 0 ? &draft->previous : NULL};
+    review->in_place = directory && end_stat(&review->op.target, &review->named) == 0 &&
+                       is_file(draft->standing, &review->named);
+    if (!review->in_place)
+        return false;
+    if (lseek(draft->memory, 0, SEEK_SET) == 0 &&
+        read_all(draft->memory, MOST_CONTENT_BYTES, &review->content) == 0)
+        review->op.content = &review->content;
+    rule_on(draft->checker, &review->op, &review->op_verdict);
+    const struct write_verdict *worst = &review->op_verdict.worst;
+    return worst->by_content && review->op.content && verdict_allows(&worst->verdict);
+}
+
+static void direct_lease_signal(const struct draft *draft)
+{
+    (void)fcntl(draft->lease, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, draft->thread});
+}
+
+/* This fails while anyone has the file open, and on a filesystem without leases. */
+static void take_lease(struct draft *draft)
+{
+    draft->lease = open(fd_path(draft->standing).text, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    buf_truncate(&draft->previous, 0);
+    if (draft->lease < 0 || fcntl(draft->lease, F_SETSIG, LEASE_SIGNAL) < 0 ||
+        fcntl(draft->lease, F_SETLEASE, F_WRLCK) < 0 ||
+        read_all(draft->lease, MOST_CONTENT_BYTES, &draft->previous) < 0)
+        close_fd(&draft->lease);
+    else if (draft->thread)
+        direct_lease_signal(draft);
+}
+
+/* The readers that wait for the lease have found the old file already, so it gets the content too,
+ * once no name leads to it. */
+static int install(struct draft *draft, const struct review *review)
+{
+    struct stat written;
+    if (fstat(draft->memory, &written) < 0)
+        return -1;
+    /* The writer may have set the mode through its descriptor or by the name. */
+    bool changed = (written.st_mode & ACCESSPERMS) != draft->mode;
+    const struct buf *content = &review->content;
+    if (end_install(&review->op.target, content, changed ? written.st_mode : review->named.st_mode,
+                    0) < 0)
+        return -1;
+    (void)utimensat(draft->directory, draft->name,
+                    (struct timespec[]){written.st_atim, written.st_mtim}, AT_SYMLINK_NOFOLLOW);
+    struct stat old;
+    if (draft->lease >= 0 && fstat(draft->lease, &old) == 0 && old.st_nlink == 0 &&
+        ftruncate(draft->lease, 0) == 0)
+        (void)!pwrite(draft->lease, content->data, content->len, 0);
+    close_fd(&draft->standing);
+    draft->standing = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return 0;
+}
+
+/* For a reader that comes while the draft is still open. */
+static void show_to_reader(struct draft *draft)
+{
+    autoreview struct review review = {0};
+    if (review_draft(draft, &review))
+        (void)install(draft, &review);
+    close_fd(&draft->lease);
+}
+
+static bool was_removed(const struct draft *draft)
+{
+    struct stat status;
+    return fstat(draft->standing, &status) == 0 && status.st_nlink == 0;
+}
+
+static void settle(struct draft *draft)
+{
+    autoreview struct review review = {0};
+    if (review_draft(draft, &review)) {
+        record_op_verdict(draft->checker, &review.op, &review.op_verdict);
+        if (install(draft, &review) < 0)
+            refused_keep(draft->checker, &review.op, NULL, draft->memory);
+    } else if (!was_removed(draft)) {
+        bool refused = review.in_place && !verdict_allows(&review.op_verdict.worst.verdict);
+        errno = ESTALE;
+        refused_keep(draft->checker, &review.op, refused ? &review.op_verdict : NULL,
+                     draft->memory);
+        if (review.in_place && draft->created)
+            (void)unlinkat(draft->directory, draft->name, 0);
+    }
+    close_fd(&draft->lease);
+    (void)pthread_mutex_lock(&draft->checker->mutex);
+    draft->settled = true;
+    (void)pthread_mutex_unlock(&draft->checker->mutex);
+}
+
+static bool is_closed(const struct draft *draft)
+{
+    return flock(draft->memory, LOCK_EX | LOCK_NB) == 0;
+}
+
+/* The oldest one, so that the last write wins. */
+static struct draft *find_closed(struct checker *checker)
+{
+    struct draft *closed = NULL;
+    (void)pthread_mutex_lock(&checker->mutex);
+    for (struct draft *draft = checker->drafts; draft; draft = draft->next) {
+        if (!draft->settled && is_closed(draft))
+            closed = draft;
+    }
+    (void)pthread_mutex_unlock(&checker->mutex);
+    return closed;
+}
+
+static void settle_closed(struct checker *checker)
+{
+    for (struct draft *draft = find_closed(checker); draft; draft = find_closed(checker))
+        settle(draft);
+}
+
+void checker_settle(struct checker *checker)
+{
+    checkout_settle(checker, false);
+    if (atomic_load(&checker->draft_count) == 0 || !find_closed(checker))
+        return;
+    checker_lock(checker, true);
+    settle_closed(checker);
+    checker_unlock(checker);
+}
+
+/* Under the exclusive lock, which keeps the list still. */
+static struct draft *find_by_file(struct checker *checker, const struct stat *file)
+{
+    for (struct draft *draft = checker->drafts; draft; draft = draft->next) {
+        if (!draft->settled && (is_file(draft->memory, file) || is_file(draft->standing, file)))
+            return draft;
+    }
+    return NULL;
+}
+
+bool checker_will_refuse(struct checker *checker, int fd)
+{
+    struct stat file;
+    if (atomic_load(&checker->draft_count) == 0 || fstat(fd, &file) < 0 || file.st_nlink > 0)
+        return false;
+    checker_lock(checker, true);
+    const struct draft *draft = find_by_file(checker, &file);
+    autoreview struct review review = {0};
+    bool refused = draft && !review_draft(draft, &review) && review.in_place;
+    checker_unlock(checker);
+    return refused;
+}
+
+/* Under the exclusive lock, which this gives up. */
+static void discard(struct draft *draft)
+{
+    struct checker *checker = draft->checker;
+    (void)pthread_mutex_lock(&checker->mutex);
+    struct draft **link = &checker->drafts;
+    while (*link != draft)
+        link = &(*link)->next;
+    *link = draft->next;
+    draft_free(draft);
+    checker_unlock(checker);
+    atomic_fetch_sub(&checker->draft_count, 1);
+    (void)pthread_cond_broadcast(&checker->no_drafts);
+    (void)pthread_mutex_unlock(&checker->mutex);
+}
+
+static void *watch(void *argument)
+{
+    struct draft *draft = argument;
+    struct checker *checker = draft->checker;
+    sigset_t reader;
+    (void)sigemptyset(&reader);
+    (void)sigaddset(&reader, LEASE_SIGNAL);
+    checker_lock(checker, true);
+    draft->thread = gettid();
+    direct_lease_signal(draft);
+    long pause = FIRST_PAUSE_NS;
+    for (settle_closed(checker); !draft->settled; settle_closed(checker)) {
+        if (draft->lease >= 0 && fcntl(draft->lease, F_GETLEASE) != F_WRLCK)
+            show_to_reader(draft);
+        if (draft->lease < 0)
+            take_lease(draft);
+        checker_unlock(checker);
+        (void)sigtimedwait(&reader, NULL, &(struct timespec){.tv_nsec = pause});
+        pause = pause < LAST_PAUSE_NS / 2 ? pause * 2 : LAST_PAUSE_NS;
+        checker_lock(checker, true);
+    }
+    discard(draft);
+    return NULL;
+}
+
+void drafts_wait(struct checker *checker)
+{
+    (void)pthread_mutex_lock(&checker->mutex);
+    while (checker->drafts)
+        (void)pthread_cond_wait(&checker->no_drafts, &checker->mutex);
+    (void)pthread_mutex_unlock(&checker->mutex);
+}
+
+/* Makes sure of the standing file, and gives the draft what an open() would find in it. */
+static int prepare(struct draft *draft, const struct file_op *op, const struct buf *initial)
+{
+    const struct file_place *target = &op->target;
+    autofree char *parent = path_parent(target->path);
+    draft->memory = memfd_create("draft", MFD_CLOEXEC);
+    draft->directory = openat(end_directory(target), target->directory >= 0 ? "." : parent,
+                              O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (draft->memory < 0 || draft->directory < 0)
+        return -1;
+    struct stat status;
+    draft->created = end_stat(target, &status) < 0;
+    if (draft->created ? end_install(target, initial, op->mode, 0) < 0
+                       : faccessat(draft->directory, draft->name, W_OK, AT_EACCESS) < 0)
+        return -1;
+    draft->standing = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    autobuf struct buf kept = {0};
+    if (draft->standing < 0 || fstat(draft->standing, &status) < 0 ||
+        (!draft->created && !(op->flags & O_TRUNC) &&
+         end_read(target, MOST_CONTENT_BYTES, &kept) < 0))
+        return -1;
+    draft->mode = status.st_mode & ACCESSPERMS;
+    take_lease(draft);
+    return write_all(draft->memory, kept.data, kept.len);
+}
+
+static int hand_out(const struct draft *draft, int flags)
+{
+    autoclose int fd = open(fd_path(draft->memory).text,
+                            (flags & (O_ACCMODE | O_APPEND | O_NONBLOCK)) | O_CLOEXEC);
+    if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0 || ((flags & O_TRUNC) && ftruncate(fd, 0) < 0))
+        return -1;
+    return steal_fd(&fd);
+}
+
+bool draft_join(struct checker *checker, const struct file_op *op, int *result)
+{
+    struct stat file;
+    if (atomic_load(&checker->draft_count) == 0 || op->kind != WRITE_OPEN || !op->exclusive ||
+        (op->flags & O_EXCL) || end_stat(&op->target, &file) < 0)
+        return false;
+    struct draft *draft = find_by_file(checker, &file);
+    if (!draft)
+        return false;
+    int fd = hand_out(draft, op->flags);
+    *result = fd < 0 ? -errno : fd;
+    if (*result == -EWOULDBLOCK) /* it was closed a moment ago */
+        settle(draft);
+    return *result != -EWOULDBLOCK;
+}
+
+int draft_open(struct checker *checker, const struct file_op *op, const struct buf *initial)
+{
+    if (atomic_load(&checker->draft_count) >= MOST_DRAFTS)
+        return -ENFILE;
+    struct draft *draft = xmalloc(sizeof *draft);
+    *draft = (struct draft){checker, -1, -1, -1, -1, .name = xstrdup(path_name(op->target.path))};
+    autoclose int fd = prepare(draft, op, initial) < 0 ? -1 : hand_out(draft, op->flags);
+    /* The thread waits for the exclusive lock, so it does nothing before this has returned. */
+    if (fd < 0 || fchmod(fd, draft->mode) < 0 || thread_start(watch, draft) < 0) {
+        int cause = errno;
+        if (draft->created && draft->standing >= 0)
+            (void)unlinkat(draft->directory, draft->name, 0);
+        draft_free(draft);
+        return -cause;
+    }
+    (void)pthread_mutex_lock(&checker->mutex);
+    draft->next = checker->drafts;
+    checker->drafts = draft;
+    atomic_fetch_add(&checker->draft_count, 1);
+    (void)pthread_mutex_unlock(&checker->mutex);
+    return steal_fd(&fd);
+}

@@ -1,0 +1,198 @@
+#include "lib/checks/files.h"
+
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/protected.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/random.h>
+#include <sys/vfs.h>
+
+enum {
+    DEEPEST_WALK = 256,
+};
+
+bool errno_is_shortage(void)
+{
+    return errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+}
+
+int end_directory(const struct file_place *end)
+{
+    return end->directory >= 0 ? end->directory : AT_FDCWD;
+}
+
+const char *end_name(const struct file_place *end)
+{
+    return end->directory >= 0 ? path_name(end->path) : end->path;
+}
+
+int end_stat(const struct file_place *end, struct stat *status)
+{
+    return fstatat(end_directory(end), end_name(end), status, AT_SYMLINK_NOFOLLOW);
+}
+
+int end_read(const struct file_place *end, size_t limit, struct buf *out)
+{
+    autoclose int fd = openat(end_directory(end), end_name(end),
+                              O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    return read_all(fd, limit, out);
+}
+
+/* The copy is made under a name that the command is always refused. */
+int end_install(const struct file_place *end, const struct buf *content, mode_t mode,
+                unsigned flags)
+{
+    unsigned long long unique = 0;
+    if (getrandom(&unique, sizeof unique, 0) < 0)
+        return -1;
+    int directory = end_directory(end);
+    const char *name = end_name(end);
+    autofree char *copy =
+        xasprintf("%.*s" COPY_PREFIX "%016llx", (int)(path_name(name) - name), name, unique);
+    int fd = openat(directory, copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        return -1;
+    bool written = write_all(fd, content->data, content->len) == 0;
+    /* Later runs must be able to read what it names. Some filesystems have no modes. */
+    (void)fchmod(fd, (mode & ACCESSPERMS) | S_IRUSR);
+    if (close(fd) == 0 && written && renameat2(directory, copy, directory, name, flags) == 0)
+        return 0;
+    int cause = errno;
+    (void)unlinkat(directory, copy, 0);
+    errno = cause;
+    return -1;
+}
+
+char *descriptor_path(int fd)
+{
+    autofree char *link = xasprintf("/proc/self/fd/%d", fd);
+    char path[PATH_MAX];
+    ssize_t len = readlink(link, path, sizeof path);
+    return len > 0 && len < PATH_MAX ? xstrndup(path, (size_t)len) : NULL;
+}
+
+/* Filesystems that another system backs count, since they cannot be asked. */
+static bool directory_ignores_case(int fd)
+{
+    static const unsigned long types[] = {
+        MSDOS_SUPER_MAGIC,
+        V9FS_MAGIC,
+        0x2011bab0 /* exFAT */,
+        0x5346544e /* NTFS */,
+        0x7366746e /* ntfs3 */,
+        0x482b /* HFS+ */,
+        0xff534d42 /* CIFS */,
+        0xfe534d42 /* SMB2 */,
+        0x65735546 /* FUSE and virtiofs */,
+        0x53464846 /* WSL */,
+        0x786f4256 /* VirtualBox */,
+    };
+    struct statfs system;
+    if (fstatfs(fd, &system) < 0)
+        return true;
+    for (size_t i = 0; i < ARRAY_LEN(types); i++) {
+        if ((uint32_t)system.f_type == types[i])
+            return true;
+    }
+    int flags = 0;
+    return ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_CASEFOLD_FL);
+}
+
+bool path_ignores_case(const char *path)
+{
+    autofree char *directory = path_parent(path);
+    for (;;) {
+        autoclose int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd >= 0)
+            return directory_ignores_case(fd);
+        if ((errno != ENOENT && errno != ENOTDIR) || streq(directory, "/"))
+            return true;
+        char *parent = path_parent(directory);
+        free(directory);
+        directory = parent;
+    }
+}
+
+struct level {
+    DIR *listing;
+    size_t path_len;
+};
+
+static int enter(const struct file_place *end, const struct walk *walk, struct level *levels,
+                 size_t *depth)
+{
+    if (*depth == DEEPEST_WALK) {
+        errno = E2BIG;
+        return -1;
+    }
+    autoclose int fd =
+        openat(end_directory(end), end_name(end), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        return walk->skip_unreadable && !errno_is_shortage() ? 0 : -1;
+    fd = -1;
+    levels[(*depth)++] = (struct level){listing, streq(end->path, "/") ? 0 : strlen(end->path)};
+    return 0;
+}
+
+static int visit_next(struct walk *walk, struct level *levels, size_t *depth, struct buf *path)
+{
+    struct level *level = &levels[*depth - 1];
+    errno = 0;
+    const struct dirent *found = readdir(level->listing);
+    if (!found && errno)
+        return -1;
+    if (!found) {
+        --*depth;
+        return closedir(level->listing);
+    }
+    if (streq(found->d_name, ".") || streq(found->d_name, ".."))
+        return 0;
+    if (walk->budget == 0) {
+        errno = E2BIG;
+        return -1;
+    }
+    walk->budget--;
+    buf_truncate(path, level->path_len);
+    buf_printf(path, "/%s", found->d_name);
+    struct file_place entry = {dirfd(level->listing), path->data};
+    struct stat status = {.st_mode = DTTOIF(found->d_type)};
+    if (found->d_type == DT_UNKNOWN && end_stat(&entry, &status) < 0)
+        return walk->skip_unreadable && !errno_is_shortage() ? 0 : -1;
+    enum walk_step step = walk->visit(walk->context, &entry, status.st_mode & S_IFMT);
+    if (step == WALK_INTO && S_ISDIR(status.st_mode))
+        return enter(&entry, walk, levels, depth);
+    return step == WALK_STOP;
+}
+
+int walk_below(const struct file_place *top, struct walk *walk)
+{
+    struct level levels[DEEPEST_WALK];
+    size_t depth = 0;
+    autobuf struct buf path = {0};
+    buf_add_text(&path, top->path);
+    int result = enter(top, walk, levels, &depth);
+    while (result == 0 && depth > 0)
+        result = visit_next(walk, levels, &depth, &path);
+    int cause = errno;
+    while (depth > 0)
+        (void)closedir(levels[--depth].listing);
+    errno = cause;
+    return result;
+}

@@ -1,0 +1,75 @@
+/* Says why git stumbles over a hidden path. No read is trapped, but git takes index.lock before it
+ * adds files, and removes it when it fails. */
+#include "lib/base/mem.h"
+#include "lib/base/mount_table.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/checks/git_facts.h"
+#include "lib/checks/state.h"
+#include "lib/git/work_tree.h"
+#include "lib/protocol/event.h"
+
+#include <fcntl.h>
+
+enum {
+    MOST_EXAMINED = 64,
+};
+
+static const char *const adding_commands[] = {"add", "commit", "stash", NULL};
+
+/* Every hidden path that exists is a mount point. */
+static void list_mounts_below(const char *root, struct strv *points)
+{
+    automounts struct mount_table table = {0};
+    struct error err;
+    if (mount_table_read(&table, &err) < 0)
+        return;
+    for (size_t i = 0; i < table.count && points->count < MOST_EXAMINED; i++) {
+        const char *below = path_below(table.entries[i].point, root);
+        if (below && *below)
+            strv_add(points, table.entries[i].point);
+    }
+}
+
+static void note_path(struct checker *checker, struct work_tree *tree, const char *path,
+                      bool failed)
+{
+    struct verdict verdict = verdict_read(checker->policy, path);
+    struct stat status;
+    if (verdict_allows(&verdict) || stat(path, &status) < 0)
+        return;
+    bool is_directory = S_ISDIR(status.st_mode);
+    if (is_directory ? access(path, X_OK) < 0 : !failed)
+        return;
+    bool tracked = work_tree_tracks(tree, path);
+    if (!tracked && (is_directory || work_tree_ignores(tree, path)))
+        return;
+    autobuf struct buf hint = {0};
+    autofree char *pathspec = xasprintf(":/!%s", path_below(path, tree->root));
+    buf_add_text(&hint, tracked ? "leave it out" : "add it to .gitignore, or leave it out");
+    buf_add_text(&hint, " with: git add -A -- ");
+    text_shell_quote(&hint, pathspec);
+    verdict.hint = hint.data;
+    verdict.reason = is_directory ? "the directory is hidden, so git takes its files for deleted"
+                                  : "the path is hidden, so git cannot add it";
+    event_send(checker->events, event_verdict("read", path, &verdict));
+}
+
+void note_hidden_paths(struct checker *checker, const struct file_op *op)
+{
+    const char *workspace = checker->policy->workspace;
+    autofree char *git_dir = path_parent(op->target.path);
+    autofree char *parent = ends_with(git_dir, "/.git") ? path_parent(git_dir) : NULL;
+    autoworktree struct work_tree tree = {.root = parent ? parent : workspace};
+    if (checker->events < 0 || !tree.root ||
+        !write_rules_reach_below(checker->policy, KEY_DENY_READ, tree.root) ||
+        !caller_is_git(op->caller, adding_commands))
+        return;
+    autofree char *dot_git = path_join(tree.root, ".git");
+    tree.git_dir = git_dir_behind(dot_git, &(bool){false});
+    autostrv struct strv points = {0};
+    if (tree.git_dir && streq(tree.git_dir, git_dir))
+        list_mounts_below(tree.root, &points);
+    for_each_string (point, &points)
+        note_path(checker, &tree, *point, op->kind == WRITE_REMOVE);
+}

@@ -1,0 +1,247 @@
+/* The events of write verdicts. */
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/checks/checkout.h"
+#include "lib/checks/files.h"
+#include "lib/checks/grants.h"
+#include "lib/checks/state.h"
+#include "lib/protocol/event.h"
+
+#include <fcntl.h>
+
+enum {
+    MOST_CALLER_BYTES = 1 << 16,
+};
+
+static const char *const operation_names[] = {
+    [WRITE_OPEN] = "open",         [WRITE_TRUNCATE] = "truncate", [WRITE_MKNOD] = "mknod",
+    [WRITE_MKDIR] = "mkdir",       [WRITE_SYMLINK] = "symlink",   [WRITE_LINK] = "link",
+    [WRITE_RENAME] = "rename",     [WRITE_EXCHANGE] = "exchange", [WRITE_REMOVE] = "remove",
+    [WRITE_METADATA] = "metadata",
+};
+
+/* The kernel looks at the mode before it says that a mount is read-only. */
+static bool modes_forbid(const char *path, enum write_op kind)
+{
+    if (kind != WRITE_OPEN && kind != WRITE_MKDIR && kind != WRITE_SYMLINK)
+        return false;
+    autofree char *parent = path_parent(path);
+    if (access(path, W_OK) == 0 || (errno == ENOENT && access(parent, W_OK) == 0))
+        return false;
+    return errno == EACCES;
+}
+
+/* `grants` is what --allow-write has to name, or NULL for the path itself. */
+static json_t *write_event(const struct explained_verdict *result, enum write_op kind,
+                           const struct strv *grants)
+{
+    struct verdict verdict = result->verdict;
+    verdict.remedy = KEY_NONE;
+    if (result->remedies[0] == KEY_ALLOW_WRITE && modes_forbid(result->path, kind))
+        verdict.hint = "your user cannot write there outside the sandbox either";
+    json_t *event = event_verdict("write", result->path, &verdict);
+    (void)json_object_set_new(event, "operation", json_string(operation_names[kind]));
+    if (result->detail)
+        (void)json_object_set_new(event, "detail", json_from_text(result->detail));
+    for (size_t i = 0; i < MOST_REMEDIES && result->remedies[i] != KEY_NONE; i++) {
+        if (result->remedies[i] != KEY_ALLOW_WRITE || !grants) {
+            event_add_fix(event, result->remedies[i], result->path);
+            continue;
+        }
+        for_each_string (grant, grants)
+            event_add_fix(event, KEY_ALLOW_WRITE, *grant);
+    }
+    return event;
+}
+
+json_t *explained_verdict_event(const struct explained_verdict *result, enum write_op kind)
+{
+    return write_event(result, kind, NULL);
+}
+
+void read_process_file(pid_t caller, const char *part, struct buf *out)
+{
+    autofree char *path = xasprintf("/proc/%d/%s", (int)caller, part);
+    struct error err;
+    if (caller > 0 && read_file(AT_FDCWD, path, MOST_CALLER_BYTES, out, &err) < 0)
+        buf_truncate(out, 0);
+}
+
+/* The commands that update the work tree, and often only warn if they cannot. */
+static const char *const checkout_commands[] = {
+    "checkout", "switch",      "restore", "reset",     "merge",          "pull", "rebase",
+    "stash",    "cherry-pick", "revert",  "read-tree", "checkout-index", NULL,
+};
+static const char *const init_commands[] = {"init", "clone", NULL};
+
+bool caller_is_git(pid_t caller, const char *const *commands)
+{
+    autobuf struct buf line = {0};
+    read_process_file(caller, "cmdline", &line);
+    if (!streq(path_name(buf_text(&line)), "git"))
+        return false;
+    for (size_t at = 0; at < line.len; at += strlen(line.data + at) + 1) {
+        for (const char *const *command = commands; *command; command++) {
+            if (streq(line.data + at, *command))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void mark_stale(json_t *event, const char *path)
+{
+    autofree char *parent = path_parent(path);
+    autobuf struct buf hint = {0};
+    buf_add_text(&hint, "outside the sandbox, review `git diff` and run: git -C ");
+    text_shell_quote(&hint, parent);
+    buf_add_text(&hint, " restore -- ");
+    text_shell_quote(&hint, path_name(path));
+    buf_add_text(&hint, " (or delete it, if git no longer tracks it)");
+    (void)json_object_set_new(event, "stale", json_true());
+    (void)json_object_set_new(event, "hint", json_from_text(hint.data));
+}
+
+/* A program that retries in a loop must not fill the event file. */
+static bool is_repeat(struct checker *checker, const struct explained_verdict *result, bool stale)
+{
+    const char *parts[] = {result->path, result->verdict.reason, result->detail};
+    uint64_t hash = atomic_load(&checker->seed) + stale;
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        hash = parts[i] ? checker_hash(hash, parts[i], strlen(parts[i]) + 1) : hash;
+    return atomic_exchange(&checker->recorded[hash % RECORDED_SLOTS], hash) == hash;
+}
+
+/* The file behind a lock file may need a flag of its own. */
+static void unprotect_locked_file(struct checker *checker, json_t *event, const struct strv *grants,
+                                  const char *path)
+{
+    if (grants->count != 2 || !ends_with(path, ".lock") || !starts_with(path, grants->items[0]))
+        return;
+    autoop_verdict struct op_verdict locked = {0};
+    rule_on(checker, &(struct file_op){.kind = WRITE_METADATA, .target = {-1, grants->items[0]}},
+            &locked);
+    if (locked.worst.ungranted && locked.worst.remedies[1] == KEY_UNPROTECT)
+        event_add_fix(event, KEY_UNPROTECT, locked.path);
+}
+
+void record_op_verdict(struct checker *checker, const struct file_op *op,
+                       const struct op_verdict *op_verdict)
+{
+    const struct write_verdict *worst = &op_verdict->worst;
+    if (checker->events < 0 || worst->verdict.outcome == OUTCOME_ALLOW)
+        return;
+    struct explained_verdict result = {worst->verdict, op_verdict->path, worst->detail, {KEY_NONE}};
+    memcpy(result.remedies, worst->remedies, sizeof result.remedies);
+    bool stale = worst->restricted && !strstr(op_verdict->path, "/.git/") &&
+                 caller_is_git(op->caller, checkout_commands);
+    if (is_repeat(checker, &result, stale))
+        return;
+    autostrv struct strv grants = {0};
+    choose_grants(checker->policy, op, &grants);
+    json_t *event = write_event(&result, op->kind, &grants);
+    unprotect_locked_file(checker, event, &grants, op_verdict->path);
+    if (op->unseen)
+        (void)json_object_set_new(event, UNSEEN_FIELD, json_true());
+    if (stale)
+        mark_stale(event, op_verdict->path);
+    bool is_hook = op_verdict->role == GIT_HOOK || op_verdict->role == GIT_LFS_HOOK;
+    if (is_hook && worst->verdict.outcome == OUTCOME_DENY &&
+        caller_is_git(op->caller, init_commands))
+        (void)json_object_set_new(event, "hint",
+                                  json_string("give git --template= so that it copies no hooks"));
+    event_send(checker->events, event);
+    if (worst->verdict.outcome != OUTCOME_REPORT)
+        return;
+    result.verdict = (struct verdict){.outcome = OUTCOME_REPORT,
+                                      .reason = "a renamed directory brought it here"};
+    for_each_string (path, &op_verdict->reported) {
+        result.path = *path;
+        event_send(checker->events, explained_verdict_event(&result, op->kind));
+    }
+}
+
+void checker_explain_unseen(struct checker *checker, struct file_op op)
+{
+    op.unseen = true;
+    autoop_verdict struct op_verdict op_verdict = {0};
+    rule_on(checker, &op, &op_verdict);
+    if (op_verdict.worst.ungranted)
+        record_op_verdict(checker, &op, &op_verdict);
+}
+
+static void report_todo(struct checker *checker, const char *path, const char *reason)
+{
+    struct verdict verdict = {.outcome = OUTCOME_REPORT, .reason = reason};
+    event_send(checker->events, event_verdict("write", path, &verdict));
+}
+
+/* Drops the directories that are gone. Returns whether `wanted` is among the others. */
+static bool prune_todo_directories(struct checker *checker, const struct stat *wanted)
+{
+    bool found = false;
+    for (size_t i = checker->todo_count; i-- > 0;) {
+        struct stat status;
+        if (fstat(checker->todo_directories[i], &status) < 0 || status.st_nlink == 0) {
+            close_fd(&checker->todo_directories[i]);
+            checker->todo_directories[i] = checker->todo_directories[--checker->todo_count];
+        } else if (status.st_dev == wanted->st_dev && status.st_ino == wanted->st_ino) {
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* A list matters only if it is still there at the end, and by then no descriptor can change it. The
+ * directory is held open so that it can be renamed meanwhile. */
+void record_todo(struct checker *checker, const struct file_op *op)
+{
+    bool is_list = false;
+    for (const char *const *name = git_todo_names; *name; name++)
+        is_list |= strcasecmp(path_name(op->target.path), *name) == 0;
+    if (!is_list && op->kind != WRITE_RENAME && op->kind != WRITE_EXCHANGE)
+        return;
+    autofree char *path = is_list ? path_parent(op->target.path) : xstrdup(op->source.path);
+    autoclose int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+    bool noted = false;
+    if (directory >= 0 && fstat(directory, &status) == 0) {
+        (void)pthread_mutex_lock(&checker->mutex);
+        noted = prune_todo_directories(checker, &status);
+        if (!noted && checker->todo_count < MOST_TODO_LISTS) {
+            checker->todo_directories[checker->todo_count++] = steal_fd(&directory);
+            noted = true;
+        }
+        (void)pthread_mutex_unlock(&checker->mutex);
+    }
+    if (!noted)
+        report_todo(checker, op->target.path, "git may run commands from this at `--continue`");
+}
+
+static void report_if_it_runs(struct checker *checker, int directory, const char *name)
+{
+    autofree char *parent = descriptor_path(directory);
+    autofree char *path = path_join(parent ? parent : "/", name);
+    autobuf struct buf content = {0};
+    if (end_read(&(struct file_place){directory, path}, MOST_CONTENT_BYTES, &content) < 0
+            ? errno != ENOENT
+            : git_todo_runs_commands(name, &content))
+        report_todo(checker, path, GIT_TODO_REASON);
+}
+
+void checker_finish(struct checker *checker)
+{
+    checkout_settle(checker, true);
+    checker_settle(checker);
+    /* The next command of a named sandbox has a summary of its own. */
+    for (size_t i = 0; i < RECORDED_SLOTS; i++)
+        atomic_store(&checker->recorded[i], 0);
+    (void)pthread_mutex_lock(&checker->mutex);
+    for (size_t i = 0; i < checker->todo_count; i++) {
+        for (const char *const *name = git_todo_names; *name; name++)
+            report_if_it_runs(checker, checker->todo_directories[i], *name);
+    }
+    (void)pthread_mutex_unlock(&checker->mutex);
+}

@@ -1,0 +1,270 @@
+/* The hooks and includes that git's settings name. */
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/checks/files.h"
+#include "lib/checks/git_facts.h"
+#include "lib/checks/survey.h"
+#include "lib/checks/tracked.h"
+#include "lib/git/targets_reader.h"
+
+enum {
+    MOST_MODULE_ENTRIES = 20000,
+};
+
+static const char hooks_reason[] = "git's config makes it run hooks from here";
+
+/* `lasts_with` is what the restrictions of a nested repository go with. */
+static void restriction_target(const struct repository *repository, const char *path,
+                               const char *reason, const char *lasts_with)
+{
+    struct write_scope *scope = &repository->checker->scope;
+    autofree char *real = real_path(path);
+    autofree char *parent = path_parent(real);
+    /* A git directory's own hooks have their rules already. */
+    if (streq(path_name(real), "hooks") && git_is_guarded(parent))
+        return;
+    bool tracked = target_note_if_tracked(repository, real);
+    struct restriction_cause cause = {tracked ? RESTRICTION_REPORT : RESTRICTION_PROTECT, NULL,
+                                      reason, repository->own ? NULL : lasts_with};
+    survey_follow(scope, path, cause);
+    survey_links_below(scope, real, cause);
+}
+
+static void restriction_absolute(const struct repository *repository,
+                                 const struct git_targets *targets)
+{
+    const char *common = repository->common;
+    for_each_string (path, &targets->includes)
+        restriction_target(repository, *path, "git's config includes this file", common);
+    for_each_string (path, &targets->templates)
+        restriction_target(repository, *path, "git copies hooks from here to new repositories",
+                           common);
+    for_each_string (path, &targets->hooks) {
+        if (**path == '/')
+            restriction_target(repository, *path, hooks_reason, common);
+    }
+}
+
+static void restriction_values(const struct repository *repository, const struct strv *values,
+                               const char *directory, const char *lasts_with)
+{
+    for_each_string (value, values) {
+        autofree char *path = **value == '/' ? NULL : path_join(directory, *value);
+        autofree char *real = path ? real_path(path) : NULL;
+        /* git could not work with all of its directory restricted in. */
+        if (real && !streq(real, repository->git_dir))
+            restriction_target(repository, path, hooks_reason, lasts_with);
+    }
+}
+
+static void restriction_relative(const struct repository *repository,
+                                 const struct git_targets *targets, const char *directory,
+                                 const char *lasts_with)
+{
+    restriction_values(repository, &targets->hooks, directory, lasts_with);
+    restriction_values(repository, &repository->checker->git.user.hooks, directory, lasts_with);
+}
+
+/* A link made later can turn any .git file or link to one of the workspace's repositories. */
+static void restriction_as_if_own(struct checker *checker, const char *dot_git)
+{
+    autofree char *work_tree = path_parent(dot_git);
+    for_each_string (own, &checker->git.own) {
+        struct repository repository = {checker, work_tree, *own, *own, false};
+        autogittargets struct git_targets targets = {0};
+        checker->scope.incomplete |= !survey_read_targets(&repository, &targets);
+        restriction_values(&repository, &targets.hooks, work_tree, dot_git);
+    }
+}
+
+static void restriction_linked_parts(const struct repository *repository)
+{
+    struct write_scope *scope = &repository->checker->scope;
+    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL,
+                                      "a git hook or config file is a link to this",
+                                      repository->own ? NULL : repository->common};
+    const char *const parts[][2] = {{repository->common, "config"},
+                                    {repository->git_dir, "config.worktree"},
+                                    {repository->common, "hooks"}};
+    autofree char *real = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        autofree char *path = path_join(parts[i][0], parts[i][1]);
+        free(real);
+        real = real_path(path);
+        if (!streq(real, path))
+            survey_follow(scope, path, cause);
+    }
+    cause.reason = "a git hook is a link to this";
+    survey_links_below(scope, real, cause);
+}
+
+bool survey_read_targets(const struct repository *repository, struct git_targets *targets)
+{
+    const char *home = repository->checker->policy->home;
+    autofree char *shared = path_join(repository->common, "config");
+    autofree char *single = path_join(repository->git_dir, "config.worktree");
+    return git_read_targets(shared, home, targets) && git_read_targets(single, home, targets);
+}
+
+void survey_hold_work_tree(struct checker *checker, const char *git_dir, const char *tree)
+{
+    write_scope_add(&checker->scope, tree,
+                    (struct restriction_cause){RESTRICTION_NO_LINK, NULL,
+                                               "git would check a submodule out through this link",
+                                               git_dir});
+}
+
+void survey_relative_hooks(const struct repository *repository)
+{
+    autogittargets struct git_targets targets = {0};
+    repository->checker->scope.incomplete |= !survey_read_targets(repository, &targets);
+    restriction_relative(repository, &targets, repository->work_tree, repository->common);
+}
+
+/* `dot_git` is NULL for a git directory that was found by itself. */
+static void survey_git_dir(struct checker *checker, const char *git_dir, const char *dot_git,
+                           bool own)
+{
+    autofree char *common = git_common_dir(git_dir, &checker->scope.incomplete);
+    autofree char *work_tree = dot_git ? path_parent(dot_git) : NULL;
+    struct repository repository = {checker, work_tree, git_dir, common, own};
+    autogittargets struct git_targets targets = {0};
+    checker->scope.incomplete |= !survey_read_targets(&repository, &targets);
+    if (own) {
+        strv_add(&checker->git.own, common);
+        write_scope_add(&checker->scope, common,
+                        (struct restriction_cause){RESTRICTION_GIT_DIR, NULL,
+                                                   "the workspace's git directory stays in place",
+                                                   NULL});
+        restriction_absolute(&repository, &checker->git.user);
+    }
+    if (work_tree)
+        restriction_relative(&repository, &targets, work_tree, dot_git);
+    autostrv struct strv trees = {0};
+    for_each_string (value, &targets.work_trees) {
+        autofree char *joined = path_join(git_dir, *value);
+        strv_add_owned(&trees, real_path(joined));
+        const char *tree = trees.items[trees.count - 1];
+        repository.work_tree = work_tree ? work_tree : tree;
+        survey_hold_work_tree(checker, git_dir, tree);
+        if (!work_tree || !streq(tree, work_tree))
+            restriction_relative(&repository, &targets, tree, common);
+    }
+    /* The hooks of a push run in the git directory. */
+    restriction_relative(&repository, &targets, git_dir, common);
+    restriction_absolute(&repository, &targets);
+    restriction_linked_parts(&repository);
+}
+
+static enum walk_step note_directory(void *context, const struct file_place *entry, mode_t type)
+{
+    if (S_ISDIR(type))
+        strv_add(context, entry->path);
+    return WALK_PAST;
+}
+
+static void list_directories(struct checker *checker, const char *directory, const char *name,
+                             struct walk *walk)
+{
+    autofree char *path = name ? path_join(directory, name) : xstrdup(directory);
+    if (walk_below(&(struct file_place){-1, path}, walk) < 0 && errno_is_shortage())
+        checker->scope.incomplete = true;
+}
+
+/* A repository lists its submodules and linked work trees, so finding them takes no scan. A linked
+ * one has settings of its own only in config.worktree. */
+static void survey_dependents(struct checker *checker, const char *git_dir)
+{
+    autostrv struct strv linked = {0};
+    autostrv struct strv modules = {0};
+    struct walk walk = {note_directory, &linked, MOST_MODULE_ENTRIES, true};
+    list_directories(checker, git_dir, "worktrees", &walk);
+    walk.context = &modules;
+    list_directories(checker, git_dir, "modules", &walk);
+    for_each_string (directory, &linked) {
+        autofree char *config = path_join(*directory, "config.worktree");
+        if (access(config, F_OK) == 0)
+            survey_git_dir(checker, *directory, NULL, false);
+        list_directories(checker, *directory, "modules", &walk);
+    }
+    for (size_t i = 0; i < modules.count; i++) {
+        /* The name of a submodule can have slashes. */
+        bool is_module = git_is_surely_guarded(modules.items[i]);
+        if (is_module)
+            survey_git_dir(checker, modules.items[i], NULL, false);
+        list_directories(checker, modules.items[i], is_module ? "modules" : NULL, &walk);
+    }
+}
+
+static void survey_work_tree(struct checker *checker, const char *dot_git, bool own)
+{
+    struct stat status;
+    if (lstat(dot_git, &status) < 0)
+        return;
+    if (own && !S_ISDIR(status.st_mode))
+        write_scope_add(&checker->scope, dot_git,
+                        (struct restriction_cause){RESTRICTION_PROTECT, NULL,
+                                                   "this decides where the next run's workspace is",
+                                                   NULL});
+    if (!own && !S_ISDIR(status.st_mode))
+        restriction_as_if_own(checker, dot_git);
+    autofree char *git_dir = git_dir_behind(dot_git, &checker->scope.incomplete);
+    if (!git_dir)
+        return;
+    autofree char *config = path_join(git_dir, "config");
+    checker->git.met_closed |= !own && !streq(git_dir, dot_git) &&
+                               write_grant_touches(checker->policy, git_dir) &&
+                               lstat(config, &status) < 0 && errno == EACCES;
+    survey_git_dir(checker, git_dir, dot_git, own);
+    survey_dependents(checker, git_dir);
+    if (own && !streq(git_dir, dot_git))
+        strv_add(&checker->git.repositories, git_dir);
+}
+
+void survey_repository(struct checker *checker, const char *path)
+{
+    if (ends_with(path, "/.git")) {
+        survey_work_tree(checker, path, false);
+        return;
+    }
+    survey_git_dir(checker, path, NULL, false);
+    survey_dependents(checker, path);
+}
+
+static void add_missing(struct strv *to, const struct strv *from)
+{
+    for_each_string (item, from) {
+        if (!strv_contains(to, *item))
+            strv_add(to, *item);
+    }
+}
+
+void survey_git(struct checker *checker, const struct strv *directories)
+{
+    const struct policy *policy = checker->policy;
+    struct git_targets *user = &checker->git.user;
+    git_targets_free(user);
+    add_missing(&user->hooks, &policy->git_user_targets.hooks);
+    add_missing(&user->templates, &policy->git_user_targets.templates);
+    add_missing(&user->includes, &policy->git_user_targets.includes);
+    bool in_repository = false;
+    for_each_string (directory, directories) {
+        autofree char *dot_git = path_join(*directory, ".git");
+        if (access(dot_git, F_OK) < 0)
+            continue;
+        survey_work_tree(checker, dot_git, true);
+        strv_add(&checker->git.repositories, dot_git);
+        in_repository |= policy->workspace && streq(*directory, policy->workspace);
+    }
+    if (in_repository)
+        return;
+    /* A repository may yet be made in the workspace. */
+    autofree char *git_dir = path_join(policy->workspace ? policy->workspace : "/dev", ".git");
+    struct repository future = {checker, policy->workspace, git_dir, git_dir, true};
+    if (checker->git.own.count == 0)
+        restriction_absolute(&future, user);
+    if (policy->workspace)
+        restriction_relative(&future, &(struct git_targets){0}, policy->workspace, NULL);
+}

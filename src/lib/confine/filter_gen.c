@@ -1,0 +1,283 @@
+/* Compiles the seccomp filters for this machine's architecture and writes them as C. */
+#include "lib/base/macros.h"
+#include "lib/confine/filter.h"
+#include "lib/confine/kernel.h"
+
+#include <errno.h>
+#include <linux/btrfs.h>
+#include <linux/filter.h>
+#include <linux/fscrypt.h>
+#include <linux/fsverity.h>
+#include <linux/netlink.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#if !(defined(__x86_64__) && defined(__LP64__)) && !defined(__aarch64__)
+#error "the filter knows the system calls of x86-64 and AArch64 only"
+#endif
+
+enum {
+    /* mseal. Those after it include new ways to change a file's attributes. */
+    NEWEST_KNOWN_CALL = 462,
+    SOCKET_TYPE_MASK = 0xf,
+};
+
+enum trap {
+    TRAP_ALWAYS,
+    TRAP_OPEN,          /* with a flag that can write */
+    TRAP_ADDRESSED,     /* with a destination */
+    TRAP_ATTRIBUTES,    /* with a request that sets a file's attributes */
+    TRAP_OTHERS_LIMITS, /* with another process and new limits */
+    TRAP_NEW_USER,      /* with CLONE_NEWUSER */
+    TRAP_CLONE,         /* with that, or with CLONE_FILES for another process */
+};
+
+static const struct trapped {
+    int call;
+    enum trap when;
+    const char *layout;
+} trapped_calls[] = {
+#define CALL(name, when, handler, layout) {SYS_##name, TRAP_##when, layout},
+#include "lib/confine/calls.def"
+#undef CALL
+};
+
+/* Programs fall back from these to calls that the filter can see into. */
+static const int absent_calls[] = {
+    SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register, SYS_clone3, SYS_add_key,
+    SYS_request_key,    SYS_keyctl,
+};
+
+/* Most of these need a capability anyway. The rest reach much of the kernel for little use. */
+static const int forbidden_calls[] = {
+    SYS_bpf,           SYS_perf_event_open, SYS_userfaultfd,     SYS_open_by_handle_at,
+    SYS_fanotify_init, SYS_kexec_load,      SYS_kexec_file_load, SYS_init_module,
+    SYS_finit_module,  SYS_delete_module,   SYS_syslog,          SYS_acct,
+    SYS_quotactl,      SYS_quotactl_fd,     SYS_swapon,          SYS_swapoff,
+    SYS_reboot,        SYS_vhangup,
+};
+
+static const int mount_calls[] = {
+    SYS_mount,  SYS_umount2,  SYS_pivot_root, SYS_chroot, SYS_setns,         SYS_open_tree,
+    SYS_fsopen, SYS_fsconfig, SYS_fsmount,    SYS_fspick, SYS_mount_setattr, SYS_move_mount,
+};
+
+/* These type into a terminal, or load a line discipline. */
+static const uint32_t terminal_requests[] = {TIOCSTI, TIOCLINUX, TIOCSETD};
+
+/* These change a tree through a descriptor that is only open for reading, unseen by Landlock. */
+static const uint32_t tree_requests[] = {
+    FS_IOC_SETVERSION,
+    _IOW('f', 4, long), /* EXT4_IOC_SETVERSION */
+    FS_IOC_ENABLE_VERITY,
+    FS_IOC_SET_ENCRYPTION_POLICY,
+    FS_IOC_ADD_ENCRYPTION_KEY,
+    FS_IOC_REMOVE_ENCRYPTION_KEY,
+    BTRFS_IOC_SNAP_CREATE,
+    BTRFS_IOC_SNAP_CREATE_V2,
+    BTRFS_IOC_SUBVOL_CREATE,
+    BTRFS_IOC_SUBVOL_CREATE_V2,
+    BTRFS_IOC_SNAP_DESTROY,
+    BTRFS_IOC_SNAP_DESTROY_V2,
+    BTRFS_IOC_SUBVOL_SETFLAGS,
+    _IOC(_IOC_WRITE, 0xbc, 16, 32), /* BCH_IOCTL_SUBVOLUME_CREATE */
+    _IOC(_IOC_WRITE, 0xbc, 17, 32), /* BCH_IOCTL_SUBVOLUME_DESTROY */
+};
+
+static void check(int result, const char *action)
+{
+    if (result < 0) {
+        (void)fprintf(stderr, "filter_gen: cannot %s: %s\n", action, strerror(-result));
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void add(scmp_filter_ctx filter, uint32_t action, int call)
+{
+    check(seccomp_rule_add(filter, action, call, 0), "add a rule");
+}
+
+static void add_if(scmp_filter_ctx filter, uint32_t action, int call, struct scmp_arg_cmp test)
+{
+    check(seccomp_rule_add(filter, action, call, 1, test), "add a rule");
+}
+
+static struct scmp_arg_cmp has_bit(unsigned argument, uint64_t bit)
+{
+    return SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, bit, bit);
+}
+
+/* The kernel ignores the upper half of an int argument, so the filter must too. */
+static struct scmp_arg_cmp int_is(unsigned argument, uint32_t value)
+{
+    return SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value);
+}
+
+static void refuse_calls(scmp_filter_ctx filter, int code, const int *calls, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        add(filter, SCMP_ACT_ERRNO(code), calls[i]);
+}
+
+static void refuse_requests(scmp_filter_ctx filter, int code, const uint32_t *requests,
+                            size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        add_if(filter, SCMP_ACT_ERRNO(code), SYS_ioctl, int_is(1, requests[i]));
+}
+
+/* Only these four families are known to stay inside a network namespace. */
+static void refuse_families(scmp_filter_ctx filter, int call)
+{
+    const uint32_t refuse = SCMP_ACT_ERRNO(EAFNOSUPPORT);
+    for (uint32_t family = 0; family < AF_NETLINK; family++)
+        if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
+            add_if(filter, refuse, call, SCMP_A0(SCMP_CMP_EQ, family, 0));
+    add_if(filter, refuse, call, SCMP_A0(SCMP_CMP_GT, AF_NETLINK, 0));
+}
+
+static bool has_guard(enum filter_kind kind)
+{
+    return kind == FILTER_GUARD || kind == FILTER_WATCH_READS;
+}
+
+static void harden(scmp_filter_ctx filter, enum filter_kind kind)
+{
+    refuse_calls(filter, ENOSYS, absent_calls, ARRAY_LEN(absent_calls));
+    refuse_calls(filter, EPERM, forbidden_calls, ARRAY_LEN(forbidden_calls));
+    refuse_requests(filter, EPERM, terminal_requests, ARRAY_LEN(terminal_requests));
+    refuse_requests(filter, EOPNOTSUPP, tree_requests, ARRAY_LEN(tree_requests));
+    refuse_families(filter, SYS_socket);
+    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_socketpair, SCMP_A0(SCMP_CMP_NE, AF_UNIX, 0));
+    if (kind == FILTER_NESTED)
+        return;
+    refuse_calls(filter, EPERM, mount_calls, ARRAY_LEN(mount_calls));
+    /* Every other kind of namespace needs a capability, which only this one gives. Where there is
+     * a guard, it refuses these two. */
+    if (has_guard(kind))
+        return;
+    add_if(filter, SCMP_ACT_ERRNO(EPERM), SYS_clone, has_bit(0, CLONE_NEWUSER));
+    add_if(filter, SCMP_ACT_ERRNO(EPERM), SYS_unshare, has_bit(0, CLONE_NEWUSER));
+}
+
+static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, bool reads)
+{
+    static const uint32_t writing[] = {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC, KERNEL_O_TMPFILE};
+    if (entry->when == TRAP_OPEN && !reads) {
+        unsigned flags_at = (unsigned)strcspn(entry->layout, "F");
+        for (size_t i = 0; i < ARRAY_LEN(writing); i++)
+            add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(flags_at, writing[i]));
+    } else if (entry->when == TRAP_ADDRESSED) {
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call, SCMP_A4(SCMP_CMP_NE, 0, 0));
+    } else if (entry->when == TRAP_ATTRIBUTES) {
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_SETFLAGS));
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_FSSETXATTR));
+    } else if (entry->when == TRAP_NEW_USER) {
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(0, CLONE_NEWUSER));
+    } else if (entry->when == TRAP_CLONE) {
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(0, CLONE_NEWUSER));
+        add_if(filter, SCMP_ACT_NOTIFY, entry->call,
+               SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_FILES | CLONE_THREAD, CLONE_FILES));
+    } else if (entry->when == TRAP_OTHERS_LIMITS) {
+        check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, entry->call, 2, SCMP_A0(SCMP_CMP_NE, 0, 0),
+                               SCMP_A2(SCMP_CMP_NE, 0, 0)),
+              "add a rule");
+    } else {
+        add(filter, SCMP_ACT_NOTIFY, entry->call);
+    }
+}
+
+static void trap(scmp_filter_ctx filter, bool reads)
+{
+    for (size_t i = 0; i < ARRAY_LEN(trapped_calls); i++)
+        trap_call(filter, &trapped_calls[i], reads);
+    /* The guard would write past rules that the command puts on itself. This is the answer of a
+     * kernel that was booted without Landlock. */
+    add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_landlock_create_ruleset);
+    add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_landlock_restrict_self);
+    /* The kernel says the same while the guard lives. After it, a listener could take its place. */
+    add_if(filter, SCMP_ACT_ERRNO(EBUSY), SYS_seccomp,
+           has_bit(1, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+}
+
+static void refuse_unix(scmp_filter_ctx filter)
+{
+    const uint32_t refuse = SCMP_ACT_ERRNO(EACCES);
+    add_if(filter, refuse, SYS_socket, int_is(0, AF_UNIX));
+    /* One end of a datagram pair can send to any path. SOCK_RAW is another name for it. */
+    add_if(filter, refuse, SYS_socketpair,
+           SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK, SOCK_DGRAM));
+    add_if(filter, refuse, SYS_socketpair, SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK, SOCK_RAW));
+}
+
+static scmp_filter_ctx build(enum filter_kind kind)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    check(filter ? 0 : -ENOMEM, "start a filter");
+    check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)),
+          "refuse foreign ABIs");
+    /* A binary tree: the kernel runs the filter for every call number when it is loaded. */
+    check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "choose the layout");
+    if (kind == FILTER_NO_UNIX)
+        refuse_unix(filter);
+    else
+        harden(filter, kind);
+    if (kind == FILTER_SELF)
+        refuse_calls(filter, EPERM, (const int[]){SYS_execve, SYS_execveat}, 2);
+    if (has_guard(kind))
+        trap(filter, kind == FILTER_WATCH_READS);
+    return filter;
+}
+
+static void print_instruction(FILE *out, const struct sock_filter *step)
+{
+    (void)fprintf(out, "    {0x%x, %u, %u, 0x%x},\n", step->code, step->jt, step->jf, step->k);
+}
+
+static void print_filter(FILE *out, enum filter_kind kind)
+{
+    /* libseccomp has no rule for a range of calls. -1 is a call that a debugger cancelled. */
+    static const struct sock_filter refuse_unknown[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, NEWEST_KNOWN_CALL, 0, 2),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, UINT32_MAX, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+    };
+    scmp_filter_ctx filter = build(kind);
+    FILE *compiled = tmpfile();
+    check(compiled ? seccomp_export_bpf(filter, fileno(compiled)) : -errno, "compile a filter");
+    check(fseek(compiled, 0, SEEK_SET) < 0 ? -errno : 0, "read a filter");
+    (void)fprintf(out, "static const struct sock_filter filter_%d[] = {\n", kind);
+    for (size_t i = 0; i < ARRAY_LEN(refuse_unknown); i++)
+        print_instruction(out, &refuse_unknown[i]);
+    struct sock_filter step;
+    while (fread(&step, sizeof step, 1, compiled) == 1)
+        print_instruction(out, &step);
+    (void)fputs("};\n", out);
+    (void)fclose(compiled);
+    seccomp_release(filter);
+}
+
+int main(int argc, char **argv)
+{
+    check(argc == 2 ? 0 : -EINVAL, "tell where to write");
+    /* The filters are for the kernel that runs bawn, whatever the one that builds it can do. */
+    check(seccomp_api_set(6), "assume a kernel with listeners");
+    FILE *out = fopen(argv[1], "we");
+    check(out ? 0 : -errno, "create the output");
+    for (int kind = 0; kind < FILTER_END; kind++)
+        print_filter(out, kind);
+    (void)fputs("static const struct sock_fprog filters[] = {\n", out);
+    for (int kind = 0; kind < FILTER_END; kind++)
+        (void)fprintf(out, "    {ARRAY_LEN(filter_%d), (struct sock_filter *)filter_%d},\n", kind,
+                      kind);
+    (void)fputs("};\n", out);
+    check(ferror(out) || fclose(out) != 0 ? -EIO : 0, "write the output");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,58 @@
+#include "lib/git/work_tree.h"
+
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/checks/git_facts.h"
+#include "lib/git/files.h"
+
+static const char *git_dir_of(struct work_tree *tree)
+{
+    if (!tree->git_dir) {
+        autofree char *dot_git = path_join(tree->root, ".git");
+        tree->git_dir = git_dir_behind(dot_git, &(bool){false});
+    }
+    return tree->git_dir;
+}
+
+char *work_tree_exclude_file(struct work_tree *tree)
+{
+    autofree char *common = git_dir_of(tree) ? git_common_dir(tree->git_dir, &(bool){false}) : NULL;
+    return common ? path_join(common, "info/exclude") : NULL;
+}
+
+bool work_tree_tracks(struct work_tree *tree, const char *path)
+{
+    if (!tree->index.data && git_dir_of(tree)) {
+        autofree char *file = path_join(tree->git_dir, "index");
+        (void)read_regular(file, GIT_INDEX_MOST_BYTES, &tree->index);
+    }
+    return git_index_is_compressed(&tree->index) ||
+           git_index_holds(&tree->index, path_below(path, tree->root));
+}
+
+static void apply_file(const char *file, const char *name, bool *ignored)
+{
+    autobuf struct buf patterns = {0};
+    if (file && read_regular(file, GIT_TEXT_MOST_BYTES, &patterns))
+        git_ignore_apply(buf_text(&patterns), name, ignored);
+}
+
+bool work_tree_ignores(struct work_tree *tree, const char *path)
+{
+    const char *name = path_below(path, tree->root);
+    autofree char *exclude = work_tree_exclude_file(tree);
+    bool ignored = false;
+    apply_file(exclude, name, &ignored);
+    for (const char *slash = name - 1; slash; slash = strchr(slash + 1, '/')) {
+        autofree char *file = xasprintf("%.*s/.gitignore", (int)(slash - path), path);
+        apply_file(file, slash + 1, &ignored);
+    }
+    return ignored;
+}
+
+void work_tree_free(struct work_tree *tree)
+{
+    free(tree->git_dir);
+    buf_free(&tree->index);
+}

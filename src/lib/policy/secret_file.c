@@ -1,0 +1,214 @@
+#include "lib/policy/secret_file.h"
+
+#include "lib/base/mem.h"
+#include "lib/base/strv.h"
+#include "lib/base/text.h"
+#include "lib/policy/verdict.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+
+#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+
+/* The first pattern that matches the name in small letters decides. */
+static const struct {
+    const char *pattern;
+    enum secret_file kind;
+} kinds[] = {
+    {".envrc*", SECRET_FILE_SCRIPT},
+    {".env", SECRET_FILE_DOTENV},
+    {".env[!a-z]*", SECRET_FILE_DOTENV},
+    {".dev.vars*", SECRET_FILE_DOTENV},
+    {".env*", SECRET_FILE_VARIABLES},
+    {"*.env", SECRET_FILE_VARIABLES},
+    {"*.env.local", SECRET_FILE_VARIABLES},
+    {"*.env.prod", SECRET_FILE_VARIABLES},
+    {"*.env.production", SECRET_FILE_VARIABLES},
+    {"*.env.staging", SECRET_FILE_VARIABLES},
+    {".secrets", SECRET_FILE_VARIABLES},
+    {"*.tfvars", SECRET_FILE_TFVARS},
+    {".mcp.json", SECRET_FILE_AGENT},
+    {"mcp.json", SECRET_FILE_AGENT},
+    {"settings.local.json", SECRET_FILE_AGENT},
+    {"secrets.toml", SECRET_FILE_WHOLE},
+    {"secrets.y*ml", SECRET_FILE_WHOLE},
+    {"credentials", SECRET_FILE_ACCOUNT},
+    {"*kubeconfig*", SECRET_FILE_ACCOUNT},
+    {".flaskenv", SECRET_FILE_VARIABLES},
+    {".npmrc", SECRET_FILE_NPMRC},
+    {".yarnrc.yml", SECRET_FILE_YARNRC},
+    {"*.tfstate", SECRET_FILE_WHOLE},
+    {"*.tfstate.*[0-9]", SECRET_FILE_WHOLE},
+    {"debug.keystore", SECRET_FILE_NONE}, /* Android's, whose password is public */
+    {"*trust*.jks", SECRET_FILE_NONE},
+    {"*trust*.p12", SECRET_FILE_NONE},
+    {"*.keystore", SECRET_FILE_WHOLE},
+    {"*.jks", SECRET_FILE_WHOLE},
+    {"*.p12", SECRET_FILE_WHOLE},
+    {"*.pfx", SECRET_FILE_WHOLE},
+    {"*.ppk", SECRET_FILE_WHOLE},
+    {".netrc", SECRET_FILE_WHOLE},
+    {".pgpass", SECRET_FILE_WHOLE},
+    {".pypirc", SECRET_FILE_WHOLE},
+    {".git-credentials", SECRET_FILE_WHOLE},
+    {"*.pub", SECRET_FILE_NONE},
+    {"id_[rd]sa*", SECRET_FILE_KEY},
+    {"id_ecdsa*", SECRET_FILE_KEY},
+    {"id_ed25519*", SECRET_FILE_KEY},
+    {"*_rsa", SECRET_FILE_KEY},
+    {"*_ed25519", SECRET_FILE_KEY},
+    {"*[-_]key", SECRET_FILE_KEY},
+    {"*.key", SECRET_FILE_KEY},
+    {"*.pem", SECRET_FILE_KEY},
+    {"*.p8", SECRET_FILE_KEY},
+    {"*priv*.asc", SECRET_FILE_KEY},
+    {"*secret*.asc", SECRET_FILE_KEY},
+    {"*account*.json", SECRET_FILE_ACCOUNT},
+    {"*credential*.json", SECRET_FILE_ACCOUNT},
+    {"*secret*.json", SECRET_FILE_ACCOUNT},
+    {"*key*.json", SECRET_FILE_ACCOUNT},
+    {"*firebase*.json", SECRET_FILE_ACCOUNT},
+    {"*google*.json", SECRET_FILE_ACCOUNT},
+    {"*gc[ps]*.json", SECRET_FILE_ACCOUNT},
+    {"*gcloud*.json", SECRET_FILE_ACCOUNT},
+    {"sa.json", SECRET_FILE_ACCOUNT},
+    {"*[-_.]sa.json", SECRET_FILE_ACCOUNT},
+    {"*-" HEX4 HEX4 HEX4 ".json", SECRET_FILE_ACCOUNT}, /* as Google's console names a key */
+};
+
+bool secret_file_is_example(const char *name)
+{
+    static const char *const marks[] = {"example",  "sample", "template", "dist",
+                                        "defaults", "schema", "tpl",      "tmpl"};
+    autostrv struct strv words = {0};
+    /* In .env.sample-shop the word is part of a name. In .env-sample it is not. */
+    strv_split(&words, name, starts_with(name, ".env.") ? ".~#" : ".-_~#");
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+        if (strv_contains(&words, marks[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Every name in a workspace and every write comes here, and nearly all leave at this test. */
+static bool may_match(const char *name)
+{
+    static const char *const parts[] = {
+        ".env", "key",  ".json",   ".tfstate", ".pem",        "id_",
+        "_rsa", "_ed2", ".jks",    ".p12",     ".pfx",        ".ppk",
+        ".p8",  ".asc", ".tfvars", "secrets.", "credentials", "kubeconfig"};
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        if (strstr(name, parts[i]))
+            return true;
+    }
+    return name[0] == '.' || name[0] == '#';
+}
+
+/* Takes off one of the marks that editors and people add to the name of a copy. NULL if it has
+ * none. */
+static char *original_of(char *name)
+{
+    static const char *const endings[] = {
+        ".un~",    "~",    "#",    ".bak", ".backup", ".old",      ".orig",        ".save",
+        ".new",    ".tmp", ".swp", ".swo", ".swn",    ".kate-swp", "___jb_tmp___", "___jb_old___",
+        " (copy)", " copy"};
+    for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
+        if (!ends_with(name, endings[i]))
+            continue;
+        name[strlen(name) - strlen(endings[i])] = '\0';
+        /* Emacs writes #NAME#, and vim .NAME.swp. */
+        return name + (name[0] == '#' || (name[0] == '.' && name[1] == '.'));
+    }
+    return NULL;
+}
+
+enum secret_file secret_file_kind(const char *name)
+{
+    char folded[NAME_MAX + 1];
+    size_t len = 0;
+    for (; name[len] && len < NAME_MAX; len++)
+        folded[len] = (char)tolower((unsigned char)name[len]);
+    folded[len] = '\0';
+    for (char *next = may_match(folded) ? folded : NULL; next; next = original_of(next)) {
+        for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+            if (fnmatch(kinds[i].pattern, next, 0) == 0)
+                return secret_file_is_example(next) ? SECRET_FILE_NONE : kinds[i].kind;
+        }
+    }
+    return SECRET_FILE_NONE;
+}
+
+bool secret_file_is_git_config(const char *path)
+{
+    return (ends_with(path, "/config") || ends_with(path, "/config.worktree")) &&
+           strstr(path, ".git/");
+}
+
+static bool holds(const struct buf *content, const char *text)
+{
+    return memmem(buf_text(content), content->len, text, strlen(text)) != NULL;
+}
+
+bool secret_file_has_key(enum secret_file kind, const char *name, const struct buf *content)
+{
+    if (content->len == 0)
+        return false;
+    if (holds(content, "PRIVATE KEY") || holds(content, "AGE-SECRET-KEY-"))
+        return true;
+    if (kind == SECRET_FILE_ACCOUNT)
+        return holds(content, "aws_secret_access_key") || holds(content, "client-key-data: ") ||
+               holds(content, " token: ") || holds(content, "\"private_key\"") ||
+               holds(content, "\"client_secret\"") || holds(content, "\"refresh_token\"") ||
+               ends_with(name, "service-account.json") || ends_with(name, "service_account.json");
+    /* Rails' master.key and a key in DER have no mark. A certificate or a public key has its own.
+     */
+    bool named = strcasestr(name, ".key") || strcasestr(name, ".pem") ||
+                 (starts_with(name, "id_") && !strchr(name, '.'));
+    return named && !holds(content, "-----BEGIN ");
+}
+
+bool secret_file_skips_directory(const char *name)
+{
+    static const char *const names[] = {
+        "node_modules", "site-packages", "dist-packages", "__pycache__", "bower_components",
+        ".pnpm-store",  ".yarn",         ".gradle",       ".mypy_cache", "CMakeFiles",
+        ".hg",          ".svn",          ".jj",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        if (streq(name, names[i]))
+            return true;
+    }
+    return false;
+}
+
+const char *secret_file_note(const char *copy)
+{
+    static const char member[] = "{\"$comment\": \"";
+    copy += starts_with(copy, member) ? strlen(member) : 0;
+    return starts_with(copy, COPY_MARK) ? copy : NULL;
+}
+
+bool secret_files_is_rule(const struct rule *rule)
+{
+    return rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, SECRET_FILE_RULE);
+}
+
+bool secret_files_governs(const struct policy *policy, const char *real)
+{
+    for_each_rule (mask, policy, KEY_SECRET_FILE) {
+        if (streq(mask->text, real) || (mask->real && streq(mask->real, real)))
+            return false;
+    }
+    /* Each rule is tried alone, in a policy that borrows everything. */
+    struct policy narrow = *policy;
+    for_each_rule (deny, policy, KEY_DENY_READ) {
+        narrow.lists[KEY_DENY_READ] = (struct rule_list){(struct rule *)deny, 1};
+        if (!secret_files_is_rule(deny) && verdict_read(&narrow, real).outcome == OUTCOME_DENY)
+            return false;
+    }
+    struct rule own = {
+        KEY_DENY_READ, {LAYER_DEFAULT, NULL, SECRET_FILE_RULE}, (char *)real, .real = (char *)real};
+    narrow.lists[KEY_DENY_READ] = (struct rule_list){&own, 1};
+    return verdict_read(&narrow, real).outcome == OUTCOME_DENY;
+}

@@ -1,0 +1,31 @@
+#include "lib/protocol/job.h"
+
+#include "lib/base/mem.h"
+#include "lib/protocol/wire.h"
+
+#include <string.h>
+
+void environment_change(struct strv *environment, const char *change)
+{
+    size_t len = strcspn(change, "=");
+    for (size_t i = environment->count; i-- > 0;) {
+        if (strncmp(environment->items[i], change, len) == 0 && environment->items[i][len] == '=')
+            strv_remove(environment, i);
+    }
+    if (change[len] == '=')
+        strv_add(environment, change);
+}
+
+int job_send_start(int socket, const struct strv *environment)
+{
+    autobuf struct buf body = {0};
+    wire_list(&(struct wire){.out = &body}, (struct strv *)environment);
+    return msg_send(socket, MSG_START, body.data, body.len);
+}
+
+bool job_read_start(const struct msg *msg, struct strv *environment)
+{
+    struct wire wire = {.in = cursor_over(msg->body.data, msg->body.len)};
+    wire_list(&wire, environment);
+    return msg->type == MSG_START && !wire.failed;
+}

@@ -1,1 +1,0 @@
-bawn_module(limits bawn_base bawn_policy)

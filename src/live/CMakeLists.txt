@@ -1,1 +1,0 @@
-bawn_module(live bawn_run)

@@ -1,1 +1,0 @@
-bawn_module(net bawn_report Threads::Threads)

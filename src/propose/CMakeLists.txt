@@ -1,1 +1,0 @@
-bawn_module(propose bawn_check)

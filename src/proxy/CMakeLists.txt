@@ -1,1 +1,0 @@
-bawn_module(proxy bawn_sandbox bawn_report bawn_policy bawn_base)

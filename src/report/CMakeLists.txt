@@ -1,1 +1,0 @@
-bawn_module(report bawn_policy Threads::Threads)

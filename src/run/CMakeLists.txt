@@ -1,1 +1,0 @@
-bawn_module(run bawn_boundary)

@@ -1,1 +1,0 @@
-bawn_module(sandbox bawn_guard bawn_judge bawn_limits bawn_net bawn_report bawn_settings bawn_stage)

@@ -1,1 +1,0 @@
-bawn_module(shell bawn_settings)

@@ -1,0 +1,30 @@
+/* A policy as a settings document that can be committed and loaded on another machine. */
+#pragma once
+
+#include "tools/export/export.h"
+
+/* NULL if the target enforces this rule; else why it does not, for export_unexpressed(). */
+typedef const char *export_filter(const struct rule *rule);
+
+/* The rules that pass `filter`, in bawn's format and as one layer, which allows no more than the
+ * policy does. Defaults are left out, since the bawn that loads it adds its own. So are the
+ * rules that export_portable() objects to; they and those that `filter` rejects are named in
+ * `result`. A secret keeps its name and hosts and loses its `source`. The caller owns the result.
+ */
+MUST_USE json_t *export_settings(const struct policy *policy, export_filter *filter,
+                                 struct export_result *result);
+
+/* For any format: NULL, or why a rule must stay out of an export. It may hold a secret, or it is
+ * an allow that a higher layer overrules and that would take effect once layers are merged. */
+const char *export_portable(const struct policy *policy, const struct rule *rule);
+
+/* An absolute path or glob as "." or "./x" in the workspace, "~" or "~/x" in home, or else as it
+ * is. The caller frees it. */
+MUST_USE char *export_path(const struct policy *policy, const char *path, bool glob);
+
+/* Whether the target should let the agent write to its project. That is so, short of --read-only,
+ * when the export is made outside any workspace. */
+bool export_workspace_is_writable(const struct policy *policy);
+
+/* Adds a reference to `value`, unless the list has its equal. */
+void export_append_once(json_t *list, json_t *value);

@@ -1,0 +1,124 @@
+#include "tools/propose/propose.h"
+
+#include "host/settings/partial.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/policy/glob.h"
+#include "tools/check/check.h"
+#include "tools/propose/mirrors.h"
+
+#include <string.h>
+
+/* The lines of one JSON list. */
+struct list {
+    struct buf lines;
+    struct strv seen;
+};
+
+static void free_list(struct list *list)
+{
+    buf_free(&list->lines);
+    strv_free(&list->seen);
+}
+
+#define autolist __attribute__((cleanup(free_list)))
+
+/* Takes `value`. */
+static void add_entry(struct list *list, json_t *value, const char *comment)
+{
+    autofree char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    json_decref(value);
+    if (!text || strv_contains(&list->seen, text))
+        return;
+    strv_add(&list->seen, text);
+    buf_printf(&list->lines, "      %s,%s%s\n", text, comment ? " // " : "",
+               comment ? comment : "");
+}
+
+static void print_list(struct buf *out, const char *comment, const char *key,
+                       const struct list *list)
+{
+    buf_printf(out, "    // %s\n    \"%s\": [%s%s%s],\n", comment, key, list->lines.len ? "\n" : "",
+               buf_text(&list->lines), list->lines.len ? "    " : "");
+}
+
+static void propose_network(const struct policy *defaults, struct buf *out, struct strv *advice)
+{
+    autolist struct list open = {0};
+    autolist struct list downloads = {0};
+    for (const struct ecosystem *tool = ecosystems; tool->name; tool++) {
+        autostrv struct strv hosts = {0};
+        if (!ecosystem_is_used(tool, defaults->workspace))
+            continue;
+        ecosystem_hosts(tool, defaults->home, &hosts);
+        autofree char *comment = xasprintf("from your %s configuration", tool->name);
+        for_each_string (name, &hosts) {
+            struct host_pattern pattern;
+            struct host example;
+            struct error err;
+            if (host_pattern_parse(*name, &pattern, &err) == 0)
+                add_entry(check_takes_uploads(&pattern, &example) ? &downloads : &open,
+                          json_string(*name), comment);
+        }
+        if (hosts.count > 0)
+            continue;
+        strv_add_owned(advice,
+                       xasprintf("your %s configuration names no host, so add it yourself: %s",
+                                 tool->name, tool->how));
+        buf_printf(&open.lines, "      // To do: %s.\n", advice->items[advice->count - 1]);
+    }
+    buf_add_text(out, "  \"network\": {\n");
+    print_list(
+        out, "No other host can be reached. `bawn run --learn FILE` finds those that a job lacks.",
+        "allowedDomains", &open);
+    if (downloads.lines.len > 0)
+        print_list(out, "Downloads only, since these hosts also take uploads.", "allowRead",
+                   &downloads);
+    buf_add_text(out, "  },\n");
+}
+
+static void propose_files(const struct policy *defaults, struct buf *out)
+{
+    autofindings struct findings found = {0};
+    autolist struct list hidden = {0};
+    check_workspace(defaults, &found);
+    for_each_finding (item, &found) {
+        if (!item->file)
+            continue;
+        /* With ./ in front, a name is never taken for ~ or a variable. */
+        autofree char *path = xasprintf("./%s", path_below(item->file, defaults->workspace));
+        add_entry(&hidden,
+                  glob_has_wildcard(path) || strpbrk(path, "\\$")
+                      ? json_pack("{ss sb}", "path", path, "literal", true)
+                      : json_string(path),
+                  NULL);
+    }
+    buf_add_text(out, "  \"filesystem\": {\n");
+    print_list(out, "Files here that look like secrets. Credential stores are hidden by default.",
+               "denyRead", &hidden);
+    buf_add_text(out,
+                 "    // The workspace, /tmp and package caches are writable. To add a directory:\n"
+                 "    // \"allowWrite\": [\"../shared\"],\n"
+                 "  },\n");
+}
+
+int propose_load(const char *workspace, struct policy *defaults, struct error *err)
+{
+    int result = partial_hide_dotenv(workspace, defaults, err);
+    if (result < 0 || defaults->workspace)
+        return result;
+    error_set(err, 0, "%s is not in a workspace", defaults->start);
+    return fail_with_fix(err, "run this in the project, or use --workspace");
+}
+
+void propose_settings(const struct policy *defaults, struct buf *text, struct strv *advice)
+{
+    buf_add_text(text,
+                 "// This project's sandbox; see bawn-settings(5). Rules that allow something\n"
+                 "// count once you have run `bawn trust`, and again after each edit.\n{\n");
+    propose_network(defaults, text, advice);
+    propose_files(defaults, text);
+    buf_add_text(text, "  // A token that the command can use but never sees:\n"
+                       "  // \"credentials\": {\"envVars\": [{\"name\": \"API_TOKEN\", "
+                       "\"injectHosts\": [\"api.example.com\"]}]},\n}\n");
+}

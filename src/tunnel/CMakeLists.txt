@@ -1,1 +1,0 @@
-bawn_module(tunnel bawn_sandbox)

@@ -1,2 +1,0 @@
-bawn_module(vm bawn_sandbox)
-add_subdirectory(init)

@@ -1,7 +1,0 @@
-/* The guest's root: the host's files, with a /dev, /proc, /sys and scratch space of its own. */
-#pragma once
-
-#include "vm/init/contract.h"
-
-/* Makes it and enters it. /sys/fs/cgroup shows the caller's cgroup namespace. */
-void root_enter(const struct vm_settings *settings);
