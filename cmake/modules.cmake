@@ -27,6 +27,9 @@ endfunction()
 # (bin or libexec/bawn).
 function(bawn_program name directory main)
   add_executable(${name} ${main})
+  if(BAWN_SANITIZE)
+    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/sanitizer_options.c)
+  endif()
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY

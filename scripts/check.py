@@ -1,4 +1,4 @@
-"""`./dev test`: runs the linters and the tests on the trees that ./dev built, and counts them."""
+"""`./dev test` and `./dev test-more`: runs the linters and the tests on the trees that ./dev built, and counts them."""
 
 import os
 import re
@@ -46,7 +46,8 @@ def lint_commands() -> list[list[str]]:
         ["shellcheck", "--external-sources", *map(str, filter(is_shell_script, files))],
         ["scripts/structure.py", "build"],
         ["clang-format", "--dry-run", "--Werror", *named(".c", ".h", ".cc", ".cpp")],
-        *(["clang-tidy", "-p", "build", "--quiet", name] for name in named(".c")),
+        *(["clang-tidy", "-p", "build", "--quiet", name] for name in named(".c")
+          if not name.startswith("cmake/")),
     ]
 
 
@@ -71,6 +72,10 @@ def lint() -> Outcomes:
 def outcome_of(case: ElementTree.Element) -> str:
     tags = {child.tag for child in case}
     if tags & {"failure", "error"}:
+        return "failed"
+    # CI has installed every tool, so one that is missing there is a fault.
+    if "BAWN_CI" in os.environ and any(" is missing" in skip.get("message", "")
+                                       for skip in case.iter("skipped")):
         return "failed"
     return "skipped" if "skipped" in tags else "passed"
 
@@ -97,16 +102,36 @@ def unit() -> Outcomes:
         "--output-junit", str(report)], report)
 
 
-def e2e() -> Outcomes:
-    report = Path("build/e2e.xml").resolve()
+def pytest(name: str, arguments: list[str], tree: str = "build") -> Outcomes:
+    report = Path(f"build/{name}.xml").resolve()
     # Much of a test is waiting, so one process more than there are cores keeps them busy.
-    return run_suite("pytest", [*PYTHON, "pytest", "-q", f"-n{min(CORES + 1, 8)}", "--durations=10",
-                                f"--junitxml={report}", "tests/e2e"], report)
+    return run_suite("pytest", ["env", f"BAWN_BUILD={Path(tree).resolve()}", *PYTHON, "pytest",
+                                "-q", f"-n{min(CORES + 1, 8)}", "--durations=5",
+                                f"--junitxml={report}", *arguments], report)
+
+
+def listed_tests(name: str) -> list[str]:
+    return shlex.split(Path(f"tests/{name}.txt").read_text(), comments=True)
+
+
+def e2e() -> Outcomes:
+    return pytest("e2e", ["tests/e2e", *(f"--ignore={path}" for path in listed_tests("engines"))])
+
+
+def engines() -> Outcomes:
+    """The end-to-end tests that need Docker, podman, gVisor or QEMU."""
+    return pytest("engines", listed_tests("engines"))
+
+
+def sanitized() -> Outcomes:
+    """The end-to-end tests of the guard and the gateway, under ASan and UBSan."""
+    outcomes = pytest("sanitized", listed_tests("sanitized"), "build-sanitize")
+    return [(f"sanitized: {name}", outcome) for name, outcome in outcomes]
 
 
 def old_kernel() -> Outcomes:
     """The end-to-end tests that depend most on the kernel, on Debian's."""
-    tests = shlex.split(Path("tests/old-kernel.txt").read_text(), comments=True)
+    tests = listed_tests("old-kernel")
     command = [*PYTHON, "lab.old_kernel"]
     if subprocess.run([*command, "--available"], check=False).returncode != 0:
         return [("old kernel", "skipped")]
@@ -114,15 +139,16 @@ def old_kernel() -> Outcomes:
     return [(f"old kernel: {name}", outcome) for name, outcome in outcomes]
 
 
-PARTS: dict[str, Callable[[], Outcomes]] = {"lint": lint, "unit": unit, "e2e": e2e,
-                                            "old-kernel": old_kernel}
+PARTS: dict[str, Callable[[], Outcomes]] = {
+    "lint": lint, "unit": unit, "e2e": e2e,
+    "sanitized": sanitized, "engines": engines, "old-kernel": old_kernel}
 
 
 def main(chosen: list[str]) -> int:
     if not set(chosen) <= set(PARTS):
         sys.exit(f"usage: ./dev test [{'|'.join(PARTS)}...]")
     outcomes: Outcomes = []
-    for name in chosen or PARTS:
+    for name in chosen:
         print(f"== {name}", flush=True)
         start = time.monotonic()
         outcomes += PARTS[name]()

@@ -158,3 +158,12 @@ install_for_cluster() {
     install_packages build apt
     into_tool_cache install_conda unpack_packages
 }
+
+# The default tests need no container engine and no virtual machine.
+leave_out_engines() {
+    local list kept=()
+    for list in "${lists[@]}"; do
+        [[ $list == */boundaries.txt || $list == */vm.txt ]] || kept+=("$list")
+    done
+    lists=("${kept[@]}")
+}

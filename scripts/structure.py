@@ -43,7 +43,8 @@ def objects(build: Path) -> dict[str, Path]:
 
 def linked_sources(program: Path) -> set[str]:
     """The files below src/ of which the program has code, by its debugging information."""
-    table = subprocess.check_output(["nm", "--defined-only", "--line-numbers", program], text=True)
+    table = subprocess.check_output(["nm", "--defined-only", "--line-numbers", program], text=True,
+                                    stderr=subprocess.DEVNULL)
     return {name for name in re.findall(r" [Tt] \S+\t\S*?src/(\S+\.c):", table)
             if Path("src", name).exists()}
 

@@ -7,7 +7,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/protocol/event.h"
+#include "lib/protocol/advice.h"
 #include "tools/proxy/listener.h"
 #include "tools/proxy/proxy_runner.h"
 

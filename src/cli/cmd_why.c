@@ -14,7 +14,7 @@
 #include "lib/checks/checker.h"
 #include "lib/policy/request.h"
 #include "lib/policy/write.h"
-#include "lib/protocol/event.h"
+#include "lib/protocol/advice.h"
 
 enum {
     EXIT_DENIED = 1,
@@ -266,7 +266,7 @@ int cmd_why(int argc, char **argv)
     autojson json_t *event = question->answer(&policy, options.operands.items + 1, &err);
     if (!event)
         return cli_fail(&err);
-    event_respect_locks(event, &policy);
+    event_advise(event, &policy);
     const char *outcome = event_text(event, "outcome");
     bool allowed = streq(outcome, "allow") || streq(outcome, "report");
     if (json) {

@@ -4,6 +4,8 @@
 #include "lib/base/text.h"
 #include "lib/confine/descriptors.h"
 
+#include <sys/prctl.h>
+
 #define IN_LAUNCHER(function) NULL
 #define IN_TOOLS(function) function
 #define BY_NAME(function) NULL
@@ -20,6 +22,7 @@ static const struct {
 
 int main(int argc, char **argv)
 {
+    (void)prctl(PR_SET_NAME, "bawn"); /* for ps and pkill */
     for (size_t i = 0; argc > 1 && i < ARRAY_LEN(commands); i++) {
         if (commands[i].main && streq(commands[i].name, argv[1]))
             return descriptors_fill_standard() ? commands[i].main(argc - 1, argv + 1) : EXIT_BAWN;

@@ -1,7 +1,8 @@
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.13)
 pkg_check_modules(libseccomp REQUIRED IMPORTED_TARGET libseccomp>=2.5)
 # Each program links jansson itself, since some need its archive.
-bawn_archive(lib Threads::Threads)
+find_library(md_library NAMES libmd.a md REQUIRED)
+bawn_archive(lib Threads::Threads ${md_library})
 
 # These tables are compiled now, so that a start only loads them.
 bawn_generate(lib confine/filter_gen.c filters.inc)

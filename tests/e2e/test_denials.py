@@ -31,8 +31,7 @@ def test_nothing_is_said_when_nothing_is_refused(bawn):
     "python3 -c \"__import__('os').chmod('/srv/outside/old', 0o600)\"",
     "mkdir -p .vscode && echo x > .vscode/a", "git config core.pager less",
     "echo x > .git/hooks/pre-commit", "echo x > ~/notes", "mkdir ~/new",
-    "git config -f /srv/outside/old a.b c", "rmdir /srv/outside/empty",
-    "git config --global a.b c"])
+    "git config -f /srv/outside/old a.b c", "rmdir /srv/outside/empty", "echo >> ~/.bashrc"])
 def test_the_suggested_flags_are_enough(bawn, outside, home, script):
     bawn.write(outside / "old")
     (outside / "empty").mkdir()

@@ -253,7 +253,7 @@ SETTINGS = [example for example in of_kind("json") if (example.page, "json") not
 
 @pytest.mark.parametrize("example", SETTINGS, ids=lambda example: example.page)
 def test_settings_fit_the_schema_and_load(bawn, example):
-    jsonschema = pytest.importorskip("jsonschema")
+    jsonschema = pytest.importorskip("jsonschema", reason="jsonschema is missing")
     # An example that is only a key is one of `network`.
     text = example.text if example.text[0] == "{" else '{"network": {%s}}' % example.text
     jsonschema.validate(json.loads(re.sub(r"(?m)^\s*//.*", "", text)),

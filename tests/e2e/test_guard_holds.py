@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from lab.guarded import MECHANISMS, words
+from lab.processes import family
 from lab.waiting import wait_for
 
 CHANGES = """
@@ -197,16 +198,15 @@ def test_a_stopped_guard_writes_nothing_and_a_dead_one_ends_the_run(bawn, worksp
     launcher = bawn.popen("run", "--", "sh", "-c",
                           "touch before; echo ready; read _; echo trying; : >after")
     assert launcher.stdout.readline() == "ready\n"
-    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
-    init, = (int(pid) for pid in children
-             if Path(f"/proc/{pid}/status").read_text().split("NSpid:")[1].split()[1] == "1")
-    os.kill(init, signal.SIGSTOP)
+    guard, = (pid for pid in family(launcher.pid)
+             if Path(f"/proc/{pid}/comm").read_text() == "bawn-guard\n")
+    os.kill(guard, signal.SIGSTOP)
     wait_for(lambda: all(") T " in (task / "stat").read_text()
-                         for task in Path(f"/proc/{init}/task").iterdir()), "init to stop")
+                         for task in Path(f"/proc/{guard}/task").iterdir()), "guard to stop")
     launcher.stdin.write("\n")
     launcher.stdin.flush()
     assert launcher.stdout.readline() == "trying\n"
-    os.kill(init, signal.SIGKILL)
+    os.kill(guard, signal.SIGKILL)
     assert launcher.wait(30) == 125
     assert (workspace / "before").exists() and not (workspace / "after").exists()
 

@@ -73,7 +73,7 @@ def test_names_resolve_when_resolv_conf_is_a_link(bawn, net, outside, target):
 @pytest.mark.needs_root
 def test_a_user_known_only_to_nss_has_a_name(bawn, etc):
     if not any(Path("/usr/lib").glob("*/libnss_systemd.so.2")):
-        pytest.skip("needs libnss-systemd")
+        pytest.skip("libnss-systemd is missing: run ./dev deps")
     uid = machine.USER.uid
     record = f'{{"userName": "roamer", "uid": {uid}, "gid": {machine.USER.gid}}}'
     etc.write("userdb/roamer.user", record)
@@ -109,7 +109,6 @@ def test_a_port_of_the_hosts_loopback_is_explained(bawn, net, client):
 
 
 def test_no_thread_that_serves_the_command_can_mount(bawn):
-    """The write waits for the guard's worker, which drops its capabilities as it starts."""
     lines = bawn.sh(": > f; grep -h CapPrm /proc/1/task/*/status").check().stdout.splitlines()
     assert len(lines) >= 3
-    assert [int(line.split()[1], 16) >> 21 & 1 for line in lines].count(1) == 1
+    assert not any(int(line.split()[1], 16) >> 21 & 1 for line in lines)

@@ -212,3 +212,20 @@ def test_parallel_runs_in_one_directory(bawn, workspace):
     runs = [bawn.popen("run", "--", "touch", f"made{number}") for number in range(20)]
     assert [(run.wait(60), run.stderr.read()) for run in runs] == [(0, "")] * 20
     assert len(list(workspace.glob("made*"))) == 20
+
+
+@pytest.mark.needs_root
+def test_init_and_the_guard_have_only_what_they_need(bawn, both_users):
+    process = bawn.popen("run", "sh", "-c", "echo up; cat")
+    assert process.stdout.readline() == "up\n"
+    found = {Path(os.readlink(f"/proc/{pid}/exe")).name: Path("/proc", str(pid))
+             for pid in family(process.pid)}
+    assert (found["bawn"] / "environ").read_bytes()
+    for name in "bawn-init", "bawn-guard":
+        assert (found[name] / "environ").read_bytes() == b""
+    for thread in (found["bawn-guard"] / "task").iterdir():
+        status = dict(line.split(":\t") for line in (thread / "status").read_text().splitlines()
+                      if ":\t" in line)
+        assert int(status["CapPrm"], 16) in (0, 1 << 19) and int(status["CapBnd"], 16) == 0
+        assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
+    assert "bawn-init" not in bawn.sh("cat /proc/[0-9]*/comm").check().stdout

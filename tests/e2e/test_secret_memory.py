@@ -19,8 +19,6 @@ SECRETS = {place: f"ghp_Zq8Lm2Xw9Kd4Tn7Vb1Rc6Hy3Js5Pf0Ga{place}X" for place in P
 
 def memory_of(pid):
     maps = Path(f"/proc/{pid}/maps").read_text()
-    if "asan" in maps:
-        pytest.skip("the address sanitizer replaces the allocator that wipes")
     parts = []
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for start, end in re.findall(r"^(\w+)-(\w+) rw", maps, re.MULTILINE):

@@ -176,7 +176,7 @@ def test_schema_manual_and_help_have_every_key(bawn):
 
 
 def test_profiles_fit_the_schema_and_load(bawn):
-    jsonschema = pytest.importorskip("jsonschema")
+    jsonschema = pytest.importorskip("jsonschema", reason="jsonschema is missing")
     jsonschema.Draft7Validator.check_schema(schema())
     profiles = [file.read_text() for file in (paths.SOURCE / "profiles").glob("*.json")]
     assert profiles

@@ -9,6 +9,7 @@
 #include "gateway/secrets/secrets.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/policy/tls_settings.h"
 #include "lib/protocol/event.h"
 #include "lib/protocol/stream.h"
 
@@ -53,19 +54,10 @@ int control_begin(struct gateway *gateway, int control, struct error *err)
 /* The fields of network.tlsTerminate that name files, which can no longer be read. */
 static json_t *tls_files(const struct policy *policy)
 {
-    static const char *const live[] = {"maxTunnels", "handshakeTimeoutMs"};
-    const struct rule *rule = policy_get(policy, KEY_TLS_TERMINATE);
-    json_t *files = json_object();
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach (rule ? rule->detail : NULL, name, value) {
-        if (json_string_length(value) > 0 || json_array_size(value) > 0 ||
-            json_object_size(value) > 0)
-            (void)json_object_set(files, name, value);
-    }
-    for (size_t i = 0; i < ARRAY_LEN(live); i++)
-        (void)json_object_del(files, live[i]);
-    return files;
+    const struct tls_settings tls = tls_settings_of(policy);
+    return json_pack("[s?s?s?O?O?]", tls.authority_pem, tls.certificate_path, tls.key_path,
+                     json_array_size(tls.extra_roots) ? tls.extra_roots : NULL,
+                     json_array_size(tls.clients) ? tls.clients : NULL);
 }
 
 static int check_replacement(const struct gateway *gateway, const struct rules *rules,

@@ -5,7 +5,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/policy/request.h"
-#include "lib/protocol/event.h"
+#include "lib/protocol/advice.h"
 
 #include <stdio.h>
 
@@ -60,7 +60,7 @@ void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal
     autobuf struct buf advice = {0};
     json_t *event = event_verdict(what, target, verdict);
     autojson json_t *shown = json_copy(event);
-    event_respect_locks(shown, &gateway->rules->policy);
+    event_advise(shown, &gateway->rules->policy);
     advise(verdict, shown, &advice);
     fill(gateway, refusal, kind, verdict->reason ? verdict->reason : "refused");
     set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
@@ -98,10 +98,10 @@ void refusal_fail_inspection(const struct conn *conn, struct refusal *refusal,
     json_t *event = event_failure("connect", target, reason);
     if (!request_rule_watching(&conn->rules->policy, &conn->host, conn->port) &&
         !(gateway->secrets && secrets_cover(gateway->secrets, &conn->host, conn->port)))
-        event_add_fix(event, KEY_NO_INSPECT, target);
+        event_add_remedy(event, KEY_NO_INSPECT, target);
     autobuf struct buf advice = {0};
     autojson json_t *shown = json_copy(event);
-    event_respect_locks(shown, &conn->rules->policy);
+    event_advise(shown, &conn->rules->policy);
     advise(&(struct verdict){0}, shown, &advice);
     fill(gateway, refusal, kind, reason);
     set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));

@@ -2,7 +2,7 @@
 
 #include "gateway/core/route.h"
 #include "lib/base/mem.h"
-#include "lib/protocol/policy_wire.h"
+#include "lib/protocol/policy_codec.h"
 
 int rules_load(struct cursor *bytes, struct rules **rules, struct error *err)
 {

@@ -47,7 +47,7 @@ struct gateway {
     struct service *service; /* NULL unless it is a standalone proxy */
 };
 
-/* Reads the result of policy_to_json(). The new rules have one holder. */
+/* Reads the result of policy_write(). The new rules have one holder. */
 MUST_USE int rules_load(struct cursor *bytes, struct rules **rules, struct error *err);
 /* Returns `rules`. */
 struct rules *rules_hold(struct rules *rules);

@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "lib/net/trust_stores.h"
 #include "lib/policy/roots.h"
+#include "lib/policy/tls_settings.h"
 
 #include <fcntl.h>
 
@@ -77,17 +78,15 @@ static int add_identity(struct tls_files *files, const json_t *entry, struct err
 
 int tls_files_read(struct tls_files *files, const struct policy *policy, struct error *err)
 {
-    const struct rule *rule = policy_get(policy, KEY_TLS_TERMINATE);
-    const json_t *settings = rule ? rule->detail : NULL;
     autostrv struct strv seen = {0};
     if (trust_system_bundle())
         strv_add_owned(&seen, real_path(trust_system_bundle()));
     add_directories(&files->directories);
     add_roots_of_variables(files, &seen);
-    const json_t *extra = json_object_get(settings, "extraCaCertPaths");
+    const json_t *extra = tls_settings_of(policy).extra_roots;
     for (size_t i = 0; i < json_array_size(extra); i++)
         add_roots(files, json_string_value(json_array_get(extra, i)), &seen);
-    const json_t *identities = json_object_get(settings, "clientCertificates");
+    const json_t *identities = tls_settings_of(policy).clients;
     for (size_t i = 0; i < json_array_size(identities); i++)
         if (add_identity(files, json_array_get(identities, i), err) < 0)
             return fail_within(err, "network.tlsTerminate.clientCertificates");

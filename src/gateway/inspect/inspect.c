@@ -10,6 +10,7 @@
 #include "gateway/secrets/secrets.h"
 #include "lib/base/mem.h"
 #include "lib/policy/request.h"
+#include "lib/policy/tls_settings.h"
 #include "lib/protocol/stream.h"
 
 static struct inspector *inspector_of(struct gateway *gateway)
@@ -51,7 +52,8 @@ static bool refuses_all(struct conn *conn, struct refusal *standing_refusal)
         refusal_deny_conn(conn, standing_refusal, REFUSAL_RULE, &verdict);
         return true;
     }
-    int most = tls_setting(conn, "maxTunnels", USUAL_MOST_TERMINATED);
+    int chosen = tls_settings_of(&conn->rules->policy).most_tunnels;
+    int most = chosen ? chosen : USUAL_MOST_TERMINATED;
     if (gateway->inspector->terminated < (size_t)most)
         return false;
     autofree char *reason = xasprintf(

@@ -55,7 +55,7 @@ static void begin_tls(struct link *link)
         return;
     }
     link->deadline = watch_new(conn->gateway, -1, 0, on_deadline, link);
-    watch_add(link->deadline, tls_setting(conn, "handshakeTimeoutMs", USUAL_HANDSHAKE_MS));
+    watch_add(link->deadline, handshake_ms(conn, USUAL_HANDSHAKE_MS));
 }
 
 static void on_dialled(void *arg, const struct dialled *result)

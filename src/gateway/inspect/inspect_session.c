@@ -11,6 +11,7 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/policy/tls_settings.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -24,11 +25,10 @@ struct gateway *session_gateway(const struct session *session)
     return session->conn->gateway;
 }
 
-int tls_setting(const struct conn *conn, const char *name, int usual)
+int handshake_ms(const struct conn *conn, int usual)
 {
-    const struct rule *rule = policy_get(&conn->rules->policy, KEY_TLS_TERMINATE);
-    const json_t *value = rule ? json_object_get(rule->detail, name) : NULL;
-    return json_is_integer(value) ? (int)json_integer_value(value) : usual;
+    int chosen = tls_settings_of(&conn->rules->policy).handshake_ms;
+    return chosen ? chosen : usual;
 }
 
 static void report(struct session *session, const char *reason)
@@ -185,7 +185,7 @@ static int usual_handshake_ms(const struct conn *conn)
 static int allowed_wait(const struct session *session)
 {
     if (session->stage == SESSION_HANDSHAKE || session->standing_refusal)
-        return tls_setting(session->conn, "handshakeTimeoutMs", usual_handshake_ms(session->conn));
+        return handshake_ms(session->conn, usual_handshake_ms(session->conn));
     if (session->exchanges || session->client.out.len > 0)
         return STALL_MS;
     if (session->stage != SESSION_SERVING)

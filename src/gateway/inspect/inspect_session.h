@@ -81,5 +81,5 @@ void session_wake(struct session *session);
 void session_end(struct session *session);
 
 struct gateway *session_gateway(const struct session *session);
-/* A number in network.tlsTerminate, or `usual`. */
-int tls_setting(const struct conn *conn, const char *name, int usual);
+/* What network.tlsTerminate allows for a handshake, or `usual`. */
+int handshake_ms(const struct conn *conn, int usual);

@@ -136,7 +136,7 @@ static void on_dialled(void *arg, const struct dialled *result)
         return;
     }
     trial->deadline = watch_new(conn->gateway, -1, 0, on_deadline, trial);
-    watch_add(trial->deadline, tls_setting(conn, "handshakeTimeoutMs", USUAL_HANDSHAKE_MS));
+    watch_add(trial->deadline, handshake_ms(conn, USUAL_HANDSHAKE_MS));
     trial->ready = watch_new(conn->gateway, server->fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST,
                              on_ready, trial);
     watch_add(trial->ready, -1);

@@ -12,6 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/net/authority.h"
+#include "lib/policy/tls_settings.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -222,19 +223,15 @@ static bool keep_root(const struct ca *ca, const char *directory)
 static int load(struct ca *ca, const struct policy *policy, const char **directory, struct buf *pem,
                 struct error *err)
 {
-    const struct rule *terminate = policy_get(policy, KEY_TLS_TERMINATE);
-    const json_t *detail = terminate ? terminate->detail : NULL;
-    /* No settings file can set this: it is a key and a certificate that came on a descriptor. */
-    const char *both = json_text(detail, "caPem");
-    const char *certificate_path = json_text(detail, "caCertPath");
-    const char *key_path = json_text(detail, "caKeyPath");
+    const struct tls_settings tls = tls_settings_of(policy);
+    const char *both = tls.authority_pem;
     const char *state = steal(*directory);
     if (both && adopt(ca, bytes_of_text(both), bytes_of_text(both), pem, err) < 0)
         return fail_within(err, "the certificate authority");
     if (both)
         return 0;
-    if (certificate_path && key_path)
-        return adopt_files(ca, policy, certificate_path, key_path, pem, err);
+    if (tls.certificate_path && tls.key_path)
+        return adopt_files(ca, policy, tls.certificate_path, tls.key_path, pem, err);
     autoclose int file = state ? authority_open(state) : -1;
     bool found = file >= 0 && read_kept(ca, file);
     if (!found && make_root(ca, err) < 0)

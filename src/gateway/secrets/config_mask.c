@@ -2,6 +2,7 @@
 
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/base/url.h"
 #include "lib/policy/secret_value.h"
 
 struct search {
@@ -17,12 +18,9 @@ static bool is_web_url(const char *text)
 
 static void add_host_of(struct entry *entry, const char *url)
 {
-    const char *start = strstr(url, "://") + strlen("://");
-    size_t len = strcspn(start, "/?#");
-    const char *sign = memrchr(start, '@', len);
-    const char *host = sign ? sign + 1 : start;
-    autojson json_t *hosts = json_pack("[s%]", host, len - (size_t)(host - start));
-    if (!memchr(host, '*', len - (size_t)(host - start)))
+    struct url_parts parts = url_split(url);
+    autojson json_t *hosts = json_pack("[s%]", parts.host, parts.host_len);
+    if (!memchr(parts.host, '*', parts.host_len))
         (void)!entry_add_hosts(entry, hosts, &(struct error){0});
 }
 
@@ -78,8 +76,9 @@ static void add_masked(const struct search *search, const char *name, const char
 static void mask_url(struct search search, const char *name, const char *url, struct buf *out)
 {
     search.url = is_web_url(url) ? url : NULL;
-    const char *at = strstr(url, "://") + strlen("://");
-    const char *sign = memrchr(at, '@', strcspn(at, "/?#"));
+    struct url_parts parts = url_split(url);
+    const char *at = parts.login;
+    const char *sign = parts.host > at ? parts.host - 1 : NULL;
     const char *colon = sign ? memchr(at, ':', (size_t)(sign - at)) : NULL;
     at = colon ? colon + 1 : at;
     buf_add(out, url, (size_t)(at - url));

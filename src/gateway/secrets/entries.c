@@ -46,7 +46,7 @@ int entry_add_hosts(struct entry *entry, const json_t *hosts, struct error *err)
 
 static int add_hosts(struct entry *entry, const struct policy *policy, struct error *err)
 {
-    const json_t *hosts = json_object_get(entry->how, "injectHosts");
+    const json_t *hosts = entry->how.hosts;
     if (!hosts)
         for_each_rule (rule, policy, KEY_ALLOW_HOST)
             add_host(entry, rule->host);
@@ -64,7 +64,7 @@ static int add_rules(struct entries *entries, const struct policy *policy, enum 
         *entry = (struct entry){.key = key,
                                 .layer = rule->origin.layer,
                                 .name = xstrdup(rule->text),
-                                .how = json_deep_copy(rule->detail)};
+                                .how = secret_settings_read(rule->detail)};
         if (add_hosts(entry, policy, err) < 0)
             return -1;
     }
@@ -103,7 +103,7 @@ void entry_free(struct entry *entry)
 {
     free(entry->name);
     free(entry->hosts);
-    json_decref(entry->how);
+    json_decref(entry->how.document);
 }
 
 void entries_free(struct entries *entries)

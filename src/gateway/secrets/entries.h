@@ -1,6 +1,7 @@
 /* What a policy says about secrets: which entries are masked, how, and for which hosts. */
 #pragma once
 
+#include "gateway/secrets/settings.h"
 #include "lib/policy/policy.h"
 
 /* A policy has at most one for each variable or file. */
@@ -8,7 +9,7 @@ struct entry {
     enum key key; /* KEY_SECRET_ENV or KEY_SECRET_FILE */
     enum layer layer;
     char *name; /* of the variable, or the file's path */
-    json_t *how;
+    struct secret_settings how;
     struct host_pattern *hosts;
     size_t host_count;
 };

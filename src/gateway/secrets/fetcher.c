@@ -39,19 +39,14 @@ static int64_t boot_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static const json_t *source_of(const struct entry *entry)
-{
-    return json_object_get(entry->how, "source");
-}
-
-static bool fetch_and_send(const struct policy *policy, const json_t *source, size_t index)
+static bool fetch_and_send(const struct policy *policy, const struct secret_settings *source,
+                           size_t index)
 {
     autowipe struct buf value = {0};
     struct error err = {0};
-    const char *file = json_text(source, "file");
+    const char *file = source->source_file;
     int result = file ? read_private_file(policy, file, &value, &err)
-                      : command_output(policy, json_object_get(source, "command"), STOP_SOCKET,
-                                       &value, &err);
+                      : command_output(policy, source->source_command, STOP_SOCKET, &value, &err);
     struct result_head head = {.index = (uint32_t)index, .failed = result < 0};
     autowipe struct buf body = {0};
     buf_add(&body, &head, sizeof head);
@@ -61,10 +56,10 @@ static bool fetch_and_send(const struct policy *policy, const json_t *source, si
     return !head.failed;
 }
 
-static void fetch(const struct policy *policy, const json_t *source, size_t index,
+static void fetch(const struct policy *policy, const struct secret_settings *source, size_t index,
                   struct schedule *schedule)
 {
-    int64_t lifetime = json_integer_value(json_object_get(source, "ttl"));
+    int64_t lifetime = source->source_lifetime;
     int64_t began = boot_ms();
     if (fetch_and_send(policy, source, index)) {
         schedule->retry = FIRST_RETRY_MS;
@@ -81,8 +76,8 @@ static _Noreturn void serve(const struct policy *policy, const struct entries *e
     struct schedule *schedules = xcalloc(entries->count, sizeof *schedules);
     for (size_t i = 0; i < entries->count; i++) {
         schedules[i] = (struct schedule){.due = INT64_MAX, .retry = FIRST_RETRY_MS};
-        if (source_of(&entries->items[i]))
-            fetch(policy, source_of(&entries->items[i]), i, &schedules[i]);
+        if (entries->items[i].how.has_source)
+            fetch(policy, &entries->items[i].how, i, &schedules[i]);
     }
     for (;;) {
         size_t next = 0;
@@ -99,7 +94,7 @@ static _Noreturn void serve(const struct policy *policy, const struct entries *e
                                          : LONGEST_NAP_MS) > 0)
             _exit(0);
         if (schedules[next].due <= boot_ms())
-            fetch(policy, source_of(&entries->items[next]), next, &schedules[next]);
+            fetch(policy, &entries->items[next].how, next, &schedules[next]);
     }
 }
 
@@ -127,7 +122,7 @@ int fetcher_start(const struct policy *policy, const struct entries *entries, in
     *socket = -1;
     bool needed = false;
     for (size_t i = 0; i < entries->count; i++)
-        needed |= source_of(&entries->items[i]) != NULL;
+        needed |= entries->items[i].how.has_source;
     if (!needed)
         return 0;
     int ends[2];

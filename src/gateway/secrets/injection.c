@@ -88,7 +88,7 @@ struct injection *injection_begin(struct secrets *secrets, const struct host *ho
             continue;
         struct use *use = add_use(injection, slot->values);
         use->in_head = true;
-        use->in_body = json_is_true(json_object_get(entry->how, "injectBody"));
+        use->in_body = entry->how.in_body;
         if (slot->previous)
             (void)add_use(injection, slot->previous);
     }

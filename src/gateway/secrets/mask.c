@@ -19,7 +19,7 @@ static const uint32_t javascript =
 static const char jwt_pattern[] = "(?<![\\w-])(eyJ[\\w-]++\\.[\\w-]++\\.[\\w-]*+)";
 
 struct masking {
-    const json_t *how;
+    const struct secret_settings *how;
     struct mint *mint;
     struct pairs *pairs;
     struct buf *out;
@@ -74,8 +74,8 @@ static int regex_compile(const char *pattern, struct regex *regex, struct error 
 static const char *new_stand_in(struct masking *masking, struct cursor real)
 {
     const char *stand_in = NULL;
-    bool decodes = json_object_get(masking->how, "decode") != NULL;
-    const json_t *claims = json_object_get(masking->how, "maskClaims");
+    bool decodes = masking->how->decodes;
+    const json_t *claims = masking->how->claims;
     if (decodes)
         stand_in = jwt_mask(real, claims, masking->mint, masking->pairs);
     masking->fitted |= stand_in || !decodes;
@@ -147,17 +147,17 @@ static int mask_all(struct masking *masking, const struct regex *regex, struct e
 }
 
 /* Only a file has other text around its tokens; a variable must be one token and no more. */
-static const char *pattern_of(const json_t *how)
+static const char *pattern_of(const struct secret_settings *how)
 {
-    const char *extract = json_string_value(json_object_get(how, "extract"));
-    if (!json_object_get(how, "decode"))
+    const char *extract = how->extract;
+    if (!how->decodes)
         return extract;
-    if (!json_object_get(how, "path"))
+    if (!how->is_file)
         return NULL;
     return extract ? extract : jwt_pattern;
 }
 
-enum mask_result mask_text(const json_t *how, struct cursor text, struct mint *mint,
+enum mask_result mask_text(const struct secret_settings *how, struct cursor text, struct mint *mint,
                            struct buf *out, struct pairs *pairs, struct error *err)
 {
     __attribute__((cleanup(regex_free))) struct regex regex = {0};
@@ -175,27 +175,14 @@ enum mask_result mask_text(const json_t *how, struct cursor text, struct mint *m
         return MASK_IMPOSSIBLE;
     if (!masking.fitted) {
         error_set(err, 0, "%s",
-                  json_object_get(how, "maskClaims") ? "it holds no JWT with one of maskClaims"
-                  : json_object_get(how, "decode")   ? "it holds no JWT"
-                                                     : "extract matches nothing in it");
+                  how->claims    ? "it holds no JWT with one of maskClaims"
+                  : how->decodes ? "it holds no JWT"
+                                 : "extract matches nothing in it");
         return MASK_NO_MATCH;
     }
-    if (json_is_true(json_object_get(how, "maskDuplicates")))
+    if (how->masks_duplicates)
         (void)pairs_replace(pairs, bytes_of_buf(&once), out);
     else
         buf_add_bytes(out, bytes_of_buf(&once));
     return MASK_DONE;
-}
-
-bool mask_same_way(const json_t *left, const json_t *right)
-{
-    static const char *const keys[] = {"extract", "decode", "maskClaims", "maskDuplicates",
-                                       "source"};
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        const json_t *one = json_object_get(left, keys[i]);
-        const json_t *other = json_object_get(right, keys[i]);
-        if (one != other && !json_equal(one, other))
-            return false;
-    }
-    return true;
 }

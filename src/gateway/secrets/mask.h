@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/secrets/pairs.h"
+#include "gateway/secrets/settings.h"
 #include "lib/base/error.h"
 
 #include <jansson.h>
@@ -20,9 +21,8 @@ enum mask_result {
     MASK_IMPOSSIBLE, /* not text, or past a limit */
 };
 
-/* `how` is the entry's detail: extract, decode, maskClaims and maskDuplicates are read. Use `out`
+/* Use `out`
  * and `pairs` only after MASK_DONE; any other result explains itself in `err`. */
-MUST_USE enum mask_result mask_text(const json_t *how, struct cursor text, struct mint *mint,
-                                    struct buf *out, struct pairs *pairs, struct error *err);
-/* Whether two entries would mask any text in the same way. */
-bool mask_same_way(const json_t *left, const json_t *right);
+MUST_USE enum mask_result mask_text(const struct secret_settings *how, struct cursor text,
+                                    struct mint *mint, struct buf *out, struct pairs *pairs,
+                                    struct error *err);

@@ -11,6 +11,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/policy/roots.h"
+#include "lib/policy/tls_settings.h"
 
 #include <fcntl.h>
 #include <strings.h>
@@ -49,8 +50,7 @@ static void wipe_environment(const struct secrets *secrets)
  * proxy outlive its restart. So do the runs of a whole agent in one workspace. */
 static int choose_seed(struct secrets *secrets, const struct policy *policy, struct error *err)
 {
-    const struct rule *terminate = policy_get(policy, KEY_TLS_TERMINATE);
-    const char *key_path = terminate ? json_text(terminate->detail, "caKeyPath") : NULL;
+    const char *key_path = tls_settings_of(policy).key_path;
     if (!key_path) {
         random_bytes(secrets->seed, sizeof secrets->seed);
         for_each_rule (agent, policy, KEY_AGENT) {
@@ -69,15 +69,13 @@ static int choose_seed(struct secrets *secrets, const struct policy *policy, str
 
 static int hide_keys(const struct policy *policy, int channel, struct error *err)
 {
-    const struct rule *terminate = policy_get(policy, KEY_TLS_TERMINATE);
-    const json_t *detail = terminate ? terminate->detail : NULL;
-    const json_t *clients = json_object_get(detail, "clientCertificates");
+    const json_t *clients = tls_settings_of(policy).clients;
     for (size_t i = 0; i < json_array_size(clients); i++) {
         const char *path = json_text(json_array_get(clients, i), "keyPath");
         if (path && provide_hide(channel, path, err) < 0)
             return -1;
     }
-    const char *path = json_text(detail, "caKeyPath");
+    const char *path = tls_settings_of(policy).key_path;
     return path ? provide_hide(channel, path, err) : 0;
 }
 
@@ -121,7 +119,7 @@ static int renew(const struct secrets *secrets, struct slot *slot, struct cursor
     struct mint mint = mint_for(secrets->seed, slot->name);
     autowipe struct buf masked = {0};
     autopairs struct pairs fresh = {0};
-    if (mask_text(slot->how, text, &mint, &masked, &fresh, err) != MASK_DONE)
+    if (mask_text(&slot->how, text, &mint, &masked, &fresh, err) != MASK_DONE)
         return -1;
     const struct pairs *old = &slot->values->pairs;
     if (fresh.count != old->count)
@@ -145,8 +143,7 @@ static int renew(const struct secrets *secrets, struct slot *slot, struct cursor
 static void warn_of_lost_fetcher(const struct secrets *secrets)
 {
     for (size_t i = 0; i < secrets->slot_count; i++)
-        if (json_integer_value(
-                json_object_get(json_object_get(secrets->slots[i].how, "source"), "ttl")) > 0)
+        if (secrets->slots[i].how.source_lifetime > 0)
             vault_warn(secrets, secrets->slots[i].name, "no longer renewed: the fetcher has ended");
 }
 
@@ -180,7 +177,7 @@ int secrets_reload(struct secrets *secrets, const struct policy *policy, struct 
     for (size_t i = 0; i < entries.count; i++) {
         const struct entry *entry = &entries.items[i];
         const struct slot *slot = vault_slot(secrets, entry->name);
-        if (!slot || !mask_same_way(slot->how, entry->how)) {
+        if (!slot || !secret_settings_mask_alike(&slot->how, &entry->how)) {
             error_set(err, 0, "secret %s is %s, and secrets are read only at the start",
                       entry->name, slot ? "now masked in another way" : "new");
             return fail_with_fix(err, "start bawn again");
@@ -217,7 +214,7 @@ void secrets_free(struct secrets *secrets)
     for (size_t i = 0; i < secrets->slot_count; i++) {
         free(secrets->slots[i].name);
         free(secrets->slots[i].partly_shown);
-        json_decref(secrets->slots[i].how);
+        json_decref(secrets->slots[i].how.document);
         values_release(secrets->slots[i].values);
         values_release(secrets->slots[i].previous);
     }

@@ -12,6 +12,7 @@
 #include "lib/base/text.h"
 #include "lib/net/authority.h"
 #include "lib/policy/roots.h"
+#include "lib/policy/tls_settings.h"
 #include "lib/protocol/event.h"
 #include "lib/protocol/msg.h"
 
@@ -82,16 +83,10 @@ static bool add_store(const struct trust *trust, const char *real, struct buf *o
     return real && read_private_file(trust->policy, real, out, &ignored) == 0;
 }
 
-static const json_t *roots_in_settings(const struct policy *policy)
-{
-    const struct rule *terminate = policy_get(policy, KEY_TLS_TERMINATE);
-    return terminate ? json_object_get(terminate->detail, "extraCaCertPaths") : NULL;
-}
-
 static void gather(struct trust *trust, struct cursor authority)
 {
     (void)pem_copy(&trust->added, authority);
-    const json_t *paths = roots_in_settings(trust->policy);
+    const json_t *paths = tls_settings_of(trust->policy).extra_roots;
     for (size_t i = 0; json_is_string(json_array_get(paths, i)); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
         autowipe struct buf text = {0};
@@ -213,7 +208,7 @@ int trust_provide(const struct policy *policy, enum ca_clients clients, struct c
     __attribute__((cleanup(trust_free))) struct trust trust = {.policy = policy,
                                                                .channel = channel};
     trust_stores_find(policy, &trust.stores);
-    if (directory && json_array_size(roots_in_settings(policy)) == 0) {
+    if (directory && json_array_size(tls_settings_of(policy).extra_roots) == 0) {
         autofree char *copy = authority_copy_path(directory, authority, &trust.stores);
         if (!copy_is_whole(copy)) {
             remove_old_copies(directory);

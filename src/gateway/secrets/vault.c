@@ -65,19 +65,18 @@ static int fill_slot(struct secrets *secrets, const struct entry *entry, struct 
     struct mint mint = mint_for(secrets->seed, entry->name);
     autowipe struct buf masked = {0};
     autopairs struct pairs pairs = {0};
-    const char *on_no_match = json_text(entry->how, "onExtractNoMatch");
-    enum mask_result result = mask_text(entry->how, text, &mint, &masked, &pairs, err);
+    const char *on_no_match = entry->how.on_no_match;
+    enum mask_result result = mask_text(&entry->how, text, &mint, &masked, &pairs, err);
     if (result == MASK_DONE) {
         slot->values = values_new(&pairs);
         warn_if_short(secrets, slot);
-        if (entry->key == KEY_SECRET_ENV && json_object_get(entry->how, "extract") &&
-            !json_object_get(entry->how, "decode"))
+        if (entry->key == KEY_SECRET_ENV && entry->how.extract && !entry->how.decodes)
             slot->partly_shown = xstrdup(buf_text(&masked));
         return show(secrets, entry, &masked, err);
     }
     bool chosen = result == MASK_NO_MATCH && on_no_match;
     if (result == MASK_BAD_RULE || (chosen && streq(on_no_match, "error")) ||
-        (json_object_get(entry->how, "source") && !chosen))
+        (entry->how.has_source && !chosen))
         return -1;
     return deny(secrets, entry, chosen && streq(on_no_match, "deny") ? NULL : err->text, err);
 }
@@ -92,7 +91,7 @@ static int fill_from_source(struct secrets *secrets, const struct entry *entry, 
         *err = fetched.error;
         return -1;
     }
-    const char *file = json_text(json_object_get(entry->how, "source"), "file");
+    const char *file = entry->how.source_file;
     if (file && provide_hide(secrets->channel, file, err) < 0)
         return -1;
     /* As in a shell's $(...). */
@@ -184,7 +183,7 @@ static int mask_other_variables(const struct secrets *secrets, const struct poli
 static void warn_if_excluded(const struct secrets *secrets, const struct policy *policy,
                              const struct entry *entry)
 {
-    const json_t *hosts = json_object_get(entry->how, "injectHosts");
+    const json_t *hosts = entry->how.hosts;
     for (size_t i = 0; json_is_string(json_array_get(hosts, i)); i++) {
         const char *text = json_string_value(json_array_get(hosts, i));
         struct host host;
@@ -205,12 +204,12 @@ int vault_fill(struct secrets *secrets, const struct policy *policy, struct erro
     secrets->slots = xcalloc(secrets->slot_count, sizeof *secrets->slots);
     for (size_t i = 0; i < secrets->slot_count; i++) {
         const struct entry *entry = &secrets->entries.items[i];
-        secrets->slots[i] =
-            (struct slot){.name = xstrdup(entry->name), .how = json_incref(entry->how)};
+        secrets->slots[i] = (struct slot){.name = xstrdup(entry->name),
+                                          .how = secret_settings_read(entry->how.document)};
     }
     for (size_t i = 0; i < secrets->slot_count; i++) {
         const struct entry *entry = &secrets->entries.items[i];
-        int result = json_object_get(entry->how, "source") ? fill_from_source(secrets, entry, err)
+        int result = entry->how.has_source ? fill_from_source(secrets, entry, err)
                      : entry->key == KEY_SECRET_FILE
                          ? fill_from_file(secrets, policy, entry, err)
                          : fill_from_variable(secrets, policy, entry, err);

@@ -8,7 +8,7 @@
  * bring the entry back. */
 struct slot {
     char *name;
-    json_t *how;
+    struct secret_settings how;
     char *partly_shown;      /* a variable as the command sees it, if extract masked only part */
     struct values *values;   /* NULL when nothing could be masked */
     struct values *previous; /* before the last refresh; it may still be valid, so it is scrubbed */

@@ -16,10 +16,8 @@ static const char *stored_home(const struct policy *policy)
 int home_stage_open(const struct policy *policy, const char *state, struct stage **stage,
                     struct error *err)
 {
-    struct rule on = {.key = KEY_EPHEMERAL, .number = 1};
-    struct policy alone = {.workspace = (char *)stored_home(policy),
-                           .lists[KEY_EPHEMERAL] = {&on, 1}};
-    return alone.workspace ? stage_open(&alone, state, &(struct strv){0}, stage, err) : 0;
+    const char *home = stored_home(policy);
+    return home ? stage_open(home, true, state, &(struct strv){0}, stage, err) : 0;
 }
 
 /* `below` is a path or a pattern, relative to the home. */

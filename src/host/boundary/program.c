@@ -2,7 +2,6 @@
 
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
-#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
@@ -12,32 +11,6 @@ enum {
     LOG_BYTES = 256 << 10,
     SHOWN_BYTES = 600,
 };
-
-/* Directories on PATH are protected names, but for those in the workspace. */
-static bool is_in_workspace(const struct policy *policy, const char *path)
-{
-    autofree char *directory = path_parent(path);
-    autofree char *real_directory = real_path(directory);
-    autofree char *real = real_path(path);
-    return policy && policy->workspace &&
-           (path_within(real, policy->workspace) || path_within(real_directory, policy->workspace));
-}
-
-char *program_find(const struct policy *policy, const char *name)
-{
-    const char *search = getenv("PATH");
-    autostrv struct strv directories = {0};
-    strv_split(&directories, search ? search : "/usr/local/bin:/usr/bin:/bin", ":");
-    for_each_string (directory, &directories) {
-        autofree char *path = path_join(*directory, name);
-        if (path[0] != '/' || access(path, X_OK) < 0)
-            continue;
-        path_clean(path);
-        if (!is_in_workspace(policy, path))
-            return steal(path);
-    }
-    return NULL;
-}
 
 int program_open_log(struct error *err)
 {

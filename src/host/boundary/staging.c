@@ -98,14 +98,13 @@ static int open_grants(const struct boundary *boundary, const struct policy *pol
     autostrv struct strv trees = {0};
     if (list_trees(boundary, policy, &trees, err) < 0)
         return -1;
-    if (!boundary->staged || trees.count == 0 || policy_is_on(policy, KEY_STAGE) ||
-        policy_is_on(policy, KEY_EPHEMERAL))
-        return stage_open(policy, state, &trees, &staging->stage, err);
-    struct rule on = {.key = KEY_STAGE, .number = 1};
-    struct policy staged = *policy;
-    staged.lists[KEY_STAGE] = (struct rule_list){&on, 1};
+    bool ephemeral = policy_is_on(policy, KEY_EPHEMERAL);
+    if (ephemeral || policy_is_on(policy, KEY_STAGE))
+        return stage_open(policy->workspace, ephemeral, state, &trees, &staging->stage, err);
+    if (!boundary->staged || trees.count == 0)
+        return 0;
     if (require_empty(policy, err) < 0 ||
-        stage_open(&staged, state, &trees, &staging->stage, err) < 0)
+        stage_open(policy->workspace, false, state, &trees, &staging->stage, err) < 0)
         return -1;
     staging->applies_on_exit = true;
     return 0;

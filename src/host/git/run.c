@@ -5,6 +5,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/program.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -32,25 +33,11 @@ static const char *const config_variables[] = {
 /* PATH comes first, since the system's git may be too old for the user's repositories. */
 static char *find_git(const struct policy *policy)
 {
-    const char *search = getenv("PATH");
-    autostrv struct strv directories = {0};
-    strv_split(&directories, search ? search : "", ":");
-    strv_split(&directories, "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin", ":");
-    for_each_string (directory, &directories) {
-        autofree char *path = path_join(*directory, "git");
-        if (*path != '/' || access(path, X_OK) < 0)
-            continue;
-        autofree char *real_directory = real_path(*directory);
-        autofree char *real = real_path(path);
-        bool writable = (policy->workspace && path_within(*directory, policy->workspace)) ||
-                        policy_may_have_written(policy, real);
-        /* A grant such as / holds the system's git, which only root could replace. */
-        bool system = path_within(real, "/usr") && access(real, W_OK) < 0;
-        if ((!writable || system) &&
-            !(policy->workspace && path_within(real_directory, policy->workspace)))
-            return steal(real);
-    }
-    return NULL;
+    char *found = program_find(policy, "git");
+    autofree char *system = found ? NULL : child_find("git");
+    return found || (system && policy_may_have_written(policy, system) && access(system, W_OK) == 0)
+               ? found
+               : steal(system);
 }
 
 static void add_arguments(const struct git_call *call, struct strv *argv)

@@ -11,6 +11,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/url.h"
 #include "lib/policy/protected.h"
 #include "lib/policy/verdict.h"
 
@@ -269,9 +270,7 @@ static bool is_out_of_reach(const struct policy *policy, const char *url)
         return real && !policy_may_have_written(policy, real) &&
                layout_find(&policy->layout, real)->kind == AREA_HOST;
     }
-    const char *start = strstr(url, "://") ? strstr(url, "://") + strlen("://") : url;
-    const char *user_end = memrchr(start, '@', strcspn(start, "/"));
-    start = user_end ? user_end + 1 : start;
+    const char *start = url_split(url).host;
     struct host host;
     struct error ignored;
     return host_parse(start, strcspn(start, ":/"), &host, &ignored) == 0 &&

@@ -2,6 +2,7 @@
 
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/base/url.h"
 #include "lib/policy/secret_value.h"
 #include "lib/policy/verdict.h"
 
@@ -56,14 +57,12 @@ static bool is_harmless(const struct policy *policy, const char *name, const cha
 static char *without_credentials(const char *value, bool and_path)
 {
     autobuf struct buf out = {0};
-    for (const char *host; (host = strstr(value, "://"));) {
-        host += strlen("://");
-        const char *sign = memrchr(host, '@', strcspn(host, "/ \t\n"));
-        buf_add(&out, value, (size_t)(host - value));
-        value = sign ? sign + 1 : host;
-        size_t len = strcspn(value, "/?, \t\n\"'");
+    while (strstr(value, "://")) {
+        struct url_parts url = url_split(value);
+        buf_add(&out, value, (size_t)(url.login - value));
+        value = url.host;
         if (and_path) {
-            buf_printf(&out, "%.*s/withheld-by-bawn/", (int)len, value);
+            buf_printf(&out, "%.*s/withheld-by-bawn/", (int)url.host_len, value);
             value += strcspn(value, ", \t\n\"'");
         }
     }

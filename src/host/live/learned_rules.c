@@ -5,7 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/policy/glob.h"
 #include "lib/policy/protected.h"
-#include "lib/protocol/event.h"
+#include "lib/protocol/advice.h"
 
 enum {
     MOST_ENTRIES = 5000,
@@ -135,7 +135,7 @@ void learned_rules_take_event(struct learned_rules *learned_rules, const json_t 
     if (!streq(outcome, "deny") && !streq(outcome, "ask"))
         return;
     autojson json_t *locked = json_deep_copy(event);
-    event_respect_locks(locked, learned_rules->policy);
+    event_advise(locked, learned_rules->policy);
     const json_t *flags = json_object_get(locked, "flags");
     const char *hint = event_text(locked, "hint");
     const char *objection = flags ? NULL : *hint ? hint : event_text(locked, "reason");

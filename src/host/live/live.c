@@ -7,7 +7,7 @@
 #include "host/report/say.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/protocol/event.h"
+#include "lib/protocol/advice.h"
 
 enum {
     PROTOCOL_VERSION = 1,
@@ -204,7 +204,7 @@ static void take_event(void *owner, const json_t *event)
     if (!live->control.writing)
         return;
     json_t *shown = json_deep_copy(event);
-    event_respect_locks(shown, live->first);
+    event_advise(shown, live->first);
     say(&live->control, json_pack("{ss so}", "type", "event", "event", shown));
 }
 

@@ -2,7 +2,7 @@
 
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/protocol/policy_wire.h"
+#include "lib/protocol/policy_codec.h"
 #include "lib/protocol/stream.h"
 
 /* The fields that srt's updates can change in an object which the run began with. */

@@ -6,7 +6,7 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/protocol/event.h"
+#include "lib/protocol/advice.h"
 
 #include <sys/random.h>
 #include <time.h>
@@ -117,19 +117,23 @@ static void collect_ignored(struct report *report, char *const *command)
     }
 }
 
-int report_open(const struct policy *policy, char *const *command, struct report **report,
-                struct error *err)
+struct report *report_without_file(const struct policy *policy, char *const *command)
 {
     struct report *made = xmalloc(sizeof *made);
     *made = (struct report){.policy = policy, .started_ms = now_ms()};
-    const struct rule *events = policy_get(policy, KEY_EVENTS);
-    if (events && start_record(made, events->text, command, err) < 0) {
-        report_free(made);
-        return -1;
-    }
     collect_ignored(made, command);
-    *report = made;
-    return 0;
+    return made;
+}
+
+int report_open(const struct policy *policy, char *const *command, struct report **report,
+                struct error *err)
+{
+    const struct rule *events = policy_get(policy, KEY_EVENTS);
+    *report = report_without_file(policy, command);
+    if (!events || start_record(*report, events->text, command, err) == 0)
+        return 0;
+    report_free(steal(*report));
+    return -1;
 }
 
 static bool is_ignored(const struct report *report, const json_t *event)
@@ -148,7 +152,7 @@ void report_event(struct report *report, const json_t *event)
     if (!json_is_object(event))
         return;
     autojson json_t *shown = json_copy((json_t *)event);
-    event_respect_locks(shown, report->policy);
+    event_advise(shown, report->policy);
     record(report, shown);
     if (policy_is_on(report->policy, KEY_QUIET) || is_ignored(report, event))
         return;

@@ -14,3 +14,5 @@ void report_event(struct report *report, const json_t *event);
 /* Records the end of the run and adds the closing summary, if there is one, to `summary`. */
 void report_finish(struct report *report, int exit_status, struct buf *summary);
 void report_free(struct report *report);
+/* As report_open(), but it keeps only the summary. */
+MUST_USE struct report *report_without_file(const struct policy *policy, char *const *command);

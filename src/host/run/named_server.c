@@ -34,7 +34,6 @@ struct client {
 struct named_server {
     struct observer observer;
     struct sandbox *sandbox;
-    struct policy unrecorded; /* a shallow copy with no event file */
     struct watch listener;
     struct watch spawner;
     struct client *clients;
@@ -146,9 +145,9 @@ static int start_job(struct client *client, const struct msg *msg, struct error 
     withhold_copies(named_server->sandbox->policy, &inherited, &job_request->environment);
     for_each_string (change, &named_server->sandbox->provided)
         environment_change(&job_request->environment, *change);
+    client->summary = report_without_file(named_server->sandbox->policy, job_request->argv.items);
     if (report_open(named_server->sandbox->policy, job_request->argv.items, &client->record, err) <
-            0 ||
-        report_open(&named_server->unrecorded, job_request->argv.items, &client->summary, err) < 0)
+        0)
         return -1;
     if (job_request_send(named_server->spawner.fd, job_request, msg->fds) < 0)
         return fail_errno(err, "the named sandbox has ended");
@@ -232,8 +231,6 @@ static int on_start(void *owner, struct sandbox *sandbox, struct error *err)
         return fail_with_fix(err, "give --events the path of a file");
     }
     named_server->sandbox = sandbox;
-    named_server->unrecorded = *sandbox->policy;
-    named_server->unrecorded.lists[KEY_EVENTS] = (struct rule_list){0};
     loop_add(sandbox->loop, &named_server->spawner);
     loop_add(sandbox->loop, &named_server->listener);
     return 0;

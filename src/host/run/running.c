@@ -3,8 +3,7 @@
 #include "host/git/untracked.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/mount/covers.h"
-#include "lib/protocol/event.h"
+#include "lib/protocol/advice.h"
 
 enum {
     MOST_LIMIT_TEXT = 1024,
@@ -24,19 +23,8 @@ static void record_untracked(struct running *running, const char *line)
 void running_take_event(void *owner, const json_t *event)
 {
     struct running *running = owner;
-    if (streq(event_text(event, "kind"), UNTRACKED_EVENT)) {
-        record_untracked(running, event_text(event, "target"));
-        return;
-    }
     if (!event_matters(event))
         return;
-    if (streq(event_text(event, "kind"), COPY_READ_EVENT)) {
-        autojson json_t *read =
-            withholding_explain_read(&running->withholding, event_text(event, "target"));
-        if (read)
-            running_take_event(owner, read);
-        return;
-    }
     report_event(running->report, event);
     if (streq(event_text(event, "kind"), "limit") && running->limits_hit.len < MOST_LIMIT_TEXT) {
         autofree char *reason = xstrndup(event_text(event, "reason"), MOST_LIMIT_TEXT);
@@ -73,10 +61,18 @@ static void prepare_inside(void *owner)
 static void take_write(void *owner, const struct msg *msg)
 {
     struct running *running = owner;
-    if (msg->type == MSG_GIT)
+    if (msg->type == MSG_GIT) {
         checkouts_answer(&running->checkouts, msg);
-    else
+    } else if (msg->type == MSG_UNTRACKED) {
+        record_untracked(running, buf_text(&msg->body));
+    } else if (msg->type == MSG_COPY_READ) {
+        autojson json_t *read =
+            withholding_explain_read(&running->withholding, buf_text(&msg->body));
+        if (read)
+            running_take_event(running, read);
+    } else {
         withholding_take(&running->withholding, msg);
+    }
 }
 
 void running_init(struct running *running, const struct run *run)

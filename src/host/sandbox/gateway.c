@@ -5,7 +5,7 @@
 #include "lib/base/self.h"
 #include "lib/net/authority.h"
 #include "lib/protocol/msg.h"
-#include "lib/protocol/policy_wire.h"
+#include "lib/protocol/policy_codec.h"
 #include "lib/protocol/stream.h"
 
 #include <fcntl.h>

@@ -130,12 +130,12 @@ static int prepare(const struct launch *launch, struct inherited *inherited, str
     for (size_t i = 0; i < launch->policy->lists[KEY_PUBLISH].count; i++)
         add(inherited, launch->published[i]);
     autobuf struct buf bytes = {0};
-    struct wire wire = {.out = &bytes};
+    struct codec codec = {.out = &bytes};
     size_t count = inherited->count - inherited->for_guard;
-    wire_value(&wire, head);
-    wire_count(&wire, &count);
-    wire_bytes(&wire, inherited->list + inherited->for_guard, count * sizeof *inherited->list);
-    plan_wire(&wire, (struct plan *)launch->plan);
+    codec_value(&codec, head);
+    codec_count(&codec, &count);
+    codec_bytes(&codec, inherited->list + inherited->for_guard, count * sizeof *inherited->list);
+    plan_codec(&codec, (struct plan *)launch->plan);
     int file = memory_file("plan", bytes.data, bytes.len);
     return file < 0 ? fail_errno(err, "cannot write the plan") : add(inherited, file);
 }

@@ -6,7 +6,7 @@
 #include "lib/net/listen.h"
 #include "lib/protocol/event.h"
 #include "lib/protocol/msg.h"
-#include "lib/protocol/policy_wire.h"
+#include "lib/protocol/policy_codec.h"
 #include "lib/protocol/stream.h"
 
 #include <string.h>
@@ -35,10 +35,10 @@ static void take_report(struct sandbox *sandbox, const struct msg *msg)
         autojson json_t *event = msg_json(msg);
         if (json_is_object(event))
             sandbox->on_event(sandbox->owner, event);
-    } else if (msg->type == MSG_CLAIM || msg->type == MSG_EDIT || msg->type == MSG_GIT) {
-        sandbox->on_write(sandbox->owner, msg);
     } else if (msg->type == MSG_ACL) {
         acl_answer(msg);
+    } else if (msg->type >= MSG_CLAIM && msg->type <= MSG_GIT) {
+        sandbox->on_write(sandbox->owner, msg);
     }
 }
 

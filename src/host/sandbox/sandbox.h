@@ -15,7 +15,7 @@ struct sandbox {
     void (*on_question)(void *owner, const json_t *question);
     /* The inside can take MSG_PROVIDE_*, and the command has not started. */
     void (*on_prepare)(void *owner);
-    /* MSG_CLAIM or MSG_EDIT. */
+    /* The messages about files, from MSG_CLAIM to MSG_GIT. */
     void (*on_write)(void *owner, const struct msg *msg);
     void *owner;
     const struct strv *environment; /* the command's, before the gateway's changes */

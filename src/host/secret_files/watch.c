@@ -5,11 +5,12 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/policy/secret_file.h"
+#include "lib/protocol/msg.h"
 
 #include <sys/inotify.h>
 
 enum {
-    BEGIN_AFTER_MS = 10,
+    BEGIN_AFTER_MS = 25,
     /* After notices of no interest, so that a command that makes many files wakes this seldom. */
     REST_MS = 5,
     RESCAN_MS = 1000,
@@ -123,12 +124,26 @@ void secret_watch_start(struct secret_watch *watch)
     loop_add(watch->loop, &watch->rescan);
 }
 
+/* The last close of an inotify instance waits 10 ms or more for the kernel. In a socket that only
+ * its own queue refers to, it is the kernel's garbage collector that waits. */
+static void close_later(int *fd)
+{
+    int ends[2];
+    if (*fd >= 0 && msg_pair(ends) == 0) {
+        (void)!msg_send_fds(ends[0], MSG_DETACH, NULL, 0, (int[]){*fd, ends[1]}, 2);
+        close_fd(fd);
+        close_fd(&ends[1]);
+        close_fd(&ends[0]);
+    }
+    close_fd(fd);
+}
+
 void secret_watch_stop(struct secret_watch *watch)
 {
     if (!watch->watched)
         return;
     loop_remove(watch->loop, &watch->notices);
     loop_remove(watch->loop, &watch->rescan);
-    close_fd(&watch->notices.fd);
+    close_later(&watch->notices.fd);
     json_decref(steal(watch->watched));
 }

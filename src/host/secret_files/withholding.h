@@ -26,7 +26,7 @@ struct withholding {
 void withholding_start(struct withholding *withholding);
 /* For the sandbox's on_write. */
 void withholding_take(struct withholding *withholding, const struct msg *msg);
-/* The event for the user that stands for a COPY_READ_EVENT, or NULL if the copy lacks nothing. */
+/* The event for the user that stands for a MSG_COPY_READ, or NULL if the copy lacks nothing. */
 MUST_USE json_t *withholding_explain_read(const struct withholding *withholding, const char *path);
 /* When the sandbox is gone. */
 void withholding_finish(struct withholding *withholding);

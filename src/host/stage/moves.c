@@ -4,6 +4,9 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/protected.h"
+
+#include <sys/xattr.h>
 
 enum {
     MOST_COMPARED_BYTES = 16 << 20,
@@ -69,15 +72,51 @@ static void tie_renames(const struct changes *changes, struct move_mark *marks)
     }
 }
 
-/* A file that was moved and then saved by an editor shows nothing of its source. */
-static bool may_have_moved(const struct change *change)
+static void read_lines(int directory, const char *path, struct strv *lines)
+{
+    autobuf struct buf content = {0};
+    if (read_content(directory, path, S_IFREG, MOST_COMPARED_BYTES, &content) == 0)
+        strv_split(lines, buf_text(&content), "\n");
+}
+
+static bool is_file_to_write(const struct change *change)
 {
     return change->kind != CHANGE_NONE && S_ISREG(change->staged.mode) && !change->in_repository;
+}
+
+/* The overlay marks each file that it has copied from the real directory, wherever it goes. */
+static bool came_from_elsewhere(const struct changes *changes, const struct change *change)
+{
+    if (change->original.identity.mode && !change->original.changed)
+        return false;
+    autoclose int fd = open_regular(changes->trees[change->tree].upper, change->relative);
+    return fd >= 0 && fgetxattr(fd, ORIGIN_ATTRIBUTE, NULL, 0) >= 0;
+}
+
+static void add_lines(json_t *set, int directory, const char *path)
+{
+    autostrv struct strv lines = {0};
+    read_lines(directory, path, &lines);
+    for_each_string (line, &lines)
+        (void)json_object_set_new_nocheck(set, *line, json_true());
+}
+
+/* An editor saves to a new file, which has no mark. As git does, this goes by half of its lines. */
+static bool is_made_of(const json_t *set, int directory, const char *path)
+{
+    autostrv struct strv lines = {0};
+    size_t shared = 0;
+    if (json_object_size(set) > 0 && !protected_in_dependency(path))
+        read_lines(directory, path, &lines);
+    for_each_string (line, &lines)
+        shared += json_object_get(set, *line) != NULL;
+    return shared > 0 && 2 * shared >= lines.count;
 }
 
 static void tie_the_rest(const struct changes *changes, struct move_mark *marks)
 {
     bool deletes = false;
+    autojson json_t *deleted = json_object();
     for (size_t i = 0; i < changes->count; i++)
         if (marks[i].ties.group)
             marks[i].ties.group = group_of(marks, i);
@@ -89,10 +128,17 @@ static void tie_the_rest(const struct changes *changes, struct move_mark *marks)
             !marks[i].ties.needs) {
             marks[i].ties.needs = GROUP_UNTRACED;
             deletes = true;
+            if (S_ISREG(change->real.mode) && !protected_in_dependency(change->relative))
+                add_lines(deleted, changes->trees[change->tree].real, change_real_relative(change));
         }
     }
-    for (size_t i = 0; deletes && i < changes->count; i++)
-        marks[i].ties.untraced = !marks[i].source && may_have_moved(&changes->items[i]);
+    for (size_t i = 0; deletes && i < changes->count; i++) {
+        const struct change *change = &changes->items[i];
+        marks[i].ties.untraced =
+            !marks[i].source && is_file_to_write(change) &&
+            (change->conflict || came_from_elsewhere(changes, change) ||
+             is_made_of(deleted, changes->trees[change->tree].upper, change->relative));
+    }
 }
 
 struct move_mark *moves_mark(struct changes *changes)
@@ -119,34 +165,18 @@ struct move_mark *moves_mark(struct changes *changes)
     return marks;
 }
 
-static void read_lines(int directory, const char *path, struct strv *lines)
-{
-    autobuf struct buf content = {0};
-    if (read_content(directory, path, S_IFREG, MOST_COMPARED_BYTES, &content) == 0)
-        strv_split(lines, buf_text(&content), "\n");
-}
-
-/* As git does, this takes a deleted file for a source if half of its lines are in the targets. */
 static void add_edited_sources(const struct changes *changes, const struct move_mark *marks,
                                const struct strv *paths, struct strv *sources)
 {
     autojson json_t *discarded = json_object();
     for_each_change (change, changes) {
-        autostrv struct strv lines = {0};
-        if (marks[change - changes->items].ties.untraced && change_is_within(change, paths))
-            read_lines(changes->trees[change->tree].upper, change->relative, &lines);
-        for_each_string (line, &lines)
-            (void)json_object_set_new_nocheck(discarded, *line, json_true());
+        if (is_file_to_write(change) && !marks[change - changes->items].source &&
+            change_is_within(change, paths))
+            add_lines(discarded, changes->trees[change->tree].upper, change->relative);
     }
     for_each_change (change, changes) {
-        autostrv struct strv lines = {0};
         if (marks[change - changes->items].ties.needs == GROUP_UNTRACED &&
-            json_object_size(discarded) > 0)
-            read_lines(changes->trees[change->tree].real, change_real_relative(change), &lines);
-        size_t shared = 0;
-        for_each_string (line, &lines)
-            shared += json_object_get(discarded, *line) != NULL;
-        if (shared > 0 && 2 * shared >= lines.count)
+            is_made_of(discarded, changes->trees[change->tree].real, change_real_relative(change)))
             strv_add(sources, change->path);
     }
 }

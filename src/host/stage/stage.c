@@ -117,20 +117,17 @@ static int prepare(struct stage *stage, const char *workspace, const struct strv
     return baseline_begin_run(&stage->store, err);
 }
 
-int stage_open(const struct policy *policy, const char *state, const struct strv *others,
+int stage_open(const char *workspace, bool ephemeral, const char *state, const struct strv *others,
                struct stage **stage, struct error *err)
 {
     *stage = NULL;
-    bool ephemeral = policy_is_on(policy, KEY_EPHEMERAL);
-    if (!ephemeral && !policy_is_on(policy, KEY_STAGE))
-        return 0;
-    if (!policy->workspace) {
+    if (!workspace) {
         error_set(err, 0, "there is no workspace to stage");
         return fail_with_fix(err, "run bawn in a project's directory, or pass --workspace");
     }
     struct stage *opened = xmalloc(sizeof *opened);
     *opened = (struct stage){STORE_CLOSED, .state = real_path(state), .ephemeral = ephemeral};
-    if (prepare(opened, policy->workspace, others, err) < 0) {
+    if (prepare(opened, workspace, others, err) < 0) {
         stage_free(opened);
         return -1;
     }

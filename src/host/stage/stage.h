@@ -11,12 +11,12 @@
 
 struct stage;
 
-/* For the launcher, before it clones init. Continues or creates the workspace's stage, or makes an
- * ephemeral one, as the policy asks; *stage is NULL if it asks for neither. `others` lists more
+/* Continues or creates the workspace's stage, or makes an
+ * ephemeral one. `others` lists more
  * directories to stage, such as a git directory elsewhere; those within another are skipped.
  * Fails while another run or an apply holds the stage. */
-MUST_USE int stage_open(const struct policy *policy, const char *state, const struct strv *others,
-                        struct stage **stage, struct error *err);
+MUST_USE int stage_open(const char *workspace, bool ephemeral, const char *state,
+                        const struct strv *others, struct stage **stage, struct error *err);
 
 /* Says how to mount it, for overlay_mount_stage(). */
 void stage_plan(const struct stage *stage, struct plan_stage *plan);

@@ -181,15 +181,15 @@ int main(int argc, char **argv)
         return EXIT_BAWN;
     struct init init = {.unwatched = true};
     struct plan plan = {0};
-    struct wire wire = {.in = cursor_over(payload.data, payload.len)};
+    struct codec codec = {.in = cursor_over(payload.data, payload.len)};
     size_t count = 0;
-    wire_value(&wire, init.head);
-    wire_count(&wire, &count);
+    codec_value(&codec, init.head);
+    codec_count(&codec, &count);
     autofree int *passed = xcalloc(count, sizeof *passed);
-    wire_bytes(&wire, passed, count * sizeof *passed);
-    plan_wire(&wire, &plan);
+    codec_bytes(&codec, passed, count * sizeof *passed);
+    plan_codec(&codec, &plan);
     struct error err = {0};
-    if (wire.failed)
+    if (codec.failed)
         error_set(&err, 0, "bawn-init is from another build of bawn");
     else if (start(&init, &plan, passed, count, &err) == 0)
         (void)serve(&init, &err);

@@ -10,7 +10,7 @@
 #include "lib/confine/descriptors.h"
 #include "lib/confine/privilege.h"
 #include "lib/policy/verdict.h"
-#include "lib/protocol/policy_wire.h"
+#include "lib/protocol/policy_codec.h"
 
 #include <poll.h>
 #include <sys/prctl.h>

@@ -1,4 +1,5 @@
-/* SHA-256, for names and records. The launcher cannot afford to load a crypto library. */
+/* SHA-256, for names and records. It comes from libmd, since loading OpenSSL would slow every
+ * start. */
 #pragma once
 
 #include <stddef.h>

@@ -47,11 +47,11 @@ static json_t *write_event(const struct explained_verdict *result, enum write_op
         (void)json_object_set_new(event, "detail", json_from_text(result->detail));
     for (size_t i = 0; i < MOST_REMEDIES && result->remedies[i] != KEY_NONE; i++) {
         if (result->remedies[i] != KEY_ALLOW_WRITE || !grants) {
-            event_add_fix(event, result->remedies[i], result->path);
+            event_add_remedy(event, result->remedies[i], result->path);
             continue;
         }
         for_each_string (grant, grants)
-            event_add_fix(event, KEY_ALLOW_WRITE, *grant);
+            event_add_remedy(event, KEY_ALLOW_WRITE, *grant);
     }
     return event;
 }
@@ -91,19 +91,6 @@ bool caller_is_git(pid_t caller, const char *const *commands)
     return false;
 }
 
-static void mark_stale(json_t *event, const char *path)
-{
-    autofree char *parent = path_parent(path);
-    autobuf struct buf hint = {0};
-    buf_add_text(&hint, "outside the sandbox, review `git diff` and run: git -C ");
-    text_shell_quote(&hint, parent);
-    buf_add_text(&hint, " restore -- ");
-    text_shell_quote(&hint, path_name(path));
-    buf_add_text(&hint, " (or delete it, if git no longer tracks it)");
-    (void)json_object_set_new(event, "stale", json_true());
-    (void)json_object_set_new(event, "hint", json_from_text(hint.data));
-}
-
 /* A program that retries in a loop must not fill the event file. */
 static bool is_repeat(struct checker *checker, const struct explained_verdict *result, bool stale)
 {
@@ -124,7 +111,7 @@ static void unprotect_locked_file(struct checker *checker, json_t *event, const 
     rule_on(checker, &(struct file_op){.kind = WRITE_METADATA, .target = {-1, grants->items[0]}},
             &locked);
     if (locked.worst.ungranted && locked.worst.remedies[1] == KEY_UNPROTECT)
-        event_add_fix(event, KEY_UNPROTECT, locked.path);
+        event_add_remedy(event, KEY_UNPROTECT, locked.path);
 }
 
 void record_op_verdict(struct checker *checker, const struct file_op *op,
@@ -146,7 +133,7 @@ void record_op_verdict(struct checker *checker, const struct file_op *op,
     if (op->unseen)
         (void)json_object_set_new(event, UNSEEN_FIELD, json_true());
     if (stale)
-        mark_stale(event, op_verdict->path);
+        (void)json_object_set_new(event, "stale", json_true());
     bool is_hook = op_verdict->role == GIT_HOOK || op_verdict->role == GIT_LFS_HOOK;
     if (is_hook && worst->verdict.outcome == OUTCOME_DENY &&
         caller_is_git(op->caller, init_commands))

@@ -5,7 +5,6 @@
 #include "lib/base/text.h"
 #include "lib/checks/files.h"
 #include "lib/checks/launcher.h"
-#include "lib/protocol/event.h"
 
 /* NULL outside the repository's work trees. git tracks nothing in .git, whatever an index says. */
 static const char *name_in_tree(const struct repository *repository, const char *path)
@@ -73,7 +72,8 @@ static void remember(const struct repository *repository, const char *name)
         return;
     char *line = record_line(nested ? (top[1] ? top : "") : repository->common, nested, name);
     strv_add_owned(&checker->git.untracked, line);
-    event_send(checker->events, json_pack("{ss ss}", "kind", UNTRACKED_EVENT, "target", line));
+    if (checker->events >= 0)
+        (void)!msg_send(checker->events, MSG_UNTRACKED, line, strlen(line));
 }
 
 /* Leaves errno at ENOENT if there is no index. */

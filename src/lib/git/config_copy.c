@@ -3,6 +3,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
+#include "lib/base/url.h"
 #include "lib/git/config.h"
 #include "lib/policy/secret_file.h"
 #include "lib/policy/secret_value.h"
@@ -56,11 +57,10 @@ static bool is_secret_line(const char *section, const char *line)
 static char *without_logins(const char *line)
 {
     struct buf out = {0};
-    for (const char *scheme; (scheme = strstr(line, "://"));) {
-        const char *host = scheme + strlen("://");
-        const char *sign = memrchr(host, '@', strcspn(host, "/ \"\n"));
-        buf_add(&out, line, (size_t)(host - line));
-        line = sign ? sign + 1 : host;
+    while (strstr(line, "://")) {
+        struct url_parts url = url_split(line);
+        buf_add(&out, line, (size_t)(url.login - line));
+        line = url.host;
     }
     size_t len = strlen(line);
     while (len > 0 && strchr("\r\n", line[len - 1]))

@@ -147,7 +147,7 @@ bool git_read_targets(const char *file, const char *home, struct git_targets *ta
 }
 
 /* The usual files count even where a variable replaces them, since another shell may lack it. */
-void git_user_files(const char *home, struct strv *files)
+static void git_user_files(const char *home, struct strv *files)
 {
     const char *base = getenv("XDG_CONFIG_HOME");
     strv_add(files, "/etc/gitconfig");

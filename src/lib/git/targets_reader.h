@@ -9,8 +9,6 @@
 MUST_USE bool git_read_targets(const char *file, const char *home, struct git_targets *targets);
 /* The system's config, the user's, and what git's variables add. */
 MUST_USE bool git_read_user_targets(const char *home, struct git_targets *targets);
-/* The files that the latter starts with. */
-void git_user_files(const char *home, struct strv *files);
 
 /* The guard surveys a nested repository only when something in it is written. So what the configs
  * of such repositories name outside them is added to the user's targets here. */

@@ -8,7 +8,6 @@
 #include "lib/mount/delegation.h"
 #include "lib/mount/tree.h"
 #include "lib/policy/secret_file.h"
-#include "lib/protocol/event.h"
 #include "lib/protocol/msg.h"
 
 #include <fcntl.h>
@@ -250,8 +249,7 @@ void covers_report_reads(struct covers *covers, int events)
             fstatat(covers->writable_dev, in_dev(cover->source), &status, 0) < 0 ||
             status.st_atime == 0)
             continue;
-        event_send(events, json_pack("{ss so}", "kind", COPY_READ_EVENT, "target",
-                                     json_from_text(cover->path)));
+        (void)!msg_send(events, MSG_COPY_READ, cover->path, strlen(cover->path));
         forget_reads(covers, cover);
     }
 }

@@ -9,9 +9,6 @@
 
 struct covers;
 
-/* The kind of the event that says that the copy of a withheld file was read. */
-#define COPY_READ_EVENT "copy read"
-
 /* Takes the descriptor from devices_mount(): the covers are kept in that directory. Only init gives
  * a `workspace`. When the host replaces a covered file in it, the sandbox is then paused until the
  * new one is covered, if the kernel has delegations. */
@@ -34,7 +31,7 @@ MUST_USE int covers_provide(struct covers *covers, const char *path, const void 
                             size_t len, struct error *err);
 /* Acts on a MSG_PROVIDE_FILE or a MSG_PROVIDE_HIDE. */
 MUST_USE int covers_obey(struct covers *covers, const struct msg *msg, struct error *err);
-/* Sends a COPY_READ_EVENT for each copy that was read since the last call. */
+/* Sends MSG_COPY_READ for each copy that was read since the last call. */
 void covers_report_reads(struct covers *covers, int events);
 
 /* Covers again whatever changed in the watched directory `fd`, or anywhere for -1, which also

@@ -200,15 +200,11 @@ bool secret_files_governs(const struct policy *policy, const char *real)
         if (streq(mask->text, real) || (mask->real && streq(mask->real, real)))
             return false;
     }
-    /* Each rule is tried alone, in a policy that borrows everything. */
-    struct policy narrow = *policy;
     for_each_rule (deny, policy, KEY_DENY_READ) {
-        narrow.lists[KEY_DENY_READ] = (struct rule_list){(struct rule *)deny, 1};
-        if (!secret_files_is_rule(deny) && verdict_read(&narrow, real).outcome == OUTCOME_DENY)
+        if (!secret_files_is_rule(deny) && read_deny_holds(policy, deny, real))
             return false;
     }
-    struct rule own = {
+    const struct rule own = {
         KEY_DENY_READ, {LAYER_DEFAULT, NULL, SECRET_FILE_RULE}, (char *)real, .real = (char *)real};
-    narrow.lists[KEY_DENY_READ] = (struct rule_list){&own, 1};
-    return verdict_read(&narrow, real).outcome == OUTCOME_DENY;
+    return read_deny_holds(policy, &own, real);
 }

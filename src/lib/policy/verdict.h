@@ -41,6 +41,8 @@ static inline struct verdict verdict_deny(const struct rule *rule, const char *r
  * glob names one strictly beneath it, from the same or a higher layer. The default grants also
  * survive a deny of the whole home directory. Nothing reopens a managed deny. */
 struct verdict verdict_read(const struct policy *policy, const char *path);
+/* Whether this one deny, which need not be the policy's, hides the path. */
+bool read_deny_holds(const struct policy *policy, const struct rule *deny, const char *path);
 /* Whether the command finds the host's content at the path: the rules, and then the layout, which
  * closed_view_settle() must have filled in. */
 struct verdict verdict_seen(const struct policy *policy, const char *path);

@@ -63,6 +63,12 @@ static const struct rule *find_reopening(const struct policy *policy, const stru
     return NULL;
 }
 
+bool read_deny_holds(const struct policy *policy, const struct rule *deny, const char *path)
+{
+    ptrdiff_t denied = rule_cover_length(deny, path);
+    return denied >= 0 && !find_reopening(policy, deny, is_part_of_root(deny) ? 0 : denied, path);
+}
+
 struct verdict verdict_read(const struct policy *policy, const char *path)
 {
     const struct rule *holding = NULL;

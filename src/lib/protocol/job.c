@@ -1,7 +1,7 @@
 #include "lib/protocol/job.h"
 
 #include "lib/base/mem.h"
-#include "lib/protocol/wire.h"
+#include "lib/protocol/codec.h"
 
 #include <string.h>
 
@@ -19,13 +19,13 @@ void environment_change(struct strv *environment, const char *change)
 int job_send_start(int socket, const struct strv *environment)
 {
     autobuf struct buf body = {0};
-    wire_list(&(struct wire){.out = &body}, (struct strv *)environment);
+    codec_list(&(struct codec){.out = &body}, (struct strv *)environment);
     return msg_send(socket, MSG_START, body.data, body.len);
 }
 
 bool job_read_start(const struct msg *msg, struct strv *environment)
 {
-    struct wire wire = {.in = cursor_over(msg->body.data, msg->body.len)};
-    wire_list(&wire, environment);
-    return msg->type == MSG_START && !wire.failed;
+    struct codec codec = {.in = cursor_over(msg->body.data, msg->body.len)};
+    codec_list(&codec, environment);
+    return msg->type == MSG_START && !codec.failed;
 }

@@ -13,7 +13,7 @@ enum msg_type {
     MSG_FAIL = 1, /* a struct error; the sender gives up */
     MSG_EVENT,    /* JSON, see lib/protocol/event.h */
     /* Launcher to gateway, and to init for a live update. */
-    MSG_POLICY, /* lib/protocol/policy_wire.h */
+    MSG_POLICY, /* lib/protocol/policy_codec.h */
     /* `bawn proxy` to gateway. */
     MSG_LISTEN, /* JSON that says what to serve, and its descriptors */
     /* Gateway and its fetcher, about a secret that comes from a host command or file. */
@@ -27,7 +27,7 @@ enum msg_type {
     /* Gateway to `bawn proxy`. */
     MSG_ACCEPTED, /* the last MSG_LISTEN or MSG_POLICY is in force */
     /* Launcher to init, which passes them to the guard. */
-    MSG_START,  /* the command may start; its variables, as a list of lib/protocol/wire.h */
+    MSG_START,  /* the command may start; its variables, as a list of lib/protocol/codec.h */
     MSG_SETTLE, /* a command of a named sandbox has ended: send the events that are due */
     /* Guard to launcher. */
     MSG_SETTLED, /* they have been sent */
@@ -58,6 +58,8 @@ enum msg_type {
      * target.
      */
     MSG_ACL,
+    MSG_UNTRACKED, /* a new line for the record of host/git/untracked.h */
+    MSG_COPY_READ, /* from init; path: the command has read the copy that covers it */
     MSG_GIT, /* lib/protocol/git_question.h, with a socket on which the launcher writes an errno or
                 0 */
     /* A process that goes on in the background, and the one that started it. */

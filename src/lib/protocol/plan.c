@@ -2,39 +2,39 @@
 
 #include "lib/base/mem.h"
 
-static void wire_stage(struct wire *wire, struct plan_stage *stage)
+static void codec_stage(struct codec *codec, struct plan_stage *stage)
 {
-    wire_text(wire, &stage->store);
-    wire_list(wire, &stage->trees);
-    wire_flag(wire, &stage->in_memory);
+    codec_text(codec, &stage->store);
+    codec_list(codec, &stage->trees);
+    codec_flag(codec, &stage->in_memory);
 }
 
-void plan_wire(struct wire *wire, struct plan *plan)
+void plan_codec(struct codec *codec, struct plan *plan)
 {
-    wire_flag(wire, &plan->root_closed);
-    wire_flag(wire, &plan->root_writable);
-    wire_count(wire, &plan->count);
-    if (!wire->out)
+    codec_flag(codec, &plan->root_closed);
+    codec_flag(codec, &plan->root_writable);
+    codec_count(codec, &plan->count);
+    if (!codec->out)
         plan->steps = xcalloc(plan->count, sizeof *plan->steps);
     for (struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
-        wire_value(wire, step->kind);
-        wire_text(wire, &step->path);
-        wire_text(wire, &step->source);
-        wire_flag(wire, &step->is_directory);
-        wire_flag(wire, &step->closed);
-        wire_flag(wire, &step->is_cache);
+        codec_value(codec, step->kind);
+        codec_text(codec, &step->path);
+        codec_text(codec, &step->source);
+        codec_flag(codec, &step->is_directory);
+        codec_flag(codec, &step->closed);
+        codec_flag(codec, &step->is_cache);
     }
-    wire_list(wire, &plan->absent);
-    wire_list(wire, &plan->devices);
-    wire_list(wire, &plan->files);
-    wire_stage(wire, &plan->workspace_stage);
-    wire_stage(wire, &plan->home_stage);
-    wire_text(wire, &plan->cache_store);
-    wire_text(wire, &plan->cache_scratch);
-    wire_text(wire, &plan->home);
-    wire_value(wire, plan->private_size);
-    wire_text(wire, &plan->workspace);
-    wire_flag(wire, &plan->guarded);
+    codec_list(codec, &plan->absent);
+    codec_list(codec, &plan->devices);
+    codec_list(codec, &plan->files);
+    codec_stage(codec, &plan->workspace_stage);
+    codec_stage(codec, &plan->home_stage);
+    codec_text(codec, &plan->cache_store);
+    codec_text(codec, &plan->cache_scratch);
+    codec_text(codec, &plan->home);
+    codec_value(codec, plan->private_size);
+    codec_text(codec, &plan->workspace);
+    codec_flag(codec, &plan->guarded);
 }
 
 void plan_free(struct plan *plan)

@@ -3,7 +3,7 @@
  * open root, the host's and read-only. */
 #pragma once
 
-#include "lib/protocol/wire.h"
+#include "lib/protocol/codec.h"
 
 enum step_kind {
     STEP_READ_ONLY, /* the host's own file or tree */
@@ -64,5 +64,5 @@ struct init_head {
     bool redirects;  /* outward connections, with nftables */
 };
 
-void plan_wire(struct wire *wire, struct plan *plan);
+void plan_codec(struct codec *codec, struct plan *plan);
 void plan_free(struct plan *plan);

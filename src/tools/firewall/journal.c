@@ -4,7 +4,7 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/protocol/event.h"
+#include "lib/protocol/advice.h"
 #include "tools/firewall/state.h"
 
 #include <fcntl.h>

@@ -29,9 +29,7 @@ static int take_message(struct proxy_runner *proxy_runner, bool *ended, struct e
     if (*ended)
         return fail(err, "the gateway ended unexpectedly");
     if (msg.type == MSG_FAIL) {
-        if (msg_read(&msg, err, sizeof *err) < 0)
-            return fail(err, "the gateway failed");
-        err->text[sizeof err->text - 1] = err->fix[sizeof err->fix - 1] = '\0';
+        msg_read_error(&msg, err);
         return -1;
     }
     autojson json_t *value = msg.type == MSG_EVENT || msg.type == MSG_ASK ? msg_json(&msg) : NULL;

@@ -2,7 +2,7 @@
  */
 #include "host/settings/formats/formats.h"
 #include "lib/base/mem.h"
-#include "lib/protocol/policy_wire.h"
+#include "lib/protocol/policy_codec.h"
 
 static void read_with(int (*reader)(const struct source *source, struct error *err),
                       const struct document *document)

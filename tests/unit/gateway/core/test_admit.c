@@ -6,7 +6,7 @@
 #include "gateway/core/sock.h"
 #include "lib/base/text.h"
 #include "lib/protocol/event.h"
-#include "lib/protocol/policy_wire.h"
+#include "lib/protocol/policy_codec.h"
 #include "unit/lib/policy/fixture.h"
 #include "unit/unit.h"
 

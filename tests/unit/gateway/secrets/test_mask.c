@@ -18,7 +18,9 @@ static enum mask_result mask(const char *how, const char *text, struct buf *out)
     struct error err;
     buf_truncate(out, 0);
     assert_non_null(detail);
-    return mask_text(detail, bytes_of_text(text), &mint, out, &pairs, &err);
+    struct secret_settings settings = secret_settings_read(detail);
+    autojson json_t *owned = settings.document;
+    return mask_text(&settings, bytes_of_text(text), &mint, out, &pairs, &err);
 }
 
 static json_t *payload_of(const char *token)

@@ -1,5 +1,5 @@
 #include "lib/policy/verdict.h"
-#include "lib/protocol/policy_wire.h"
+#include "lib/protocol/policy_codec.h"
 #include "unit/lib/policy/fixture.h"
 #include "unit/unit.h"
 

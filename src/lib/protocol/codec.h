@@ -9,18 +9,18 @@
 #include <jansson.h>
 
 /* Set `out` to write, or `in` to read into zeroed members. After a failure, all reads give zero. */
-struct wire {
+struct codec {
     struct buf *out;
     struct cursor in;
     bool failed;
 };
 
-void wire_bytes(struct wire *wire, void *value, size_t size);
-#define wire_value(wire, member) wire_bytes(wire, &(member), sizeof(member))
-void wire_flag(struct wire *wire, bool *flag);
+void codec_bytes(struct codec *codec, void *value, size_t size);
+#define codec_value(codec, member) codec_bytes(codec, &(member), sizeof(member))
+void codec_flag(struct codec *codec, bool *flag);
 /* A number of items that follow, each of at least one byte. */
-void wire_count(struct wire *wire, size_t *count);
+void codec_count(struct codec *codec, size_t *count);
 /* These two may be NULL. */
-void wire_text(struct wire *wire, char **text);
-void wire_json(struct wire *wire, json_t **value);
-void wire_list(struct wire *wire, struct strv *list);
+void codec_text(struct codec *codec, char **text);
+void codec_json(struct codec *codec, json_t **value);
+void codec_list(struct codec *codec, struct strv *list);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/policy/policy.h"
-#include "lib/protocol/wire.h"
+#include "lib/protocol/codec.h"
 
 enum policy_reader {
     FOR_GATEWAY, /* every rule, also a proxy's password */
