@@ -1,4 +1,4 @@
-"""`./dev test` and `./dev test-more`: runs the linters and the tests on the trees that ./dev built, and counts them."""
+"""`./dev test` and `./dev test-more`: runs the linters and the tests, and counts them."""
 
 import os
 import re

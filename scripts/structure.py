@@ -12,12 +12,14 @@ from typing import Iterator
 
 # The program keeps this until it exits, but a test has to free it to satisfy the leak checker.
 ONLY_FOR_TESTS = {"capture_free"}
-MAY_INCLUDE = {"lib": set(), "inside": {"lib"}, "gateway": {"lib"}, "host": {"lib"},
-               "tools": {"lib", "inside", "host"}, "cli": {"lib", "host", "tools"}}
+MAY_INCLUDE: dict[str, set[str]] = {
+    "lib": set(), "inside": {"lib"}, "gateway": {"lib"}, "host": {"lib"},
+    "tools": {"lib", "inside", "host"}, "cli": {"lib", "host", "tools"}}
 # The folders that must be absent from a program, whatever calls what.
-NOT_LINKED = {"bawn": ("tools/", "inside/", "gateway/"),
-              "bawn-guard": ("lib/mount/", "inside/init/", "lib/protocol/advice"),
-              "bawn-init": ("lib/checks/", "inside/guard/", "inside/resolver/")}
+NOT_LINKED: dict[str, tuple[str, ...]] = {
+    "bawn": ("tools/", "inside/", "gateway/"),
+    "bawn-guard": ("lib/mount/", "inside/init/", "lib/protocol/advice", "lib/policy/phrase"),
+    "bawn-init": ("lib/checks/", "inside/guard/", "inside/resolver/")}
 
 
 def wrong_includes() -> Iterator[str]:

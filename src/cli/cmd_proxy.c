@@ -51,7 +51,9 @@ static void on_event(void *owner, const json_t *event)
     autofree char *what = event_headline(event);
     autobuf struct buf lines = {0};
     text_add_notice(&lines, what);
-    summary_explain(event, "  ", &lines);
+    autojson json_t *shown = json_copy((json_t *)event);
+    event_advise(shown, proxy->policy);
+    summary_explain(shown, "  ", &lines);
     notices_write(&proxy->notices, lines.data);
 }
 

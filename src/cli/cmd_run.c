@@ -1,7 +1,6 @@
 #include "cli/cli.h"
 #include "cli/launch.h"
 #include "host/live/questions.h"
-#include "lib/base/text.h"
 #include "lib/policy/units.h"
 
 #include <unistd.h>

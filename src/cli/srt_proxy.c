@@ -56,8 +56,9 @@ static void say(const char *what, const char *detail)
 static void on_event(void *owner, const json_t *event)
 {
     struct srt_proxy *proxy = owner;
-    autofree char *line = xasprintf("%s %s (%s)", event_text(event, "outcome"),
-                                    event_text(event, "target"), event_text(event, "reason"));
+    autofree char *reason = phrase_expand(event_text(event, "reason"));
+    autofree char *line =
+        xasprintf("%s %s (%s)", event_text(event, "outcome"), event_text(event, "target"), reason);
     if (streq(event_text(event, "kind"), "decider"))
         buf_add_text(&proxy->decider_fate, event_text(event, "reason"));
     else if (proxy->debug)

@@ -9,7 +9,6 @@
 #include "gateway/inspect/inspect.h"
 #include "gateway/secrets/ca.h"
 #include "gateway/secrets/secrets.h"
-#include "lib/base/mem.h"
 #include "lib/protocol/stream.h"
 
 #include <fcntl.h>

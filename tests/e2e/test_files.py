@@ -253,3 +253,15 @@ def test_root_cannot_change_kernel_settings(bawn):
     result = bawn.sh("echo changed > /proc/sys/kernel/hostname; cat /proc/sys/kernel/hostname; "
                      "echo renamed > /proc/self/comm && echo own")
     assert result.stdout == f"{os.uname().nodename}\nown\n"
+
+
+@pytest.mark.parametrize("flags, script", [
+    (("--deny-read", "d/f"), "cat d/f"), (("--deny-read", "**/f"), "cat d/f"),
+    (("--allow-weaker", "guard", "--deny-write", "d/f"), "echo x >> d/f && cat d/f")])
+def test_a_rule_holds_in_a_directory_that_was_closed(bawn, both_users, workspace, flags, script):
+    bawn.write("d/f", "kept\n")
+    if both_users == "root":
+        os.chown(workspace / "d", 0, 1234)
+    (workspace / "d").chmod(0)
+    assert bawn.sh(f"chmod 700 d; {script}; echo ran", *flags).stdout == "ran\n"
+    assert bawn.sh("chmod 700 d; cat d/f").stdout == "kept\n" or both_users == "root"

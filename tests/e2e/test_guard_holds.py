@@ -199,7 +199,7 @@ def test_a_stopped_guard_writes_nothing_and_a_dead_one_ends_the_run(bawn, worksp
                           "touch before; echo ready; read _; echo trying; : >after")
     assert launcher.stdout.readline() == "ready\n"
     guard, = (pid for pid in family(launcher.pid)
-             if Path(f"/proc/{pid}/comm").read_text() == "bawn-guard\n")
+              if Path(f"/proc/{pid}/comm").read_text() == "bawn-guard\n")
     os.kill(guard, signal.SIGSTOP)
     wait_for(lambda: all(") T " in (task / "stat").read_text()
                          for task in Path(f"/proc/{guard}/task").iterdir()), "guard to stop")

@@ -219,3 +219,9 @@ def test_state_on_a_filesystem_that_cannot_hold_a_layer(bawn, outside, workspace
     assert "cannot hold a stage" in result.stderr
     assert result.stdout == "ephemeral\n" or "this kernel's tmpfs" in result.stderr
     assert not (workspace / "file").exists()
+
+
+def test_a_read_glob_hides_what_an_earlier_run_staged(bawn):
+    bawn.sh("echo made > a.log; echo other > b.txt", "--stage").check()
+    result = bawn.sh("cat a.log b.txt", "--stage", "--deny-read", "**/*.log")
+    assert result.stdout == "other\n"

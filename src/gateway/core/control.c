@@ -8,7 +8,6 @@
 #include "gateway/secrets/ca.h"
 #include "gateway/secrets/secrets.h"
 #include "lib/base/mem.h"
-#include "lib/base/text.h"
 #include "lib/policy/tls_settings.h"
 #include "lib/protocol/event.h"
 #include "lib/protocol/stream.h"

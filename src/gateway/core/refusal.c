@@ -48,8 +48,9 @@ static void advise(const struct verdict *verdict, const json_t *event, struct bu
     if (verdict->rule)
         buf_printf(out, "the rule is %s \"%s\"", key_place(verdict->rule->key),
                    key_is_list(verdict->rule->key) ? verdict->rule->text : "on");
-    if (verdict->hint)
-        buf_printf(out, "%s%s", out->len ? "; " : "", verdict->hint);
+    autofree char *hint = verdict->hint ? phrase_expand(verdict->hint) : NULL;
+    if (hint)
+        buf_printf(out, "%s%s", out->len ? "; " : "", hint);
     if (*event_text(event, "fix"))
         buf_printf(out, "%sto allow it: %s", out->len ? "; " : "", event_text(event, "fix"));
 }
@@ -62,7 +63,7 @@ void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal
     autojson json_t *shown = json_copy(event);
     event_advise(shown, &gateway->rules->policy);
     advise(verdict, shown, &advice);
-    fill(gateway, refusal, kind, verdict->reason ? verdict->reason : "refused");
+    fill(gateway, refusal, kind, verdict->reason ? event_text(shown, "reason") : "refused");
     set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
     gateway->counters.refusals++;
     outbox_event(gateway, event);

@@ -2,7 +2,6 @@
 
 #include "gateway/secrets/digest.h"
 #include "gateway/secrets/encode.h"
-#include "gateway/secrets/entries.h"
 #include "gateway/secrets/exposure.h"
 #include "gateway/secrets/pem.h"
 #include "gateway/secrets/trust.h"

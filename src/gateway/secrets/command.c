@@ -2,6 +2,7 @@
 
 #include "gateway/secrets/exposure.h"
 #include "gateway/secrets/mask.h"
+#include "lib/base/child.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -10,7 +11,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -94,30 +94,6 @@ static int check_words(const struct policy *policy, const struct strv *directori
     return 0;
 }
 
-static int spawn(const char *program, char **arguments, char **environment, int output, pid_t *pid)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t all;
-    sigset_t none;
-    (void)sigfillset(&all);
-    (void)sigemptyset(&none);
-    if (posix_spawn_file_actions_init(&actions) != 0 || posix_spawnattr_init(&attributes) != 0)
-        return ENOMEM;
-    bool unready =
-        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) ||
-        posix_spawn_file_actions_addchdir_np(&actions, "/") ||
-        posix_spawnattr_setsigdefault(&attributes, &all) ||
-        posix_spawnattr_setsigmask(&attributes, &none) ||
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
-                                                  POSIX_SPAWN_SETSIGMASK);
-    int code =
-        unready ? ENOMEM : posix_spawn(pid, program, &actions, &attributes, arguments, environment);
-    (void)posix_spawnattr_destroy(&attributes);
-    (void)posix_spawn_file_actions_destroy(&actions);
-    return code;
-}
-
 /* Reads until the command has ended, not until the pipe has: an agent that the command started,
  * such as gpg-agent, may keep it open. */
 static int collect(pid_t pid, int output, int stop_socket, struct buf *out, struct error *err)
@@ -187,10 +163,12 @@ int command_output(const struct policy *policy, const json_t *command, int stop_
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot make a pipe");
     autoclose int output = ends[0];
-    pid_t pid = 0;
-    errno = spawn(program, arguments.items, environment.items, ends[1], &pid);
+    free(arguments.items[0]);
+    arguments.items[0] = steal(program);
+    pid_t pid = child_start(
+        &(struct child){arguments.items, environment.items, {-1, ends[1], -1}, 3, NULL}, err);
     close_fd(&ends[1]);
-    if (errno)
-        return fail_errno(err, "cannot run %s", program);
+    if (pid < 0)
+        return -1;
     return finish(pid, output, stop_socket, out, err);
 }

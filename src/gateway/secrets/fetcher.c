@@ -3,7 +3,6 @@
 #include "gateway/secrets/command.h"
 #include "gateway/secrets/exposure.h"
 #include "lib/base/mem.h"
-#include "lib/base/text.h"
 #include "lib/protocol/msg.h"
 
 #include <fcntl.h>

@@ -1,7 +1,6 @@
 #include "gateway/secrets/mask.h"
 
 #include "gateway/secrets/jwt.h"
-#include "lib/base/mem.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <ctype.h>

@@ -1,6 +1,5 @@
 #include "gateway/secrets/exchange.h"
 #include "gateway/secrets/sign_in.h"
-#include "lib/base/mem.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
 

@@ -6,7 +6,6 @@
 #include "gateway/secrets/mask.h"
 #include "gateway/secrets/provide.h"
 #include "gateway/secrets/sign_in.h"
-#include "gateway/secrets/trust.h"
 #include "gateway/secrets/vault.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"

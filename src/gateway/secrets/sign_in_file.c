@@ -11,7 +11,6 @@
 #include "lib/base/text.h"
 #include "lib/protocol/msg.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
 

@@ -10,10 +10,8 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/self.h"
-#include "lib/base/text.h"
 #include "lib/protocol/msg.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/membarrier.h>

@@ -1,6 +1,5 @@
 #include "host/boundary/program.h"
 
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 

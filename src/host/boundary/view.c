@@ -11,7 +11,6 @@
 #include "lib/mount/proc.h"
 #include "lib/mount/tree.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>

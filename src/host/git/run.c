@@ -3,8 +3,6 @@
 #include "lib/base/child.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
-#include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "lib/policy/program.h"
 
 #include <fcntl.h>

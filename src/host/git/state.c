@@ -2,7 +2,6 @@
 #include "host/git/untracked.h"
 #include "host/settings/loader.h"
 #include "lib/base/mem.h"
-#include "lib/base/text.h"
 #include "lib/git/targets_reader.h"
 #include "lib/policy/protected.h"
 

@@ -2,7 +2,6 @@
 
 #include "host/git/merges.h"
 #include "host/git/run.h"
-#include "host/secret_files/copy.h"
 #include "host/settings/dirs.h"
 #include "host/settings/record.h"
 #include "host/settings/workspace.h"

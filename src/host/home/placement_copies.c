@@ -7,7 +7,6 @@
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
-#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>

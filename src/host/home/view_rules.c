@@ -10,7 +10,6 @@
 #include "lib/policy/glob.h"
 #include "lib/policy/verdict.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 enum {
@@ -35,10 +34,9 @@ static void show_matches(struct view_builder *builder, const struct rule *rule,
 {
     bool covered = layout_find(builder->layout, directory)->kind == AREA_HOST &&
                    !path_within(builder->policy->home, directory);
-    DIR *stream = covered ? NULL : opendir(directory);
-    for (const struct dirent *entry; stream && (entry = readdir(stream));) {
-        if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
-            continue;
+    if (covered)
+        return;
+    for_each_entry (entry, stream, directory) {
         autofree char *path = path_join(directory, entry->d_name);
         struct stat status;
         if (rule_covers(rule, path) && !streq(path, builder->policy->home))
@@ -47,8 +45,6 @@ static void show_matches(struct view_builder *builder, const struct rule *rule,
                  S_ISDIR(status.st_mode))
             show_matches(builder, rule, path);
     }
-    if (stream)
-        (void)closedir(stream);
 }
 
 static void show_rule(struct view_builder *builder, const struct rule *rule)

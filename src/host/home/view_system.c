@@ -1,14 +1,12 @@
 /* The system's own directories, which every closed view shows. */
 #include "host/home/view_builder.h"
-#include "lib/base/io.h"
+#include "lib/base/directory.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/self.h"
 #include "lib/base/text.h"
 
-#include <dirent.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 static const char system_reason[] = "system directory";
 
@@ -65,8 +63,7 @@ static bool is_safe_to_show(const struct policy *policy, const char *path, const
 /* Administrators keep large installations on other disks, with a link in /opt. */
 static void follow_links_in_opt(struct view_builder *builder)
 {
-    DIR *stream = opendir("/opt");
-    for (const struct dirent *entry; stream && (entry = readdir(stream));) {
+    for_each_entry (entry, stream, "/opt") {
         if (entry->d_type != DT_LNK)
             continue;
         autofree char *path = path_join("/opt", entry->d_name);
@@ -74,8 +71,6 @@ static void follow_links_in_opt(struct view_builder *builder)
         if (is_safe_to_show(builder->policy, path, real))
             view_show(builder, path, system_reason);
     }
-    if (stream)
-        (void)closedir(stream);
 }
 
 void view_add_system(struct view_builder *builder)

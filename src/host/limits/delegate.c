@@ -8,7 +8,6 @@
 #include "lib/cgroup/cgroup.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 enum {
     MOST_BYTES = 1 << 20,

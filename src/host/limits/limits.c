@@ -6,7 +6,6 @@
 #include "lib/base/text.h"
 #include "lib/cgroup/controller.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>

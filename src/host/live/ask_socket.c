@@ -7,7 +7,6 @@
 #include "lib/protocol/event.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/random.h>
 #include <sys/un.h>
 

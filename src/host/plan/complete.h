@@ -3,6 +3,7 @@
 #include "host/stage/stage.h"
 #include "lib/protocol/plan.h"
 
-/* Everything that init does for a run. `native` is false if another boundary takes the mounts. */
-MUST_USE int plan_complete(const struct policy *policy, bool native, const struct stage *stage,
-                           const struct stage *home_stage, struct plan *plan, struct error *err);
+/* Everything that init does for a run. Another boundary takes the mounts from it. */
+MUST_USE int plan_complete(const struct policy *policy, enum boundary_bit boundary,
+                           const struct stage *stage, const struct stage *home_stage,
+                           struct plan *plan, struct error *err);

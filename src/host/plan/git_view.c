@@ -6,6 +6,7 @@
 #include "lib/git/files.h"
 #include "lib/git/work_tree.h"
 #include "lib/policy/glob.h"
+#include "lib/policy/verdict.h"
 
 enum {
     MOST_EXAMINED = 64,
@@ -49,7 +50,8 @@ void git_view_exclude_hidden(const struct policy *policy, struct plan *plan)
     autofree char *real = file ? real_path(file) : NULL;
     autobuf struct buf content = {0};
     /* An earlier command could have made it a link to any file. */
-    if (!file || !streq(real, file) || !read_regular(file, GIT_TEXT_MOST_BYTES, &content))
+    if (!file || !streq(real, file) || verdict_read(policy, file).outcome == OUTCOME_DENY ||
+        !read_regular(file, GIT_TEXT_MOST_BYTES, &content))
         return;
     buf_printf(&content, "\n# Hidden in this sandbox:\n%s", lines.data);
     strv_add(&plan->files, file);

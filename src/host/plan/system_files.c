@@ -12,7 +12,6 @@
 #include <grp.h>
 #include <limits.h>
 #include <pwd.h>
-#include <sys/stat.h>
 
 enum {
     MOST_HOSTS_BYTES = 64 << 10,

@@ -1,6 +1,8 @@
 #include "host/report/say.h"
 
+#include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/policy/phrase.h"
 
 #include <stdio.h>
 
@@ -19,6 +21,7 @@ void say_notice(const char *text)
 void say_failure(const struct error *err)
 {
     say_notice(err->text);
-    if (err->fix[0] != '\0')
-        say("  fix: ", err->fix);
+    autofree char *fix = phrase_expand(err->fix);
+    if (fix[0] != '\0')
+        say("  fix: ", fix);
 }

@@ -109,9 +109,11 @@ static bool is_routine(const json_t *event)
         "/usr/lib/chromium/extensions",
     };
     const char *reason = event_text(event, "reason");
+    autofree char *ungranted = phrase_expand(UNGRANTED_REASON);
+    autofree char *hidden = phrase_expand(HIDDEN_REASON);
     if (ends_with(event_text(event, "target"), "/nscd/socket"))
         return true;
-    if (!streq(reason, UNGRANTED_REASON) && !streq(reason, HIDDEN_REASON))
+    if (!streq(reason, ungranted) && !streq(reason, hidden))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         if (strstr(event_text(event, "target"), parts[i]))

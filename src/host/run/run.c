@@ -12,7 +12,6 @@
 #include "host/run/running.h"
 #include "host/settings/agent.h"
 #include "lib/base/mem.h"
-#include "lib/base/text.h"
 #include "lib/confine/descriptors.h"
 #include "lib/protocol/event.h"
 
@@ -26,8 +25,8 @@ static int plan(struct running *running, struct error *err)
         staging_open(run->boundary, run->policy, staging, err) < 0)
         return -1;
     run_environment(run->policy, environ, &running->environment);
-    return plan_complete(run->policy, run->boundary->bit == BOUNDARY_NATIVE, staging->stage,
-                         staging->home, &running->plan, err);
+    return plan_complete(run->policy, run->boundary->bit, staging->stage, staging->home,
+                         &running->plan, err);
 }
 
 /* Start: the observers, init or another boundary's supervisor, and perhaps the gateway. */

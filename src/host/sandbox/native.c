@@ -3,7 +3,6 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/self.h"
-#include "lib/base/text.h"
 #include "lib/confine/confine.h"
 #include "lib/confine/descriptors.h"
 #include "lib/confine/landlock.h"

@@ -7,7 +7,6 @@
 #include "lib/protocol/event.h"
 #include "lib/protocol/msg.h"
 #include "lib/protocol/policy_codec.h"
-#include "lib/protocol/stream.h"
 
 #include <string.h>
 #include <sys/wait.h>

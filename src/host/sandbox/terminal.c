@@ -4,7 +4,6 @@
 #include "lib/base/mem.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {

@@ -1,6 +1,5 @@
 #include "host/secret_files/records.h"
 
-#include "host/secret_files/copy.h"
 #include "host/settings/dirs.h"
 #include "host/settings/record.h"
 #include "lib/base/digest.h"

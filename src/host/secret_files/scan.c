@@ -1,7 +1,6 @@
 #include "host/secret_files/scan.h"
 
 #include "host/settings/record.h"
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"

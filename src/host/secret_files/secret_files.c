@@ -11,7 +11,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/git/targets_reader.h"
-#include "lib/policy/verdict.h"
 
 #include <sys/stat.h>
 

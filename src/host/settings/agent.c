@@ -1,16 +1,11 @@
 #include "host/settings/agent.h"
 
-#include "host/settings/settings.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/self.h"
 #include "lib/base/text.h"
 #include "lib/documents/document.h"
-#include "lib/policy/glob.h"
-#include "lib/policy/verdict.h"
-
-#include <glob.h>
 
 static const json_t *find_agent(const struct policy *policy, const char *program)
 {

@@ -2,6 +2,7 @@
 #include "host/settings/agent.h"
 #include "host/settings/dirs.h"
 #include "host/settings/formats/formats.h"
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -9,7 +10,6 @@
 #include "lib/policy/glob.h"
 
 #include <ctype.h>
-#include <dirent.h>
 
 enum {
     LONGEST_DIRECTORY_NAME = 200, /* beyond this, Claude Code adds a hash of its own */
@@ -128,16 +128,12 @@ static int show_linked(const struct source *source, const char *place, const jso
     autofree char *path = path_join(json_text(agent, "outer"), name);
     autostrv struct strv paths = {0};
     strv_add(&paths, path);
-    DIR *directory = opendir(path);
-    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+    for_each_entry (entry, stream, path) {
         if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
             strv_add_owned(&paths, path_join(path, entry->d_name));
     }
-    if (directory)
-        (void)closedir(directory);
     for_each_string (shown, &paths) {
-        if (!ends_with(*shown, "/.") && !ends_with(*shown, "/..") &&
-            source_add_path(source, KEY_ALLOW_READ, place, *shown, true, NULL, err) < 0)
+        if (source_add_path(source, KEY_ALLOW_READ, place, *shown, true, NULL, err) < 0)
             return -1;
     }
     return 0;

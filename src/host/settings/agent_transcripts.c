@@ -1,6 +1,5 @@
 #include "host/settings/agent_transcripts.h"
 
-#include "host/settings/agent.h"
 #include "host/settings/loader.h"
 #include "lib/agents/agent_directory.h"
 #include "lib/base/directory.h"

@@ -4,7 +4,6 @@
 #include "lib/policy/glob.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 struct rule *add_default_path(struct loader *loader, enum key key, const char *name,
                               const char *path)

@@ -1,7 +1,6 @@
 /* A deny that names nothing looks like one that holds. So the slips of typing and pasting that lead
  * to one are refused. */
 #include "host/settings/source.h"
-#include "lib/base/mem.h"
 #include "lib/base/text.h"
 
 static bool is_invisible(uint32_t point)

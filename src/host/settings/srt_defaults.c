@@ -2,6 +2,7 @@
 
 #include "host/settings/dirs.h"
 #include "host/settings/settings.h"
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -9,7 +10,6 @@
 #include "lib/documents/document.h"
 #include "lib/policy/verdict.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #define SHARED_TMP "/tmp/claude"
@@ -129,13 +129,11 @@ static bool is_mandatory(const char *path)
 
 static void search_directory(struct policy *policy, const char *directory, struct strv *deeper)
 {
-    DIR *stream = holds_writable(policy, directory) ? opendir(directory) : NULL;
-    if (!stream)
+    if (!holds_writable(policy, directory))
         return;
-    for (const struct dirent *entry; (entry = readdir(stream));) {
+    for_each_entry (entry, stream, directory) {
         const char *name = entry->d_name;
-        if (streq(name, ".") || streq(name, "..") || streq(name, ".git") ||
-            streq(name, "node_modules"))
+        if (streq(name, ".git") || streq(name, "node_modules"))
             continue;
         autofree char *path = path_join(directory, name);
         struct stat status;
@@ -145,7 +143,6 @@ static void search_directory(struct policy *policy, const char *directory, struc
                                              lstat(path, &status) == 0 && S_ISDIR(status.st_mode)))
             strv_add_owned(deeper, steal(path));
     }
-    (void)closedir(stream);
 }
 
 /* Only the names that exist: a rule for all of them would stop a clone that holds one. */

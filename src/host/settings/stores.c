@@ -3,7 +3,6 @@
 #include "host/settings/loader.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 
 /* A variable that points at /dev/null, or at a directory that holds the work, names no store. */
 static bool is_moved_store(const struct policy *policy, const char *path)

@@ -2,13 +2,13 @@
 
 #include "host/settings/dirs.h"
 #include "lib/base/digest.h"
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -66,16 +66,12 @@ static char *read_link(const char *path)
 
 static void forget_old(const char *directory)
 {
-    DIR *stream = opendir(directory);
-    if (!stream)
-        return;
-    for (const struct dirent *entry; (entry = readdir(stream));) {
+    for_each_entry (entry, stream, directory) {
         struct stat status;
         if (fstatat(dirfd(stream), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISLNK(status.st_mode) && status.st_mtime < time(NULL) - FORGOTTEN_AFTER_S)
             (void)unlinkat(dirfd(stream), entry->d_name, 0);
     }
-    (void)closedir(stream);
 }
 
 /* The first directory that was pinned for `owner`. The record is a link in bawn's state, which no

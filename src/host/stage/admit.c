@@ -38,7 +38,8 @@ static struct admission ask(const struct admitter *admitter, const struct file_o
         admission.outcome = OUTCOME_REPORT;
     } else if (!verdict_allows(verdict)) {
         struct buf reason = {0};
-        buf_add_text(&reason, verdict->reason);
+        autofree char *why = phrase_expand(verdict->reason);
+        buf_add_text(&reason, why);
         if (explained_verdict.detail)
             buf_printf(&reason, " (%s)", explained_verdict.detail);
         if (explained_verdict.path && !streq(explained_verdict.path, op->target.path))

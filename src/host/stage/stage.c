@@ -10,7 +10,6 @@
 #include "lib/mount/overlay.h"
 
 #include <fcntl.h>
-#include <sys/mount.h>
 
 struct stage {
     struct store store;

@@ -6,8 +6,6 @@
 #include "host/stage/step.h"
 #include "lib/base/mem.h"
 
-#include <string.h>
-
 /* A change can depend on a later one, as a .git file does on the directory that it points to. */
 enum {
     MOST_PASSES = 3

@@ -1,10 +1,8 @@
 #include "host/vm/files.h"
 
 #include "lib/base/child.h"
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/strv.h"
-#include "lib/base/text.h"
 #include "lib/protocol/msg.h"
 
 #include <fcntl.h>

@@ -9,7 +9,6 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 /* From the x86 boot protocol. */

@@ -6,7 +6,6 @@
 #include "lib/confine/privilege.h"
 #include "lib/mount/tree.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 

@@ -2,7 +2,6 @@
 #include "inside/guard/call.h"
 
 #include "lib/base/mem.h"
-#include "lib/base/text.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -13,9 +12,8 @@
 long serve_user_namespace(struct call *call)
 {
     static const struct verdict verdict = {
-        .reason = "the program tried to make a user namespace, in which the guard could not follow",
-        .hint = "if that is for a sandbox of its own, turn that off (Chromium and Electron: "
-                "--no-sandbox); allowNestedUserNamespaces allows it, but only without the guard",
+        .reason = SAY(USER_NAMESPACE),
+        .hint = SAY(TURN_INNER_SANDBOX_OFF),
     };
     autofree char *link = xasprintf("%d/exe", call->thread);
     char program[PATH_MAX] = "";

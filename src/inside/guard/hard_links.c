@@ -1,7 +1,6 @@
 #include "inside/guard/hard_links.h"
 
 #include "inside/guard/place.h"
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"

@@ -6,7 +6,6 @@
 #include "lib/base/path.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     /* Deeper directories share the range of their ancestor. The home counts as one level. */

@@ -3,7 +3,6 @@
 #include "inside/monitor/pid1.h"
 #include "inside/monitor/spawner.h"
 #include "inside/resolver/listeners.h"
-#include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/confine/descriptors.h"
 #include "lib/confine/landlock.h"

@@ -3,12 +3,10 @@
 #include "inside/guard/place.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/confine/kernel.h"
 
 #include <endian.h>
 #include <linux/limits.h>
 #include <linux/posix_acl_xattr.h>
-#include <stdio.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
 #include <utime.h>

@@ -2,7 +2,6 @@
 
 #include "inside/guard/place.h"
 #include "lib/base/mem.h"
-#include "lib/confine/kernel.h"
 
 #include <linux/magic.h>
 #include <string.h>

@@ -5,7 +5,6 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/confine/kernel.h"
 #include "lib/confine/landlock.h"
 
 #include <netinet/in.h>

@@ -2,7 +2,6 @@
 
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/confine/kernel.h"
 
 #include <linux/magic.h>
 #include <stdio.h>

@@ -4,7 +4,6 @@
 #include "inside/guard/peer.h"
 #include "inside/guard/wait.h"
 #include "lib/base/mem.h"
-#include "lib/confine/kernel.h"
 
 #include <signal.h>
 #include <stdatomic.h>

@@ -5,7 +5,6 @@
 #include "inside/resolver/capture.h"
 #include "inside/resolver/probe.h"
 #include "lib/base/mem.h"
-#include "lib/confine/kernel.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

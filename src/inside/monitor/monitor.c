@@ -2,6 +2,7 @@
 
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/policy/phrase.h"
 #include "lib/protocol/msg.h"
 
 #include <fcntl.h>
@@ -58,9 +59,9 @@ static void explain_exec_failure(char *const *argv, struct error *err)
     if (starts_with(program, "/tmp/") && access(program, F_OK) < 0)
         error_set_fix(err, "the sandbox has its own /tmp: add --allow-read %s", program);
     else if (strpbrk(program, " =") || is_among(program, builtins))
-        error_set_fix(err, "for a shell command line, use `bawn run -c STRING`");
+        error_set_fix(err, "%s", SAY(USE_DASH_C));
     else if (is_among("--", (const char *const *)argv))
-        error_set_fix(err, "if that is not the command: an option takes one value, so repeat it");
+        error_set_fix(err, "%s", SAY(REPEAT_THE_OPTION));
 }
 
 void job_exec(const struct monitor *monitor, const struct job *job)

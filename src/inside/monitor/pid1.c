@@ -9,6 +9,7 @@
 #include "lib/confine/confine.h"
 #include "lib/confine/descriptors.h"
 #include "lib/confine/privilege.h"
+#include "lib/policy/phrase.h"
 #include "lib/policy/verdict.h"
 #include "lib/protocol/policy_codec.h"
 
@@ -82,8 +83,7 @@ static int start_guard(struct pid1 *pid1, int listener_in_child, struct error *e
     int listener = child < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, child, listener_in_child, 0);
     if (listener < 0) {
         error_set(err, errno, "the guard cannot look into the command");
-        return fail_with_fix(err, "kernel.yama.ptrace_scope=3 or a security module forbids it; "
-                                  "--allow-weaker guard runs with mounts alone");
+        return fail_with_fix(err, "%s", SAY(PTRACE_FORBIDDEN));
     }
     const struct start_descriptors *given = &pid1->start->head.descriptors;
     struct guard_config config = {.policy = &pid1->start->policy,

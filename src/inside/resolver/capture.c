@@ -148,8 +148,7 @@ static enum dns_code look_up(struct capture *capture, const struct dns_query *qu
     }
     if (standin_for(&capture->standins, &name, six ? HOST_IPV6 : HOST_IPV4, address))
         return DNS_OK;
-    event_send(capture->events,
-               event_failure("connect", name.text, "too many different names in one sandbox"));
+    event_send(capture->events, event_failure("connect", name.text, SAY(TOO_MANY_NAMES)));
     return DNS_SERVER_FAILURE;
 }
 

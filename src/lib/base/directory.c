@@ -13,6 +13,22 @@ enum {
     REMOVE_DEPTH = 32,
 };
 
+const struct dirent *directory_next(DIR *stream)
+{
+    const struct dirent *entry = NULL;
+    do {
+        errno = 0;
+        entry = readdir(stream);
+    } while (entry && (streq(entry->d_name, ".") || streq(entry->d_name, "..")));
+    return entry;
+}
+
+void directory_close(DIR **stream)
+{
+    if (*stream)
+        (void)closedir(steal(*stream));
+}
+
 int list_names(int directory, const char *path, struct strv *names)
 {
     int fd = openat(directory, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -21,14 +37,8 @@ int list_names(int directory, const char *path, struct strv *names)
         close_fd(&fd);
         return -1;
     }
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        if (!entry)
-            break;
-        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-            strv_add(names, entry->d_name);
-    }
+    for (const struct dirent *entry; (entry = directory_next(stream));)
+        strv_add(names, entry->d_name);
     int code = errno;
     (void)closedir(stream);
     strv_sort_unique(names);

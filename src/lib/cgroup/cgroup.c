@@ -1,12 +1,12 @@
 #include "lib/cgroup/cgroup.h"
 
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/cgroup/locate.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -58,17 +58,13 @@ static int open_locked(int directory, const char *path)
 
 static void sweep(const char *parent)
 {
-    DIR *stream = opendir(parent);
-    if (!stream)
-        return;
-    for (const struct dirent *entry; (entry = readdir(stream));) {
+    for_each_entry (entry, stream, parent) {
         if (!starts_with(entry->d_name, NAME_PREFIX))
             continue;
         autoclose int abandoned = open_locked(dirfd(stream), entry->d_name);
         if (abandoned >= 0)
             (void)unlinkat(dirfd(stream), entry->d_name, AT_REMOVEDIR);
     }
-    (void)closedir(stream);
 }
 
 int cgroup_create(const char *parent, bool unified, struct cgroup *group, struct error *err)

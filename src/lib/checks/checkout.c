@@ -135,9 +135,9 @@ static bool make_link(struct checker *checker, const struct file_op *op, const c
         return false;
     *result = symlinkat(op->link_text, end_directory(end), end_name(end)) < 0 ? -errno : 0;
     (void)pthread_mutex_lock(&checker->mutex);
-    survey_follow(&checker->scope, end->path,
-                  (struct restriction_cause){RESTRICTION_PROTECT, NULL,
-                                             "a protected name is a link to this", NULL});
+    survey_follow(
+        &checker->scope, end->path,
+        (struct restriction_cause){RESTRICTION_PROTECT, NULL, SAY(PROTECTED_NAME_LINK), NULL});
     (void)pthread_mutex_unlock(&checker->mutex);
     report(checker, end->path, reason);
     return true;
@@ -209,9 +209,8 @@ bool checkout_perform(struct checker *checker, const struct file_op *op,
 
 static void refuse(struct checker *checker, const struct checkout *checkout)
 {
-    struct verdict verdict = verdict_deny(
-        NULL, "git would put a version here that is not from your own history", KEY_UNPROTECT);
-    verdict.hint = "if it came with a fetch, pull outside the sandbox";
+    struct verdict verdict = verdict_deny(NULL, SAY(VERSION_NOT_YOURS), KEY_UNPROTECT);
+    verdict.hint = SAY(PULL_OUTSIDE);
     event_send(checker->events, event_verdict("write", checkout->path, &verdict));
     (void)unlinkat(checkout->directory, checkout->work_name, 0);
     atomic_store(&checker->failed_checkout, checkout->writer);

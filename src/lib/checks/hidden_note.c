@@ -9,8 +9,6 @@
 #include "lib/git/work_tree.h"
 #include "lib/protocol/event.h"
 
-#include <fcntl.h>
-
 enum {
     MOST_EXAMINED = 64,
 };
@@ -46,12 +44,11 @@ static void note_path(struct checker *checker, struct work_tree *tree, const cha
         return;
     autobuf struct buf hint = {0};
     autofree char *pathspec = xasprintf(":/!%s", path_below(path, tree->root));
-    buf_add_text(&hint, tracked ? "leave it out" : "add it to .gitignore, or leave it out");
-    buf_add_text(&hint, " with: git add -A -- ");
+    buf_add_text(&hint, tracked ? SAY(LEAVE_IT_OUT) : SAY(IGNORE_OR_LEAVE_OUT));
+    buf_add_char(&hint, ' ');
     text_shell_quote(&hint, pathspec);
     verdict.hint = hint.data;
-    verdict.reason = is_directory ? "the directory is hidden, so git takes its files for deleted"
-                                  : "the path is hidden, so git cannot add it";
+    verdict.reason = is_directory ? SAY(GIT_SEES_DELETIONS) : SAY(GIT_CANNOT_ADD);
     event_send(checker->events, event_verdict("read", path, &verdict));
 }
 

@@ -32,17 +32,14 @@ static void keep_worst(struct op_check *op_check, const char *path, struct write
 
 static void refuse_unseen(struct op_check *op_check, const char *path)
 {
-    struct write_verdict verdict = {
-        .verdict = verdict_deny(NULL,
-                                "the directory is too large or unreadable, so it cannot be "
-                                "checked for protected names",
-                                KEY_NONE)};
+    struct write_verdict verdict = {.verdict =
+                                        verdict_deny(NULL, SAY(DIRECTORY_TOO_LARGE), KEY_NONE)};
     keep_worst(op_check, path, verdict);
 }
 
 void op_check_lacks_resources(struct op_check *op_check)
 {
-    const char *reason = "bawn ran out of descriptors or memory while it checked the path";
+    const char *reason = SAY(OUT_OF_RESOURCES);
     keep_worst(op_check, op_check->op->target.path,
                (struct write_verdict){.verdict = verdict_deny(NULL, reason, KEY_NONE)});
 }
@@ -51,12 +48,11 @@ void op_check_meets(struct op_check *op_check, const char *path, enum meeting me
 {
     struct verdict verdict = verdict_deny(NULL, NULL, KEY_NONE);
     if (meeting == MET_CLOSED) {
-        verdict.reason = "a directory above this, or its git directory, cannot be searched, so the "
-                         "path could be a git hook";
-        verdict.hint = "give the owner the right to search it, with chmod u+x";
+        verdict.reason = SAY(DIRECTORY_CLOSED);
+        verdict.hint = SAY(MAKE_IT_SEARCHABLE);
     } else if (meeting == MET_TOO_LONG) {
-        verdict.reason = "the path of the repository around this is too long to find its hooks";
-        verdict.hint = "move the repository to a shorter path";
+        verdict.reason = SAY(REPOSITORY_TOO_DEEP);
+        verdict.hint = SAY(MOVE_REPOSITORY_SHORTER);
     }
     if (verdict.reason)
         keep_worst(op_check, path, (struct write_verdict){.verdict = verdict});

@@ -3,7 +3,6 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "lib/checks/audit.h"
 #include "lib/checks/files.h"
 #include "lib/checks/git_facts.h"
@@ -101,8 +100,7 @@ static enum git_role check_change(struct op_check *op_check, const struct file_p
     if (op_check_ask(op_check, facts) && source && facts.content)
         op_check->op_verdict->incoming.path = xstrdup(source->path);
     if (creates_name(facts.kind) && shadows_program(op_check->checker, end->path))
-        op_check_report(op_check, end->path,
-                        "your PATH finds this before the program of that name");
+        op_check_report(op_check, end->path, SAY(SHADOWS_A_PROGRAM));
     check_configured_work_tree(op_check, facts.git_dir, work_tree);
     if (facts.kind != WRITE_REMOVE || facts.moved)
         op_check_meets(op_check, end->path, meeting);
@@ -204,7 +202,7 @@ void checker_pin(struct checker *checker, const char *path)
 {
     struct restriction_cause cause = {.kind = secret_file_is_git_config(path) ? RESTRICTION_STAYS
                                                                               : RESTRICTION_DENY,
-                                      .reason = "a file with secrets is withheld here"};
+                                      .reason = SAY(FILE_SECRETS_WITHHELD)};
     (void)pthread_mutex_lock(&checker->mutex);
     begin_scope(checker);
     write_scope_add(&checker->scope, path, cause);

@@ -40,7 +40,7 @@ static json_t *write_event(const struct explained_verdict *result, enum write_op
     struct verdict verdict = result->verdict;
     verdict.remedy = KEY_NONE;
     if (result->remedies[0] == KEY_ALLOW_WRITE && modes_forbid(result->path, kind))
-        verdict.hint = "your user cannot write there outside the sandbox either";
+        verdict.hint = SAY(USER_CANNOT_WRITE);
     json_t *event = event_verdict("write", result->path, &verdict);
     (void)json_object_set_new(event, "operation", json_string(operation_names[kind]));
     if (result->detail)
@@ -137,13 +137,12 @@ void record_op_verdict(struct checker *checker, const struct file_op *op,
     bool is_hook = op_verdict->role == GIT_HOOK || op_verdict->role == GIT_LFS_HOOK;
     if (is_hook && worst->verdict.outcome == OUTCOME_DENY &&
         caller_is_git(op->caller, init_commands))
-        (void)json_object_set_new(event, "hint",
-                                  json_string("give git --template= so that it copies no hooks"));
+        (void)json_object_set_new(event, "hint", json_string(SAY(GIVE_GIT_TEMPLATE)));
     event_send(checker->events, event);
     if (worst->verdict.outcome != OUTCOME_REPORT)
         return;
-    result.verdict = (struct verdict){.outcome = OUTCOME_REPORT,
-                                      .reason = "a renamed directory brought it here"};
+    result.verdict =
+        (struct verdict){.outcome = OUTCOME_REPORT, .reason = SAY(RENAMED_DIRECTORY_BROUGHT)};
     for_each_string (path, &op_verdict->reported) {
         result.path = *path;
         event_send(checker->events, explained_verdict_event(&result, op->kind));
@@ -204,7 +203,7 @@ void record_todo(struct checker *checker, const struct file_op *op)
         (void)pthread_mutex_unlock(&checker->mutex);
     }
     if (!noted)
-        report_todo(checker, op->target.path, "git may run commands from this at `--continue`");
+        report_todo(checker, op->target.path, SAY(TODO_MAY_RUN_COMMANDS));
 }
 
 static void report_if_it_runs(struct checker *checker, int directory, const char *name)

@@ -86,7 +86,7 @@ static enum walk_step follow_if_named(void *context, const struct file_place *en
             continue;
         autofree char *real = real_path(entry->path);
         struct restriction_cause cause = restriction->cause;
-        cause.reason = "a path that a rule denies is a link to this";
+        cause.reason = SAY(DENIED_PATH_LINK);
         if (path_within(real, search->within))
             survey_follow(search->scope, entry->path, cause);
     }
@@ -131,7 +131,7 @@ static void survey_name(struct write_scope *scope, const char *directory,
         write_scope_add(scope, path, cause);
     if (!may_exist)
         return;
-    cause.reason = "a protected name is a link to this";
+    cause.reason = SAY(PROTECTED_NAME_LINK);
     autofree char *real = real_path(path);
     if (!streq(real, path))
         survey_follow(scope, path, cause);
@@ -167,8 +167,7 @@ static void survey_base_directory(struct write_scope *scope, const char *path, e
 {
     if (!path || path[0] != '/')
         return;
-    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL,
-                                      "this link leads to protected names", NULL};
+    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL, SAY(LINK_LEADS_PROTECTED), NULL};
     autofree char *real = real_path(path);
     if (!streq(real, path))
         restriction_links(scope, path, cause);
@@ -218,8 +217,7 @@ static struct restriction_cause link_cause(const struct rule *rule)
 {
     if (rule->key != KEY_DENY_READ)
         return write_rule_cause(rule);
-    return (struct restriction_cause){RESTRICTION_DENY, rule, "this link leads to a hidden path",
-                                      NULL};
+    return (struct restriction_cause){RESTRICTION_DENY, rule, SAY(LINK_LEADS_HIDDEN), NULL};
 }
 
 static void survey_rules(struct write_scope *scope)
@@ -239,9 +237,9 @@ static void survey_rules(struct write_scope *scope)
     }
     for_each_rule (rule, policy, KEY_SECRET_FILE) {
         if (rule->text[0] == '/')
-            survey_follow(scope, rule->text,
-                          (struct restriction_cause){RESTRICTION_DENY, rule,
-                                                     "the file holds a masked secret", NULL});
+            survey_follow(
+                scope, rule->text,
+                (struct restriction_cause){RESTRICTION_DENY, rule, SAY(FILE_HOLDS_MASKED), NULL});
     }
 }
 
@@ -299,8 +297,7 @@ void checker_protect_unseen_links(struct policy *policy)
     survey_names(&scope, &directories);
     const struct git_targets *git = &policy->git_user_targets;
     const struct strv *lists[] = {&git->hooks, &git->templates, &git->includes};
-    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL,
-                                      "git's settings lead to this by a link", NULL};
+    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL, SAY(GIT_SETTING_LINK), NULL};
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         for_each_string (path, lists[i]) {
             autofree char *real = **path == '/' ? real_path(*path) : NULL;
@@ -312,10 +309,12 @@ void checker_protect_unseen_links(struct policy *policy)
         }
     }
     for (const struct restriction *restriction = atomic_load(&scope.near); restriction;
-         restriction = restriction->next)
+         restriction = restriction->next) {
+        autofree char *reason = phrase_expand(restriction->cause.reason);
         policy_add(policy, &(struct rule){KEY_PROTECT,
-                                          {LAYER_DEFAULT, NULL, restriction->cause.reason},
+                                          {LAYER_DEFAULT, NULL, reason},
                                           .text = xstrdup(restriction->exact.real),
                                           .real = xstrdup(restriction->exact.real)});
+    }
     write_scope_free(&scope);
 }

@@ -13,7 +13,7 @@ enum {
     MOST_MODULE_ENTRIES = 20000,
 };
 
-static const char hooks_reason[] = "git's config makes it run hooks from here";
+static const char *const hooks_reason = SAY(HOOKS_PATH);
 
 /* `lasts_with` is what the restrictions of a nested repository go with. */
 static void restriction_target(const struct repository *repository, const char *path,
@@ -37,10 +37,9 @@ static void restriction_absolute(const struct repository *repository,
 {
     const char *common = repository->common;
     for_each_string (path, &targets->includes)
-        restriction_target(repository, *path, "git's config includes this file", common);
+        restriction_target(repository, *path, SAY(GIT_CONFIG_INCLUDES), common);
     for_each_string (path, &targets->templates)
-        restriction_target(repository, *path, "git copies hooks from here to new repositories",
-                           common);
+        restriction_target(repository, *path, SAY(GIT_COPIES_HOOKS), common);
     for_each_string (path, &targets->hooks) {
         if (**path == '/')
             restriction_target(repository, *path, hooks_reason, common);
@@ -82,8 +81,7 @@ static void restriction_as_if_own(struct checker *checker, const char *dot_git)
 static void restriction_linked_parts(const struct repository *repository)
 {
     struct write_scope *scope = &repository->checker->scope;
-    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL,
-                                      "a git hook or config file is a link to this",
+    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL, SAY(GIT_HOOK_CONFIG),
                                       repository->own ? NULL : repository->common};
     const char *const parts[][2] = {{repository->common, "config"},
                                     {repository->git_dir, "config.worktree"},
@@ -96,7 +94,7 @@ static void restriction_linked_parts(const struct repository *repository)
         if (!streq(real, path))
             survey_follow(scope, path, cause);
     }
-    cause.reason = "a git hook is a link to this";
+    cause.reason = SAY(GIT_HOOK_LINK);
     survey_links_below(scope, real, cause);
 }
 
@@ -112,8 +110,7 @@ void survey_hold_work_tree(struct checker *checker, const char *git_dir, const c
 {
     write_scope_add(&checker->scope, tree,
                     (struct restriction_cause){RESTRICTION_NO_LINK, NULL,
-                                               "git would check a submodule out through this link",
-                                               git_dir});
+                                               SAY(SUBMODULE_THROUGH_LINK), git_dir});
 }
 
 void survey_relative_hooks(const struct repository *repository)
@@ -136,8 +133,7 @@ static void survey_git_dir(struct checker *checker, const char *git_dir, const c
         strv_add(&checker->git.own, common);
         write_scope_add(&checker->scope, common,
                         (struct restriction_cause){RESTRICTION_GIT_DIR, NULL,
-                                                   "the workspace's git directory stays in place",
-                                                   NULL});
+                                                   SAY(WORKSPACE_GIT_DIRECTORY), NULL});
         restriction_absolute(&repository, &checker->git.user);
     }
     if (work_tree)
@@ -204,10 +200,9 @@ static void survey_work_tree(struct checker *checker, const char *dot_git, bool 
     if (lstat(dot_git, &status) < 0)
         return;
     if (own && !S_ISDIR(status.st_mode))
-        write_scope_add(&checker->scope, dot_git,
-                        (struct restriction_cause){RESTRICTION_PROTECT, NULL,
-                                                   "this decides where the next run's workspace is",
-                                                   NULL});
+        write_scope_add(
+            &checker->scope, dot_git,
+            (struct restriction_cause){RESTRICTION_PROTECT, NULL, SAY(DECIDES_WORKSPACE), NULL});
     if (!own && !S_ISDIR(status.st_mode))
         restriction_as_if_own(checker, dot_git);
     autofree char *git_dir = git_dir_behind(dot_git, &checker->scope.incomplete);

@@ -6,9 +6,6 @@
 #include "lib/git/config.h"
 #include "lib/policy/glob.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 char *git_config_value(const char *file, const char *key)
 {
     autobuf struct buf text = {0};

@@ -11,7 +11,6 @@
 #include "lib/protocol/msg.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -24,7 +23,6 @@ enum {
     CHANGE_BEGINS_MS = 3,
     CHANGE_ENDS_MS = 50,
     CHANGE_STEP_US = 100,
-    MOST_PAUSE_WAIT_MS = 1000,
 };
 
 struct cover {
@@ -342,24 +340,28 @@ void covers_pause_through(struct covers *covers, int guard)
     covers->guard = guard;
 }
 
-/* The sandbox stands still until the result is closed. */
+/* The sandbox stands still until the result is closed. -1 if the guard has not said so. */
 static int pause_sandbox(const struct covers *covers)
 {
     int ends[2];
     if (msg_pair(ends) < 0)
         return -1;
+    autoclose int paused = ends[0];
+    char byte = 0;
     int sent = msg_send_fds(covers->guard, MSG_PAUSE, NULL, 0, &ends[1], 1);
     close_fd(&ends[1]);
-    if (sent == 0)
-        (void)poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, MOST_PAUSE_WAIT_MS);
-    return ends[0];
+    return sent == 0 && read(paused, &byte, 1) == 1 ? steal_fd(&paused) : -1;
 }
 
 /* Lets the host's change happen while nothing inside can look. If the delegation is taken again
  * too soon, the change only waits for another round. */
-static int let_change_pass(const struct covers *covers, struct cover *cover, struct error *err)
+static int let_change_pass(struct covers *covers, struct cover *cover, struct error *err)
 {
     autoclose int paused = pause_sandbox(covers);
+    if (paused < 0) {
+        covers->need_polling = true; /* the change waits for the next pass */
+        return 0;
+    }
     delegation_release(cover->file);
     cover->delegated = false;
     int64_t start = now_ms();

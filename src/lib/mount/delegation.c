@@ -1,7 +1,5 @@
 #include "lib/mount/delegation.h"
 
-#include "lib/base/mem.h"
-
 #include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>

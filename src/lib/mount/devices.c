@@ -6,7 +6,6 @@
 #include "lib/base/text.h"
 #include "lib/mount/tree.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 static const struct {

@@ -7,7 +7,6 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "lib/mount/overlay.h"
 #include "lib/mount/tree.h"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/buf.h"
+#include "lib/policy/phrase.h"
 
 #include <stdbool.h>
 
@@ -49,8 +50,8 @@ enum git_role git_role_of(const char *relative);
 
 /* The names of the files with that role; ends in NULL. */
 extern const char *const git_todo_names[];
-#define GIT_TODO_REASON "git runs the exec lines or the merge program in this at `--continue`"
-#define GIT_FOUND_HOOKS_REASON "core.hooksPath makes the new repository run the hooks that are here"
+#define GIT_TODO_REASON SAY(TODO_RUNS_COMMANDS)
+#define GIT_FOUND_HOOKS_REASON SAY(HOOKS_ALREADY_THERE)
 /* The only commondir that git writes. */
 #define GIT_COMMONDIR_TEXT "../..\n"
 

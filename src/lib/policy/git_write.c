@@ -5,37 +5,35 @@
 #include "lib/base/text.h"
 #include "lib/policy/git_keys.h"
 
-static const char hook_reason[] = "git runs its hooks outside the sandbox";
-static const char hook_hint[] = "to install hooks (husky, pre-commit, lefthook), run this once "
-                                "outside the sandbox";
-static const char config_reason[] = "git runs what its config names";
+static const char *const hook_reason = SAY(GIT_RUNS_HOOKS);
+static const char *const hook_hint = SAY(INSTALL_HOOKS_OUTSIDE);
+static const char *const config_reason = SAY(GIT_RUNS_CONFIG);
 
 static const char *config_fault(const struct policy *policy, const struct write_facts *facts,
                                 struct write_verdict *result)
 {
     if (!facts->content || !facts->previous) {
-        result->verdict.hint = "use `git config`, which can set the keys that run nothing";
+        result->verdict.hint = SAY(USE_GIT_CONFIG);
         return config_reason;
     }
     autogitconfig struct git_config before = {0};
     autogitconfig struct git_config after = {0};
     if (!git_config_parse(facts->content->data, facts->content->len, &after))
-        return "this is not valid git config";
+        return SAY(INVALID_GIT_CONFIG);
     if (!git_config_parse(facts->previous->data, facts->previous->len, &before))
         git_config_free(&before);
     const struct git_entry *entry = git_config_fault(policy, facts->git_dir, &before, &after);
     if (!entry && facts->misplacing_key) {
         result->detail = xstrdup(facts->misplacing_key);
-        result->verdict.hint = "set it outside the sandbox";
-        return "git would check files out, or look for hooks, where nothing guards them";
+        result->verdict.hint = SAY(SET_OUTSIDE_SANDBOX);
+        return SAY(UNGUARDED_WORK_TREE);
     }
     if (!entry)
         return NULL;
     result->detail = xstrdup(entry->key);
-    result->verdict.hint = streq(entry->key, "core.hookspath")
-                               ? hook_hint
-                               : "set it outside the sandbox, or for one command with `git -c`";
-    return "this git setting is not among those known to run nothing";
+    result->verdict.hint =
+        streq(entry->key, "core.hookspath") ? hook_hint : SAY(SET_OUTSIDE_OR_ONCE);
+    return SAY(UNKNOWN_GIT_SETTING);
 }
 
 static const char *lfs_hook_fault(const struct write_facts *facts, struct write_verdict *result)
@@ -60,7 +58,7 @@ static const char *pointer_fault(const struct write_facts *facts)
     bool empty = facts->role == GIT_POINTER && facts->content && facts->content->len == 0;
     if (empty || (as_git_writes && facts->leads_to_git_dir))
         return NULL;
-    return "git follows this to its hooks and config, so it must name a guarded git directory";
+    return SAY(GIT_POINTER);
 }
 
 /* A nested repository can be taken apart. */
@@ -72,7 +70,7 @@ static const char *removal_fault(const struct write_facts *facts, bool own,
     if (facts->role == GIT_LFS_HOOK)
         return lfs_hook_fault(facts, result);
     result->verdict.hint = facts->role == GIT_HOOK ? hook_hint : NULL;
-    return "the workspace's repository keeps its hooks and config";
+    return SAY(OWN_REPOSITORY_STAYS);
 }
 
 /* Today's git only reads these, and makes their directory at most. */
@@ -81,8 +79,8 @@ static const char *remote_file_fault(const struct write_facts *facts, struct wri
     if (facts->kind == WRITE_REMOVE || facts->kind == WRITE_METADATA ||
         (facts->kind == WRITE_MKDIR && !facts->moved))
         return NULL;
-    result->verdict.hint = "use `git remote add`";
-    return "git takes a remote's URL from this file, and a URL can name a program";
+    result->verdict.hint = SAY(USE_GIT_REMOTE);
+    return SAY(REMOTE_FILE);
 }
 
 const char *git_write_fault(const struct policy *policy, const struct write_facts *facts, bool own,
@@ -112,7 +110,7 @@ const char *git_write_fault(const struct policy *policy, const struct write_fact
             return lfs_hook_fault(facts, result);
         break;
     case GIT_FOUND_HOOKS:
-        result->verdict.hint = "move them away, or make the repository outside the sandbox";
+        result->verdict.hint = SAY(MOVE_THEM_AWAY);
         return GIT_FOUND_HOOKS_REASON;
     case GIT_HOOKS:
         if ((kind == WRITE_MKDIR && !facts->moved) || (kind == WRITE_METADATA && !own))

@@ -3,6 +3,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/phrase.h"
 
 /* The index of the first area whose path does not sort before `path`. */
 static size_t first_from(const struct layout *layout, const char *path)
@@ -20,8 +21,8 @@ static size_t first_from(const struct layout *layout, const char *path)
 
 const struct area *layout_find(const struct layout *layout, const char *path)
 {
-    static const struct area open = {AREA_HOST, "/", NULL, "no rule hides the path", true};
-    static const struct area absent = {AREA_ABSENT, "/", NULL, "nothing shows the path", true};
+    static const struct area open = {AREA_HOST, "/", NULL, SAY(NO_RULE_HIDES), true};
+    static const struct area absent = {AREA_ABSENT, "/", NULL, SAY(NOTHING_SHOWS_PATH), true};
     if (!layout->store)
         return &open;
     /* What lies deeper than any area cannot matter. */

@@ -1,6 +1,5 @@
 #include "lib/policy/secret_file.h"
 
-#include "lib/base/mem.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "lib/policy/verdict.h"

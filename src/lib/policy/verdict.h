@@ -2,6 +2,7 @@
  * Writes are in lib/policy/write.h and requests in lib/policy/request.h. Paths are real paths. */
 #pragma once
 
+#include "lib/policy/phrase.h"
 #include "lib/policy/policy.h"
 
 /* Zero denies. */
@@ -16,7 +17,7 @@ enum outcome {
 struct verdict {
     enum outcome outcome;
     const struct rule *rule; /* NULL when no rule applied, or a built-in one did */
-    const char *reason;      /* such as "host is not on the allow list" */
+    const char *reason;      /* a SAY() of lib/policy/phrase.h, or the text itself */
     enum key remedy;         /* the key whose flag would allow it, or KEY_NONE */
     const char *hint;        /* advice where a flag is not the best answer, or NULL */
 };
@@ -46,7 +47,7 @@ bool read_deny_holds(const struct policy *policy, const struct rule *deny, const
 /* Whether the command finds the host's content at the path: the rules, and then the layout, which
  * closed_view_settle() must have filled in. */
 struct verdict verdict_seen(const struct policy *policy, const char *path);
-#define ABSENT_REASON "path is absent: the sandbox does not show this part of the machine"
+#define ABSENT_REASON SAY(PATH_ABSENT)
 
 /* Port 0 asks whether any port is allowed, as the resolver does. Hosts that a request rule or a
  * --secret allows count as allowed. */

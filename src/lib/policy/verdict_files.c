@@ -86,16 +86,16 @@ struct verdict verdict_read(const struct policy *policy, const char *path)
     }
     if (holding) {
         bool fixed = is_final(holding) || policy_is_on(policy, KEY_LOCK_READ);
-        return verdict_deny(holding, "path is hidden", fixed ? KEY_NONE : KEY_ALLOW_READ);
+        return verdict_deny(holding, SAY(PATH_HIDDEN), fixed ? KEY_NONE : KEY_ALLOW_READ);
     }
-    return verdict_allow(reopening, reopening ? "path is reopened" : "no rule hides the path");
+    return verdict_allow(reopening, reopening ? SAY(PATH_REOPENED) : SAY(NO_RULE_HIDES));
 }
 
 struct verdict verdict_seen(const struct policy *policy, const char *path)
 {
     const struct area *area = layout_find(&policy->layout, path);
     if (area->kind == AREA_COPY)
-        return verdict_allow(NULL, "the command reads a copy without its secrets");
+        return verdict_allow(NULL, SAY(COMMAND_READS_COPY));
     struct verdict verdict = verdict_read(policy, path);
     if (!verdict_allows(&verdict) || area->kind == AREA_HOST || area->kind == AREA_CACHE ||
         area->kind == AREA_LINK || streq(area->path, "/tmp") || streq(area->path, "/dev/shm"))
@@ -117,11 +117,11 @@ static struct verdict by_socket_rules(const struct policy *policy, const char *a
 {
     for_each_rule (rule, policy, KEY_ALLOW_SOCKET) {
         if (names_socket(rule, address))
-            return verdict_allow(rule, "socket is listed");
+            return verdict_allow(rule, SAY(SOCKET_LISTED));
     }
     if (policy_is_on(policy, KEY_ALLOW_ALL_SOCKETS))
-        return verdict_allow(policy_get(policy, KEY_ALLOW_ALL_SOCKETS), "all sockets are allowed");
-    return verdict_deny(NULL, "socket of the host is not listed", KEY_ALLOW_SOCKET);
+        return verdict_allow(policy_get(policy, KEY_ALLOW_ALL_SOCKETS), SAY(ALL_SOCKETS_ALLOWED));
+    return verdict_deny(NULL, SAY(SOCKET_NOT_LISTED), KEY_ALLOW_SOCKET);
 }
 
 struct verdict verdict_socket(const struct policy *policy, const char *address)

@@ -18,7 +18,7 @@ static const struct rule *find_deny(const struct policy *policy, enum key key,
 static struct verdict on_deny_list(const struct rule *deny)
 {
     const char *reason = rule_detail(deny, "reason");
-    return verdict_deny(deny, reason ? reason : "host is on the deny list", KEY_NONE);
+    return verdict_deny(deny, reason ? reason : SAY(HOST_DENIED), KEY_NONE);
 }
 
 struct verdict verdict_connect(const struct policy *policy, const struct host *host, uint16_t port)
@@ -28,26 +28,26 @@ struct verdict verdict_connect(const struct policy *policy, const struct host *h
         return on_deny_list(deny);
     deny = request_rule_refusing(policy, host, port);
     if (deny)
-        return verdict_deny(deny, "every request to this host is denied", KEY_NONE);
+        return verdict_deny(deny, SAY(EVERY_REQUEST_DENIED), KEY_NONE);
     bool on_other_port = false;
     for_each_rule (allow, policy, KEY_ALLOW_HOST) {
         if (!host_pattern_matches(allow->host, host, 0))
             continue;
         if (host_pattern_matches(allow->host, host, port) &&
             (port != 0 || !find_deny(policy, KEY_DENY_HOST, host, allow->host->port)))
-            return verdict_allow(allow, "host is on the allow list");
+            return verdict_allow(allow, SAY(HOST_LISTED));
         on_other_port = true;
     }
     const struct rule *grant = request_rule_granting(policy, host, port);
     if (grant)
-        return verdict_allow(grant, "a request rule allows the host");
+        return verdict_allow(grant, SAY(REQUEST_RULE_ALLOWS));
     bool locked = policy_is_on(policy, KEY_LOCK_DOMAINS);
     struct verdict verdict =
-        verdict_deny(NULL, "host is not on the allow list", locked ? KEY_NONE : KEY_ALLOW_HOST);
+        verdict_deny(NULL, SAY(HOST_NOT_LISTED), locked ? KEY_NONE : KEY_ALLOW_HOST);
     if (locked)
-        verdict.hint = "only the managed settings can allow a host";
+        verdict.hint = SAY(ONLY_MANAGED_SETTINGS);
     else if (on_other_port)
-        verdict.hint = "the host is allowed on another port";
+        verdict.hint = SAY(ALLOWED_ON_ANOTHER_PORT);
     if (policy_is_on(policy, KEY_ASK) && !policy_is_on(policy, KEY_STRICT_ALLOWLIST))
         verdict.outcome = OUTCOME_ASK;
     return verdict;
@@ -60,18 +60,18 @@ struct range {
     const char *reason;
 };
 
-static const char loopback[] = "resolved to a loopback address";
-static const char unspecified[] = "resolved to an unspecified address";
-static const char link_local[] = "resolved to a link-local address";
-static const char multicast[] = "resolved to a multicast address";
-static const char metadata[] = "resolved to a cloud metadata address";
+static const char *const loopback = SAY(RESOLVED_LOOPBACK_ADDRESS);
+static const char *const unspecified = SAY(RESOLVED_UNSPECIFIED_ADDRESS);
+static const char *const link_local = SAY(RESOLVED_LINK_LOCAL);
+static const char *const multicast = SAY(RESOLVED_MULTICAST_ADDRESS);
+static const char *const metadata = SAY(RESOLVED_CLOUD_METADATA);
 
 static const struct range refused_ranges[] = {
     {HOST_IPV4, {127}, 8, loopback},
     {HOST_IPV4, {0}, 8, unspecified},
     {HOST_IPV4, {169, 254}, 16, link_local},
     {HOST_IPV4, {224}, 4, multicast},
-    {HOST_IPV4, {255, 255, 255, 255}, 32, "resolved to a broadcast address"},
+    {HOST_IPV4, {255, 255, 255, 255}, 32, SAY(RESOLVED_BROADCAST_ADDRESS)},
     {HOST_IPV4, {100, 100, 100, 200}, 32, metadata},
     {HOST_IPV4, {168, 63, 129, 16}, 32, metadata},
     {HOST_IPV4, {192, 0, 0, 192}, 32, metadata},
@@ -87,8 +87,7 @@ static const struct range refused_ranges[] = {
     {HOST_IPV6, {0xfd, 0x00, 0x01, 0x00, [12] = 0x01, 0x00, 0x02, 0x00}, 128, metadata},
 };
 
-static const char private_network[] =
-    "resolved to a private address, which a wildcard does not reach";
+static const char *const private_network = SAY(RESOLVED_PRIVATE_ADDRESS);
 
 static const struct range private_ranges[] = {
     {HOST_IPV4, {10}, 8, private_network},
@@ -213,30 +212,27 @@ struct verdict verdict_address(const struct policy *policy, const struct host *h
         reason = refused_because(&embedded);
     }
     if (deny)
-        return verdict_deny(deny, "resolved to a denied address", KEY_NONE);
+        return verdict_deny(deny, SAY(RESOLVED_DENIED_ADDRESS), KEY_NONE);
     bool is_local = reason == loopback || reason == unspecified;
     if (literal && (!is_local || may_open_ports(policy, literal)))
-        return verdict_allow(literal, "address is on the allow list");
+        return verdict_allow(literal, SAY(ADDRESS_LISTED));
     if (reason == loopback && may_be_loopback(policy, host, port))
-        return verdict_allow(NULL, "localhost is on the allow list");
+        return verdict_allow(NULL, SAY(LOCALHOST_LISTED));
     if (is_local && policy_is_on(policy, KEY_LOCK_PORTS))
         return verdict_deny(policy_get(policy, KEY_LOCK_PORTS), reason, KEY_NONE);
     if (!reason && own)
-        reason = "resolved to an address of this machine";
+        reason = SAY(RESOLVED_OWN_ADDRESS);
     if (!reason && is_private_by_wildcard(policy, host, port, address)) {
         bool locked = policy_is_on(policy, KEY_LOCK_DOMAINS);
         struct verdict verdict =
             verdict_deny(NULL, private_network, locked ? KEY_NONE : KEY_ALLOW_HOST);
-        verdict.hint = "allow the name itself, or the address's range, such as 10.0.0.0/8";
+        verdict.hint = SAY(ALLOW_NAME_ITSELF);
         return verdict;
     }
     if (!reason)
-        return verdict_allow(NULL, "address is in no refused range");
+        return verdict_allow(NULL, SAY(ADDRESS_IN_NO_REFUSED_RANGE));
     struct verdict verdict = verdict_deny(NULL, reason, KEY_NONE);
-    verdict.hint =
-        policy->takes_no_flags
-            ? "if that is intended, add ADDRESS:PORT to network.allowedDomains"
-            : "if that is intended, allow the address itself with --allow-host ADDRESS:PORT";
+    verdict.hint = policy->takes_no_flags ? SAY(INTENDED_ADD_ADDRESS) : SAY(INTENDED_ALLOW_ADDRESS);
     return verdict;
 }
 
@@ -254,7 +250,7 @@ struct verdict verdict_host_port(const struct policy *policy, uint16_t port)
     }
     for_each_rule (rule, policy, KEY_ALLOW_HOST_PORT) {
         if (rule->number == port)
-            return verdict_allow(rule, "port of the host is listed");
+            return verdict_allow(rule, SAY(PORT_LISTED));
     }
-    return verdict_deny(NULL, "port of the host is not listed", KEY_ALLOW_HOST_PORT);
+    return verdict_deny(NULL, SAY(PORT_NOT_LISTED), KEY_ALLOW_HOST_PORT);
 }

@@ -142,7 +142,7 @@ static const char *reported_name(const struct policy *policy, const struct rule 
     const char *reason = protected_reported(relative);
     if (!reason && facts->kind == WRITE_SYMLINK && !protected_in_dependency(relative) &&
         (protected_is_container(path_name(facts->folded)) || facts->role == GIT_TODO))
-        reason = "this link decides where tools find what they run";
+        reason = SAY(LINK_STEERS_TOOLS);
     return reason;
 }
 
@@ -187,7 +187,7 @@ static struct write_verdict judge_names(const struct write_scope *scope,
         result = refusal(restriction->cause.rule, restriction->cause.reason);
         result.restricted = true;
     } else if (facts->locks_out && next_run_must_read(scope, facts)) {
-        result.verdict.reason = "bawn must be able to read this to find what it protects and hides";
+        result.verdict.reason = SAY(MUST_STAY_READABLE);
     } else if (facts->role != GIT_ORDINARY) {
         bool own = is_own_git_dir(scope, facts->git_dir);
         result.verdict.reason = git_write_fault(policy, facts, own, &result);
@@ -253,9 +253,9 @@ static struct write_verdict judge_kept(const struct policy *policy, const struct
     } else if (facts->kind == WRITE_REMOVE && facts->moved &&
                layout_has_below(&policy->layout, facts->path)) {
         free(result.detail);
-        return refusal(NULL, "bawn has placed something in this directory");
+        return refusal(NULL, SAY(HOLDS_A_PLACEMENT));
     } else {
-        result.verdict = verdict_allow(NULL, "it stays in the workspace's own home");
+        result.verdict = verdict_allow(NULL, SAY(STAYS_IN_OWN_HOME));
     }
     return result;
 }
@@ -269,26 +269,25 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
         restriction = strongest(atomic_load(&scope->far), facts, restriction);
     if (restriction && restriction->cause.kind == RESTRICTION_DENY) {
         struct write_verdict denied = refusal(restriction->cause.rule, restriction->cause.reason);
-        denied.verdict.hint = restriction->cause.rule
-                                  ? "no flag overrides a deny; the rule itself has to change"
-                                  : "start the command again with --allow-read for that file";
+        denied.verdict.hint =
+            restriction->cause.rule ? SAY(NO_FLAG_OVERRIDES) : SAY(RESTART_WITH_ALLOW_READ);
         denied.restricted = grant != NULL;
         return denied;
     }
     if (facts->scratch)
         return (struct write_verdict){
-            .verdict = {.outcome = OUTCOME_ALLOW, .reason = "the directory is private to the run"}};
+            .verdict = {.outcome = OUTCOME_ALLOW, .reason = SAY(DIRECTORY_PRIVATE)}};
     if (is_bawns_work_file(facts))
-        return refusal(NULL, "bawn keeps this name for its own work files");
+        return refusal(NULL, SAY(WORK_FILE_NAME));
 
     const struct rule *replaced = grant_replaced_by_link(policy, facts);
     if (replaced)
-        return refusal(replaced, "a link in the place of a grant would widen the next run's");
+        return refusal(replaced, SAY(LINK_REPLACES_GRANT));
 
     const struct rule *data =
         facts->kind == WRITE_SYMLINK ? data_grant_covering(policy, facts->path) : NULL;
     if (data)
-        return refusal(data, "the agent would follow a link here when it runs outside");
+        return refusal(data, SAY(AGENT_FOLLOWS_LINK));
 
     struct write_verdict result = judge_names(scope, facts, restriction);
     const struct area *kept = grant ? NULL : layout_keeps(&policy->layout, facts->path);
@@ -298,8 +297,7 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
     if (!grant || !verdict_allows(&read) || !verdict_allows(&result.verdict)) {
         refuse_with_remedies(&result, &read, grant != NULL);
         if (result.ungranted && !policy->workspace && path_within(facts->path, policy->start))
-            result.verdict.hint = "a run that starts in the home directory or above has no "
-                                  "workspace; start it in a project's directory";
+            result.verdict.hint = SAY(NO_WORKSPACE_HERE);
         return result;
     }
     if (result.verdict.outcome == OUTCOME_REPORT)
@@ -313,8 +311,7 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
         result.verdict = (struct verdict){
             OUTCOME_REPORT, restriction ? restriction->cause.rule : NULL, reported, KEY_NONE, NULL};
     else
-        result.verdict =
-            (struct verdict){OUTCOME_ALLOW, grant, "the path is writable", KEY_NONE, NULL};
+        result.verdict = (struct verdict){OUTCOME_ALLOW, grant, SAY(PATH_WRITABLE), KEY_NONE, NULL};
     return result;
 }
 

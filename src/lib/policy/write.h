@@ -4,6 +4,7 @@
 
 #include "lib/base/buf.h"
 #include "lib/policy/git_dir.h"
+#include "lib/policy/phrase.h"
 #include "lib/policy/verdict.h"
 #include "lib/policy/write_op.h"
 #include "lib/policy/write_scope.h"
@@ -29,8 +30,8 @@ struct write_facts {
     const char *misplacing_key; /* GIT_CONFIG: NULL, or a listed key that is not safe here */
 };
 
-#define UNGRANTED_REASON "the path is outside the writable paths"
-#define HIDDEN_REASON "the path is hidden"
+#define UNGRANTED_REASON SAY(PATH_NOT_GRANTED)
+#define HIDDEN_REASON SAY(WRITE_TO_HIDDEN)
 
 struct write_verdict {
     struct verdict verdict;

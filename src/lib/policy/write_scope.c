@@ -89,14 +89,12 @@ void write_scope_add(struct write_scope *scope, const char *path, struct restric
 struct restriction_cause write_rule_cause(const struct rule *rule)
 {
     if (rule->key == KEY_REPORT)
-        return (struct restriction_cause){RESTRICTION_REPORT, rule,
-                                          "the policy asks to report this name", NULL};
+        return (struct restriction_cause){RESTRICTION_REPORT, rule, SAY(REPORTED_BY_RULE), NULL};
     if (rule->key == KEY_DENY_WRITE)
-        return (struct restriction_cause){RESTRICTION_DENY, rule,
-                                          "the path is on the write deny list", NULL};
-    return (struct restriction_cause){
-        rule->origin.layer == LAYER_MANAGED ? RESTRICTION_DENY : RESTRICTION_PROTECT, rule,
-        "something outside the sandbox runs or trusts this", NULL};
+        return (struct restriction_cause){RESTRICTION_DENY, rule, SAY(WRITE_DENIED), NULL};
+    return (struct restriction_cause){rule->origin.layer == LAYER_MANAGED ? RESTRICTION_DENY
+                                                                          : RESTRICTION_PROTECT,
+                                      rule, SAY(PROTECTED_BY_RULE), NULL};
 }
 
 void write_scope_init(struct write_scope *scope, const struct policy *policy)

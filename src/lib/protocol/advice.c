@@ -121,8 +121,17 @@ static void advise_restore(json_t *event)
     event_set_text(event, "hint", hint.data);
 }
 
+static void expand_field(json_t *event, const char *field)
+{
+    autofree char *text = phrase_expand(event_text(event, field));
+    if (event_text(event, field)[0] == '@')
+        event_set_text(event, field, text);
+}
+
 void event_advise(json_t *event, const struct policy *policy)
 {
+    expand_field(event, "reason");
+    expand_field(event, "hint");
     const json_t *remedies = json_object_get(event, REMEDIES_FIELD);
     for (size_t i = 0; i < json_array_size(remedies); i++) {
         json_int_t key = json_integer_value(json_array_get(json_array_get(remedies, i), 0));

@@ -3,9 +3,9 @@
 
 #include "lib/protocol/event.h"
 
-/* Turns the remedies into "flags" (arguments) and "fix" (the same for a shell). A fix that a
- * managed lock would ignore becomes a hint that says so, and for a command that takes no flags it
- * names the settings. */
+/* Expands the phrases, and turns the remedies into "flags" (arguments) and "fix" (the same for a
+ * shell). A fix that a managed lock would ignore becomes a hint that says so, and for a command
+ * that takes no flags it names the settings. */
 void event_advise(json_t *event, const struct policy *policy);
 /* For the launcher: false if the action would have failed outside too. */
 bool event_matters(const json_t *event);

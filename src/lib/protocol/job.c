@@ -1,6 +1,5 @@
 #include "lib/protocol/job.h"
 
-#include "lib/base/mem.h"
 #include "lib/protocol/codec.h"
 
 #include <string.h>

@@ -12,6 +12,7 @@ enum msg_type {
     /* Any process to the launcher. */
     MSG_FAIL = 1, /* a struct error; the sender gives up */
     MSG_EVENT,    /* JSON, see lib/protocol/event.h */
+    MSG_PLAN,     /* lib/protocol/plan.h, from the child that has made it */
     /* Launcher to gateway, and to init for a live update. */
     MSG_POLICY, /* lib/protocol/policy_codec.h */
     /* `bawn proxy` to gateway. */

@@ -3,7 +3,6 @@
 #include "lib/base/mem.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 const struct lint_kind lint_kinds[LINT_END] = {
 #define LINT(name, id, status, reason, fix) {id, STATUS_##status, reason, fix},

@@ -4,7 +4,6 @@
 #include "lib/base/text.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 struct finding *findings_add(struct findings *list, const char *id, enum status status,
                              const char *fix, const char *format, ...)

@@ -38,8 +38,11 @@ static void append(const struct journal *journal, const char *text, const json_t
     buf_printf(&lines, "%s ", stamp);
     text_escape(&lines, text, strlen(text));
     buf_add_char(&lines, '\n');
-    if (event)
-        summary_explain(event, "  ", &lines);
+    autojson json_t *shown = json_copy((json_t *)event);
+    if (shown) {
+        event_advise(shown, journal->policy);
+        summary_explain(shown, "  ", &lines);
+    }
     if (write_all(journal->log, lines.data, lines.len) < 0)
         errno = 0; /* a full disk must not stop the filtering */
 }

@@ -5,8 +5,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-#include <sys/stat.h>
-
 enum {
     PUBLIC_FILE = 0644,
     PUBLIC_DIRECTORY = 0755,

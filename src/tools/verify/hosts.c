@@ -4,7 +4,6 @@
 
 #include <netdb.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {

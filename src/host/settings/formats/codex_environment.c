@@ -1,6 +1,5 @@
 /* shell_environment_policy. It only removes and sets: bawn's own defaults still remove secrets. */
 #include "host/settings/formats/codex.h"
-#include "host/settings/formats/fields.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/policy/glob.h"

@@ -1,6 +1,5 @@
 /* Codex's two models of file access: sandbox_mode, and permission profiles. */
 #include "host/settings/formats/codex.h"
-#include "host/settings/formats/fields.h"
 #include "lib/base/choice.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"

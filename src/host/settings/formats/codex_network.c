@@ -1,7 +1,6 @@
 /* Codex's network settings. Its domain lists count only while its proxy is on; without the proxy,
  * an enabled network is open. */
 #include "host/settings/formats/codex.h"
-#include "host/settings/formats/fields.h"
 #include "host/settings/formats/formats.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"

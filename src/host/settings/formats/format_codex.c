@@ -1,7 +1,6 @@
 /* Codex's settings: which files count, and which mode or profile they select. */
 #include "host/settings/dirs.h"
 #include "host/settings/formats/codex.h"
-#include "host/settings/formats/fields.h"
 #include "host/settings/formats/formats.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
