@@ -3,6 +3,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/phrase.h"
 #include "lib/policy/protected.h"
 
 enum {
