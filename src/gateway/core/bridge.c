@@ -2,23 +2,16 @@
 
 #include "gateway/core/sock.h"
 #include "gateway/inspect/inspect.h"
+#include "gateway/inspect/inspect_wire.h"
 #include "lib/base/mem.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
 
-enum {
-    RECORD_BYTES = 16384,
-};
-
 struct bridge {
     struct gateway *gateway;
-    SSL *tls;
-    int outer, inner;
-    struct event *outer_ready, *inner_ready;
-    struct buf up, down; /* at most one record each */
-    bool up_ended, down_ended;
+    struct wire outer, inner;
     bridge_done *done; /* NULL after the handshake */
     void *arg;
 };
@@ -27,66 +20,34 @@ void bridge_cancel(struct bridge *bridge)
 {
     if (!bridge)
         return;
-    watch_free(&bridge->outer_ready);
-    watch_free(&bridge->inner_ready);
-    SSL_free(bridge->tls);
-    close_fd(&bridge->outer);
-    close_fd(&bridge->inner);
-    buf_free(&bridge->up);
-    buf_free(&bridge->down);
+    wire_close(&bridge->outer);
+    wire_close(&bridge->inner);
+    close_fd(&bridge->outer.fd);
+    close_fd(&bridge->inner.fd);
     free(bridge);
 }
 
-static bool must_wait(const struct bridge *bridge, int result)
+/* Returns whether anything moved. */
+static bool pass(struct wire *from, struct wire *to)
 {
-    int code = SSL_get_error(bridge->tls, result);
-    return code == SSL_ERROR_WANT_READ || code == SSL_ERROR_WANT_WRITE;
+    if (wire_has_room(to) && !to->out_ended)
+        wire_read(from);
+    queue_move(&to->out, &from->in);
+    to->out_ending = from->in_ended;
+    wire_write(to);
+    bool arrived = wire_take_moved(from);
+    return wire_take_moved(to) || arrived;
 }
 
-/* The watches are edge-triggered, so each direction goes on until it must wait. The small buffer
- * of the pair, which nobody serves meanwhile, makes that soon. These return false on an error. */
-static bool relay_up(struct bridge *bridge)
-{
-    while (!bridge->up_ended) {
-        ssize_t got = bridge->up.len > 0 ? 1 : sock_fill(bridge->inner, &bridge->up);
-        if (got < 0)
-            return sock_must_wait(got);
-        int result = got == 0 ? SSL_shutdown(bridge->tls)
-                              : SSL_write(bridge->tls, bridge->up.data, (int)bridge->up.len);
-        if (result < 0 || (result == 0 && got > 0))
-            return must_wait(bridge, result);
-        bridge->up_ended = got == 0;
-        buf_free(&bridge->up);
-    }
-    return true;
-}
-
-static bool relay_down(struct bridge *bridge)
-{
-    while (!bridge->down_ended) {
-        if (sock_flush(bridge->inner, &bridge->down) < 0)
-            return false;
-        if (bridge->down.len > 0)
-            return true;
-        char record[RECORD_BYTES];
-        int got = SSL_read(bridge->tls, record, sizeof record);
-        if (got <= 0 && SSL_get_error(bridge->tls, got) != SSL_ERROR_ZERO_RETURN)
-            return must_wait(bridge, got);
-        bridge->down_ended = got <= 0;
-        if (got > 0)
-            buf_add(&bridge->down, record, (size_t)got);
-        else
-            (void)shutdown(bridge->inner, SHUT_WR);
-    }
-    return true;
-}
-
+/* The watches are edge-triggered, so it goes on until both directions must wait. The small buffer
+ * of the pair, which nobody serves meanwhile, makes that soon. */
 static void relay(struct bridge *bridge)
 {
-    bool sound = relay_down(bridge) && relay_up(bridge);
-    struct pollfd inner = {.fd = bridge->inner};
+    while (pass(&bridge->outer, &bridge->inner) || pass(&bridge->inner, &bridge->outer))
+        continue;
+    struct pollfd inner = {.fd = bridge->inner.fd};
     /* A hang-up after the last byte means that nobody is left to read the other direction. */
-    if (!sound || (bridge->up_ended && poll(&inner, 1, 0) > 0))
+    if (bridge->outer.out_ended && (bridge->inner.out_ended || poll(&inner, 1, 0) > 0))
         bridge_cancel(bridge);
 }
 
@@ -98,40 +59,31 @@ static void give_up(struct bridge *bridge, const char *problem)
     done(arg, -1, problem ? problem : "the connection was closed");
 }
 
-static void on_ready(int fd, short what, void *arg);
-
-static struct event *watch_edges(struct bridge *bridge, int fd)
-{
-    struct event *watch =
-        watch_new(bridge->gateway, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_ready, bridge);
-    watch_add(watch, -1);
-    return watch;
-}
+static void on_ready(void *arg);
 
 static void shake_hands(struct bridge *bridge)
 {
-    int result = SSL_connect(bridge->tls);
-    long verified = SSL_get_verify_result(bridge->tls);
+    int result = SSL_connect(bridge->outer.ssl);
+    long verified = SSL_get_verify_result(bridge->outer.ssl);
     int pair[2];
     if (result != 1) {
-        if (!must_wait(bridge, result))
+        int code = SSL_get_error(bridge->outer.ssl, result);
+        if (code != SSL_ERROR_WANT_READ && code != SSL_ERROR_WANT_WRITE)
             give_up(bridge, verified != X509_V_OK ? X509_verify_cert_error_string(verified)
                                                   : ERR_reason_error_string(ERR_peek_error()));
     } else if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) < 0) {
         give_up(bridge, "the gateway has run out of descriptors");
     } else {
-        bridge->inner = pair[0];
-        bridge->inner_ready = watch_edges(bridge, pair[0]);
+        wire_open(&bridge->inner, bridge->gateway, pair[0], on_ready, bridge);
         steal(bridge->done)(bridge->arg, pair[1], NULL);
     }
 }
 
-static void on_ready(int fd, short what, void *arg)
+static void on_ready(void *arg)
 {
-    (void)fd, (void)what;
     struct bridge *bridge = arg;
     ERR_clear_error();
-    if (!bridge->tls)
+    if (!bridge->outer.ssl)
         give_up(bridge, "OpenSSL cannot be set up");
     else if (bridge->done)
         shake_hands(bridge);
@@ -143,11 +95,8 @@ struct bridge *bridge_start(struct gateway *gateway, int socket, const struct ho
                             bridge_done *done, void *arg)
 {
     struct bridge *bridge = xmalloc(sizeof *bridge);
-    *bridge =
-        (struct bridge){.gateway = gateway, .outer = socket, .inner = -1, .done = done, .arg = arg};
-    bridge->tls = inspect_tls_client(gateway, host, socket);
-    if (bridge->tls)
-        (void)SSL_clear_mode(bridge->tls, SSL_MODE_ENABLE_PARTIAL_WRITE);
-    bridge->outer_ready = watch_edges(bridge, socket);
+    *bridge = (struct bridge){.gateway = gateway, .inner.fd = -1, .done = done, .arg = arg};
+    wire_open(&bridge->outer, gateway, socket, on_ready, bridge);
+    bridge->outer.ssl = inspect_tls_client(gateway, host, socket);
     return bridge;
 }

@@ -166,7 +166,7 @@ int command_output(const struct policy *policy, const json_t *command, int stop_
     free(arguments.items[0]);
     arguments.items[0] = steal(program);
     pid_t pid = child_start(
-        &(struct child){arguments.items, environment.items, {-1, ends[1], -1}, 3, NULL}, err);
+        &(struct child){arguments.items, environment.items, {-1, ends[1], -1}, .fd_count = 3}, err);
     close_fd(&ends[1]);
     if (pid < 0)
         return -1;

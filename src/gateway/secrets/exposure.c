@@ -1,14 +1,13 @@
 #include "gateway/secrets/exposure.h"
 
 #include "gateway/secrets/mask.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 enum {
     MOST_LINKS = 40,
@@ -63,9 +62,7 @@ int read_private_file(const struct policy *policy, const char *path, struct buf 
         error_set(err, 0, "%s leads through a symbolic link that the sandbox can change", path);
         return fail_with_fix(err, "name the file that the link leads to");
     }
-    struct open_how how = {.flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
-                           .resolve = RESOLVE_NO_SYMLINKS};
-    autoclose int fd = (int)syscall(SYS_openat2, AT_FDCWD, real, &how, sizeof how);
+    autoclose int fd = open_without_links(AT_FDCWD, real, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return fail_errno(err, "cannot read %s", path);

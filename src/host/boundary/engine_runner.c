@@ -42,7 +42,8 @@ static bool order(const struct engine_runner *engine_runner, const char *words, 
     strv_split(&argv, words, " ");
     strv_add(&argv, last);
     struct error err;
-    pid_t child = child_start(&(struct child){argv.items, environ, {input, -1, -1}, 3, NULL}, &err);
+    pid_t child =
+        child_start(&(struct child){argv.items, environ, {input, -1, -1}, .fd_count = 3}, &err);
     return child > 0 && child_wait(child, ENGINE_PATIENCE_MS) == 0;
 }
 
@@ -80,8 +81,7 @@ static int run_engine(const struct engine_runner *engine_runner, int stop_socket
     struct child engine = {engine_runner->argv,
                            environ,
                            {engine_runner->standard, engine_runner->standard, engine_runner->log},
-                           3,
-                           NULL};
+                           .fd_count = 3};
     pid_t child = child_start(&engine, &err);
     if (child < 0) {
         (void)dprintf(engine_runner->log, "%s\n", err.text);

@@ -103,7 +103,9 @@ static int run(struct view *view, char *program, const char *guest, struct error
     if (log < 0 || write_bundle(view, guest, err) < 0)
         return -1;
     pid_t runsc = child_start(
-        &(struct child){argv.items, NULL, {theirs, theirs, log}, 3, skip_registration}, err);
+        &(struct child){
+            argv.items, NULL, {theirs, theirs, log}, .fd_count = 3, .prepare = skip_registration},
+        err);
     if (runsc < 0)
         return -1;
     close_fd(&theirs);

@@ -130,8 +130,10 @@ int git_run(const struct git_call *call, struct buf *output, struct error *err)
                      pipe2(messages, O_CLOEXEC) == 0;
     autoclose int output_pipe = outputs[0];
     autoclose int message_pipe = messages[0];
-    struct child child = {
-        argv.items, environment.items, {input, outputs[1], messages[1]}, GIT_FIRST_INHERITED, NULL};
+    struct child child = {argv.items,
+                          environment.items,
+                          {input, outputs[1], messages[1]},
+                          .fd_count = GIT_FIRST_INHERITED};
     for (size_t i = 0; i < call->inherited_count && child.fd_count < CHILD_MOST_FDS; i++)
         child.fds[child.fd_count++] = call->inherited[i];
     pid_t git = connected ? child_start(&child, err) : fail_errno(err, "cannot prepare to run git");

@@ -96,7 +96,7 @@ static bool enter_scope(void)
     strv_split(&argv, line, " ");
     struct error ignored;
     pid_t child =
-        child_start(&(struct child){argv.items, environ, {-1, -1, -1}, 3, NULL}, &ignored);
+        child_start(&(struct child){argv.items, environ, {-1, -1, -1}, .fd_count = 3}, &ignored);
     if (child < 0 || child_wait(child, -1) != 0)
         return false;
     /* The call only queues a job. */

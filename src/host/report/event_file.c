@@ -10,10 +10,6 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-enum {
-    PRIVATE_MODE = 0600,
-};
-
 int event_file_descriptor(const char *path)
 {
     if (streq(path, "/dev/stdout"))
@@ -23,23 +19,6 @@ int event_file_descriptor(const char *path)
     uint64_t number = 0;
     bool named = starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/");
     return named && parse_uint(path_name(path), INT_MAX, &number) ? (int)number : -1;
-}
-
-/* One name at a time, so that a link made since the check is not followed either. */
-static int open_without_links(const char *path)
-{
-    autostrv struct strv names = {0};
-    strv_split(&names, path, "/");
-    autoclose int directory = open("/", O_PATH | O_CLOEXEC);
-    for (size_t i = 0; i + 1 < names.count && directory >= 0; i++) {
-        int next = openat(directory, names.items[i], O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        close_fd(&directory);
-        directory = next;
-    }
-    if (directory < 0)
-        return -1;
-    int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    return openat(directory, names.count ? names.items[names.count - 1] : ".", flags, PRIVATE_MODE);
 }
 
 static int refuse(const char *path, const char *culprit, const char *fault, struct error *err)
@@ -70,7 +49,8 @@ int event_file_open(const struct policy *policy, const char *path, struct error 
         if (streq(*link, real) || policy_may_have_written(policy, *link))
             return refuse(path, *link, "is a symbolic link", err);
     }
-    autoclose int fd = open_without_links(real);
+    autoclose int fd = open_without_links(AT_FDCWD, real,
+                                          O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY, 0);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return fail_errno(err, "cannot write events to %s", path);

@@ -1,6 +1,7 @@
 #include "host/sandbox/gateway.h"
 
 #include "host/settings/dirs.h"
+#include "lib/base/child.h"
 #include "lib/base/mem.h"
 #include "lib/base/self.h"
 #include "lib/net/authority.h"
@@ -10,7 +11,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #define AUTHORITY_DIRECTORY "authority"
@@ -32,32 +32,7 @@ bool gateway_provide_trust(struct gateway_process *gateway, const struct policy 
     return gateway->is_trusted;
 }
 
-/* Returns an errno value. In a session of its own it gets no signal from the terminal, and it
- * holds none of the caller's pipes but standard error. */
-static int spawn(pid_t *pid, char *program, int control, int streams)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    (void)sigemptyset(&none);
-    (void)posix_spawn_file_actions_init(&actions);
-    (void)posix_spawnattr_init(&attributes);
-    int code = posix_spawn_file_actions_adddup2(&actions, control, GATEWAY_CONTROL_FD);
-    code = code ? code : posix_spawn_file_actions_adddup2(&actions, streams, GATEWAY_STREAMS_FD);
-    code = code ? code : posix_spawn_file_actions_addclosefrom_np(&actions, GATEWAY_STREAMS_FD + 1);
-    for (int fd = 0; fd <= STDERR_FILENO && code == 0; fd++) {
-        if (fd != STDERR_FILENO || fcntl(fd, F_GETFD) != 0)
-            code = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    }
-    (void)posix_spawnattr_setsigmask(&attributes, &none);
-    (void)posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    if (code == 0)
-        code = posix_spawn(pid, program, &actions, &attributes, (char *[]){program, NULL}, environ);
-    (void)posix_spawnattr_destroy(&attributes);
-    (void)posix_spawn_file_actions_destroy(&actions);
-    return code;
-}
-
+/* It gets no signal from the terminal, and holds none of the caller's pipes but standard error. */
 int gateway_spawn(struct gateway_process *gateway, int streams, struct error *err)
 {
     int ends[2];
@@ -65,16 +40,18 @@ int gateway_spawn(struct gateway_process *gateway, int streams, struct error *er
         return fail_errno(err, "cannot start the gateway");
     autoclose int ours = ends[0];
     autoclose int theirs = ends[1];
-    /* Above the numbers that they get in the gateway, so that neither overwrites the other. */
-    autoclose int control = fcntl(theirs, F_DUPFD_CLOEXEC, GATEWAY_STREAMS_FD + 1);
-    autoclose int moved = fcntl(streams, F_DUPFD_CLOEXEC, GATEWAY_STREAMS_FD + 1);
     autofree char *program = self_path("libexec/bawn/bawn-gateway");
-    int code = control < 0 || moved < 0 ? errno : spawn(&gateway->pid, program, control, moved);
-    if (code != 0) {
-        gateway->pid = 0;
-        error_set(err, code, "cannot start the gateway %s", program);
-        return code == ENOENT ? fail_with_fix(err, "install bawn again: a part is missing") : -1;
-    }
+    struct child child = {.argv = (char *[]){program, NULL},
+                          .envp = environ,
+                          .fds = {-1, -1, fcntl(STDERR_FILENO, F_GETFD) == 0 ? STDERR_FILENO : -1,
+                                  [GATEWAY_CONTROL_FD] = theirs, [GATEWAY_STREAMS_FD] = streams},
+                          .fd_count = GATEWAY_STREAMS_FD + 1,
+                          .keeps_directory = true /* for a relative SSL_CERT_FILE */};
+    pid_t pid = child_start(&child, err);
+    if (pid < 0)
+        return err->code == ENOENT ? fail_with_fix(err, "install bawn again: a part is missing")
+                                   : -1;
+    gateway->pid = pid;
     gateway->control = steal_fd(&ours);
     return 0;
 }

@@ -12,7 +12,6 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/syscall.h>
 #include <time.h>
 
 #define RECORD "points"
@@ -39,9 +38,7 @@ struct maker {
 
 static int open_beneath(int store, const char *relative, int flags)
 {
-    struct open_how how = {.flags = (unsigned)(flags | O_PATH | O_NOFOLLOW | O_CLOEXEC),
-                           .resolve = RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH};
-    return (int)syscall(SYS_openat2, store, relative, &how, sizeof how);
+    return open_without_links(store, relative, flags | O_PATH | O_NOFOLLOW, RESOLVE_BENEATH);
 }
 
 int mount_points_open(int store, const char *relative)

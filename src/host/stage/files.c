@@ -8,7 +8,6 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 enum {
     COMPARE_STEP = 32768,
@@ -52,11 +51,8 @@ mode_t plain_mode(uint64_t mode)
 
 int open_below(int directory, const char *path, int flags)
 {
-    struct open_how how = {
-        .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY)),
-        .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
-    };
-    return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+    return open_without_links(directory, path, flags | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY),
+                              RESOLVE_BENEATH);
 }
 
 int open_parent(int directory, const char *path, const char **name)

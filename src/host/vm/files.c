@@ -103,6 +103,8 @@ pid_t file_server_start(const struct file_server *server, int log, int *connecti
                      "--announce-submounts --log-level=error --inode-file-handles=never "
                      "--modcaps=-dac_override:-mknod:-setfcap",
                " ");
-    return child_start(&(struct child){argv.items, NULL, {-1, log, log, listener}, 4, prepare},
-                       err);
+    return child_start(
+        &(struct child){
+            argv.items, NULL, {-1, log, log, listener}, .fd_count = 4, .prepare = prepare},
+        err);
 }

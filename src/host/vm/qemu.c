@@ -132,7 +132,7 @@ pid_t qemu_start(const struct machine *machine, int files, int channel, int log,
                          NULL,
                          {-1, log, log, files, channel, fds[MACHINE_KERNEL], fds[MACHINE_INITRAMFS],
                           fds[MACHINE_KVM]},
-                         kvm ? 8 : 7,
-                         confine};
+                         .fd_count = kvm ? 8 : 7,
+                         .prepare = confine};
     return child_start(&qemu, err);
 }

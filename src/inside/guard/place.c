@@ -2,12 +2,12 @@
 
 #include "inside/guard/interlock.h"
 #include "inside/guard/proclink.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/confine/kernel.h"
 
-#include <linux/openat2.h>
 #include <stdio.h>
 
 enum {
@@ -40,9 +40,7 @@ struct fd_name place_fd_name(int fd)
 
 int place_open_plain(int directory, const char *path, int flags)
 {
-    struct open_how how = {.flags = (unsigned)(O_PATH | O_CLOEXEC | flags),
-                           .resolve = RESOLVE_NO_SYMLINKS};
-    return (int)call_result(syscall(SYS_openat2, directory, path, &how, sizeof how));
+    return (int)call_result(open_without_links(directory, path, O_PATH | flags, 0));
 }
 
 static int status_at(int fd, const char *name, struct statx *status)

@@ -39,6 +39,7 @@ __attribute__((noinline)) static int move(int from_directory, const char *from, 
     return result;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-*): glibc's names are reserved ones */
 int renameat2(int from_directory, const char *from, int to_directory, const char *to,
               unsigned flags)
 {
@@ -56,3 +57,4 @@ int rename(const char *from, const char *to)
 {
     return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0);
 }
+/* NOLINTEND(readability-inconsistent-*) */

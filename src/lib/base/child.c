@@ -58,8 +58,8 @@ static int become(const struct child *child, struct error *err)
         (void)signal(number, SIG_DFL);
     sigset_t none;
     (void)sigemptyset(&none);
-    if (setsid() < 0 || chdir("/") < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
-        place_descriptors(child) < 0)
+    if (setsid() < 0 || (!child->keeps_directory && chdir("/") < 0) ||
+        sigprocmask(SIG_SETMASK, &none, NULL) < 0 || place_descriptors(child) < 0)
         return fail_errno(err, "cannot prepare to run %s", child->argv[0]);
     if (child->prepare && child->prepare(err) < 0)
         return -1;
@@ -113,8 +113,9 @@ int child_output(const char *program, const char *option, int input,
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
     char *argv[] = {(char *)program, (char *)option, NULL};
-    pid_t pid =
-        child_start(&(struct child){argv, NULL, {input, ends[1], ends[1]}, 3, prepare}, err);
+    pid_t pid = child_start(
+        &(struct child){argv, NULL, {input, ends[1], ends[1]}, .fd_count = 3, .prepare = prepare},
+        err);
     close_fd(&ends[1]);
     int result = read_all(ends[0], MOST_OUTPUT_BYTES, output);
     close_fd(&ends[0]);

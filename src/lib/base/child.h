@@ -4,6 +4,7 @@
 #include "lib/base/buf.h"
 #include "lib/base/error.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 enum {
@@ -17,13 +18,14 @@ struct child {
     int fds[CHILD_MOST_FDS];
     size_t fd_count;
     int (*prepare)(struct error *err); /* called in the child, or NULL */
+    bool keeps_directory;
 };
 
 /* Looks in the system's directories, not on PATH, which may lead into the workspace. Returns NULL
  * or a path that the caller frees. */
 MUST_USE char *child_find(const char *name);
 
-/* Starts it in a session of its own, in /, with no signal blocked or ignored. */
+/* Starts it in a session of its own, in / by default, with no signal blocked or ignored. */
 MUST_USE pid_t child_start(const struct child *child, struct error *err);
 
 /* For a `prepare`: from now on, this system call succeeds and does nothing if its first argument,

@@ -160,17 +160,23 @@ int64_t now_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+int open_without_links(int directory, const char *path, int flags, unsigned resolve)
+{
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC,
+                           .mode = flags & O_CREAT ? 0600 : 0,
+                           .resolve = resolve | RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+}
+
 int open_real_file(const char *real, int flags)
 {
     /* Opening a FIFO would wake the program that serves it, as password managers do. */
     struct stat status;
     if (lstat(real, &status) < 0)
         return -1;
-    struct open_how how = {.flags = (unsigned)flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                           .resolve = RESOLVE_NO_SYMLINKS};
+    flags |= O_NONBLOCK | O_NOCTTY;
     errno = EINVAL;
-    autoclose int fd =
-        S_ISREG(status.st_mode) ? (int)syscall(SYS_openat2, AT_FDCWD, real, &how, sizeof how) : -1;
+    autoclose int fd = S_ISREG(status.st_mode) ? open_without_links(AT_FDCWD, real, flags, 0) : -1;
     return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? steal_fd(&fd) : -1;
 }
 

@@ -41,6 +41,9 @@ MUST_USE char *real_path(const char *path);
 /* Milliseconds on the monotonic clock. */
 int64_t now_ms(void);
 
+/* openat() that follows no link and closes on exec. What it creates is private. `resolve` has
+ * further RESOLVE_ flags. */
+MUST_USE int open_without_links(int directory, const char *path, int flags, unsigned resolve);
 /* Opens a regular file by a path with no link in it, and never waits. -1 with errno otherwise. */
 MUST_USE int open_real_file(const char *real, int flags);
 MUST_USE bool read_real_file(const char *real, size_t limit, struct buf *content);

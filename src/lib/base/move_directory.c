@@ -57,7 +57,7 @@ static void close_keeping_errno(int fd)
     errno = code;
 }
 
-static int for_each_entry(struct entry entry, int (*visit)(const struct entry *entry))
+static int visit_entries(struct entry entry, int (*visit)(const struct entry *entry))
 {
     char listing[LISTING_BYTES] __attribute__((aligned(8)));
     long len = 0;
@@ -84,7 +84,7 @@ static int remove_entry(const struct entry *entry)
         (void)!fchmodat(entry->parent, entry->name, S_IRWXU, 0);
     int directory = open_directory(entry->parent, entry->name);
     int result =
-        directory < 0 ? -1 : for_each_entry((struct entry){.parent = directory}, remove_entry);
+        directory < 0 ? -1 : visit_entries((struct entry){.parent = directory}, remove_entry);
     close_keeping_errno(directory);
     return result < 0 ? -1 : unlinkat(entry->parent, entry->name, AT_REMOVEDIR);
 }
@@ -128,7 +128,7 @@ static int copy_directory(const struct entry *entry, mode_t mode)
     int from = open_directory(entry->parent, entry->name);
     int to = from < 0 ? -1 : open_directory(entry->new_parent, entry->new_name);
     struct entry below = {.parent = from, .new_parent = to, .depth = entry->depth + 1};
-    int result = to < 0 ? -1 : for_each_entry(below, copy_entry);
+    int result = to < 0 ? -1 : visit_entries(below, copy_entry);
     if (result == 0) {
         copy_attributes(from, to);
         result = fchmod(to, mode);

@@ -18,13 +18,26 @@ struct search {
     struct strv *paths;
 };
 
+/* The path, or the closed directory that stands before it, since the command could open that.
+ * NULL if nothing is there. The caller frees it. */
+static char *find_present(const char *path, struct stat *status)
+{
+    if (lstat(path, status) == 0)
+        return xstrdup(path);
+    if (errno != EACCES)
+        return NULL;
+    autofree char *parent = path_parent(path);
+    return find_present(parent, status);
+}
+
 /* A hidden path has a mount of its own. */
 static void add_if_refused(const struct search *search, const char *path)
 {
     struct stat status;
-    const struct policy *policy = search->checker->policy;
-    if (!reach_is_writable(&search->checker->reach, path) || lstat(path, &status) < 0 ||
-        verdict_read(policy, path).outcome == OUTCOME_DENY)
+    const struct reach *reach = &search->checker->reach;
+    autofree char *present = reach_is_writable(reach, path) ? find_present(path, &status) : NULL;
+    if (!present || !reach_is_writable(reach, present) ||
+        verdict_read(search->checker->policy, path).outcome == OUTCOME_DENY)
         return;
     autoop_verdict struct op_verdict op_verdict = {0};
     rule_on(search->checker, &(struct file_op){.kind = WRITE_TRUNCATE, .target = {-1, path}},
@@ -33,7 +46,7 @@ static void add_if_refused(const struct search *search, const char *path)
     if (op_verdict.role == GIT_POINTER && S_ISDIR(status.st_mode) && !op_verdict.worst.restricted)
         return;
     if (!verdict_allows(&op_verdict.worst.verdict) && !op_verdict.worst.ungranted)
-        strv_add(search->paths, path);
+        strv_add(search->paths, present);
 }
 
 static enum walk_step visit_for_glob(void *context, const struct file_place *entry, mode_t type)

@@ -3,12 +3,12 @@
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/base/mount_table.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -36,15 +36,13 @@ int overlay_refuse_store(const char *state, struct error *err)
 
 static char *mount_beneath(const char *tree)
 {
-    FILE *table = setmntent("/proc/self/mounts", "re");
-    char *found = NULL;
-    if (!table)
-        return NULL;
-    for (const struct mntent *entry; !found && (entry = getmntent(table));)
-        if (path_within(entry->mnt_dir, tree) && !streq(entry->mnt_dir, tree))
-            found = xstrdup(entry->mnt_dir);
-    (void)endmntent(table);
-    return found;
+    automounts struct mount_table table = {0};
+    (void)!mount_table_read(&table, &(struct error){0});
+    for (size_t i = 0; i < table.count; i++) {
+        if (path_within(table.entries[i].point, tree) && !streq(table.entries[i].point, tree))
+            return xstrdup(table.entries[i].point);
+    }
+    return NULL;
 }
 
 static int explain(const char *store, const char *tree, struct error *err)

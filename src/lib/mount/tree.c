@@ -1,18 +1,16 @@
 #include "lib/mount/tree.h"
 
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 int tree_open(const char *path)
 {
-    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-                           .resolve = RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    return open_without_links(AT_FDCWD, path, O_PATH | O_NOFOLLOW, 0);
 }
 
 static int add_flags(int tree, uint64_t flags)

@@ -18,7 +18,8 @@ static void passes_only_the_named_descriptors(void **state)
                     (char *)"cat; echo $WORD $PWD >&3; echo leaked >&9", NULL};
     char *envp[] = {(char *)"WORD=named", NULL};
     struct error err = {0};
-    pid_t pid = child_start(&(struct child){argv, envp, {-1, -1, -1, ends[1]}, 4, NULL}, &err);
+    pid_t pid =
+        child_start(&(struct child){argv, envp, {-1, -1, -1, ends[1]}, .fd_count = 4}, &err);
     assert_true(pid > 0);
     assert_int_not_equal(child_wait(pid, -1), 0);
     close_fd(&inheritable);
@@ -34,7 +35,8 @@ static void says_why_a_program_did_not_start(void **state)
     (void)state;
     char *argv[] = {(char *)"/nowhere", NULL};
     struct error err = {0};
-    assert_int_equal(child_start(&(struct child){argv, NULL, {-1, -1, -1}, 3, NULL}, &err), -1);
+    assert_int_equal(child_start(&(struct child){argv, NULL, {-1, -1, -1}, .fd_count = 3}, &err),
+                     -1);
     assert_int_equal(err.code, ENOENT);
 }
 
@@ -44,7 +46,7 @@ static void kills_a_program_whose_time_is_up(void **state)
     autofree char *program = child_find("sleep");
     char *argv[] = {program, (char *)"100", NULL};
     struct error err = {0};
-    pid_t pid = child_start(&(struct child){argv, NULL, {-1, -1, -1}, 3, NULL}, &err);
+    pid_t pid = child_start(&(struct child){argv, NULL, {-1, -1, -1}, .fd_count = 3}, &err);
     assert_true(pid > 0);
     assert_int_equal(child_wait(pid, 10), W_EXITCODE(0, SIGKILL));
 }
