@@ -36,10 +36,9 @@ static int add_grant(const struct boundary *boundary, const struct policy *polic
 {
     autofree char *named_state = settings_state_path("");
     autofree char *state = real_path(named_state);
-    struct policy alone = {.lists[KEY_ALLOW_WRITE] = {(struct rule *)rule, 1}};
-    __attribute__((cleanup(reach_free))) struct reach reach;
-    reach_find(&alone, &reach);
-    for_each_string (tree, &reach.writable) {
+    autostrv struct strv writable = {0};
+    reach_of_grant(rule, &writable);
+    for_each_string (tree, &writable) {
         bool in_workspace = policy->workspace && path_within(*tree, policy->workspace);
         const char *obstacle = in_workspace ? NULL : why_not(policy, state, *tree);
         if (obstacle) {

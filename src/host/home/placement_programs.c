@@ -127,18 +127,14 @@ static void add_program(struct finder *finder, const char *path)
 /* Lists a directory's links, and what may be a program. Returns whether it is a project. */
 static bool list_entries(const char *directory, struct strv *links, struct strv *files)
 {
-    DIR *stream = opendir(directory);
-    if (!stream)
-        return false;
     bool is_project = false;
-    for (const struct dirent *entry; (entry = readdir(stream));) {
+    for_each_entry (entry, stream, directory) {
         is_project = is_project || (entry->d_name[0] == '.' && is_project_mark(entry->d_name));
         if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
             strv_add(links, entry->d_name);
         else if (entry->d_type == DT_REG)
             strv_add(files, entry->d_name);
     }
-    (void)closedir(stream);
     return is_project;
 }
 

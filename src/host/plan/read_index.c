@@ -42,16 +42,18 @@ struct read_index *read_index_new(const struct policy *policy)
 }
 
 /* The copy borrows what the rule owns. */
-static void add_copy(struct policy *narrow, const struct rule *rule)
+static void add_copy(struct read_rules *narrow, const struct rule *rule)
 {
-    struct rule_list *list = &narrow->lists[rule->key];
+    struct rule_list *list = rule->key == KEY_DENY_READ    ? &narrow->denies
+                             : rule->key == KEY_ALLOW_READ ? &narrow->allows
+                                                           : &narrow->grants;
     list->rules = array_grow(list->rules, list->count, sizeof *rule);
     list->rules[list->count++] = *rule;
 }
 
 /* Adds the rules whose base is the first `len` bytes of `path`. */
 static void add_rules_at(const struct read_index *index, const char *path, size_t len,
-                         struct policy *narrow)
+                         struct read_rules *narrow)
 {
     size_t first = 0;
     for (size_t end = index->count; first < end;) {
@@ -69,19 +71,17 @@ static void add_rules_at(const struct read_index *index, const char *path, size_
     }
 }
 
-/* The verdict is taken from a policy without the rules that cannot cover the path. */
 bool read_index_hides(const struct read_index *index, const char *path)
 {
-    struct policy narrow = *index->policy;
-    for (size_t i = 0; i < ARRAY_LEN(indexed); i++)
-        narrow.lists[indexed[i]] = (struct rule_list){0};
+    struct read_rules narrow = {0};
     for (size_t len = 1; path[len - 1] != '\0'; len++) {
         if (len == 1 || path[len] == '/' || path[len] == '\0')
             add_rules_at(index, path, len, &narrow);
     }
-    bool hidden = verdict_read(&narrow, path).outcome == OUTCOME_DENY;
-    for (size_t i = 0; i < ARRAY_LEN(indexed); i++)
-        free(narrow.lists[indexed[i]].rules);
+    bool hidden = verdict_read_among(index->policy, &narrow, path).outcome == OUTCOME_DENY;
+    free(narrow.denies.rules);
+    free(narrow.allows.rules);
+    free(narrow.grants.rules);
     return hidden;
 }
 

@@ -1,5 +1,6 @@
 #include "host/plan/walk.h"
 
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -89,10 +90,7 @@ static int read_directory(struct walk *walk, const char *directory, struct error
         return 0;
     }
     bool in_readable = readable(walk, directory);
-    errno = 0;
-    for (const struct dirent *entry; (entry = readdir(stream)); errno = 0) {
-        if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
-            continue;
+    for (const struct dirent *entry; (entry = directory_next(stream));) {
         autofree char *path = path_join(directory, entry->d_name);
         visit(walk, path, entry->d_type, in_readable);
     }

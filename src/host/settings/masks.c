@@ -16,10 +16,8 @@ static bool beats_mask(const struct rule *deny, const struct rule *mask)
 /* Whether the variable or file stays out if its mask goes. An allow may have reopened it. */
 static bool is_safe_unmasked(const struct policy *policy, const struct rule *mask, const char *real)
 {
-    struct policy unmasked = *policy;
-    unmasked.lists[KEY_SECRET_ENV] = (struct rule_list){0};
     struct verdict verdict =
-        real ? verdict_read(policy, real) : verdict_env(&unmasked, mask->text, NULL);
+        real ? verdict_read(policy, real) : verdict_env_unmasked(policy, mask->text, NULL);
     return !verdict_allows(&verdict);
 }
 

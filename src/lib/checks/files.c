@@ -1,5 +1,6 @@
 #include "lib/checks/files.h"
 
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -154,16 +155,13 @@ static int enter(const struct file_place *end, const struct walk *walk, struct l
 static int visit_next(struct walk *walk, struct level *levels, size_t *depth, struct buf *path)
 {
     struct level *level = &levels[*depth - 1];
-    errno = 0;
-    const struct dirent *found = readdir(level->listing);
+    const struct dirent *found = directory_next(level->listing);
     if (!found && errno)
         return -1;
     if (!found) {
         --*depth;
         return closedir(level->listing);
     }
-    if (streq(found->d_name, ".") || streq(found->d_name, ".."))
-        return 0;
     if (walk->budget == 0) {
         errno = E2BIG;
         return -1;

@@ -18,7 +18,7 @@ static const char *private_directory_of(const char *path)
     return NULL;
 }
 
-static void add_writable(struct reach *reach, const struct rule *rule)
+void reach_of_grant(const struct rule *rule, struct strv *writable)
 {
     autofree char *base = rule_base(rule);
     struct stat status;
@@ -28,9 +28,9 @@ static void add_writable(struct reach *reach, const struct rule *rule)
         return;
     /* Only a grant of all of /tmp gives up the private one. */
     if (!private || !streq(directory, private) || (!rule->glob && streq(base, private)))
-        strv_add(&reach->writable, directory);
+        strv_add(writable, directory);
     else if (!rule->glob && stat(base, &status) == 0)
-        strv_add(&reach->writable, base);
+        strv_add(writable, base);
 }
 
 static void add_shown(struct reach *reach, const char *path)
@@ -44,7 +44,7 @@ void reach_find(const struct policy *policy, struct reach *reach)
 {
     *reach = (struct reach){.layout = &policy->layout};
     for_each_rule (rule, policy, KEY_ALLOW_WRITE)
-        add_writable(reach, rule);
+        reach_of_grant(rule, &reach->writable);
     add_shown(reach, policy->workspace);
     add_shown(reach, policy->home);
     add_shown(reach, policy->start);

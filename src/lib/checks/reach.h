@@ -19,6 +19,8 @@ struct reach {
 extern const char *const private_directories[];
 
 void reach_find(const struct policy *policy, struct reach *reach);
+/* Adds what one write grant makes writable. */
+void reach_of_grant(const struct rule *rule, struct strv *writable);
 /* Whether a real path is in the sandbox's own /tmp, /dev/shm or runtime directory, of which the
  * host sees nothing. */
 bool reach_is_private(const struct reach *reach, const char *path);

@@ -42,6 +42,12 @@ static inline struct verdict verdict_deny(const struct rule *rule, const char *r
  * glob names one strictly beneath it, from the same or a higher layer. The default grants also
  * survive a deny of the whole home directory. Nothing reopens a managed deny. */
 struct verdict verdict_read(const struct policy *policy, const char *path);
+/* The same, from a part of the policy's rules. It must have each one that covers the path. */
+struct read_rules {
+    struct rule_list denies, allows, grants;
+};
+struct verdict verdict_read_among(const struct policy *policy, const struct read_rules *rules,
+                                  const char *path);
 /* Whether this one deny, which need not be the policy's, hides the path. */
 bool read_deny_holds(const struct policy *policy, const struct rule *deny, const char *path);
 /* Whether the command finds the host's content at the path: the rules, and then the layout, which
@@ -65,6 +71,9 @@ struct verdict verdict_socket(const struct policy *policy, const char *address);
 bool rule_removes(const struct rule *rule, const char *name, const char *value);
 /* Whether an inherited variable reaches the command. */
 struct verdict verdict_env(const struct policy *policy, const char *name, const char *value);
+/* The same, if the variable had no mask. */
+struct verdict verdict_env_unmasked(const struct policy *policy, const char *name,
+                                    const char *value);
 /* Adds the command's "NAME=VALUE" entries to `out`: those of `inherited` that pass, then the ones
  * that the policy sets. A masked variable is left out; the gateway provides its stand-in. */
 void policy_environment(const struct policy *policy, char *const *inherited, struct strv *out);

@@ -51,8 +51,13 @@ static const struct rule *find_mask(const struct policy *policy, const char *nam
 struct verdict verdict_env(const struct policy *policy, const char *name, const char *value)
 {
     const struct rule *mask = find_mask(policy, name);
-    if (mask)
-        return verdict_deny(mask, "variable is masked", KEY_NONE);
+    return mask ? verdict_deny(mask, "variable is masked", KEY_NONE)
+                : verdict_env_unmasked(policy, name, value);
+}
+
+struct verdict verdict_env_unmasked(const struct policy *policy, const char *name,
+                                    const char *value)
+{
     const struct rule *deny = NULL;
     for_each_rule (rule, policy, KEY_DENY_ENV) {
         if ((!deny || rank(rule) > rank(deny)) && rule_removes(rule, name, value))

@@ -47,38 +47,56 @@ static bool grant_may_reopen(const struct policy *policy, const struct rule *gra
     return grant->origin.layer >= deny->origin.layer;
 }
 
-static const struct rule *find_reopening(const struct policy *policy, const struct rule *deny,
+static const struct rule *find_reopening(const struct policy *policy,
+                                         const struct read_rules *rules, const struct rule *deny,
                                          ptrdiff_t denied, const char *path)
 {
     if (is_final(deny))
         return NULL;
-    for_each_rule (allow, policy, KEY_ALLOW_READ) {
+    denied = is_part_of_root(deny) ? 0 : denied;
+    for (size_t i = 0; i < rules->allows.count; i++) {
+        const struct rule *allow = &rules->allows.rules[i];
         if (allow->origin.layer >= deny->origin.layer && named_length(allow, path) >= denied)
             return allow;
     }
-    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
+    for (size_t i = 0; i < rules->grants.count; i++) {
+        const struct rule *grant = &rules->grants.rules[i];
         if (rule_cover_length(grant, path) > denied && grant_may_reopen(policy, grant, deny))
             return grant;
     }
     return NULL;
 }
 
+static struct read_rules all_read_rules(const struct policy *policy)
+{
+    return (struct read_rules){policy->lists[KEY_DENY_READ], policy->lists[KEY_ALLOW_READ],
+                               policy->lists[KEY_ALLOW_WRITE]};
+}
+
 bool read_deny_holds(const struct policy *policy, const struct rule *deny, const char *path)
 {
+    struct read_rules rules = all_read_rules(policy);
     ptrdiff_t denied = rule_cover_length(deny, path);
-    return denied >= 0 && !find_reopening(policy, deny, is_part_of_root(deny) ? 0 : denied, path);
+    return denied >= 0 && !find_reopening(policy, &rules, deny, denied, path);
 }
 
 struct verdict verdict_read(const struct policy *policy, const char *path)
 {
+    struct read_rules rules = all_read_rules(policy);
+    return verdict_read_among(policy, &rules, path);
+}
+
+struct verdict verdict_read_among(const struct policy *policy, const struct read_rules *rules,
+                                  const char *path)
+{
     const struct rule *holding = NULL;
     const struct rule *reopening = NULL;
-    for_each_rule (deny, policy, KEY_DENY_READ) {
+    for (size_t i = 0; i < rules->denies.count; i++) {
+        const struct rule *deny = &rules->denies.rules[i];
         ptrdiff_t denied = rule_cover_length(deny, path);
         if (denied < 0)
             continue;
-        const struct rule *allow =
-            find_reopening(policy, deny, is_part_of_root(deny) ? 0 : denied, path);
+        const struct rule *allow = find_reopening(policy, rules, deny, denied, path);
         if (allow)
             reopening = allow;
         else if (!holding || !is_final(holding))

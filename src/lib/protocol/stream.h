@@ -46,8 +46,8 @@ enum {
     DECIDER_MOST_FRAME = 1 << 20,
 };
 
-/* Whether a rule may terminate TLS, so that clients need the CA before they start. */
-static inline bool gateway_needs_ca(const struct policy *policy)
+/* Whether a rule of this key may terminate TLS, so that clients need the CA before they start. */
+static inline bool key_needs_ca(const struct policy *policy, enum key key)
 {
     static const enum key keys[] = {
         KEY_TLS_TERMINATE,      KEY_SECRET_ENV,          KEY_SECRET_FILE,
@@ -55,9 +55,17 @@ static inline bool gateway_needs_ca(const struct policy *policy)
         KEY_REQUEST_ASK_WRITE,  KEY_REQUEST_DENY_READ,   KEY_REQUEST_DENY_WRITE,
     };
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        if (policy->lists[keys[i]].count > 0)
-            return true;
-    return policy_is_on(policy, KEY_INSPECT);
+        if (key == keys[i])
+            return policy->lists[key].count > 0;
+    return key == KEY_INSPECT && policy_is_on(policy, key);
+}
+
+static inline bool gateway_needs_ca(const struct policy *policy)
+{
+    bool needs = false;
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++)
+        needs |= key_needs_ca(policy, key);
+    return needs;
 }
 
 /* Whether a sandbox reads TLS with no rule that says so. A standalone proxy never does, since

@@ -67,23 +67,10 @@ static int allow_claude(json_t *document, struct error *err)
     return 0;
 }
 
-/* The policy less the keys that are no firewall's business. It borrows the rules. */
-static struct policy network_part(const struct policy *policy)
-{
-    struct policy part = *policy;
-    part.workspace = NULL;
-    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
-        if (!firewall_enforces(key))
-            part.lists[key] = (struct rule_list){0};
-    }
-    return part;
-}
-
 json_t *devcontainer_policy(const struct policy *policy, struct export_result *result,
                             struct error *err)
 {
-    struct policy part = network_part(policy);
-    autojson json_t *document = export_settings(&part, lost_on_the_way, result);
+    autojson json_t *document = export_settings(policy, firewall_enforces, lost_on_the_way, result);
     if (policy_is_on(policy, KEY_LOCK_DOMAINS))
         strv_add(&result->advice,
                  "Managed settings decide the hosts, so Claude Code's were not added.");
@@ -226,12 +213,11 @@ static json_t *user_environment(const struct policy *policy)
         if (export_rule_counts(policy, rule) && !shortfall(policy, rule))
             json_object_set_new(variables, name, json_string(rule->text + strlen(name) + 1));
     }
-    struct policy part = network_part(policy);
-    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
-        if (policy_get(&part, key) && lost_on_the_way(policy_get(&part, key)))
-            part.lists[key] = (struct rule_list){0};
-    }
-    if (!gateway_needs_ca(&part))
+    bool needs_ca = false;
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++)
+        needs_ca |= firewall_enforces(key) && key_needs_ca(policy, key) &&
+                    !lost_on_the_way(policy_get(policy, key));
+    if (!needs_ca)
         return variables;
     json_object_set_new(variables, "NODE_EXTRA_CA_CERTS",
                         json_string(FIREWALL_DIRECTORY "/ca.pem"));

@@ -82,7 +82,7 @@ void kubernetes_plan_proxy(const struct policy *policy, struct kubernetes_proxy 
                            struct export_result *result)
 {
     static const char *const kept[] = {"network", "credentials", "ignoreViolations", "allowWeaker"};
-    autojson json_t *whole = export_settings(policy, objection, result);
+    autojson json_t *whole = export_settings(policy, NULL, objection, result);
     autojson json_t *settings = json_object();
     for (size_t i = 0; i < ARRAY_LEN(kept); i++) {
         if (json_object_get(whole, kept[i]))

@@ -206,13 +206,13 @@ static void settle_workspace_grant(json_t *document, const struct policy *policy
         member_of(member_of(document, "filesystem", json_object), "allowWrite", json_array);
 }
 
-json_t *export_settings(const struct policy *policy, export_filter *filter,
-                        struct export_result *result)
+json_t *export_settings(const struct policy *policy, bool (*concerns)(enum key key),
+                        export_filter *filter, struct export_result *result)
 {
     json_t *document = json_object();
     for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
         for_each_rule (rule, policy, key) {
-            if (!export_rule_counts(policy, rule))
+            if (!export_rule_counts(policy, rule) || (concerns && !concerns(key)))
                 continue;
             const char *why = filter(rule);
             if (!why)
@@ -225,7 +225,8 @@ json_t *export_settings(const struct policy *policy, export_filter *filter,
                 export_unexpressed(result, rule, "its source stays on this machine");
         }
     }
-    settle_workspace_grant(document, policy, filter);
+    if (!concerns || concerns(KEY_ALLOW_WRITE))
+        settle_workspace_grant(document, policy, filter);
     return document;
 }
 

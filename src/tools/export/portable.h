@@ -10,9 +10,9 @@ typedef const char *export_filter(const struct rule *rule);
  * policy does. Defaults are left out, since the bawn that loads it adds its own. So are the
  * rules that export_portable() objects to; they and those that `filter` rejects are named in
  * `result`. A secret keeps its name and hosts and loses its `source`. The caller owns the result.
- */
-MUST_USE json_t *export_settings(const struct policy *policy, export_filter *filter,
-                                 struct export_result *result);
+ * `concerns`, unless NULL, picks the keys that are looked at. */
+MUST_USE json_t *export_settings(const struct policy *policy, bool (*concerns)(enum key key),
+                                 export_filter *filter, struct export_result *result);
 
 /* For any format: NULL, or why a rule must stay out of an export. It may hold a secret, or it is
  * an allow that a higher layer overrules and that would take effect once layers are merged. */

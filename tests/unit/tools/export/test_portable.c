@@ -25,7 +25,7 @@ static void assert_exports(struct policy *policy, const char *expected, size_t u
     policy->home = xstrdup("/h");
     policy->workspace = xstrdup("/h/w");
     autoexport struct export_result result = {0};
-    autojson json_t *document = export_settings(policy, keep_all, &result);
+    autojson json_t *document = export_settings(policy, NULL, keep_all, &result);
     autofree char *text = json_dumps(document, JSON_COMPACT);
     for (char *quote = text; (quote = strchr(quote, '"'));)
         *quote = '\'';
