@@ -61,18 +61,28 @@ static bool fill(const char *directory, char *pem)
     return true;
 }
 
-bool nss_make_database(struct cursor pem, struct buf *out)
+/* NSS needs a directory. The child both makes and removes it, so a run that is killed leaves none.
+ */
+static bool make_into(int copy, struct cursor pem)
 {
     char directory[] = "/dev/shm/bawn-nss-XXXXXX";
     if (!mkdtemp(directory))
         return false;
-    int status = -1;
-    pid_t child = fork();
-    if (child == 0)
-        _exit(!fill(directory, xstrndup((const char *)pem.at, pem.left)));
+    autofree char *text = xstrndup((const char *)pem.at, pem.left);
     autofree char *file = path_join(directory, "cert9.db");
-    bool made = child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child &&
-                status == 0 && read_regular(file, MOST_DATABASE_BYTES, out);
+    autobuf struct buf database = {0};
+    bool made = fill(directory, text) && read_regular(file, MOST_DATABASE_BYTES, &database);
     (void)!remove_tree(AT_FDCWD, directory);
-    return made;
+    return made && pwrite(copy, database.data, database.len, 0) == (ssize_t)database.len;
+}
+
+bool nss_make_database(struct cursor pem, struct buf *out)
+{
+    autoclose int copy = memory_file("cert9.db", "", 0);
+    int status = -1;
+    pid_t child = copy < 0 ? -1 : fork();
+    if (child == 0)
+        _exit(!make_into(copy, pem));
+    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0 &&
+           read_all(copy, MOST_DATABASE_BYTES, out) == 0;
 }
