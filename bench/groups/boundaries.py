@@ -57,7 +57,7 @@ def bench_gvisor_start(rig: Rig) -> Iterator[Figure]:
 
 def _build(rig: Rig, boundary: str) -> Figure:
     directory = shutil.copytree(paths.SOURCE / "src", rig.user.workspace / f"src-{boundary}")
-    sources = "base/buf.c" if rig.quick else "base/*.c policy/*.c"
+    sources = "lib/base/buf.c" if rig.quick else "lib/base/*.c lib/checks/*.c"
     rig.user.write(directory / "Makefile", MAKEFILE.format(sources=sources))
     make: Command = ["make", "--always-make", "--silent", "-j2", "-C", directory]
     values = rig.compare(rig.bawn_and_direct("--boundary", boundary),

@@ -13,14 +13,15 @@ from ..rig import Command, Rig
 
 MAKEFILE = """
 CFLAGS = -O2 -I. -D_GNU_SOURCE
-all.a: $(patsubst %.c,%.o,$(wildcard {sources}))
+SOURCES = $(or $(wildcard {sources}),$(error nothing to build))
+all.a: $(SOURCES:.c=.o)
 \t$(AR) rcs $@ $^
 """
 
 
 def bench_build(rig: Rig) -> Iterator[Figure]:
     directory = shutil.copytree(paths.SOURCE / "src", rig.user.workspace / "src")
-    sources = "base/buf.c" if rig.quick else "base/*.c policy/*.c"
+    sources = "lib/base/buf.c" if rig.quick else "lib/base/*.c lib/checks/*.c"
     rig.user.write(directory / "Makefile", MAKEFILE.format(sources=sources))
     make: Command = ["make", "--always-make", "--silent", "-j2", "-C", directory]
     rig.run(make)
@@ -39,7 +40,7 @@ def bench_search(rig: Rig) -> Iterator[Figure]:
 
 def bench_unpack(rig: Rig) -> Iterator[Figure]:
     count = rig.size(8000, 200)
-    archive = rig.user.outside / "files.tar"
+    archive = rig.user.workspace / "files.tar"
     with tarfile.open(archive, "w") as tar:
         for number in range(count):
             entry = tarfile.TarInfo(f"package{number // 200}/lib{number // 20}/file{number}.js")

@@ -71,7 +71,7 @@ def bench_vm_start(rig: Rig) -> Iterator[Figure]:
 def bench_vm_build(rig: Rig) -> Iterator[Figure]:
     directory = shutil.copytree(paths.SOURCE / "src", rig.user.workspace / "vm-src")
     rig.user.write(directory / "Makefile",
-                   MAKEFILE.format(sources="base/buf.c" if rig.quick else "base/*.c"))
+                   MAKEFILE.format(sources="lib/base/buf.c" if rig.quick else "lib/base/*.c"))
     make: Command = ["make", "--always-make", "--silent", "-j2", "-C", directory]
     rig.run(make)
     yield Contest(rig).figure("C build in the vm boundary", make, 3, None)
