@@ -5,6 +5,7 @@ import fcntl
 import os
 import re
 import select
+import signal
 import struct
 import termios
 import time
@@ -112,6 +113,19 @@ def test_ctrl_c_ends_a_run_that_still_waits_for_a_secret(screen, bawn, workspace
     screen.expect("outer>")
     assert screen.run("echo $?") == "130\r\n"
     assert not (workspace / "ran").exists()
+
+
+def test_an_interrupt_at_any_moment_of_a_start_is_no_failure(bawn):
+    source = {"command": ["/bin/sleep", "50"]}
+    settings = bawn.settings({
+        "network": {"allowedDomains": ["allowed.test"]},
+        "credentials": {"envVars": [{"name": "TOKEN", "mode": "mask", "source": source}]}})
+    for turn in range(100):
+        process = bawn.popen("run", "--settings", settings, "true")
+        time.sleep(turn * 0.0004)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=20) == ("", "")
+        assert process.returncode in (130, -signal.SIGINT)
 
 
 def test_ctrl_z_and_fg(screen):

@@ -102,9 +102,11 @@ static void conclude(struct running *running, struct run_result *result)
         note_limit(running, *reason);
     buf_add_text(&result->summary, buf_text(&running->limits_hit));
     bool lost = ending_take(&running->job_control, result);
+    /* After a signal that ends a run before its start, the inside fails only for being cut off. */
+    bool cancelled = !running->sandbox.ready && running->job_control.has_status;
     if (lost && out_of_memory) {
         result->exit_status = EXIT_SIGNAL_BASE + SIGKILL;
-    } else if (running->sandbox.failure.text[0] != '\0') {
+    } else if (running->sandbox.failure.text[0] != '\0' && !cancelled) {
         result->failure = running->sandbox.failure;
         result->exit_status = EXIT_BAWN;
     } else if (lost) {
