@@ -124,19 +124,13 @@ int fetcher_start(const struct policy *policy, const struct entries *entries, in
         needed |= entries->items[i].how.has_source;
     if (!needed)
         return 0;
-    int ends[2];
-    if (msg_pair(ends) < 0)
-        return fail_errno(err, "cannot make a socket for the fetcher");
-    autoclose int ours = ends[0];
-    autoclose int theirs = ends[1];
-    pid_t pid = fork();
+    pid_t pid = msg_fork(socket);
     if (pid < 0)
         return fail_errno(err, "cannot start the fetcher");
     if (pid == 0) {
-        (void)helper_detach(theirs);
+        (void)helper_detach(*socket);
         serve(policy, entries);
     }
-    *socket = steal_fd(&ours);
     return 0;
 }
 

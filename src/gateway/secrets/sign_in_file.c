@@ -190,19 +190,15 @@ static _Noreturn void serve(struct file *file, int socket)
 
 int sign_in_file_start(const json_t *how, const char *directory, struct error *err)
 {
-    int ends[2];
-    if (msg_pair(ends) < 0)
-        return fail_errno(err, "cannot make a socket for the sign-in");
-    autoclose int ours = ends[0];
-    autoclose int theirs = ends[1];
-    pid_t pid = fork();
+    int socket = -1;
+    pid_t pid = msg_fork(&socket);
     if (pid < 0)
         return fail_errno(err, "cannot start the process that keeps the sign-in");
     if (pid == 0)
         serve(
             &(struct file){how, directory, path_join(directory, json_text(how, "name")), 0, false},
-            helper_detach(theirs));
-    return steal_fd(&ours);
+            helper_detach(socket));
+    return socket;
 }
 
 json_t *sign_in_file_ask(int socket, json_t *request)

@@ -122,16 +122,8 @@ static _Noreturn void keep(const struct engine_runner *engine_runner, int stop_s
 pid_t engine_runner_start(const struct engine_runner *engine_runner, int *stop_socket,
                           struct error *err)
 {
-    int ends[2];
-    if (msg_pair(ends) < 0)
-        return fail_errno(err, "cannot connect bawn's processes");
-    autoclose int ours = ends[0];
-    autoclose int theirs = ends[1];
-    pid_t child = fork();
+    pid_t child = msg_fork(stop_socket);
     if (child == 0)
-        keep(engine_runner, theirs);
-    if (child < 0)
-        return fail_errno(err, "cannot start a process");
-    *stop_socket = steal_fd(&ours);
-    return child;
+        keep(engine_runner, *stop_socket);
+    return child < 0 ? fail_errno(err, "cannot start a process") : child;
 }

@@ -35,6 +35,19 @@ int msg_pair(int ends[2])
     return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
 }
 
+pid_t msg_fork(int *socket)
+{
+    int ends[2];
+    if (msg_pair(ends) < 0)
+        return -1;
+    autoclose int parents = ends[0];
+    autoclose int childs = ends[1];
+    pid_t pid = fork();
+    if (pid >= 0)
+        *socket = steal_fd(pid == 0 ? &childs : &parents);
+    return pid;
+}
+
 static int send_packet(int socket, struct header header, const void *body, size_t len,
                        const int *fds, size_t fd_count)
 {

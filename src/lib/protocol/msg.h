@@ -93,6 +93,8 @@ struct msg {
 
 /* These return -1 with errno set and never raise SIGPIPE. Descriptors stay the sender's. */
 MUST_USE int msg_pair(int ends[2]);
+/* fork(), after which each side has its end of a new pair in `socket`. -1 comes with errno set. */
+MUST_USE pid_t msg_fork(int *socket);
 MUST_USE int msg_send(int socket, enum msg_type type, const void *body, size_t len);
 MUST_USE int msg_send_fds(int socket, enum msg_type type, const void *body, size_t len,
                           const int *fds, size_t fd_count);
