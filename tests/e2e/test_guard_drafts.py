@@ -57,6 +57,12 @@ def test_an_open_draft_is_read_and_shared_like_a_file(bawn, workspace):
     assert result.stdout == "[user]\nname = a\nemail = b\n[core]\n" and result.stderr == ""
 
 
+def test_a_draft_that_was_opened_again_reads_back_at_once(bawn):
+    result = bawn.sh("""for i in $(seq 250); do (mkdir -p $i/.git; cd $i/.git; exec 3>>config
+        echo '[user]' >&3; echo 'name = a' >>config; exec 3>&-; wc -l <config); done""").check()
+    assert result.stdout == "2\n" * 250
+
+
 def test_a_copy_keeps_its_times(bawn, workspace):
     bawn.sh("git init -q sub; touch -d @5 sub/.git/config; cp -a sub new").check()
     assert (workspace / "new/.git/config").stat().st_mtime == 5

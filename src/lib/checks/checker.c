@@ -221,6 +221,9 @@ static int open_by_draft(struct checker *checker, const struct file_op *op, enum
 
 enum checker_step checker_admit(struct checker *checker, const struct file_op *op, int *result)
 {
+    /* A verdict would read the file, and so break its lease as a reader does. */
+    if (!op->exclusive && draft_is_target(checker, op))
+        return CHECKER_AGAIN;
     if (draft_join(checker, op, result))
         return CHECKER_ANSWERED;
     autoop_verdict struct op_verdict op_verdict = {0};

@@ -215,7 +215,7 @@ void checker_settle(struct checker *checker)
     checker_unlock(checker);
 }
 
-/* Under the exclusive lock, which keeps the list still. */
+/* Under either lock, which keeps the list still. */
 static struct draft *find_by_file(struct checker *checker, const struct stat *file)
 {
     for (struct draft *draft = checker->drafts; draft; draft = draft->next) {
@@ -322,13 +322,23 @@ static int hand_out(const struct draft *draft, int flags)
     return steal_fd(&fd);
 }
 
-bool draft_join(struct checker *checker, const struct file_op *op, int *result)
+static struct draft *find_opened(struct checker *checker, const struct file_op *op)
 {
     struct stat file;
-    if (atomic_load(&checker->draft_count) == 0 || op->kind != WRITE_OPEN || !op->exclusive ||
-        (op->flags & O_EXCL) || end_stat(&op->target, &file) < 0)
-        return false;
-    struct draft *draft = find_by_file(checker, &file);
+    if (atomic_load(&checker->draft_count) == 0 || op->kind != WRITE_OPEN || (op->flags & O_EXCL) ||
+        end_stat(&op->target, &file) < 0)
+        return NULL;
+    return find_by_file(checker, &file);
+}
+
+bool draft_is_target(struct checker *checker, const struct file_op *op)
+{
+    return find_opened(checker, op) != NULL;
+}
+
+bool draft_join(struct checker *checker, const struct file_op *op, int *result)
+{
+    struct draft *draft = op->exclusive ? find_opened(checker, op) : NULL;
     if (!draft)
         return false;
     int fd = hand_out(draft, op->flags);

@@ -114,6 +114,8 @@ MUST_USE bool protected_alias(struct checker *checker, const struct stat *file, 
 int draft_open(struct checker *checker, const struct file_op *op, const struct buf *initial);
 /* Answers an open of a file that has a draft already, with that draft. False if it has none. */
 bool draft_join(struct checker *checker, const struct file_op *op, int *result);
+/* Whether the operation opens a file that has a draft, and so needs the exclusive lock to join. */
+bool draft_is_target(struct checker *checker, const struct file_op *op);
 /* Waits for the drafts' threads. */
 void drafts_wait(struct checker *checker);
 
