@@ -1,5 +1,7 @@
 """A file that is judged by content reads back at once, and refused content is never lost."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from lab.guarded import words
@@ -57,10 +59,15 @@ def test_an_open_draft_is_read_and_shared_like_a_file(bawn, workspace):
     assert result.stdout == "[user]\nname = a\nemail = b\n[core]\n" and result.stderr == ""
 
 
-def test_a_draft_that_was_opened_again_reads_back_at_once(bawn):
-    result = bawn.sh("""for i in $(seq 250); do (mkdir -p $i/.git; cd $i/.git; exec 3>>config
-        echo '[user]' >&3; echo 'name = a' >>config; exec 3>&-; wc -l <config); done""").check()
-    assert result.stdout == "2\n" * 250
+@pytest.mark.parametrize("sandboxes", [1, 4])
+def test_a_draft_that_was_opened_again_reads_back_at_once(bawn, sandboxes):
+    def count_lines(name):
+        return bawn.sh(f"""for i in $(seq 150); do (mkdir -p {name}-$i/.git; cd {name}-$i/.git
+            exec 3>>config; echo '[user]' >&3; echo 'name = a' >>config; exec 3>&-
+            wc -l <config); done""").check().stdout
+
+    with ThreadPoolExecutor(sandboxes) as pool:
+        assert list(pool.map(count_lines, range(sandboxes))) == ["2\n" * 150] * sandboxes
 
 
 def test_a_copy_keeps_its_times(bawn, workspace):

@@ -168,7 +168,8 @@ static int replace_present(const struct op_verdict *op_verdict)
 {
     for (size_t i = 0; i < op_verdict->present_count; i++) {
         const struct checked_file *file = &op_verdict->present[i];
-        if (end_install(&(struct file_place){-1, file->path}, &file->content, file->mode, 0) < 0)
+        if (end_install(&(struct file_place){-1, file->path}, &file->content, file->mode, 0, NULL) <
+            0)
             return -errno;
     }
     return 0;
@@ -182,7 +183,7 @@ static int rename_by_copy(const struct checker *checker, const struct file_op *o
     if (end_stat(&op->source, &source) == 0 && end_stat(&op->target, &target) == 0 &&
         source.st_dev == target.st_dev && source.st_ino == target.st_ino)
         return op->flags & RENAME_NOREPLACE ? -EEXIST : 0;
-    int installed = end_install(&op->target, &file->content, file->mode, (unsigned)op->flags);
+    int installed = end_install(&op->target, &file->content, file->mode, (unsigned)op->flags, NULL);
     if (installed < 0 && errno == EBUSY)
         installed = withheld_edit(checker, op->target.path, &file->content);
     if (installed < 0 || unlinkat(end_directory(&op->source), end_name(&op->source), 0) < 0)

@@ -25,7 +25,6 @@ enum {
     /* Between two looks at whether a draft was closed. Only stat() can notice the delay. */
     FIRST_PAUSE_NS = 50000,
     LAST_PAUSE_NS = 50000000,
-    LEASE_SIGNAL = SIGURG, /* ignored by every thread that does not wait for it */
 };
 
 /* Its thread frees it. It changes only under the exclusive lock. */
@@ -41,7 +40,6 @@ struct draft {
     mode_t mode;  /* of both files, at the start */
     bool created; /* the standing file was made for this draft */
     bool settled;
-    pid_t thread;
     struct draft *next;
 };
 
@@ -103,55 +101,77 @@ static bool review_draft(const struct draft *draft, struct review *review)
     return worst->by_content && review->op.content && verdict_allows(&worst->verdict);
 }
 
-static void direct_lease_signal(const struct draft *draft)
-{
-    (void)fcntl(draft->lease, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, draft->thread});
-}
-
-/* This fails while anyone has the file open, and on a filesystem without leases. */
 static void take_lease(struct draft *draft)
 {
     draft->lease = open(fd_path(draft->standing).text, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     buf_truncate(&draft->previous, 0);
-    if (draft->lease < 0 || fcntl(draft->lease, F_SETSIG, LEASE_SIGNAL) < 0 ||
-        fcntl(draft->lease, F_SETLEASE, F_WRLCK) < 0 ||
-        read_all(draft->lease, MOST_CONTENT_BYTES, &draft->previous) < 0)
+    if (draft->lease < 0 || !lease_take(draft->lease) ||
+        read_all(draft->lease, MOST_CONTENT_BYTES, &draft->previous) < 0) {
         close_fd(&draft->lease);
-    else if (draft->thread)
-        direct_lease_signal(draft);
+        buf_truncate(&draft->previous, 0);
+    }
 }
 
-/* The readers that wait for the lease have found the old file already, so it gets the content too,
+/* Puts a new standing file in place, leased from its first moment. The caller gets the old lease.
+ */
+static int replace_standing(struct draft *draft, const struct file_place *target,
+                            const struct buf *content, mode_t mode, int *old_lease)
+{
+    int lease = -1;
+    if (end_install(target, content, mode, 0, &lease) < 0)
+        return -1;
+    *old_lease = draft->lease;
+    draft->lease = lease;
+    close_fd(&draft->standing);
+    draft->standing = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (content != &draft->previous) {
+        buf_truncate(&draft->previous, 0);
+        buf_add(&draft->previous, content->data, content->len);
+    }
+    return draft->standing < 0 ? -1 : 0;
+}
+
+/* The readers that wait for a lease have found the old file already, so it gets the content too,
  * once no name leads to it. */
-static int install(struct draft *draft, const struct review *review)
+static void serve_waiting(int lease, const struct buf *content)
+{
+    struct stat old;
+    if (lease >= 0 && fstat(lease, &old) == 0 && old.st_nlink == 0 && ftruncate(lease, 0) == 0)
+        (void)!pwrite(lease, content->data, content->len, 0);
+}
+
+static int install(struct draft *draft, const struct review *review, int *old_lease)
 {
     struct stat written;
     if (fstat(draft->memory, &written) < 0)
         return -1;
     /* The writer may have set the mode through its descriptor or by the name. */
     bool changed = (written.st_mode & ACCESSPERMS) != draft->mode;
-    const struct buf *content = &review->content;
-    if (end_install(&review->op.target, content, changed ? written.st_mode : review->named.st_mode,
-                    0) < 0)
+    if (replace_standing(draft, &review->op.target, &review->content,
+                         changed ? written.st_mode : review->named.st_mode, old_lease) < 0)
         return -1;
     (void)utimensat(draft->directory, draft->name,
                     (struct timespec[]){written.st_atim, written.st_mtim}, AT_SYMLINK_NOFOLLOW);
-    struct stat old;
-    if (draft->lease >= 0 && fstat(draft->lease, &old) == 0 && old.st_nlink == 0 &&
-        ftruncate(draft->lease, 0) == 0)
-        (void)!pwrite(draft->lease, content->data, content->len, 0);
-    close_fd(&draft->standing);
-    draft->standing = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    serve_waiting(*old_lease, &review->content);
     return 0;
 }
 
-/* For a reader that comes while the draft is still open. */
-static void show_to_reader(struct draft *draft)
+/* For readers that come while the draft is still open. One of them may have found the old file
+ * after the first review, and after a further write, so they all get a second one. */
+static void show_to_readers(struct draft *draft)
 {
-    autoreview struct review review = {0};
-    if (review_draft(draft, &review))
-        (void)install(draft, &review);
-    close_fd(&draft->lease);
+    autoreview struct review first = {0};
+    autoreview struct review second = {0};
+    autoclose int old = -1;
+    if (review_draft(draft, &first))
+        (void)install(draft, &first, &old);
+    else if (first.in_place)
+        (void)replace_standing(draft, &first.op.target, &draft->previous, first.named.st_mode,
+                               &old);
+    if (old < 0)
+        close_fd(&draft->lease);
+    else if (review_draft(draft, &second))
+        serve_waiting(old, &second.content);
 }
 
 static bool was_removed(const struct draft *draft)
@@ -163,9 +183,10 @@ static bool was_removed(const struct draft *draft)
 static void settle(struct draft *draft)
 {
     autoreview struct review review = {0};
+    autoclose int old = -1;
     if (review_draft(draft, &review)) {
         record_op_verdict(draft->checker, &review.op, &review.op_verdict);
-        if (install(draft, &review) < 0)
+        if (install(draft, &review, &old) < 0)
             refused_keep(draft->checker, &review.op, NULL, draft->memory);
     } else if (!was_removed(draft)) {
         bool refused = review.in_place && !verdict_allows(&review.op_verdict.worst.verdict);
@@ -262,14 +283,13 @@ static void *watch(void *argument)
     (void)sigemptyset(&reader);
     (void)sigaddset(&reader, LEASE_SIGNAL);
     checker_lock(checker, true);
-    draft->thread = gettid();
-    direct_lease_signal(draft);
     long pause = FIRST_PAUSE_NS;
     for (settle_closed(checker); !draft->settled; settle_closed(checker)) {
         if (draft->lease >= 0 && fcntl(draft->lease, F_GETLEASE) != F_WRLCK)
-            show_to_reader(draft);
+            show_to_readers(draft);
         if (draft->lease < 0)
             take_lease(draft);
+        (void)fcntl(draft->lease, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, gettid()});
         checker_unlock(checker);
         (void)sigtimedwait(&reader, NULL, &(struct timespec){.tv_nsec = pause});
         pause = pause < LAST_PAUSE_NS / 2 ? pause * 2 : LAST_PAUSE_NS;
@@ -299,18 +319,25 @@ static int prepare(struct draft *draft, const struct file_op *op, const struct b
         return -1;
     struct stat status;
     draft->created = end_stat(target, &status) < 0;
-    if (draft->created ? end_install(target, initial, op->mode, 0) < 0
+    autoclose int old = -1;
+    if (draft->created ? replace_standing(draft, target, initial, op->mode, &old) < 0
                        : faccessat(draft->directory, draft->name, W_OK, AT_EACCESS) < 0)
         return -1;
-    draft->standing = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    autobuf struct buf kept = {0};
-    if (draft->standing < 0 || fstat(draft->standing, &status) < 0 ||
-        (!draft->created && !(op->flags & O_TRUNC) &&
-         end_read(target, MOST_CONTENT_BYTES, &kept) < 0))
+    if (!draft->created) {
+        draft->standing = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        take_lease(draft);
+    }
+    if (fstat(draft->standing, &status) < 0)
         return -1;
     draft->mode = status.st_mode & ACCESSPERMS;
-    take_lease(draft);
-    return write_all(draft->memory, kept.data, kept.len);
+    /* Someone is reading it, perhaps another sandbox's guard. */
+    if (!draft->created && draft->lease < 0 &&
+        (end_read(target, MOST_CONTENT_BYTES, &draft->previous) < 0 ||
+         replace_standing(draft, target, &draft->previous, draft->mode, &old) < 0))
+        return -1;
+    if (draft->created || (op->flags & O_TRUNC))
+        return 0;
+    return write_all(draft->memory, draft->previous.data, draft->previous.len);
 }
 
 static int hand_out(const struct draft *draft, int flags)

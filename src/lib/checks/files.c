@@ -55,9 +55,14 @@ int end_read(const struct file_place *end, size_t limit, struct buf *out)
     return read_all(fd, limit, out);
 }
 
+bool lease_take(int fd)
+{
+    return fcntl(fd, F_SETSIG, LEASE_SIGNAL) == 0 && fcntl(fd, F_SETLEASE, F_WRLCK) == 0;
+}
+
 /* The copy is made under a name that the command is always refused. */
 int end_install(const struct file_place *end, const struct buf *content, mode_t mode,
-                unsigned flags)
+                unsigned flags, int *lease)
 {
     unsigned long long unique = 0;
     if (getrandom(&unique, sizeof unique, 0) < 0)
@@ -66,14 +71,20 @@ int end_install(const struct file_place *end, const struct buf *content, mode_t 
     const char *name = end_name(end);
     autofree char *copy =
         xasprintf("%.*s" COPY_PREFIX "%016llx", (int)(path_name(name) - name), name, unique);
-    int fd = openat(directory, copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    autoclose int fd =
+        openat(directory, copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return -1;
     bool written = write_all(fd, content->data, content->len) == 0;
     /* Later runs must be able to read what it names. Some filesystems have no modes. */
     (void)fchmod(fd, (mode & ACCESSPERMS) | S_IRUSR);
-    if (close(fd) == 0 && written && renameat2(directory, copy, directory, name, flags) == 0)
+    bool leased = lease && lease_take(fd);
+    if ((leased || close(steal_fd(&fd)) == 0) && written &&
+        renameat2(directory, copy, directory, name, flags) == 0) {
+        if (lease)
+            *lease = steal_fd(&fd);
         return 0;
+    }
     int cause = errno;
     (void)unlinkat(directory, copy, 0);
     errno = cause;

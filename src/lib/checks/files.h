@@ -4,6 +4,8 @@
 
 #include "lib/checks/checker.h"
 
+#include <signal.h>
+
 /* Whether errno says that descriptors or memory ran out, which the command can bring about. Then
  * a file that could not be read must not count as absent. */
 bool errno_is_shortage(void);
@@ -15,10 +17,18 @@ const char *end_name(const struct file_place *end);
 MUST_USE int end_stat(const struct file_place *end, struct stat *status);
 /* Appends the content of a regular file. */
 MUST_USE int end_read(const struct file_place *end, size_t limit, struct buf *out);
-/* Gives the name a new inode with this content, to which nobody holds a descriptor. `flags` are
- * those of renameat2(). */
+/* Ignored by every thread that does not wait for it. */
+#define LEASE_SIGNAL SIGURG
+
+/* Makes whoever opens the file wait until `fd` is closed. It fails while anyone else has the file
+ * open, and on a filesystem without leases. */
+MUST_USE bool lease_take(int fd);
+
+/* Gives the name a new inode with this content, to which the command holds no descriptor. `flags`
+ * are those of renameat2(). Unless `lease` is NULL, it gets a lease that is older than the name, or
+ * -1. */
 MUST_USE int end_install(const struct file_place *end, const struct buf *content, mode_t mode,
-                         unsigned flags);
+                         unsigned flags, int *lease);
 
 /* The present path of a descriptor, which the caller frees, or NULL. */
 MUST_USE char *descriptor_path(int fd);
