@@ -1,6 +1,7 @@
 /* bawn policy: what applies, and where each rule comes from. */
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "host/boundary/boundary.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/policy/listing.h"
@@ -71,6 +72,8 @@ static void print_key(const struct policy *policy, enum key key, bool all)
 static void print_policy(const struct policy *policy, bool all)
 {
     cli_print(stdout, "Workspace: ", policy->workspace ? policy->workspace : "none", "\n");
+    const struct rule *boundary = policy_get(policy, KEY_BOUNDARY);
+    cli_print(stdout, "Boundary: ", boundary ? boundary->text : "none", "\n");
     print_list("Settings files", &policy->sources);
     for (enum key key = KEY_NONE + 1; key < KEY_END; key++)
         print_key(policy, key, all);
@@ -101,6 +104,11 @@ int cmd_policy(int argc, char **argv)
     struct error err;
     if (options_load(&options, &policy, &err) < 0)
         return cli_fail(&err);
+    const struct boundary *boundary = boundary_choose(&policy, &err);
+    if (boundary)
+        boundary_record(boundary, &policy);
+    else
+        strv_add_owned(&policy.notes, xasprintf("no run can start here: %s", err.text));
     if (json) {
         autojson json_t *listing = policy_listing(&policy, environ);
         cli_print_json(listing);

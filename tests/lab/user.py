@@ -67,6 +67,7 @@ class User:
     workspace = paths.WORKSPACE
     outside = paths.OUTSIDE  # the account can write here; a sandbox does not see it by default
     executable = paths.BAWN
+    lacks = os.environ.get("BAWN_WITHOUT")  # what bawn's machine lacks; see tests/probes/without.c
 
     def __init__(self, account: machine.Account) -> None:
         self.name, self.uid, self.gid = account.name, account.uid, account.gid
@@ -125,6 +126,8 @@ class User:
         if machine.STARTED_BY_ROOT:
             settings.update(user=self.uid, group=self.gid, extra_groups=[])
         changed = dict([*self.env.items(), *(env or {}).items()])
+        if self.lacks and args[0] == self.executable:
+            args = (self.probe("without"), self.lacks, *args)
         process = subprocess.Popen(
             _words(args), cwd=self.workspace / cwd, **{**settings, **options},
             env={name: str(value) for name, value in changed.items() if value is not None})

@@ -177,8 +177,7 @@ static bool wind_up(struct session *session)
 
 static int usual_handshake_ms(const struct conn *conn)
 {
-    const struct rule *boundary = policy_get(&conn->rules->policy, KEY_BOUNDARY);
-    return boundary && streq(boundary->text, "vm") ? VM_HANDSHAKE_MS : USUAL_HANDSHAKE_MS;
+    return policy_runs_on(&conn->rules->policy, "vm") ? VM_HANDSHAKE_MS : USUAL_HANDSHAKE_MS;
 }
 
 /* How long the session may stay as it is. Progress starts only IDLE_MS and STALL_MS afresh. */

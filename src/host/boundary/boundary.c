@@ -1,7 +1,9 @@
 #include "host/boundary/boundary.h"
 
+#include "host/boundary/allowed_namespaces.h"
 #include "host/boundary/container.h"
 #include "host/boundary/gvisor.h"
+#include "host/boundary/landlock.h"
 #include "host/boundary/vm.h"
 #include "host/sandbox/native.h"
 #include "host/vm/machine.h"
@@ -9,6 +11,10 @@
 #include "lib/base/text.h"
 
 static const struct boundary boundaries[] = {
+    {.name = "landlock",
+     .start = landlock_start,
+     .check = landlock_check,
+     .bit = BOUNDARY_LANDLOCK},
     {.name = "native", .start = native_start, .bit = BOUNDARY_NATIVE},
     {.name = "container",
      .start = container_start,
@@ -65,14 +71,58 @@ static int check_rules(const struct boundary *boundary, const struct policy *pol
     return 0;
 }
 
+static const struct boundary *named(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(boundaries); i++) {
+        if (streq(name, boundaries[i].name))
+            return &boundaries[i];
+    }
+    return NULL;
+}
+
+/* Where the rules need more than this machine allows, the fix is the one that brings namespaces. */
+static const struct boundary *strongest_at_hand(const struct policy *policy, struct error *err)
+{
+    struct error why;
+    enum allowed_namespaces allowed = allowed_namespaces(&why);
+    /* Only the guard keeps a command from the processes that it can see. */
+    if (allowed == NAMESPACES_ALL || (allowed == NAMESPACES_BUT_PIDS && policy_is_guarded(policy)))
+        return check_rules(named("native"), policy, err) < 0 ? NULL : named("native");
+    const struct boundary *landlock = named("landlock");
+    if (boundary_available(landlock, policy, err) < 0) {
+        struct error lack = *err;
+        *err = why;
+        if (!getenv("BAWN_SANDBOX"))
+            error_set(err, 0, "%s, and %s", why.text, lack.text);
+        error_set_fix(err, "%s", why.fix);
+        return NULL;
+    }
+    if (check_rules(landlock, policy, err) == 0)
+        return landlock;
+    error_prefix(err, "this machine allows no namespaces");
+    error_set_fix(err, "remove that setting, or allow them: %s", why.fix);
+    return NULL;
+}
+
 const struct boundary *boundary_choose(const struct policy *policy, struct error *err)
 {
     const struct rule *asked = policy_get(policy, KEY_BOUNDARY);
-    for (size_t i = 0; i < ARRAY_LEN(boundaries); i++) {
-        if (!asked || streq(asked->text, boundaries[i].name))
-            return check_rules(&boundaries[i], policy, err) < 0 ? NULL : &boundaries[i];
-    }
+    if (!asked)
+        return strongest_at_hand(policy, err);
+    const struct boundary *boundary = named(asked->text);
+    if (boundary)
+        return check_rules(boundary, policy, err) < 0 ? NULL : boundary;
     error_set(err, 0, "this build has no boundary called %s", asked->text);
     error_set_fix(err, "use --boundary native");
     return NULL;
+}
+
+void boundary_record(const struct boundary *boundary, struct policy *policy)
+{
+    struct rule rule = {KEY_BOUNDARY,
+                        {LAYER_DEFAULT, NULL, "the strongest that this machine allows"},
+                        .text = xstrdup(boundary->name)};
+    if (!policy_get(policy, KEY_BOUNDARY))
+        policy_add(policy, &rule);
+    rule_free(&rule);
 }

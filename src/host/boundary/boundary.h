@@ -18,8 +18,12 @@ struct boundary {
     bool sets_limits;  /* it needs no limits_create() */
 };
 
-/* The boundary that the policy asks for. NULL if there is none, or it cannot hold some rule. */
+/* The boundary that the policy asks for, or else native, or else landlock. NULL if there is none,
+ * or it cannot hold some rule. */
 const struct boundary *boundary_choose(const struct policy *policy, struct error *err);
+/* Makes the choice a rule of the policy, unless it has one. */
+void boundary_record(const struct boundary *boundary, struct policy *policy);
+
 /* Each boundary in turn, weakest first, and then NULL. */
 const struct boundary *boundary_at(size_t index);
 /* As `check`. The policy may be NULL. Every boundary also needs what the native one does: user

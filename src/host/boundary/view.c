@@ -102,7 +102,7 @@ pid_t view_fork(const struct launch *launch, const int *kept, size_t count, stru
 {
     *view = (struct view){.launch = launch, .uid = geteuid(), .gid = getegid()};
     provisions_begin(launch, &view->provisions);
-    pid_t child = namespaces_fork(err);
+    pid_t child = namespaces_fork(true, err);
     if (child != 0)
         provisions_free(&view->provisions);
     else if (set_up(view, kept, count, err) < 0)

@@ -1,8 +1,10 @@
 #include "host/plan/complete.h"
 
+#include "host/boundary/allowed_namespaces.h"
 #include "host/plan/git_view.h"
 #include "host/plan/plan.h"
 #include "host/plan/system_files.h"
+#include "host/plan/unmounted.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -94,7 +96,7 @@ static int plan_steps_as_init(const struct policy *policy, bool native,
     if (msg_pair(ends) < 0)
         return fail_errno(err, "cannot connect bawn's processes");
     autoclose int answers = ends[0];
-    pid_t child = namespaces_fork(err);
+    pid_t child = namespaces_fork(true, err);
     if (child == 0) {
         struct buf bytes = {0};
         bool failed = namespaces_map(uid, gid, err) < 0 ||
@@ -123,11 +125,11 @@ int plan_complete(const struct policy *policy, enum boundary_bit boundary,
                   const struct stage *stage, const struct stage *home_stage, struct plan *plan,
                   struct error *err)
 {
-    bool native = boundary == BOUNDARY_NATIVE;
+    bool native = boundary == BOUNDARY_NATIVE || boundary == BOUNDARY_LANDLOCK;
     bool by_engine = boundary == BOUNDARY_CONTAINER || policy_get(policy, KEY_IMAGE);
     struct plan_stage layers = {0};
     stage_plan(stage, &layers);
-    int planned = !by_engine && needs_inits_view(policy, &layers)
+    int planned = !by_engine && boundary != BOUNDARY_LANDLOCK && needs_inits_view(policy, &layers)
                       ? plan_steps_as_init(policy, native, &layers, plan, err)
                       : plan_steps(policy, native, plan, err);
     plan->workspace_stage = layers;
@@ -140,5 +142,10 @@ int plan_complete(const struct policy *policy, enum boundary_bit boundary,
     system_files_list(policy, &plan->files);
     plan->workspace = native && policy->workspace ? xstrdup(policy->workspace) : NULL;
     plan->guarded = native && policy_is_guarded(policy);
+    if (boundary == BOUNDARY_LANDLOCK && unmounted_plan(policy, plan, err) < 0)
+        return -1;
+    if (boundary == BOUNDARY_NATIVE &&
+        allowed_namespaces(&(struct error){0}) == NAMESPACES_BUT_PIDS)
+        plan->shares_processes = true;
     return native ? check_start(policy, err) : 0;
 }

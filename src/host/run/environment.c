@@ -9,16 +9,18 @@
 
 bool has_native_guard(const struct policy *policy)
 {
-    const struct rule *boundary = policy_get(policy, KEY_BOUNDARY);
-    return (!boundary || streq(boundary->text, "native")) && policy_is_guarded(policy);
+    return (policy_runs_on(policy, "native") || policy_runs_on(policy, "landlock")) &&
+           policy_is_guarded(policy);
 }
 
 /* After the user's own libraries, which may wrap the same functions. See inside/preload/retry.c. */
 static void add_retry_library(const struct policy *policy, struct strv *environment)
 {
     static const char variable[] = "LD_PRELOAD=";
-    autofree char *library = self_path("libexec/bawn/retry-ahead-of-libasan.so");
-    if (policy->as_srt || !has_native_guard(policy) || strpbrk(library, ": ") ||
+    bool unmounted = policy_runs_on(policy, "landlock");
+    autofree char *library = self_path(unmounted ? "libexec/bawn/view-ahead-of-libasan.so"
+                                                 : "libexec/bawn/retry-ahead-of-libasan.so");
+    if ((policy->as_srt && !unmounted) || !has_native_guard(policy) || strpbrk(library, ": ") ||
         verdict_seen(policy, library).outcome != OUTCOME_ALLOW ||
         layout_find(&policy->layout, library)->kind != AREA_HOST ||
         (!policy->layout.store && path_within(library, "/tmp")))

@@ -27,11 +27,11 @@ int load_boundary(const struct settings_request *request, struct policy *policy,
     const struct boundary *first = *boundary = boundary_choose(policy, err);
     if (!first || (!first->sets_limits && limits_create(policy, limits, err) < 0))
         return -1;
-    if (!policy_get(policy, KEY_USER))
-        return 0;
     /* The other user's policy may have another boundary, and other rules for it to refuse. */
-    if (load_as_user(request, policy, err) < 0 || !(*boundary = boundary_choose(policy, err)))
+    if (policy_get(policy, KEY_USER) &&
+        (load_as_user(request, policy, err) < 0 || !(*boundary = boundary_choose(policy, err))))
         return -1;
+    boundary_record(*boundary, policy);
     return first->sets_limits && !(*boundary)->sets_limits ? limits_create(policy, limits, err) : 0;
 }
 

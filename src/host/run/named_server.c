@@ -222,8 +222,9 @@ static int on_start(void *owner, struct sandbox *sandbox, struct error *err)
 {
     struct named_server *named_server = owner;
     const struct rule *boundary = policy_get(sandbox->policy, KEY_BOUNDARY);
-    if (boundary && !streq(boundary->text, "native"))
-        return fail(err, "--name works only with the native boundary, not %s", boundary->text);
+    if (!policy_runs_on(sandbox->policy, "native") && !policy_runs_on(sandbox->policy, "landlock"))
+        return fail(err, "--name works only with the native and landlock boundaries, not %s",
+                    boundary->text);
     const struct rule *events = policy_get(sandbox->policy, KEY_EVENTS);
     if (events && event_file_descriptor(events->text) >= 0) {
         error_set(err, 0, "a named sandbox outlives this command, so it cannot write events to %s",

@@ -223,6 +223,8 @@ void sandbox_init(struct sandbox *sandbox, struct loop *loop, const struct polic
 int sandbox_start(struct sandbox *sandbox, struct launch launch, struct error *err)
 {
     sandbox->limits = launch.limits;
+    for_each_string (variable, &launch.plan->variables)
+        strv_add(&sandbox->provided, *variable);
     int control[2] = {-1, -1};
     int channel[2] = {-1, -1};
     int streams[2] = {-1, -1};

@@ -65,4 +65,4 @@ MUST_USE int list_drop_ins(const char *directory, struct strv *paths, struct err
 MUST_USE char *automatic_events_path(const struct policy *policy);
 
 /* Weakest first. */
-#define BOUNDARY_NAMES "native container gvisor vm"
+#define BOUNDARY_NAMES "landlock native container gvisor vm"

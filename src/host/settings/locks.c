@@ -53,7 +53,7 @@ static int enforce_minimum_boundary(struct policy *policy, struct error *err)
     static const char names[] = BOUNDARY_NAMES;
     const struct rule *minimum = policy_get(policy, KEY_MINIMUM_BOUNDARY);
     const struct rule *chosen = policy_get(policy, KEY_BOUNDARY);
-    if (!minimum)
+    if (!minimum || starts_with(names, minimum->text))
         return 0;
     if (!chosen) {
         struct rule rule = {KEY_BOUNDARY, minimum->origin, .text = xstrdup(minimum->text)};

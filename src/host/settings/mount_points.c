@@ -72,8 +72,12 @@ static void list_points(struct maker *maker)
         if (!holder || (area->kind == AREA_COPY && !area->source))
             continue;
         autofree char *point = path_join(holder, path_name(area->path));
-        if (area->kind == AREA_LINK)
-            want(maker, point, S_IFLNK, area->source);
+        const char *real = area->source ? area->source : area->path;
+        /* Where nothing can be mounted, a link leads the kernel to the program that $HOME names. */
+        bool as_link = policy_runs_on(maker->policy, "landlock") && !streq(real, point) &&
+                       (area->kind == AREA_HOST || area->source);
+        if (area->kind == AREA_LINK || as_link)
+            want(maker, point, S_IFLNK, real);
         else
             want(maker, point, area->is_directory ? S_IFDIR : S_IFREG, NULL);
     }
@@ -128,8 +132,15 @@ static void remove_stale_and_lock(const struct maker *maker)
 {
     autostrv struct strv stale = {0};
     autobuf struct buf rest = {0};
-    if (flock(maker->store, LOCK_EX | LOCK_NB) == 0)
+    bool alone = flock(maker->store, LOCK_EX | LOCK_NB) == 0;
+    if (alone)
         read_record(maker, &stale, &rest);
+    for (const struct point *point = maker->points; alone && point < maker->points + maker->count;
+         point++) {
+        autoclose int fd = point->link_text ? open_beneath(maker->store, point->name, 0) : -1;
+        if (fd >= 0 && readlinkat(fd, "", &(char){0}, 1) < 0)
+            remove_point(maker->store, point->name);
+    }
     strv_sort_unique(&stale);
     for (size_t i = stale.count; i-- > 0;)
         remove_point(maker->store, stale.items[i]);
@@ -196,6 +207,10 @@ static int make_point(struct maker *maker, const struct point *point)
     bool directory = S_ISDIR(point->type);
     autoclose int at = open_beneath(maker->store, point->name, directory ? O_DIRECTORY : 0);
     if (at >= 0 && (directory || fits(at, point->type, point->link_text)))
+        return 0;
+    /* It may be a mount point of a run that overlaps. The guard needs no link to find its way. */
+    if (at >= 0 && point->link_text && policy_runs_on(maker->policy, "landlock") &&
+        readlinkat(at, "", &(char){0}, 1) < 0)
         return 0;
     close_fd(&at);
     for (const char *end = point->name; *end;) {

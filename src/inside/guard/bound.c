@@ -25,7 +25,7 @@ static void make_room(struct bound *bound)
 void bound_add(struct bound *bound, int fd)
 {
     struct stat status;
-    if (fstat(fd, &status) < 0 || !S_ISSOCK(status.st_mode)) {
+    if (fstat(fd, &status) < 0 || !(S_ISSOCK(status.st_mode) || S_ISCHR(status.st_mode))) {
         close_fd(&fd);
         return;
     }
@@ -43,9 +43,14 @@ bool bound_contains(struct bound *bound, int fd)
         return false;
     bool found = false;
     (void)pthread_mutex_lock(&bound->lock);
-    for (size_t i = 0; i < bound->count && !found; i++)
-        found =
-            bound->sockets[i].device == status.st_dev && bound->sockets[i].inode == status.st_ino;
+    for (size_t i = 0; i < bound->count && !found; i++) {
+        struct stat held;
+        found = bound->sockets[i].device == status.st_dev &&
+                bound->sockets[i].inode == status.st_ino &&
+                /* A terminal's number is its inode's, and does pass on. */
+                (!S_ISCHR(status.st_mode) ||
+                 (fstat(bound->sockets[i].fd, &held) == 0 && held.st_nlink > 0));
+    }
     (void)pthread_mutex_unlock(&bound->lock);
     return found;
 }

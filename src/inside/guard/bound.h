@@ -1,5 +1,5 @@
-/* The socket files that were made inside. Each is held open, so that its inode number cannot pass
- * to a socket of the host's. */
+/* The socket files and terminals that were made inside. Each is held open, so that its inode number
+ * cannot pass to a socket of the host's. */
 #pragma once
 
 #include <pthread.h>

@@ -2,6 +2,7 @@
 
 #include "inside/guard/interlock.h"
 #include "inside/guard/unseen.h"
+#include "inside/landlock/lookup.h"
 #include "lib/base/hash.h"
 #include "lib/confine/landlock.h"
 
@@ -13,14 +14,27 @@ enum {
     MOST_ROUNDS = 100,
 };
 
-static const struct handler {
+struct handler {
     long (*serve)(struct call *call);
     const char *layout;
-} handlers[] = {
-#define CALL(name, when, handler, layout) [SYS_##name] = {handler, layout},
-#include "lib/confine/calls.def"
-#undef CALL
 };
+
+#define CALL(name, when, handler, layout) [SYS_##name] = {handler, layout},
+static const struct handler handlers[] = {
+#include "lib/confine/calls.def"
+#include "lib/confine/process_calls.def"
+};
+static const struct handler view_handlers[] = {
+#include "lib/confine/view_calls.def"
+};
+#undef CALL
+
+static const struct handler *handler_of(const struct guard *guard, size_t number)
+{
+    if (guard->config.view && number < ARRAY_LEN(view_handlers) && view_handlers[number].serve)
+        return &view_handlers[number];
+    return number < ARRAY_LEN(handlers) && handlers[number].serve ? &handlers[number] : NULL;
+}
 
 static void read_path(struct call *call, struct call_path *path, uint64_t address, char *room)
 {
@@ -52,7 +66,7 @@ static void decode(struct call *call, const char *layout, const __u64 *arguments
 
 static uint64_t fingerprint(const struct call *call, const struct seccomp_data *data)
 {
-    size_t count = strlen(handlers[data->nr].layout);
+    size_t count = strlen(call->handler->layout);
     uint64_t hash = hash_bytes(HASH_START, &data->nr, sizeof data->nr);
     hash = hash_bytes(hash, data->args, count * sizeof data->args[0]);
     for (size_t i = 0; i < ARRAY_LEN(call->paths); i++)
@@ -70,10 +84,10 @@ static long run(struct call *call, const struct seccomp_data *data)
         return result;
     checker_settle(call->guard->checker);
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        result = handlers[data->nr].serve(call);
+        result = call->handler->serve(call);
         call_unlock(call);
         if (result == -ENOENT && !call->only_reads)
-            unseen_explain_write(call, handlers[data->nr].serve);
+            unseen_explain_write(call, call->handler->serve);
         if (result != CALL_AGAIN)
             return result;
     }
@@ -112,20 +126,21 @@ void call_serve(struct worker *worker, const struct seccomp_notif *request)
     struct call call = {
         .guard = worker->guard,
         .worker = worker,
+        .handler = handler_of(worker->guard, (size_t)data->nr),
         .id = request->id,
         .thread = (pid_t)request->pid,
         .paths = {{.directory = AT_FDCWD}, {.directory = AT_FDCWD}},
     };
-    if ((size_t)data->nr >= ARRAY_LEN(handlers) || !handlers[data->nr].serve) {
+    if (!call.handler) {
         (void)reply(&call, -ENOSYS);
         return;
     }
     char room[2][PATH_MAX];
-    decode(&call, handlers[data->nr].layout, data->args, room);
+    decode(&call, call.handler->layout, data->args, room);
     struct replay *replay = &call.guard->replay;
     bool begun = is_interruptible(&call) && replay_begin(replay, call.thread);
     long result = run(&call, data);
-    if (reply(&call, result) < 0 && result >= 0)
+    if (result != CALL_ANSWERED && reply(&call, result) < 0 && result >= 0)
         replay_keep(replay, call.thread, fingerprint(&call, data), result);
     if (begun)
         replay_end(replay, call.thread);
@@ -158,8 +173,11 @@ bool call_admit(struct call *call, struct file_op *op, long *result)
         return false;
     op->caller = call->thread;
     op->exclusive = call->exclusive;
-    int answer = 0;
-    enum checker_step step = checker_admit(call->guard->checker, op, &answer);
+    int answer = lookup_refusal(call, op, false);
+    enum checker_step step =
+        answer < 0 ? CHECKER_ANSWERED : checker_admit(call->guard->checker, op, &answer);
+    if (step == CHECKER_PROCEED && (answer = lookup_refusal(call, op, true)) < 0)
+        step = CHECKER_ANSWERED;
     if (step == CHECKER_AGAIN)
         call->exclusive = true;
     *result = step == CHECKER_AGAIN ? CALL_AGAIN : answer;

@@ -13,7 +13,8 @@ enum {
     /* The kernel runs the call and reads its arguments anew. Return this only where Landlock
      * refuses whatever else they could have been changed to, or nothing can change what matters. */
     CALL_CONTINUE = -5000,
-    CALL_AGAIN = -5001, /* serve it once more from the start */
+    CALL_AGAIN = -5001,    /* serve it once more from the start */
+    CALL_ANSWERED = -5002, /* the caller has its reply */
 };
 
 struct call_path {
@@ -34,6 +35,7 @@ struct call {
     int fd;
     int flags;
     uint64_t values[4];
+    const struct handler *handler;
     int signal; /* to raise in the caller with the reply, or 0 */
     bool only_reads;
     bool locked;
@@ -44,6 +46,8 @@ struct call {
 
 #define CALL(name, when, handler, layout) long handler(struct call *call);
 #include "lib/confine/calls.def"
+#include "lib/confine/process_calls.def"
+#include "lib/confine/view_calls.def"
 #undef CALL
 
 void call_serve(struct worker *worker, const struct seccomp_notif *request);

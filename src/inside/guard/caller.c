@@ -1,6 +1,7 @@
 #include "inside/guard/caller.h"
 
 #include "inside/guard/call.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/thread.h"
 #include "lib/confine/kernel.h"
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 enum {
     /* Most paths are short. No page is smaller than this, so no piece straddles two. */
@@ -94,7 +96,7 @@ int caller_fetch_text(const struct call *call, uint64_t address, char *text, siz
 
 static int open_in_proc(const struct call *call, const char *name, int flags)
 {
-    char path[32];
+    char path[48];
     (void)snprintf(path, sizeof path, "%d/%s", call->thread, name);
     return (int)call_result(openat(call->guard->proc, path, flags | O_CLOEXEC));
 }
@@ -155,9 +157,18 @@ int caller_adopt_umask(const struct call *call)
     if (len < 0)
         return (int)len;
     mode_t mask = (mode_t)field(text, "\nUmask:", 8);
-    if (mask != call->worker->umask)
-        (void)umask(call->worker->umask = mask);
+    if (mask != call->worker->umask && !call->guard->config.view)
+        (void)umask(mask);
+    call->worker->umask = mask;
     return 0;
+}
+
+mode_t caller_mode(const struct call *call, int directory, uint64_t mode)
+{
+    /* A default list takes the place of the umask. */
+    bool by_kernel = !call->guard->config.view || !(mode & call->worker->umask) ||
+                     getxattr(fd_path(directory).text, "system.posix_acl_default", NULL, 0) > 0;
+    return (mode_t)mode & ~(by_kernel ? 0 : call->worker->umask);
 }
 
 static int open_pidfd(const struct call *call)
@@ -183,6 +194,11 @@ static int open_pidfd(const struct call *call)
 
 int caller_descriptor(const struct call *call, int fd)
 {
+    if (call->guard->config.view) {
+        autofree char *name = xasprintf("fd/%d", fd);
+        int copy = open_in_proc(call, name, O_PATH);
+        return copy == -ENOENT ? -EBADF : copy;
+    }
     const struct caller *caller = find(call);
     if (caller->pidfd >= 0 && !caller->by_leader) {
         long copy = call_result(syscall(SYS_pidfd_getfd, caller->pidfd, fd, 0));
@@ -193,10 +209,26 @@ int caller_descriptor(const struct call *call, int fd)
     return pidfd < 0 ? pidfd : (int)call_result(syscall(SYS_pidfd_getfd, pidfd, fd, 0));
 }
 
-bool caller_is_writable(int fd)
+/* The descriptor may be another by now, so the file is compared too. */
+static int flags_in_proc(const struct call *call, int fd, int copy)
 {
-    int access = fcntl(fd, F_GETFL) & O_ACCMODE;
-    return access == O_WRONLY || access == O_RDWR;
+    char text[STATUS_BYTES] = "";
+    struct statx status;
+    autofree char *name = xasprintf("fdinfo/%d", fd);
+    autoclose int info = open_in_proc(call, name, O_RDONLY);
+    if (info < 0 || read(info, text, sizeof text - 1) < 0 ||
+        statx(copy, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) < 0 ||
+        field(text, "\nino:", 10) != status.stx_ino ||
+        field(text, "\nmnt_id:", 10) != status.stx_mnt_id)
+        return O_PATH;
+    return (int)field(text, "\nflags:", 8);
+}
+
+int caller_access(const struct call *call, int fd, int copy)
+{
+    static const int rights[] = {[O_RDONLY] = R_OK, [O_WRONLY] = W_OK, [O_RDWR] = R_OK | W_OK, 0};
+    int flags = call->guard->config.view ? flags_in_proc(call, fd, copy) : fcntl(copy, F_GETFL);
+    return flags & O_PATH ? 0 : rights[flags & O_ACCMODE];
 }
 
 int caller_directory(const struct call *call, int fd)

@@ -40,16 +40,22 @@ MUST_USE int caller_store(const struct call *call, uint64_t address, const void 
 /* A string with its NUL in `size` bytes, or -ENAMETOOLONG. */
 MUST_USE int caller_fetch_text(const struct call *call, uint64_t address, char *text, size_t size);
 
-/* A descriptor for the same open file as the caller's `fd`. */
+/* A descriptor for the same open file as the caller's `fd`. On the landlock boundary it is only for
+ * the same file, with O_PATH. */
 MUST_USE int caller_descriptor(const struct call *call, int fd);
-/* Whether such a descriptor is open for writing. */
-bool caller_is_writable(int fd);
+
+/* How the caller has `fd` open, if `copy` came from it: a sum of R_OK and W_OK. */
+int caller_access(const struct call *call, int fd, int copy);
+
 /* Like caller_descriptor(), but AT_FDCWD gives the caller's current directory. */
 MUST_USE int caller_directory(const struct call *call, int fd);
 
 MUST_USE int caller_status(const struct call *call, struct caller_status *status);
 /* Gives the worker the caller's umask. */
 MUST_USE int caller_adopt_umask(const struct call *call);
+
+/* After that: the mode to ask for when the worker makes a file in this directory. */
+mode_t caller_mode(const struct call *call, int directory, uint64_t mode);
 
 /* Leaves this thread no capability but CAP_SYS_PTRACE, and that in effect only if `on`.
  * Returns -1 with errno set. */

@@ -6,13 +6,18 @@
 
 struct capture;
 struct guard;
+struct network;
+struct view;
 
 struct guard_config {
     const struct policy *policy; /* lives as long as the process */
     struct capture *capture;     /* NULL steers no connection */
-    int streams;                 /* with it: message socket to the gateway */
-    int events;                  /* message socket to the launcher */
-    bool watch_reads;            /* --learn: also report reads that hidden paths refuse */
+    /* These two are set only on the landlock boundary. */
+    struct view *view;
+    struct network *network;
+    int streams;      /* with it: message socket to the gateway */
+    int events;       /* message socket to the launcher */
+    bool watch_reads; /* --learn: also report reads that hidden paths refuse */
     /* The host's /proc/net/unix, opened before the network namespace was left, or 0. It only
      * serves to explain why an abstract socket of the host is out of reach. */
     int host_sockets;
@@ -33,6 +38,9 @@ MUST_USE int guard_start(const struct guard_config *config, int listener, struct
 /* For init, when the command has ended and before its status is sent: completes the writes and
  * the events that are still due. The guard goes on serving. */
 void guard_finish(struct guard *guard);
+
+/* When no process is left: removes what they made that no namespace takes with it. */
+void guard_clean(struct guard *guard);
 
 /* See checker_pin(). */
 void guard_pin(struct guard *guard, const char *path);

@@ -1,6 +1,7 @@
 #include "inside/guard/hard_links.h"
 
 #include "inside/guard/place.h"
+#include "inside/landlock/lookup.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -161,17 +162,22 @@ long hard_links_imitate(const struct call *call, const struct place *from, const
     return put_copy(call, from->object, to->directory, to->name, RENAME_NOREPLACE);
 }
 
-long copy_onto_mount(const struct place *from, const struct place *to)
+long copy_onto_mount(const struct call *call, const struct place *from, const struct place *to)
 {
-    int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    int flags = O_NONBLOCK | O_CLOEXEC;
     struct stat source;
     struct stat target;
-    if (fstatat(from->directory, from->name, &source, AT_SYMLINK_NOFOLLOW) < 0 ||
-        fstatat(to->directory, to->name, &target, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !S_ISREG(source.st_mode) || !S_ISREG(target.st_mode) || target.st_nlink > 1)
+    autoclose int moved = place_open(call, from->directory, from->name, O_NOFOLLOW);
+    autoclose int mounted = place_open(call, to->directory, to->name, O_NOFOLLOW);
+    struct file_op write = {.kind = WRITE_OPEN, .target = place_end(to)};
+    struct file_op removal = {.kind = WRITE_REMOVE, .target = place_end(from)};
+    if (fstat(moved, &source) < 0 || fstat(mounted, &target) < 0 || !S_ISREG(source.st_mode) ||
+        !S_ISREG(target.st_mode) || target.st_nlink > 1 || lookup_refusal(call, &write, true) < 0 ||
+        lookup_refusal(call, &removal, true) < 0)
         return -EBUSY;
-    autoclose int input = openat(from->directory, from->name, O_RDONLY | flags);
-    autoclose int output = openat(to->directory, to->name, O_WRONLY | flags);
+    autoclose int input = openat(call->guard->own_fds, place_fd_name(moved).text, O_RDONLY | flags);
+    autoclose int output =
+        openat(call->guard->own_fds, place_fd_name(mounted).text, O_WRONLY | flags);
     if (input < 0 || output < 0)
         return -EBUSY;
     if (copy_bytes(input, output) < 0 || ftruncate(output, source.st_size) < 0)

@@ -29,4 +29,5 @@ MUST_USE long hard_links_separate(struct call *call, struct place *place, const 
 MUST_USE long hard_links_imitate(const struct call *call, const struct place *from,
                                  const struct place *to);
 /* Writes the regular file `from` into the file that is mounted at `to`, and removes it. */
-MUST_USE long copy_onto_mount(const struct place *from, const struct place *to);
+MUST_USE long copy_onto_mount(const struct call *call, const struct place *from,
+                              const struct place *to);

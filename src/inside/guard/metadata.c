@@ -54,7 +54,7 @@ long serve_chmod(struct call *call)
     mode_t mode = (mode_t)call->values[0];
     if (!admit_change(call, &place, (struct change){.dropped = ~mode}, &result))
         return result;
-    if (call->by_fd)
+    if (place.is_open)
         return call_result(fchmod(place.object, mode));
     if (S_ISLNK(place.status.stx_mode))
         return -EOPNOTSUPP;
@@ -69,8 +69,8 @@ long serve_chown(struct call *call)
         return result;
     uid_t user = (uid_t)call->values[0];
     gid_t group = (gid_t)call->values[1];
-    result = call_result(call->by_fd ? fchown(place.object, user, group)
-                                     : fchownat(place.object, "", user, group, AT_EMPTY_PATH));
+    result = call_result(place.is_open ? fchown(place.object, user, group)
+                                       : fchownat(place.object, "", user, group, AT_EMPTY_PATH));
     /* The id is not mapped here. Programs expect what a user without privilege is told. */
     return result == -EINVAL ? -EPERM : result;
 }
@@ -100,7 +100,10 @@ static long set_times(struct call *call, const struct timespec times[2])
         /* It is also the last chance to tell tar that a draft will be refused. */
         if (fd >= 0 && checker_will_refuse(call->guard->checker, fd))
             return -EACCES;
-        if (fd >= 0 && caller_is_writable(fd) && call_is_live(call) && futimens(fd, times) == 0)
+        if (fd >= 0 && (caller_access(call, call->fd, fd) & W_OK) && call_is_live(call) &&
+            (call->guard->config.view
+                 ? utimensat(call->guard->own_fds, place_fd_name(fd).text, times, 0)
+                 : futimens(fd, times)) == 0)
             return 0;
     }
     bool touch = !times || (times[0].tv_nsec == UTIME_NOW && times[1].tv_nsec == UTIME_NOW);
@@ -108,7 +111,7 @@ static long set_times(struct call *call, const struct timespec times[2])
     long result = 0;
     if (!admit_change(call, &place, (struct change){.touch = touch}, &result))
         return result;
-    if (call->by_fd)
+    if (place.is_open)
         return call_result(futimens(place.object, times));
     return call_result(utimensat(call->guard->own_fds, place_fd_name(place.object).text, times, 0));
 }
@@ -181,8 +184,8 @@ long serve_setxattr(struct call *call)
     if (result < 0 || !admit_change(call, &place, change_by_xattr(name, value, size), &result))
         return result;
     autofree char *path = xasprintf("/proc/self/fd/%d", place.object);
-    result = call_result(call->by_fd ? fsetxattr(place.object, name, value, size, flags)
-                                     : setxattr(path, name, value, size, flags));
+    result = call_result(place.is_open ? fsetxattr(place.object, name, value, size, flags)
+                                       : setxattr(path, name, value, size, flags));
     return result == -EINVAL && acl_copy_unmapped(call, place.object, place.path, name, value, size)
                ? 0
                : result;
@@ -201,7 +204,7 @@ long serve_removexattr(struct call *call)
     long result = read_xattr_name(call, name);
     if (result < 0 || !admit_change(call, &place, OTHER_CHANGE, &result))
         return result;
-    if (call->by_fd)
+    if (place.is_open)
         return call_result(fremovexattr(place.object, name));
     autofree char *path = xasprintf("/proc/self/fd/%d", place.object);
     return call_result(removexattr(path, name));
@@ -229,9 +232,14 @@ long serve_attributes(struct call *call)
     if (!S_ISREG(place.status.stx_mode) && !S_ISDIR(place.status.stx_mode))
         return -ENOTTY;
     /* In a directory that ignores case, a protected name would have other spellings. */
+    autoclose int opened = place.is_open
+                               ? -1
+                               : openat(call->guard->own_fds, place_fd_name(place.object).text,
+                                        O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int file = opened < 0 ? place.object : opened;
     int before = 0;
     if (request == FS_IOC_SETFLAGS && (value.flags & FS_CASEFOLD_FL) &&
-        (ioctl(place.object, FS_IOC_GETFLAGS, &before) < 0 || !(before & FS_CASEFOLD_FL)))
+        (ioctl(file, FS_IOC_GETFLAGS, &before) < 0 || !(before & FS_CASEFOLD_FL)))
         return -EOPNOTSUPP;
-    return call_result(ioctl(place.object, request, &value));
+    return call_result(ioctl(file, request, &value));
 }

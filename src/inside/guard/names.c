@@ -34,7 +34,8 @@ long serve_mkdir(struct call *call)
         result = place_of_name(call, &call->paths[0], &place);
     if (result != 0 || !admit_name(call, &place, &op, &result))
         return result;
-    return call_result(mkdirat(place.directory, place.name, (mode_t)call->values[0]));
+    return call_result(
+        mkdirat(place.directory, place.name, caller_mode(call, place.directory, call->values[0])));
 }
 
 long serve_mknod(struct call *call)
@@ -51,7 +52,7 @@ long serve_mknod(struct call *call)
     if (result < 0 || !admit_name(call, &place, &op, &result))
         return result;
     autofree char *name = spelling(&place);
-    return call_result(mknodat(place.directory, name, mode, 0));
+    return call_result(mknodat(place.directory, name, caller_mode(call, place.directory, mode), 0));
 }
 
 long serve_symlink(struct call *call)
@@ -131,6 +132,8 @@ long serve_link(struct call *call)
         op = (struct file_op){.kind = WRITE_OPEN, .flags = O_CREAT | O_EXCL};
         return admit_name(call, &to, &op, &result) ? hard_links_imitate(call, &from, &to) : result;
     }
+    if (crosses && call->guard->config.view)
+        return -EXDEV;
     if (!crosses && !S_ISDIR(from.status.stx_mode) && !admit_name(call, &to, &op, &result))
         return result;
     autofree char *name = spelling(&to);
@@ -158,9 +161,6 @@ static long move(const struct call *call, const struct place *from, const struct
         (policy_is_on(policy, KEY_STAGE) || policy_is_on(policy, KEY_EPHEMERAL)))
         return call_result(
             stage_move_directory(from->directory, from->name, to->directory, to->name, flags));
-    /* A granted file in the workspace's own home is a mount. */
-    if (result == -EBUSY && flags == 0 && layout_stored(policy, from->path))
-        return copy_onto_mount(from, to);
     return result;
 }
 
@@ -186,5 +186,11 @@ long serve_rename(struct call *call)
         .source = place_end(&from),
         .flags = call->flags,
     };
-    return admit_name(call, &to, &op, &result) ? move(call, &from, &to) : result;
+    if (admit_name(call, &to, &op, &result))
+        result = move(call, &from, &to);
+    /* A granted file in the workspace's own home is a mount. */
+    if (result == -EBUSY && call->flags == 0 &&
+        layout_stored(call->guard->config.policy, from.path))
+        return copy_onto_mount(call, &from, &to);
+    return result;
 }

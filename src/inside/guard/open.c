@@ -6,6 +6,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/confine/kernel.h"
+#include "lib/confine/landlock.h"
 
 #include <linux/major.h>
 #include <mqueue.h>
@@ -33,15 +34,20 @@ static long leave_to_kernel(const struct call *call, int otherwise)
 
 /* Installs a copy in the caller. The guard's own must be closed before the reply: while it is open
  * the file cannot be executed, and the caller's close() releases no lock. */
-static long hand_over(struct call *call, int fd)
+long open_hand_over(struct call *call, int fd)
 {
     call_unlock(call);
+    /* A reader has no such worry, and saves a wake-up. That flag is older than this ABI. */
+    bool replies = call->only_reads && call->guard->abi >= LANDLOCK_ABI_REFER;
     struct seccomp_notif_addfd request = {
         .id = call->id,
+        .flags = replies ? SECCOMP_ADDFD_FLAG_SEND : 0,
         .srcfd = (unsigned)fd,
         .newfd_flags = (unsigned)call->flags & O_CLOEXEC,
     };
     long result = call_result(ioctl(call->guard->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
+    if (replies && result >= 0)
+        return CALL_ANSWERED;
     return result == -EBADF ? -EMFILE : result; /* the manual's errno for a caller at its limit */
 }
 
@@ -59,7 +65,7 @@ static bool admit_open(struct call *call, struct place *place, struct file_place
         return true;
     if (*result >= 0) {
         autoclose int fd = (int)*result;
-        *result = hand_over(call, fd);
+        *result = open_hand_over(call, fd);
     }
     return false;
 }
@@ -87,10 +93,10 @@ static long create(struct call *call, struct place *place)
         return result;
     /* O_EXCL: a name that has appeared meanwhile may be a link, a FIFO or a device. */
     autoclose int fd = openat(place->directory, place->name, call->flags | O_EXCL | O_CLOEXEC,
-                              (mode_t)call->values[0]);
+                              caller_mode(call, place->directory, call->values[0]));
     if (fd < 0)
         return errno == EEXIST && !(call->flags & O_EXCL) ? CALL_AGAIN : -errno;
-    result = hand_over(call, fd);
+    result = open_hand_over(call, fd);
     if (result < 0)
         undo_creation(call, place, fd);
     return result;
@@ -106,8 +112,9 @@ static long create_unnamed(struct call *call, struct place *place)
     long result = caller_adopt_umask(call);
     if (result < 0 || !admit_open(call, place, (struct file_place){place->object, path}, &result))
         return result;
-    autoclose int fd = openat(place->object, ".", call->flags | O_CLOEXEC, (mode_t)call->values[0]);
-    return fd < 0 ? -errno : hand_over(call, fd);
+    autoclose int fd = openat(place->object, ".", call->flags | O_CLOEXEC,
+                              caller_mode(call, place->object, call->values[0]));
+    return fd < 0 ? -errno : open_hand_over(call, fd);
 }
 
 static long reopen(void *argument)
@@ -139,7 +146,7 @@ static long open_file(struct call *call, const struct place *place)
     /* Truncate last, so that a caller with no free descriptor loses nothing. */
     bool truncate_later = (call->flags & O_TRUNC) && opens_for_writing(call->flags);
     autoclose int fd = (int)reopen_file(call, place, call->flags & ~(truncate_later ? O_TRUNC : 0));
-    long result = fd < 0 ? fd : hand_over(call, fd);
+    long result = fd < 0 ? fd : open_hand_over(call, fd);
     return result >= 0 && truncate_later && ftruncate(fd, 0) < 0 ? -errno : result;
 }
 
@@ -147,7 +154,7 @@ long open_special(struct call *call, const struct place *place)
 {
     struct reopening how = {call->guard->own_fds, place->object, call->flags};
     autoclose int fd = (int)wait_for(call, reopen, &how, 0);
-    return fd < 0 ? fd : hand_over(call, fd);
+    return fd < 0 ? fd : open_hand_over(call, fd);
 }
 
 /* What is outside the sandbox can be written only as far as a descriptor already allows, as with a
@@ -184,7 +191,7 @@ static long open_existing(struct call *call, struct place *place)
 }
 
 /* A hidden directory is empty inside, so the rest of the path is taken as it was written. */
-static void watch_read(struct call *call)
+void open_watch_read(struct call *call)
 {
     const struct call_path *wanted = &call->paths[0];
     if (!wanted->text || !wanted->text[0])
@@ -197,7 +204,8 @@ static void watch_read(struct call *call)
         return;
     path_clean(path);
     struct verdict verdict = verdict_seen(call->guard->config.policy, path);
-    bool found = streq(verdict.reason, ABSENT_REASON) && access(path, F_OK) == 0;
+    autoclose int present = place_open(call, AT_FDCWD, path, O_NOFOLLOW);
+    bool found = streq(verdict.reason, ABSENT_REASON) && present >= 0;
     if (!verdict_allows(&verdict) && !found)
         guard_report(call->guard, "read", path, &verdict);
 }
@@ -209,7 +217,7 @@ long serve_open(struct call *call)
         return CALL_CONTINUE;
     if (!(flags & (O_ACCMODE | O_CREAT | O_TRUNC | KERNEL_O_TMPFILE))) {
         if (call->guard->config.watch_reads)
-            watch_read(call);
+            open_watch_read(call);
         return CALL_CONTINUE;
     }
     bool unnamed = flags & KERNEL_O_TMPFILE;
@@ -252,7 +260,7 @@ long serve_mq_open(struct call *call)
     autoclose int fd = (int)syscall(SYS_mq_open, call->paths[0].text, call->flags, call->values[0],
                                     has_attributes ? &attributes : NULL);
     call->flags = O_CLOEXEC;
-    return fd < 0 ? -errno : hand_over(call, fd);
+    return fd < 0 ? -errno : open_hand_over(call, fd);
 }
 
 static bool exceeds_size_limit(const struct call *call, const struct place *place, uint64_t size)

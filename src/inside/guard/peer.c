@@ -73,22 +73,40 @@ static bool table_lists(int table, const char *name)
     return strstr(buf_text(&text), ending) != NULL;
 }
 
-/* The network namespace is what refuses these. This only says why, if the host has the name. */
+/* As rules and /proc spell it. */
+struct abstract_name {
+    char text[sizeof(struct sockaddr_un)];
+};
+
+static struct abstract_name abstract_name(const struct peer *peer)
+{
+    struct abstract_name name = {""};
+    for (size_t i = 0; i < peer->len - PATH_AT; i++)
+        name.text[i] =
+            (char)(peer->address.local.sun_path[i] ? peer->address.local.sun_path[i] : '@');
+    return name;
+}
+
+bool peer_is_listed(const struct call *call, const struct peer *peer)
+{
+    struct verdict verdict = verdict_socket(call->guard->config.policy, abstract_name(peer).text);
+    return verdict_allows(&verdict) && verdict.rule->key == KEY_ALLOW_SOCKET;
+}
+
+/* This refuses nothing. It only says why a name is out of reach, if the host has it. */
 static void explain_abstract(struct call *call, const struct peer *peer)
 {
     struct guard *guard = call->guard;
     if (guard->config.host_sockets <= 0)
         return;
-    char name[sizeof peer->address.local.sun_path + 1] = "";
-    memcpy(name, peer->address.local.sun_path, peer->len - PATH_AT);
-    for (size_t i = 0; i < peer->len - PATH_AT; i++)
-        if (!name[i])
-            name[i] = '@';
+    struct abstract_name spelled = abstract_name(peer);
+    const char *name = spelled.text;
     struct verdict verdict = verdict_socket(guard->config.policy, name);
     if (verdict_allows(&verdict))
         return;
     autoclose int inside = openat(guard->proc, "self/net/unix", O_RDONLY | O_CLOEXEC);
-    if (inside >= 0 && !table_lists(inside, name) && table_lists(guard->config.host_sockets, name))
+    if (inside >= 0 && (guard->config.view || !table_lists(inside, name)) &&
+        table_lists(guard->config.host_sockets, name))
         guard_report(guard, "socket", name, &verdict);
 }
 

@@ -34,6 +34,9 @@ const char *peer_path(const struct peer *peer);
  * guard reaches exactly the file that was judged. */
 MUST_USE int peer_admit(struct call *call, struct peer *peer);
 
+/* Whether a rule names the peer's abstract socket. */
+bool peer_is_listed(const struct call *call, const struct peer *peer);
+
 /* The port of an address that is 127.0.0.1 or ::1, or 0. */
 uint16_t peer_loopback_port(const struct peer *peer);
 /* Nothing inside listens on that port. Records a refusal if something on the host does. */

@@ -2,6 +2,7 @@
 
 #include "inside/guard/interlock.h"
 #include "inside/guard/proclink.h"
+#include "inside/landlock/lookup.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -13,8 +14,6 @@
 enum {
     MOST_LINKS = 40, /* as in the kernel */
 };
-
-#define DELETED " (deleted)"
 
 struct walk {
     struct call *call;
@@ -55,7 +54,7 @@ int place_status(int fd, struct statx *status)
     return status_at(fd, "", status);
 }
 
-int place_real_path(const struct call *call, int fd, char **path)
+int place_kernel_path(const struct call *call, int fd, char **path)
 {
     char text[PATH_MAX];
     ssize_t len = readlinkat(call->guard->own_fds, place_fd_name(fd).text, text, sizeof text);
@@ -64,9 +63,37 @@ int place_real_path(const struct call *call, int fd, char **path)
         return 0;
     }
     /* The C library finds a directory's path of any length by climbing. */
-    if (errno != ENAMETOOLONG || fchdir(fd) < 0 || !(*path = getcwd(NULL, 0)))
+    if (errno != ENAMETOOLONG)
         return -ENAMETOOLONG;
-    return 0;
+    pthread_mutex_t *shared = call->guard->config.view ? &call->guard->directory_lock : NULL;
+    if (shared)
+        (void)pthread_mutex_lock(shared);
+    *path = fchdir(fd) < 0 ? NULL : getcwd(NULL, 0);
+    if (shared)
+        (void)pthread_mutex_unlock(shared);
+    return *path ? 0 : -ENAMETOOLONG;
+}
+
+int place_real_path(const struct call *call, int fd, char **path)
+{
+    int result = place_kernel_path(call, fd, path);
+    if (result == 0 && call->guard->config.view && **path == '/') {
+        autofree char *real = *path;
+        *path = view_path_of(call->guard->config.view, real);
+    }
+    return result;
+}
+
+int place_open(const struct call *call, int directory, const char *path, int flags)
+{
+    return call->guard->config.view ? lookup_open(call, directory, path, flags)
+                                    : place_open_plain(directory, path, flags);
+}
+
+enum mount_kind place_mount(const struct call *call, int fd, struct statx *status, const char *path)
+{
+    return call->guard->config.view ? lookup_mount(call, fd, status)
+                                    : mounts_kind(&call->worker->mounts, status->stx_mnt_id, path);
 }
 
 bool place_is_dots(const struct place *place)
@@ -106,7 +133,7 @@ static int find_object(struct walk *walk, struct place *place, bool follow);
 /* The slow way, for a path with links in it: what they say may depend on who reads them. */
 static int step_through(struct walk *walk, int base, char *path)
 {
-    autoclose int at = place_open_plain(base, path[0] == '/' ? "/" : ".", 0);
+    autoclose int at = place_open(walk->call, base, path[0] == '/' ? "/" : ".", 0);
     char *rest = NULL;
     for (char *name = strtok_r(path, "/", &rest); name && at >= 0;
          name = strtok_r(NULL, "/", &rest)) {
@@ -139,7 +166,7 @@ static int find_parent(struct walk *walk, struct place *place, const char *text)
     if (start == 0 && end > 0)
         return 0;
     autofree char *head = xstrndup(text, end == 0 ? 1 : start);
-    int parent = place_open_plain(place->directory, head, O_DIRECTORY);
+    int parent = place_open(walk->call, place->directory, head, O_DIRECTORY);
     if (parent == -ELOOP)
         parent = step_through(walk, place->directory, head);
     close_fd(&place->directory);
@@ -184,8 +211,7 @@ static int find_object(struct walk *walk, struct place *place, bool follow)
 {
     int result = 1;
     while (result == 1) {
-        int fd = (int)call_result(
-            openat(place->directory, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+        int fd = place_open(walk->call, place->directory, place->name, O_NOFOLLOW);
         if (fd == -ENOENT)
             return 0;
         result = adopt_object(place, fd);
@@ -232,11 +258,11 @@ static int locate_parent(struct call *call, struct place *place, bool has_status
     result = read_locked(call, place->directory, place->name, &parent);
     if (result < 0)
         return result;
-    if (status.stx_nlink == 0 && ends_with(parent, DELETED) && !place_is_dots(place))
+    if (status.stx_nlink == 0 && ends_with(parent, DELETED_SUFFIX) && !place_is_dots(place))
         return -ENOENT;
+    place->mount = place_mount(call, place->directory, &status, parent);
     if (!has_status)
         place->status = status;
-    place->mount = mounts_kind(&call->worker->mounts, status.stx_mnt_id, parent);
     place->path = path_join(parent, place->name);
     return 0;
 }
@@ -252,12 +278,12 @@ static int locate(struct call *call, struct place *place)
         return result;
     place->nameless = place->path[0] != '/';
     /* A file that has lost this name but keeps another is judged by the name it had. */
-    if (ends_with(place->path, DELETED) && !names_object(place)) {
-        place->path[strlen(place->path) - strlen(DELETED)] = '\0';
+    if (ends_with(place->path, DELETED_SUFFIX) && !names_object(place)) {
+        place->path[strlen(place->path) - strlen(DELETED_SUFFIX)] = '\0';
         place->nameless = place->status.stx_nlink == 0;
         place->lost_name = !place->nameless;
     }
-    place->mount = mounts_kind(&call->worker->mounts, place->status.stx_mnt_id, place->path);
+    place->mount = place_mount(call, place->object, &place->status, place->path);
     return 0;
 }
 
@@ -267,6 +293,10 @@ static int start_walk(struct walk *walk, const struct call_path *path, struct pl
         return path->fault;
     if (path->text[0] != '/' && path->text[0] != '\0') {
         int base = caller_directory(walk->call, path->directory);
+        if (base >= 0 && walk->call->guard->config.view) {
+            autoclose int given = base;
+            base = lookup_open(walk->call, given, ".", 0);
+        }
         if (base < 0)
             return base;
         place->directory = base;
@@ -328,6 +358,7 @@ int place_of_object(struct call *call, int at_flags, struct place *place)
     }
     int fd =
         call->by_fd ? caller_descriptor(call, call->fd) : caller_directory(call, path->directory);
+    place->is_open = call->by_fd && !call->guard->config.view;
     call_lock(call);
     int result = adopt_object(place, fd);
     return result < 0 ? result : locate(call, place);

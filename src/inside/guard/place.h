@@ -17,10 +17,12 @@ struct place {
     char *path;
     struct statx status;
     enum mount_kind mount;
-    bool nameless;   /* unlinked, or something like a pipe that never had a name */
-    bool lost_name;  /* `path` no longer leads to it, but another name does */
-    bool held_open;  /* reached as /proc/self/fd/N, which is open for writing */
-    bool by_process; /* the way led through a link in /proc */
+    bool nameless;      /* unlinked, or something like a pipe that never had a name */
+    bool lost_name;     /* `path` no longer leads to it, but another name does */
+    bool held_open;     /* reached as /proc/self/fd/N, which is open for writing */
+    bool held_readable; /* the same, for reading */
+    bool is_open;       /* `object` is the caller's own open file, and not only a path */
+    bool by_process;    /* the way led through a link in /proc */
 };
 
 #define PLACE_INIT                                                                                 \
@@ -59,4 +61,13 @@ struct fd_name place_fd_name(int fd);
 MUST_USE int place_open_plain(int directory, const char *path, int flags);
 MUST_USE int place_status(int fd, struct statx *status);
 /* The kernel's name for a descriptor of the guard's. The caller frees *path. */
+MUST_USE int place_kernel_path(const struct call *call, int fd, char **path);
+
+/* What the kernel adds to a name that is gone. */
+#define DELETED_SUFFIX " (deleted)"
+
+/* These three see the mounts, or on the landlock boundary the table that stands for them. */
 MUST_USE int place_real_path(const struct call *call, int fd, char **path);
+MUST_USE int place_open(const struct call *call, int directory, const char *path, int flags);
+enum mount_kind place_mount(const struct call *call, int fd, struct statx *status,
+                            const char *path);

@@ -118,7 +118,7 @@ static void serve_until_spare(struct worker *worker)
 static void *work(void *argument)
 {
     struct worker worker = {.guard = argument, .thread = gettid()};
-    if (unshare(CLONE_FS) < 0 || caller_set_privilege(true) < 0)
+    if ((!worker.guard->config.view && unshare(CLONE_FS) < 0) || caller_set_privilege(true) < 0)
         guard_abort(worker.guard, "give up its privileges");
     (void)umask(worker.umask);
     serve_until_spare(&worker);

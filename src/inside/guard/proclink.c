@@ -1,5 +1,6 @@
 #include "inside/guard/proclink.h"
 
+#include "inside/monitor/descendants.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 
@@ -39,7 +40,7 @@ static int find_spot(struct call *call, int directory, struct spot *spot)
     struct statx status;
     struct caller_status caller;
     if (place_status(directory, &status) < 0 || place_real_path(call, directory, &path) < 0 ||
-        mounts_kind(&call->worker->mounts, status.stx_mnt_id, path) != MOUNT_PROC ||
+        place_mount(call, directory, &status, path) != MOUNT_PROC ||
         caller_status(call, &caller) < 0 || !(streq(path, "/proc") || starts_with(path, "/proc/")))
         return -EACCES;
     const char *rest = path;
@@ -68,7 +69,9 @@ static int own_descriptor(struct call *call, struct place *place)
     if (!parse_uint(place->name, INT_MAX, &number))
         return -ENOENT;
     int fd = caller_descriptor(call, (int)number);
-    place->held_open = fd >= 0 && caller_is_writable(fd);
+    int access = fd < 0 ? 0 : caller_access(call, (int)number, fd);
+    place->held_open = access & W_OK;
+    place->held_readable = access & R_OK;
     return fd == -EBADF ? -ENOENT : fd;
 }
 
@@ -81,7 +84,8 @@ static int jump(const struct place *place)
  * The directory pins its task: if that is init's and still there to be followed, it is found. */
 static int jump_into_other(struct call *call, const struct place *place, pid_t task)
 {
-    if (guard_owns_thread(call->guard, task) || caller_set_privilege(false) < 0)
+    if (guard_owns_thread(call->guard, task) || (getpid() != 1 && !descendants_include(task)) ||
+        caller_set_privilege(false) < 0)
         return -EACCES;
     int fd = jump(place);
     if (caller_set_privilege(true) < 0)

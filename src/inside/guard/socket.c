@@ -1,10 +1,12 @@
 /* bind, connect and getpeername. The guard acts on its own descriptor for the caller's socket. */
-#include "inside/guard/peer.h"
+#include "inside/guard/socket.h"
+
 #include "inside/guard/place.h"
 #include "inside/guard/wait.h"
 #include "inside/resolver/capture.h"
 #include "inside/resolver/probe.h"
 #include "lib/base/mem.h"
+#include "lib/base/path.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -31,10 +33,52 @@ static long bind_in_place(struct call *call, int socket, struct peer *peer, int 
         memcpy(peer->address.local.sun_path, place->name, strlen(place->name) + 1);
         start = place->directory;
     }
-    if (fchdir(start) < 0 || bind(socket, &peer->address.any, peer->len) < 0)
-        return -errno;
+    struct stat status;
+    if (call->guard->config.view && fstat(socket, &status) == 0)
+        (void)fchmod(socket, status.st_mode & ~call->worker->umask);
+    (void)pthread_mutex_lock(&call->guard->directory_lock);
+    long result = call_result(fchdir(start) < 0 ? -1 : bind(socket, &peer->address.any, peer->len));
+    (void)pthread_mutex_unlock(&call->guard->directory_lock);
+    if (result < 0)
+        return result;
     bound_add(&call->guard->bound, place_open_plain(place->directory, place->name, O_NOFOLLOW));
     return 0;
+}
+
+/* The kernel would not find the spelling where the view has it. A name that is absolute, and fits,
+ * is what servers tell their clients. */
+static int place_in_view(struct call *call, struct peer *peer, struct place *place)
+{
+    call->exclusive = true;
+    int result = place_of_name(
+        call, &(struct call_path){.directory = AT_FDCWD, .text = peer_path(peer)}, place);
+    autofree char *directory = NULL;
+    if (result < 0 || (result = place_kernel_path(call, place->directory, &directory)) < 0)
+        return result;
+    autofree char *real = path_join(directory, place->name);
+    place->by_process = !streq(real, peer_path(peer));
+    return 0;
+}
+
+long socket_bind_path(struct call *call, int socket, struct peer *peer)
+{
+    autoplace struct place place = PLACE_INIT;
+    /* Taken once: another thread can change the caller's directory at any time. */
+    const char *path = peer_path(peer);
+    autoclose int start =
+        path[0] == '/' ? place_open_plain(AT_FDCWD, "/", 0) : caller_directory(call, AT_FDCWD);
+    long result = start < 0 ? start : caller_adopt_umask(call);
+    if (result == 0)
+        result = call->guard->config.view ? place_in_view(call, peer, &place)
+                                          : place_of_spelling(call, start, path, &place);
+    if (result < 0)
+        return result;
+    if (place.mount != MOUNT_TREE || place.slash || place_is_dots(&place))
+        return CALL_CONTINUE;
+    struct file_op op = {.kind = WRITE_MKNOD, .target = place_end(&place)};
+    if (!call_admit(call, &op, &result))
+        return result == -EEXIST ? -EADDRINUSE : result;
+    return bind_in_place(call, socket, peer, start, &place);
 }
 
 long serve_bind(struct call *call)
@@ -46,28 +90,18 @@ long serve_bind(struct call *call)
     autoclose int socket = caller_descriptor(call, call->fd);
     if (socket < 0 || socket_option(socket, SO_DOMAIN) != AF_UNIX)
         return CALL_CONTINUE;
-    autoplace struct place place = PLACE_INIT;
-    /* Taken once: another thread can change the caller's directory at any time. */
-    const char *path = peer_path(&peer);
-    autoclose int start =
-        path[0] == '/' ? place_open_plain(AT_FDCWD, "/", 0) : caller_directory(call, AT_FDCWD);
-    long result = start < 0 ? start : caller_adopt_umask(call);
-    if (result == 0)
-        result = place_of_spelling(call, start, path, &place);
-    if (result < 0)
-        return result;
-    if (place.mount != MOUNT_TREE || place.slash || place_is_dots(&place))
-        return CALL_CONTINUE;
-    struct file_op op = {.kind = WRITE_MKNOD, .target = place_end(&place)};
-    if (!call_admit(call, &op, &result))
-        return result == -EEXIST ? -EADDRINUSE : result;
-    return bind_in_place(call, socket, &peer, start, &place);
+    return socket_bind_path(call, socket, &peer);
 }
 
 static long try_connect(void *argument)
 {
     const struct connection *how = argument;
     return call_result(connect(how->socket, &how->peer->address.any, how->peer->len));
+}
+
+long socket_connect(struct call *call, int socket, const struct peer *peer)
+{
+    return wait_for_socket(call, socket, try_connect, &(struct connection){socket, peer});
 }
 
 static bool is_internet(int family)
@@ -109,6 +143,14 @@ static long reach_server(struct call *call, int socket, const struct peer *peer,
     return result < 0 ? result : 1;
 }
 
+long socket_steer_outward(struct call *call, int socket, struct peer *peer)
+{
+    struct stream_request meant;
+    int result = capture_connect(call->guard->config.capture, socket, &peer->address.storage,
+                                 &peer->len, &meant);
+    return result > 0 ? reach_server(call, socket, peer, &meant) : result;
+}
+
 /* Returns 1 if the guard must connect to the address, which may be a new one by then. */
 static long steer(struct call *call, int socket, int domain, struct peer *peer)
 {
@@ -117,9 +159,7 @@ static long steer(struct call *call, int socket, int domain, struct peer *peer)
         return peer_admit(call, peer);
     if (!capture || !is_internet(domain) || !is_internet(peer->address.any.sa_family))
         return 0;
-    struct stream_request meant;
-    int result = capture_connect(capture, socket, &peer->address.storage, &peer->len, &meant);
-    return result > 0 ? reach_server(call, socket, peer, &meant) : result;
+    return socket_steer_outward(call, socket, peer);
 }
 
 /* Loopback answers at once. Polling leaves the error for the caller to collect. */
@@ -146,11 +186,21 @@ long serve_connect(struct call *call)
     uint16_t port = result == 0 && is_internet(domain) ? peer_loopback_port(&peer) : 0;
     if (result == 0 && port == 0 && peer_kernel_guards(call))
         return CALL_CONTINUE;
-    result = wait_for_socket(call, socket, try_connect, &(struct connection){socket, &peer});
+    result = socket_connect(call, socket, &peer);
     if (port != 0 && was_refused(socket, result))
         peer_explain_port(call, port);
     /* What TCP says when the send timeout ends a connect. */
     return result == -EAGAIN && is_internet(domain) ? -EINPROGRESS : result;
+}
+
+long socket_store_address(const struct call *call, const struct sockaddr *address, socklen_t len)
+{
+    int room = 0;
+    if (caller_fetch(call, call->values[1], &room, sizeof room) < 0 || room < 0)
+        return CALL_CONTINUE;
+    int result =
+        caller_store(call, call->values[0], address, (socklen_t)room < len ? (size_t)room : len);
+    return result < 0 ? result : caller_store(call, call->values[1], &len, sizeof len);
 }
 
 long serve_getpeername(struct call *call)
@@ -159,12 +209,8 @@ long serve_getpeername(struct call *call)
     autoclose int socket = capture ? caller_descriptor(call, call->fd) : -1;
     struct sockaddr_storage address = {0};
     socklen_t len = sizeof address;
-    int room = 0;
     if (socket < 0 || getpeername(socket, (struct sockaddr *)&address, &len) < 0 ||
-        !is_internet(address.ss_family) || !capture_original_peer(capture, &address) ||
-        caller_fetch(call, call->values[1], &room, sizeof room) < 0 || room < 0)
+        !is_internet(address.ss_family) || !capture_original_peer(capture, &address))
         return CALL_CONTINUE;
-    int result =
-        caller_store(call, call->values[0], &address, (socklen_t)room < len ? (size_t)room : len);
-    return result < 0 ? result : caller_store(call, call->values[1], &len, sizeof len);
+    return socket_store_address(call, (struct sockaddr *)&address, len);
 }

@@ -45,6 +45,9 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
         .proc = steal_fd(&proc),
         .own_fds = steal_fd(&own_fds),
         .replay.lock = PTHREAD_MUTEX_INITIALIZER,
+        .directory_lock = PTHREAD_MUTEX_INITIALIZER,
+        .sockets.lock = PTHREAD_MUTEX_INITIALIZER,
+        .ipc_objects.lock = PTHREAD_MUTEX_INITIALIZER,
         .bound.lock = PTHREAD_MUTEX_INITIALIZER,
         .hard_links = {PTHREAD_MUTEX_INITIALIZER, json_object(), false},
     };
@@ -70,11 +73,21 @@ void guard_pin(struct guard *guard, const char *path)
     checker_pin(guard->checker, path);
 }
 
+void guard_clean(struct guard *guard)
+{
+    ipc_objects_remove(&guard->ipc_objects);
+}
+
+bool guard_is_news(struct guard *guard, const char *kind, const char *target)
+{
+    uint64_t hash = text_digest(text_digest(0, kind), target);
+    return atomic_exchange(&guard->reported[hash % REPORTED_SLOTS], hash) != hash;
+}
+
 void guard_report(struct guard *guard, const char *kind, const char *target,
                   const struct verdict *verdict)
 {
-    uint64_t hash = text_digest(text_digest(0, kind), target);
-    if (atomic_exchange(&guard->reported[hash % REPORTED_SLOTS], hash) == hash)
+    if (!guard_is_news(guard, kind, target))
         return;
     json_t *event = event_verdict(kind, target, verdict);
     /* Programs look for many files that are not there outside either. */
@@ -88,16 +101,6 @@ bool guard_owns_thread(const struct guard *guard, pid_t thread)
     autofree char *path = xasprintf("self/task/%d", thread);
     struct stat status;
     return fstatat(guard->proc, path, &status, 0) == 0 || errno != ENOENT;
-}
-
-/* A process may set the limits of any other of its user. With init's, it could choose which of the
- * guard's own calls fail. An id that is free now could be the next worker's. */
-long serve_prlimit(struct call *call)
-{
-    pid_t target = (pid_t)call->values[0];
-    if (target < 0 || (target > 0 && getpgid(target) < 0))
-        return -ESRCH;
-    return target > 0 && guard_owns_thread(call->guard, target) ? -EPERM : CALL_CONTINUE;
 }
 
 void guard_abort(struct guard *guard, const char *action)

@@ -8,6 +8,8 @@
 #include "inside/guard/mounts.h"
 #include "inside/guard/pool.h"
 #include "inside/guard/replay.h"
+#include "inside/landlock/ipc.h"
+#include "inside/landlock/sockets.h"
 #include "lib/policy/verdict.h"
 
 #include <time.h>
@@ -25,14 +27,18 @@ struct guard {
     int own_fds;             /* /proc/self/fd */
     uint64_t interlock_base; /* differs between sandboxes; where it does not, calls take turns */
     _Atomic bool descriptors_shared; /* two processes may have one table of descriptors */
+    pthread_mutex_t directory_lock;  /* held while the current directory matters */
     struct pool pool;
     struct replay replay;
     struct bound bound;
     struct hard_links hard_links;
+    struct own_sockets sockets;
+    struct ipc_objects ipc_objects;
     _Atomic uint64_t reported[REPORTED_SLOTS]; /* hashes of recent events */
 };
 
-/* A worker has a current directory and a umask of its own. */
+/* A worker has a current directory and a umask of its own, except on the landlock boundary: Docker
+ * refuses every unshare(). */
 struct worker {
     struct guard *guard;
     pid_t thread;
@@ -42,6 +48,9 @@ struct worker {
     bool has_timer;
     timer_t timer; /* interrupts a call that waits */
 };
+
+/* False if this was asked lately. */
+bool guard_is_news(struct guard *guard, const char *kind, const char *target);
 
 /* Sends the event of a verdict on a read or a socket, unless it was sent lately. */
 void guard_report(struct guard *guard, const char *kind, const char *target,

@@ -177,7 +177,7 @@ static int start(struct init *init, const struct plan *plan, const int *passed, 
 int main(int argc, char **argv)
 {
     autobuf struct buf payload = {0};
-    if (getpid() != 1 || argc != 2 || !descriptors_take_inherited(argv[1], &payload))
+    if (argc != 2 || !descriptors_take_inherited(argv[1], &payload))
         return EXIT_BAWN;
     struct init init = {.unwatched = true};
     struct plan plan = {0};

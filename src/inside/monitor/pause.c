@@ -2,6 +2,7 @@
  * tracer's stop shows to nobody, and the kernel ends it when the tracing thread ends. */
 #include "inside/monitor/pause.h"
 
+#include "inside/monitor/descendants.h"
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -45,13 +46,11 @@ static bool stop_all(void)
 {
     autostrv struct strv processes = {0};
     bool moving = false;
-    (void)!list_names(AT_FDCWD, "/proc", &processes);
+    descendants_list(&processes);
     for_each_string (process, &processes) {
-        uint64_t id = 0;
         autofree char *tasks = xasprintf("/proc/%s/task", *process);
         autostrv struct strv threads = {0};
-        if (!parse_uint(*process, INT_MAX, &id) || (pid_t)id == getpid() ||
-            list_names(AT_FDCWD, tasks, &threads) < 0)
+        if (list_names(AT_FDCWD, tasks, &threads) < 0)
             continue;
         for_each_string (thread, &threads)
             moving |= stop_thread(tasks, *thread);

@@ -1,6 +1,8 @@
 #include "inside/monitor/pid1.h"
 
 #include "inside/guard/guard.h"
+#include "inside/landlock/view.h"
+#include "inside/monitor/descendants.h"
 #include "inside/monitor/pause.h"
 #include "inside/resolver/listeners.h"
 #include "lib/base/io.h"
@@ -60,27 +62,44 @@ static _Noreturn void become_command(const struct pid1 *pid1, int to_parent)
     const struct start *start = pid1->start;
     struct handover handover = {.listener = -1};
     struct error *err = &handover.failure;
+    autostrv struct strv runnable = {0};
+    if (pid1->view)
+        view_list_runnable(pid1->view, &runnable);
+    struct confinement how = {start->head.watch_reads, start->head.shares_processes,
+                              pid1->view ? &runnable : NULL};
     /* Dumpable, so that its parent can take the listener. Nothing else runs in the sandbox yet. */
     if (prctl(PR_SET_DUMPABLE, 1) < 0) {
         error_set(err, errno, "cannot start the command");
-    } else if (privilege_drop(err) == 0 && policy_is_guarded(&start->policy)) {
-        handover.listener = guard_confine(&start->policy, start->head.watch_reads, err);
+    } else if ((pid1->view ? privilege_drop_held : privilege_drop)(err) == 0 &&
+               policy_is_guarded(&start->policy)) {
+        handover.listener = guard_confine(&start->policy, &how, err);
         handover.confined = handover.listener >= 0;
     } else if (err->text[0] == '\0') {
         handover.confined = guard_confine_weaker(&start->policy, err) == 0;
     }
     struct job job;
     if (write_all(to_parent, &handover, sizeof handover) < 0 || !handover.confined ||
+        (pid1->view && msg_send_fds(to_parent, MSG_LISTENER, NULL, 0, &handover.listener, 1) < 0) ||
         !await_start(to_parent, start, &job))
         _exit(EXIT_BAWN);
     close_fd(&handover.listener);
     job_exec(&pid1->monitor, &job);
 }
 
+/* Elsewhere the child's sendmsg() would wait for the guard that it is to start. */
+static int take_listener(const struct pid1 *pid1, int number_in_child)
+{
+    automsg struct msg msg = {0};
+    if (pid1->view)
+        return msg_receive(pid1->to_command, &msg) > 0 && msg.fd_count == 1 ? steal_fd(&msg.fds[0])
+                                                                            : -1;
+    autoclose int child = (int)syscall(SYS_pidfd_open, pid1->monitor.command, 0);
+    return child < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, child, number_in_child, 0);
+}
+
 static int start_guard(struct pid1 *pid1, int listener_in_child, struct error *err)
 {
-    autoclose int child = (int)syscall(SYS_pidfd_open, pid1->monitor.command, 0);
-    int listener = child < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, child, listener_in_child, 0);
+    int listener = take_listener(pid1, listener_in_child);
     if (listener < 0) {
         error_set(err, errno, "the guard cannot look into the command");
         return fail_with_fix(err, "%s", SAY(PTRACE_FORBIDDEN));
@@ -88,6 +107,8 @@ static int start_guard(struct pid1 *pid1, int listener_in_child, struct error *e
     const struct start_descriptors *given = &pid1->start->head.descriptors;
     struct guard_config config = {.policy = &pid1->start->policy,
                                   .capture = network_capture(pid1->network),
+                                  .view = pid1->view,
+                                  .network = pid1->network,
                                   .streams = given->streams,
                                   .events = given->events,
                                   .watch_reads = pid1->start->head.watch_reads,
@@ -176,9 +197,7 @@ static int start_command(struct pid1 *pid1, struct error *err)
 /* Nothing may still run, or be half done, when the launcher hears of the end. */
 static _Noreturn void finish(struct pid1 *pid1, int status)
 {
-    (void)kill(-1, SIGKILL);
-    while (waitpid(-1, NULL, __WALL) > 0) {
-    }
+    descendants_end();
     if (pid1->guard)
         guard_finish(pid1->guard);
     network_flush(pid1->network);
@@ -220,6 +239,10 @@ static int obey(struct pid1 *pid1, struct error *err)
         return 0;
     case MSG_POLICY:
         return update_policy(pid1, &msg, err);
+    case MSG_PROVIDE_FILE:
+    case MSG_PROVIDE_HIDE:
+        pin_cover(pid1, buf_text(&msg.body));
+        return pid1->view ? view_cover(pid1->view, &msg, err) : 0;
     case MSG_COVERED:
         pin_cover(pid1, buf_text(&msg.body));
         return 0;
@@ -243,6 +266,8 @@ static int serve(struct pid1 *pid1, struct error *err)
     sigset_t wanted;
     (void)sigemptyset(&wanted);
     (void)sigaddset(&wanted, SIGCHLD);
+    if (pid1->start->head.shares_processes)
+        (void)sigaddset(&wanted, SIGTERM); /* see outer_reaper.h */
     autoclose int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals < 0)
         return fail_errno(err, "cannot watch for signals");
@@ -253,14 +278,14 @@ static int serve(struct pid1 *pid1, struct error *err)
         /* A signal for the command waits until there is one. */
         polled[1].fd = pid1->to_command > 0 ? -1 : pid1->monitor.channel;
         (void)poll(polled, ARRAY_LEN(polled), -1);
-        struct signalfd_siginfo info;
+        struct signalfd_siginfo info = {0};
         int status = 0;
         if (polled[2].revents && obey(pid1, err) < 0)
             return -1;
         if (polled[0].revents && read(signals, &info, sizeof info) > 0 &&
             monitor_reap(&pid1->monitor, &status))
             finish(pid1, status);
-        if (polled[1].revents && !monitor_serve(&pid1->monitor))
+        if (info.ssi_signo == SIGTERM || (polled[1].revents && !monitor_serve(&pid1->monitor)))
             finish(pid1, W_EXITCODE(0, SIGKILL));
     }
 }

@@ -6,9 +6,12 @@
 #include "inside/resolver/network.h"
 #include "lib/protocol/start.h"
 
+struct view;
+
 struct pid1 {
     const struct start *start;
     struct network *network; /* from listeners_open() */
+    struct view *view;       /* on the landlock boundary */
     bool starts_at_once;     /* no guard, no bounding set, and MSG_START is the first order */
     /* Called after the last message, in place of exiting, unless it is NULL. */
     void (*leave)(const struct pid1 *pid1);

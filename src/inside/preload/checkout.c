@@ -20,13 +20,22 @@ static bool may_be_checked_out(const char *path)
            (path[0] == '.' || strstr(path, "/.")) && !strstr(path, ".git/");
 }
 
+static int look(const char *path, void *status)
+{
+    long result = 0;
+    while ((result = syscall(SYS_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW)) < 0 &&
+           errno == EINTR)
+        continue;
+    return (int)result;
+}
+
 int lstat(const char *path, void *status)
 {
-    long result = syscall(SYS_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+    int result = look(path, status);
     if (result == 0 || errno != ENOENT || !may_be_checked_out(path))
-        return (int)result;
+        return result;
     (void)syscall(SYS_mkdirat, AT_FDCWD, "", 0);
-    return (int)syscall(SYS_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+    return look(path, status);
 }
 
 __typeof__(lstat) lstat64 __attribute__((alias("lstat")));

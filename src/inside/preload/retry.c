@@ -3,22 +3,7 @@
  * nothing, so it is made again. This enforces nothing.
  *
  * The C library's headers for these functions are left out, since they rename some. */
-#include <errno.h>
-#include <linux/fcntl.h>
-#include <sys/syscall.h>
-
-long syscall(long number, ...);
-
-#define RETRIED(name, parameters, ...)                                                             \
-    int name parameters;                                                                           \
-    int name parameters                                                                            \
-    {                                                                                              \
-        int before = errno;                                                                        \
-        long result = 0;                                                                           \
-        while ((result = syscall(__VA_ARGS__)) < 0 && errno == EINTR)                              \
-            errno = before;                                                                        \
-        return (int)result;                                                                        \
-    }
+#include "inside/preload/retried.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-*) */
 RETRIED(mkdir, (const char *path, unsigned mode), SYS_mkdirat, AT_FDCWD, path, mode)

@@ -222,6 +222,36 @@ static bool is_tcp_of_family(int socket, int family)
            getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &domain, &len) == 0 && domain == family;
 }
 
+static void steer(struct capture *capture, int socket, const struct host *asked, uint16_t port,
+                  struct sockaddr_storage *address, socklen_t *len)
+{
+    (void)pthread_mutex_lock(&capture->lock);
+    uint32_t number = htonl(FIRST_ROUTE + route_to(capture, asked, port));
+    (void)pthread_mutex_unlock(&capture->lock);
+    if (address->ss_family == AF_INET6)
+        (void)setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    struct route steered = {.kind = HOST_IPV4, .port = capture->port};
+    memcpy(steered.address, &number, sizeof number);
+    *len = store_address(&steered, address);
+}
+
+bool capture_is_inside(const struct sockaddr *address)
+{
+    struct host host;
+    host_from_sockaddr(address, &host, &(uint16_t){0});
+    return is_inside(&host);
+}
+
+void capture_steer_inside(struct capture *capture, int socket, struct sockaddr_storage *address,
+                          socklen_t *len)
+{
+    struct host host;
+    uint16_t port = 0;
+    host_from_sockaddr((struct sockaddr *)address, &host, &port);
+    host_from_bytes((const uint8_t[]){IN_LOOPBACKNET, 0, 0, 1}, 4, &host);
+    steer(capture, socket, &host, port, address, len);
+}
+
 int capture_connect(struct capture *capture, int socket, struct sockaddr_storage *address,
                     socklen_t *len, struct stream_request *meant)
 {
@@ -243,16 +273,10 @@ int capture_connect(struct capture *capture, int socket, struct sockaddr_storage
     (void)pthread_mutex_lock(&capture->lock);
     standin_restore(&capture->standins, &meant->host);
     bool admitted = admit(capture, &meant->host, port);
-    uint32_t number = admitted ? htonl(FIRST_ROUTE + route_to(capture, &asked, port)) : 0;
     (void)pthread_mutex_unlock(&capture->lock);
     if (!admitted)
         return -EACCES;
-
-    if (six)
-        (void)setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-    struct route steered = {.kind = HOST_IPV4, .port = capture->port};
-    memcpy(steered.address, &number, sizeof number);
-    *len = store_address(&steered, address);
+    steer(capture, socket, &asked, port, address, len);
     return 1;
 }
 
@@ -301,8 +325,10 @@ bool capture_destination(struct capture *capture, int socket, struct stream_requ
     memset(request, 0, sizeof *request);
     request->kind = STREAM_HOST;
     host_from_sockaddr((struct sockaddr *)&address, &request->host, &request->port);
-    if (is_inside(&request->host))
-        return false;
+    if (is_inside(&request->host)) {
+        request->kind = STREAM_HOST_PORT;
+        return true;
+    }
     (void)pthread_mutex_lock(&capture->lock);
     standin_restore(&capture->standins, &request->host);
     restore_alias(capture, request);

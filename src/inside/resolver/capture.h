@@ -33,7 +33,7 @@ MUST_USE bool capture_resolve(struct capture *capture, const struct dns_query *q
                               struct buf *reply);
 
 /* Where a connection that was accepted on that port wants to go, whether capture_connect() or an
- * nftables redirect steered it. */
+ * nftables redirect steered it. One for the sandbox itself is a STREAM_HOST_PORT. */
 MUST_USE bool capture_destination(struct capture *capture, int socket,
                                   struct stream_request *request);
 
@@ -42,6 +42,14 @@ MUST_USE bool capture_destination(struct capture *capture, int socket,
  * must be connected to instead, or a negative errno to refuse. With 1, *meant is its target. */
 int capture_connect(struct capture *capture, int socket, struct sockaddr_storage *address,
                     socklen_t *len, struct stream_request *meant);
+
+/* Whether an address of either family is the sandbox's own. */
+bool capture_is_inside(const struct sockaddr *address);
+
+/* Steers a connection to a port of loopback on which nothing really listens. It arrives as one to
+ * 127.0.0.1. */
+void capture_steer_inside(struct capture *capture, int socket, struct sockaddr_storage *address,
+                          socklen_t *len);
 
 /* If *address is one that capture_connect() substituted, puts the original back. */
 bool capture_original_peer(struct capture *capture, struct sockaddr_storage *address);

@@ -5,10 +5,6 @@
 
 #include <unistd.h>
 
-enum {
-    DNS_PORT = 53,
-};
-
 struct network *listeners_open(const struct start *start, bool ipv6, struct error *err)
 {
     const struct start_head *head = &start->head;
@@ -16,8 +12,11 @@ struct network *listeners_open(const struct start *start, bool ipv6, struct erro
         network_new(&start->policy, head->descriptors.events, head->descriptors.streams, ipv6);
     const struct stream_request proxy = {.kind = STREAM_PROXY};
     uint16_t port = head->redirected ? REDIRECT_PORT : 0;
+    if (start->plan.scratch)
+        network_share(network);
     if (network_add_listed(network, err) < 0 ||
-        network_add_resolver(network, RESOLVER_ADDRESS, DNS_PORT, err) < 0 ||
+        (!start->plan.scratch &&
+         network_add_resolver(network, RESOLVER_ADDRESS, DNS_PORT, err) < 0) ||
         network_add_steered(network, &port, err) < 0 ||
         (head->proxy_ports && (network_add_relay(network, PROXY_HTTP_PORT, &proxy, err) < 0 ||
                                network_add_relay(network, PROXY_SOCKS_PORT, &proxy, err) < 0)))

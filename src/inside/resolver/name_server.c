@@ -89,6 +89,22 @@ static void *serve_stream(void *argument)
     return NULL;
 }
 
+static void *serve_packets(void *argument)
+{
+    autofree struct client *client = argument;
+    for (ssize_t len; (len = recv(client->socket, client->packet, sizeof client->packet, 0)) > 0;) {
+        autobuf struct buf reply = {0};
+        if (!dns_parse_query(cursor_over(client->packet, (size_t)len), &client->query))
+            continue;
+        if (!capture_resolve(client->server->capture, &client->query, &reply))
+            forward(client, LONGEST_DATAGRAM, &reply);
+        (void)send(client->socket, reply.data, reply.len, MSG_NOSIGNAL | MSG_DONTWAIT);
+    }
+    close_fd(&client->socket);
+    client->server->threads--;
+    return NULL;
+}
+
 /* If this returns true, the thread owns the client. */
 static bool give_thread(struct client *client, void *(*body)(void *))
 {
@@ -117,12 +133,22 @@ void name_server_read(struct name_server *server, int socket)
     free(client);
 }
 
-void name_server_adopt(struct name_server *server, int socket)
+static void adopt(struct name_server *server, int socket, void *(*serve)(void *))
 {
     struct client *client = xmalloc(sizeof *client);
     *client = (struct client){server, .socket = socket};
-    if (give_thread(client, serve_stream))
+    if (give_thread(client, serve))
         return;
     close_fd(&client->socket);
     free(client);
+}
+
+void name_server_adopt(struct name_server *server, int socket)
+{
+    adopt(server, socket, serve_stream);
+}
+
+void name_server_adopt_packets(struct name_server *server, int socket)
+{
+    adopt(server, socket, serve_packets);
 }

@@ -14,3 +14,6 @@ struct name_server {
 void name_server_read(struct name_server *server, int socket);
 /* Takes a client's TCP connection. */
 void name_server_adopt(struct name_server *server, int socket);
+
+/* Takes a connected socket on which each packet is a query. */
+void name_server_adopt_packets(struct name_server *server, int socket);

@@ -1,6 +1,7 @@
 #include "inside/resolver/network.h"
 
 #include "inside/resolver/name_server.h"
+#include "inside/resolver/own_loopback.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/net/listen.h"
@@ -29,6 +30,9 @@ struct network {
     int poller;
     pthread_mutex_t serving; /* held from accepting a client to handing it over */
     bool ipv6;
+    struct own_loopback *loopback;
+    struct listener *relays; /* of a shared network; `fd` is the port */
+    size_t relay_count;
 };
 
 struct network *network_new(const struct policy *policy, int events, int streams, bool ipv6)
@@ -48,6 +52,39 @@ struct network *network_new(const struct policy *policy, int events, int streams
 struct capture *network_capture(struct network *network)
 {
     return network->capture;
+}
+
+void network_share(struct network *network)
+{
+    network->loopback = own_loopback_new();
+}
+
+struct own_loopback *network_own_loopback(struct network *network)
+{
+    return network->loopback;
+}
+
+/* With `serving` held. */
+static const struct stream_request *relay_on(const struct network *network, uint16_t port)
+{
+    for (size_t i = 0; i < network->relay_count; i++) {
+        if (network->relays[i].fd == port)
+            return &network->relays[i].request;
+    }
+    return NULL;
+}
+
+bool network_relays(struct network *network, uint16_t port)
+{
+    (void)pthread_mutex_lock(&network->serving);
+    bool found = relay_on(network, port) != NULL;
+    (void)pthread_mutex_unlock(&network->serving);
+    return found;
+}
+
+void network_adopt_queries(struct network *network, int socket)
+{
+    name_server_adopt_packets(&network->names, socket);
 }
 
 static int watch(struct network *network, struct listener listener)
@@ -103,8 +140,14 @@ static void accept_steered(struct network *network, const struct listener *liste
     struct stream_request request;
     if (client < 0)
         return;
-    if (capture_destination(network->capture, client, &request))
+    bool known = (!network->loopback || own_loopback_expects(network->loopback, client)) &&
+                 capture_destination(network->capture, client, &request);
+    if (known && request.kind == STREAM_HOST)
         hand_over(network, client, &request);
+    else if (known && relay_on(network, request.port))
+        hand_over(network, client, relay_on(network, request.port));
+    else if (known && request.port == DNS_PORT)
+        name_server_adopt(&network->names, steal_fd(&client));
     else
         reset(client);
 }
@@ -117,13 +160,16 @@ static void accept_relayed(struct network *network, const struct listener *liste
 }
 
 /* Loopback answers within connect(), unless the server's queue is full; that is not waited for. */
-static int connect_loopback(enum host_kind kind, uint16_t port)
+static int connect_loopback(const struct own_loopback *own, enum host_kind kind, uint16_t port)
 {
     struct host loopback = {.kind = kind};
     loopback.address[0] = kind == HOST_IPV4 ? IN_LOOPBACKNET : 0;
     loopback.address[kind == HOST_IPV4 ? 3 : 15] = 1;
     struct sockaddr_storage address;
     socklen_t len = host_to_sockaddr(&loopback, port, &address);
+    autoclose int hold = own ? own_loopback_aim(own, &address, &len) : -1;
+    if (own && hold < 0)
+        return -1;
     autoclose int fd = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || (connect(fd, (struct sockaddr *)&address, len) < 0 && errno != EINPROGRESS))
         return -1;
@@ -134,10 +180,15 @@ static int connect_loopback(enum host_kind kind, uint16_t port)
     return steal_fd(&fd);
 }
 
+static int connect_inside(const struct own_loopback *own, uint16_t port)
+{
+    int server = connect_loopback(own, HOST_IPV4, port);
+    return server >= 0 ? server : connect_loopback(own, HOST_IPV6, port);
+}
+
 int network_connect_inside(uint16_t port)
 {
-    int server = connect_loopback(HOST_IPV4, port);
-    return server >= 0 ? server : connect_loopback(HOST_IPV6, port);
+    return connect_inside(NULL, port);
 }
 
 static void accept_published(struct network *network, const struct listener *listener)
@@ -145,7 +196,7 @@ static void accept_published(struct network *network, const struct listener *lis
     autoclose int client = accept_client(listener);
     if (client < 0)
         return;
-    autoclose int server = network_connect_inside(listener->request.port);
+    autoclose int server = connect_inside(network->loopback, listener->request.port);
     if (server < 0 ||
         msg_send_fds(network->streams, MSG_SPLICE, NULL, 0, (int[]){client, server}, 2) < 0)
         reset(client);
@@ -165,7 +216,8 @@ int network_add_resolver(struct network *network, const char *address, uint16_t 
 int network_add_steered(struct network *network, uint16_t *port, struct error *err)
 {
     int fd = listen_inet(SOCK_STREAM, network->ipv6 ? "::" : "0.0.0.0", *port);
-    if (watch(network, (struct listener){.fd = fd, .ready = accept_steered}) < 0)
+    if ((network->loopback && setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof "lo") < 0) ||
+        watch(network, (struct listener){.fd = fd, .ready = accept_steered}) < 0)
         return fail_errno(err, "cannot listen for the sandbox's outward connections");
     *port = listen_port(fd);
     capture_set_port(network->capture, *port);
@@ -186,6 +238,14 @@ int network_add_relay(struct network *network, uint16_t port, const struct strea
                       struct error *err)
 {
     static const char *const loopbacks[] = {"127.0.0.1", "::1"};
+    if (network->loopback) {
+        (void)pthread_mutex_lock(&network->serving);
+        network->relays =
+            array_grow(network->relays, network->relay_count, sizeof *network->relays);
+        network->relays[network->relay_count++] = (struct listener){port, .request = *request};
+        (void)pthread_mutex_unlock(&network->serving);
+        return 0;
+    }
     for (size_t i = 0; i < (network->ipv6 ? 2 : 1); i++) {
         int fd = listen_inet(SOCK_STREAM, loopbacks[i], port);
         /* The namespace is new, so a port that is in use was listed twice. */
@@ -219,7 +279,7 @@ int network_add_listed(struct network *network, struct error *err)
             return -1;
     }
     for_each_rule (rule, network->policy, KEY_ALLOW_SOCKET) {
-        if (rule->text[0] != '@')
+        if (rule->text[0] != '@' || network->loopback)
             continue;
         struct listener listener = {
             listen_abstract(rule->text), accept_relayed, {.kind = STREAM_ABSTRACT}};

@@ -6,10 +6,28 @@
 
 struct network;
 
+enum {
+    DNS_PORT = 53,
+};
+
 /* `events` leads to the launcher and `streams` to the gateway; they stay the caller's. */
 MUST_USE struct network *network_new(const struct policy *policy, int events, int streams,
                                      bool ipv6);
 struct capture *network_capture(struct network *network);
+
+/* For a sandbox in the host's network namespace, before anything is added. Its relays and its
+ * resolver then have no listeners: the guard steers their clients to the one for steered
+ * connections. */
+void network_share(struct network *network);
+
+/* NULL unless it is shared. */
+struct own_loopback *network_own_loopback(struct network *network);
+
+/* Whether a shared network has a relay on this port of loopback. */
+bool network_relays(struct network *network, uint16_t port);
+
+/* Takes a socket on which each packet is a DNS query. */
+void network_adopt_queries(struct network *network, int socket);
 
 /* The resolver, on UDP and TCP `port` of `address`. */
 MUST_USE int network_add_resolver(struct network *network, const char *address, uint16_t port,

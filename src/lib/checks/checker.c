@@ -42,6 +42,7 @@ void checker_free(struct checker *checker)
     strv_free(&checker->git.tracked);
     strv_free(&checker->git.untracked);
     strv_free(&checker->linked);
+    strv_free(&checker->pinned);
     strv_free(&checker->search_path);
     free(checker);
 }
@@ -175,7 +176,17 @@ static int replace_present(const struct op_verdict *op_verdict)
     return 0;
 }
 
-static int rename_by_copy(const struct checker *checker, const struct file_op *op,
+static bool is_pinned(struct checker *checker, const char *path)
+{
+    (void)pthread_mutex_lock(&checker->mutex);
+    bool pinned = strv_contains(&checker->pinned, path);
+    (void)pthread_mutex_unlock(&checker->mutex);
+    return pinned && policy_runs_on(checker->policy, "landlock");
+}
+
+/* A config whose credentials are withheld is covered by a copy, which is a mount where it can be.
+ */
+static int rename_by_copy(struct checker *checker, const struct file_op *op,
                           const struct checked_file *file)
 {
     struct stat source;
@@ -183,8 +194,11 @@ static int rename_by_copy(const struct checker *checker, const struct file_op *o
     if (end_stat(&op->source, &source) == 0 && end_stat(&op->target, &target) == 0 &&
         source.st_dev == target.st_dev && source.st_ino == target.st_ino)
         return op->flags & RENAME_NOREPLACE ? -EEXIST : 0;
-    int installed = end_install(&op->target, &file->content, file->mode, (unsigned)op->flags, NULL);
-    if (installed < 0 && errno == EBUSY)
+    bool covered = is_pinned(checker, op->target.path);
+    int installed =
+        covered ? -1
+                : end_install(&op->target, &file->content, file->mode, (unsigned)op->flags, NULL);
+    if (covered || (installed < 0 && errno == EBUSY))
         installed = withheld_edit(checker, op->target.path, &file->content);
     if (installed < 0 || unlinkat(end_directory(&op->source), end_name(&op->source), 0) < 0)
         return -errno;

@@ -206,6 +206,7 @@ void checker_pin(struct checker *checker, const char *path)
     (void)pthread_mutex_lock(&checker->mutex);
     begin_scope(checker);
     write_scope_add(&checker->scope, path, cause);
+    strv_add(&checker->pinned, path);
     (void)pthread_mutex_unlock(&checker->mutex);
 }
 

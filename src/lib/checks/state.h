@@ -52,6 +52,7 @@ struct checker {
     struct git_knowledge git;
     atomic_bool linked_known;
     struct strv linked; /* protected files that have several names; final once known */
+    struct strv pinned;
     struct draft *drafts;
     int todo_directories[MOST_TODO_LISTS];
     size_t todo_count;

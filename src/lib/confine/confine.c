@@ -16,7 +16,7 @@
 
 #define WEAKER_FIX "run with --allow-weaker guard, which protects only files that exist at start"
 
-static int load_filter(enum filter_kind kind, unsigned long flags)
+static int load_filter(unsigned kind, unsigned long flags)
 {
     /* Older kernels slow down every filtered process against Spectre unless told not to. */
     long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
@@ -61,15 +61,17 @@ static bool is_wsl(void)
     return uname(&system) == 0 && strstr(system.release, "WSL2");
 }
 
-int guard_confine(const struct policy *policy, bool watch_reads, struct error *err)
+int guard_confine(const struct policy *policy, const struct confinement *how, struct error *err)
 {
     if (policy_is_on(policy, KEY_NESTED_USERNS)) {
         error_set(err, 0, "the guard cannot follow a command into nested namespaces");
         return fail_with_fix(err, "turn %s off, or %s", key_place(KEY_NESTED_USERNS), WEAKER_FIX);
     }
-    if (landlock_forbid_writes(err) < 0)
+    if (landlock_confine(how->runnable, how->shares_processes, err) < 0)
         return fail_with_fix(err, WEAKER_FIX);
-    enum filter_kind kind = watch_reads ? FILTER_WATCH_READS : FILTER_GUARD;
+    unsigned kind = (how->watch_reads ? TRAPS_READS : 0) | (how->runnable ? TRAPS_VIEW : 0);
+    if (how->shares_processes)
+        kind |= TRAPS_PROCESSES | (landlock_abi() < LANDLOCK_ABI_SCOPES ? TRAPS_SIGNALS : 0);
     /* This flag and that ABI both came with Linux 5.19, but vendors port one without the other. */
     unsigned long killable =
         landlock_abi() >= LANDLOCK_ABI_REFER ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;

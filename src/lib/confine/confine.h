@@ -10,10 +10,19 @@ MUST_USE int guard_available(struct error *err);
  * mount namespace is made: a mount with a file open for writing cannot be made read-only. */
 MUST_USE int guard_open_interlock(struct error *err);
 
+struct confinement {
+    bool watch_reads;
+    bool shares_processes; /* there is no PID namespace */
+    /* NULL, or on the landlock boundary the real paths from which programs may be run. */
+    const struct strv *runnable;
+};
+
 /* For the process that becomes the command, after its mounts are final, its capabilities are gone
  * and no_new_privs is set. Applies Landlock and the seccomp filter, and returns the listener.
- * Until its parent has called guard_start(), use only read(), write() and close(). */
-MUST_USE int guard_confine(const struct policy *policy, bool watch_reads, struct error *err);
+ * Until its parent has called guard_start(), use only read(), write() and close(), and on the
+ * landlock boundary sendmsg(). */
+MUST_USE int guard_confine(const struct policy *policy, const struct confinement *how,
+                           struct error *err);
 
 /* Instead of guard_confine(), for `--allow-weaker guard`: a seccomp filter that traps nothing.
  * Where Landlock cannot keep the host's Unix sockets out, the command gets no Unix socket but

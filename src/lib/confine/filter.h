@@ -1,10 +1,16 @@
 /* The seccomp filters that filter_gen.c compiles at build time. */
 #pragma once
 
+/* A filter below FILTER_WEAKER sends the calls of calls.def to the guard, and is a sum of these. */
+enum filter_trait {
+    TRAPS_READS = 1,     /* every open */
+    TRAPS_PROCESSES = 2, /* the calls of process_calls.def */
+    TRAPS_SIGNALS = 4,   /* also its SIGNAL calls */
+    TRAPS_VIEW = 8,      /* the calls of view_calls.def */
+};
+
 enum filter_kind {
-    FILTER_GUARD,       /* hardening, and the calls of calls.def go to the guard */
-    FILTER_WATCH_READS, /* the same, with every open */
-    FILTER_WEAKER,      /* hardening alone */
+    FILTER_WEAKER = 16, /* hardening alone, which every filter before it has too */
     FILTER_NESTED,      /* hardening that leaves namespaces and mounts to the command */
     FILTER_NO_UNIX,     /* added to one of those two: no Unix socket that could name a peer */
     FILTER_SELF,        /* for the guard's own process */

@@ -9,6 +9,10 @@
 #include <linux/fscrypt.h>
 #include <linux/fsverity.h>
 #include <linux/netlink.h>
+#include <linux/prctl.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdbool.h>
@@ -36,17 +40,32 @@ enum trap {
     TRAP_OTHERS_LIMITS, /* with another process and new limits */
     TRAP_NEW_USER,      /* with CLONE_NEWUSER */
     TRAP_CLONE,         /* with that, or with CLONE_FILES for another process */
+    TRAP_SIGNAL,        /* with TRAPS_SIGNALS */
+    TRAP_SIGNAL_OWNER,  /* the same, with F_SETOWN */
+    TRAP_OTHER_PROCESS, /* with an id that is not 0 */
+    TRAP_BY_PATH,       /* from the current directory */
+    TRAP_DATAGRAMS,     /* with that type */
+    TRAP_ABSENT,        /* the filter answers ENOSYS */
+    TRAP_NEVER,
 };
 
-static const struct trapped {
+struct trapped {
     int call;
     enum trap when;
     const char *layout;
-} trapped_calls[] = {
-#define CALL(name, when, handler, layout) {SYS_##name, TRAP_##when, layout},
-#include "lib/confine/calls.def"
-#undef CALL
 };
+
+#define CALL(name, when, handler, layout) {SYS_##name, TRAP_##when, layout},
+static const struct trapped trapped_calls[] = {
+#include "lib/confine/calls.def"
+};
+static const struct trapped process_calls[] = {
+#include "lib/confine/process_calls.def"
+};
+static const struct trapped view_calls[] = {
+#include "lib/confine/view_calls.def"
+};
+#undef CALL
 
 /* Programs fall back from these to calls that the filter can see into. */
 static const int absent_calls[] = {
@@ -144,7 +163,7 @@ static void refuse_families(scmp_filter_ctx filter, int call)
 
 static bool has_guard(enum filter_kind kind)
 {
-    return kind == FILTER_GUARD || kind == FILTER_WATCH_READS;
+    return kind < FILTER_WEAKER;
 }
 
 static void harden(scmp_filter_ctx filter, enum filter_kind kind)
@@ -153,7 +172,8 @@ static void harden(scmp_filter_ctx filter, enum filter_kind kind)
     refuse_calls(filter, EPERM, forbidden_calls, ARRAY_LEN(forbidden_calls));
     refuse_requests(filter, EPERM, terminal_requests, ARRAY_LEN(terminal_requests));
     refuse_requests(filter, EOPNOTSUPP, tree_requests, ARRAY_LEN(tree_requests));
-    refuse_families(filter, SYS_socket);
+    if (!has_guard(kind) || !(kind & TRAPS_VIEW))
+        refuse_families(filter, SYS_socket);
     add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_socketpair, SCMP_A0(SCMP_CMP_NE, AF_UNIX, 0));
     if (kind == FILTER_NESTED)
         return;
@@ -166,37 +186,126 @@ static void harden(scmp_filter_ctx filter, enum filter_kind kind)
     add_if(filter, SCMP_ACT_ERRNO(EPERM), SYS_unshare, has_bit(0, CLONE_NEWUSER));
 }
 
-static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, bool reads)
+static void trap_if_both(scmp_filter_ctx filter, int call, struct scmp_arg_cmp one,
+                         struct scmp_arg_cmp other)
+{
+    check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, call, 2, one, other), "add a rule");
+}
+
+static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, unsigned traits)
 {
     static const uint32_t writing[] = {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC, KERNEL_O_TMPFILE};
-    if (entry->when == TRAP_OPEN && !reads) {
-        unsigned flags_at = (unsigned)strcspn(entry->layout, "F");
+    const uint32_t notify = SCMP_ACT_NOTIFY;
+    int call = entry->call;
+    switch (entry->when == TRAP_OPEN && (traits & TRAPS_READS) ? TRAP_ALWAYS : entry->when) {
+    case TRAP_OPEN:
         for (size_t i = 0; i < ARRAY_LEN(writing); i++)
-            add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(flags_at, writing[i]));
-    } else if (entry->when == TRAP_ADDRESSED) {
-        add_if(filter, SCMP_ACT_NOTIFY, entry->call, SCMP_A4(SCMP_CMP_NE, 0, 0));
-    } else if (entry->when == TRAP_ATTRIBUTES) {
-        add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_SETFLAGS));
-        add_if(filter, SCMP_ACT_NOTIFY, entry->call, int_is(1, FS_IOC_FSSETXATTR));
-    } else if (entry->when == TRAP_NEW_USER) {
-        add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(0, CLONE_NEWUSER));
-    } else if (entry->when == TRAP_CLONE) {
-        add_if(filter, SCMP_ACT_NOTIFY, entry->call, has_bit(0, CLONE_NEWUSER));
-        add_if(filter, SCMP_ACT_NOTIFY, entry->call,
+            add_if(filter, notify, call,
+                   has_bit((unsigned)strcspn(entry->layout, "F"), writing[i]));
+        break;
+    case TRAP_ADDRESSED:
+        if (call == SYS_sendto && (traits & TRAPS_VIEW))
+            trap_if_both(filter, call, SCMP_A3(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, 0),
+                         SCMP_A4(SCMP_CMP_NE, 0, 0));
+        else
+            add_if(filter, notify, call, SCMP_A4(SCMP_CMP_NE, 0, 0));
+        break;
+    case TRAP_ATTRIBUTES:
+        add_if(filter, notify, call, int_is(1, FS_IOC_SETFLAGS));
+        add_if(filter, notify, call, int_is(1, FS_IOC_FSSETXATTR));
+        break;
+    case TRAP_CLONE:
+        add_if(filter, notify, call,
                SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_FILES | CLONE_THREAD, CLONE_FILES));
-    } else if (entry->when == TRAP_OTHERS_LIMITS) {
-        check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, entry->call, 2, SCMP_A0(SCMP_CMP_NE, 0, 0),
-                               SCMP_A2(SCMP_CMP_NE, 0, 0)),
-              "add a rule");
-    } else {
-        add(filter, SCMP_ACT_NOTIFY, entry->call);
+        /* fall through */
+    case TRAP_NEW_USER:
+        add_if(filter, notify, call, has_bit(0, CLONE_NEWUSER));
+        break;
+    case TRAP_OTHERS_LIMITS:
+        trap_if_both(filter, call, SCMP_A0(SCMP_CMP_NE, 0, 0), SCMP_A2(SCMP_CMP_NE, 0, 0));
+        break;
+    case TRAP_SIGNAL_OWNER:
+        if (traits & TRAPS_SIGNALS)
+            add_if(filter, notify, call, int_is(1, F_SETOWN));
+        break;
+    case TRAP_OTHER_PROCESS:
+        add_if(filter, notify, call, SCMP_A0(SCMP_CMP_NE, 0, 0));
+        break;
+    case TRAP_BY_PATH:
+        add_if(filter, notify, call, int_is(0, (uint32_t)AT_FDCWD));
+        break;
+    case TRAP_DATAGRAMS:
+        /* SOCK_RAW is another name for it, and differs in the last bit. */
+        trap_if_both(filter, call, SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0),
+                     SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK & ~1, SOCK_DGRAM));
+        break;
+    case TRAP_ABSENT:
+        add(filter, SCMP_ACT_ERRNO(ENOSYS), call);
+        break;
+    case TRAP_SIGNAL:
+    case TRAP_ALWAYS:
+        if (entry->when != TRAP_SIGNAL || (traits & TRAPS_SIGNALS))
+            add(filter, notify, call);
+        break;
+    case TRAP_NEVER:
+        break;
     }
 }
 
-static void trap(scmp_filter_ctx filter, bool reads)
+/* The other ways to signal a process name it in memory, or by a directory of /proc. */
+static void refuse_unseen_signals(scmp_filter_ctx filter)
 {
-    for (size_t i = 0; i < ARRAY_LEN(trapped_calls); i++)
-        trap_call(filter, &trapped_calls[i], reads);
+    static const uint32_t requests[] = {FIOSETOWN, SIOCSPGRP};
+    add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_pidfd_send_signal);
+    add_if(filter, SCMP_ACT_ERRNO(EPERM), SYS_fcntl, int_is(1, F_SETOWN_EX));
+    refuse_requests(filter, EPERM, requests, ARRAY_LEN(requests));
+}
+
+static void answer_option(scmp_filter_ctx filter, int code, int level, int option)
+{
+    check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(code), SYS_setsockopt, 2,
+                           int_is(1, (uint32_t)level), int_is(2, (uint32_t)option)),
+          "add a rule");
+}
+
+static void harden_for_view(scmp_filter_ctx filter)
+{
+    /* Fast Open connects without connect(). The kernel says this where it is turned off. */
+    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendto, has_bit(3, MSG_FASTOPEN));
+    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendmsg, has_bit(2, MSG_FASTOPEN));
+    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendmmsg, has_bit(3, MSG_FASTOPEN));
+    answer_option(filter, EOPNOTSUPP, IPPROTO_TCP, TCP_FASTOPEN_CONNECT);
+    /* glibc's resolver insists on these, and its socket is not really UDP. */
+    answer_option(filter, 0, IPPROTO_IP, IP_RECVERR);
+    answer_option(filter, 0, IPPROTO_IPV6, IPV6_RECVERR);
+    /* The guard could read no call of a process that is not dumpable. */
+    check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SYS_prctl, 1, int_is(0, PR_SET_DUMPABLE)),
+          "add a rule");
+}
+
+static bool is_replaced(int call)
+{
+    for (size_t i = 0; i < ARRAY_LEN(view_calls); i++) {
+        if (view_calls[i].call == call)
+            return true;
+    }
+    return false;
+}
+
+static void trap(scmp_filter_ctx filter, unsigned traits)
+{
+    for (size_t i = 0; i < ARRAY_LEN(trapped_calls); i++) {
+        if (!(traits & TRAPS_VIEW) || !is_replaced(trapped_calls[i].call))
+            trap_call(filter, &trapped_calls[i], traits);
+    }
+    for (size_t i = 0; (traits & TRAPS_PROCESSES) && i < ARRAY_LEN(process_calls); i++)
+        trap_call(filter, &process_calls[i], traits);
+    for (size_t i = 0; (traits & TRAPS_VIEW) && i < ARRAY_LEN(view_calls); i++)
+        trap_call(filter, &view_calls[i], traits);
+    if (traits & TRAPS_SIGNALS)
+        refuse_unseen_signals(filter);
+    if (traits & TRAPS_VIEW)
+        harden_for_view(filter);
     /* The guard would write past rules that the command puts on itself. This is the answer of a
      * kernel that was booted without Landlock. */
     add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_landlock_create_ruleset);
@@ -231,7 +340,7 @@ static scmp_filter_ctx build(enum filter_kind kind)
     if (kind == FILTER_SELF)
         refuse_calls(filter, EPERM, (const int[]){SYS_execve, SYS_execveat}, 2);
     if (has_guard(kind))
-        trap(filter, kind == FILTER_WATCH_READS);
+        trap(filter, kind);
     return filter;
 }
 

@@ -1,5 +1,6 @@
 #include "lib/confine/landlock.h"
 
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/confine/kernel.h"
@@ -30,10 +31,11 @@ int landlock_abi(void)
     return abi > 0 && most > 0 && most < (uint64_t)abi ? (int)most : (int)abi;
 }
 
-static int create_ruleset(uint64_t handled)
+static int create_ruleset(uint64_t handled, uint64_t scoped)
 {
-    struct landlock_ruleset_attr attributes = {.handled_access_fs = handled};
-    return (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
+    /* An older kernel takes the longer struct if the rest is zero. */
+    const uint64_t attributes[] = {handled, 0, scoped};
+    return (int)syscall(SYS_landlock_create_ruleset, attributes, sizeof attributes, 0);
 }
 
 static int allow(int ruleset, int fd, uint64_t rights)
@@ -93,7 +95,30 @@ static int allow_devices(int ruleset, int parent, const char *name, int depth)
     return result;
 }
 
-int landlock_forbid_writes(struct error *err)
+/* The kernel opens a program to run it, and a terminal for TIOCGPTPEER. */
+static int allow_running(int ruleset, const struct strv *runnable)
+{
+    const uint64_t running = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE;
+    for_each_string (path, runnable) {
+        autoclose int fd = open_without_links(AT_FDCWD, *path, O_PATH, 0);
+        if (fd >= 0 && allow(ruleset, fd, running) < 0)
+            return -1;
+    }
+    if (allow_path(ruleset, "/proc/self/exe", running) < 0)
+        return -1;
+    return allow_path(ruleset, "/dev/pts",
+                      LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE);
+}
+
+static int allow_own_devices(int ruleset)
+{
+    if (allow_path(ruleset, "/proc", LANDLOCK_ACCESS_FS_WRITE_FILE) < 0 ||
+        allow_path(ruleset, "/dev/pts", LANDLOCK_ACCESS_FS_WRITE_FILE) < 0)
+        return -1;
+    return allow_devices(ruleset, AT_FDCWD, "/dev", 0);
+}
+
+int landlock_confine(const struct strv *runnable, bool keeps_signals, struct error *err)
 {
     int abi = landlock_abi();
     /* Not the right to truncate: Landlock would work it out at every open, which slows a search by
@@ -106,10 +131,13 @@ int landlock_forbid_writes(struct error *err)
                        LANDLOCK_ACCESS_FS_MAKE_SYM;
     if (abi >= LANDLOCK_ABI_UNIX)
         handled |= LANDLOCK_ACCESS_FS_RESOLVE_UNIX;
-    autoclose int ruleset = create_ruleset(handled);
-    if (ruleset < 0 || allow_path(ruleset, "/proc", writing) < 0 ||
-        allow_path(ruleset, "/dev/pts", LANDLOCK_ACCESS_FS_WRITE_FILE) < 0 ||
-        allow_devices(ruleset, AT_FDCWD, "/dev", 0) < 0)
+    if (runnable)
+        handled |=
+            LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR | LANDLOCK_ACCESS_FS_EXECUTE;
+    autoclose int ruleset = create_ruleset(
+        handled, keeps_signals && abi >= LANDLOCK_ABI_SCOPES ? LANDLOCK_SCOPE_SIGNAL : 0);
+    if (ruleset < 0 ||
+        (runnable ? allow_running(ruleset, runnable) : allow_own_devices(ruleset)) < 0)
         return fail_errno(err, "cannot make the Landlock rules");
     return enforce(ruleset, err);
 }
@@ -135,7 +163,7 @@ int landlock_forbid_sockets(const struct policy *policy, struct error *err)
 {
     /* Any ruleset forbids renames between directories unless it allows them. */
     autoclose int ruleset =
-        create_ruleset(LANDLOCK_ACCESS_FS_RESOLVE_UNIX | LANDLOCK_ACCESS_FS_REFER);
+        create_ruleset(LANDLOCK_ACCESS_FS_RESOLVE_UNIX | LANDLOCK_ACCESS_FS_REFER, 0);
     if (ruleset < 0 || allow_path(ruleset, "/", LANDLOCK_ACCESS_FS_REFER) < 0)
         return fail_errno(err, "cannot make the Landlock rules");
     for_each_rule (rule, policy, KEY_ALLOW_SOCKET)

@@ -5,6 +5,7 @@
 
 enum {
     LANDLOCK_ABI_REFER = 2,
+    LANDLOCK_ABI_SCOPES = 6,
     LANDLOCK_ABI_UNIX = 9, /* refuses pathname sockets that were made outside */
 };
 
@@ -13,8 +14,11 @@ enum {
 int landlock_abi(void);
 
 /* Takes away every right to write, create, remove or rename, except to open what is in /proc and
- * the devices in /dev. With LANDLOCK_ABI_UNIX, also every socket made outside. */
-MUST_USE int landlock_forbid_writes(struct error *err);
+ * the devices in /dev. With LANDLOCK_ABI_UNIX, also every socket made outside.
+ *
+ * With `runnable` it takes those exceptions away too, and the right to read or run anything but the
+ * files at those paths. `keeps_signals` keeps them inside, from LANDLOCK_ABI_SCOPES on. */
+MUST_USE int landlock_confine(const struct strv *runnable, bool keeps_signals, struct error *err);
 
 /* Takes away only the sockets made outside that the policy does not list. Needs
  * LANDLOCK_ABI_UNIX, and like any rule it forbids mounting. */

@@ -55,10 +55,11 @@ int namespaces_explain(struct error *err)
     return -1;
 }
 
-pid_t namespaces_fork(struct error *err)
+pid_t namespaces_fork(bool own_pids, struct error *err)
 {
     /* The network namespace is the slowest to make, so init makes it beside its other work. */
-    long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
+    long flags =
+        CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | (own_pids ? CLONE_NEWPID : 0);
     pid_t child = (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
     if (child >= 0)
         return child;

@@ -3,11 +3,12 @@
 
 #include "lib/base/error.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
-/* Like fork(), but the child is PID 1 of new user, mount, PID, IPC and UTS namespaces. The caller
- * must have one thread. */
-MUST_USE pid_t namespaces_fork(struct error *err);
+/* Like fork(), but the child is in new user, mount, IPC and UTS namespaces, and with `own_pids` is
+ * PID 1 of another. The caller must have one thread. */
+MUST_USE pid_t namespaces_fork(bool own_pids, struct error *err);
 
 /* For the child: maps the ids that it had outside to themselves. */
 MUST_USE int namespaces_map(uid_t uid, gid_t gid, struct error *err);

@@ -45,6 +45,7 @@ enum boundary_bit {
     BOUNDARY_CONTAINER = 2,
     BOUNDARY_GVISOR = 4,
     BOUNDARY_VM = 8,
+    BOUNDARY_LANDLOCK = 16,
 };
 
 /* "filesystem.allowWrite" and "--allow-write"; the flag may be NULL. */

@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/strv.h"
+#include "lib/base/text.h"
 #include "lib/policy/git_targets.h"
 #include "lib/policy/host.h"
 #include "lib/policy/keys.h"
@@ -136,6 +137,13 @@ bool rule_reaches_below(const struct rule *rule, const char *directory);
 MUST_USE char *rule_base(const struct rule *rule);
 /* Such as `filesystem.denyRead "~/x" in FILE`, for messages. The caller frees it. */
 MUST_USE char *rule_describe(const struct rule *rule);
+
+/* Whether this is its boundary. A run's policy names one, even if no setting does. */
+static inline bool policy_runs_on(const struct policy *policy, const char *boundary)
+{
+    const struct rule *rule = policy_get(policy, KEY_BOUNDARY);
+    return streq(rule ? rule->text : "native", boundary);
+}
 
 /* Whether the policy is to be held by the guard, and not by mounts alone. */
 static inline bool policy_is_guarded(const struct policy *policy)

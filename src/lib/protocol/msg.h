@@ -33,9 +33,10 @@ enum msg_type {
     /* Guard to launcher. */
     MSG_SETTLED, /* they have been sent */
     /* Between init and the guard. */
-    MSG_PROC,    /* to init: a detached /proc of the sandbox's processes */
-    MSG_MOUNTED, /* the mounts are in place */
-    MSG_COVERED, /* path: it has a cover now */
+    MSG_LISTENER, /* from the command's process, on the landlock boundary: its seccomp listener */
+    MSG_PROC,     /* to init: a detached /proc of the sandbox's processes */
+    MSG_MOUNTED,  /* the mounts are in place */
+    MSG_COVERED,  /* path: it has a cover now */
     /* With a socket: stop every process, write a byte there, and go on when it is closed. */
     MSG_PAUSE,
     /* Guard to gateway. */

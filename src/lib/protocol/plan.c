@@ -35,6 +35,9 @@ void plan_codec(struct codec *codec, struct plan *plan)
     codec_value(codec, plan->private_size);
     codec_text(codec, &plan->workspace);
     codec_flag(codec, &plan->guarded);
+    codec_flag(codec, &plan->shares_processes);
+    codec_text(codec, &plan->scratch);
+    codec_list(codec, &plan->variables);
 }
 
 void plan_free(struct plan *plan)
@@ -43,13 +46,22 @@ void plan_free(struct plan *plan)
         free(plan->steps[i].path);
         free(plan->steps[i].source);
     }
-    struct strv *lists[] = {&plan->absent, &plan->devices, &plan->files,
-                            &plan->workspace_stage.trees, &plan->home_stage.trees};
+    struct strv *lists[] = {&plan->absent,
+                            &plan->devices,
+                            &plan->files,
+                            &plan->variables,
+                            &plan->workspace_stage.trees,
+                            &plan->home_stage.trees};
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         strv_free(lists[i]);
-    void *owned[] = {plan->steps,       plan->workspace_stage.store, plan->home_stage.store,
-                     plan->cache_store, plan->cache_scratch,         plan->home,
-                     plan->workspace};
+    void *owned[] = {plan->steps,
+                     plan->workspace_stage.store,
+                     plan->home_stage.store,
+                     plan->cache_store,
+                     plan->cache_scratch,
+                     plan->home,
+                     plan->workspace,
+                     plan->scratch};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         free(owned[i]);
     *plan = (struct plan){0};

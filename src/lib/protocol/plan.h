@@ -51,6 +51,11 @@ struct plan {
     /* As for covers_open(). */
     char *workspace;
     bool guarded;
+    bool shares_processes; /* the sandbox has no PID namespace */
+
+    /* Only where nothing is mounted: the directory that the guard makes for this run. */
+    char *scratch;
+    struct strv variables; /* NAME=VALUE, for the command */
 };
 
 /* Init's file holds this, then the count and the numbers of the descriptors that the guard
@@ -61,7 +66,8 @@ struct init_head {
     int from_init; /* the `orders` of its start */
     int guard_program;
     int guard_start; /* a file with its struct start */
-    bool redirects;  /* outward connections, with nftables */
+    bool shares_processes;
+    bool redirects; /* outward connections, with nftables */
 };
 
 void plan_codec(struct codec *codec, struct plan *plan);

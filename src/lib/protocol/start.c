@@ -13,6 +13,7 @@ static void codec_start(struct codec *codec, struct start *start)
         codec_value(codec, start->published[i]);
     codec_list(codec, &start->argv);
     codec_list(codec, &start->environment);
+    plan_codec(codec, &start->plan);
 }
 
 void start_write(struct buf *out, const struct start *start, const struct policy *policy)

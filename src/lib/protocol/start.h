@@ -6,6 +6,7 @@
 #include "lib/base/cursor.h"
 #include "lib/policy/policy.h"
 #include "lib/protocol/job.h"
+#include "lib/protocol/plan.h"
 
 /* What this adds to the path of the guest's program names a library that it may preload. */
 #define GUEST_STAT_LIBRARY "-stat.so"
@@ -53,6 +54,7 @@ struct start_head {
     int landlock_abi; /* the most that may be used, or 0 */
     bool watch_reads;
     bool proxy_ports;
+    bool shares_processes;   /* as in the plan */
     bool redirected;         /* connections arrive at REDIRECT_PORT, with no guard to steer them */
     bool errors_with_output; /* they share lane 1, which keeps their order */
 };
@@ -69,6 +71,7 @@ struct start {
     size_t published_count;
     struct strv argv;
     struct strv environment; /* only for a guest; the guard gets it with MSG_START */
+    struct plan plan;        /* empty, unless the guard keeps its mounts as a table */
     struct policy policy;
 };
 

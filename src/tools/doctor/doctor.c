@@ -1,5 +1,6 @@
 #include "tools/doctor/doctor.h"
 
+#include "host/boundary/allowed_namespaces.h"
 #include "host/boundary/boundary.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
@@ -73,7 +74,8 @@ static void examine_boundaries(const struct policy *policy, const char *chosen,
         struct error err = {0};
         /* An engine makes the namespaces itself, and a staged boundary has no guard. */
         bool supported =
-            (able.namespaces || streq(wall->name, "container")) && (able.guard || wall->staged);
+            (able.namespaces || streq(wall->name, "container") || streq(wall->name, "landlock")) &&
+            (able.guard || wall->staged);
         if (boundary_available(wall, policy, &err) == 0 && supported) {
             strv_add(usable, wall->name);
             findings_add(found, "boundary", STATUS_OK, NULL, "%s can run", wall->name);
@@ -87,6 +89,11 @@ static void examine_boundaries(const struct policy *policy, const char *chosen,
     struct error err;
     if (!boundary_choose(policy, &err))
         findings_add(found, "boundary", STATUS_PROBLEM, err.fix, "%s", err.text);
+    else if (strv_contains(usable, chosen))
+        findings_add(found, "boundary", STATUS_OK, NULL, "runs here use %s%s", chosen,
+                     streq(chosen, "native") && allowed_namespaces(&err) == NAMESPACES_BUT_PIDS
+                         ? ", without a PID namespace because a new /proc is refused"
+                         : "");
 }
 
 void doctor_examine(const struct settings_request *request, const struct purpose *purpose,
@@ -99,7 +106,8 @@ void doctor_examine(const struct settings_request *request, const struct purpose
     else
         describe_settings(&policy, found);
     const struct rule *asked = policy_get(&policy, KEY_BOUNDARY);
-    const char *chosen = asked ? asked->text : "native";
+    const struct boundary *taken = boundary_choose(&policy, &err);
+    const char *chosen = asked ? asked->text : taken ? taken->name : "native";
     struct abilities able =
         examine_kernel(&policy, streq(chosen, "native"), purpose && purpose->unattended, found);
     examine_boundaries(&policy, chosen, able, found, usable);

@@ -1,5 +1,6 @@
 #include "tools/doctor/features.h"
 
+#include "host/boundary/allowed_namespaces.h"
 #include "host/limits/limits.h"
 #include "host/settings/dirs.h"
 #include "lib/base/io.h"
@@ -52,7 +53,7 @@ static int in_child(step *body, bool namespaced, const struct policy *policy, st
         return fail_errno(err, "cannot map memory");
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    pid_t child = namespaced ? namespaces_fork(err) : fork();
+    pid_t child = namespaced ? namespaces_fork(true, err) : fork();
     if (child == 0)
         _exit((namespaced && enter(uid, gid, shared) < 0) || body(policy, shared) < 0);
     if (child < 0 && !namespaced)
@@ -62,18 +63,10 @@ static int in_child(step *body, bool namespaced, const struct policy *policy, st
     return result;
 }
 
-static int use_namespaces(const struct policy *policy, struct error *err)
-{
-    (void)policy;
-    if (unshare(CLONE_NEWNET) == 0)
-        return proc_attach(proc_create(err), err);
-    error_set(err, errno, "cannot create the sandbox's network namespace");
-    return namespaces_explain(err);
-}
-
 int try_namespaces(const struct policy *policy, struct error *err)
 {
-    return in_child(use_namespaces, true, policy, err);
+    (void)policy;
+    return allowed_namespaces(err) == NAMESPACES_NONE ? -1 : 0;
 }
 
 static int renounce_privileges(struct error *err)
@@ -88,7 +81,7 @@ static int use_landlock(const struct policy *policy, struct error *err)
     (void)policy;
     if (landlock_abi() < 1)
         return guard_available(err);
-    return renounce_privileges(err) < 0 ? -1 : landlock_forbid_writes(err);
+    return renounce_privileges(err) < 0 ? -1 : landlock_confine(NULL, false, err);
 }
 
 int try_landlock(const struct policy *policy, struct error *err)
@@ -102,7 +95,9 @@ static int use_seccomp(const struct policy *policy, struct error *err)
     if (renounce_privileges(err) < 0)
         return -1;
     if (landlock_abi() >= 1)
-        return guard_available(err) < 0 ? -1 : guard_confine(&(struct policy){0}, false, err);
+        return guard_available(err) < 0
+                   ? -1
+                   : guard_confine(&(struct policy){0}, &(struct confinement){0}, err);
     /* The guard's own steps would stop at Landlock. */
     struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,

@@ -4,14 +4,14 @@
 #include "tools/doctor/doctor.h"
 
 static const struct purpose purposes[] = {
-    {"everyday", "native", "", false,
+    {"everyday", "native landlock", "", false,
      "the command can wreck the workspace, and send what it reads to any allowed host"},
     {"unattended", "native container", " --profile unattended", true,
      "what it reads can reach an allowed host, and what you apply from the stage runs outside "
      "later: read `bawn stage diff` first"},
     {"untrusted", "vm gvisor", " --ephemeral", false,
      "it can read the workspace, so allow no host and pass no secret"},
-    {"team", "native container", "", false,
+    {"team", "native container landlock", "", false,
      "only rules in /etc/bawn/managed.json bind everyone, and a user can start an agent without "
      "bawn: where that matters, use `bawn export`"},
 };
@@ -50,7 +50,7 @@ void purpose_advise(const struct purpose *purpose, const struct strv *usable, st
     size_t wall = 0;
     while (wall_risks[wall].boundary && !streq(wall_risks[wall].boundary, name))
         wall++;
-    bool usual = streq(name, "native");
+    bool usual = streq(name, "native") || streq(name, "landlock");
     *advice = (struct advice){
         xstrdup(name),
         can_run,

@@ -37,7 +37,8 @@ static int be_command(const struct trial *trial, int init)
     struct error err;
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return 1;
-    int listener = guard_confine(&trial->policy, trial->watch_reads, &err);
+    int listener = guard_confine(&trial->policy,
+                                 &(struct confinement){.watch_reads = trial->watch_reads}, &err);
     char go = 0;
     if (listener < 0 || write_all(init, &listener, sizeof listener) < 0 || read(init, &go, 1) != 1)
         return 1;

@@ -1,0 +1,63 @@
+#include "host/plan/unmounted.h"
+
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+
+#include <sys/random.h>
+
+/* A pod's root is often read-only. */
+static const char *scratch_parent(void)
+{
+    const char *const choices[] = {"/tmp", getenv("TMPDIR"), "/dev/shm"};
+    for (size_t i = 0; i < ARRAY_LEN(choices); i++) {
+        if (choices[i] && choices[i][0] == '/' && access(choices[i], W_OK | X_OK) == 0)
+            return choices[i];
+    }
+    return NULL;
+}
+
+static const struct step *step_over(const struct plan *plan, const char *path)
+{
+    const struct step *found = NULL;
+    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        if (path_within(path, step->path))
+            found = step;
+    }
+    return found;
+}
+
+/* A value that the user's rules set stays. */
+static void name_real_place(const struct policy *policy, struct plan *plan, const char *name,
+                            const char *path)
+{
+    autofree char *start = xasprintf("%s=", name);
+    for_each_rule (rule, policy, KEY_SET_ENV) {
+        if (starts_with(rule->text, start))
+            return;
+    }
+    const struct step *step = path ? step_over(plan, path) : NULL;
+    if (step && step->kind == STEP_PRIVATE)
+        strv_add_owned(&plan->variables, xasprintf("%s%s%s", start, plan->scratch, step->path));
+    else if (step && step->kind == STEP_OWN && streq(step->path, path))
+        strv_add_owned(&plan->variables, xasprintf("%s%s", start, step->source));
+}
+
+int unmounted_plan(const struct policy *policy, struct plan *plan, struct error *err)
+{
+    unsigned unique = 0;
+    const char *parent = scratch_parent();
+    if (!parent || getrandom(&unique, sizeof unique, 0) < 0) {
+        error_set(err, 0, "the landlock boundary needs a temporary directory");
+        return fail_with_fix(err, "set TMPDIR to a directory that you can write");
+    }
+    autofree char *real = real_path(parent);
+    plan->scratch = xasprintf("%s/bawn-%08x", real, unique);
+    plan->shares_processes = true;
+    const char *temporary = getenv("TMPDIR");
+    const struct step *given = temporary ? step_over(plan, temporary) : NULL;
+    name_real_place(policy, plan, "HOME", policy->home);
+    name_real_place(policy, plan, "TMPDIR", given && given->kind == STEP_WRITABLE ? NULL : "/tmp");
+    name_real_place(policy, plan, "XDG_RUNTIME_DIR", getenv("XDG_RUNTIME_DIR"));
+    return 0;
+}

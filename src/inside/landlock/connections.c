@@ -1,0 +1,306 @@
+/* bind, listen and connect in the host's network namespace. The guard performs each on its own copy
+ * of the socket (sockets.h), at an address that is the sandbox's (resolver/own_loopback.h). */
+#include "inside/guard/socket.h"
+#include "inside/resolver/network.h"
+#include "inside/resolver/own_loopback.h"
+#include "lib/base/hash.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    PATH_AT = offsetof(struct sockaddr_un, sun_path),
+};
+
+static struct own_loopback *loopback_of(const struct call *call)
+{
+    return network_own_loopback(call->guard->config.network);
+}
+
+static bool is_inet(const struct own_socket *socket)
+{
+    return socket->family == AF_INET || socket->family == AF_INET6;
+}
+
+static socklen_t length_of(const union inet_address *address)
+{
+    return address->any.sa_family == AF_INET ? sizeof address->four : sizeof address->six;
+}
+
+/* Reads the call's address, which must be of the socket's family. */
+static int begin(struct call *call, uint64_t address, int len, struct own_socket *socket,
+                 struct peer *peer)
+{
+    int result = sockets_find(call, socket);
+    if (result == 0)
+        result = peer_read(call, address, len, peer);
+    if (result == 0 && socket->inode && peer->address.any.sa_family != socket->family)
+        return -EAFNOSUPPORT;
+    if (result == 0 && is_inet(socket) &&
+        peer->len < (socket->family == AF_INET ? sizeof(struct sockaddr_in)
+                                               : offsetof(struct sockaddr_in6, sin6_scope_id)))
+        return -EINVAL;
+    return result < 0 || call_is_live(call) ? result : -ESRCH;
+}
+
+static union inet_address inet_of(const struct peer *peer)
+{
+    union inet_address address;
+    memcpy(&address, &peer->address, sizeof address);
+    return address;
+}
+
+/* Abstract names belong to the network namespace, so the sandbox's get a prefix. One that would
+ * then be too long is known by its hash. */
+static void make_name_own(const struct call *call, struct peer *peer)
+{
+    char *name = peer->address.local.sun_path;
+    char own[sizeof peer->address.local.sun_path];
+    size_t len = peer->len - PATH_AT;
+    size_t used = 1 + (size_t)snprintf(own + 1, sizeof own - 1, "bawn-%016" PRIx64 "/",
+                                       own_loopback_id(loopback_of(call)));
+    own[0] = '\0';
+    if (len >= used && memcmp(name, own, used) == 0)
+        return;
+    if (used + len <= sizeof own)
+        memcpy(own + used, name, len);
+    else
+        len = (size_t)snprintf(own + used, sizeof own - used, "%" PRIx64,
+                               hash_bytes(HASH_START, name, len));
+    memcpy(name, own, used + len);
+    peer->len = (socklen_t)(PATH_AT + used + len);
+}
+
+static bool is_abstract(const struct peer *peer)
+{
+    return peer->address.any.sa_family == AF_UNIX && peer->len > PATH_AT &&
+           peer->len <= sizeof peer->address.local && !peer_path(peer);
+}
+
+static long bind_inet(struct call *call, struct own_socket *socket, const struct peer *peer)
+{
+    socket->local = inet_of(peer);
+    uint16_t port = ntohs(socket->local.four.sin_port);
+    if (network_relays(call->guard->config.network, port))
+        return -EADDRINUSE;
+    int bound = own_loopback_bind(loopback_of(call), socket->copy, &peer->address.any);
+    /* The guard may hold the last copy of a socket that was only bound to find a free port. */
+    if (bound == -EADDRINUSE) {
+        sockets_sweep(&call->guard->sockets);
+        bound = own_loopback_bind(loopback_of(call), socket->copy, &peer->address.any);
+    }
+    if (bound < 0)
+        return bound;
+    socket->local.four.sin_port = htons((uint16_t)bound); /* at the same place in either family */
+    sockets_update(call, socket, true);
+    return 0;
+}
+
+static long refuse_datagrams(struct call *call, const struct peer *peer)
+{
+    static const struct verdict verdict = {.reason = SAY(NO_DATAGRAMS)};
+    autofree char *target = xasprintf("UDP port %u", ntohs(inet_of(peer).four.sin_port));
+    guard_report(call->guard, "socket", peer_path(peer) ? peer_path(peer) : target, &verdict);
+    return -EACCES;
+}
+
+long serve_view_bind(struct call *call)
+{
+    autosocket struct own_socket socket;
+    autopeer struct peer peer = PEER_INIT;
+    long result = begin(call, call->values[0], (int)call->values[1], &socket, &peer);
+    if (result < 0 || socket.copy < 0)
+        return result < 0 ? result : -EINVAL;
+    if (socket.is_datagram)
+        return is_inet(&socket) && inet_of(&peer).four.sin_port == 0
+                   ? 0
+                   : refuse_datagrams(call, &peer);
+    if (is_inet(&socket))
+        return bind_inet(call, &socket, &peer);
+    if (peer_path(&peer)) {
+        result = socket_bind_path(call, socket.copy, &peer);
+        return result == CALL_CONTINUE ? -EACCES : result;
+    }
+    if (is_abstract(&peer))
+        make_name_own(call, &peer);
+    result = call_result(bind(socket.copy, &peer.address.any, peer.len));
+    if (result == -EADDRINUSE) {
+        sockets_sweep(&call->guard->sockets);
+        result = call_result(bind(socket.copy, &peer.address.any, peer.len));
+    }
+    if (result == 0 && socket.family == AF_NETLINK)
+        sockets_update(call, &socket, false);
+    return result;
+}
+
+long serve_listen(struct call *call)
+{
+    autosocket struct own_socket socket;
+    long result = sockets_find(call, &socket);
+    if (result < 0 || socket.is_datagram)
+        return result < 0 ? result : -EOPNOTSUPP;
+    /* A second call would only change the backlog. */
+    if (socket.copy < 0)
+        return socket.inode && !socket.peer.any.sa_family ? 0 : -EINVAL;
+    /* The kernel would bind it to every address. */
+    struct peer anywhere = {.address.any.sa_family = (sa_family_t)socket.family};
+    if (is_inet(&socket) && !socket.local.any.sa_family &&
+        (result = bind_inet(call, &socket, &anywhere)) < 0)
+        return result;
+    if (listen(socket.copy, (int)call->values[0]) < 0)
+        return -errno;
+    sockets_update(call, &socket, false);
+    return 0;
+}
+
+/* A datagram socket serves for lookups and nothing else. Every server is the sandbox's resolver. */
+static long aim_datagrams(struct call *call, struct own_socket *socket, const struct peer *peer)
+{
+    if (!is_inet(socket))
+        return -ECONNREFUSED;
+    if (ntohs(inet_of(peer).four.sin_port) != DNS_PORT)
+        return -ENETUNREACH;
+    if (!socket->resolves)
+        network_adopt_queries(call->guard->config.network, steal_fd(&socket->copy));
+    call->guard->sockets.any_resolves = socket->resolves = true;
+    socket->peer = socket->local = inet_of(peer);
+    socket->local.four.sin_port = htons(UINT16_MAX);
+    sockets_update(call, socket, false);
+    return 0;
+}
+
+static long connect_local(struct call *call, int socket, struct peer *peer)
+{
+    long result = peer_admit(call, peer);
+    if (result < 0)
+        return result;
+    /* bawn's own abstract sockets are no streams, so no rule can open them. */
+    if (is_abstract(peer) &&
+        !(socket_option(socket, SO_TYPE) == SOCK_STREAM && peer_is_listed(call, peer)))
+        make_name_own(call, peer);
+    return socket_connect(call, socket, peer);
+}
+
+static long connect_inside(struct call *call, int socket, struct peer *peer)
+{
+    uint16_t port = peer_loopback_port(peer);
+    autoclose int hold = own_loopback_aim(loopback_of(call), &peer->address.storage, &peer->len);
+    (void)setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    long result = hold < 0 ? -ECONNREFUSED : socket_connect(call, socket, peer);
+    int failure = result == -EINPROGRESS ? socket_option(socket, SO_ERROR) : 0;
+    if (failure != 0) {
+        /* This lets the socket connect again, as it could after a refusal. */
+        (void)connect(socket, &(struct sockaddr){AF_UNSPEC}, sizeof(struct sockaddr));
+        result = -abs(failure);
+    }
+    if (result == -ECONNREFUSED && port != 0)
+        peer_explain_port(call, port);
+    return result;
+}
+
+static long connect_inet(struct call *call, int socket, struct peer *peer)
+{
+    struct network *network = call->guard->config.network;
+    struct capture *capture = network_capture(network);
+    uint16_t port = ntohs(inet_of(peer).four.sin_port);
+    if (capture_is_inside(&peer->address.any) && !network_relays(network, port) && port != DNS_PORT)
+        return connect_inside(call, socket, peer);
+    long result = 1;
+    if (port == DNS_PORT || capture_is_inside(&peer->address.any))
+        capture_steer_inside(capture, socket, &peer->address.storage, &peer->len);
+    else
+        result = socket_steer_outward(call, socket, peer);
+    if (result <= 0)
+        return result < 0 ? result : -ENETUNREACH;
+    own_loopback_begin_connecting(loopback_of(call));
+    result = socket_connect(call, socket, peer);
+    own_loopback_end_connecting(loopback_of(call), socket);
+    return result;
+}
+
+long serve_view_connect(struct call *call)
+{
+    autosocket struct own_socket socket;
+    autopeer struct peer peer = PEER_INIT;
+    long result = begin(call, call->values[0], (int)call->values[1], &socket, &peer);
+    if (result < 0)
+        return result;
+    if (socket.is_datagram)
+        return aim_datagrams(call, &socket, &peer);
+    if (socket.copy < 0)
+        return socket.family == AF_NETLINK ? 0 : -EISCONN;
+    socket.peer.any.sa_family = (sa_family_t)socket.family;
+    if (is_inet(&socket))
+        socket.peer = inet_of(&peer);
+    result = is_inet(&socket)           ? connect_inet(call, socket.copy, &peer)
+             : socket.family == AF_UNIX ? connect_local(call, socket.copy, &peer)
+                                        : socket_connect(call, socket.copy, &peer);
+    result = result == -EAGAIN && is_inet(&socket) ? -EINPROGRESS : result;
+    if (result == 0 || result == -EINPROGRESS)
+        sockets_update(call, &socket, false);
+    return result;
+}
+
+/* The kernel ignores the address, or refuses it. */
+long serve_view_sendto(struct call *call)
+{
+    autosocket struct own_socket socket;
+    autopeer struct peer peer = PEER_INIT;
+    if (begin(call, call->values[2], (int)call->values[3], &socket, &peer) < 0 ||
+        !socket.is_datagram)
+        return CALL_CONTINUE;
+    long result = aim_datagrams(call, &socket, &peer);
+    return result < 0 ? result : CALL_CONTINUE;
+}
+
+static long tell_address(struct call *call, bool of_peer)
+{
+    autosocket struct own_socket socket;
+    if (sockets_find(call, &socket) < 0 || !is_inet(&socket))
+        return CALL_CONTINUE;
+    union inet_address *address = of_peer ? &socket.peer : &socket.local;
+    if (socket.is_datagram && !of_peer)
+        address->any.sa_family = (sa_family_t)socket.family;
+    if (!address->any.sa_family)
+        return socket.is_datagram ? -ENOTCONN : CALL_CONTINUE;
+    return socket_store_address(call, &address->any, length_of(address));
+}
+
+long serve_view_getsockname(struct call *call)
+{
+    return tell_address(call, false);
+}
+
+long serve_view_getpeername(struct call *call)
+{
+    return tell_address(call, true);
+}
+
+/* Resolvers check who sent an answer. The kernel has no address for the other end of a pair, and so
+ * leaves this one in place. */
+static long name_sender(struct call *call, uint64_t address, socklen_t room)
+{
+    autosocket struct own_socket socket;
+    if (sockets_find(call, &socket) == 0 && socket.resolves && address &&
+        room >= length_of(&socket.peer))
+        (void)!caller_store(call, address, &socket.peer, length_of(&socket.peer));
+    return CALL_CONTINUE;
+}
+
+long serve_recvfrom(struct call *call)
+{
+    socklen_t room = 0;
+    if (!call->guard->sockets.any_resolves ||
+        caller_fetch(call, call->values[3], &room, sizeof room) < 0)
+        return CALL_CONTINUE;
+    return name_sender(call, call->values[2], room);
+}
+
+long serve_recvmsg(struct call *call)
+{
+    struct msghdr header;
+    if (!call->guard->sockets.any_resolves ||
+        caller_fetch(call, call->values[0], &header, sizeof header) < 0 || !header.msg_name)
+        return CALL_CONTINUE;
+    return name_sender(call, (uintptr_t)header.msg_name, header.msg_namelen);
+}

@@ -1,0 +1,22 @@
+/* The view of view.h, applied to a caller's paths. Failures are negative errnos. */
+#pragma once
+
+#include "inside/guard/place.h"
+#include "inside/landlock/view.h"
+
+/* Where a path leads if it has no link in it. Returns 1 if the kernel would find the same file for
+ * the caller, and 0 if it would not. */
+MUST_USE int lookup_spelling(const struct call *call, const struct call_path *path,
+                             struct view_spot *spot);
+
+/* As place_open_plain(). A path that steps back within itself also gives -ELOOP. */
+MUST_USE int lookup_open(const struct call *call, int directory, const char *path, int flags);
+
+/* As mounts_kind(), for a descriptor of the guard's. It sets the mount in `status`. What is not in
+ * view is MOUNT_FOREIGN. */
+enum mount_kind lookup_mount(const struct call *call, int fd, struct statx *status);
+
+/* What mounts would answer to an operation, or 0: before the checker's verdict, and after it. */
+MUST_USE int lookup_refusal(const struct call *call, const struct file_op *op, bool allowed);
+
+bool lookup_steps_back(const char *path);

@@ -1,0 +1,51 @@
+#include "inside/monitor/outer_reaper.h"
+
+#include "inside/monitor/descendants.h"
+#include "lib/base/directory.h"
+#include "lib/confine/descriptors.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+void outer_reaper_clean(const char *scratch)
+{
+    descendants_end();
+    if (scratch)
+        (void)!remove_tree(AT_FDCWD, scratch);
+}
+
+static bool become_reaper(pid_t parent)
+{
+    return prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 &&
+           getppid() == parent;
+}
+
+/* A guard that was stopped could not end anything either, so that counts as its end. */
+static _Noreturn void await_guard(int control, const char *scratch)
+{
+    sigset_t ends;
+    (void)sigemptyset(&ends);
+    (void)sigaddset(&ends, SIGCHLD);
+    (void)sigaddset(&ends, SIGTERM);
+    (void)!descriptors_keep(&control, 1, &(struct error){0});
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        descriptor_release(fd);
+    (void)TEMP_FAILURE_RETRY(sigwaitinfo(&ends, NULL));
+    outer_reaper_clean(scratch);
+    _exit(0);
+}
+
+int outer_reaper_start(int control, const char *scratch, struct error *err)
+{
+    pid_t reaper = getpid();
+    (void)setsid();
+    (void)signal(SIGCHLD, SIG_DFL);
+    pid_t guard = become_reaper(getppid()) ? fork() : -1;
+    if (guard > 0)
+        await_guard(control, scratch);
+    if (guard < 0 || !become_reaper(reaper))
+        return fail_errno(err, "cannot tie the sandbox to its launcher");
+    return 0;
+}

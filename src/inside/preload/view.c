@@ -1,0 +1,148 @@
+/* Preloaded on the landlock boundary. The guard cannot enter a directory or run a program for its
+ * caller, so these ask it where the path really is. Reads are trapped there too, and are retried as
+ * in retry.c. This enforces nothing.
+ *
+ * The C library's headers for these functions are left out, since they rename some. */
+#include "inside/preload/real_path.h"
+#include "inside/preload/retried.h"
+
+#include <linux/limits.h>
+#include <linux/stat.h>
+#include <stdarg.h>
+
+extern char **environ;
+int execvpe(const char *name, char *const *argv, char *const *envp);
+int posix_spawnp(int *child, const char *name, const void *actions, const void *attributes,
+                 char *const *argv, char *const *envp);
+void *fdopendir(int fd);
+
+int chdir(const char *path);
+int execve(const char *path, char *const *argv, char *const *envp);
+int execv(const char *path, char *const *argv);
+int execvp(const char *name, char *const *argv);
+int posix_spawn(int *child, const char *path, const void *actions, const void *attributes,
+                char *const *argv, char *const *envp);
+int inotify_add_watch(int fd, const char *path, unsigned mask);
+int openat(int at, const char *path, int flags, ...);
+int open(const char *path, int flags, ...);
+void *opendir(const char *path);
+
+static const char *really(const char *path, char *room)
+{
+    int before = errno;
+    long len = 0;
+    while ((len = syscall(SYS_readlinkat, REAL_PATH_QUESTION, path, room, PATH_MAX)) < 0 &&
+           errno == EINTR)
+        continue;
+    errno = before;
+    return len > 0 ? room : path;
+}
+
+static int has_slash(const char *name)
+{
+    while (*name && *name != '/')
+        name++;
+    return *name == '/';
+}
+
+int chdir(const char *path)
+{
+    char room[PATH_MAX];
+    return (int)syscall(SYS_chdir, really(path, room));
+}
+
+int inotify_add_watch(int fd, const char *path, unsigned mask)
+{
+    char room[PATH_MAX];
+    return (int)syscall(SYS_inotify_add_watch, fd, really(path, room), mask);
+}
+
+int execve(const char *path, char *const *argv, char *const *envp)
+{
+    char room[PATH_MAX];
+    return (int)syscall(SYS_execve, really(path, room), argv, envp);
+}
+
+int execv(const char *path, char *const *argv)
+{
+    return execve(path, argv, environ);
+}
+
+int execvp(const char *name, char *const *argv)
+{
+    char room[PATH_MAX];
+    return execvpe(has_slash(name) ? really(name, room) : name, argv, environ);
+}
+
+/* A relative path may be meant for a directory that the actions enter. */
+int posix_spawn(int *child, const char *path, const void *actions, const void *attributes,
+                char *const *argv, char *const *envp)
+{
+    char room[PATH_MAX] = "./";
+    for (int i = 0; !has_slash(path) && path[i] && i < PATH_MAX - 3; i++)
+        room[i + 2] = path[i];
+    return posix_spawnp(child,
+                        path[0] == '/'    ? really(path, room)
+                        : has_slash(path) ? path
+                                          : room,
+                        actions, attributes, argv, envp);
+}
+
+/* A signal does end the wait for a FIFO's other end. */
+static int open_again(int at, const char *path, int flags, va_list rest)
+{
+    unsigned mode =
+        (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, unsigned) : 0;
+    int before = errno;
+    for (struct statx status;; errno = before) {
+        long fd = syscall(SYS_openat, at, path, flags, mode);
+        if (fd >= 0 || errno != EINTR)
+            return (int)fd;
+        if (syscall(SYS_statx, at, path, 0, STATX_TYPE, &status) == 0 &&
+            (status.stx_mode & 0170000) == 0010000) {
+            errno = EINTR;
+            return -1;
+        }
+    }
+}
+
+int openat(int at, const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    int fd = open_again(at, path, flags, rest);
+    va_end(rest);
+    return fd;
+}
+
+int open(const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    int fd = open_again(AT_FDCWD, path, flags, rest);
+    va_end(rest);
+    return fd;
+}
+
+void *opendir(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? 0 : fdopendir(fd);
+}
+
+__typeof__(open) open64 __attribute__((alias("open")));
+__typeof__(openat) openat64 __attribute__((alias("openat")));
+
+/* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-*) */
+RETRIED(stat, (const char *path, void *status), SYS_newfstatat, AT_FDCWD, path, status, 0)
+RETRIED(stat64, (const char *path, void *status), SYS_newfstatat, AT_FDCWD, path, status, 0)
+RETRIED(fstatat, (int at, const char *path, void *status, int flags), SYS_newfstatat, at, path,
+        status, flags)
+RETRIED(fstatat64, (int at, const char *path, void *status, int flags), SYS_newfstatat, at, path,
+        status, flags)
+RETRIED(access, (const char *path, int mode), SYS_faccessat, AT_FDCWD, path, mode)
+RETRIED(socket, (int family, int type, int protocol), SYS_socket, family, type, protocol)
+RETRIED(listen, (int fd, int backlog), SYS_listen, fd, backlog)
+RETRIED(getsockname, (int fd, void *address, unsigned *len), SYS_getsockname, fd, address, len)
+RETRIED(kill, (int process, int number), SYS_kill, process, number)
+/* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-*) */
