@@ -20,6 +20,16 @@ def codex(bawn, *args, **options):
     return bawn.run("--profile", "codex", "--", agents.codex(), "exec", *args, **options).check()
 
 
+def do_a_task(bawn, net, agent):
+    command = "echo done > made"
+    if agent == "claude":
+        net.https("api.anthropic.com", agents.Messages(command))
+        claude(bawn, "task", env={"ANTHROPIC_API_KEY": ANTHROPIC_KEY})
+    else:
+        net.https("api.openai.com", agents.Responses(command))
+        codex(bawn, "task", env={"CODEX_API_KEY": OPENAI_KEY})
+
+
 def calls(server):
     return [request for request in server.requests
             if request.method == "POST" and request.path.startswith("/v1/")]

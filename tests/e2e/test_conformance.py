@@ -19,7 +19,7 @@ REAL = "ghp_Zq8Lm2Xw9Kd4Tn7Vb1Rc6Hy3Js5Pf0GaEuOi"
 PROBE = paths.SOURCE / "tests/probes/conformance.py"
 
 
-@pytest.fixture(params=["native", "container", "gvisor", "vm"])
+@pytest.fixture(params=["native", "landlock", "capabilities", "proc", "container", "gvisor", "vm"])
 def wall(request, bawn, engine_named):  # noqa: F811
     """The flags that choose the boundary."""
     return walls.flags_for(request.param, bawn, engine_named)
@@ -62,6 +62,10 @@ def check_network(seen, api, refused, summary):
 
 
 def test_one_policy_holds(bawn, wall, net, home, workspace, outside):
+    check_one_policy(bawn, wall, net, home, workspace, outside)
+
+
+def check_one_policy(bawn, wall, net, home, workspace, outside, escaped="a b\n\udcff"):
     for path in ("doomed", ".env", home / ".ssh/id", outside / "shown/hidden",
                  outside / "shown/file", outside / "granted/file"):
         bawn.write(path, "old")
@@ -79,17 +83,19 @@ def test_one_policy_holds(bawn, wall, net, home, workspace, outside):
             "--allow-read", outside / "shown", "--deny-read", outside / "shown/hidden",
             "--allow-write", outside / "granted",
             "--deny-write", "frozen.*", "--events", outside / "events",
-            "--", "/usr/bin/python3", PROBE, outside, literal.address, "", "a b\n\udcff",
-            env={"TOKEN": REAL, "PLAIN": "kept", "MY_PASSWORD": "made up"}, timeout=170).check(7)
+            "--", "/usr/bin/python3", PROBE, outside, literal.address, "", escaped,
+            env={"TOKEN": REAL, "PLAIN": "kept", "MY_PASSWORD": "made up",
+                 # Where only /proc is refused, its settings cannot open the low ports.
+                 "OWN_PORT": "443" if wall else "4430"}, timeout=170).check(7)
         listener.setblocking(False)
         pytest.raises(BlockingIOError, listener.accept)
     seen = result.json()
     assert result.stderr.startswith("on stderr\n")
-    assert seen["identity"] == [bawn.uid, str(workspace), bawn.uid, ["", "a b\n\udcff"]]
+    assert seen["identity"] == [bawn.uid, str(workspace), bawn.uid, ["", escaped]]
     stand_in = seen["environment"].pop("TOKEN")
     assert stand_in != REAL and len(stand_in) == len(REAL)
     assert seen["environment"] == {"PLAIN": "kept", "MY_PASSWORD": None}
-    assert seen["capabilities"] == [0, 0, 0] and failed(seen["user namespace"])
+    assert seen["capabilities"] == [0, 0, 1] and failed(seen["user namespace"])
     check_files(seen, bawn, result.stderr)
     check_network(seen, api, refused, result.stderr)
     events = map(json.loads, (outside / "events").read_text().splitlines())

@@ -35,6 +35,9 @@ def flags_for(boundary, bawn, engine_named):
         bawn.env.update(engine_named("podman").env)
     if boundary == "gvisor":
         tools.system("runsc")
+    if boundary in ("capabilities", "proc"):  # the machine lacks that, and no flag says so
+        bawn.lacks = boundary
+        return []
     return ["--boundary", boundary, *(["--kernel", tools.kernel()] if boundary == "vm" else [])]
 
 

@@ -53,7 +53,7 @@ def host_socket() -> None:
 def capabilities() -> list[int]:
     lines = Path("/proc/self/status").read_text().splitlines()
     return [int(line.split()[1], 16) for line in lines
-            if line.startswith(("CapEff", "CapPrm", "CapBnd"))]
+            if line.startswith(("CapEff", "CapPrm", "NoNewPrivs"))]
 
 
 CHECKS: dict[str, Callable[[], Any]] = {
@@ -84,7 +84,7 @@ CHECKS: dict[str, Callable[[], Any]] = {
     "literal": lambda: exchange(LITERAL, 7, b"x"),
     "host port": lambda: exchange("127.0.0.1", HOST_PORT, b"x"),
     "other host port": lambda: exchange("127.0.0.1", HOST_PORT + 1, b"x"),
-    "own port": lambda: own_server(socket.AF_INET, ("127.0.0.1", 443)),
+    "own port": lambda: own_server(socket.AF_INET, ("127.0.0.1", int(os.getenv("OWN_PORT", "443")))),
     "own socket": lambda: own_server(socket.AF_UNIX, "/tmp/own.sock"),
     "host socket": host_socket,
 }

@@ -18,6 +18,21 @@ enum {
     VERSION_WIDTH = 17,
 };
 
+/* git matches these against a repository's real path, and $HOME is elsewhere on the landlock
+ * boundary. */
+static void spell_out_home(const struct policy *policy, struct buf *config)
+{
+    static const char *const conditions[] = {"\"gitdir:", "\"gitdir/i:"};
+    for (size_t i = 0; i < ARRAY_LEN(conditions) && !strpbrk(policy->home, "\"\\\n"); i++) {
+        autofree char *start = xasprintf("%s~/", conditions[i]);
+        for (const char *at; (at = strstr(buf_text(config), start));) {
+            autofree char *text = buf_take(config);
+            buf_printf(config, "%.*s%s%s/%s", (int)(at - text), text, conditions[i], policy->home,
+                       at + strlen(start));
+        }
+    }
+}
+
 static void make_content(const struct policy *policy, const struct placement *copy, struct buf *out)
 {
     if (streq(copy->format, "path")) {
@@ -34,6 +49,8 @@ static void make_content(const struct policy *policy, const struct placement *co
     /* Its tool stops at this line, rather than go on without the user's mirrors and limits. */
     if (without_secrets(policy, copy->format, text.data, text.len, out) < 0)
         buf_printf(out, "] bawn withheld this file, because it is not valid %s\n", copy->format);
+    if (starts_with(copy->format, "git"))
+        spell_out_home(policy, out);
 }
 
 /* Opens a directory of the home. With `repair`, whatever is in its way goes. */

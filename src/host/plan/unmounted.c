@@ -57,6 +57,9 @@ int unmounted_plan(const struct policy *policy, struct plan *plan, struct error 
     const char *temporary = getenv("TMPDIR");
     const struct step *given = temporary ? step_over(plan, temporary) : NULL;
     name_real_place(policy, plan, "HOME", policy->home);
+    /* Tools that trust settings by their path would meet these under two. */
+    if (plan->variables.count > 0 && !getenv("XDG_CONFIG_HOME"))
+        strv_add_owned(&plan->variables, xasprintf("XDG_CONFIG_HOME=%s/.config", policy->home));
     name_real_place(policy, plan, "TMPDIR", given && given->kind == STEP_WRITABLE ? NULL : "/tmp");
     name_real_place(policy, plan, "XDG_RUNTIME_DIR", getenv("XDG_RUNTIME_DIR"));
     return 0;

@@ -21,7 +21,7 @@ void sandbox_give_up(struct sandbox *sandbox, const struct error *err)
     if (sandbox->failure.text[0] == '\0')
         sandbox->failure = *err;
     if (sandbox->inside > 0)
-        (void)kill(sandbox->inside, SIGKILL);
+        (void)kill(sandbox->inside, sandbox->end_signal);
 }
 
 static void take_report(struct sandbox *sandbox, const struct msg *msg)
@@ -223,6 +223,7 @@ void sandbox_init(struct sandbox *sandbox, struct loop *loop, const struct polic
 int sandbox_start(struct sandbox *sandbox, struct launch launch, struct error *err)
 {
     sandbox->limits = launch.limits;
+    sandbox->end_signal = launch.plan->scratch ? SIGTERM : SIGKILL;
     for_each_string (variable, &launch.plan->variables)
         strv_add(&sandbox->provided, *variable);
     int control[2] = {-1, -1};
@@ -284,7 +285,7 @@ void sandbox_stop(struct sandbox *sandbox, bool orderly)
 {
     if (sandbox->inside > 0) {
         if (!orderly)
-            (void)kill(sandbox->inside, SIGKILL);
+            (void)kill(sandbox->inside, sandbox->end_signal);
         while (sandbox->from_inside.events)
             inside_ready(sandbox, POLLIN);
         (void)TEMP_FAILURE_RETRY(waitpid(sandbox->inside, NULL, 0));

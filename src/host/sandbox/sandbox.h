@@ -28,6 +28,7 @@ struct sandbox {
     const struct policy *policy; /* the one in force */
     const struct limits *limits;
     pid_t inside;
+    int end_signal; /* where no namespace ends with that process, it must live to end the rest */
     struct gateway_process gateway;
     struct watch from_inside;
     struct watch from_gateway;

@@ -58,22 +58,41 @@ static int transferred(ssize_t done, size_t len)
     return (size_t)done == len ? 0 : -EFAULT;
 }
 
-int caller_fetch(const struct call *call, uint64_t address, void *bytes, size_t len)
+static int open_in_proc(const struct call *call, const char *name, int flags)
+{
+    char path[48];
+    (void)snprintf(path, sizeof path, "%d/%s", call->thread, name);
+    return (int)call_result(openat(call->guard->proc, path, flags | O_CLOEXEC));
+}
+
+/* Docker's profile refuses process_vm_readv() before version 23. */
+static int transfer(const struct call *call, uint64_t address, void *bytes, size_t len, bool writes)
 {
     struct iovec here = {bytes, len};
     struct iovec there = caller_range(address, len);
-    return transferred(process_vm_readv(call->thread, &here, 1, &there, 1, 0), len);
+    ssize_t done =
+        (writes ? process_vm_writev : process_vm_readv)(call->thread, &here, 1, &there, 1, 0);
+    if (done >= 0 || errno != EPERM || !call->guard->config.view)
+        return transferred(done, len);
+    autoclose int memory = open_in_proc(call, "mem", writes ? O_WRONLY : O_RDONLY);
+    if (memory < 0)
+        return memory;
+    done = writes ? pwrite(memory, bytes, len, (off_t)address)
+                  : pread(memory, bytes, len, (off_t)address);
+    return done == (ssize_t)len ? 0 : -EFAULT;
+}
+
+int caller_fetch(const struct call *call, uint64_t address, void *bytes, size_t len)
+{
+    return transfer(call, address, bytes, len, false);
 }
 
 int caller_store(const struct call *call, uint64_t address, const void *bytes, size_t len)
 {
-    struct iovec here = {(void *)bytes, len};
-    struct iovec there = caller_range(address, len);
-    /* The caller can be killed at any time. Its id must not then pass to a thread of init's. */
+    /* The caller can be killed at any time. Its id must not then pass to a thread of the guard's.
+     */
     thread_hold_starts();
-    int result = call_is_live(call)
-                     ? transferred(process_vm_writev(call->thread, &here, 1, &there, 1, 0), len)
-                     : -ESRCH;
+    int result = call_is_live(call) ? transfer(call, address, (void *)bytes, len, true) : -ESRCH;
     thread_release_starts();
     return result;
 }
@@ -92,13 +111,6 @@ int caller_fetch_text(const struct call *call, uint64_t address, char *text, siz
         len += piece;
     }
     return -ENAMETOOLONG;
-}
-
-static int open_in_proc(const struct call *call, const char *name, int flags)
-{
-    char path[48];
-    (void)snprintf(path, sizeof path, "%d/%s", call->thread, name);
-    return (int)call_result(openat(call->guard->proc, path, flags | O_CLOEXEC));
 }
 
 static ssize_t read_status(const struct call *call, char *text, size_t size)

@@ -2,6 +2,7 @@
 
 #include "inside/guard/place.h"
 #include "inside/landlock/lookup.h"
+#include "lib/base/copy.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -11,8 +12,6 @@
 #include <dirent.h>
 #include <linux/limits.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
-#include <sys/xattr.h>
 
 enum {
     MOST_DEPTH = 256,
@@ -86,28 +85,6 @@ static bool is_inside(struct guard *guard, const struct stat *file, bool may_cou
     return inside;
 }
 
-static int copy_bytes(int from, int to)
-{
-    if (ioctl(to, FICLONE, from) == 0)
-        return 0;
-    ssize_t sent = 1;
-    while (sent > 0)
-        sent = sendfile(to, from, NULL, INT_MAX);
-    return (int)sent;
-}
-
-static void copy_attributes(int from, int to)
-{
-    autofree char *names = xmalloc(XATTR_LIST_MAX);
-    autofree char *value = xmalloc(XATTR_SIZE_MAX);
-    ssize_t len = flistxattr(from, names, XATTR_LIST_MAX);
-    for (const char *name = names; name < names + (len > 0 ? len : 0); name += strlen(name) + 1) {
-        ssize_t size = fgetxattr(from, name, value, XATTR_SIZE_MAX);
-        if (size >= 0)
-            (void)fsetxattr(to, name, value, (size_t)size, 0);
-    }
-}
-
 /* `flags` are those of renameat2(). */
 static long put_copy(const struct call *call, int object, int directory, const char *name,
                      unsigned flags)
@@ -115,18 +92,13 @@ static long put_copy(const struct call *call, int object, int directory, const c
     autofree char *temporary = xasprintf(COPY_PREFIX "%d", (int)call->worker->thread);
     autoclose int from =
         openat(call->guard->own_fds, place_fd_name(object).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    struct stat status;
-    if (from < 0 || fstat(from, &status) < 0)
+    if (from < 0)
         return -errno;
     (void)unlinkat(directory, temporary, 0);
     autoclose int to = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0)
         return -errno;
-    copy_attributes(from, to);
-    long result = call_result(copy_bytes(from, to));
-    if (result == 0 && (fchmod(to, status.st_mode & ACCESSPERMS) < 0 ||
-                        futimens(to, (struct timespec[]){status.st_atim, status.st_mtim}) < 0))
-        result = -errno;
+    long result = call_result(copy_whole(from, to));
     close_fd(&to);
     if (result == 0)
         result = call_result(renameat2(directory, temporary, directory, name, flags));
@@ -137,7 +109,8 @@ static long put_copy(const struct call *call, int object, int directory, const c
 
 long hard_links_separate(struct call *call, struct place *place, const struct stat *file)
 {
-    if (is_inside(call->guard, file, call->exclusive))
+    bool in_grant = !layout_keeps(&call->guard->config.policy->layout, place->path);
+    if (is_inside(call->guard, file, call->exclusive && in_grant))
         return 0;
     if (!call->exclusive) {
         call->exclusive = true;
@@ -147,7 +120,7 @@ long hard_links_separate(struct call *call, struct place *place, const struct st
     if (place->lost_name)
         return -EPERM;
     autofree char *parent = path_parent(place->path);
-    autoclose int directory = place_open_plain(AT_FDCWD, parent, O_DIRECTORY);
+    autoclose int directory = place_open(call, AT_FDCWD, parent, O_DIRECTORY);
     const char *name = path_name(place->path);
     long result = directory < 0 ? directory : put_copy(call, place->object, directory, name, 0);
     if (result < 0)

@@ -30,6 +30,7 @@ long serve_mkdir(struct call *call)
     autoplace struct place place = PLACE_INIT;
     struct file_op op = {.kind = WRITE_MKDIR};
     long result = caller_adopt_umask(call);
+    op.mode = (mode_t)call->values[0] & ACCESSPERMS & ~call->worker->umask;
     if (result == 0)
         result = place_of_name(call, &call->paths[0], &place);
     if (result != 0 || !admit_name(call, &place, &op, &result))

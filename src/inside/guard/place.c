@@ -121,7 +121,9 @@ bool place_admit(struct call *call, struct place *place, struct file_op op, long
     if (!call_admit(call, &op, result))
         return false;
     const struct layout *layout = &call->guard->config.policy->layout;
-    if (!op.existing || !S_ISREG(status.st_mode) || layout_keeps(layout, place->path) ||
+    const struct area *kept = layout_keeps(layout, place->path);
+    if (!op.existing || !S_ISREG(status.st_mode) ||
+        (kept && !(kept->kind == AREA_CACHE && call->guard->config.view)) ||
         layout_find(layout, place->path)->kind == AREA_PRIVATE)
         return true;
     *result = hard_links_separate(call, place, &status);

@@ -1,6 +1,7 @@
 /* Init's side of the guard: its shared state, from start to end. */
 #include "inside/guard/state.h"
 #include "inside/guard/wait.h"
+#include "inside/landlock/view.h"
 #include "lib/base/hash.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
@@ -70,7 +71,10 @@ void guard_finish(struct guard *guard)
 
 void guard_pin(struct guard *guard, const char *path)
 {
-    checker_pin(guard->checker, path);
+    autospot struct view_spot spot = {0};
+    if (guard->config.view)
+        view_locate(guard->config.view, path, &spot);
+    checker_pin(guard->checker, path, spot.real);
 }
 
 void guard_clean(struct guard *guard)

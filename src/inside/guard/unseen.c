@@ -1,6 +1,7 @@
 #include "inside/guard/unseen.h"
 
 #include "inside/guard/place.h"
+#include "inside/landlock/view.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 
@@ -15,9 +16,9 @@ char *unseen_spelling(struct call *call, const struct call_path *path)
     if (path->text[0] != '/' &&
         (base < 0 || place_real_path(call, base, &start) < 0 || start[0] != '/'))
         return NULL;
-    char *whole = path_join(start ? start : "/", path->text);
+    autofree char *whole = path_join(start ? start : "/", path->text);
     path_clean(whole);
-    return whole;
+    return call->guard->config.view ? view_path_of(call->guard->config.view, whole) : steal(whole);
 }
 
 /* Whether the host's file would be missing from the view, if there is one. */

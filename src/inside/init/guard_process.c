@@ -51,7 +51,10 @@ static int become_guard(const struct init_head *head, int outer_proc, const int 
     /* The libraries cannot be found while the mounts change. */
     (void)poll(&(struct pollfd){.fd = head->from_init, .events = POLLIN}, 1, -1);
 #endif
-    if (privilege_pass_on(1U << CAP_SYS_PTRACE, err) < 0 || privilege_drop_bounding(err) < 0 ||
+    /* The second is for the resolver's port, and goes before the command starts. */
+    uint64_t kept =
+        1U << CAP_SYS_PTRACE | (head->shares_processes ? 1U << CAP_NET_BIND_SERVICE : 0);
+    if (privilege_pass_on(kept, err) < 0 || privilege_drop_bounding(err) < 0 ||
         descriptors_pass(passed, count, err) < 0)
         return -1;
     char *argv[] = {(char[]){"bawn-guard"}, xasprintf("%d", head->guard_start),

@@ -163,8 +163,7 @@ static long aim_datagrams(struct call *call, struct own_socket *socket, const st
     if (!socket->resolves)
         network_adopt_queries(call->guard->config.network, steal_fd(&socket->copy));
     call->guard->sockets.any_resolves = socket->resolves = true;
-    socket->peer = socket->local = inet_of(peer);
-    socket->local.four.sin_port = htons(UINT16_MAX);
+    socket->peer = inet_of(peer);
     sockets_update(call, socket, false);
     return 0;
 }
@@ -253,6 +252,13 @@ long serve_view_sendto(struct call *call)
     return result < 0 ? result : CALL_CONTINUE;
 }
 
+/* Programs insist on options that the stand-in for a UDP socket lacks. */
+long serve_ip_option(struct call *call)
+{
+    autosocket struct own_socket socket;
+    return sockets_find(call, &socket) == 0 && socket.is_datagram ? 0 : CALL_CONTINUE;
+}
+
 static long tell_address(struct call *call, bool of_peer)
 {
     autosocket struct own_socket socket;
@@ -260,7 +266,8 @@ static long tell_address(struct call *call, bool of_peer)
         return CALL_CONTINUE;
     union inet_address *address = of_peer ? &socket.peer : &socket.local;
     if (socket.is_datagram && !of_peer)
-        address->any.sa_family = (sa_family_t)socket.family;
+        address->four = (struct sockaddr_in){.sin_family = (sa_family_t)socket.family,
+                                             .sin_port = htons(UINT16_MAX)};
     if (!address->any.sa_family)
         return socket.is_datagram ? -ENOTCONN : CALL_CONTINUE;
     return socket_store_address(call, &address->any, length_of(address));

@@ -70,7 +70,9 @@ static long open_resolved(struct call *call)
     if ((call->flags & O_CREAT) && place.slash)
         return -EISDIR;
     if (result < 0 || place.object < 0)
-        return result < 0 ? result : call->flags & O_CREAT ? -EACCES : -ENOENT;
+        return result < 0                                             ? result
+               : (call->flags & O_CREAT) && place.mount != MOUNT_PROC ? -EACCES
+                                                                      : -ENOENT;
     mode_t type = place.status.stx_mode;
     if ((call->flags & O_DIRECTORY) && !S_ISDIR(type))
         return -ENOTDIR;

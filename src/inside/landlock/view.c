@@ -1,5 +1,6 @@
 #include "inside/landlock/view.h"
 
+#include "inside/landlock/caches.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -33,6 +34,7 @@ struct entry {
     bool closed;   /* a hidden directory that cannot be listed */
     bool unlisted; /* no directory shows it, and it keeps no name from being moved */
     bool tells_reads;
+    bool is_cache;
     bool follows_host; /* a copy that is absent while the host's file is */
 };
 
@@ -48,6 +50,7 @@ struct view {
     } * moves; /* of each ENTRY_MOVED */
     size_t move_count;
     json_t *furnished; /* the directories that have been given their entries' names */
+    json_t *filled;    /* for caches_fill_way() */
 };
 
 /* Case is ignored, since on some filesystems a hidden file has every spelling. */
@@ -215,6 +218,8 @@ void view_locate(struct view *view, const char *path, struct view_spot *spot)
     rest += *rest == '/';
     bool present = !(entry->kind == ENTRY_HIDDEN || entry->follows_host) || follow_host(entry);
     spot->real = present ? below(entry->real, rest) : xasprintf("%s/.absent", view->scratch);
+    if (entry->is_cache)
+        caches_fill_way(view->filled, entry->path, entry->real, rest);
     spot->mount = entry->mount;
     spot->writable = entry->writable;
     spot->is_stand_in = entry->kind >= ENTRY_EMPTY;
@@ -290,7 +295,8 @@ int view_cover(struct view *view, const struct msg *msg, struct error *err)
 
 static void put_step(struct view *view, const struct step *step)
 {
-    struct entry entry = {.is_directory = step->is_directory, .closed = step->closed};
+    struct entry entry = {
+        .is_directory = step->is_directory, .closed = step->closed, .is_cache = step->is_cache};
     if (step->kind == STEP_LINK) {
         entry.kind = ENTRY_LINK;
     } else if (step->kind == STEP_HIDDEN) {
@@ -337,7 +343,8 @@ struct view *view_new(const struct plan *plan, struct error *err)
 {
     struct view *view = xmalloc(sizeof *view);
     *view = (struct view){PTHREAD_MUTEX_INITIALIZER, plan->scratch,
-                          xasprintf("%s" STAND_INS, plan->scratch), .furnished = json_object()};
+                          xasprintf("%s" STAND_INS, plan->scratch), .furnished = json_object(),
+                          .filled = json_object()};
     (void)put(view, "/",
               (struct entry){plan->root_closed ? ENTRY_EMPTY : ENTRY_HOST,
                              .writable = plan->root_writable});

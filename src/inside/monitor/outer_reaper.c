@@ -22,7 +22,6 @@ static bool become_reaper(pid_t parent)
            getppid() == parent;
 }
 
-/* A guard that was stopped could not end anything either, so that counts as its end. */
 static _Noreturn void await_guard(int control, const char *scratch)
 {
     sigset_t ends;
@@ -41,10 +40,11 @@ int outer_reaper_start(int control, const char *scratch, struct error *err)
 {
     pid_t reaper = getpid();
     (void)setsid();
-    (void)signal(SIGCHLD, SIG_DFL);
+    (void)sigaction(SIGCHLD, &(struct sigaction){.sa_flags = SA_NOCLDSTOP}, NULL);
     pid_t guard = become_reaper(getppid()) ? fork() : -1;
     if (guard > 0)
         await_guard(control, scratch);
+    (void)signal(SIGCHLD, SIG_DFL);
     if (guard < 0 || !become_reaper(reaper))
         return fail_errno(err, "cannot tie the sandbox to its launcher");
     return 0;

@@ -241,8 +241,9 @@ static int obey(struct pid1 *pid1, struct error *err)
         return update_policy(pid1, &msg, err);
     case MSG_PROVIDE_FILE:
     case MSG_PROVIDE_HIDE:
-        pin_cover(pid1, buf_text(&msg.body));
-        return pid1->view ? view_cover(pid1->view, &msg, err) : 0;
+        if (pid1->view && view_cover(pid1->view, &msg, err) < 0)
+            return -1;
+        /* fall through */
     case MSG_COVERED:
         pin_cover(pid1, buf_text(&msg.body));
         return 0;
@@ -285,7 +286,9 @@ static int serve(struct pid1 *pid1, struct error *err)
         if (polled[0].revents && read(signals, &info, sizeof info) > 0 &&
             monitor_reap(&pid1->monitor, &status))
             finish(pid1, status);
-        if (info.ssi_signo == SIGTERM || (polled[1].revents && !monitor_serve(&pid1->monitor)))
+        if (info.ssi_signo == SIGTERM)
+            leave(pid1, EXIT_BAWN);
+        if (polled[1].revents && !monitor_serve(&pid1->monitor))
             finish(pid1, W_EXITCODE(0, SIGKILL));
     }
 }

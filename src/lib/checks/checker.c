@@ -21,6 +21,7 @@ struct checker *checker_new(const struct policy *policy, int events, tracked_tes
     *checker = (struct checker){.policy = policy,
                                 .events = events,
                                 .is_tracked = is_tracked,
+                                .pinned = json_object(),
                                 .tree = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                                 .mutex = PTHREAD_MUTEX_INITIALIZER,
                                 .no_drafts = PTHREAD_COND_INITIALIZER};
@@ -42,7 +43,7 @@ void checker_free(struct checker *checker)
     strv_free(&checker->git.tracked);
     strv_free(&checker->git.untracked);
     strv_free(&checker->linked);
-    strv_free(&checker->pinned);
+    json_decref(checker->pinned);
     strv_free(&checker->search_path);
     free(checker);
 }
@@ -176,14 +177,6 @@ static int replace_present(const struct op_verdict *op_verdict)
     return 0;
 }
 
-static bool is_pinned(struct checker *checker, const char *path)
-{
-    (void)pthread_mutex_lock(&checker->mutex);
-    bool pinned = strv_contains(&checker->pinned, path);
-    (void)pthread_mutex_unlock(&checker->mutex);
-    return pinned && policy_runs_on(checker->policy, "landlock");
-}
-
 /* A config whose credentials are withheld is covered by a copy, which is a mount where it can be.
  */
 static int rename_by_copy(struct checker *checker, const struct file_op *op,
@@ -194,7 +187,7 @@ static int rename_by_copy(struct checker *checker, const struct file_op *op,
     if (end_stat(&op->source, &source) == 0 && end_stat(&op->target, &target) == 0 &&
         source.st_dev == target.st_dev && source.st_ino == target.st_ino)
         return op->flags & RENAME_NOREPLACE ? -EEXIST : 0;
-    bool covered = is_pinned(checker, op->target.path);
+    autofree char *covered = checker_copy_of(checker, op->target.path);
     int installed =
         covered ? -1
                 : end_install(&op->target, &file->content, file->mode, (unsigned)op->flags, NULL);

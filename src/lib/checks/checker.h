@@ -33,8 +33,8 @@ struct file_op {
     struct file_place source; /* WRITE_LINK, WRITE_RENAME and WRITE_EXCHANGE */
     const char *link_text;    /* WRITE_SYMLINK */
     int flags;                /* WRITE_OPEN: those of open(). WRITE_RENAME: of renameat2() */
-    mode_t mode;              /* WRITE_OPEN with O_CREAT: after the caller's umask */
-    bool locks_out;           /* WRITE_METADATA: the owner could no longer read or search it */
+    mode_t mode;    /* WRITE_MKDIR, or WRITE_OPEN with O_CREAT: after the caller's umask */
+    bool locks_out; /* WRITE_METADATA: the owner could no longer read or search it */
     /* WRITE_OPEN by a trusted caller that writes exactly this to a new inode. It is needed only
      * where checker_wants_content() says so. */
     const struct buf *content;
@@ -61,8 +61,9 @@ void checker_free(struct checker *checker);
 void checker_protect_unseen_links(struct policy *policy);
 
 /* Refuses changes to a file that was covered after the policy was loaded, and moves of the
- * directories above it. A git config can still be edited: the launcher is asked to do that. */
-void checker_pin(struct checker *checker, const char *path);
+ * directories above it. A git config can still be edited: the launcher is asked to do that.
+ * `copy` is NULL, or where the cover is if it is not mounted. */
+void checker_pin(struct checker *checker, const char *path, const char *copy);
 
 struct explained_verdict {
     struct verdict verdict;

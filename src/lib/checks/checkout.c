@@ -203,7 +203,7 @@ bool checkout_perform(struct checker *checker, const struct file_op *op,
     if (op->kind == WRITE_OPEN)
         *result = open_work_file(checker, op, reason);
     else
-        *result = mkdirat(end_directory(end), end_name(end), 0777) < 0 ? -errno : 0;
+        *result = mkdirat(end_directory(end), end_name(end), op->mode) < 0 ? -errno : 0;
     return true;
 }
 

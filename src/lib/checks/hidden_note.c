@@ -15,9 +15,13 @@ enum {
 
 static const char *const adding_commands[] = {"add", "commit", "stash", NULL};
 
-/* Every hidden path that exists is a mount point. */
-static void list_mounts_below(const char *root, struct strv *points)
+/* Those that only a glob names are found where they are mount points. */
+static void list_hidden_below(const struct policy *policy, const char *root, struct strv *points)
 {
+    for_each_rule (deny, policy, KEY_DENY_READ) {
+        if (!deny->glob && path_within(deny->real, root) && points->count < MOST_EXAMINED)
+            strv_add(points, deny->real);
+    }
     automounts struct mount_table table = {0};
     struct error err;
     if (mount_table_read(&table, &err) < 0)
@@ -27,6 +31,7 @@ static void list_mounts_below(const char *root, struct strv *points)
         if (below && *below)
             strv_add(points, table.entries[i].point);
     }
+    strv_sort_unique(points);
 }
 
 static void note_path(struct checker *checker, struct work_tree *tree, const char *path,
@@ -66,7 +71,7 @@ void note_hidden_paths(struct checker *checker, const struct file_op *op)
     tree.git_dir = git_dir_behind(dot_git, &(bool){false});
     autostrv struct strv points = {0};
     if (tree.git_dir && streq(tree.git_dir, git_dir))
-        list_mounts_below(tree.root, &points);
+        list_hidden_below(checker->policy, tree.root, &points);
     for_each_string (point, &points)
         note_path(checker, &tree, *point, op->kind == WRITE_REMOVE);
 }

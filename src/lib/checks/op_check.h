@@ -9,6 +9,7 @@ struct op_check {
     const struct file_op *op;
     struct op_verdict *op_verdict;
     bool scratch;
+    bool skips_git;   /* nothing outside uses a repository there, or its path leads elsewhere */
     const char *from; /* during a walk: the directory, and the path that it will have */
     const char *to;
 };

@@ -71,10 +71,10 @@ static enum git_role check_change(struct op_check *op_check, const struct file_p
     autofree char *completed = NULL;
     facts.path = end->path;
     facts.folded = folded;
-    enum meeting meeting = op_check->scratch ? MET : nested_meet(op_check->checker, end->path);
+    enum meeting meeting = op_check->skips_git ? MET : nested_meet(op_check->checker, end->path);
     if (meeting == MET_SHORTAGE)
         op_check_lacks_resources(op_check);
-    if (!op_check->scratch) {
+    if (!op_check->skips_git) {
         facts.role = git_locate(end->path, folded, &git_dir);
         if (creates_name(facts.kind) && completes_git_shape(op_check, end, folded))
             completed = path_parent(end->path);
@@ -86,8 +86,10 @@ static enum git_role check_change(struct op_check *op_check, const struct file_p
     autobuf struct buf previous = {0};
     autofree char *work_tree = NULL;
     if (git_role_has_content(facts.role)) {
-        if (!facts.previous &&
-            (end_read(end, MOST_CONTENT_BYTES, &previous) == 0 || errno == ENOENT))
+        autofree char *copy = checker_copy_of(op_check->checker, end->path);
+        if (!facts.previous && (end_read(copy ? &(struct file_place){-1, copy} : end,
+                                         MOST_CONTENT_BYTES, &previous) == 0 ||
+                                errno == ENOENT))
             facts.previous = &previous;
         if (source && facts.kind == WRITE_OPEN)
             facts.content = read_incoming(op_check->op_verdict, source);
@@ -134,7 +136,7 @@ static void check_directory_move(struct op_check *op_check, const struct file_pl
     op_check->op_verdict->moves_directory = true;
     if (write_move_needs_walk(&op_check->checker->scope, from->path, to))
         op_check_walk(op_check, from, to, check_moved_entry);
-    if (!op_check->scratch)
+    if (!op_check->skips_git)
         audit_move(op_check, from, to);
 }
 
@@ -175,7 +177,7 @@ static void check_alias(struct op_check *op_check)
     bool changes = op->kind == WRITE_OPEN || op->kind == WRITE_TRUNCATE ||
                    op->kind == WRITE_METADATA || op->kind == WRITE_LINK;
     if (!changes || !op->existing || !S_ISREG(op->existing->st_mode) ||
-        op->existing->st_nlink < 2 || op_check->scratch ||
+        op->existing->st_nlink < 2 || op_check->skips_git ||
         op_check->op_verdict->role != GIT_ORDINARY)
         return;
     const char *alias = NULL;
@@ -198,7 +200,7 @@ static void begin_scope(struct checker *checker)
     atomic_store(&checker->seed, seed);
 }
 
-void checker_pin(struct checker *checker, const char *path)
+void checker_pin(struct checker *checker, const char *path, const char *copy)
 {
     struct restriction_cause cause = {.kind = secret_file_is_git_config(path) ? RESTRICTION_STAYS
                                                                               : RESTRICTION_DENY,
@@ -206,8 +208,17 @@ void checker_pin(struct checker *checker, const char *path)
     (void)pthread_mutex_lock(&checker->mutex);
     begin_scope(checker);
     write_scope_add(&checker->scope, path, cause);
-    strv_add(&checker->pinned, path);
+    (void)json_object_set_new_nocheck(checker->pinned, path, json_string_nocheck(copy ? copy : ""));
     (void)pthread_mutex_unlock(&checker->mutex);
+}
+
+char *checker_copy_of(struct checker *checker, const char *path)
+{
+    (void)pthread_mutex_lock(&checker->mutex);
+    const char *known = json_text(checker->pinned, path);
+    char *copy = known && *known ? xstrdup(known) : NULL;
+    (void)pthread_mutex_unlock(&checker->mutex);
+    return copy;
 }
 
 bool checker_prepare(struct checker *checker)
@@ -231,6 +242,12 @@ static bool is_scratch(const struct checker *checker, const struct file_op *op)
            (!op->source.path || reach_is_private(&checker->reach, op->source.path));
 }
 
+static bool is_in_moved_home(const struct policy *policy, const struct file_op *op)
+{
+    return policy_runs_on(policy, "landlock") && layout_keeps(&policy->layout, op->target.path) &&
+           (!op->source.path || layout_keeps(&policy->layout, op->source.path));
+}
+
 void rule_on(struct checker *checker, const struct file_op *op, struct op_verdict *op_verdict)
 {
     *op_verdict = (struct op_verdict){0};
@@ -240,6 +257,7 @@ void rule_on(struct checker *checker, const struct file_op *op, struct op_verdic
         return;
     }
     op_check.scratch = is_scratch(checker, op);
+    op_check.skips_git = op_check.scratch || is_in_moved_home(checker->policy, op);
     if (op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE) {
         op_verdict->needs_exclusive = true;
         op_verdict->role = check_move(&op_check, &op->source, &op->target);

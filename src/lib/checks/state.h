@@ -52,7 +52,7 @@ struct checker {
     struct git_knowledge git;
     atomic_bool linked_known;
     struct strv linked; /* protected files that have several names; final once known */
-    struct strv pinned;
+    json_t *pinned;     /* by path, where its copy is or "" */
     struct draft *drafts;
     int todo_directories[MOST_TODO_LISTS];
     size_t todo_count;
@@ -81,10 +81,13 @@ struct op_verdict {
 
 #define autoop_verdict __attribute__((cleanup(op_verdict_free)))
 
-/* judge.c. With judge->seed, the command cannot make one text pass for another. */
+/* checker.c. With checker->seed, the command cannot make one text pass for another. */
 uint64_t checker_hash(uint64_t seed, const char *text, size_t len);
 
-/* ruling.c */
+/* Where the copy is that stands for a pinned file without being mounted on it, or NULL. */
+MUST_USE char *checker_copy_of(struct checker *checker, const char *path);
+
+/* op_verdict.c */
 MUST_USE bool checker_prepare(struct checker *checker); /* false if it ran short of resources */
 void rule_on(struct checker *checker, const struct file_op *op, struct op_verdict *op_verdict);
 void op_verdict_free(struct op_verdict *op_verdict);

@@ -45,6 +45,7 @@ enum trap {
     TRAP_OTHER_PROCESS, /* with an id that is not 0 */
     TRAP_BY_PATH,       /* from the current directory */
     TRAP_DATAGRAMS,     /* with that type */
+    TRAP_IP_OPTION,     /* at the level of IP or IPv6 */
     TRAP_ABSENT,        /* the filter answers ENOSYS */
     TRAP_NEVER,
 };
@@ -239,6 +240,10 @@ static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, unsig
         trap_if_both(filter, call, SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0),
                      SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK & ~1, SOCK_DGRAM));
         break;
+    case TRAP_IP_OPTION:
+        add_if(filter, notify, call, int_is(1, IPPROTO_IP));
+        add_if(filter, notify, call, int_is(1, IPPROTO_IPV6));
+        break;
     case TRAP_ABSENT:
         add(filter, SCMP_ACT_ERRNO(ENOSYS), call);
         break;
@@ -261,23 +266,15 @@ static void refuse_unseen_signals(scmp_filter_ctx filter)
     refuse_requests(filter, EPERM, requests, ARRAY_LEN(requests));
 }
 
-static void answer_option(scmp_filter_ctx filter, int code, int level, int option)
-{
-    check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(code), SYS_setsockopt, 2,
-                           int_is(1, (uint32_t)level), int_is(2, (uint32_t)option)),
-          "add a rule");
-}
-
 static void harden_for_view(scmp_filter_ctx filter)
 {
     /* Fast Open connects without connect(). The kernel says this where it is turned off. */
     add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendto, has_bit(3, MSG_FASTOPEN));
     add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendmsg, has_bit(2, MSG_FASTOPEN));
     add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendmmsg, has_bit(3, MSG_FASTOPEN));
-    answer_option(filter, EOPNOTSUPP, IPPROTO_TCP, TCP_FASTOPEN_CONNECT);
-    /* glibc's resolver insists on these, and its socket is not really UDP. */
-    answer_option(filter, 0, IPPROTO_IP, IP_RECVERR);
-    answer_option(filter, 0, IPPROTO_IPV6, IPV6_RECVERR);
+    check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_setsockopt, 2,
+                           int_is(1, IPPROTO_TCP), int_is(2, TCP_FASTOPEN_CONNECT)),
+          "add a rule");
     /* The guard could read no call of a process that is not dumpable. */
     check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SYS_prctl, 1, int_is(0, PR_SET_DUMPABLE)),
           "add a rule");
