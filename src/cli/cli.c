@@ -1,6 +1,8 @@
 #include "cli/cli.h"
 
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/base/path.h"
 #include "lib/base/self.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
@@ -61,4 +63,21 @@ int cli_run_tool(char **argv)
     error_set(&err, errno, "cannot run %s", program);
     error_set_fix(&err, "install bawn again: a part is missing");
     return cli_fail(&err);
+}
+
+int cli_require_outside(const char *name, struct error *err)
+{
+    if (!getenv("BAWN_SANDBOX"))
+        return 0;
+    error_set(err, 0, "`bawn %s` does not work inside a sandbox", name);
+    return fail_with_fix(err, "ask the user to run it in another terminal");
+}
+
+char *cli_real_name(const char *start, const char *path)
+{
+    autofree char *absolute = path_join(start, path);
+    path_clean(absolute);
+    autofree char *parent = path_parent(absolute);
+    autofree char *real_parent = real_path(parent);
+    return path_join(real_parent, path_name(absolute));
 }

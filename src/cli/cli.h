@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/report/say.h"
+#include "lib/base/buf.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -14,6 +15,18 @@
 
 /* Becomes bawn-tools, which takes argv[0] for the command. Returns only after a failure. */
 int cli_run_tool(char **argv);
+
+/* `bawn [OPTION...] NAME [ARG...]`, for the name of a profile. */
+bool cli_names_agent(int argc, char **argv);
+int cli_run_agent(int argc, char **argv);
+
+/* For a command that must not be taken for done when a sandbox runs it. */
+MUST_USE int cli_require_outside(const char *name, struct error *err);
+/* The absolute path, with links resolved in all but its last name. The caller frees it. */
+MUST_USE char *cli_real_name(const char *start, const char *path);
+/* From inside a sandbox: a SERVICE_REQUEST. Returns -1 if there is no way to the launcher. */
+MUST_USE int cli_ask_launcher(const char *word, const char *operand, const struct buf *content,
+                              struct buf *reply);
 
 /* Prints `text`, escaped, between two strings of bawn's own. */
 void cli_print(FILE *stream, const char *before, const char *text, const char *after);

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "host/live/ask_socket.h"
+#include "host/live/run_socket.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/protocol/event.h"
@@ -39,7 +39,7 @@ static void print_question(const json_t *question)
 static int list(bool as_json)
 {
     struct error err;
-    autojson json_t *questions = ask_socket_questions(&err);
+    autojson json_t *questions = run_socket_questions(&err);
     if (!questions)
         return cli_fail(&err);
     if (as_json)
@@ -75,7 +75,7 @@ static const char *complete(const char *reply)
 static bool is_waiting(const json_t *question)
 {
     struct error unused;
-    autojson json_t *questions = ask_socket_questions(&unused);
+    autojson json_t *questions = run_socket_questions(&unused);
     for (size_t i = 0; i < json_array_size(questions); i++) {
         if (json_equal(json_array_get(questions, i), question))
             return true;
@@ -109,7 +109,7 @@ static bool put_to_user(const json_t *question)
     const char *answer = complete(buf_text(&reply));
     struct error err;
     bool refused = streq(answer, "no");
-    if (ask_socket_answer(event_text(question, "id"), answer, &err) < 0)
+    if (run_socket_answer(event_text(question, "id"), answer, &err) < 0)
         (void)cli_fail(&err);
     else
         (void)printf("%s%s%s\n", cli_colour(stdout, refused ? COLOUR_BAD : COLOUR_GOOD),
@@ -137,7 +137,7 @@ static int converse(void)
     (void)puts("Waiting for questions from `bawn run --ask`. Ctrl-D ends this.");
     for (;;) {
         struct error err;
-        autojson json_t *questions = ask_socket_questions(&err);
+        autojson json_t *questions = run_socket_questions(&err);
         if (!questions)
             return cli_fail(&err);
         const json_t *question = json_array_get(questions, 0);
@@ -172,5 +172,5 @@ int cmd_approve(int argc, char **argv)
         error_set_fix(&err, "use `bawn approve ID once|run|always|no`");
         return cli_fail(&err);
     }
-    return ask_socket_answer(operands->items[0], operands->items[1], &err) < 0 ? cli_fail(&err) : 0;
+    return run_socket_answer(operands->items[0], operands->items[1], &err) < 0 ? cli_fail(&err) : 0;
 }

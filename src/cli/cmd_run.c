@@ -43,7 +43,7 @@ static int read_request(const char *control, const char *patience, const char *n
     return control ? cli_control_fd(control, &request->control_fd, err) : 0;
 }
 
-int cmd_run(int argc, char **argv)
+static int run(int argc, char **argv, bool names_agent)
 {
     const char *script = NULL;
     const char *name = NULL;
@@ -82,6 +82,13 @@ int cmd_run(int argc, char **argv)
     if (choose_command(script, &options.operands, &command, &err) < 0 ||
         read_request(control, patience, name, &request, &err) < 0)
         return cli_fail(&err);
+    if (names_agent && (script || !settings_has_profile(command.items[0]))) {
+        error_set(&err, 0, "'%s' is no profile's name", command.items[0]);
+        error_set_fix(&err, "options follow the command, as in `bawn run OPTION... -- PROGRAM`");
+        return cli_fail(&err);
+    }
+    if (names_agent && !strv_contains(&options.request.profiles, command.items[0]))
+        strv_add(&options.request.profiles, command.items[0]);
     uint64_t idle_ms = DEFAULT_IDLE_MS;
     if (idle && read_idle(idle, name, &idle_ms, &err) < 0)
         return cli_fail(&err);
@@ -90,4 +97,24 @@ int cmd_run(int argc, char **argv)
     request.settings = &options.request;
     request.argv = command.items;
     return run_requested(&request);
+}
+
+int cmd_run(int argc, char **argv)
+{
+    return run(argc, argv, false);
+}
+
+bool cli_names_agent(int argc, char **argv)
+{
+    for (int i = 1; i < (argv[1][0] == '-' ? argc : 2); i++) {
+        if (settings_has_profile(argv[i]))
+            return true;
+    }
+    return false;
+}
+
+int cli_run_agent(int argc, char **argv)
+{
+    argv[0] = (char[]){"run"};
+    return run(argc, argv, true);
 }

@@ -15,6 +15,8 @@
 #include "lib/policy/request.h"
 #include "lib/policy/write.h"
 #include "lib/protocol/advice.h"
+#include "lib/protocol/policy_codec.h"
+#include "lib/protocol/service.h"
 
 enum {
     EXIT_DENIED = 1,
@@ -238,6 +240,17 @@ static void print_in_words(const json_t *event, bool allowed)
     (void)fputs(text.data, stdout);
 }
 
+/* Inside a sandbox the question is about that one. */
+static bool load_own_sandbox(struct policy *policy)
+{
+    autobuf struct buf reply = {0};
+    if (!getenv("BAWN_SANDBOX") ||
+        cli_ask_launcher(REQUEST_POLICY, "", &(struct buf){0}, &reply) < 0)
+        return false;
+    struct cursor bytes = cursor_over(reply.data, reply.len);
+    return policy_read(&bytes, policy, &(struct error){0}) == 0;
+}
+
 int cmd_why(int argc, char **argv)
 {
     bool json = false;
@@ -260,10 +273,17 @@ int cmd_why(int argc, char **argv)
     struct error err = {0};
     autopolicy struct policy policy = {0};
     const struct question *question = find_question(&options.operands, &err);
-    if (!question || options_load(&options, &policy, &err) < 0 ||
-        closed_view_settle(&policy, NULL, &err) < 0)
+    bool inside =
+        question && settings_request_is_plain(&options.request) && load_own_sandbox(&policy);
+    if (!question || (!inside && (options_load(&options, &policy, &err) < 0 ||
+                                  closed_view_settle(&policy, NULL, &err) < 0)))
         return cli_fail(&err);
-    autojson json_t *event = question->answer(&policy, options.operands.items + 1, &err);
+    char **operands = options.operands.items + 1;
+    autofree char *here = inside ? getcwd(NULL, 0) : NULL;
+    autofree char *whole = here ? path_join(here, *operands) : NULL;
+    if (whole && (streq(question->operands, "PATH") || starts_with(*operands, "./")))
+        operands = &whole;
+    autojson json_t *event = question->answer(&policy, operands, &err);
     if (!event)
         return cli_fail(&err);
     event_advise(event, &policy);
@@ -275,6 +295,10 @@ int cmd_why(int argc, char **argv)
         (void)putchar('\n');
     } else {
         print_in_words(event, allowed);
+        if (inside && *event_text(event, "allow"))
+            cli_print(stdout,
+                      "  with no restart, the user can run outside: ", event_text(event, "allow"),
+                      "\n");
     }
     return cli_finish(allowed ? 0 : EXIT_DENIED);
 }

@@ -36,12 +36,14 @@ static int start(const struct command *command, int argc, char **argv)
 static void print_usage(FILE *stream)
 {
     (void)fputs("Usage: bawn COMMAND [OPTION...]\n"
+                "       bawn [OPTION...] AGENT [ARG...]\n"
                 "Limit the files and hosts that a coding agent, or a single command, can use.\n\n"
+                "  bawn claude\n"
                 "  bawn run --allow-host example.com -- curl https://example.com\n\n"
                 "Commands:\n",
                 stream);
     for (const struct command *command = commands; command->name; command++) {
-        if (!command->is_program)
+        if (!command->is_program && command->summary)
             (void)fprintf(stream, "  %-10s%s\n", command->name, command->summary);
     }
     (void)fputs(
@@ -54,7 +56,7 @@ static int refuse_unknown(const char *typed)
     const char *names[ARRAY_LEN(commands)] = {0};
     size_t count = 0;
     for (const struct command *command = commands; command->name; command++) {
-        if (!command->is_program)
+        if (!command->is_program && command->summary)
             names[count++] = command->name;
     }
     struct error err;
@@ -93,6 +95,8 @@ int main(int argc, char **argv)
     }
     const char *name = argv[help ? 2 : 1];
     const struct command *command = find(name, false);
+    if (!command && !help && cli_names_agent(argc, argv))
+        return cli_run_agent(argc, argv);
     if (!command)
         return refuse_unknown(name);
     if (help)

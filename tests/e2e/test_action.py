@@ -112,7 +112,8 @@ def test_a_user_with_sudo_gets_the_limits_and_stays_that_user(runner, etc):
     etc.write("sudoers", "Defaults secure_path=/usr/bin\n"
               f"{runner.name} ALL=(ALL) NOPASSWD:NOSETENV:ALL\n", 0o440)
     step = Step(runner, {"API_KEY": KEY}, run=script, secrets="API_KEY=allowed.test", apply="true")
-    assert f"\n{runner.uid}\n{paths.SYSTEM_PATH} sk-ant-api03-" in step.result.check().stdout
+    assert f"\n{runner.uid}\n" in step.result.check().stdout
+    assert f":{paths.SYSTEM_PATH} sk-ant-api03-" in step.result.stdout
     assert step.log.count(KEY) == 1 and (runner.workspace / "file").stat().st_uid == runner.uid
 
 

@@ -1,6 +1,5 @@
 """Agents' sign-ins and their MCP servers' keys stay outside."""
 
-import base64
 import json
 import os
 from subprocess import DEVNULL
@@ -9,6 +8,7 @@ from urllib.parse import parse_qs
 import pytest
 
 from lab import agents
+from lab.agents import CODEX_REPLY, jwt
 from lab.http import Response
 from lab.waiting import wait_for
 
@@ -121,16 +121,6 @@ def test_the_refresh_token_goes_nowhere_else(bawn, net):
     token = stand_ins(bawn)["refreshToken"]
     bawn.run(*CLAUDE, "curl", "-H", f"X: {token}", "-d", token, api.url).check()
     assert (api.requests[0].headers["X"], api.requests[0].body) == (token, token.encode())
-
-
-def jwt(expiry, signature):
-    claims = {"exp": expiry, "https://api.openai.com/auth": {"chatgpt_account_id": "lab"}}
-    payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().strip("=")
-    return f"e30.{payload}.{signature}"
-
-
-CODEX_REPLY = {"id_token": jwt(2 ** 32, "MadeUpIdentityA"), "refresh_token": "MadeUpNewRefresh",
-               "access_token": jwt(2 ** 32, "MadeUpAccessNew")}
 
 
 def test_codex_renews_the_users_sign_in_without_seeing_it(bawn, net, home):

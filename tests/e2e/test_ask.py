@@ -191,7 +191,7 @@ def test_the_dialogue(bawn, net, terminal):
 def test_the_channel_is_out_of_reach_inside(bawn, net):
     job = Job(bawn, "--ask")
     job.ask(net.http("a.lab.test").url)
-    name = re.search(r"@(bawn-ask/\S+)", Path("/proc/net/unix").read_text())[1]
+    name = re.search(r"@(bawn-run/\S+)", Path("/proc/net/unix").read_text())[1]
     probe = f"""
 import socket
 for kind in socket.SOCK_SEQPACKET, socket.SOCK_STREAM:

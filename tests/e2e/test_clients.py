@@ -9,7 +9,8 @@ ALLOW = ("--allow-host", "allowed.test")
 NODE = """
 for (const url of process.argv.slice(1)) {
     try {
-        process.stdout.write(await (await fetch(url)).text());
+        const reply = await fetch(url);
+        process.stdout.write(reply.status == 403 ? "refused\\n" : await reply.text());
     } catch {
         console.log("refused");
     }
@@ -26,8 +27,9 @@ class Fetch {
         var client = HttpClient.newHttpClient();
         for (String url : urls) {
             try {
-                System.out.print(client.send(HttpRequest.newBuilder(URI.create(url)).build(),
-                                             HttpResponse.BodyHandlers.ofString()).body());
+                var reply = client.send(HttpRequest.newBuilder(URI.create(url)).build(),
+                                        HttpResponse.BodyHandlers.ofString());
+                System.out.print(reply.statusCode() == 403 ? "refused\\n" : reply.body());
             } catch (IOException error) {
                 System.out.println("refused");
             }

@@ -95,7 +95,8 @@ def check_one_policy(bawn, wall, net, home, workspace, outside, escaped="a b\n\u
     stand_in = seen["environment"].pop("TOKEN")
     assert stand_in != REAL and len(stand_in) == len(REAL)
     assert seen["environment"] == {"PLAIN": "kept", "MY_PASSWORD": None}
-    assert seen["capabilities"] == [0, 0, 1] and failed(seen["user namespace"])
+    assert seen["capabilities"] in ([0, 0, 1], [0, 0])  # gVisor does not show NoNewPrivs
+    assert failed(seen["user namespace"])
     check_files(seen, bawn, result.stderr)
     check_network(seen, api, refused, result.stderr)
     events = map(json.loads, (outside / "events").read_text().splitlines())

@@ -127,7 +127,7 @@ def test_a_container_gets_a_device_and_can_learn(bawn, engine, workspace):
     script = f"test -c {device} && echo there && (exec 3<>{device}) && echo opened; echo ran"
     result = bawn.sh(script, *CONTAINER, "--allow-device", device)
     assert result.stdout == ("there\nran\n" if bawn.uid else "there\nopened\nran\n")
-    result = bawn.sh(f"{script}; curl -s a.lab.test", *CONTAINER, "--learn", "rules.json")
+    result = bawn.sh(f"{script}; curl -sf a.lab.test", *CONTAINER, "--learn", "rules.json")
     assert result.stdout == "ran\n"
     rules = json.loads((workspace / "rules.json").read_text())
     assert rules["network"] == {"allowedDomains": ["a.lab.test"]}

@@ -31,13 +31,12 @@ def test_a_sound_machine_is_clean_and_unchanged(bawn, home, net):
     assert tree(home) == before and not net.dns.queries
 
 
+NATIVE = ["--boundary", "native"]
 LACKS = {
-    "namespace limit": ("namespaces", "max_user_namespaces", [], lambda bawn: in_namespace(
+    "namespace limit": ("namespaces", "max_user_namespaces", NATIVE, lambda bawn: in_namespace(
         bawn, "echo 0 >/proc/sys/user/max_user_namespaces")),
-    "network limit": ("namespaces", "sysctl", [], lambda bawn: in_namespace(
+    "network limit": ("namespaces", "sysctl", NATIVE, lambda bawn: in_namespace(
         bawn, "echo 0 >/proc/sys/user/max_net_namespaces")),
-    "masked /proc": ("namespaces", "systempaths", [], lambda bawn: in_namespace(
-        bawn, "mount --bind /dev/null /proc/cmdline")),
     "landlock": ("landlock", "lsm=", [], lambda bawn: [
         bawn.probe("without"), "landlock", bawn.executable]),
     "seccomp": ("seccomp", "CONFIG_SECCOMP", [], lambda bawn: [

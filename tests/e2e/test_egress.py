@@ -68,9 +68,9 @@ def test_an_allowed_name_cannot_lead_to_the_machine_itself(bawn, net, address):
 def test_looking_up_a_name_sends_no_query_out(bawn, net):
     net.tcp("used.a.test", 7)
     net.host("other.test")
-    result = bawn.sh("for name in data.a.test other.test; do "
+    result = bawn.sh("for name in data.a.test other.test bare; do "
                      "getent hosts $name >/dev/null; echo $?; done", "--allow-host", "*.a.test")
-    assert result.stdout.split() == ["0", "2"]
+    assert result.stdout.split() == ["0", "0", "2"] and "connect other.test" in result.stderr
     assert net.dns.queries == []
     assert reached(bawn, ["--allow-host", "*.a.test"], "other.test/7", "used.a.test/7") == [
         "used.a.test/7"]

@@ -66,7 +66,7 @@ def test_names_resolve_when_resolv_conf_is_a_link(bawn, net, outside, target):
         mount -t tmpfs x /run; cp /etc/resolv.conf /run/stub.conf; mount --bind {outside}/etc /etc
         ln -s {target} /etc/resolv.conf"""
     result = on_changed_machine(bawn, change, "--allow-host", "allowed.test", "--", "sh", "-c",
-                                "getent ahostsv4 allowed.test && ! getent hosts other.test").check()
+                                "getent ahostsv4 allowed.test && ! getent hosts other").check()
     assert server.address not in result.stdout and not net.dns.queries
 
 

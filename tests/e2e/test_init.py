@@ -28,11 +28,16 @@ def test_mirrors_come_from_the_users_configuration(bawn, home):
     bawn("check").check()
 
 
-def test_it_says_what_to_do_where_no_host_is_configured(bawn):
-    bawn.write("package.json")
-    result = bawn("init", "--print", env={"GOPROXY": "https://unused.test"}).check()
-    assert "npm config get registry" in result.stderr
-    assert "npm config get registry" in result.stdout and "unused.test" not in result.stdout
+def test_a_stock_project_gets_the_usual_registries(bawn):
+    for name in ("package.json", "requirements.txt", "Cargo.toml", "go.mod"):
+        bawn.write(name)
+    bawn.write(".npmrc", "registry=https://planted.test/")
+    result = bawn("init", "--print").check()
+    npms = bawn.host("npm", "config", "get", "registry", cwd="/").check().stdout.split("/")[2]
+    assert npms in result.stdout and "planted.test" not in result.stdout
+    counts = [result.stdout.count(f"{tool}'s usual") for tool in ("npm", "pip", "cargo", "Go")]
+    assert (counts, result.stderr) == ([1, 2, 2, 2], "")
+    assert "npm is not installed" in bawn("init", "--print", env={"PATH": "/none"}).check().stderr
     assert not (bawn.workspace / ".bawn.json").exists()
     bawn("check", "--settings", bawn.settings(result.stdout)).check()
 

@@ -272,17 +272,19 @@ def test_nobody_else_can_use_the_way_to_the_gateway(bawn, landlock, net):
 
 
 def test_system_v_objects_are_the_sandboxs_own(bawn, landlock):
+    def segments():
+        return {line.split()[1] for line in Path("/proc/sysvipc/shm").read_text().splitlines()[1:]}
     hosts = bawn.host_sh("ipcmk -M 4096").stdout.split()[-1]
     try:
         assert words(bawn, f"""
             import ctypes
             libc = ctypes.CDLL(None)
-            own = libc.shmget(77, 4096, 0o1600)
-            print(own == libc.shmget(77, 4096, 0), libc.shmat(own, None, 0) != -1,
+            own = libc.shmget({os.getpid()}, 4096, 0o1600)
+            open("own", "w").write(str(own))
+            print(own == libc.shmget({os.getpid()}, 4096, 0), libc.shmat(own, None, 0) != -1,
                   libc.shmat({hosts}, None, 0), libc.shmctl({hosts}, 0, None))
             """) == ["True", "True", "-1", "-1"]
-        assert [line.split()[1] for line in Path("/proc/sysvipc/shm").read_text().splitlines()[1:]
-                ] == [hosts]
+        assert hosts in segments() and (bawn.workspace / "own").read_text() not in segments()
     finally:
         bawn.host("ipcrm", "-m", hosts)
 

@@ -12,7 +12,7 @@ def test_the_file_allows_what_was_refused_and_no_more(bawn, net, home, outside, 
     for name in ("notes/wanted", "notes/other"):
         bawn.write(home / name, f"{name}\n")
     job = (f"cat ~/notes/wanted ~/notes/absent; echo >'{outside}/a[1]'; echo >made; "
-           f"curl -s {wanted.url}")
+           f"curl -sf {wanted.url}")
     first = bawn.sh(job, "--learn", "rules.json")
     assert not first.stdout and not wanted.connections and not (outside / "a[1]").exists()
     assert "wrote 3 rules" in first.stderr

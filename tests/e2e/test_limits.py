@@ -258,7 +258,7 @@ def test_a_user_that_cannot_be_taken_is_refused(bawn, user, message):
 @pytest.mark.root
 def test_the_unattended_profile(bawn, parents, net, home, workspace):
     server = net.https("allowed.test")
-    result = bawn.sh(f"""curl -sv {server.url} 2>&1 > page | grep issuer; curl -s other.test
+    result = bawn.sh(f"""curl -sv {server.url} 2>&1 > page | grep issuer; curl -sf other.test
         grep -c bawn-run /proc/self/cgroup""", "--profile", "unattended",
                      "--allow-host", "allowed.test").check()
     issuer, groups = result.stdout.splitlines()
@@ -272,7 +272,7 @@ def test_the_unattended_profile(bawn, parents, net, home, workspace):
 def test_the_unattended_profile_runs_without_cgroups_as_its_refusal_says(bawn, parents):
     refused = bawn.sh("touch made", "--profile", "unattended").check(125)
     lifts = refused.stderr.rpartition("pass ")[2].split()
-    assert lifts == ["--memory", "none", "--pids", "none", "--cpus", "none"]
+    assert lifts == ["--memory", "none", "--pids", "none"]
     bawn.sh("touch made", "--profile", "unattended", *lifts).check()
     assert statuses(bawn) == {"made": "added"}
 

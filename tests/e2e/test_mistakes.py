@@ -10,7 +10,7 @@ from lab import paths
 @pytest.mark.parametrize("line, status, advice", [
     ("run --allow-net a.test -- touch ran", 125, "did you mean --allow-host?"),
     ("run -p 8080 -- touch ran", 125, "did you mean --publish?"),
-    ("run --publish 8080:80 -- touch ran", 125, "give the port alone"),
+    ("run --allow-host-port 8080:80 -- touch ran", 125, "give the port alone"),
     ("run --env EDITOR -- touch ran", 125, "--pass-env"),
     ("run --allow-host a.test b.test -- touch ran", 127, "an option takes one value"),
     ("run A=1 touch ran", 127, "bawn run -c STRING"),

@@ -178,14 +178,15 @@ def test_environment(bawn):
                       env=inherited)
     inside = dict(line.split("=", 1) for line in result.check().stdout.splitlines())
     assert {name: inside.get(name) for name in [*inherited, "NEW"]} == {
-        "EDITOR": "ed", "API_TOKEN": None, "NPM_TOKEN": "b", "SSH_AUTH_SOCK": None,
+        "EDITOR": "ed", "API_TOKEN": None, "NPM_TOKEN": "b",
+        "SSH_AUTH_SOCK": "/dev/.bawn/ssh-agent",
         "https_proxy": None, "COLOUR": None, "NEW": "a=b"}
 
 
 def test_the_command_does_not_start_without_namespaces(bawn, workspace):
     """The limit belongs to a user namespace that this test makes."""
     script = "echo {} > /proc/sys/user/max_user_namespaces; exec " + (
-        f"{bawn.executable} run touch ran")
+        f"{bawn.executable} run --boundary native touch ran")
     result = bawn.host("unshare", "-Ur", "sh", "-c", script.format(0)).check(125)
     assert "user.max_user_namespaces" in result.stderr
     assert not (workspace / "ran").exists()

@@ -37,7 +37,9 @@ def attempt(kind, *words):
     if words[0][0] == "/":
         return socket.socket(socket.AF_UNIX).connect(words[0]) is None
     host, port = words[0].split(":")
-    return bool(socket.create_connection((host, int(port)), timeout=20))
+    with socket.create_connection((host, int(port)), timeout=20) as client:
+        client.sendall(b"GET / HTTP/1.0\\r\\nHost: %s\\r\\n\\r\\n" % host.encode())
+        return b"blocked-by-allowlist" not in client.recv(999)
 for question in json.load(sys.stdin):
     try:
         print(int(attempt(*question)))

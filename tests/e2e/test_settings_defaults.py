@@ -76,7 +76,7 @@ def test_dotenv_files_outside_git_and_not_ignored(bawn, outside):
 
 def test_secret_looking_variables_are_removed(bawn, outside):
     removed = {"GH_TOKEN": "1", "openai_api_key": "1", "PGPASSWORD": "1", "https_proxy": "1",
-               "DATABASE_URL": "postgres://me:pw@db/x", "SSH_AUTH_SOCK": str(outside / "agent")}
+               "DATABASE_URL": "postgres://me:pw@db/x", "GPG_AGENT_INFO": str(outside / "agent")}
     kept = {"GIT_AUTHOR_NAME": "1", "TOKENIZERS_PARALLELISM": "1", "GOPROXY": "off",
             "GIT_CONFIG_KEY_0": "a.b", "SITE": "https://me@a.test:8/a:b@c"}
     env = {**removed, **kept, "TMPDIR": outside}

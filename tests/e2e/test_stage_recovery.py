@@ -49,7 +49,7 @@ class Trial:
         assert self.after["edited"][1] == b"two\n" and len(self.calls) > 40
 
     def reset(self):
-        self.bawn.host_sh(f"chmod -R u+w .; rm -rf ./*; {BEFORE}")
+        self.bawn.host_sh(f"chmod -R u+w .; rm -rf ./* ~/.local/state/bawn/runs; {BEFORE}")
         staged(self.bawn, INSIDE)
 
     def finish(self, point):

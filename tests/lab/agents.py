@@ -1,11 +1,12 @@
 """The real Claude Code and Codex, and model APIs that tell them which commands to run."""
 
+import base64
 import json
 import platform
 from pathlib import Path
 from typing import Any, Iterable
 
-from . import tools
+from . import paths, tools
 from .http import Request, Response
 from .network import Network
 
@@ -52,6 +53,22 @@ def codex() -> Path:
     return next(tools.npm(f"@openai/codex-linux-{arch}").glob("vendor/*/bin/codex"))
 
 
+def jwt(expiry, signature):
+    claims = {"exp": expiry, "https://api.openai.com/auth": {"chatgpt_account_id": "lab"}}
+    payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().strip("=")
+    return f"e30.{payload}.{signature}"
+
+
+CODEX_REPLY = {"id_token": jwt(2 ** 32, "MadeUpIdentityA"), "refresh_token": "MadeUpNewRefresh",
+               "access_token": jwt(2 ** 32, "MadeUpAccessNew")}
+
+
+def search_path() -> str:
+    """A PATH on which every agent has its usual name."""
+    node = tools.conda("nodejs", "node")
+    return f"{tools.npm_program('gemini').parent}:{node.parent}:{paths.SYSTEM_PATH}"
+
+
 def _stream(events: Iterable[Json]) -> Response:
     return Response("".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
                             for event in events), headers={"Content-Type": "text/event-stream"})
@@ -60,8 +77,9 @@ def _stream(events: Iterable[Json]) -> Response:
 class Model:
     """A handler. It asks for `commands` one by one, keeps their `outputs`, then says "finished"."""
 
-    def __init__(self, *commands: str) -> None:
+    def __init__(self, *commands: str, tool: str = "Bash") -> None:
         self.commands = commands
+        self.tool = tool
         self.outputs: list[str] = []
 
     def _next(self, results: list[Any]) -> str | None:
@@ -78,11 +96,12 @@ class Messages(Model):
         body = json.loads(request.body)
         results = [part["content"] for message in body["messages"] for part in message["content"]
                    if isinstance(part, dict) and part["type"] == "tool_result"]
-        command = self._next(results) if body.get("tools") else None
+        command = self._next(results) if body.get("tools") or results else None
         block: Json = {"type": "text", "text": ""}
         delta = {"type": "text_delta", "text": "finished"}
         if command:
-            block = {"type": "tool_use", "id": f"toolu_{len(results)}", "name": "Bash", "input": {}}
+            block = {"type": "tool_use", "id": f"toolu_{len(results)}", "name": self.tool,
+                     "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
         usage = {"input_tokens": 1, "output_tokens": 1}
         return _stream([
@@ -95,6 +114,55 @@ class Messages(Model):
             {"type": "message_delta", "usage": usage,
              "delta": {"stop_reason": "tool_use" if command else "end_turn"}},
             {"type": "message_stop"}])
+
+
+class Completions(Model):
+    """OpenAI's chat API, for the tool named bash."""
+
+    def __call__(self, request: Request) -> Response:
+        if not request.path.endswith("/chat/completions"):
+            return Response("{}", 404)
+        body = json.loads(request.body)
+        results = [message["content"] for message in body["messages"] if message["role"] == "tool"]
+        command = self._next(results) if body.get("tools") or results else None
+        delta: Json = {"role": "assistant", "content": "finished"}
+        if command:
+            arguments = json.dumps({"command": command, "description": "a step"})
+            delta = {"role": "assistant", "tool_calls": [
+                {"index": 0, "id": f"call_{len(results)}", "type": "function",
+                 "function": {"name": "bash", "arguments": arguments}}]}
+        choices = [{"delta": delta}, {"delta": {}, "finish_reason": "tool_calls" if command
+                                      else "stop"}]
+        chunks = [json.dumps({"id": "c", "object": "chat.completion.chunk", "created": 1,
+                              "model": body["model"], "choices": [{"index": 0, **choice}]})
+                  for choice in choices]
+        return Response("".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"]),
+                        headers={"Content-Type": "text/event-stream"})
+
+
+class Gemini(Model):
+    """Google's API, and that of Code Assist, which wraps it."""
+
+    def __call__(self, request: Request) -> Response:
+        if ":loadCodeAssist" in request.path:
+            return Response(json.dumps({"currentTier": {"id": "standard-tier"},
+                                        "cloudaicompanionProject": "lab"}))
+        if "enerateContent" not in request.path:
+            return Response("{}")
+        whole = json.loads(request.body)
+        body = whole.get("request", whole)
+        results = [part["functionResponse"]["response"] for turn in body["contents"]
+                   for part in turn["parts"] if "functionResponse" in part]
+        command = self._next(results) if body.get("tools") or results else None
+        part: Json = {"text": "finished"}
+        if command:
+            part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+        reply = {"candidates": [{"content": {"role": "model", "parts": [part]},
+                                 "finishReason": "STOP"}]}
+        text = json.dumps(reply if body is whole else {"response": reply})
+        if ":stream" not in request.path:
+            return Response(text, headers={"Content-Type": "application/json"})
+        return Response(f"data: {text}\n\n", headers={"Content-Type": "text/event-stream"})
 
 
 class Responses(Model):

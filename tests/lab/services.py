@@ -3,11 +3,13 @@
 import os
 from email.parser import BytesHeaderParser
 from pathlib import Path
+from typing import Callable
 
 from . import tools
 from .http import Handler, Request, Response
 from .network import Network, Server
 from .user import User
+from .waiting import wait_for
 
 SSHD_CONFIG = """
 ListenAddress {address}
@@ -65,6 +67,22 @@ def ssh_server(user: User, network: Network, name: str) -> None:
     """, cwd=directory)
     user.host_popen(tools.system("sshd"), "-D", "-e", "-f", config, stderr=None)
     network.wait_for_port(name, 22)
+
+
+def ssh_agent(user: User) -> None:
+    """Starts one that holds the key of `ssh_server`, and names it in the user's variables."""
+    socket = user.outside / "agent"
+    user.host_popen(tools.system("ssh-agent"), "-D", "-a", socket)
+    user.env["SSH_AUTH_SOCK"] = str(socket)
+    wait_for(lambda: user.host("ssh-add").returncode == 0)
+
+
+def browser(user: User) -> Callable[[], list[str]]:
+    """Gives the user a browser. The result lists the URLs that it was opened with."""
+    urls = user.write(user.outside / "opened")
+    program = user.write(user.outside / "browser", f'#!/bin/sh\necho "$1" >>{urls}\n', 0o755)
+    user.env["BROWSER"] = str(program)
+    return lambda: urls.read_text().splitlines()
 
 
 def postgres_server(user: User, network: Network, *names: str) -> None:

@@ -16,7 +16,8 @@ bool admit_by(struct conn *conn, const char *what, const char *target,
 {
     struct gateway *gateway = conn->gateway;
     if (!verdict_allows(verdict)) {
-        refusal_deny(gateway, refusal, REFUSAL_HOST, what, target, verdict);
+        (conn->is_reported ? refusal_explain : refusal_deny)(gateway, refusal, REFUSAL_HOST, what,
+                                                             target, verdict);
         return false;
     }
     if (gateway->open_connections > gateway->most_connections) {

@@ -17,8 +17,9 @@ struct conn {
     int client;        /* non-blocking, TCP or Unix; -1 if its owner took it with steal_fd() */
     struct buf early;  /* read from the client and not yet used */
     int spare;         /* a connection to the target that the next dial_start() uses, or -1 */
-    bool by_alias;     /* as in struct stream_request */
-    bool approved;     /* no rule allows the target, but the user did */
+    bool by_alias;     /* these two as in struct stream_request */
+    bool is_reported;
+    bool approved; /* no rule allows the target, but the user did */
     /* The client speaks to a proxy: its requests are in absolute form. */
     bool forwarding;
     bool authorised; /* it has shown the proxy's token */

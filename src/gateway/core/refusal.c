@@ -46,7 +46,8 @@ static void fill(const struct gateway *gateway, struct refusal *refusal, enum re
 static void advise(const struct verdict *verdict, const json_t *event, struct buf *out)
 {
     if (verdict->rule)
-        buf_printf(out, "the rule is %s \"%s\"", key_place(verdict->rule->key),
+        buf_printf(out, "%sthe rule is %s \"%s\"", out->len ? "; " : "",
+                   key_place(verdict->rule->key),
                    key_is_list(verdict->rule->key) ? verdict->rule->text : "on");
     autofree char *hint = verdict->hint ? phrase_expand(verdict->hint) : NULL;
     if (hint)
@@ -55,18 +56,35 @@ static void advise(const struct verdict *verdict, const json_t *event, struct bu
         buf_printf(out, "%sto allow it: %s", out->len ? "; " : "", event_text(event, "fix"));
 }
 
+bool can_be_widened(const struct gateway *gateway)
+{
+    return !gateway->service && !gateway->rules->policy.as_srt;
+}
+
+void refusal_explain(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                     const char *what, const char *target, const struct verdict *verdict)
+{
+    autobuf struct buf advice = {0};
+    autojson json_t *event = event_verdict(what, target, verdict);
+    event_advise(event, &gateway->rules->policy);
+    if (kind == REFUSAL_HOST && can_be_widened(gateway))
+        buf_printf(&advice, "the sandbox refused %s%s%s", target,
+                   verdict->rule ? "" : "; the rule is ",
+                   verdict->rule ? "" : key_place(KEY_ALLOW_HOST));
+    advise(verdict, event, &advice);
+    if (*event_text(event, "allow") && can_be_widened(gateway))
+        buf_printf(&advice, "; with no restart, the user can run outside: %s",
+                   event_text(event, "allow"));
+    fill(gateway, refusal, kind, verdict->reason ? event_text(event, "reason") : "refused");
+    set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
+    gateway->counters.refusals++;
+}
+
 void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
                   const char *what, const char *target, const struct verdict *verdict)
 {
-    autobuf struct buf advice = {0};
-    json_t *event = event_verdict(what, target, verdict);
-    autojson json_t *shown = json_copy(event);
-    event_advise(shown, &gateway->rules->policy);
-    advise(verdict, shown, &advice);
-    fill(gateway, refusal, kind, verdict->reason ? event_text(shown, "reason") : "refused");
-    set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
-    gateway->counters.refusals++;
-    outbox_event(gateway, event);
+    refusal_explain(gateway, refusal, kind, what, target, verdict);
+    outbox_event(gateway, event_verdict(what, target, verdict));
 }
 
 void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,

@@ -23,10 +23,10 @@ enum refusal_kind {
 /* Plain data. */
 struct refusal {
     enum refusal_kind kind;
-    int status;       /* 0 for the usual one of its kind */
-    char reason[512]; /* one line */
-    char advice[512]; /* the rule, or what would allow it; may be empty */
-    const char *mark; /* static; the value for X-Deny-Reason, which only `srt proxy` sends */
+    int status;        /* 0 for the usual one of its kind */
+    char reason[512];  /* one line */
+    char advice[1024]; /* the rule, or what would allow it; may be empty */
+    const char *mark;  /* static; the value for X-Deny-Reason, which only `srt proxy` sends */
 };
 
 /* These two fill *refusal and send its event. `what` and `target` are event_new()'s kind and
@@ -35,6 +35,11 @@ void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal
                   const char *what, const char *target, const struct verdict *verdict);
 void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
                   const char *what, const char *target, const char *reason);
+/* The first without its event. */
+void refusal_explain(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
+                     const char *what, const char *target, const struct verdict *verdict);
+/* Whether it serves a run that `bawn allow` reaches. */
+bool can_be_widened(const struct gateway *gateway);
 /* The same for a connection to its target. */
 void refusal_deny_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
                        const struct verdict *verdict);

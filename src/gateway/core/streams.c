@@ -7,6 +7,7 @@
 #include "gateway/core/probes.h"
 #include "gateway/core/proxy.h"
 #include "gateway/core/records.h"
+#include "gateway/core/refused.h"
 #include "gateway/core/sock.h"
 #include "gateway/core/tunnel.h"
 #include "lib/base/io.h"
@@ -46,12 +47,14 @@ static bool has_room(struct gateway *gateway, size_t extra, const char *target)
 static void on_admitted(void *arg, const struct refusal *refusal)
 {
     struct conn *conn = arg;
-    if (refusal) {
+    if (!refusal) {
+        conn->spare = probes_take(conn);
+        opening_start(conn);
+    } else if (refusal->kind == REFUSAL_HOST && can_be_widened(conn->gateway)) {
+        refused_explain(conn, refusal);
+    } else {
         conn_reset(conn);
-        return;
     }
-    conn->spare = probes_take(conn);
-    opening_start(conn);
 }
 
 static void on_host_port(void *arg, const struct dialled *result)
@@ -75,6 +78,7 @@ static bool serve_host(struct conn *conn, const struct stream_request *request)
         return false;
     }
     conn->by_alias = request->by_alias;
+    conn->is_reported = request->is_reported;
     if (request->kind == STREAM_PROBE)
         probes_serve(conn);
     else

@@ -109,6 +109,16 @@ void inspect_plain(struct conn *conn)
     session_start(conn, NULL, NULL, NULL);
 }
 
+void inspect_refuse(struct conn *conn, bool tls, const struct refusal *refusal)
+{
+    struct inspector *inspector = inspector_of(conn->gateway);
+    SSL *ssl = tls ? tls_accept(inspector->tls, conn, &(struct error){0}) : NULL;
+    if (tls && !ssl)
+        conn_reset(conn);
+    else
+        session_start(conn, ssl, refusal, NULL);
+}
+
 int inspect_load(struct gateway *gateway, struct error *err)
 {
     return tls_load(inspector_of(gateway)->tls, &gateway->rules->policy, err);

@@ -4,6 +4,7 @@
 
 #include "gateway/core/conn.h"
 #include "gateway/core/hello.h"
+#include "gateway/core/refusal.h"
 
 #include <openssl/types.h>
 
@@ -23,6 +24,9 @@ void inspect_tls(struct conn *conn, const struct hello *hello);
 /* Takes the connection. conn->early starts an HTTP/1.x request or the HTTP/2 preface. */
 void inspect_plain(struct conn *conn);
 
+/* Takes a connection that starts in either way, and answers each of its requests with the refusal.
+ */
+void inspect_refuse(struct conn *conn, bool tls, const struct refusal *refusal);
 /* Reads the files that the newest rules name for TLS (extra roots, client certificates), so call
  * it before giving up the right to. Does not touch OpenSSL. */
 MUST_USE int inspect_load(struct gateway *gateway, struct error *err);

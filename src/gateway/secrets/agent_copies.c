@@ -28,7 +28,8 @@ struct copier {
     struct secrets *secrets;
     const struct policy *policy;
     const json_t *agent;
-    struct sign_in *sign_in; /* may be NULL */
+    const struct sign_in
+        *others; /* in the list of `secrets`, the agent's sign-ins come before this */
     int root;
 };
 
@@ -49,6 +50,8 @@ static json_t *parse(const char *name, const struct buf *text)
         (void)!toml_text_parse(name, &document, &(struct error){0});
     else
         document.root = json_loads(start, JSON_ALLOW_NUL, NULL);
+    if (!document.root && !is_toml(name)) /* it may have comments */
+        (void)!json_text_parse(name, &document, &(struct error){0});
     return json_is_object(document.root) ? json_incref(document.root) : NULL;
 }
 
@@ -104,6 +107,16 @@ static void take_key(const struct copier *copier, const json_t *entry, json_t *r
         (void)json_object_del(root, member);
 }
 
+static bool holds_sign_in(const struct copier *copier, const char *name)
+{
+    const json_t *sign_ins = json_object_get(copier->agent, "signIn");
+    for (size_t i = 0; i < json_array_size(sign_ins); i++) {
+        if (streq(json_text(json_array_get(sign_ins, i), "name"), name))
+            return true;
+    }
+    return false;
+}
+
 static void adapt(const struct copier *copier, const json_t *entry, const char *name,
                   const char *real, json_t *root)
 {
@@ -112,13 +125,20 @@ static void adapt(const struct copier *copier, const json_t *entry, const char *
         (void)json_object_del(root, json_string_value(json_array_get(dropped, i)));
     drop_other_projects(copier, entry, root);
     take_key(copier, entry, root);
-    if (copier->sign_in && streq(name, sign_in_name(copier->sign_in)))
-        sign_in_mask(copier->sign_in, root);
+    autostrv struct strv tokens = {0};
+    for (struct sign_in *each = copier->secrets->sign_ins; each != copier->others;
+         each = sign_in_next(each)) {
+        if (streq(name, sign_in_name(each)))
+            sign_in_mask(each, root, &tokens);
+    }
     struct verdict verdict = verdict_read(copier->policy, real);
     bool reopened = verdict_allows(&verdict) && verdict.rule &&
                     !streq(verdict.rule->origin.key, key_place(KEY_AGENT));
-    if (!reopened)
-        config_mask(copier->secrets, name, root, json_object_get(entry, "keys"));
+    if (reopened)
+        return;
+    config_mask(copier->secrets, name, root, json_object_get(entry, "keys"));
+    config_mask_providers(copier->secrets, name, root, json_object_get(entry, "providers"),
+                          &tokens);
 }
 
 /* A record that is a link is of version 1 of the state, in which the copies held real secrets. So
@@ -160,7 +180,7 @@ static void refresh(const struct copier *copier, const json_t *entry, const char
     autojson json_t *theirs = parse(name, &text);
     autojson json_t *base = read_inner(copier, record);
     autofree char *old_record = agent_read_link(copier->root, record);
-    if (!theirs && !ends_with(name, ".json") && !is_toml(name) && !json_object_get(entry, "keys") &&
+    if (!theirs && !strstr(name, ".json") && !is_toml(name) && !json_object_get(entry, "keys") &&
         !changes && !json_object_get(entry, "keyMember")) {
         refresh_text(copier, name, record, &text);
         return;
@@ -178,7 +198,7 @@ static void refresh(const struct copier *copier, const json_t *entry, const char
     autojson json_t *ours = json_deep_copy(before ? before : theirs);
     json_merge(ours, base, theirs);
     /* The user's sign-in is the only one, whatever the agent has made of its copy. */
-    if (copier->sign_in && streq(name, sign_in_name(copier->sign_in)))
+    if (holds_sign_in(copier, name))
         json_merge(ours, NULL, theirs);
     if (old_record) {
         drop_other_projects(copier, entry, ours);
@@ -246,11 +266,14 @@ int agent_copies_refresh(struct secrets *secrets, const struct policy *policy, s
 {
     for_each_rule (rule, policy, KEY_AGENT) {
         autoclose int root = agent_is_prepared(rule) ? agent_directory_open(rule->detail) : -1;
-        struct copier copier = {secrets, policy, rule->detail, NULL, root};
+        struct copier copier = {secrets, policy, rule->detail, secrets->sign_ins, root};
         if (root < 0)
             continue;
-        if (sign_in_open(secrets, policy, rule->detail, &copier.sign_in, err) < 0)
-            return -1;
+        const json_t *sign_ins = json_object_get(rule->detail, "signIn");
+        for (size_t i = 0; i < json_array_size(sign_ins); i++) {
+            if (sign_in_open(secrets, policy, rule->detail, json_array_get(sign_ins, i), err) < 0)
+                return -1;
+        }
         refresh_all(&copier);
     }
     return policy->lists[KEY_AGENT].count > 0 ? provide_project_settings(secrets, policy, err) : 0;

@@ -5,10 +5,15 @@
 #include "lib/base/url.h"
 #include "lib/policy/secret_value.h"
 
+enum {
+    SHORTEST_KEY = 16,
+};
+
 struct search {
     struct secrets *secrets;
     const char *file;
-    const char *url; /* of the server whose entry this is, or NULL */
+    const char *url;   /* of the server whose entry this is, or NULL */
+    const char *hosts; /* of the provider whose entry this is, or NULL */
 };
 
 static bool is_web_url(const char *text)
@@ -27,6 +32,15 @@ static void add_host_of(struct entry *entry, const char *url)
 static void choose_hosts(const struct search *search, const char *name, const char *value,
                          struct entry *entry)
 {
+    if (search->hosts) {
+        autostrv struct strv words = {0};
+        autojson json_t *hosts = json_array();
+        strv_split(&words, search->hosts, " ");
+        for_each_string (word, &words)
+            (void)json_array_append_new(hosts, json_string(*word));
+        (void)!entry_add_hosts(entry, hosts, &(struct error){0});
+        return;
+    }
     const struct entries *entries = &search->secrets->entries;
     for (const struct entry *mask = entries->items; mask < entries->items + entries->count;
          mask++) {
@@ -166,7 +180,34 @@ void config_mask(struct secrets *secrets, const char *file, json_t *root, const 
 {
     for (size_t i = 0; i < json_array_size(places); i++) {
         const char *name = json_string_value(json_array_get(places, i));
-        mask_value((struct search){secrets, file, NULL}, name,
+        mask_value((struct search){secrets, file, .url = NULL}, name,
                    streq(name, "*") ? root : json_object_get(root, name));
+    }
+}
+
+static void mask_long_strings(const struct search *search, const char *provider, json_t *value)
+{
+    autobuf struct buf masked = {0};
+    if (json_string_length(value) >= SHORTEST_KEY && !is_web_url(json_string_value(value))) {
+        add_masked(search, provider, json_string_value(value), json_string_length(value), &masked);
+        (void)json_string_set(value, masked.data);
+    }
+    for (size_t i = 0; i < json_array_size(value); i++)
+        mask_long_strings(search, provider, json_array_get(value, i));
+    for (void *item = json_object_iter(value); item; item = json_object_iter_next(value, item))
+        mask_long_strings(search, provider, json_object_iter_value(item));
+}
+
+void config_mask_providers(struct secrets *secrets, const char *file, json_t *root,
+                           const json_t *providers, const struct strv *masked)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (root, name, value) {
+        const char *hosts = json_text(providers, json_text(providers, name) ? name : "*");
+        for_each_string (place, masked)
+            hosts = starts_with(*place, name) && (*place)[strlen(name)] == '.' ? NULL : hosts;
+        if (hosts)
+            mask_long_strings(&(struct search){secrets, file, .hosts = hosts}, name, value);
     }
 }

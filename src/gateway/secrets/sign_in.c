@@ -115,12 +115,11 @@ static bool ask(struct sign_in *sign_in, const char *action, json_t *reply)
 }
 
 int sign_in_open(struct secrets *secrets, const struct policy *policy, const json_t *agent,
-                 struct sign_in **opened, struct error *err)
+                 json_t *how, struct error *err)
 {
-    json_t *how = json_object_get(agent, "signIn");
-    autofree char *path = how ? path_join(json_text(agent, "outer"), json_text(how, "name")) : NULL;
-    autofree char *real = path ? real_path(path) : NULL;
-    if (!real || !agent_may_read(policy, real))
+    autofree char *path = path_join(json_text(agent, "outer"), json_text(how, "name"));
+    autofree char *real = real_path(path);
+    if (!agent_may_read(policy, real))
         return 0;
     struct sign_in *sign_in = xmalloc(sizeof *sign_in);
     *sign_in = (struct sign_in){.next = secrets->sign_ins,
@@ -131,7 +130,7 @@ int sign_in_open(struct secrets *secrets, const struct policy *policy, const jso
                                 .file = sign_in_file_start(how, json_text(agent, "outer"), err),
                                 .read_only = policy_covers(policy, KEY_DENY_WRITE, real),
                                 .issued = json_object()};
-    *opened = secrets->sign_ins = sign_in;
+    secrets->sign_ins = sign_in;
     autojson json_t *token_host = json_pack("[O]", json_object_get(how, "tokenHost"));
     if (sign_in->file < 0 || entry_add_hosts(&sign_in->token_host, token_host, err) < 0 ||
         entry_add_hosts(&sign_in->hosts, token_host, err) < 0 ||
@@ -176,11 +175,16 @@ static void mask_token(struct sign_in *sign_in, const json_t *member, json_t *to
         (void)json_string_set(token, json_string_value(stand_in));
 }
 
-void sign_in_mask(struct sign_in *sign_in, json_t *root)
+void sign_in_mask(struct sign_in *sign_in, json_t *root, struct strv *places)
 {
     const json_t *member = NULL;
     for_each_token(member, sign_in)
-        mask_token(sign_in, member, json_at(root, json_text(member, "at")));
+    {
+        json_t *token = json_at(root, json_text(member, "at"));
+        mask_token(sign_in, member, token);
+        if (token)
+            strv_add(places, json_text(member, "at"));
+    }
 }
 
 bool sign_in_covers(const struct sign_in *sign_in, const struct host *host, uint16_t port)

@@ -9,18 +9,18 @@
 #include "gateway/http/message.h"
 #include "gateway/secrets/vault.h"
 
-/* Adds the agent's sign-in to `secrets`, before the gateway confines itself. *opened is NULL if it
- * has none, or a rule hides the file. */
+/* Adds one of the agent's sign-ins to `secrets`, before the gateway confines itself, unless a rule
+ * hides its file. */
 MUST_USE int sign_in_open(struct secrets *secrets, const struct policy *policy, const json_t *agent,
-                          struct sign_in **opened, struct error *err);
+                          json_t *how, struct error *err);
 /* Frees the whole list. */
 void sign_ins_free(struct sign_in *first);
 struct sign_in *sign_in_next(const struct sign_in *sign_in);
 
 /* The file's name in the agent's directory. */
 const char *sign_in_name(const struct sign_in *sign_in);
-/* Replaces the tokens in the content of that file. */
-void sign_in_mask(struct sign_in *sign_in, json_t *root);
+/* Replaces the tokens in the content of that file, and adds the places of those that it has. */
+void sign_in_mask(struct sign_in *sign_in, json_t *root, struct strv *places);
 
 bool sign_in_covers(const struct sign_in *sign_in, const struct host *host, uint16_t port);
 /* Reads the file again. Gives the tokens to put in a request's head, and those that are only to be

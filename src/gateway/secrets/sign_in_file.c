@@ -87,6 +87,8 @@ static json_t *value_for(const json_t *member, const json_t *reply)
     const char *name = json_text(member, "from");
     json_t *given = name ? json_object_get(reply, name) : NULL;
     const char *text = json_string_value(given);
+    if (streq(as, "constant"))
+        return json_string(name);
     if (streq(as, "now"))
         return now_as_text();
     if (streq(as, "deadline"))

@@ -192,9 +192,12 @@ static bool open_stream(struct supervisor *supervisor, const struct frame *frame
     int ends[2] = {-1, -1};
     (void)socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends);
     autoclose int client = ends[1];
+    const struct launch *launch = supervisor->launch;
     if (tunnel_add_lane(&supervisor->tunnel, frame->number, ends[0], LANE_BOTH) &&
-        msg_send_fds(supervisor->launch->streams, MSG_STREAM, &request, sizeof request, &client,
-                     1) < 0)
+        (request.kind == STREAM_SERVICE
+             ? msg_send_fds(launch->control, MSG_SERVICE, &(uint8_t){(uint8_t)request.port}, 1,
+                            &client, 1)
+             : msg_send_fds(launch->streams, MSG_STREAM, &request, sizeof request, &client, 1)) < 0)
         tunnel_send(&supervisor->tunnel, FRAME_RESET, frame->number, NULL, 0);
     return true;
 }
@@ -355,7 +358,7 @@ int supervise(const struct supervision *supervision, struct error *err)
         published_ports[i] = (struct published_port){
             {launch->published[i], 0, 0, published_port_ready, &published_ports[i]},
             &supervisor,
-            (uint16_t)published->rules[i].number};
+            rule_inner_port(&published->rules[i])};
     /* It has the launcher's memory and the user's descriptors, beside programs that a guest faces.
      */
     (void)prctl(PR_SET_DUMPABLE, 0);

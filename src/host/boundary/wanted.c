@@ -45,7 +45,7 @@ void wanted_paths(const struct policy *policy, const struct strv *environment, s
             strv_add(wanted, system_directories[i]);
         list_tools(policy->home, environment, wanted);
     }
-    strv_add(wanted, policy->workspace ? policy->workspace : policy->start);
+    strv_add(wanted, policy_place(policy));
     strv_add(wanted, policy->start);
     static const enum key naming[] = {KEY_ALLOW_READ, KEY_ALLOW_SOCKET};
     for (size_t i = 0; i < ARRAY_LEN(naming); i++) {

@@ -3,6 +3,7 @@
 #include "host/home/view_builder.h"
 #include "host/settings/dirs.h"
 #include "host/settings/loader.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -14,7 +15,7 @@ static char *owner_of_home(const struct loader *loader)
 {
     const struct policy *policy = loader->policy;
     if (!loader->git_links_back)
-        return xstrdup(policy->workspace ? policy->workspace : policy->start);
+        return xstrdup(policy_place(policy));
     return streq(path_name(loader->git_common), ".git") ? path_parent(loader->git_common)
                                                         : xstrdup(loader->git_common);
 }
@@ -105,6 +106,27 @@ static void add_placement(struct view_builder *builder, const struct placement *
                               placed->is_directory});
 }
 
+static void link_to_copy(struct view_builder *builder, const json_t *agent, const char *name)
+{
+    autofree char *outer = real_path(json_text(agent, "outer"));
+    autofree char *path = name ? path_join(outer, name) : NULL;
+    autofree char *copy = name ? path_join(json_text(agent, "inner"), name) : NULL;
+    if (path && layout_keeps(builder->layout, path))
+        view_put(builder, AREA_LINK, path, copy, "the agent's copy");
+}
+
+static void add_agents_in_place(struct view_builder *builder)
+{
+    for_each_rule (rule, builder->policy, KEY_AGENT) {
+        const json_t *copies = json_object_get(rule->detail, "copy");
+        if (!agent_is_in_place(rule->detail))
+            continue;
+        for (size_t i = 0; i < json_array_size(copies); i++)
+            link_to_copy(builder, rule->detail, json_text(json_array_get(copies, i), "name"));
+        link_to_copy(builder, rule->detail, json_text(rule->detail, "noteIn"));
+    }
+}
+
 /* pnpm keeps its store in a directory on PATH. What is written in a cache never runs outside. */
 static bool protects_a_cache(struct policy *policy, const struct rule *rule, const void *with)
 {
@@ -126,6 +148,7 @@ int closed_view_fill(struct policy *policy, const struct placements *placements,
     int result = view_add_rules(&builder, err);
     add_runtime_directory(&builder);
     for_each_placement(placed, placements) add_placement(&builder, placed);
+    add_agents_in_place(&builder);
     add_spelling(&builder, "HOME", policy->home);
     add_spelling(&builder, "PWD", policy->start);
     view_add_denied(&builder);

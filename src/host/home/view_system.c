@@ -89,4 +89,6 @@ void view_add_system(struct view_builder *builder)
     follow_links_in_opt(builder);
     autofree char *programs = self_path("libexec/bawn");
     view_show(builder, programs, "bawn's programs");
+    autofree char *launcher = self_launcher();
+    view_show_real(builder, launcher, "bawn's programs");
 }

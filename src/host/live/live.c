@@ -1,10 +1,16 @@
 #include "host/live/live.h"
 
-#include "host/live/ask_socket.h"
 #include "host/live/channel.h"
+#include "host/live/desktop.h"
 #include "host/live/questions.h"
+#include "host/live/requests.h"
+#include "host/live/run_socket.h"
 #include "host/live/update.h"
+#include "host/live/widen.h"
+#include "host/report/run_log.h"
 #include "host/report/say.h"
+#include "host/settings/allowed.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/protocol/advice.h"
@@ -12,8 +18,8 @@
 enum {
     PROTOCOL_VERSION = 1,
     MOST_VISITORS = 16,
-    LONGEST_SHOWN_COMMAND = 200,
     LAST_WORDS_MS = 2000,
+    ALERT_EVERY_MS = 5000,
 };
 
 struct live {
@@ -24,9 +30,16 @@ struct live {
     struct questions questions;
     struct channel control;
     bool control_spoke;
-    struct watch ask_socket;
+    struct watch run_socket;
     struct channel visitors[MOST_VISITORS];
     size_t visits;
+    char *command; /* safe to show */
+    struct run_log log;
+    struct links links;
+    struct requests requests;
+    struct policy **widened; /* all that `bawn allow` has made */
+    size_t widened_count;
+    int64_t alerted_at;
 };
 
 bool live_asks(const struct policy *policy)
@@ -45,23 +58,20 @@ static void announce(void *owner, const json_t *message)
 {
     struct live *live = owner;
     channel_send(&live->control, message);
+    if (streq(event_text(message, "type"), "question") && !live->control.writing &&
+        (!live->alerted_at || now_ms() - live->alerted_at >= ALERT_EVERY_MS)) {
+        live->alerted_at = now_ms();
+        desktop_alert(live->first, event_text(message, "host"));
+    }
 }
 
 static json_t *hello(const struct live *live)
 {
-    autobuf struct buf command = {0};
-    for (char *const *word = live->setup.argv; *word; word++) {
-        buf_add_text(&command, command.len ? " " : "");
-        text_shell_quote(&command, *word);
-    }
-    if (command.len > LONGEST_SHOWN_COMMAND) {
-        buf_truncate(&command, LONGEST_SHOWN_COMMAND);
-        buf_add_text(&command, "...");
-    }
     const struct policy *policy = live->first;
-    return json_pack("{ss si sb so so}", "type", "hello", "version", PROTOCOL_VERSION, "asks",
-                     live_asks(policy), "command", json_from_text(buf_text(&command)), "workspace",
-                     json_from_text(policy->workspace ? policy->workspace : policy->start));
+    return json_pack("{ss si sb so so ss si ss}", "type", "hello", "version", PROTOCOL_VERSION,
+                     "asks", live_asks(policy), "command", json_from_text(live->command),
+                     "workspace", json_from_text(policy_place(policy)), "run", policy->run.text,
+                     "pid", getpid(), "boundary", policy_get(policy, KEY_BOUNDARY)->text);
 }
 
 static int apply(struct live *live, const char *document, struct error *err)
@@ -96,6 +106,34 @@ static int take_update(struct live *live, const json_t *message, json_t *reply, 
     return 0;
 }
 
+static struct policy *with_rule(struct live *live, const struct policy *policy,
+                                const struct rule *rule, struct error *err)
+{
+    live->widened = array_grow(live->widened, live->widened_count, sizeof(struct policy *));
+    return live->widened[live->widened_count++] = widen_policy(policy, rule, err);
+}
+
+/* The rule also joins the policy from which a controller's next update starts. */
+static int take_allow(struct live *live, const json_t *message, struct error *err)
+{
+    enum key key = allow_key_of(event_text(message, "what"));
+    autorule struct rule rule = {0};
+    if (key == KEY_NONE)
+        return fail(err, "\"what\" is one of: %s", ALLOW_WORDS);
+    if (live->first->as_srt || !live->sandbox->ready)
+        return fail(err, live->first->as_srt ? "srt takes new rules only at its --control-fd"
+                                             : "it is still starting");
+    if (allow_make_rule(live->setup.request, live->sandbox->policy, key,
+                        event_text(message, "value"), &rule, err) < 0)
+        return -1;
+    struct policy *next = with_rule(live, live->sandbox->policy, &rule, err);
+    const struct policy *first = live->updated ? with_rule(live, live->first, &rule, err) : next;
+    if (!next || !first || widen_sandbox(live->sandbox, next, &rule, live->setup.argv[0], err) < 0)
+        return -1;
+    live->first = live->sandbox->policy == next ? first : live->first;
+    return 0;
+}
+
 static void take_message(struct channel *channel, const char *line)
 {
     struct live *live = channel->owner;
@@ -108,8 +146,11 @@ static void take_message(struct channel *channel, const char *line)
         result = questions_answer(&live->questions, message, &err);
     else if (streq(type, "update") && channel == &live->control)
         result = take_update(live, message, reply, &err);
+    else if (streq(type, "allow"))
+        result = take_allow(live, message, &err);
     else
-        result = fail(&err, "a message is one line of JSON whose \"type\" is answer or update");
+        result = fail(&err,
+                      "a message is one line of JSON whose \"type\" is answer or update, or allow");
     if (result < 0)
         (void)json_object_update_new(reply, json_pack("{ss so so}", "type", "error", "message",
                                                       json_from_text(err.text), "fix",
@@ -154,7 +195,7 @@ static void take_visitor(void *owner, short happened)
 {
     (void)happened;
     struct live *live = owner;
-    int fd = ask_socket_accept(live->ask_socket.fd);
+    int fd = run_socket_accept(live->run_socket.fd);
     if (fd < 0)
         return;
     struct channel *visitor = &live->visitors[live->visits++ % MOST_VISITORS];
@@ -183,16 +224,18 @@ static int start(void *owner, struct sandbox *sandbox, struct error *err)
     struct live *live = owner;
     live->sandbox = sandbox;
     live->first = sandbox->policy;
-    if (live_asks(sandbox->policy)) {
-        live->ask_socket = (struct watch){ask_socket_listen(err), POLLIN, 0, take_visitor, live};
-        if (live->ask_socket.fd < 0)
-            return -1;
-        loop_add(sandbox->loop, &live->ask_socket);
-        uint64_t timeout_ms = live->setup.ask_timeout_ms;
-        live->questions = (struct questions){
-            announce, live, .timeout_ms = timeout_ms ? timeout_ms : LONGEST_ASK_MS};
-        questions_open(&live->questions, sandbox);
-    }
+    live->run_socket = (struct watch){run_socket_listen(sandbox->policy->run.text, err), POLLIN, 0,
+                                      take_visitor, live};
+    if (live->run_socket.fd < 0)
+        return -1;
+    loop_add(sandbox->loop, &live->run_socket);
+    uint64_t timeout_ms = live->setup.ask_timeout_ms;
+    live->questions =
+        (struct questions){announce, live, .timeout_ms = timeout_ms ? timeout_ms : LONGEST_ASK_MS};
+    questions_open(&live->questions, sandbox);
+    live->links = (struct links){sandbox, .questions = &live->questions};
+    live->requests.links = &live->links;
+    run_log_start(&live->log, sandbox->policy, live->command);
     if (live->setup.control_fd > 0)
         open_control(live);
     return 0;
@@ -201,6 +244,7 @@ static int start(void *owner, struct sandbox *sandbox, struct error *err)
 static void take_event(void *owner, const json_t *event)
 {
     struct live *live = owner;
+    run_log_event(&live->log, event);
     if (!live->control.writing)
         return;
     json_t *shown = json_deep_copy(event);
@@ -214,15 +258,23 @@ static bool take_question(void *owner, const json_t *question)
     return live_asks(live->first) && questions_add(&live->questions, question);
 }
 
+static void take_service(void *owner, enum service service, int stream)
+{
+    struct live *live = owner;
+    requests_serve(&live->requests, service, stream);
+}
+
 static void end(void *owner, int exit_status, struct buf *summary)
 {
     struct live *live = owner;
+    requests_close(&live->requests);
     questions_close(&live->questions, summary);
+    run_log_end(&live->log, exit_status);
     for (size_t i = 0; i < MOST_VISITORS; i++)
         channel_close(&live->visitors[i], 0);
-    if (live->ask_socket.fd >= 0)
-        loop_remove(live->sandbox->loop, &live->ask_socket);
-    close_fd(&live->ask_socket.fd);
+    if (live->run_socket.fd >= 0)
+        loop_remove(live->sandbox->loop, &live->run_socket);
+    close_fd(&live->run_socket.fd);
     say(&live->control, json_pack("{ss si}", "type", "exit", "status", exit_status));
     channel_close(&live->control, LAST_WORDS_MS);
 }
@@ -230,18 +282,22 @@ static void end(void *owner, int exit_status, struct buf *summary)
 struct live *live_new(const struct live_setup *setup)
 {
     struct live *live = xmalloc(sizeof *live);
-    *live = (struct live){.setup = *setup, .ask_socket.fd = -1};
+    *live = (struct live){
+        .setup = *setup, .run_socket.fd = -1, .command = run_log_command(setup->argv)};
     return live;
 }
 
 struct observer live_observer(struct live *live)
 {
-    return (struct observer){start, take_event, take_question, end, live};
+    return (struct observer){start, take_event, take_question, end, live, take_service};
 }
 
 void live_free(struct live *live)
 {
-    if (live)
-        policy_destroy(live->updated);
+    for (size_t i = 0; i < live->widened_count; i++)
+        policy_destroy(live->widened[i]);
+    policy_destroy(live->updated);
+    free(live->widened);
+    free(live->command);
     free(live);
 }

@@ -1,4 +1,4 @@
-/* What can steer a run from outside: `bawn approve`, and a program at --control-fd.
+/* What can steer a run from outside: `bawn approve`, `bawn allow`, and a program at --control-fd.
  * docs/embedding.md has the messages. */
 #pragma once
 
@@ -20,5 +20,4 @@ struct live;
 
 MUST_USE struct live *live_new(const struct live_setup *setup);
 struct observer live_observer(struct live *live);
-/* Takes NULL too. */
 void live_free(struct live *live);

@@ -1,5 +1,6 @@
 #include "host/live/questions.h"
 
+#include "host/live/desktop.h"
 #include "host/live/remember.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -29,7 +30,8 @@ static void settle(struct questions *questions, size_t index, const char *answer
             (--questions->count - index) * sizeof settled);
     questions->timer.deadline = questions->count > 0 ? questions->waiting[0].deadline : 0;
     json_int_t id = number_of(settled.message, "id");
-    sandbox_answer(questions->sandbox, id, allow);
+    if (!json_object_get(settled.message, "open"))
+        sandbox_answer(questions->sandbox, id, allow);
     autojson json_t *message =
         json_pack("{ss sI ss}", "type", "settled", "id", id, "answer", answer);
     questions->announce(questions->owner, message);
@@ -49,7 +51,6 @@ static void expire(void *owner, short happened)
 void questions_open(struct questions *questions, struct sandbox *sandbox)
 {
     questions->sandbox = sandbox;
-    questions->waiting = xcalloc(MOST_WAITING, sizeof *questions->waiting);
     questions->timer = (struct watch){-1, 0, 0, expire, questions};
     loop_add(sandbox->loop, &questions->timer);
 }
@@ -78,6 +79,8 @@ bool questions_add(struct questions *questions, const json_t *asked)
         return false;
     json_t *message = json_pack("{ss}", "type", "question");
     (void)json_object_update_new(message, json_deep_copy(asked));
+    questions->waiting =
+        array_grow(questions->waiting, questions->count, sizeof *questions->waiting);
     questions->waiting[questions->count++] =
         (struct question){message, steal(subject), now_ms() + (int64_t)questions->timeout_ms};
     questions->timer.deadline = questions->waiting[0].deadline;
@@ -109,11 +112,16 @@ int questions_answer(struct questions *questions, const json_t *message, struct 
         at++;
     if (at == questions->count)
         return fail(err, "that question is not waiting for an answer");
+    const char *link = event_text(questions->waiting[at].message, "open");
     if (lasts && is_once_only(questions->waiting[at].message)) {
-        error_set(err, 0, "the rule's \"yesLasts\" lets a yes last for one request only");
+        error_set(err, 0,
+                  *link ? "a link is opened once"
+                        : "the rule's \"yesLasts\" lets a yes last for one request only");
         return fail_with_fix(err, "answer once or no");
     }
     if (streq(answer, "always") && keep_for_good(questions, &questions->waiting[at], err) < 0)
+        return -1;
+    if (*link && streq(answer, "once") && desktop_open(questions->sandbox->policy, link, err) < 0)
         return -1;
     autofree char *subject = xstrdup(questions->waiting[at].subject);
     if (lasts)

@@ -142,6 +142,11 @@ static enum topic topic_of(const json_t *event)
     return streq(kind, "write") || streq(kind, "read") ? TOPIC_FILES : TOPIC_NETWORK;
 }
 
+bool summary_shows(const json_t *event)
+{
+    return topic_of(event) != TOPIC_END;
+}
+
 /* Of the fields that make an event distinct. */
 static uint64_t identity(const json_t *event)
 {

@@ -4,12 +4,14 @@
 #include "lib/base/buf.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 
 struct summary;
 
 MUST_USE struct summary *summary_new(void);
 /* Events that the user need not hear of, such as allowed connections, are passed over. */
 void summary_add(struct summary *summary, const json_t *event);
+bool summary_shows(const json_t *event);
 /* Adds nothing if there is nothing to say. */
 void summary_write(const struct summary *summary, struct buf *out);
 void summary_free(struct summary *summary);

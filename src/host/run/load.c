@@ -59,6 +59,7 @@ int load_for_run(const struct run_request *request, struct policy *policy,
     }
     if (settings->base == BASE_SRT)
         srt_defaults_add(policy, settings->files.count > 0 ? settings->files.items[0] : NULL);
+    policy->run = run_id_new();
     settings_prepare_run(policy);
     char *hint = settings->base == BASE_BAWN ? agent_hint(policy, program) : NULL;
     if (hint)

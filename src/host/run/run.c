@@ -123,15 +123,16 @@ static void report(struct running *running, bool ended, struct run_result *resul
     settle_files(running, result);
     if (running->report)
         report_finish(running->report, result->exit_status, &result->summary);
+    recording_finish(&running->recording, &result->summary);
     if (ended && !run->watch_reads)
-        ending_name_absent(run->policy, environ, result->exit_status, &result->summary);
+        ending_name_absent(running->sandbox.policy, environ, result->exit_status, &result->summary);
     for (size_t i = 0; i < running->observers_started; i++) {
         const struct observer *observer = &run->observers[i];
         if (observer->on_end)
             observer->on_end(observer->owner, result->exit_status, &result->summary);
     }
     stage_close(running->staging.stage, &result->summary);
-    own_home_finish(run->policy, &result->summary);
+    own_home_finish(running->sandbox.policy, &result->summary);
 }
 
 void run_command(const struct run *run, struct run_result *result)

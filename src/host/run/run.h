@@ -15,6 +15,8 @@ struct observer {
     /* The sandbox is gone. Lines for the user go in `summary`. */
     void (*on_end)(void *owner, int exit_status, struct buf *summary);
     void *owner;
+    /* As in struct sandbox, for all but SERVICE_UNDO. */
+    void (*on_service)(void *owner, enum service service, int stream);
 };
 
 struct run {

@@ -1,6 +1,8 @@
 #include "host/run/running.h"
 
 #include "host/git/untracked.h"
+#include "host/report/run_log.h"
+#include "host/run/environment.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/protocol/advice.h"
@@ -48,6 +50,25 @@ static void take_question(void *owner, const json_t *question)
     sandbox_answer(&running->sandbox, json_integer_value(json_object_get(question, "id")), false);
 }
 
+/* Only a guard tells of changes. A guest with a kernel of its own is not believed. */
+static void take_service(void *owner, enum service service, int stream)
+{
+    struct running *running = owner;
+    const struct policy *policy = running->run->policy;
+    if (!has_native_guard(policy) && !policy_runs_on(policy, "container"))
+        return;
+    if (service == SERVICE_UNDO) {
+        autofree char *command = run_log_command(running->run->argv);
+        recording_start(&running->recording, policy, command, stream);
+        return;
+    }
+    for (size_t i = 0; i < running->observers_started; i++) {
+        const struct observer *observer = &running->run->observers[i];
+        if (observer->on_service)
+            observer->on_service(observer->owner, service, stream);
+    }
+}
+
 static void prepare_inside(void *owner)
 {
     struct running *running = owner;
@@ -85,6 +106,7 @@ void running_init(struct running *running, const struct run *run)
     sandbox->on_question = take_question;
     sandbox->on_prepare = prepare_inside;
     sandbox->on_write = take_write;
+    sandbox->on_service = take_service;
     sandbox->owner = running;
     sandbox->environment = &running->environment;
 }

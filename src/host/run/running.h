@@ -7,6 +7,7 @@
 #include "host/run/run.h"
 #include "host/sandbox/job_control.h"
 #include "host/secret_files/withholding.h"
+#include "host/undo/recording.h"
 
 struct running {
     const struct run *run;
@@ -17,6 +18,7 @@ struct running {
     struct staging staging;
     struct withholding withholding;
     struct checkouts checkouts;
+    struct recording recording;
     struct plan plan;
     struct strv environment;
     struct buf limits_hit; /* lines for the summary */

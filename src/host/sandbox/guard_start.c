@@ -51,7 +51,7 @@ int guard_start_prepare(const struct launch *launch, int orders, struct inherite
     const struct rule_list *ports = &launch->policy->lists[KEY_PUBLISH];
     autofree struct published *published = xcalloc(ports->count, sizeof *published);
     for (size_t i = 0; i < ports->count; i++)
-        published[i] = (struct published){launch->published[i], (uint16_t)ports->rules[i].number};
+        published[i] = (struct published){launch->published[i], rule_inner_port(&ports->rules[i])};
     struct start start = {.head = {.setting = launch->setting,
                                    .descriptors = {orders, launch->control, launch->channel,
                                                    launch->streams, interlock},

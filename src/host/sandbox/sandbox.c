@@ -34,6 +34,8 @@ static void take_report(struct sandbox *sandbox, const struct msg *msg)
         autojson json_t *event = msg_json(msg);
         if (json_is_object(event))
             sandbox->on_event(sandbox->owner, event);
+    } else if (msg->type == MSG_SERVICE && msg->fd_count == 1 && msg->body.len == 1) {
+        sandbox->on_service(sandbox->owner, (enum service)msg->body.data[0], msg->fds[0]);
     } else if (msg->type == MSG_ACL) {
         acl_answer(msg);
     } else if (msg->type >= MSG_CLAIM && msg->type <= MSG_GIT) {
@@ -176,14 +178,22 @@ static void first_stream_ready(void *owner, short happened)
         report_no_network(sandbox, err.text);
 }
 
+int sandbox_listen_for(uint16_t port, struct error *err)
+{
+    int listener = listen_inet(SOCK_STREAM, "127.0.0.1", port);
+    if (listener >= 0)
+        return listener;
+    error_set(err, errno, "cannot publish port %u on the host's loopback", port);
+    return fail_with_fix(
+        err,
+        "stop what listens there, or put a free port above 1023 in front, as in HOST_PORT:PORT");
+}
+
 static int publish(const struct policy *policy, int *listeners, struct error *err)
 {
     for_each_rule (rule, policy, KEY_PUBLISH) {
-        *listeners = listen_inet(SOCK_STREAM, "127.0.0.1", (uint16_t)rule->number);
-        if (*listeners++ < 0) {
-            error_set(err, errno, "cannot publish port %s on the host's loopback", rule->text);
-            return fail_with_fix(err, "stop what listens there, or use another port above 1023");
-        }
+        if ((*listeners++ = sandbox_listen_for((uint16_t)rule->number, err)) < 0)
+            return -1;
     }
     return 0;
 }

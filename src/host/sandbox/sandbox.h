@@ -5,6 +5,7 @@
 #include "host/sandbox/launch.h"
 #include "lib/base/loop.h"
 #include "lib/protocol/msg.h"
+#include "lib/protocol/service.h"
 
 struct sandbox {
     /* The caller sets these after sandbox_init(). */
@@ -17,6 +18,8 @@ struct sandbox {
     void (*on_prepare)(void *owner);
     /* The messages about files, from MSG_CLAIM to MSG_GIT. */
     void (*on_write)(void *owner, const struct msg *msg);
+    /* A stream of lib/protocol/service.h, which the sandbox closes afterwards. */
+    void (*on_service)(void *owner, enum service service, int stream);
     void *owner;
     const struct strv *environment; /* the command's, before the gateway's changes */
 
@@ -44,6 +47,8 @@ MUST_USE int sandbox_start(struct sandbox *sandbox, struct launch launch, struct
 /* Replaces the network rules. The policy must stay valid until the next call or sandbox_stop(). */
 MUST_USE int sandbox_set_policy(struct sandbox *sandbox, const struct policy *policy,
                                 struct error *err);
+/* A listener on the host's loopback, for a port that is published. */
+MUST_USE int sandbox_listen_for(uint16_t port, struct error *err);
 void sandbox_answer(struct sandbox *sandbox, json_int_t id, bool allow);
 
 /* Covers a path with `content`, or hides it if that is NULL. The inside closes its copy of `done`,

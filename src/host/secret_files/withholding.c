@@ -68,7 +68,7 @@ static void end_run_for(struct withholding *withholding, const char *path)
 static void take_files(void *owner, const struct strv *paths)
 {
     struct withholding *withholding = owner;
-    const struct policy *policy = withholding->policy;
+    const struct policy *policy = withholding->sandbox->policy; /* after any `bawn allow` */
     bool fixed = withholding->boundary->fixed_mounts;
     autostrv struct strv fresh = {0};
     autostrv struct strv withheld = {0};
@@ -76,7 +76,7 @@ static void take_files(void *owner, const struct strv *paths)
     for_each_string (path, paths) {
         autofree char *real = real_path(*path);
         if (json_object_get(withholding->covered, real)) {
-            if (!fixed)
+            if (!fixed && secret_files_governs(policy, real))
                 cover(withholding, *path, real, -1);
         } else if (!is_claimed(withholding, *path) && secret_files_governs(policy, real)) {
             strv_add(&fresh, *path);
@@ -99,14 +99,6 @@ static void take_files(void *owner, const struct strv *paths)
     }
     if (withheld.count > 0)
         (void)!secret_files_remember(policy, &withheld, &(struct error){0});
-}
-
-/* The kernel gives no lease on a file that is open for writing. */
-static bool is_being_written(const char *path)
-{
-    autoclose int fd = open_real_file(path, O_RDONLY);
-    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 &&
-           errno == EAGAIN;
 }
 
 static void adopt_claimed(struct withholding *withholding, bool all)

@@ -69,6 +69,7 @@ char *agent_hint(const struct policy *policy, const char *program)
     }
     if (!json_object_get(profile, key_place(KEY_AGENT)))
         return NULL;
-    return xasprintf("%s needs its hosts, its sign-in and a place for its state: add --profile %s",
-                     name, name);
+    return xasprintf("%s needs its hosts, its sign-in and a place for its state: add --profile %s, "
+                     "or run `bawn %s`",
+                     name, name, name);
 }

@@ -16,20 +16,16 @@ enum {
 };
 
 static const struct field copy_fields[] = {
-    {"name", FIELD_TEXT, .required = true},
-    {"usual", .type = FIELD_FILE},
-    {"set", FIELD_ANY, .map = true},
-    {"keys", FIELD_TEXT, .list = true},
-    {"drop", FIELD_TEXT, .list = true},
-    {"keyMember", .type = FIELD_TEXT},
-    {"keyVariable", .type = FIELD_NAME},
-    {"byDirectory", .type = FIELD_TEXT},
-    {0},
+    {"name", FIELD_TEXT, .required = true}, {"usual", .type = FIELD_FILE},
+    {"set", FIELD_ANY, .map = true},        {"keys", FIELD_TEXT, .list = true},
+    {"providers", FIELD_TEXT, .map = true}, {"drop", FIELD_TEXT, .list = true},
+    {"keyMember", .type = FIELD_TEXT},      {"keyVariable", .type = FIELD_NAME},
+    {"byDirectory", .type = FIELD_TEXT},    {0},
 };
 
 static const struct field member_fields[] = {
     {"at", FIELD_TEXT, .required = true},
-    {"as", FIELD_TEXT, .required = true, .choices = "token text words deadline claim now"},
+    {"as", FIELD_TEXT, .required = true, .choices = "token text words deadline claim now constant"},
     {"from", .type = FIELD_TEXT},
     {"claim", FIELD_TEXT, .list = true},
     {0},
@@ -72,6 +68,10 @@ const struct field agent_fields[] = {
     {"without", FIELD_OBJECT, .list = true, .members = without_fields},
     {"variable", FIELD_NAME, .required = true},
     {"usual", FIELD_FILE, .required = true},
+    {"beneath", .type = FIELD_TEXT},
+    {"inPlace", .type = FIELD_BOOL},
+    {"noteIn", .type = FIELD_TEXT},
+    {"signInHosts", FIELD_HOST, .list = true},
     {"sharedVariable", .type = FIELD_NAME},
     {"keyFile", FIELD_OBJECT, .members = key_file_fields},
     {"link", FIELD_TEXT, .list = true},
@@ -80,7 +80,7 @@ const struct field agent_fields[] = {
     {"protect", FIELD_TEXT, .list = true},
     {"hide", FIELD_TEXT, .list = true},
     {"backups", FIELD_TEXT, .list = true},
-    {"signIn", FIELD_OBJECT, .members = sign_in_fields},
+    {"signIn", FIELD_OBJECT, .list = true, .members = sign_in_fields},
     {"transcripts", FIELD_OBJECT, .members = transcript_fields},
     {0},
 };
@@ -94,8 +94,9 @@ static bool stays_beneath(const char *name)
 static int check_names(const struct source *source, const char *place, json_t *agent,
                        struct error *err)
 {
-    static const char *const lists[] = {"link",    "copy",   "share",       "protect", "hide",
-                                        "backups", "signIn", "transcripts", "without", "keyFile"};
+    static const char *const lists[] = {"link",    "copy",    "share",   "protect",
+                                        "hide",    "backups", "signIn",  "transcripts",
+                                        "without", "keyFile", "beneath", "noteIn"};
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         json_t *list = json_object_get(agent, lists[i]);
         for (size_t j = 0; j < entry_count(list); j++) {
@@ -164,7 +165,7 @@ static void hide_users_files(const struct source *source, const json_t *agent)
         strv_add_owned(&paths, path_join(json_text(agent, "outer"), json_string_value(entry)));
     json_array_foreach (json_object_get(agent, "copy"), i, entry) {
         autostrv struct strv names = {0};
-        if (json_object_get(entry, "keys"))
+        if (json_object_get(entry, "keys") || json_object_get(entry, "providers"))
             agent_matches(agent, json_text(entry, "name"), &names);
         for_each_string (name, &names)
             strv_add_owned(&paths, agent_copy_source(agent, entry, *name));
@@ -267,10 +268,11 @@ static int add_directories(const struct policy *policy, json_t *agent)
 {
     const char *moved = getenv(json_text(agent, "variable"));
     bool is_moved = moved && moved[0] == '/';
-    autofree char *outer = xstrdup(is_moved ? moved : json_text(agent, "usual"));
+    const char *beneath = json_text(agent, "beneath");
+    autofree char *outer =
+        is_moved ? path_join(moved, beneath ? beneath : ".") : xstrdup(json_text(agent, "usual"));
     autofree char *data = directory_from("XDG_DATA_HOME", ".local/share");
-    autofree char *id =
-        settings_workspace_id(policy->workspace ? policy->workspace : policy->start);
+    autofree char *id = settings_workspace_id(policy_place(policy));
     autofree char *inner = xasprintf("%s/bawn/agents/%s/%s", data, json_text(agent, "name"), id);
     path_clean(outer);
     return json_object_update_new(
@@ -286,9 +288,15 @@ int agent_read(const struct source *source, const char *place, json_t *agent, st
     const char *inner = json_text(agent, "inner");
     autojson json_t *own = json_pack("{sb}", "ownState", true);
     if (source_add_path(source, KEY_ALLOW_WRITE, place, inner, true, own, err) < 0 ||
-        point_variable(source, place, json_text(agent, "variable"), inner, err) < 0 ||
+        point_variable(source, place,
+                       agent_is_in_place(agent) ? NULL : json_text(agent, "variable"), inner,
+                       err) < 0 ||
         point_variable(source, place, json_text(agent, "sharedVariable"), json_text(agent, "outer"),
                        err) < 0)
+        return -1;
+    autofree char *note =
+        json_text(agent, "noteIn") ? path_join(inner, json_text(agent, "noteIn")) : NULL;
+    if (note && source_add_path(source, KEY_PROTECT, place, note, true, NULL, err) < 0)
         return -1;
     hide_users_files(source, agent);
     expand_shared(source, place, agent);

@@ -9,7 +9,9 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
+#include "lib/base/self.h"
 #include "lib/base/text.h"
+#include "lib/documents/document.h"
 #include "lib/policy/glob.h"
 
 #include <sys/random.h>
@@ -80,6 +82,22 @@ static void keep_seed(const struct state *state, json_t *agent)
     (void)json_object_set_new(agent, "seed", json_from_text(kept ? kept : seed));
 }
 
+/* The user's own instructions, and then what the agent must know of the sandbox. */
+static void write_note(const struct state *state, const char *name)
+{
+    autofree char *path = path_join(state->outer, name);
+    autofree char *real = real_path(path);
+    autofree char *note = self_path("share/bawn/agent-note.md");
+    autobuf struct buf text = {0};
+    if (agent_may_read(state->policy, real) && !policy_may_have_written(state->policy, path) &&
+        read_regular(real, DOCUMENT_MOST_BYTES, &text))
+        buf_add_text(&text, "\n\n");
+    if (!read_regular(note, DOCUMENT_MOST_BYTES, &text) ||
+        !agent_put_file(state->root, name, &text))
+        add_note(&state->policy->warnings, "cannot pass %s on to the agent: %s", name,
+                 strerror(errno));
+}
+
 static int fill(struct policy *policy, json_t *agent, struct error *err)
 {
     struct state state = {policy, json_text(agent, "outer"), json_text(agent, "inner"), -1};
@@ -100,8 +118,15 @@ static int fill(struct policy *policy, json_t *agent, struct error *err)
     json_array_foreach (json_object_get(agent, "share"), i, entry)
         add_shared(&state, json_string_value(entry), &linked);
     remove_stale_links(&state, &linked);
-    for_each_string (name, &linked)
-        link_to_users(&state, *name);
+    const char *note = json_text(agent, "noteIn");
+    for_each_string (name, &linked) {
+        if (!note || !streq(*name, note))
+            link_to_users(&state, *name);
+    }
+    if (note)
+        write_note(&state, note);
+    if (json_text(agent, "beneath") && !agent_is_in_place(agent))
+        put_link(&state, json_text(agent, "beneath"), ".");
     agent_transcripts_sync(policy, agent, root, &policy->warnings);
     keep_seed(&state, agent);
     return 0;

@@ -123,6 +123,13 @@ static void protect_own_files(struct loader *loader)
     hide_own_state(loader, "staged workspaces", "stages");
     hide_own_state(loader, "bawn's certificate authority", "authority");
     hide_own_state(loader, "workspaces' homes", HOMES_NAME);
+    hide_own_state(loader, "the records of runs", RUNS_NAME);
+    autofree char *undo = policy_keeps_versions(loader->policy) ? settings_undo_path() : NULL;
+    if (undo && !ends_with(undo, RUNS_NAME "/undo")) {
+        add_default_path(loader, KEY_PROTECT, "the records of runs", undo);
+        add_default_path(loader, KEY_DENY_READ, "the records of runs", undo)->detail =
+            json_pack("{sb}", "final", true);
+    }
     const struct rule *events = policy_get(loader->policy, KEY_EVENTS);
     if (events && !path_within(events->real, "/dev") && !path_within(events->real, "/proc"))
         add_default_path(loader, KEY_PROTECT, "events file", events->text);

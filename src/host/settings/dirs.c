@@ -75,3 +75,18 @@ bool settings_may_keep(const char *path)
     autofree char *existing = nearest_directory(path, &status);
     return status.st_uid == 0;
 }
+
+char *settings_undo_path(void)
+{
+    autofree char *usual = settings_state_path(RUNS_NAME "/undo");
+    struct stat status;
+    autofree char *existing = nearest_directory(usual, &status);
+    if ((geteuid() != 0 || status.st_uid == 0) && access(existing, W_OK) == 0)
+        return steal(usual);
+    /* Another user may have taken the name, and then no write is made. */
+    autofree char *spare = xasprintf("/tmp/.bawn-undo-%u", geteuid());
+    (void)mkdir(spare, S_IRWXU);
+    bool is_own =
+        lstat(spare, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+    return is_own ? steal(spare) : steal(usual);
+}

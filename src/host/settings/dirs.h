@@ -12,6 +12,10 @@ MUST_USE char *settings_home(void);
 MUST_USE char *settings_config_path(const char *relative);
 /* ~/.local/state/bawn/RELATIVE. No sandbox can write there. */
 MUST_USE char *settings_state_path(const char *relative);
+/* In the state: what is kept of runs, which no sandbox can read either. */
+#define RUNS_NAME "runs"
+/* The store of host/undo/store.h. It is in /tmp where the state cannot be written. */
+MUST_USE char *settings_undo_path(void);
 /* ~/.cache/bawn/RELATIVE. "tools" is protected. */
 MUST_USE char *settings_cache_path(const char *relative);
 /* A file name that stands for a workspace's real path: its last component and a digest. */

@@ -1,6 +1,8 @@
 /* What can be settled only when every rule is known. */
 #include "host/settings/loader.h"
 #include "host/settings/masks.h"
+#include "lib/base/mem.h"
+#include "lib/net/ssh_host.h"
 
 static int need_consent(const struct policy *policy, const struct rule *rule, const char *asks_for,
                         const char *loss, struct error *err)
@@ -46,10 +48,22 @@ static void drop_lifted_limits(struct policy *policy)
     }
 }
 
+static int allow_ssh_hosts(struct policy *policy, struct error *err)
+{
+    for_each_rule (named, policy, KEY_SSH) {
+        if (ssh_host_allow(policy, named, err) < 0)
+            return -1;
+    }
+    if (policy_is_guarded(policy) || !policy_filters_ssh_agent(policy))
+        return 0;
+    error_set(err, 0, "--ssh and --sign-commits need the guard");
+    return fail_with_fix(err, "leave out --allow-weaker guard");
+}
+
 int policy_finish(struct loader *loader, struct error *err)
 {
     struct policy *policy = loader->policy;
-    if (root_rules_rewrite(policy, err) < 0)
+    if (root_rules_rewrite(policy, err) < 0 || allow_ssh_hosts(policy, err) < 0)
         return -1;
     masks_settle(loader);
     if (masks_check(loader, err) < 0)

@@ -1,4 +1,5 @@
 /* The layers, in their order. */
+#include "host/settings/allowed.h"
 #include "host/settings/dirs.h"
 #include "host/settings/formats/formats.h"
 #include "host/settings/trust.h"
@@ -61,6 +62,14 @@ static int read_profile(struct loader *loader, const char *name, struct error *e
     return refuse_profile(name, directories, err);
 }
 
+bool settings_has_profile(const char *name)
+{
+    autofree char *file = xasprintf("share/bawn/profiles/%s.json", name);
+    autofree char *own = settings_config_path(file + strlen("share/bawn/"));
+    autofree char *shipped = self_path(file);
+    return !strchr(name, '/') && (access(own, F_OK) == 0 || access(shipped, F_OK) == 0);
+}
+
 /* A sandbox can make a repository in a subdirectory, which is then the workspace of a run that
  * starts there. What the projects around it deny must still hold. Outermost first. */
 static int read_enclosing(struct loader *loader, const char *inner, struct error *err)
@@ -80,6 +89,9 @@ static int read_enclosing(struct loader *loader, const char *inner, struct error
 
 static int read_usual_files(struct loader *loader, struct error *err)
 {
+    autofree char *allowed = allowed_file(loader->policy);
+    if (read_optional(&(struct source){loader, ALLOWED_LAYER, .file = allowed}, err) < 0)
+        return -1;
     autofree char *own = settings_config_path("settings.json");
     struct source user = {loader, LAYER_USER, .file = own};
     if (!source_is_named(&user) && read_optional(&user, err) < 0)

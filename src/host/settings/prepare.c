@@ -1,5 +1,6 @@
 /* What a run needs on disk before it starts. */
 #include "host/settings/dirs.h"
+#include "host/settings/known_workspaces.h"
 #include "host/settings/loader.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -13,14 +14,15 @@ char *automatic_events_path(const struct policy *policy)
     struct tm now;
     if (gmtime_r(&(time_t){time(NULL)}, &now))
         (void)strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", &now);
-    autofree char *id =
-        settings_workspace_id(policy->workspace ? policy->workspace : policy->start);
+    autofree char *id = settings_workspace_id(policy_place(policy));
     autofree char *relative = xasprintf("events/%s/%s-%d.jsonl", id, stamp, (int)getpid());
     return settings_state_path(relative);
 }
 
 void settings_prepare_run(struct policy *policy)
 {
+    if (!policy->as_srt)
+        known_workspaces_add(policy_place(policy));
     secret_files_record(policy);
     agents_prepare(policy);
     const struct rule *events = policy_get(policy, KEY_EVENTS);

@@ -66,6 +66,7 @@ MUST_USE int settings_load(const struct settings_request *request, struct policy
 
 /* Fails as settings_load() would if the managed settings are broken. */
 MUST_USE int settings_check_managed(struct error *err);
+bool settings_has_profile(const char *name);
 
 /* What a run needs on disk: agents' state, the directory of an automatic events file, and the
  * record of hidden files. Call it once, before own_home_prepare(). It may add warnings. */

@@ -9,6 +9,7 @@
 struct admitter {
     struct checker *checker;
     struct git_versions *versions;
+    struct recorder *recorder; /* NULL, or for `bawn undo` */
 };
 
 struct proposal {

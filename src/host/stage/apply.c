@@ -118,12 +118,16 @@ static int make_changes(struct store *store, const struct apply_request *request
     struct git_versions versions = {.policy = request->policy};
     if (touches_repository(journal, changes))
         git_versions_begin(&versions);
-    bool done = steps_do(journal, holding, &versions, result->resumed, &request->progress,
+    struct recorder *recorder = policy_keeps_versions(request->policy)
+                                    ? recorder_new(request->policy, "bawn stage apply", NULL)
+                                    : NULL;
+    bool done = steps_do(journal, holding, &versions, recorder, result->resumed, &request->progress,
                          &result->steps, err) == 0 &&
                 make_final(store, err) == 0;
     if (done)
-        git_merge_all(store, changes, request, &result->steps);
+        git_merge_all(store, changes, request, recorder, &result->steps);
     git_versions_end(&versions, &result->steps.reported, NULL);
+    recorder_finish(recorder, NULL);
     return done ? 0 : -1;
 }
 

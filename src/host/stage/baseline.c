@@ -1,6 +1,7 @@
 #include "host/stage/baseline.h"
 
 #include "host/stage/record.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 

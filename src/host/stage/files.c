@@ -13,11 +13,6 @@ enum {
     COMPARE_STEP = 32768,
 };
 
-uint64_t nanoseconds(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 int identify(int directory, const char *name, struct identity *identity)
 {
     *identity = (struct identity){0};

@@ -17,7 +17,6 @@ struct identity {
     uint64_t changed;  /* ns */
 };
 
-uint64_t nanoseconds(struct timespec time);
 /* A missing name is no failure, and neither is a `directory` of -1. */
 MUST_USE int identify(int directory, const char *name, struct identity *identity);
 /* Ignores the change time, which a rename moves, and all of a directory but its inode. */

@@ -2,6 +2,7 @@
 
 #include "host/git/run.h"
 #include "host/stage/ref_plan.h"
+#include "host/undo/git_state.h"
 #include "lib/base/directory.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -291,7 +292,8 @@ static int merge_repository(const struct store *store, const struct repository *
 }
 
 void git_merge_all(const struct store *store, const struct changes *changes,
-                   const struct apply_request *request, struct steps_outcome *outcome)
+                   const struct apply_request *request, struct recorder *recorder,
+                   struct steps_outcome *outcome)
 {
     autorepositories struct repositories found = {0};
     repositories_find(store, changes, &found);
@@ -300,9 +302,14 @@ void git_merge_all(const struct store *store, const struct changes *changes,
         if (!each->diverged ||
             !change_is_within(&(struct change){.path = each->path}, &request->paths))
             continue;
-        if (merge_repository(store, each, request, &outcome->notes, &err) < 0)
+        autostrv struct strv present = {0};
+        int code = git_state_keep(recorder, each->path, &present);
+        if (code != 0)
+            refusals_add(&outcome->refusals, each->path, RECORDER_OBJECTION);
+        else if (merge_repository(store, each, request, &outcome->notes, &err) < 0)
             refusals_add(&outcome->refusals, each->path, err.text);
         else
             outcome->changed++;
+        git_state_note_new(recorder, each->path, &present);
     }
 }

@@ -89,17 +89,14 @@ static void make_part(const char *name, const struct side *before, const struct 
     hunks_between(bytes_of(before), bytes_of(after), &part->hunks);
 }
 
-void patch_make(const struct changes *changes, const struct change *change, struct patch *patch)
+void patch_between(const char *name, const struct patch_side *old, const struct patch_side *new,
+                   struct patch *patch)
 {
-    const struct tree_ends *ends = &changes->trees[change->tree];
-    const char *name = change_name(change);
     const struct side none = {0};
     struct side before = {0};
     struct side after = {0};
-    if (change->error) {
-        patch->error = change->error;
-    } else if (read_side(ends->real, change->relative, &change->real, &before) < 0 ||
-               read_side(ends->upper, change->relative, &change->staged, &after) < 0) {
+    if (read_side(old->directory, old->path, old->file, &before) < 0 ||
+        read_side(new->directory, new->path, new->file, &after) < 0) {
         patch->error = errno;
     } else if (before.mode && after.mode && S_ISLNK(before.mode) != S_ISLNK(after.mode)) {
         make_part(name, &before, &none, patch, &patch->parts[0]);
@@ -109,6 +106,16 @@ void patch_make(const struct changes *changes, const struct change *change, stru
     }
     buf_free(&before.content);
     buf_free(&after.content);
+}
+
+void patch_make(const struct changes *changes, const struct change *change, struct patch *patch)
+{
+    const struct tree_ends *ends = &changes->trees[change->tree];
+    patch->error = change->error;
+    if (!change->error)
+        patch_between(change_name(change),
+                      &(struct patch_side){ends->real, change->relative, &change->real},
+                      &(struct patch_side){ends->upper, change->relative, &change->staged}, patch);
 }
 
 void patch_free(struct patch *patch)

@@ -21,6 +21,15 @@ struct patch {
 
 /* Relative to the workspace, or absolute for a path outside it. */
 const char *change_name(const struct change *change);
+/* One version of a file, at a path beneath a directory. */
+struct patch_side {
+    int directory;
+    const char *path;
+    const struct identity *file;
+};
+
 /* Directories have no patch. */
+void patch_between(const char *name, const struct patch_side *old, const struct patch_side *new,
+                   struct patch *patch);
 void patch_make(const struct changes *changes, const struct change *change, struct patch *patch);
 void patch_free(struct patch *patch);

@@ -193,7 +193,7 @@ void review_make(const struct policy *policy, const struct store *store,
                  const struct changes *changes, const struct strv *paths, struct review *review)
 {
     struct git_versions versions = {.policy = policy};
-    struct admitter admitter = {checker_new(policy, -1, git_path_is_tracked), &versions};
+    struct admitter admitter = {checker_new(policy, -1, git_path_is_tracked), &versions, NULL};
     bool refuses = false;
     review->items = xcalloc(changes->count + 1, sizeof *review->items);
     for_each_change (change, changes) {

@@ -2,9 +2,11 @@
 
 #include "host/stage/admit.h"
 #include "host/stage/refusal.h"
+#include "host/undo/recorder.h"
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/checks/undo_notices.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -143,6 +145,20 @@ static int open_source(const struct holding *holding, const struct apply_step *s
                        name);
 }
 
+static int keep_earlier(const struct admitter *admitter, const struct apply_step *step,
+                        struct error *err)
+{
+    enum undo_kind kind = step->kind == STEP_RENAME ? UNDO_MOVE
+                          : step->kind == STEP_MODE ? UNDO_METADATA
+                                                    : UNDO_CHANGE;
+    int code = undo_covers(admitter->checker, step->path)
+                   ? recorder_note(admitter->recorder, kind, step->path, step->from, NULL)
+                   : 0;
+    if (code != 0)
+        error_set(err, code, RECORDER_OBJECTION);
+    return code == 0 ? 0 : -1;
+}
+
 static enum step_result do_rename(const struct holding *holding, const struct admitter *admitter,
                                   const struct site *site, struct error *err)
 {
@@ -161,6 +177,8 @@ static enum step_result do_rename(const struct holding *holding, const struct ad
         error_set(err, 0, "%s", reason);
         return STEP_DENIED;
     }
+    if (keep_earlier(admitter, step, err) < 0)
+        return error_stops_apply(err->code) ? STEP_FAILED : STEP_DENIED;
     if (rename_to_free_name(parent, name, site->parent, site->name) < 0)
         return from_errno(site, err);
     return admission.outcome == OUTCOME_REPORT ? STEP_REPORTED : STEP_DONE;
@@ -222,6 +240,8 @@ enum step_result step_do(const struct holding *holding, const struct admitter *a
         error_set(err, 0, "%s", reason);
         return STEP_DENIED;
     }
+    if (keep_earlier(admitter, step, err) < 0)
+        return error_stops_apply(err->code) ? STEP_FAILED : STEP_DENIED;
     enum step_result result =
         step->kind == STEP_MODE ? set_mode(&site, step->after.mode, err) : swap(&site, err);
     bool runs =

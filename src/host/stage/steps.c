@@ -27,6 +27,7 @@ struct run {
     const struct holding *holding;
     const struct progress *progress;
     struct git_versions *versions;
+    struct recorder *recorder;
     struct step_state *steps;
     struct group_state *groups; /* number 0 stands for no group, and is never blocked */
     size_t group_count;
@@ -64,8 +65,9 @@ static int run_pass(const struct run *run, struct checker *checker, struct error
             continue;
         }
         free(steal(state->reason));
-        state->result = step_do(run->holding, &(struct admitter){checker, run->versions},
-                                &run->journal->steps[i], i, err);
+        state->result =
+            step_do(run->holding, &(struct admitter){checker, run->versions, run->recorder},
+                    &run->journal->steps[i], i, err);
         if (state->result == STEP_FAILED)
             return -1;
         if (state->result < STEP_IDLE) {
@@ -138,8 +140,8 @@ static void adopt_secret_files(const struct run *run, const struct policy *polic
 }
 
 int steps_do(const struct journal *journal, const struct holding *holding,
-             struct git_versions *versions, bool resumed, const struct progress *progress,
-             struct steps_outcome *outcome, struct error *err)
+             struct git_versions *versions, struct recorder *recorder, bool resumed,
+             const struct progress *progress, struct steps_outcome *outcome, struct error *err)
 {
     const struct policy *policy = versions->policy;
     __attribute__((cleanup(run_free))) struct run run = {
@@ -147,6 +149,7 @@ int steps_do(const struct journal *journal, const struct holding *holding,
         holding,
         progress,
         versions,
+        recorder,
         xcalloc(journal->count + 1, sizeof *run.steps),
         .group_count = journal->most_group + GROUP_FIRST};
     run.groups = xcalloc(run.group_count, sizeof *run.groups);

@@ -10,8 +10,8 @@ struct network;
 struct view;
 
 struct guard_config {
-    const struct policy *policy; /* lives as long as the process */
-    struct capture *capture;     /* NULL steers no connection */
+    const struct policy *_Atomic policy; /* lives as long as the process */
+    struct capture *capture;             /* NULL steers no connection */
     /* These two are set only on the landlock boundary. */
     struct view *view;
     struct network *network;
@@ -42,6 +42,8 @@ void guard_finish(struct guard *guard);
 /* When no process is left: removes what they made that no namespace takes with it. */
 void guard_clean(struct guard *guard);
 
+/* See checker_widen(). */
+void guard_widen(struct guard *guard, const struct policy *policy);
 /* See checker_pin(). */
 void guard_pin(struct guard *guard, const char *path);
 

@@ -90,7 +90,8 @@ static struct abstract_name abstract_name(const struct peer *peer)
 bool peer_is_listed(const struct call *call, const struct peer *peer)
 {
     struct verdict verdict = verdict_socket(call->guard->config.policy, abstract_name(peer).text);
-    return verdict_allows(&verdict) && verdict.rule->key == KEY_ALLOW_SOCKET;
+    return verdict_allows(&verdict) && verdict.rule->key == KEY_ALLOW_SOCKET &&
+           !starts_with(abstract_name(peer).text, RUN_SOCKET_PREFIX);
 }
 
 /* This refuses nothing. It only says why a name is out of reach, if the host has it. */

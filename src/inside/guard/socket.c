@@ -2,6 +2,7 @@
 #include "inside/guard/socket.h"
 
 #include "inside/guard/place.h"
+#include "inside/guard/services.h"
 #include "inside/guard/wait.h"
 #include "inside/resolver/capture.h"
 #include "inside/resolver/probe.h"
@@ -178,6 +179,8 @@ long serve_connect(struct call *call)
     autopeer struct peer peer = PEER_INIT;
     long result = peer_read(call, call->values[0], (int)call->values[1], &peer);
     int domain = socket_option(socket, SO_DOMAIN);
+    if (result == 0 && services_connect(call, socket, &peer, &result))
+        return result;
     if (result == 0)
         result = domain < 0 ? domain : steer(call, socket, domain, &peer);
     if (result < 0)

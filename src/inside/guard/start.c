@@ -69,6 +69,15 @@ void guard_finish(struct guard *guard)
         guard->reported[i] = 0;
 }
 
+void guard_widen(struct guard *guard, const struct policy *policy)
+{
+    checker_widen(guard->checker, policy);
+    guard->config.policy = policy;
+    (void)pthread_mutex_lock(&guard->hard_links.lock);
+    guard->hard_links.counted = false;
+    (void)pthread_mutex_unlock(&guard->hard_links.lock);
+}
+
 void guard_pin(struct guard *guard, const char *path)
 {
     autospot struct view_spot spot = {0};

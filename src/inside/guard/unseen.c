@@ -56,6 +56,7 @@ void unseen_explain_write(struct call *call, long (*handler)(struct call *call))
     autofree char *second = unseen_spelling(call, &call->paths[1]);
     if (!first || !(unseen_path(call, first) || (second && unseen_path(call, second))))
         return;
+    call_unlock(call);
     checker_explain_unseen(call->guard->checker,
                            (struct file_op){.kind = kind_of(call, handler),
                                             .target = {-1, second ? second : first},

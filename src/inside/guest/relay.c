@@ -54,13 +54,30 @@ static bool receive(struct watch *watch, struct msg *msg)
     return received > 0;
 }
 
+static void open_lane(struct relay *relay, const void *request, size_t len, int stream)
+{
+    tunnel_send(&relay->tunnel, FRAME_OPEN, relay->next_lane, request, len);
+    (void)tunnel_add_lane(&relay->tunnel, relay->next_lane, stream, LANE_BOTH);
+    relay->next_lane += 2;
+}
+
 static void control_ready(void *owner, short happened)
 {
     (void)happened;
     struct relay *relay = owner;
     automsg struct msg msg = {0};
-    if (receive(&relay->control, &msg) && msg.body.len <= FRAME_MOST_DATA)
+    if (!receive(&relay->control, &msg) || msg.body.len > FRAME_MOST_DATA)
+        return;
+    if (msg.type != MSG_SERVICE) {
         tunnel_send(&relay->tunnel, FRAME_CONTROL, msg.type, msg.body.data, msg.body.len);
+        return;
+    }
+    struct stream_request request;
+    memset(&request, 0, sizeof request);
+    request.kind = STREAM_SERVICE;
+    request.port = (uint8_t)*buf_text(&msg.body);
+    (void)fcntl(msg.fds[0], F_SETFL, O_NONBLOCK);
+    open_lane(relay, &request, sizeof request, steal_fd(&msg.fds[0]));
 }
 
 static void channel_ready(void *owner, short happened)
@@ -82,11 +99,8 @@ static void streams_ready(void *owner, short happened)
     (void)happened;
     struct relay *relay = owner;
     automsg struct msg msg = {0};
-    if (!receive(&relay->streams, &msg) || msg.type != MSG_STREAM || msg.fd_count != 1)
-        return;
-    tunnel_send(&relay->tunnel, FRAME_OPEN, relay->next_lane, msg.body.data, msg.body.len);
-    (void)tunnel_add_lane(&relay->tunnel, relay->next_lane, steal_fd(&msg.fds[0]), LANE_BOTH);
-    relay->next_lane += 2;
+    if (receive(&relay->streams, &msg) && msg.type == MSG_STREAM && msg.fd_count == 1)
+        open_lane(relay, msg.body.data, msg.body.len, steal_fd(&msg.fds[0]));
 }
 
 static void pulse(void *owner, short happened)

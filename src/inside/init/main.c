@@ -8,15 +8,18 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/confine/descriptors.h"
+#include "lib/mount/additions.h"
 #include "lib/mount/mounts.h"
 #include "lib/mount/overlay.h"
 #include "lib/mount/proc.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -29,6 +32,7 @@ enum {
 struct init {
     struct init_head head;
     struct covers *covers;
+    int host;       /* its root */
     bool unwatched; /* some covers are newer than the last covers_refresh() */
 };
 
@@ -47,6 +51,7 @@ static void tell_guard(const struct init *init, enum msg_type type, const char *
 static int mount_all(struct init *init, const struct plan *plan, struct error *err)
 {
     automsg struct msg proc = {0};
+    init->host = open("/", O_PATH | O_CLOEXEC);
     if (overlay_mount_stage(&plan->workspace_stage, err) < 0 ||
         overlay_mount_stage(&plan->home_stage, err) < 0 ||
         mounts_apply(plan, &init->covers, err) < 0)
@@ -72,6 +77,17 @@ static int watch_covers(struct init *init, struct error *err)
     return covers_refresh(init->covers, -1, err);
 }
 
+static int add_mounts(struct init *init, const struct msg *msg, struct error *err)
+{
+    struct plan plan = {0};
+    struct codec codec = {.in = cursor_over(msg->body.data, msg->body.len)};
+    plan_codec(&codec, &plan);
+    int code = codec.failed ? EPROTO : additions_mount(&plan, init->host, init->covers);
+    plan_free(&plan);
+    (void)send(msg->fds[0], &code, sizeof code, MSG_NOSIGNAL);
+    return watch_covers(init, err);
+}
+
 static int obey_launcher(struct init *init, struct error *err)
 {
     automsg struct msg msg = {0};
@@ -82,11 +98,14 @@ static int obey_launcher(struct init *init, struct error *err)
         init->unwatched = true;
         return covers_obey(init->covers, &msg, err);
     }
+    if (msg.type == MSG_MOUNT)
+        return add_mounts(init, &msg, err);
     if (msg.type == MSG_START && init->unwatched && watch_covers(init, err) < 0)
         return -1;
     if (msg.type == MSG_SETTLE)
         covers_report_reads(init->covers, init->head.control);
-    (void)!msg_forward(init->head.to_guard, &msg);
+    (void)!msg_send_fds(init->head.to_guard, msg.type, msg.body.data, msg.body.len, msg.fds,
+                        msg.fd_count);
     return 0;
 }
 

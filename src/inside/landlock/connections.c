@@ -1,5 +1,6 @@
 /* bind, listen and connect in the host's network namespace. The guard performs each on its own copy
  * of the socket (sockets.h), at an address that is the sandbox's (resolver/own_loopback.h). */
+#include "inside/guard/services.h"
 #include "inside/guard/socket.h"
 #include "inside/resolver/network.h"
 #include "inside/resolver/own_loopback.h"
@@ -231,9 +232,10 @@ long serve_view_connect(struct call *call)
     socket.peer.any.sa_family = (sa_family_t)socket.family;
     if (is_inet(&socket))
         socket.peer = inet_of(&peer);
-    result = is_inet(&socket)           ? connect_inet(call, socket.copy, &peer)
-             : socket.family == AF_UNIX ? connect_local(call, socket.copy, &peer)
-                                        : socket_connect(call, socket.copy, &peer);
+    if (!services_connect(call, socket.copy, &peer, &result))
+        result = is_inet(&socket)           ? connect_inet(call, socket.copy, &peer)
+                 : socket.family == AF_UNIX ? connect_local(call, socket.copy, &peer)
+                                            : socket_connect(call, socket.copy, &peer);
     result = result == -EAGAIN && is_inet(&socket) ? -EINPROGRESS : result;
     if (result == 0 || result == -EINPROGRESS)
         sockets_update(call, &socket, false);

@@ -49,6 +49,7 @@ struct view {
         const char *path;
     } * moves; /* of each ENTRY_MOVED */
     size_t move_count;
+    unsigned mounts;
     json_t *furnished; /* the directories that have been given their entries' names */
     json_t *filled;    /* for caches_fill_way() */
 };
@@ -114,7 +115,7 @@ static struct entry *put(struct view *view, const char *path, struct entry entry
         entry.real = entry.kind <= ENTRY_LINK
                          ? xstrdup(path)
                          : xasprintf("%s%s", view->stand_ins, path + streq(path, "/"));
-    entry.mount = (unsigned)view->count + 1;
+    entry.mount = ++view->mounts;
     struct entry *slot = entry_at(view, path);
     if (slot && streq(slot->path, path)) {
         entry.mount = slot->mount; /* its strings stay, since `moves` may have them */
@@ -311,6 +312,26 @@ static void put_step(struct view *view, const struct step *step)
     entry.writable =
         step->kind == STEP_WRITABLE || step->kind == STEP_OWN || step->kind == STEP_PRIVATE;
     (void)put(view, step->path, entry);
+}
+
+void view_add(struct view *view, const struct plan *plan)
+{
+    (void)pthread_mutex_lock(&view->lock);
+    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        struct entry *entry = entry_at(view, step->path);
+        if (step->kind != STEP_UNCOVERED) {
+            put_step(view, step);
+        } else if (entry && entry->kind >= ENTRY_HIDDEN) {
+            free(entry->path);
+            free(entry->real);
+            memmove(entry, entry + 1,
+                    (size_t)(view->entries + --view->count - entry) * sizeof *entry);
+        }
+    }
+    for_each_string (path, &plan->absent)
+        (void)put(view, *path, (struct entry){ENTRY_HIDDEN, .unlisted = true});
+    (void)json_object_clear(view->furnished);
+    (void)pthread_mutex_unlock(&view->lock);
 }
 
 static void put_devices(struct view *view, const struct plan *plan)

@@ -4,6 +4,7 @@
 #include "inside/landlock/view.h"
 #include "inside/monitor/descendants.h"
 #include "inside/monitor/pause.h"
+#include "inside/monitor/widening.h"
 #include "inside/resolver/listeners.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -213,6 +214,8 @@ static int update_policy(struct pid1 *pid1, const struct msg *msg, struct error 
     capture_set_policy(network_capture(pid1->network), policy);
     policy_destroy(pid1->updated);
     pid1->updated = steal(policy);
+    /* A server inside may have the port, and then its clients stay its own. */
+    (void)!network_add_listed(pid1->network, pid1->updated, &(struct error){0});
     return 0;
 }
 
@@ -239,6 +242,11 @@ static int obey(struct pid1 *pid1, struct error *err)
         return 0;
     case MSG_POLICY:
         return update_policy(pid1, &msg, err);
+    case MSG_MOUNT:
+    case MSG_WIDEN:
+    case MSG_PUBLISH:
+        widening_obey(pid1, &msg);
+        return 0;
     case MSG_PROVIDE_FILE:
     case MSG_PROVIDE_HIDE:
         if (pid1->view && view_cover(pid1->view, &msg, err) < 0)

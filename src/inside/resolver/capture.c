@@ -15,6 +15,8 @@
 static const uint32_t FIRST_ROUTE = 127U << 24 | 254U << 16;
 enum {
     MOST_ROUTES = 4096,
+    MOST_REFUSED_NAMES = 4096,
+    SSH_PORT = 22,
 };
 
 struct route {
@@ -36,6 +38,7 @@ struct capture {
     uint16_t port;
     struct standins standins;
     struct host last_refused;
+    json_t *reported; /* the refused names that have resolved; NULL if none may */
     size_t routes_made;
     struct route *routes;
     size_t alias_count;
@@ -53,9 +56,15 @@ struct capture *capture_new(const struct policy *policy, int events, bool ipv6)
 void capture_free(struct capture *capture)
 {
     standins_free(&capture->standins);
+    json_decref(capture->reported);
     free(capture->routes);
     free(capture->aliases);
     free(capture);
+}
+
+void capture_explain_refusals(struct capture *capture)
+{
+    capture->reported = json_object();
 }
 
 void capture_set_policy(struct capture *capture, const struct policy *policy)
@@ -63,6 +72,7 @@ void capture_set_policy(struct capture *capture, const struct policy *policy)
     (void)pthread_mutex_lock(&capture->lock);
     capture->policy = policy;
     capture->last_refused = (struct host){0};
+    (void)json_object_clear(capture->reported);
     (void)pthread_mutex_unlock(&capture->lock);
 }
 
@@ -103,15 +113,41 @@ static void restore_alias(const struct capture *capture, struct stream_request *
     }
 }
 
+/* The clients of databases and the like understand a refused connect() best. Any program may try an
+ * address, to see if it is there. */
+static bool may_be_http(const struct host *host, uint16_t port)
+{
+    static const uint16_t others[] = {1433, 1521, 1883, 2222, 3306,  5432,
+                                      5672, 6379, 9092, 9418, 11211, 27017};
+    for (size_t i = 0; i < ARRAY_LEN(others); i++) {
+        if (port == others[i])
+            return false;
+    }
+    return port == 80 || port == 443 || port == 8080 || port == 8443 ||
+           (host->kind == HOST_NAME && port >= IPPORT_RESERVED);
+}
+
 /* A host that must be asked about passes here; the gateway holds the connection. */
 static bool admit(struct capture *capture, const struct host *host, uint16_t port)
 {
     struct verdict verdict = verdict_connect(capture->policy, host, port);
-    if (verdict.outcome != OUTCOME_DENY)
+    if (verdict.outcome != OUTCOME_DENY || (capture->reported && may_be_http(host, port)))
         return true;
     autofree char *target = host_format(host, port);
-    event_send(capture->events, event_verdict("connect", target, &verdict));
+    if (port == SSH_PORT && verdict.remedy == KEY_ALLOW_HOST && capture->reported)
+        verdict.remedy = KEY_SSH;
+    if (port == 0 || port == SSH_PORT || !json_object_get(capture->reported, host->text))
+        event_send(capture->events, event_verdict("connect", target, &verdict));
     return false;
+}
+
+/* Names with no dot, or in .invalid, are looked up to see that they do not exist. */
+static bool resolves_though_refused(struct capture *capture, const struct host *name)
+{
+    return json_object_get(capture->reported, name->text) ||
+           (strchr(name->text, '.') && !ends_with(name->text, ".invalid") &&
+            json_object_size(capture->reported) < MOST_REFUSED_NAMES &&
+            json_object_set_new(capture->reported, name->text, json_true()) == 0);
 }
 
 static bool is_local_name(const struct host *name)
@@ -133,11 +169,11 @@ static enum dns_code look_up(struct capture *capture, const struct dns_query *qu
         return denied ? DNS_NO_SUCH_NAME : DNS_OK;
     }
     /* Clients ask for both families at once, which is one attempt. */
-    if (six && host_equal(&name, &capture->last_refused))
-        return DNS_NO_SUCH_NAME;
-    if (!is_local_name(&name) && !admit(capture, &name, 0)) {
+    if ((six && host_equal(&name, &capture->last_refused)) ||
+        (!is_local_name(&name) && !admit(capture, &name, 0))) {
         capture->last_refused = name;
-        return DNS_NO_SUCH_NAME;
+        if (!resolves_though_refused(capture, &name))
+            return DNS_NO_SUCH_NAME;
     }
     if (six && !capture->ipv6)
         return DNS_OK;
@@ -332,6 +368,7 @@ bool capture_destination(struct capture *capture, int socket, struct stream_requ
     (void)pthread_mutex_lock(&capture->lock);
     standin_restore(&capture->standins, &request->host);
     restore_alias(capture, request);
+    request->is_reported = json_object_get(capture->reported, request->host.text);
     (void)pthread_mutex_unlock(&capture->lock);
     return true;
 }

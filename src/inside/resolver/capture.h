@@ -14,6 +14,9 @@ struct capture;
  * The policy must stay valid until it is replaced. */
 MUST_USE struct capture *capture_new(const struct policy *policy, int events, bool ipv6);
 void capture_free(struct capture *capture);
+/* From now on a refused name resolves too, and a connection that may be HTTP goes to the gateway,
+ * which answers it with the reason. */
+void capture_explain_refusals(struct capture *capture);
 /* Once this returns, the old policy is no longer in use. */
 void capture_set_policy(struct capture *capture, const struct policy *policy);
 /* The port on which steered connections are accepted, on every address of loopback. */

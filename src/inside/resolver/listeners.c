@@ -14,7 +14,9 @@ struct network *listeners_open(const struct start *start, bool ipv6, struct erro
     uint16_t port = head->redirected ? REDIRECT_PORT : 0;
     if (start->plan.scratch)
         network_share(network);
-    if (network_add_listed(network, err) < 0 ||
+    if (!start->policy.as_srt && (policy_is_guarded(&start->policy) || head->redirected))
+        capture_explain_refusals(network_capture(network));
+    if (network_add_listed(network, &start->policy, err) < 0 ||
         (!start->plan.scratch &&
          network_add_resolver(network, RESOLVER_ADDRESS, DNS_PORT, err) < 0) ||
         network_add_steered(network, &port, err) < 0 ||

@@ -23,7 +23,6 @@ struct listener {
 };
 
 struct network {
-    const struct policy *policy;
     struct capture *capture;
     struct name_server names;
     int streams;
@@ -38,8 +37,7 @@ struct network {
 struct network *network_new(const struct policy *policy, int events, int streams, bool ipv6)
 {
     struct network *network = xmalloc(sizeof *network);
-    *network = (struct network){.policy = policy,
-                                .capture = capture_new(policy, events, ipv6),
+    *network = (struct network){.capture = capture_new(policy, events, ipv6),
                                 .streams = streams,
                                 .poller = epoll_create1(EPOLL_CLOEXEC),
                                 .serving = PTHREAD_MUTEX_INITIALIZER,
@@ -240,15 +238,17 @@ int network_add_relay(struct network *network, uint16_t port, const struct strea
     static const char *const loopbacks[] = {"127.0.0.1", "::1"};
     if (network->loopback) {
         (void)pthread_mutex_lock(&network->serving);
-        network->relays =
-            array_grow(network->relays, network->relay_count, sizeof *network->relays);
-        network->relays[network->relay_count++] = (struct listener){port, .request = *request};
+        if (!relay_on(network, port)) {
+            network->relays =
+                array_grow(network->relays, network->relay_count, sizeof *network->relays);
+            network->relays[network->relay_count++] = (struct listener){port, .request = *request};
+        }
         (void)pthread_mutex_unlock(&network->serving);
         return 0;
     }
     for (size_t i = 0; i < (network->ipv6 ? 2 : 1); i++) {
         int fd = listen_inet(SOCK_STREAM, loopbacks[i], port);
-        /* The namespace is new, so a port that is in use was listed twice. */
+        /* A port that is in use was listed before. */
         if (watch(network, (struct listener){fd, accept_relayed, *request}) < 0 &&
             errno != EADDRINUSE)
             return fail_errno(err, "cannot relay port %u of the host", port);
@@ -264,21 +264,21 @@ static bool names_host_port(const struct host_pattern *pattern)
            (streq(text, "localhost") || streq(text, "127.0.0.1") || streq(text, "::1"));
 }
 
-int network_add_listed(struct network *network, struct error *err)
+int network_add_listed(struct network *network, const struct policy *policy, struct error *err)
 {
-    for_each_rule (rule, network->policy, KEY_ALLOW_HOST_PORT) {
+    for_each_rule (rule, policy, KEY_ALLOW_HOST_PORT) {
         struct stream_request request = {.kind = STREAM_HOST_PORT, .port = (uint16_t)rule->number};
         if (network_add_relay(network, request.port, &request, err) < 0)
             return -1;
     }
-    for_each_rule (rule, network->policy, KEY_ALLOW_HOST) {
+    for_each_rule (rule, policy, KEY_ALLOW_HOST) {
         struct stream_request request = {
             .kind = STREAM_HOST, .port = rule->host->port, .host = rule->host->host};
         if (names_host_port(rule->host) &&
             network_add_relay(network, request.port, &request, err) < 0)
             return -1;
     }
-    for_each_rule (rule, network->policy, KEY_ALLOW_SOCKET) {
+    for_each_rule (rule, policy, KEY_ALLOW_SOCKET) {
         if (rule->text[0] != '@' || network->loopback)
             continue;
         struct listener listener = {

@@ -41,7 +41,8 @@ MUST_USE int network_adopt(struct network *network, int socket, struct error *er
 MUST_USE int network_add_relay(struct network *network, uint16_t port,
                                const struct stream_request *request, struct error *err);
 /* The policy's host ports and abstract sockets. */
-MUST_USE int network_add_listed(struct network *network, struct error *err);
+MUST_USE int network_add_listed(struct network *network, const struct policy *policy,
+                                struct error *err);
 /* Takes a listener of the host's network and joins its clients to `port` inside. */
 MUST_USE int network_add_published(struct network *network, int listener, uint16_t port,
                                    struct error *err);

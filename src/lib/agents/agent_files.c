@@ -23,6 +23,11 @@ bool agent_is_prepared(const struct rule *rule)
     return rule_detail(rule, "seed") != NULL;
 }
 
+bool agent_is_in_place(const json_t *agent)
+{
+    return json_is_true(json_object_get(agent, "inPlace"));
+}
+
 void agent_matches(const json_t *agent, const char *pattern, struct strv *names)
 {
     autobuf struct buf whole = {0};

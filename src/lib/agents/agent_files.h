@@ -5,6 +5,9 @@
 
 /* Whether settings_prepare_run() has made the state directory of this KEY_AGENT rule. */
 bool agent_is_prepared(const struct rule *rule);
+/* Whether the agent keeps its usual directory, in the workspace's home, with links to its copies.
+ */
+bool agent_is_in_place(const json_t *agent);
 /* Adds the names in the user's directory that a pattern matches. */
 void agent_matches(const json_t *agent, const char *pattern, struct strv *names);
 /* The user's file for an entry of "copy" and one name that it matches. The caller frees it. */

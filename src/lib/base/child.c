@@ -126,6 +126,32 @@ int child_output(const char *program, const char *option, int input,
     return 0;
 }
 
+int child_capture(char *const *argv, const struct buf *input, struct buf *output,
+                  struct buf *errors, int patience_ms)
+{
+    autoclose int given = memory_file("input", input->data, input->len);
+    autoclose int printed = memory_file("output", NULL, 0);
+    autoclose int complained = memory_file("errors", NULL, 0);
+    pid_t pid =
+        child_start(&(struct child){argv, environ, {given, printed, complained}, .fd_count = 3},
+                    &(struct error){0});
+    int status = pid < 0 ? W_EXITCODE(EXIT_BAWN, 0) : child_wait(pid, patience_ms);
+    if (lseek(printed, 0, SEEK_SET) < 0 || read_all(printed, MOST_OUTPUT_BYTES, output) < 0 ||
+        lseek(complained, 0, SEEK_SET) < 0 || read_all(complained, MOST_OUTPUT_BYTES, errors) < 0)
+        return W_EXITCODE(EXIT_BAWN, 0);
+    return status;
+}
+
+void child_start_detached(char *const *argv)
+{
+    pid_t between = fork();
+    if (between == 0)
+        _exit(child_start(&(struct child){argv, environ, {-1, -1, -1}, .fd_count = 3},
+                          &(struct error){0}) < 0);
+    if (between > 0)
+        (void)child_wait(between, -1);
+}
+
 int child_wait(pid_t pid, int patience_ms)
 {
     autoclose int process = (int)syscall(SYS_pidfd_open, pid, 0);

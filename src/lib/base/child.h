@@ -36,6 +36,12 @@ MUST_USE int child_skip_call(unsigned number, unsigned bits);
 MUST_USE int child_output(const char *program, const char *option, int input,
                           int (*prepare)(struct error *err), struct buf *output, struct error *err);
 
+/* Runs a program with this process's variables, and adds what it prints. Returns as child_wait().
+ */
+MUST_USE int child_capture(char *const *argv, const struct buf *input, struct buf *output,
+                           struct buf *errors, int patience_ms);
+/* Starts a program with this process's variables, which nobody waits for. */
+void child_start_detached(char *const *argv);
 /* Reaps it, and kills it first if it has not ended in that time (-1 for no limit). Returns its wait
  * status. */
 int child_wait(pid_t pid, int patience_ms);

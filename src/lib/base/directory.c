@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <stdio.h>
 
 enum {
@@ -89,4 +90,18 @@ static int remove_entry(int top, int directory, const char *name, int depth)
 int remove_tree(int directory, const char *name)
 {
     return remove_entry(-1, directory, name, 0);
+}
+
+uint64_t directory_bytes(const char *path)
+{
+    uint64_t bytes = 0;
+    FTS *tree =
+        fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+    for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
+        if (entry->fts_info != FTS_DP && entry->fts_info != FTS_NS && entry->fts_info != FTS_ERR)
+            bytes += (uint64_t)entry->fts_statp->st_blocks * S_BLKSIZE;
+    }
+    if (tree)
+        (void)fts_close(tree);
+    return bytes;
 }

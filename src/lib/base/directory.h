@@ -5,12 +5,15 @@
 #include "lib/base/strv.h"
 
 #include <dirent.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 /* Adds the names in a directory, sorted. A link as the last component is not followed. */
 MUST_USE int list_names(int directory, const char *path, struct strv *names);
 /* The deepest directory that exists at or above a clean absolute path. The caller frees it. */
 MUST_USE char *nearest_directory(const char *path, struct stat *status);
+/* What a file or a tree takes on disk, as far as it can be read. */
+uint64_t directory_bytes(const char *path);
 /* rm -rf, whatever the modes and the depth. It follows no link. A missing name is no failure. */
 MUST_USE int remove_tree(int directory, const char *name);
 

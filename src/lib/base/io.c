@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -184,4 +185,24 @@ bool read_real_file(const char *real, size_t limit, struct buf *content)
 {
     autoclose int fd = open_real_file(real, O_RDONLY);
     return fd >= 0 && read_all(fd, limit, content) == 0;
+}
+
+uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* The kernel gives no lease on such a file. */
+bool is_being_written(const char *real)
+{
+    autoclose int fd = open_real_file(real, O_RDONLY);
+    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 &&
+           errno == EAGAIN;
+}
+
+uint64_t wall_clock_ns(void)
+{
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds(now);
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 /* These two return -1 with errno set; reading more than `limit` bytes is EFBIG. */
 MUST_USE int write_all(int fd, const void *bytes, size_t len);
@@ -40,6 +41,8 @@ MUST_USE char *real_path(const char *path);
 
 /* Milliseconds on the monotonic clock. */
 int64_t now_ms(void);
+uint64_t nanoseconds(struct timespec time);
+uint64_t wall_clock_ns(void);
 
 /* openat() that follows no link and closes on exec. What it creates is private. `resolve` has
  * further RESOLVE_ flags. */
@@ -47,3 +50,5 @@ MUST_USE int open_without_links(int directory, const char *path, int flags, unsi
 /* Opens a regular file by a path with no link in it, and never waits. -1 with errno otherwise. */
 MUST_USE int open_real_file(const char *real, int flags);
 MUST_USE bool read_real_file(const char *real, size_t limit, struct buf *content);
+/* Whether some process has the file open for writing. */
+bool is_being_written(const char *real);

@@ -24,8 +24,21 @@ struct checker *checker_new(const struct policy *policy, int events, tracked_tes
                                 .pinned = json_object(),
                                 .tree = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                                 .mutex = PTHREAD_MUTEX_INITIALIZER,
+                                .undo.lock = PTHREAD_MUTEX_INITIALIZER,
                                 .no_drafts = PTHREAD_COND_INITIALIZER};
     return checker;
+}
+
+static void forget_surveys(struct checker *checker)
+{
+    write_scope_free(&checker->scope);
+    reach_free(&checker->reach);
+    git_targets_free(&checker->git.user);
+    strv_free(&checker->git.own);
+    strv_free(&checker->git.repositories);
+    strv_free(&checker->git.tracked);
+    strv_free(&checker->linked);
+    strv_free(&checker->search_path);
 }
 
 void checker_free(struct checker *checker)
@@ -35,17 +48,33 @@ void checker_free(struct checker *checker)
     drafts_wait(checker);
     for (size_t i = 0; i < checker->todo_count; i++)
         close_fd(&checker->todo_directories[i]);
-    write_scope_free(&checker->scope);
-    reach_free(&checker->reach);
-    git_targets_free(&checker->git.user);
-    strv_free(&checker->git.own);
-    strv_free(&checker->git.repositories);
-    strv_free(&checker->git.tracked);
+    forget_surveys(checker);
     strv_free(&checker->git.untracked);
-    strv_free(&checker->linked);
+    strv_free(&checker->undo.rebuildable);
     json_decref(checker->pinned);
-    strv_free(&checker->search_path);
     free(checker);
+}
+
+void checker_widen(struct checker *checker, const struct policy *policy)
+{
+    checker_lock(checker, true);
+    autojson json_t *pinned = json_copy(checker->pinned);
+    (void)pthread_mutex_lock(&checker->mutex);
+    forget_surveys(checker);
+    (void)json_object_clear(checker->pinned);
+    checker->policy = policy;
+    checker->scope = (struct write_scope){0};
+    checker->surveyed = checker->linked_known = false;
+    for (size_t i = 0; i < LOOKED_IN_SLOTS; i++)
+        checker->looked_in[i] = 0;
+    (void)pthread_mutex_unlock(&checker->mutex);
+    const char *path = NULL;
+    json_t *copy = NULL;
+    json_object_foreach (pinned, path, copy) {
+        if (!policy_lists(policy, KEY_ALLOW_READ, path))
+            checker_pin(checker, path, json_string_value(copy));
+    }
+    checker_unlock(checker);
 }
 
 uint64_t checker_hash(uint64_t seed, const char *text, size_t len)
@@ -223,7 +252,9 @@ static int open_by_draft(struct checker *checker, const struct file_op *op, enum
     if (refused_ahead(checker, op))
         return -EACCES;
     withheld_claim(checker, op, &op_verdict);
-    int replaced = replace_present(&op_verdict);
+    int replaced = undo_notices_send(checker, op);
+    if (replaced == 0)
+        replaced = replace_present(&op_verdict);
     return replaced < 0 ? replaced : draft_open(checker, op, &initial);
 }
 
@@ -243,12 +274,16 @@ enum checker_step checker_admit(struct checker *checker, const struct file_op *o
         bool checks_out = *result == 0 && checkout_may_be(checker, op, &op_verdict);
         if (checks_out && !op->exclusive)
             return CHECKER_AGAIN;
+        if (checks_out)
+            *result = undo_notices_send(checker, op);
         if (*result == 0 && !(checks_out && checkout_perform(checker, op, &op_verdict, result)))
             *result = deserves_draft(op, &op_verdict) ? open_by_draft(checker, op, op_verdict.role)
                                                       : refuse(checker, op, &op_verdict);
         return CHECKER_ANSWERED;
     }
     *result = checkout_observe(checker, op);
+    if (*result == 0)
+        *result = undo_notices_send(checker, op);
     if (*result == 0)
         *result = replace_present(&op_verdict);
     if (*result < 0)

@@ -56,6 +56,8 @@ MUST_USE struct checker *checker_new(const struct policy *policy, int events,
                                      tracked_test *is_tracked);
 void checker_free(struct checker *checker);
 
+/* Goes on under a policy that allows more. Both policies must outlive the checker. */
+void checker_widen(struct checker *checker, const struct policy *policy);
 /* For the launcher. Protects what a protected name leads to where the guard cannot see that name,
  * as when ~/.bashrc is a link into the workspace. The policy's layout must be settled. */
 void checker_protect_unseen_links(struct policy *policy);
@@ -100,7 +102,7 @@ MUST_USE enum checker_step checker_admit(struct checker *checker, const struct f
                                          int *result);
 
 /* For a change that failed because its path is absent from the view: sends the refusal that it
- * would meet if the host has the path. */
+ * would meet if the host has the path. Call it without the lock. */
 void checker_explain_unseen(struct checker *checker, struct file_op op);
 
 void checker_lock(struct checker *checker, bool exclusive);

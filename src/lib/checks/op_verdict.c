@@ -242,10 +242,13 @@ static bool is_scratch(const struct checker *checker, const struct file_op *op)
            (!op->source.path || reach_is_private(&checker->reach, op->source.path));
 }
 
-static bool is_in_moved_home(const struct policy *policy, const struct file_op *op)
+/* git outside reaches the workspace's home only by a pointer to its store. That is out of view, but
+ * a pointer to any .git is believed. What is made at a granted path goes to the real home. */
+static bool is_beyond_git_outside(const struct policy *policy, const char *path)
 {
-    return policy_runs_on(policy, "landlock") && layout_keeps(&policy->layout, op->target.path) &&
-           (!op->source.path || layout_keeps(&policy->layout, op->source.path));
+    return !path || (layout_keeps(&policy->layout, path) &&
+                     (policy_runs_on(policy, "landlock") ||
+                      (!strcasestr(path, "/.git") && !write_grant_touches(policy, path))));
 }
 
 void rule_on(struct checker *checker, const struct file_op *op, struct op_verdict *op_verdict)
@@ -257,7 +260,9 @@ void rule_on(struct checker *checker, const struct file_op *op, struct op_verdic
         return;
     }
     op_check.scratch = is_scratch(checker, op);
-    op_check.skips_git = op_check.scratch || is_in_moved_home(checker->policy, op);
+    op_check.skips_git =
+        op_check.scratch || (is_beyond_git_outside(checker->policy, op->target.path) &&
+                             is_beyond_git_outside(checker->policy, op->source.path));
     if (op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE) {
         op_verdict->needs_exclusive = true;
         op_verdict->role = check_move(&op_check, &op->source, &op->target);

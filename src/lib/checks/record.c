@@ -153,9 +153,11 @@ void checker_explain_unseen(struct checker *checker, struct file_op op)
 {
     op.unseen = true;
     autoop_verdict struct op_verdict op_verdict = {0};
+    checker_lock(checker, false);
     rule_on(checker, &op, &op_verdict);
     if (op_verdict.worst.ungranted)
         record_op_verdict(checker, &op, &op_verdict);
+    checker_unlock(checker);
 }
 
 static void report_todo(struct checker *checker, const char *path, const char *reason)

@@ -3,6 +3,7 @@
 
 #include "lib/checks/checker.h"
 #include "lib/checks/reach.h"
+#include "lib/checks/undo_notices.h"
 #include "lib/policy/write.h"
 
 #include <pthread.h>
@@ -54,6 +55,7 @@ struct checker {
     struct strv linked; /* protected files that have several names; final once known */
     json_t *pinned;     /* by path, where its copy is or "" */
     struct draft *drafts;
+    struct undo_notices undo;
     int todo_directories[MOST_TODO_LISTS];
     size_t todo_count;
 };

@@ -335,6 +335,21 @@ static bool is_covered(const struct covers *covers, const struct cover *cover)
     return stat(cover->path, &status) == 0 && status.st_dev == covers->device;
 }
 
+void covers_forget(struct covers *covers, const char *path)
+{
+    for (size_t i = covers->count; i-- > 0;) {
+        struct cover *cover = &covers->list[i];
+        if (!streq(cover->path, path))
+            continue;
+        while (is_covered(covers, cover) && umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+            continue;
+        close_fd(&cover->file);
+        free(cover->path);
+        free(cover->source);
+        memmove(cover, cover + 1, (--covers->count - i) * sizeof *cover);
+    }
+}
+
 void covers_pause_through(struct covers *covers, int guard)
 {
     covers->guard = guard;

@@ -22,6 +22,8 @@ void covers_pause_through(struct covers *covers, int guard);
 MUST_USE int covers_hide(struct covers *covers, const char *path, struct error *err);
 /* The same for a path that was absent a moment ago: covers_refresh() looks again. */
 void covers_hide_later(struct covers *covers, const char *path);
+/* Takes the path's covers off for good, if it has any. */
+void covers_forget(struct covers *covers, const char *path);
 /* Hides a directory and returns a descriptor through which to make mount points in it. */
 MUST_USE int covers_hide_around(struct covers *covers, const char *path, struct error *err);
 /* Shows a read-only file at a path that exists, that lies in a hidden directory, or that is in

@@ -40,6 +40,19 @@ int tree_copy_writable(const char *path)
     return steal_fd(&tree);
 }
 
+/* A mount that the host itself has read-only stays so. */
+int tree_copy_again(int source, bool writable)
+{
+    autoclose int tree = (int)syscall(SYS_open_tree, source, "",
+                                      OPEN_TREE_CLONE | O_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+    struct mount_attr attributes = {.attr_clr = MOUNT_ATTR_RDONLY};
+    if (tree >= 0 && writable &&
+        syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
+                sizeof attributes) < 0)
+        (void)syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes);
+    return steal_fd(&tree);
+}
+
 int tree_attach(int tree, const char *path)
 {
     autoclose int target = tree_open(path);

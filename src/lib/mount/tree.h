@@ -19,6 +19,8 @@ MUST_USE int tree_open(const char *path);
 MUST_USE int tree_copy(const char *path, uint64_t flags);
 /* A writable, detached copy of a read-only mount that this namespace made. */
 MUST_USE int tree_copy_writable(const char *path);
+/* A detached copy of what this namespace made read-only, from a descriptor. */
+MUST_USE int tree_copy_again(int source, bool writable);
 /* Mounts a detached tree. */
 MUST_USE int tree_attach(int tree, const char *path);
 MUST_USE int tree_bind(const char *source, const char *path, uint64_t flags);

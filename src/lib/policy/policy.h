@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/base/run_id.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
 #include "lib/policy/git_targets.h"
@@ -63,6 +64,7 @@ struct policy {
     char *start; /* the directory that bawn was started in */
     char *home;
     struct layout layout;
+    struct run_id run;    /* only in a launcher */
     bool takes_no_flags;  /* as srt and bawn-shell, so advice names keys of the settings */
     bool as_srt;          /* run under the srt name, which keeps sandbox-runtime's defaults */
     struct strv sources;  /* the settings files that were loaded */
@@ -118,6 +120,8 @@ const char *layer_name(enum layer layer);
 MUST_USE int rule_parse(enum key key, const char *text, struct rule *rule, struct error *err);
 void rule_free(struct rule *rule);
 #define autorule __attribute__((cleanup(rule_free)))
+/* For KEY_PUBLISH, whose `number` is the host's port. */
+uint16_t rule_inner_port(const struct rule *rule);
 /* The string `name` of the rule's detail, or NULL. */
 const char *rule_detail(const struct rule *rule, const char *name);
 
@@ -149,4 +153,21 @@ static inline bool policy_runs_on(const struct policy *policy, const char *bound
 static inline bool policy_is_guarded(const struct policy *policy)
 {
     return !policy_lists(policy, KEY_ALLOW_WEAKER, "guard");
+}
+
+/* The workspace, or where there is none, the starting directory. */
+static inline const char *policy_place(const struct policy *policy)
+{
+    return policy->workspace ? policy->workspace : policy->start;
+}
+
+/* For `bawn undo`. */
+static inline bool policy_keeps_versions(const struct policy *policy)
+{
+    return !policy->as_srt && !policy_is_on(policy, KEY_NO_UNDO);
+}
+
+static inline bool policy_filters_ssh_agent(const struct policy *policy)
+{
+    return policy->lists[KEY_SSH].count > 0 || policy_is_on(policy, KEY_SIGN_COMMITS);
 }

@@ -40,6 +40,29 @@ static int parse_count(struct rule *rule, uint64_t most, struct error *err)
     return 0;
 }
 
+uint16_t rule_inner_port(const struct rule *rule)
+{
+    const char *colon = strchr(rule->text, ':');
+    uint64_t port = 0;
+    return parse_uint(colon ? colon + 1 : rule->text, UINT16_MAX, &port) ? (uint16_t)port : 0;
+}
+
+static int parse_port(struct rule *rule, struct error *err)
+{
+    const char *colon = strchr(rule->text, ':');
+    if (!colon || rule->key != KEY_PUBLISH) {
+        if (parse_count(rule, UINT16_MAX, err) == 0)
+            return 0;
+        return colon ? fail_with_fix(err, "give the port alone: it is the same inside and outside")
+                     : -1;
+    }
+    autofree char *outer = xstrndup(rule->text, (size_t)(colon - rule->text));
+    if (parse_uint(outer, UINT16_MAX, &rule->number) && rule->number && rule_inner_port(rule))
+        return 0;
+    return fail(err, "expected PORT or HOST_PORT:PORT, each a whole number from 1 to %d",
+                UINT16_MAX);
+}
+
 static int parse_value(struct rule *rule, struct error *err)
 {
     const char *text = rule->text;
@@ -55,11 +78,7 @@ static int parse_value(struct rule *rule, struct error *err)
     case TYPE_HOST:
         return parse_host(rule, err);
     case TYPE_PORT:
-        if (parse_count(rule, UINT16_MAX, err) == 0)
-            return 0;
-        return strchr(text, ':')
-                   ? fail_with_fix(err, "give the port alone: it is the same inside and outside")
-                   : -1;
+        return parse_port(rule, err);
     case TYPE_COUNT:
         return parse_count(rule, INT32_MAX, err);
     case TYPE_SIZE:

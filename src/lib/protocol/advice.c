@@ -37,11 +37,53 @@ static void add_flag_value(struct buf *out, enum key key, const char *target)
     const char *colon = strrchr(target, ':');
     if (target[0] == '/') {
         event_quote_path(out, target);
+    } else if (key == KEY_SSH && ends_with(target, ":22")) {
+        buf_add(out, target, (size_t)(colon - target));
     } else if (type == TYPE_HOST && authority) {
         buf_add(out, authority + 3, strcspn(authority + 3, "/?"));
     } else {
         buf_add_text(out, type == TYPE_PORT && colon ? colon + 1 : target);
     }
+}
+
+static enum key key_of_flag(const char *flag)
+{
+    for (enum key key = KEY_NONE + 1; flag && key < KEY_END; key++) {
+        if (key_flag(key) && streq(key_flag(key), flag))
+            return key;
+    }
+    return KEY_NONE;
+}
+
+static const char *const allow_words[KEY_END] = {
+    [KEY_ALLOW_READ] = "read",           [KEY_ALLOW_WRITE] = "write", [KEY_ALLOW_HOST] = "connect",
+    [KEY_ALLOW_HOST_PORT] = "host-port", [KEY_PUBLISH] = "publish",   [KEY_SSH] = "ssh",
+    [KEY_SIGN_COMMITS] = "sign-commits"};
+
+enum key allow_key_of(const char *word)
+{
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        if (allow_words[key] && streq(allow_words[key], word))
+            return key;
+    }
+    return KEY_NONE;
+}
+
+static void add_allow_line(json_t *event)
+{
+    const json_t *flags = json_object_get(event, "flags");
+    autobuf struct buf line = {0};
+    for (size_t i = 0; i < json_array_size(flags); i++) {
+        enum key key = key_of_flag(json_string_value(json_array_get(flags, i)));
+        if (!allow_words[key])
+            return;
+        buf_printf(&line, "%sbawn allow %s", line.len ? " && " : "", allow_words[key]);
+        if (key_type(key) == TYPE_BOOL)
+            continue;
+        buf_add_char(&line, ' ');
+        text_shell_quote(&line, json_string_value(json_array_get(flags, ++i)));
+    }
+    event_set_text(event, "allow", line.data);
 }
 
 static void add_fix(json_t *event, enum key key, const char *value)
@@ -82,11 +124,8 @@ static void fix_by_settings(json_t *event)
     const json_t *flags = json_object_get(event, "flags");
     autobuf struct buf fix = {0};
     for (size_t i = 0; i < json_array_size(flags); i++) {
-        const char *flag = json_string_value(json_array_get(flags, i));
-        enum key key = KEY_NONE + 1;
-        while (flag && key < KEY_END && !(key_flag(key) && streq(key_flag(key), flag)))
-            key++;
-        if (!flag || key == KEY_END)
+        enum key key = key_of_flag(json_string_value(json_array_get(flags, i)));
+        if (key == KEY_NONE)
             continue;
         const char *value =
             key_type(key) == TYPE_BOOL ? NULL : json_string_value(json_array_get(flags, ++i));
@@ -153,6 +192,8 @@ void event_advise(json_t *event, const struct policy *policy)
         (void)json_object_del(event, "flags");
         (void)json_object_del(event, "fix");
     }
+    if (!policy->as_srt)
+        add_allow_line(event);
     if (policy->takes_no_flags)
         fix_by_settings(event);
 }

@@ -1,5 +1,6 @@
 #include "lib/protocol/job.h"
 
+#include "lib/base/text.h"
 #include "lib/protocol/codec.h"
 
 #include <string.h>
@@ -27,4 +28,13 @@ bool job_read_start(const struct msg *msg, struct strv *environment)
     struct codec codec = {.in = cursor_over(msg->body.data, msg->body.len)};
     codec_list(&codec, environment);
     return msg->type == MSG_START && !codec.failed;
+}
+
+const char *environment_value(const struct strv *environment, const char *name)
+{
+    for_each_string (entry, environment) {
+        if (starts_with(*entry, name) && (*entry)[strlen(name)] == '=')
+            return *entry + strlen(name) + 1;
+    }
+    return NULL;
 }

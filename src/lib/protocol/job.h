@@ -33,6 +33,8 @@ struct job {
 
 /* Applies "NAME=VALUE", or "NAME" to remove one, to a list of variables. */
 void environment_change(struct strv *environment, const char *change);
+/* NULL if the list has no such variable. */
+const char *environment_value(const struct strv *environment, const char *name);
 
 enum job_target {
     JOB_COMMAND,

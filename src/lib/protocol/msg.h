@@ -30,6 +30,12 @@ enum msg_type {
     /* Launcher to init, which passes them to the guard. */
     MSG_START,  /* the command may start; its variables, as a list of lib/protocol/codec.h */
     MSG_SETTLE, /* a command of a named sandbox has ended: send the events that are due */
+    /* The same, for `bawn allow`. Each comes with a socket, for an errno or 0 in answer. */
+    MSG_MOUNT,   /* more steps of a plan, which init takes itself where there is one */
+    MSG_WIDEN,   /* the guard's new policy */
+    MSG_PUBLISH, /* a port inside, and a listener of the host's */
+    /* Signer to launcher, with a socket for the objection. */
+    MSG_OPEN, /* a URL for the user's browser */
     /* Guard to launcher. */
     MSG_SETTLED, /* they have been sent */
     /* Between init and the guard. */
@@ -64,6 +70,7 @@ enum msg_type {
     MSG_COPY_READ, /* from init; path: the command has read the copy that covers it */
     MSG_GIT, /* lib/protocol/git_question.h, with a socket on which the launcher writes an errno or
                 0 */
+    MSG_SERVICE, /* a byte of lib/protocol/service.h, and the stream to serve */
     /* A process that goes on in the background, and the one that started it. */
     MSG_SERVING, /* it takes requests now */
     MSG_DETACH,  /* the starter is done, and its end is no longer a reason to stop */

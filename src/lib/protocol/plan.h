@@ -9,10 +9,11 @@ enum step_kind {
     STEP_READ_ONLY, /* the host's own file or tree */
     STEP_WRITABLE,
     STEP_HIDDEN,
-    STEP_PRIVATE, /* an empty directory that ends with the sandbox */
-    STEP_LINK,    /* a link of the host's that a hidden or private directory would swallow */
-    STEP_OWN,     /* writable, from bawn's state: the workspace's home, or a part of it */
-    STEP_ABSENT,  /* only for a closed root, which is no step */
+    STEP_PRIVATE,   /* an empty directory that ends with the sandbox */
+    STEP_LINK,      /* a link of the host's that a hidden or private directory would swallow */
+    STEP_OWN,       /* writable, from bawn's state: the workspace's home, or a part of it */
+    STEP_ABSENT,    /* only for a closed root, which is no step */
+    STEP_UNCOVERED, /* only in MSG_MOUNT: it is no longer hidden */
 };
 
 struct step {

@@ -13,13 +13,16 @@ enum stream_kind {
     STREAM_PROBE, /* a client is about to connect as STREAM_HOST: an int, 0 or the errno for it */
     /* The records of type `port` that host.text has: a DNS reply, or only its code in a byte. */
     STREAM_RECORDS,
+    STREAM_SERVICE, /* only from a guest to its supervisor: MSG_SERVICE, with the service as `port`
+                     */
 };
 
 struct stream_request {
     enum stream_kind kind;
     uint16_t port;
     struct host host;
-    bool by_alias; /* the client used an address, which other names may share with `host` */
+    bool by_alias;    /* the client used an address, which other names may share with `host` */
+    bool is_reported; /* as refused, when it was looked up */
 };
 
 /* bawn-gateway starts with the launcher's environment and these descriptors. Its first message is

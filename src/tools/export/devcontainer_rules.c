@@ -198,7 +198,7 @@ static json_t *run_arguments(const struct policy *policy)
                                            (uintmax_t)cpus->number % THOUSAND));
     for_each_rule (rule, policy, KEY_PUBLISH)
         json_array_append_new(list, json_sprintf("--publish=127.0.0.1:%u:%u",
-                                                 (unsigned)rule->number, (unsigned)rule->number));
+                                                 (unsigned)rule->number, rule_inner_port(rule)));
     return list;
 }
 

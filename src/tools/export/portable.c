@@ -130,7 +130,8 @@ static json_t *rule_value(const struct policy *policy, const struct rule *rule)
         return path_value(policy, rule);
     case TYPE_PORT:
     case TYPE_COUNT:
-        return json_integer((json_int_t)rule->number);
+        return strchr(rule->text, ':') ? json_string(rule->text)
+                                       : json_integer((json_int_t)rule->number);
     case TYPE_BOOL:
         return json_boolean(rule->number);
     case TYPE_OBJECT:

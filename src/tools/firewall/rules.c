@@ -59,7 +59,7 @@ static void add_published(struct buf *out, const struct firewall_plan *plan, con
     if (!plan)
         return;
     for_each_rule (rule, plan->policy, KEY_PUBLISH)
-        buf_printf(out, "%s %u accept\n", match, (unsigned)rule->number);
+        buf_printf(out, "%s %u accept\n", match, rule_inner_port(rule));
 }
 
 static void add_refusals(struct buf *out, const struct firewall_plan *plan, bool basic)

@@ -1,30 +1,38 @@
 #include "tools/propose/mirrors.h"
 
+#include "lib/base/child.h"
 #include "lib/base/directory.h"
 #include "lib/base/mem.h"
 #include "lib/git/files.h"
 #include "lib/policy/glob.h"
+#include "lib/policy/program.h"
 #include "tools/propose/urls.h"
 
 #include <fcntl.h>
 #include <string.h>
 
+enum {
+    PATIENCE_MS = 10000,
+};
+
 const struct ecosystem ecosystems[] = {
     {"npm", "package.json", "NPM_CONFIG_REGISTRY NPM_CONFIG_@*:REGISTRY YARN_NPM_REGISTRY_SERVER",
      "$NPM_CONFIG_USERCONFIG $npm_config_userconfig $NPM_CONFIG_GLOBALCONFIG ~/.npmrc "
      "~/.yarnrc.yml /etc/npmrc /usr/etc/npmrc /usr/local/etc/npmrc",
-     "registry npmRegistryServer", "`npm config get registry` prints the one that it uses"},
+     "registry npmRegistryServer", .ask = {"npm", "config", "get", "registry"}},
     {"pip", "pyproject.toml requirements.txt setup.py setup.cfg Pipfile",
      "PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX UV_INDEX_URL UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL",
      "$PIP_CONFIG_FILE $XDG_CONFIG_HOME/pip/pip.conf ~/.config/pip/pip.conf ~/.pip/pip.conf "
      "/etc/pip.conf /etc/xdg/pip/pip.conf",
      "index-url extra-index-url index_url extra_index_url",
-     "`pip install --help` names its default under --index-url"},
+     .ask = {"python3", "-I", "-c",
+             "from pip._internal.models.index import PyPI as p; print(p.url, 'https://' + "
+             "p.file_storage_domain)"}},
     {"cargo", "Cargo.toml", "CARGO_REGISTRIES_*_INDEX",
      "$CARGO_HOME/config.toml $CARGO_HOME/config ~/.cargo/config.toml ~/.cargo/config",
-     "index registry", "`bawn run -- cargo fetch` names the hosts that it was refused"},
+     "index registry", .usual = "https://index.crates.io https://static.crates.io"},
     {"Go", "go.mod go.work", "GOPROXY GOSUMDB", "$GOENV $XDG_CONFIG_HOME/go/env ~/.config/go/env",
-     "GOPROXY GOSUMDB", "`go env GOPROXY GOSUMDB` prints the ones that it uses"},
+     "GOPROXY GOSUMDB", .usual = "https://proxy.golang.org https://sum.golang.org"},
     {0},
 };
 
@@ -74,4 +82,18 @@ void ecosystem_hosts(const struct ecosystem *ecosystem, const char *home, struct
         if (path && read_regular(path, GIT_TEXT_MOST_BYTES, &text))
             urls_take_configured(buf_text(&text), ecosystem->keys, hosts);
     }
+}
+
+/* The command runs in /, so it reads nothing of the project's. */
+void ecosystem_usual_hosts(const struct ecosystem *ecosystem, const struct policy *policy,
+                           struct strv *hosts)
+{
+    autofree char *program = ecosystem->usual ? NULL : program_find(policy, ecosystem->ask[0]);
+    autobuf struct buf urls = {0};
+    autobuf struct buf complaints = {0};
+    char *argv[ARRAY_LEN(ecosystem->ask)];
+    memcpy(argv, ecosystem->ask, sizeof argv);
+    argv[0] = program;
+    if (!program || child_capture(argv, &(struct buf){0}, &urls, &complaints, PATIENCE_MS) == 0)
+        urls_take_hosts(ecosystem->usual ? ecosystem->usual : buf_text(&urls), hosts);
 }

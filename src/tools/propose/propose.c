@@ -51,7 +51,10 @@ static void propose_network(const struct policy *defaults, struct buf *out, stru
         if (!ecosystem_is_used(tool, defaults->workspace))
             continue;
         ecosystem_hosts(tool, defaults->home, &hosts);
-        autofree char *comment = xasprintf("from your %s configuration", tool->name);
+        autofree char *comment = xasprintf(
+            hosts.count ? "from your %s configuration" : "%s's usual registry", tool->name);
+        if (hosts.count == 0)
+            ecosystem_usual_hosts(tool, defaults, &hosts);
         for_each_string (name, &hosts) {
             struct host_pattern pattern;
             struct host example;
@@ -62,9 +65,9 @@ static void propose_network(const struct policy *defaults, struct buf *out, stru
         }
         if (hosts.count > 0)
             continue;
-        strv_add_owned(advice,
-                       xasprintf("your %s configuration names no host, so add it yourself: %s",
-                                 tool->name, tool->how));
+        strv_add_owned(
+            advice,
+            xasprintf("%s is not installed, so add its registry's hosts yourself", tool->name));
         buf_printf(&open.lines, "      // To do: %s.\n", advice->items[advice->count - 1]);
     }
     buf_add_text(out, "  \"network\": {\n");

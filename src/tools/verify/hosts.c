@@ -10,6 +10,7 @@ enum {
     HTTPS_PORT = 443,
     CONNECT_MS = 5000,
     LINGER_MS = 300,
+    LINGER_INSIDE_MS = 2000, /* bawn first waits for a request to answer */
     MOST_ADDRESSES = 4,
 };
 
@@ -22,7 +23,8 @@ static int try_address(const struct addrinfo *address)
     if (poll(&(struct pollfd){fd, POLLOUT, 0}, 1, CONNECT_MS) <= 0)
         return ETIMEDOUT;
     /* A transparent proxy accepts every connection, and then closes those that it refuses. */
-    (void)poll(&(struct pollfd){fd, POLLIN, 0}, 1, LINGER_MS);
+    (void)poll(&(struct pollfd){fd, POLLIN, 0}, 1,
+               getenv("BAWN_SANDBOX") ? LINGER_INSIDE_MS : LINGER_MS);
     char byte = 0;
     ssize_t got = recv(fd, &byte, 1, 0);
     if (got == 0)

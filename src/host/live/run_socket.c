@@ -1,4 +1,4 @@
-#include "host/live/ask_socket.h"
+#include "host/live/run_socket.h"
 
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -11,7 +11,6 @@
 #include <sys/un.h>
 
 enum {
-    RUN_DIGITS = 8,
     PATIENCE_S = 3,
     MOST_PACKET_BYTES = 64 << 10,
     MOST_TABLE_BYTES = 64 << 20,
@@ -19,27 +18,22 @@ enum {
 
 static socklen_t make_address(const char *run, struct sockaddr_un *address)
 {
-    autofree char *name = xasprintf("@bawn-ask/%u/%.*s", geteuid(), RUN_DIGITS, run);
+    autofree char *name = xasprintf(RUN_SOCKET_PREFIX "%u/%.*s", geteuid(), RUN_DIGITS, run);
     return unix_address(name, address);
 }
 
-int ask_socket_listen(struct error *err)
+int run_socket_listen(const char *run, struct error *err)
 {
-    /* Random, so that nobody can take the name first and no late answer meets another run. */
-    uint32_t number = 0;
-    if (getrandom(&number, sizeof number, 0) < 0)
-        return fail_errno(err, "cannot listen for `bawn approve`");
-    autofree char *run = xasprintf("%0*x", RUN_DIGITS, number);
     struct sockaddr_un address;
     socklen_t len = make_address(run, &address);
     autoclose int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0 || bind(listener, (struct sockaddr *)&address, len) < 0 ||
         listen(listener, SOMAXCONN) < 0)
-        return fail_errno(err, "cannot listen for `bawn approve`");
+        return fail_errno(err, "cannot listen for `bawn allow`");
     return steal_fd(&listener);
 }
 
-int ask_socket_accept(int listener)
+int run_socket_accept(int listener)
 {
     autoclose int visitor = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     return visitor >= 0 && peer_is_user(visitor, geteuid()) ? steal_fd(&visitor) : -1;
@@ -82,12 +76,20 @@ static void add_questions(const char *run, json_t *questions)
     }
 }
 
-json_t *ask_socket_questions(struct error *err)
+static void add_hello(const char *run, json_t *runs)
+{
+    autoclose int fd = visit(run);
+    json_t *hello = receive(fd);
+    (void)json_object_del(hello, "type");
+    (void)json_array_append_new(runs, hello);
+}
+
+static json_t *visit_all(void (*add)(const char *run, json_t *list), struct error *err)
 {
     autobuf struct buf table = {0};
     if (read_file(AT_FDCWD, "/proc/net/unix", MOST_TABLE_BYTES, &table, err) < 0)
         return NULL;
-    autofree char *prefix = xasprintf(" @bawn-ask/%u/", geteuid());
+    autofree char *prefix = xasprintf(" " RUN_SOCKET_PREFIX "%u/", geteuid());
     autostrv struct strv runs = {0};
     for (const char *at = buf_text(&table); (at = strstr(at, prefix));) {
         at += strlen(prefix);
@@ -95,13 +97,23 @@ json_t *ask_socket_questions(struct error *err)
             strv_add_owned(&runs, xstrndup(at, RUN_DIGITS));
     }
     strv_sort_unique(&runs);
-    json_t *questions = json_array();
+    json_t *list = json_array();
     for_each_string (run, &runs)
-        add_questions(*run, questions);
-    return questions;
+        add(*run, list);
+    return list;
 }
 
-int ask_socket_answer(const char *id, const char *answer, struct error *err)
+json_t *run_socket_list(struct error *err)
+{
+    return visit_all(add_hello, err);
+}
+
+json_t *run_socket_questions(struct error *err)
+{
+    return visit_all(add_questions, err);
+}
+
+int run_socket_answer(const char *id, const char *answer, struct error *err)
 {
     uint64_t number = 0;
     if (strcspn(id, ".") != RUN_DIGITS || !id[RUN_DIGITS] ||
@@ -111,15 +123,20 @@ int ask_socket_answer(const char *id, const char *answer, struct error *err)
     }
     autojson json_t *message = json_pack("{ss sI so}", "type", "answer", "id", (json_int_t)number,
                                          "answer", json_from_text(answer));
+    return run_socket_send(id, message, err);
+}
+
+int run_socket_send(const char *run, const json_t *message, struct error *err)
+{
     autofree char *text = json_dumps(message, JSON_COMPACT);
     autofree char *line = xasprintf("%s\n", text);
-    autoclose int fd = visit(id);
+    autoclose int fd = visit(run);
     if (fd < 0 || send(fd, line, strlen(line), MSG_NOSIGNAL) < 0)
-        return fail(err, "the run that asked has ended");
+        return fail(err, "that run has ended");
     for (;;) {
         autojson json_t *reply = receive(fd);
         if (!reply)
-            return fail(err, "the run that asked does not reply");
+            return fail(err, "that run does not reply");
         if (streq(event_text(reply, "type"), "ok"))
             return 0;
         if (streq(event_text(reply, "type"), "error")) {

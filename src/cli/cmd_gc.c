@@ -1,0 +1,147 @@
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "host/home/closed_view.h"
+#include "host/settings/dirs.h"
+#include "host/settings/known_workspaces.h"
+#include "host/stage/stage.h"
+#include "host/undo/store.h"
+#include "lib/base/directory.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+struct part {
+    const char *name;
+    uint64_t bytes;
+    uint64_t freed;
+};
+
+struct collection {
+    bool dry_run;
+    json_t *gone; /* the workspaces that no longer exist, by their ids */
+    bool failed;
+};
+
+static void collect(struct collection *collection, struct part *part, const char *path,
+                    bool is_spare)
+{
+    uint64_t bytes = directory_bytes(path);
+    autoclose int lock = is_spare ? open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    part->bytes += bytes;
+    /* A run holds a lock on its home. */
+    if (lock < 0 || (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK))
+        return;
+    if (!collection->dry_run && remove_tree(AT_FDCWD, path) < 0) {
+        struct error err;
+        error_set(&err, errno, "cannot remove %s", path);
+        say_failure(&err);
+        collection->failed = true;
+        return;
+    }
+    part->freed += bytes;
+}
+
+/* Each name in the directory starts with a workspace's id. */
+static void collect_by_id(struct collection *collection, struct part *part, const char *directory)
+{
+    autostrv struct strv names = {0};
+    (void)!list_names(AT_FDCWD, directory, &names);
+    for_each_string (name, &names) {
+        autofree char *path = path_join(directory, *name);
+        autofree char *id =
+            xstrndup(*name, strlen(*name) - (ends_with(*name, ".json") ? strlen(".json") : 0));
+        collect(collection, part, path, json_object_get(collection->gone, id));
+    }
+}
+
+static void collect_state(struct collection *collection, struct part *part, const char *name)
+{
+    autofree char *directory = settings_state_path(name);
+    collect_by_id(collection, part, directory);
+}
+
+static void collect_agents(struct collection *collection, struct part *part)
+{
+    autofree char *data = directory_from("XDG_DATA_HOME", ".local/share");
+    autofree char *agents = path_join(data, "bawn/agents");
+    for_each_entry (entry, listing, agents) {
+        autofree char *directory = path_join(agents, entry->d_name);
+        collect_by_id(collection, part, directory);
+    }
+}
+
+static void collect_undo(struct collection *collection, struct part *part)
+{
+    autokept struct kept_runs runs = {0};
+    undo_store_list(NULL, &runs);
+    autofree bool *old = undo_store_choose_old(&runs);
+    for (size_t i = 0; i < runs.count; i++) {
+        autofree char *directory = path_parent(runs.items[i].path);
+        bool is_gone = json_object_get(collection->gone, path_name(directory));
+        collect(collection, part, runs.items[i].path,
+                old[i] || (is_gone && !kept_run_is_live(&runs.items[i])));
+        if (!collection->dry_run)
+            (void)rmdir(directory);
+    }
+}
+
+static void print_size(uint64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    double size = (double)bytes / 1024;
+    size_t unit = 0;
+    for (; size >= 1024 && unit + 1 < ARRAY_LEN(units); unit++)
+        size /= 1024;
+    (void)printf("%9.1f %s", size, units[unit]);
+}
+
+static void print_parts(const struct collection *collection, const struct part *parts, size_t count)
+{
+    const char *id = NULL;
+    json_t *path = NULL;
+    (void)printf("%-30s%13s%13s\n", "", "size", collection->dry_run ? "to free" : "freed");
+    for (size_t i = 0; i < count; i++) {
+        (void)printf("%-30s", parts[i].name);
+        print_size(parts[i].bytes);
+        print_size(parts[i].freed);
+        (void)putchar('\n');
+    }
+    json_object_foreach (collection->gone, id, path)
+        cli_print(stdout, "Gone: ", json_string_value(path), "\n");
+}
+
+int cmd_gc(int argc, char **argv)
+{
+    struct collection collection = {0};
+    const struct option_spec own[] = {
+        {"--dry-run", NULL, "remove nothing", .on = &collection.dry_run}, {0}};
+    const struct syntax syntax = {"bawn gc [--dry-run]",
+                                  "Show how much bawn keeps. Remove what belongs to workspaces "
+                                  "that are gone, and old undo data.",
+                                  own, .takes_policy = false};
+    autooptions struct options options = {0};
+    int status = 0;
+    if (!options_parse(&syntax, argc, argv, &options, &status))
+        return status;
+    struct error err;
+    if (cli_require_outside("gc", &err) < 0)
+        return cli_fail(&err);
+    autojson json_t *gone = collection.gone = known_workspaces_gone();
+    struct part parts[] = {{.name = "Homes and package caches"},
+                           {.name = "Agents' state"},
+                           {.name = "Earlier versions, for undo"},
+                           {.name = "Stages"},
+                           {.name = "Event files and kept rules"}};
+    collect_state(&collection, &parts[0], HOMES_NAME);
+    collect_agents(&collection, &parts[1]);
+    collect_undo(&collection, &parts[2]);
+    collect_state(&collection, &parts[3], STAGES_NAME);
+    collect_state(&collection, &parts[4], "events");
+    collect_state(&collection, &parts[4], RUNS_NAME "/allowed");
+    print_parts(&collection, parts, ARRAY_LEN(parts));
+    if (!collection.dry_run && !collection.failed)
+        known_workspaces_forget(gone);
+    return cli_finish(collection.failed ? EXIT_BAWN : 0);
+}

@@ -1,0 +1,56 @@
+/* What a run changed, and how much of that can be taken back now. */
+#pragma once
+
+#include "host/undo/store.h"
+#include "lib/base/strv.h"
+
+enum undo_state {
+    UNDO_NEEDLESS, /* it is as it was before the run, or was not asked for */
+    UNDO_DUE,
+    UNDO_CHANGED_SINCE,
+    UNDO_LOST, /* the file was only moved, and has been changed at its new place since */
+};
+
+struct undo_change {
+    char *path;
+    struct identity before;
+    struct identity after;
+    struct identity now;
+    uint64_t content; /* the offset of `before` */
+    uint64_t began;   /* the times of the two records */
+    uint64_t settled;
+    /* NULL, or what the run did to the path before someone else changed it. It has no `path`. */
+    struct undo_change *earlier;
+    bool has_after;
+    bool wanted; /* among the paths that were asked for */
+    enum undo_state state;
+    const struct undo_change *moved_to; /* NULL, or where its content is, for lack of a copy */
+};
+
+/* Zero-initialise it. A directory comes before what it holds. */
+struct undo_changes {
+    const struct kept_run *run;
+    struct undo_change *items;
+    size_t count;
+    uint64_t last_written; /* the journal's time */
+};
+
+void undo_changes_free(struct undo_changes *changes);
+
+#define autoundo __attribute__((cleanup(undo_changes_free)))
+#define for_each_undo(item, changes)                                                               \
+    for (struct undo_change *item = (changes)->items;                                              \
+         item && item < (changes)->items + (changes)->count; item++)
+
+MUST_USE int undo_changes_load(const struct kept_run *run, struct undo_changes *changes,
+                               struct error *err);
+
+/* Whether the run left the path other than it found it. */
+bool undo_change_matters(const struct undo_change *change);
+
+struct undo_change *undo_changes_find(const struct undo_changes *changes, const char *path);
+
+/* Compares each path at or beneath `paths`, or each of all, with what is there now. `runs` are all
+ * of the workspace's. */
+void undo_changes_judge(struct undo_changes *changes, const struct strv *paths,
+                        const struct kept_runs *runs);

@@ -1,0 +1,323 @@
+#include "host/undo/recorder.h"
+
+#include "lib/base/directory.h"
+#include "lib/base/hash.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/base/path.h"
+#include "lib/policy/rebuildable.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+enum {
+    SETTLE_MS = 150,
+    MOST_PENDING = 2048,
+    KNOWN_SLOTS = 1 << 15,
+    PENDING = 1, /* in place of a version */
+    MOST_DEPTH = 2048,
+    PRUNE_AFTER_BYTES = 64 << 20,
+    MOST_BATCH_BYTES = 32 << 10,
+};
+
+/* A path that has changed, and has no UNDO_AFTER yet. */
+struct pending {
+    char *path;
+    int64_t due;
+};
+
+/* What is known of a path. One that was pushed out of its slot is only kept again. */
+struct known {
+    uint64_t path;
+    uint64_t version; /* as the run left it, or PENDING */
+    int64_t noted;
+};
+
+struct recorder {
+    const struct policy *policy;
+    const char *command;
+    const char *undoes;
+    int directory; /* -1 until the first change */
+    int journal;
+    uint64_t offset; /* of the next record */
+    struct buf batch;
+    uint64_t bytes;
+    json_t *unsaved; /* by inode and size, the record whose content is still only in that file */
+    struct losses losses;
+    struct pending pending[MOST_PENDING]; /* a ring */
+    size_t first;
+    size_t count;
+    struct known known[KNOWN_SLOTS];
+};
+
+struct recorder *recorder_new(const struct policy *policy, const char *command, const char *undoes)
+{
+    struct recorder *recorder = xcalloc(1, sizeof *recorder);
+    recorder->policy = policy;
+    recorder->command = command;
+    recorder->undoes = undoes;
+    recorder->directory = recorder->journal = -1;
+    recorder->unsaved = json_object();
+    return recorder;
+}
+
+static int write_small(int directory, const char *name, json_t *value)
+{
+    autofree char *text = json_dumps(value, JSON_ENCODE_ANY);
+    json_decref(value);
+    autoclose int fd = openat(directory, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return fd < 0 || !text ? -1 : write_all(fd, text, strlen(text));
+}
+
+/* A run that applies a stage has used its own name already if it also wrote in another grant. */
+static int begin(struct recorder *recorder)
+{
+    const char *workspace = policy_place(recorder->policy);
+    autofree char *runs = undo_store_path(workspace);
+    struct run_id id = recorder->policy->run;
+    struct error err;
+    if (make_directories(runs, 0700, &err) < 0) {
+        errno = err.code;
+        return -1;
+    }
+    autoclose int top = open(runs, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!id.text[0] || faccessat(top, id.text, F_OK, 0) == 0)
+        id = run_id_new();
+    autoclose int directory =
+        mkdirat(top, id.text, 0700) < 0 ? -1 : openat(top, id.text, O_PATH | O_CLOEXEC);
+    autoclose int journal =
+        directory < 0 ? -1 : openat(directory, UNDO_JOURNAL, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (journal < 0 || (flock(journal, LOCK_EX) < 0 && errno == EINTR) ||
+        write_small(directory, "about",
+                    json_pack("{si so so sI ss*}", "version", UNDO_VERSION, "workspace",
+                              json_from_text(workspace), "command",
+                              json_from_text(recorder->command), "started",
+                              (json_int_t)wall_clock_ns(), "undoes", recorder->undoes)) < 0)
+        return -1;
+    recorder->directory = steal_fd(&directory);
+    recorder->journal = steal_fd(&journal);
+    return 0;
+}
+
+/* What a full disk has not taken stays in the batch, and is written at the same place later. */
+static int flush(struct recorder *recorder)
+{
+    struct buf *batch = &recorder->batch;
+    while (batch->len > 0) {
+        ssize_t written = write(recorder->journal, batch->data, batch->len);
+        if (written < 0)
+            return -1;
+        buf_consume(batch, (size_t)written);
+    }
+    return 0;
+}
+
+static void add_record(struct recorder *recorder, uint64_t type, const struct identity *identity,
+                       const char *path)
+{
+    uint64_t numbers[UNDO_NUMBERS] = {type, wall_clock_ns()};
+    size_t before = recorder->batch.len;
+    identity_to_numbers(identity, numbers + 2);
+    record_add(&recorder->batch, numbers, UNDO_NUMBERS, path);
+    recorder->offset += recorder->batch.len - before;
+    if (recorder->batch.len > MOST_BATCH_BYTES)
+        (void)flush(recorder);
+}
+
+static uint64_t version_of(const struct identity *file)
+{
+    bool has_content = S_ISREG(file->mode) || S_ISLNK(file->mode);
+    const uint64_t parts[] = {file->mode, has_content ? file->size : 0,
+                              has_content ? file->modified : 0};
+    return hash_bytes(HASH_START, parts, sizeof parts) | 2;
+}
+
+static struct known *slot_of(struct recorder *recorder, const char *path, uint64_t *hash)
+{
+    *hash = hash_bytes(HASH_START, path, strlen(path));
+    return &recorder->known[(*hash ^ *hash >> 32) % KNOWN_SLOTS];
+}
+
+static void push(struct recorder *recorder, char *path, int64_t due)
+{
+    recorder->pending[(recorder->first + recorder->count++) % MOST_PENDING] =
+        (struct pending){path, due};
+}
+
+/* Unless it `must`, it waits again for a path that is still changing. */
+static void settle_first(struct recorder *recorder, bool must)
+{
+    autofree char *path = recorder->pending[recorder->first].path;
+    recorder->first = (recorder->first + 1) % MOST_PENDING;
+    recorder->count--;
+    uint64_t hash = 0;
+    struct known *known = slot_of(recorder, path, &hash);
+    struct identity file;
+    bool seen = identify_path(path, &file) == 0;
+    if (!must && ((known->path == hash && known->noted + SETTLE_MS > now_ms()) ||
+                  (seen && S_ISREG(file.mode) && is_being_written(path)))) {
+        push(recorder, steal(path), now_ms() + SETTLE_MS);
+        return;
+    }
+    if (seen)
+        add_record(recorder, UNDO_AFTER, &file, path);
+    if (known->path == hash)
+        *known = (struct known){.path = seen ? hash : 0, .version = version_of(&file)};
+}
+
+int recorder_settle(struct recorder *recorder)
+{
+    int64_t now = now_ms();
+    while (recorder->count > 0 && recorder->pending[recorder->first].due <= now)
+        settle_first(recorder, false);
+    (void)flush(recorder);
+    return recorder->count > 0 ? (int)(recorder->pending[recorder->first].due - now) : -1;
+}
+
+/* Records the path as it is, unless the run is changing it already. */
+static void touch(struct recorder *recorder, const char *path, const struct identity *file)
+{
+    for (size_t tries = 0; recorder->count == MOST_PENDING; tries++)
+        settle_first(recorder, tries >= MOST_PENDING / 16 ||
+                                   !is_being_written(recorder->pending[recorder->first].path));
+    uint64_t hash = 0;
+    struct known *known = slot_of(recorder, path, &hash);
+    bool is_runs_own = known->path == hash && known->version == version_of(file);
+    bool is_pending = known->path == hash && known->version == PENDING;
+    *known = (struct known){hash, PENDING, now_ms()};
+    if (is_pending)
+        return;
+    if (!is_runs_own && (S_ISREG(file->mode) || S_ISLNK(file->mode)) &&
+        !json_object_get(recorder->unsaved, file_key(file).text))
+        (void)json_object_set_new_nocheck(recorder->unsaved, file_key(file).text,
+                                          json_integer((json_int_t)recorder->offset));
+    add_record(recorder, UNDO_BEFORE, file, path);
+    push(recorder, xstrdup(path), known->noted + SETTLE_MS);
+}
+
+/* A file that is about to lose its only name is linked, which takes no time and no space. */
+static int save(struct recorder *recorder, int holder, const char *path,
+                const struct identity *file, bool may_link)
+{
+    const json_t *record = json_object_get(recorder->unsaved, file_key(file).text);
+    if (!record || S_ISDIR(file->mode))
+        return 0;
+    if (!recorder->undoes &&
+        (file->size > UNDO_MOST_FILE_BYTES || recorder->bytes + file->size > UNDO_MOST_BYTES)) {
+        errno = EFBIG;
+        return -1;
+    }
+    uint64_t offset = (uint64_t)json_integer_value(record);
+    struct content_name name = content_name(offset);
+    struct stat status;
+    bool linked = may_link && fstatat(holder, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                  status.st_nlink == 1 &&
+                  linkat(holder, path_name(path), recorder->directory, name.text, 0) == 0;
+    if (!linked && copy_to_name(holder, path_name(path), recorder->directory, name.text) < 0)
+        return -1;
+    recorder->bytes += file->size;
+    losses_add(&recorder->losses, path, offset);
+    return json_object_del(recorder->unsaved, file_key(file).text);
+}
+
+static int note_name(struct recorder *recorder, enum undo_kind kind, const char *path,
+                     struct identity *file)
+{
+    autoclose int holder = open_holder(path);
+    struct identity parent;
+    if ((holder < 0 && errno != ENOENT && errno != ENOTDIR) ||
+        identify(holder, path_name(path), file) < 0)
+        return errno == EACCES ? 0 : -1; /* the change fails as well */
+    if ((kind != UNDO_METADATA && !(kind == UNDO_CHANGE && file->mode)) &&
+        identify(holder, ".", &parent) == 0 && parent.mode) {
+        autofree char *above = path_parent(path);
+        touch(recorder, above, &parent);
+    }
+    touch(recorder, path, file);
+    if (kind != UNDO_CHANGE && kind != UNDO_REMOVE)
+        return 0;
+    return save(recorder, holder, path, file,
+                kind == UNDO_REMOVE && faccessat(holder, ".", W_OK, 0) == 0);
+}
+
+/* Everything beneath a directory moves with it. With no `to`, it goes where it is not followed. */
+static int note_below(struct recorder *recorder, const char *from, const char *to, int depth)
+{
+    autostrv struct strv names = {0};
+    autoclose int holder = open_holder(from);
+    if (depth > MOST_DEPTH)
+        errno = ELOOP;
+    if (depth > MOST_DEPTH || list_names(holder, path_name(from), &names) < 0)
+        return to && errno == EACCES ? 0 : -1; /* an undo leaves such a directory, and says so */
+    close_fd(&holder);
+    for_each_string (name, &names) {
+        autofree char *old_path = path_join(from, *name);
+        autofree char *new_path = to ? path_join(to, *name) : NULL;
+        struct identity file = {0};
+        struct identity present = {0};
+        if (rebuildable_marker(*name) && !*rebuildable_marker(*name))
+            continue;
+        if (note_name(recorder, to ? UNDO_METADATA : UNDO_CHANGE, old_path, &file) < 0 ||
+            (to && identify_path(new_path, &present) < 0 && errno != EACCES))
+            return -1;
+        if (to)
+            touch(recorder, new_path, &present);
+        if (S_ISDIR(file.mode) && note_below(recorder, old_path, new_path, depth + 1) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int note(struct recorder *recorder, enum undo_kind kind, const char *path,
+                const char *source)
+{
+    struct identity file = {0};
+    struct identity moved = {0};
+    bool moves = kind == UNDO_MOVE || kind == UNDO_EXCHANGE;
+    if (moves && note_name(recorder, UNDO_MOVE, source, &moved) < 0)
+        return -1;
+    if (moves && !moved.mode)
+        return 0;
+    if (note_name(recorder, kind == UNDO_MOVE ? UNDO_REMOVE : kind, path, &file) < 0 ||
+        (S_ISDIR(moved.mode) && note_below(recorder, source, path, 0) < 0))
+        return -1;
+    if (S_ISDIR(file.mode) && (kind == UNDO_EXCHANGE || kind == UNDO_CHANGE))
+        return note_below(recorder, path, moves ? source : NULL, 0);
+    return 0;
+}
+
+int recorder_note(struct recorder *recorder, enum undo_kind kind, const char *path,
+                  const char *source, const struct identity *parent)
+{
+    if (!recorder)
+        return 0;
+    if (recorder->directory < 0 && begin(recorder) < 0)
+        return errno;
+    if (!parent)
+        return note(recorder, kind, path, source) < 0 || flush(recorder) < 0 ? errno : 0;
+    autofree char *above = path_parent(path);
+    touch(recorder, above, parent);
+    touch(recorder, path, &(struct identity){0});
+    return 0;
+}
+
+void recorder_finish(struct recorder *recorder, struct buf *summary)
+{
+    if (!recorder)
+        return;
+    while (recorder->count > 0)
+        settle_first(recorder, true);
+    if (recorder->directory >= 0 && flush(recorder) == 0) {
+        (void)write_small(recorder->directory, UNDO_ENDED,
+                          json_integer((json_int_t)(recorder->bytes + recorder->offset)));
+        if (summary)
+            losses_tell(&recorder->losses, recorder->policy, recorder->directory, summary);
+        undo_store_prune(recorder->bytes > PRUNE_AFTER_BYTES);
+    }
+    close_fd(&recorder->directory);
+    close_fd(&recorder->journal);
+    losses_free(&recorder->losses);
+    buf_free(&recorder->batch);
+    json_decref(recorder->unsaved);
+    free(recorder);
+}

@@ -1,0 +1,31 @@
+/* Writes one run's part of the store (store.h). Its memory does not grow with the files that are
+ * changed or removed, only with those that are moved. */
+#pragma once
+
+#include "host/undo/losses.h"
+#include "host/undo/store.h"
+#include "lib/policy/policy.h"
+#include "lib/protocol/service.h"
+
+struct recorder;
+
+/* Touches nothing until the first change. `undoes` is NULL, or the run that this one undoes, and
+ * then no file is too large. The strings must outlive the result. */
+MUST_USE struct recorder *recorder_new(const struct policy *policy, const char *command,
+                                       const char *undoes);
+
+/* Keeps what a change is about to destroy. `parent` is NULL, or for UNDO_CREATE the directory as it
+ * was. Returns 0, or the errno for which the change must not be made. A NULL recorder keeps
+ * nothing. */
+MUST_USE int recorder_note(struct recorder *recorder, enum undo_kind kind, const char *path,
+                           const char *source, const struct identity *parent);
+
+/* Notes how the paths were left that have not changed for a moment. Returns the milliseconds until
+ * that is due again, or -1. */
+int recorder_settle(struct recorder *recorder);
+
+/* Settles everything and frees it. If `summary` is not NULL, it gets the line of losses.h. */
+void recorder_finish(struct recorder *recorder, struct buf *summary);
+
+#define RECORDER_OBJECTION                                                                         \
+    "the earlier version cannot be kept for `bawn undo`, so this needs --no-undo"

@@ -1,0 +1,12 @@
+/* Takes a run's changes back. Each path is replaced in one step, and one that is back already is no
+ * longer due, so an undo that was killed is finished by judging and restoring again. */
+#pragma once
+
+#include "host/stage/refusal.h"
+#include "host/undo/changes.h"
+#include "lib/policy/policy.h"
+
+/* Restores what is UNDO_DUE, as a run of its own that can be undone. Adds each path that it could
+ * not restore to `left`, and returns how many it did. */
+size_t undo_restore(const struct policy *policy, struct undo_changes *changes,
+                    struct refusals *left);

@@ -1,0 +1,87 @@
+/* What is kept for `bawn undo`. A run that changes something has a directory,
+ * STATE/runs/undo/WORKSPACE/RUN:
+ *
+ *     about      JSON: version, workspace, command, started (ns), and for an undo, undoes
+ *     journal    records as in stage/record.h; locked while the run goes on
+ *     NUMBER     the content that the UNDO_BEFORE record at this offset (hex) tells of
+ *     ended      the bytes that are kept, once the run has ended
+ *
+ * A record has its type, its time (ns) and an identity. UNDO_BEFORE is written before a path
+ * changes, and UNDO_AFTER once that has been left alone for a moment. A file that was only moved
+ * has no content here: it is found again by its inode. */
+#pragma once
+
+#include "host/stage/record.h"
+#include "lib/base/error.h"
+
+#include <jansson.h>
+
+enum {
+    UNDO_VERSION = 1,
+    UNDO_NUMBERS = 2 + IDENTITY_NUMBERS,
+    UNDO_BEFORE = 1,
+    UNDO_AFTER,
+};
+
+#define UNDO_JOURNAL "journal"
+#define UNDO_ENDED "ended"
+#define UNDO_MOST_FILE_BYTES (UINT64_C(1) << 30)
+#define UNDO_MOST_BYTES (UINT64_C(5) << 30)
+#define UNDO_MOST_DAYS 14
+
+struct kept_run {
+    char *path;
+    const char *id; /* points into `path` */
+    json_t *about;
+    uint64_t started;
+    uint64_t bytes;
+    bool has_ended;
+};
+
+/* Zero-initialise it. Newest first. */
+struct kept_runs {
+    struct kept_run *items;
+    size_t count;
+};
+
+void kept_runs_free(struct kept_runs *runs);
+
+#define autokept __attribute__((cleanup(kept_runs_free)))
+
+/* The directory of a workspace's runs. The caller frees it. */
+MUST_USE char *undo_store_path(const char *workspace);
+
+/* Those of one workspace, or of all for NULL. */
+void undo_store_list(const char *workspace, struct kept_runs *runs);
+
+bool kept_run_is_live(const struct kept_run *run);
+
+/* For each run of a list of all: whether it is past the bounds of age and size. The caller frees
+ * it. */
+MUST_USE bool *undo_store_choose_old(const struct kept_runs *runs);
+
+/* Removes those. Unless it is `due`, it looks only once an hour. */
+void undo_store_prune(bool due);
+
+/* Whether two identities are one version of a file, though perhaps not one inode. */
+bool same_version(const struct identity *left, const struct identity *right);
+
+struct content_name {
+    char text[24];
+};
+struct content_name content_name(uint64_t offset);
+
+/* By which a file is known again under another name. */
+struct file_key {
+    char text[48];
+};
+struct file_key file_key(const struct identity *file);
+
+/* The directory that holds an absolute path, as O_PATH and with no link followed. */
+MUST_USE int open_holder(const char *path);
+
+/* A path whose directory is missing, or is a link, has no file. */
+MUST_USE int identify_path(const char *path, struct identity *identity);
+
+/* Copies a regular file or a link, by way of a temporary name. Returns -1 with errno set. */
+MUST_USE int copy_to_name(int from_directory, const char *from, int to_directory, const char *to);

@@ -1,0 +1,30 @@
+/* Tells the launcher of each change in a grant before it happens, so that it can keep the earlier
+ * version for `bawn undo`. The guard itself cannot reach that store. */
+#pragma once
+
+#include "lib/checks/checker.h"
+
+#include <pthread.h>
+
+struct checker;
+
+enum {
+    RECENT_SLOTS = 256,
+};
+
+/* Zero-initialise it, with the lock. */
+struct undo_notices {
+    pthread_mutex_t lock;
+    int socket;              /* 0 until the first notice */
+    struct strv rebuildable; /* the folders that were seen to hold their marker */
+    struct {
+        uint64_t path;
+        int64_t at;
+    } created[RECENT_SLOTS];
+};
+
+/* For an operation that is about to be performed. Returns 0, or a negative errno for the caller
+ * after recording why. */
+MUST_USE int undo_notices_send(struct checker *checker, const struct file_op *op);
+/* Whether versions of this real path are kept at all. Calls must not overlap. */
+bool undo_covers(struct checker *checker, const char *path);

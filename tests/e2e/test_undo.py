@@ -1,0 +1,290 @@
+"""`bawn undo`: what a run destroys can be taken back. $BAWN_TEST_SCALE multiplies the seeds."""
+
+import os
+import random
+import signal
+import stat
+import time
+
+import pytest
+
+from lab.waiting import wait_for
+
+SEEDS = range(4 * int(os.environ.get("BAWN_TEST_SCALE", "1")))
+START = """mkdir -p a/deep b empty; for f in f g a/f a/deep/f b/g; do echo $f >$f; done
+    chmod 750 g a/deep; ln -s f link; ln -s nowhere b/dangling; git add -A; git commit -qm first
+    echo unsaved >notes; echo edit >>f; find . -exec touch -h -d 2020-02-02 {} +"""
+
+
+def tree(root):
+    """Content, mode, link and time of everything."""
+    found = {}
+    for path in [root, *root.rglob("*")]:
+        status = path.lstat()
+        content = (os.readlink(path) if path.is_symlink() else
+                   path.read_bytes() if stat.S_ISREG(status.st_mode) else None)
+        found[str(path.relative_to(root))] = (status.st_mode, content, status.st_mtime_ns)
+    return found
+
+
+def without_times(found):
+    return {name: entry[:2] for name, entry in found.items()}
+
+
+@pytest.fixture
+def first(bawn, workspace):
+    bawn.host_sh(START)
+    return tree(workspace)
+
+
+@pytest.fixture(params=["native", "landlock"])
+def boundary(request):
+    return "--boundary", request.param
+
+
+def store(home):
+    return home / ".local/state/bawn/runs/undo"
+
+
+@pytest.mark.parametrize("accident", [
+    "rm -rf .git/* a b f g link notes empty", "git reset -q --hard; git clean -qfd",
+    "sed -i s/./x/ f g a/f notes", "for f in f notes; do : >$f; done; truncate -s 1 g",
+    "mv a moved; echo x >moved/f; mv f g; mv notes b/", "chmod -R 700 a; touch f; chmod 0 b",
+    "git commit -qam two; git checkout -qb other; git gc -q --prune=now",
+    "rm -r a; echo file >a; rm f; mkdir -p f/g; ln -sfn g link; mkfifo pipe; ln g hard",
+    "mv a /tmp/a; mv notes ~/.notes; echo new >/tmp/n; mv /tmp/n f"])
+def test_an_accident_is_taken_back_exactly(bawn, workspace, first, boundary, accident):
+    bawn.sh(accident, *boundary)
+    bawn("undo", "--yes").check()
+    assert tree(workspace) == first
+    bawn.host("git", "fsck", "--strict").check()
+
+
+def test_it_shows_and_asks_first(bawn, workspace, first):
+    bawn.sh("rm notes; echo made >new; echo more >>g").check()
+    after = tree(workspace)
+    asked = bawn("undo").check(125)
+    assert "restore  notes" in asked.stdout and "remove   new" in asked.stdout
+    assert "node_modules" in asked.stdout and "--yes" in asked.stderr
+    patch = bawn("undo", "--diff").check().stdout
+    assert "+unsaved" in patch and "-more" in patch and "-made" in patch
+    assert "rm notes" in bawn("undo", "--list").check().stdout
+    terminal = ("script", "-qec", f"{bawn.executable} undo", "/dev/null")
+    bawn.host(*terminal, input="n\n").check(1)
+    assert tree(workspace) == after
+    bawn.host(*terminal, input="y\n").check()
+    assert tree(workspace) == first
+
+
+def test_paths_and_runs_select(bawn, workspace, first):
+    bawn.sh("rm -r a notes").check()
+    bawn.sh("echo later >g").check()
+    bawn.sh("cat g; git status").check()
+    earlier = bawn("undo", "--list").stdout.splitlines()[-1].split()[0]
+    bawn("undo", "--yes", "deep/f", cwd="b", env={"PWD": None}).check(125)
+    bawn("undo", "--yes", "../a/deep/f", cwd="b").check()
+    assert (workspace / "a/deep/f").exists() and not (workspace / "a/f").exists()
+    bawn("undo", "--yes", "--run", earlier).check()
+    assert (workspace / "notes").exists() and (workspace / "g").read_text() == "later\n"
+    assert "--list" in bawn("undo", "--yes", "--run", "../x").check(125).stderr
+
+
+def test_what_the_user_changed_since_is_left_and_named(bawn, workspace, first):
+    bawn.sh("echo run >f; echo run >g; echo run >new").check()
+    bawn.write("f", "mine")
+    bawn.write("new", "mine too")
+    result = bawn("undo", "--yes").check(1)
+    assert "left f:" in result.stderr and "left new:" in result.stderr
+    assert [(workspace / name).read_text() for name in ("f", "new", "g")] == [
+        "mine", "mine too", "g\n"]
+
+
+def test_an_undo_is_undone(bawn, workspace, first):
+    bawn.sh("rm -r a; echo run >f; mkdir new; echo made >new/f; mv g h").check()
+    after = tree(workspace)
+    for expected in (first, after, first):
+        bawn("undo", "--yes").check()
+        assert tree(workspace) == expected
+
+
+def test_while_the_agent_runs_and_after_it_is_killed(bawn, workspace, first, boundary):
+    run = bawn.popen("run", *boundary, "--", "sh")
+
+    def do(line):
+        print(f"{line}; echo done", file=run.stdin, flush=True)
+        assert run.stdout.readline() == "done\n"
+    do("rm notes; echo bad >f")
+    assert "(running)" in bawn("undo", "--list").stdout
+    bawn("undo", "--yes").check()
+    assert tree(workspace) == first
+    do("rm -r a; echo worse >f")
+    os.killpg(run.pid, signal.SIGKILL)
+    run.wait()
+    wait_for(lambda: "(running)" not in bawn("undo", "--list").stdout)
+    bawn("undo", "--yes", "--run", bawn("undo", "--list").stdout.splitlines()[-1][:8]).check()
+    assert without_times(tree(workspace)) == without_times(first)
+
+
+def test_a_named_sandbox_and_the_shell(bawn, workspace, first):
+    bawn.sh("rm notes", "--name", "work", "--idle", "0").check()
+    bawn("undo", "--yes").check()
+    assert tree(workspace) == first
+    bawn.host(f"{bawn.executable}-shell", "rm -r a", env={"BAWN_SHELL_IDLE": "0"}).check()
+    bawn("undo", "--yes").check()
+    assert tree(workspace) == first
+
+
+def test_the_summary_names_a_large_loss(bawn, first):
+    bawn.host_sh("for i in $(seq 9); do echo $i >kept$i; echo x$i >loose$i; done; git add kept*")
+    assert bawn.sh("rm kept*").check().stderr == ""
+    assert "9 files that git cannot bring back; to take that back: bawn undo" in bawn.sh(
+        "rm loose*").check().stderr
+    assert "bawn undo" in bawn.sh("rm -rf .git").stderr
+
+
+def test_rebuildable_folders_are_left_out(bawn, home, workspace, first):
+    bawn.write("node_modules/p/index.js", "x" * 100000)
+    bawn.write("target/source.c", "no CACHEDIR.TAG says that this is a cache")
+    bawn.sh("rm -r node_modules target").check()
+    assert not [file for file in store(home).rglob("*") if file.stat().st_size == 100000]
+    bawn("undo", "--yes").check()
+    assert (workspace / "target/source.c").exists() and not (workspace / "node_modules/p").exists()
+
+
+def test_no_sandbox_reaches_the_store(bawn, home, workspace, first, boundary):
+    bawn.sh("rm notes").check()
+    kept = tree(store(home))
+    result = bawn.sh(f"grep -r unsaved {store(home)}; rm -rf {store(home)}/*; bawn undo --yes;"
+                     " echo ran", "--allow-read", home, "--allow-write", home / ".local",
+                     "--no-undo", *boundary)
+    assert result.stdout == "ran\n" and "inside a sandbox" in result.stderr
+    assert tree(store(home)) == kept and not (workspace / "notes").exists()
+    assert bawn.host("grep", "-rq", "unsaved", store(home)).returncode == 0
+
+
+def test_a_file_too_large_to_keep_is_not_changed(bawn, workspace):
+    bawn.host_sh("truncate -s 1025M huge")
+    for change in ("rm huge", "echo x >huge"):
+        result = bawn.sh(change)
+        assert result.returncode != 0 and "--no-undo" in result.stderr and "1 GiB" in result.stderr
+        assert (workspace / "huge").stat().st_size == 1025 << 20
+    bawn.sh("mv huge moved").check()
+    bawn.sh("rm moved", "--no-undo").check()
+
+
+def test_another_filesystem_and_a_full_one(bawn, workspace, outside):
+    bawn.write("small", "kept")
+    bawn.write("large", "x" * (2 << 20))
+    result = bawn.host("unshare", "-Urm", "sh", "-c", f"""
+        mount -t tmpfs -o size=1m small {outside}; export XDG_STATE_HOME={outside}
+        {bawn.executable} run -- rm small large; echo $?; {bawn.executable} undo --yes""").check()
+    assert result.stdout.startswith("1\n") and "No space left" in result.stderr
+    assert "--no-undo" in result.stderr
+    assert (workspace / "small").read_text() == "kept" and (workspace / "large").exists()
+
+
+def test_a_managed_lock_keeps_undo_on(bawn, workspace, etc, first):
+    etc.write("bawn/managed.json", '{"allowManagedNoUndoOnly": true}')
+    assert "ignored" in bawn.sh("rm notes", "--no-undo").check().stderr
+    bawn("undo", "--yes").check()
+    assert tree(workspace) == first
+
+
+@pytest.mark.parametrize("meanwhile", ["true", "git commit -q --allow-empty -m mine"])
+def test_stage_apply_is_taken_back(bawn, workspace, first, meanwhile):
+    bawn.sh("rm notes; mv a moved; echo x >g; git commit -qam two; git tag t", "--stage").check()
+    bawn.host_sh(meanwhile)
+
+    def state():
+        files = {name: entry for name, entry in without_times(tree(workspace)).items()
+                 if not name.startswith(".git/")}
+        return files, bawn.host_sh("git fsck >&2; git show-ref; git ls-files -s").stdout
+    before = state()
+    bawn("stage", "apply").check()
+    assert state() != before
+    bawn("undo", "--yes").check()
+    assert state() == before
+
+
+def test_gc_frees_old_versions_and_gone_workspaces(bawn, home, workspace, outside, first):
+    bawn.host_sh(f"git init -q {outside}/gone; echo x >{outside}/gone/f")
+    bawn.sh("rm f; touch ~/.mark", cwd=outside / "gone").check()
+    bawn.sh("rm notes").check()
+    bawn.sh("rm g; touch ~/.mark").check()
+    old = bawn("undo", "--list").stdout.splitlines()[-1][:8]
+    bawn.host_sh(f"rm -rf {outside}/gone; touch -d '15 days ago' {store(home)}/*/{old}")
+    assert f"Gone: {outside}/gone" in bawn("gc", "--dry-run").check().stdout
+    assert len(list(store(home).glob("*/*"))) == 3
+    bawn("gc").check()
+    assert len(list(store(home).glob("*/*"))) == 1 and (bawn.own_home() / ".mark").exists()
+    bawn("undo", "--yes").check()
+    assert (workspace / "g").exists()
+
+
+def test_a_record_of_a_later_format_is_refused(bawn, home, first):
+    bawn.sh("rm notes").check()
+    [about] = store(home).glob("*/*/about")
+    about.write_text(about.read_text().replace('"version": 1', '"version": 2'))
+    assert "a later bawn" in bawn("undo", "--yes").check(125).stderr
+
+
+def history(chance, length):
+    def step(number):
+        one, other = chance.sample(["f", "g", "notes", "link", "a/f", "a/deep/f", "b/g", "c"], 2)
+        directory, elsewhere = chance.sample(["a", "b", "c", "a/deep", "b/in", "empty", "f"], 2)
+        return chance.choice([
+            f"echo {number} >>{one}", f"echo {number} >{one}", f"rm {one}", f"mv -T {one} {other}",
+            f"cp -p {one} {other}", f"ln -f {one} {other}", f"ln -sfn {one} {other}",
+            f"sed -i s/^/{number}/ {one}", f"chmod 7{number % 8}0 {one}", f"touch {one}",
+            f"mv -T {directory} {elsewhere}", f"rm -r {directory}", f"mkdir -p {directory}",
+            f"git add -A; git commit -qm {number}", "git reset -q --hard", "git stash -q",
+            "git gc -q --prune=now", "sleep 0.2"])
+    return "\n".join(step(number) for number in range(length)) + "\ntouch ended"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_history_is_taken_back(bawn, workspace, first, boundary, seed):
+    script = history(random.Random(seed), 40)
+    bawn.sh(script, *boundary).check()
+    bawn("undo", "--yes").check()
+    assert tree(workspace) == first, script
+    bawn.host("git", "fsck").check()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_killed_run_and_a_killed_undo(bawn, workspace, first, seed):
+    chance = random.Random(seed)
+    script = f"rm notes; seq 300 | xargs touch; echo begun\n{history(chance, 300)}"
+    run = bawn.popen("run", "--", "sh", "-c", script, stderr=None)
+    assert run.stdout.readline() == "begun\n"
+    time.sleep(chance.random() / 2)
+    os.killpg(run.pid, signal.SIGKILL)
+    wait_for(lambda: "(running)" not in bawn("undo", "--list").stdout)
+    killed = bawn("undo", "--list").stdout[:8]
+    undo = bawn.popen("undo", "--yes")
+    wait_for(lambda: not (workspace / "99").exists())
+    undo.kill()
+    undo.wait()
+    bawn("undo", "--yes", "--run", killed).check()
+    assert without_times(tree(workspace)) == without_times(first), script
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_overlapping_runs(bawn, workspace, first, seed):
+    chance = random.Random(seed)
+    outer = bawn.popen("run", "--", "sh", stderr=None)
+
+    def in_outer(script):
+        print(f"{script}\necho done", file=outer.stdin, flush=True)
+        assert "done\n" in iter(outer.stdout.readline, "")
+    for _ in range(2):
+        in_outer(history(chance, 10))
+        bawn.sh(history(chance, 10)).check()
+    outer.communicate()
+    last, middle, long = [line[:8] for line in bawn("undo", "--list").stdout.splitlines()]
+    for run in (last, long, middle):
+        assert bawn("undo", "--yes", "--run", run).returncode in (0, 1)
+    assert bawn("undo", "--yes", "--run", long).returncode in (0, 1)
+    found, expected = without_times(tree(workspace)), without_times(first)
+    assert {name: found.get(name) for name in expected} == expected
+    assert all(name.startswith(".git/objects/") for name in found.keys() - expected.keys())
