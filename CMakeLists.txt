@@ -5,7 +5,8 @@ option(BAWN_WERROR "Treat compiler warnings as errors" OFF)
 option(BAWN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(BAWN_TESTS "Build the unit tests and the probes of the end-to-end tests" OFF)
 option(BAWN_FUZZ "Link the fuzzers with libFuzzer; needs clang, BAWN_TESTS and BAWN_SANITIZE" OFF)
-option(BAWN_INSTALL_SRT "Install a link named srt, to stand in for sandbox-runtime" ON)
+option(BAWN_STATIC "Link every program statically" OFF)
+option(BAWN_INSTALL_SRT "Install a link named srt, to stand in for sandbox-runtime" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -19,10 +20,17 @@ if(BAWN_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-foreach(folder lib inside gateway host tools cli)
+if(BAWN_STATIC)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
+
+foreach(folder lib inside gateway host tools cli static)
   add_subdirectory(src/${folder})
 endforeach()
 
+if(NOT BAWN_STATIC)
+  add_subdirectory(clients/c)
+endif()
 add_subdirectory(man)
 add_subdirectory(packaging)
 

@@ -12,8 +12,11 @@ from pathlib import Path
 from typing import Callable
 from xml.etree import ElementTree
 
+from lab import paths
+
 CORES = len(os.sched_getaffinity(0))
 PYTHON = [sys.executable, "-B", "-m"]
+PACKAGE_TESTS = "tests/e2e/test_packages.py"
 Outcomes = list[tuple[str, str]]  # a check's name, and "passed", "failed" or "skipped"
 
 
@@ -45,6 +48,7 @@ def lint_commands() -> list[list[str]]:
         ["flake8", *named(".py")],
         ["shellcheck", "--external-sources", *map(str, filter(is_shell_script, files))],
         ["scripts/structure.py", "build"],
+        ["scripts/lint-node.sh", str(paths.TOOLS)],
         ["clang-format", "--dry-run", "--Werror", *named(".c", ".h", ".cc", ".cpp")],
         *(["clang-tidy", "-p", "build", "--quiet", name] for name in named(".c")
           if not name.startswith("cmake/")),
@@ -115,7 +119,15 @@ def listed_tests(name: str) -> list[str]:
 
 
 def e2e() -> Outcomes:
-    return pytest("e2e", ["tests/e2e", *(f"--ignore={path}" for path in listed_tests("engines"))])
+    return pytest("e2e", ["tests/e2e", *(
+        f"--ignore={path}" for path in [PACKAGE_TESTS, *listed_tests("engines")])])
+
+
+def packages() -> Outcomes:
+    """The tarball, the npm package and the wheel, made afresh."""
+    if subprocess.run(["./dev", "package", "static"], check=False).returncode != 0:
+        return [("./dev package static", "failed")]
+    return pytest("packages", [PACKAGE_TESTS])
 
 
 def engines() -> Outcomes:
@@ -140,7 +152,7 @@ def old_kernel() -> Outcomes:
 
 
 PARTS: dict[str, Callable[[], Outcomes]] = {
-    "lint": lint, "unit": unit, "e2e": e2e,
+    "lint": lint, "unit": unit, "e2e": e2e, "packages": packages,
     "sanitized": sanitized, "engines": engines, "old-kernel": old_kernel}
 
 

@@ -136,6 +136,40 @@ unpack_packages() {
     done
 }
 
+# unpack_foreign DIRECTORY ARCHITECTURE SUITE PACKAGE...: Debian's packages and all that they depend
+# on, from this machine's mirror. No script of theirs is run. SUITE is "" for this machine's.
+unpack_foreign() {
+    local prefix=$1 state=$1.apt architecture=$2 suite=$3 package mirror
+    shift 3
+    [[ $(cat "$prefix/.installed" 2>/dev/null) != "$*" ]] || return 0
+    say "unpacking packages for $architecture $suite in $prefix"
+    rm -rf "$prefix" "$state"
+    mkdir -p "$prefix"/usr/{bin,sbin,lib,lib64} "$state"/{lists,archives}/partial
+    ln -s usr/{bin,sbin,lib,lib64} "$prefix"
+    touch "$state/status"
+    local apt=(apt-get -q -o "Dir::State=$state" -o "Dir::State::status=$state/status"
+        -o "Dir::Cache=$state" -o "APT::Architecture=$architecture"
+        -o "APT::Architectures=$architecture")
+    if [[ $suite ]]; then
+        # shellcheck disable=SC2016
+        mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -1)
+        echo "deb $mirror $suite main" >"$state/sources.list"
+        apt+=(-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=-)
+    fi
+    quietly "${apt[@]}" update
+    quietly "${apt[@]}" install -y --download-only --no-install-recommends "$@"
+    for package in "$state"/archives/*.deb; do
+        dpkg-deb --fsys-tarfile "$package" | tar -xC "$prefix" --keep-directory-symlink
+    done
+    rm -rf "$state"
+    echo "$*" >"$prefix/.installed"
+}
+
+unpack_for_aarch64() {
+    # shellcheck disable=SC2046
+    unpack_foreign "$tools/aarch64/sysroot" arm64 "" $(listed build | grep -e -dev)
+}
+
 # into_tool_cache INSTALLER...
 into_tool_cache() (
     umask 022

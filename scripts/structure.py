@@ -14,7 +14,7 @@ from typing import Iterator
 ONLY_FOR_TESTS = {"capture_free"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "lib": set(), "inside": {"lib"}, "gateway": {"lib"}, "host": {"lib"},
-    "tools": {"lib", "inside", "host"}, "cli": {"lib", "host", "tools"}}
+    "tools": {"lib", "inside", "host"}, "cli": {"lib", "host", "tools"}, "static": {"lib"}}
 # The folders that must be absent from a program, whatever calls what.
 NOT_LINKED: dict[str, tuple[str, ...]] = {
     "bawn": ("tools/", "inside/", "gateway/"),
@@ -80,8 +80,8 @@ def unused_functions(build: Path) -> Iterator[str]:
     for path, name, kind in found:
         if kind != "T" or name == "main" or not path.is_relative_to(top / "src"):
             continue
-        # Other programs find the functions of these two libraries by name.
-        if (name, True) in wanted or path.parent.name in ("preload", "parsers"):
+        # Other programs find the functions of these by name.
+        if (name, True) in wanted or path.parent.name in ("preload", "parsers", "static"):
             continue
         used_at_home = len(re.findall(rf"\b{name}\b", path.read_text())) > 1
         if (name, False) not in wanted:

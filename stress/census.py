@@ -15,7 +15,7 @@ KEPT = {
     "the user's lock": r"file /dev/shm/bawn-\d+\.lock",
     "the workspace's home, its records and the authority":
         rf"file {paths.HOME}/\.local(/state(/bawn"
-        r"(/(homes|hidden|git-tracked|git-versions|authority)(/.*)?)?)?)?",
+        r"(/(homes|hidden|git-tracked|git-versions|authority|runs)(/.*)?)?)?)?",
 }
 
 

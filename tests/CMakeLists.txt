@@ -23,3 +23,4 @@ foreach(source IN LISTS probes)
 endforeach()
 
 add_subdirectory(fuzz)
+add_subdirectory(clients)

@@ -1,8 +1,12 @@
 #include "cli/cli.h"
 #include "cli/launch.h"
 #include "host/live/questions.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
+#include "lib/documents/document.h"
 #include "lib/policy/units.h"
 
+#include <limits.h>
 #include <unistd.h>
 
 static int choose_command(const char *script, const struct strv *operands, struct strv *command,
@@ -43,6 +47,19 @@ static int read_request(const char *control, const char *patience, const char *n
     return control ? cli_control_fd(control, &request->control_fd, err) : 0;
 }
 
+static int read_settings(const char *text, const char *name, struct buf *document,
+                         struct error *err)
+{
+    uint64_t number = 0;
+    if (name || !parse_uint(text, INT_MAX, &number) || number <= STDERR_FILENO)
+        return fail(err,
+                    "--settings-fd takes the number of a descriptor, 3 or more, and no --name");
+    autoclose int fd = (int)number;
+    return read_all(fd, DOCUMENT_MOST_BYTES, document) < 0
+               ? fail_errno(err, "cannot read --settings-fd %s", text)
+               : 0;
+}
+
 static int run(int argc, char **argv, bool names_agent)
 {
     const char *script = NULL;
@@ -50,6 +67,7 @@ static int run(int argc, char **argv, bool names_agent)
     const char *idle = NULL;
     const char *control = NULL;
     const char *patience = NULL;
+    const char *settings = NULL;
     struct run_request request = {0};
     const struct option_spec own[] = {
         {"-c", "STRING", "run STRING with bash, or with sh where there is none", .value = &script},
@@ -62,6 +80,7 @@ static int run(int argc, char **argv, bool names_agent)
          .value = &patience},
         {"--control-fd", "N", "exchange questions, events and network rules with a program",
          .value = &control},
+        {"--settings-fd", "N", "add the settings that this descriptor holds", .value = &settings},
         {0},
     };
     const struct syntax syntax = {
@@ -89,6 +108,10 @@ static int run(int argc, char **argv, bool names_agent)
     }
     if (names_agent && !strv_contains(&options.request.profiles, command.items[0]))
         strv_add(&options.request.profiles, command.items[0]);
+    autobuf struct buf document = {0};
+    if (settings && read_settings(settings, name, &document, &err) < 0)
+        return cli_fail(&err);
+    options.request.document = document.data;
     uint64_t idle_ms = DEFAULT_IDLE_MS;
     if (idle && read_idle(idle, name, &idle_ms, &err) < 0)
         return cli_fail(&err);

@@ -5,7 +5,9 @@
 #include "host/settings/srt_defaults.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/base/unix_address.h"
 
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 /* The release that this stands in for; what follows the plus is build metadata to semver. */
@@ -31,6 +33,11 @@ struct arguments {
     const char *settings;
     const char *script;
     const char *control;
+    /* These are for bawn/srt of the npm package. */
+    const char *document;
+    const char *manager; /* PID:PATH */
+    const char *label;
+    bool only_checks;
     bool debug;
     const char *text; /* to print in place of a run */
     bool separated;   /* by -- */
@@ -66,7 +73,10 @@ static int take_option(struct arguments *arguments, struct error *err)
     } valued[] = {{"--settings", &arguments->settings},
                   {"-s", &arguments->settings},
                   {"-c", &arguments->script},
-                  {"--control-fd", &arguments->control}};
+                  {"--control-fd", &arguments->control},
+                  {"--settings-json", &arguments->document},
+                  {"--manager", &arguments->manager},
+                  {"--label", &arguments->label}};
     char *word = *arguments->words;
     /* Short options can be run together, as in -dc. */
     for (; starts_with(word, "-d") && word[2] && word[2] != '-'; arguments->debug = true)
@@ -78,6 +88,8 @@ static int take_option(struct arguments *arguments, struct error *err)
     }
     if (streq(word, "-d") || streq(word, "--debug"))
         arguments->debug = true;
+    else if (streq(word, "--check"))
+        arguments->only_checks = true;
     else if (streq(word, "-h") || streq(word, "--help"))
         arguments->text = usage;
     else if (streq(word, "-V") || streq(word, "--version"))
@@ -118,7 +130,7 @@ static int parse(struct arguments *arguments, struct error *err)
             return 0;
     }
     const char *first = *arguments->words;
-    if (!first && !arguments->script)
+    if (!first && !arguments->script && !arguments->only_checks)
         return fail(err, "no command specified; use -c STRING, or give a command");
     if (!first || arguments->separated)
         return 0;
@@ -146,22 +158,47 @@ static void build_command(const struct arguments *arguments, struct strv *comman
         strv_add(command, *words);
 }
 
+/* A sandbox that can write in /tmp could put its own socket there, so the process must match. */
+static int connect_manager(const char *text, int *fd, struct error *err)
+{
+    char *path = NULL;
+    long process = strtol(text, &path, 10);
+    struct sockaddr_un address;
+    struct ucred peer = {0};
+    *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (*path == ':' &&
+        connect(*fd, (struct sockaddr *)&address, unix_address(path + 1, &address)) == 0 &&
+        getsockopt(*fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+        peer.pid == process)
+        return 0;
+    error_set(err, 0, "the SandboxManager that wrapped this command is gone, or was reset");
+    return fail_with_fix(err, "wrap the command again");
+}
+
 static int launch(const struct arguments *arguments)
 {
     struct run_request request = {.failure_status = EXIT_SRT};
     struct error err;
     if (arguments->control && cli_control_fd(arguments->control, &request.control_fd, &err) < 0)
         return refuse(&err);
-    autooptions struct options options = {.request = {BASE_SRT, .takes_no_flags = true}};
+    if (arguments->manager && connect_manager(arguments->manager, &request.control_fd, &err) < 0)
+        return refuse(&err);
+    request.label = arguments->label;
+    autooptions struct options options = {
+        .request = {BASE_SRT, .takes_no_flags = true, .document = arguments->document}};
     autofree char *usual = srt_settings_path();
     struct stat status;
     if (arguments->settings)
         strv_add(&options.request.files, arguments->settings);
-    else if (lstat(usual, &status) == 0 || (errno != ENOENT && errno != ENOTDIR))
+    else if (!arguments->document &&
+             (lstat(usual, &status) == 0 || (errno != ENOENT && errno != ENOTDIR)))
         strv_add(&options.request.files, usual);
     const char *debug = getenv("SRT_DEBUG");
     if (!arguments->debug && !(debug && *debug))
         settings_request_add(&options.request, KEY_QUIET, "true");
+    autopolicy struct policy policy = {0};
+    if (arguments->only_checks)
+        return settings_load(&options.request, &policy, &err) < 0 ? refuse(&err) : 0;
     autostrv struct strv command = {0};
     build_command(arguments, &command);
     request.settings = &options.request;

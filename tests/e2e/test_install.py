@@ -46,7 +46,7 @@ def test_an_installation_can_be_moved_and_outlives_the_checkout(bawn, net, outsi
     prefix = (outside / "first").rename(outside / "another prefix")
     installed = files_under(prefix)
     assert expected_files() | {"share/zsh/site-functions/_bawn"} <= installed
-    assert "bin/srt" in installed
+    assert "bin/srt" not in installed and {"include/bawn.h", "lib/libbawn.so"} <= installed
     assert_works_without_the_checkout(bawn, net, prefix)
 
 

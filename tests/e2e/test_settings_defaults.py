@@ -85,7 +85,7 @@ def test_secret_looking_variables_are_removed(bawn, outside):
     assert inside["TMPDIR"] == "/tmp"
     inside = environment(bawn, "--pass-env", "GH_*", "--allow-socket", outside / "agent",
                          "--allow-write", outside, env=env)
-    assert removed.keys() & inside.keys() == {"GH_TOKEN", "SSH_AUTH_SOCK"}
+    assert removed.keys() & inside.keys() == {"GH_TOKEN"}
     assert inside["TMPDIR"] == str(outside)
 
 

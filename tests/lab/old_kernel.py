@@ -17,7 +17,7 @@ from . import linux, namespace, paths, qemu, tools
 REPORT = paths.REAL_BUILD / "old-kernel.xml"
 # The other boundaries bring a kernel or an engine of their own, and no kernel changes the rest.
 EVERYTHING = ["tests/e2e", *(f"--ignore-glob=*/test_{name}.py" for name in (
-    "vm*", "conformance*", "container*", "gvisor*", "install", "completion"))]
+    "vm*", "conformance*", "container*", "gvisor*", "install", "completion", "packages"))]
 PYTEST = ["-X", "pycache_prefix=/compiled", "-m", "pytest", "-p", "lab.share"]
 MOST_SECONDS = 4 * 3600
 # A machine with one processor is the cheapest to emulate, so there is one for each core.

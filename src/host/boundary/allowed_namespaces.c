@@ -2,6 +2,7 @@
 
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/base/text.h"
 #include "lib/mount/mounts.h"
 #include "lib/mount/namespaces.h"
 #include "lib/mount/proc.h"
@@ -31,6 +32,10 @@ static int use_a_capability(void *unused)
 static bool look_unrestricted(void)
 {
     struct statvfs settings;
+    autobuf struct buf networks = {0};
+    if (read_regular("/proc/sys/user/max_net_namespaces", 1, &networks) &&
+        starts_with(buf_text(&networks), "0"))
+        return false;
     if (prctl(PR_GET_SECCOMP) != 0 || statvfs("/proc/sys", &settings) < 0 ||
         (settings.f_flag & ST_RDONLY))
         return false;

@@ -120,9 +120,9 @@ static int take_allow(struct live *live, const json_t *message, struct error *er
     autorule struct rule rule = {0};
     if (key == KEY_NONE)
         return fail(err, "\"what\" is one of: %s", ALLOW_WORDS);
-    if (live->first->as_srt || !live->sandbox->ready)
+    if (live->first->as_srt || !sandbox_await_ready(live->sandbox))
         return fail(err, live->first->as_srt ? "srt takes new rules only at its --control-fd"
-                                             : "it is still starting");
+                                             : "the sandbox did not start");
     if (allow_make_rule(live->setup.request, live->sandbox->policy, key,
                         event_text(message, "value"), &rule, err) < 0)
         return -1;
@@ -210,13 +210,15 @@ static void take_visitor(void *owner, short happened)
 
 static void open_control(struct live *live)
 {
-    bool is_srt = live->setup.request->base == BASE_SRT;
+    bool is_srt = live->setup.request->base == BASE_SRT && !live->setup.label;
     live->control = (struct channel){.on_line = is_srt ? take_settings : take_message,
                                      .on_end = is_srt ? settings_ended : NULL,
                                      .owner = live};
     channel_open(&live->control, live->sandbox->loop, live->setup.control_fd);
     live->control.writing &= !is_srt;
-    say(&live->control, hello(live));
+    json_t *greeting = hello(live);
+    event_set_text(greeting, "label", live->setup.label);
+    say(&live->control, greeting);
 }
 
 static int start(void *owner, struct sandbox *sandbox, struct error *err)
@@ -264,6 +266,23 @@ static void take_service(void *owner, enum service service, int stream)
     requests_serve(&live->requests, service, stream);
 }
 
+static json_t *exit_message(int status, const struct error *failure)
+{
+    json_t *error = failure->text[0]
+                        ? json_pack("{so so}", "message", json_from_text(failure->text), "fix",
+                                    json_from_text(failure->fix))
+                        : NULL;
+    return json_pack("{ss si so*}", "type", "exit", "status", status, "error", error);
+}
+
+void live_tell_failure(int control_fd, const struct error *failure)
+{
+    autojson json_t *message = exit_message(EXIT_BAWN, failure);
+    autofree char *text = json_dumps(message, JSON_COMPACT | JSON_ENSURE_ASCII);
+    autofree char *line = xasprintf("%s\n", text);
+    (void)send(control_fd, line, strlen(line), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 static void end(void *owner, int exit_status, struct buf *summary)
 {
     struct live *live = owner;
@@ -275,7 +294,7 @@ static void end(void *owner, int exit_status, struct buf *summary)
     if (live->run_socket.fd >= 0)
         loop_remove(live->sandbox->loop, &live->run_socket);
     close_fd(&live->run_socket.fd);
-    say(&live->control, json_pack("{ss si}", "type", "exit", "status", exit_status));
+    say(&live->control, exit_message(exit_status, live->setup.failure));
     channel_close(&live->control, LAST_WORDS_MS);
 }
 
@@ -294,6 +313,8 @@ struct observer live_observer(struct live *live)
 
 void live_free(struct live *live)
 {
+    if (!live->control.owner && live->setup.control_fd > 0 && live->setup.request->base != BASE_SRT)
+        live_tell_failure(live->setup.control_fd, live->setup.failure);
     for (size_t i = 0; i < live->widened_count; i++)
         policy_destroy(live->widened[i]);
     policy_destroy(live->updated);

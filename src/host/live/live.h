@@ -11,6 +11,10 @@ struct live_setup {
     char *const *argv;
     int control_fd;          /* taken; it passed channel_check(). 0 for none */
     uint64_t ask_timeout_ms; /* 0 for the longest */
+    /* NULL, or text for the "hello". With it, a run under BASE_SRT exchanges bawn's messages too.
+     */
+    const char *label;
+    const struct error *failure; /* by the end, why the run failed */
 };
 
 /* Whether unlisted hosts are asked about. */
@@ -21,3 +25,5 @@ struct live;
 MUST_USE struct live *live_new(const struct live_setup *setup);
 struct observer live_observer(struct live *live);
 void live_free(struct live *live);
+/* For a run that has no policy: the only message that its controller gets. */
+void live_tell_failure(int control_fd, const struct error *failure);

@@ -162,8 +162,9 @@ static void run_observed(const struct run_request *request, struct policy *polic
         request->learn ? learn_new(request->learn, policy, &result->failure) : NULL;
     if (request->learn && !learn)
         return;
-    struct live *live = live_new(&(struct live_setup){
-        request->settings, run.argv, request->control_fd, request->ask_timeout_ms});
+    struct live *live =
+        live_new(&(struct live_setup){request->settings, run.argv, request->control_fd,
+                                      request->ask_timeout_ms, request->label, &result->failure});
     struct observer observers[3];
     run.observers = observers;
     if (request->server)
@@ -204,6 +205,8 @@ int run_requested(const struct run_request *request)
         run.limits = limits;
         run_observed(request, &policy, run, &result);
         agents_finish(&policy, &result.summary);
+    } else if (request->control_fd > 0 && (request->label || request->settings->base != BASE_SRT)) {
+        live_tell_failure(request->control_fd, &result.failure);
     }
     limits_free(limits);
     if (request->failure_status && result.exit_status == EXIT_BAWN &&

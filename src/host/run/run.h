@@ -45,6 +45,7 @@ struct run_request {
     char *const *argv;
     const char *learn; /* --learn */
     int control_fd;    /* it has passed channel_check() */
+    const char *label; /* as in struct live_setup */
     uint64_t ask_timeout_ms;
     int failure_status;            /* stands for EXIT_BAWN when bawn itself failed */
     const struct observer *server; /* of a named sandbox */

@@ -153,6 +153,13 @@ static void gateway_ready(void *owner, short happened)
     }
 }
 
+bool sandbox_await_ready(struct sandbox *sandbox)
+{
+    while (!sandbox->ready && sandbox->from_gateway.events)
+        gateway_ready(sandbox, POLLIN);
+    return sandbox->ready;
+}
+
 /* The launcher's copy of the socket goes, so that clients are refused if the gateway dies. */
 static int start_gateway(struct sandbox *sandbox, struct error *err)
 {

@@ -57,6 +57,8 @@ void sandbox_cover(struct sandbox *sandbox, const char *path, const struct buf *
 /* Takes what the inside has sent, or sends within that time. */
 void sandbox_listen(struct sandbox *sandbox, int patience_ms);
 
+/* Takes the gateway's messages until the command may start. False if it never will. */
+bool sandbox_await_ready(struct sandbox *sandbox);
 /* Ends the inside. The first such error becomes `failure`. */
 void sandbox_give_up(struct sandbox *sandbox, const struct error *err);
 /* Waits until the guard has finished what is due, and takes the events up to then. */

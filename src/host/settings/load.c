@@ -212,7 +212,7 @@ static int read_text(struct loader *loader, const char *text, struct error *err)
 {
     autodocument struct document document = {0};
     const struct source source = {loader, LAYER_NAMED, ORIGIN_INLINE_FILE, &document,
-                                  .base = base_of_named(loader)};
+                                  .base = loader->policy->start};
     if (document_parse(source.file, text, strlen(text), &document, err) < 0)
         return -1;
     return bawn_format_read(&source, err);

@@ -227,7 +227,7 @@ static int note_name(struct recorder *recorder, enum undo_kind kind, const char 
     struct identity parent;
     if ((holder < 0 && errno != ENOENT && errno != ENOTDIR) ||
         identify(holder, path_name(path), file) < 0)
-        return errno == EACCES ? 0 : -1; /* the change fails as well */
+        return errno == EACCES || errno == ENAMETOOLONG ? 0 : -1; /* the change fails as well */
     if ((kind != UNDO_METADATA && !(kind == UNDO_CHANGE && file->mode)) &&
         identify(holder, ".", &parent) == 0 && parent.mode) {
         autofree char *above = path_parent(path);

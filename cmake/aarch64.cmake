@@ -1,0 +1,16 @@
+# Cross-compiles against the Debian packages that `./dev package` unpacks in $BAWN_SYSROOT.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+set(CMAKE_LIBRARY_ARCHITECTURE aarch64-linux-gnu)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu)
+set(CMAKE_FIND_ROOT_PATH $ENV{BAWN_SYSROOT})
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+foreach(language C CXX)
+  set(CMAKE_${language}_FLAGS_INIT "-idirafter $ENV{BAWN_SYSROOT}/usr/include \
+-idirafter $ENV{BAWN_SYSROOT}/usr/include/aarch64-linux-gnu")
+endforeach()
+set(ENV{PKG_CONFIG_SYSROOT_DIR} $ENV{BAWN_SYSROOT})
+set(ENV{PKG_CONFIG_LIBDIR} $ENV{BAWN_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig)
