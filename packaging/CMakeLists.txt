@@ -45,7 +45,7 @@ bawn_data(kubernetes/pod-init libexec/bawn/pod-init PROGRAMS)
 install(FILES completion/bawn.bash DESTINATION share/bash-completion/completions RENAME bawn)
 install(FILES completion/bawn.fish DESTINATION share/fish/vendor_completions.d)
 install(FILES ../LICENSE DESTINATION share/doc/bawn RENAME copyright)
-install(FILES ../README.md ../SECURITY.md DESTINATION share/doc/bawn OPTIONAL)
+install(FILES ../README.md ../SECURITY.md ../CHANGELOG.md ../LICENSE DESTINATION share/doc/bawn)
 install(DIRECTORY ../docs DESTINATION share/doc/bawn)
 
 # Debian's zsh searches vendor-completions under /usr, and site-functions under /usr/local.

@@ -170,6 +170,13 @@ unpack_for_aarch64() {
     unpack_foreign "$tools/aarch64/sysroot" arm64 "" $(listed build | grep -e -dev)
 }
 
+unpack_other_systems() {
+    unpack_foreign "$tools/roots/bookworm" amd64 bookworm libc-bin
+    unpack_foreign "$tools/roots/unstable" amd64 unstable libc-bin
+    # shellcheck disable=SC2046
+    unpack_foreign "$tools/aarch64/root" arm64 "" $(listed aarch64)
+}
+
 # into_tool_cache INSTALLER...
 into_tool_cache() (
     umask 022

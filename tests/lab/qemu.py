@@ -17,25 +17,28 @@ _MODULES = ("virtio_mmio", "virtiofs")
 _QUICK_TO_EMULATE = "tcg -cpu qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt"
 _INIT = """#!/busybox sh
 for module in /modules/*; do /busybox insmod "$module"; done
-/busybox mount -t virtiofs root /new && exec /busybox switch_root /new "$@"
+/busybox mount -t devtmpfs dev /dev
+/busybox mount -t {root} /new && exec /busybox switch_root /new "$@"
 """
 
 
-def make_initramfs(path: Path) -> None:
-    """It makes the shared directory the root, and runs the kernel's arguments after `--`."""
-    kernel = tools.kernel()
+def make_initramfs(path: Path, kernel: Path | None = None, busybox: Path | None = None,
+                   modules: Sequence[str] = _MODULES, root: str = "virtiofs root") -> None:
+    """It mounts the root, the shared directory by default, and runs the kernel's arguments after
+    `--`."""
+    kernel = kernel or tools.kernel()
     listed = subprocess.run(
         [tools.system("modprobe"), "--dirname", kernel.parents[1], "--show-depends", "--all",
-         "--set-version", kernel.name.removeprefix("vmlinuz-"), *_MODULES],
+         "--set-version", kernel.name.removeprefix("vmlinuz-"), *modules],
         check=True, stdout=subprocess.PIPE, text=True).stdout
     with tempfile.TemporaryDirectory() as name:
         tree = Path(name)
-        for directory in ("modules", "new"):
+        for directory in ("modules", "new", "dev"):
             (tree / directory).mkdir()
         for number, module in enumerate(dict.fromkeys(re.findall(r"insmod (\S+)", listed))):
             shutil.copy(module, tree / f"modules/{number:02}")
-        shutil.copy(tools.unpacked("busybox-static", "**/bin/busybox"), tree)
-        (tree / "init").write_text(_INIT)
+        shutil.copy(busybox or tools.unpacked("busybox-static", "**/bin/busybox"), tree)
+        (tree / "init").write_text(_INIT.format(root=root))
         (tree / "init").chmod(0o755)
         with path.open("wb") as archive:
             subprocess.run([tools.system("cpio"), "--quiet", "-o", "-H", "newc", "-R", "0:0"],
