@@ -5,7 +5,7 @@ ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build
 COPY . /source
-RUN /source/dev package
+RUN /source/dev package deb
 
 FROM ${BASE}
 COPY --from=build /source/build-release/*.deb /tmp/

@@ -1,1 +1,1 @@
-"""`./dev bench`. docs/benchmarks.md says what each benchmark measures and how to add one."""
+"""`./dev bench`. docs/dev/benchmarks.md says what each benchmark measures and how to add one."""

@@ -106,6 +106,13 @@ address ranges, limits or stage, and skips globs in write rules. A masked file i
 hidden instead. A user's own settings can still add writable paths and excluded
 commands.
 
+# SRT
+
+*bawn export srt* writes _srt-settings.json_ in the workspace, for
+sandbox-runtime, which also runs on macOS. It has the policy's file, host and
+request rules and its secrets, and hides the credential stores and the secret
+files that bawn hides now. srt leaves the rest of the home readable.
+
 # EXIT STATUS
 
 0 if the files were written, even if some rules are not enforced, and 125 after

@@ -13,8 +13,8 @@ bawn-init - propose settings for a project
 Writes commented settings to _.bawn.json_ in the workspace. They hide the files
 that look like secrets, and allow the package hosts that the user's own npm, pip,
 cargo and Go configuration names, for those tools that the project uses. Only the
-host and the port of a URL are copied. No host is built in: where none is
-configured, a comment says how to find it.
+host and the port of a URL are copied. Where none is configured, the tool's
+usual registry is proposed.
 
 The rules that allow something count after *bawn trust*.
 

@@ -26,7 +26,7 @@ The options that choose and change the policy are in *bawn-settings*(5).
 *--name* _NAME_
 	Share one sandbox with the other runs of this name: /tmp, loopback and
 	background jobs. The first run fixes its workspace and policy. It needs the
-	native boundary.
+	native or the landlock boundary.
 
 *--idle* _DURATION_
 	End a named sandbox after this long without a command. The default is 15m,
@@ -50,9 +50,12 @@ The options that choose and change the policy are in *bawn-settings*(5).
 *--control-fd* _N_
 	Exchange JSON Lines with the program that started bawn, over the inherited
 	socket _N_: events, questions, answers and new network rules. The messages
-	are in docs/embedding.md.
+	are in docs/reference/embedding.md.
 
-*--learn*, *--ask-timeout* and *--control-fd* cannot be used with *--name*.
+*--settings-fd* _N_
+	Add the settings that the inherited descriptor _N_ holds.
+
+*--learn*, *--ask-timeout*, *--control-fd* and *--settings-fd* cannot be used with *--name*.
 *--ask* holds for a named sandbox if its first run had it.
 
 # EXIT STATUS

@@ -76,6 +76,9 @@ be repeated. A switch also takes *=false*, which undoes a lower layer's.
 *filesystem.readOnly*, *--read-only*
 	Drops the grant of the workspace.
 
+*noUndo*, *--no-undo*
+	Keeps no earlier versions for *bawn-undo*(1).
+
 *filesystem.allowGitConfig*
 	Lets git's config files take any change.
 
@@ -100,8 +103,12 @@ be repeated. A switch also takes *=false*, which undoes a lower layer's.
 *network.allowHostPorts* (list), *--allow-host-port* _PORT_
 	Ports of the host's loopback that can be reached from inside.
 
-*network.publishPorts* (list), *--publish* _PORT_
+*network.publishPorts* (list), *--publish* [_HOST_PORT_:]_PORT_
 	Ports inside that can be reached on the host's loopback.
+
+*network.ssh* (list), *--ssh* _HOST[:PORT]_
+	Hosts, or aliases of your ssh settings, that are allowed and where your ssh
+	agent signs in.
 
 *network.allowUnixSockets* (list), *--allow-socket* _PATH_
 	Unix sockets of the host that can be connected to: a path, a glob, or @NAME
@@ -192,6 +199,9 @@ be repeated. A switch also takes *=false*, which undoes a lower layer's.
 	For streaming, presigned and sigv4a requests, which cannot be signed again:
 	deny or passthrough.
 
+*credentials.signCommits*, *--sign-commits*
+	Lets your ssh or gpg agent sign for git, and nothing else.
+
 *credentials.allowPlaintextInject*
 	Injects secrets over plain HTTP too.
 
@@ -250,7 +260,8 @@ Each limit also takes *none*, which lifts the one that a lower layer set.
 ## The boundary
 
 *boundary*, *--boundary* _NAME_
-	The wall: native, container, gvisor or vm.
+	landlock, native, container, gvisor or vm. The default is native, or landlock
+	where namespaces cannot be had.
 
 *image*, *--image* _IMAGE_
 	The image for a container.
@@ -266,27 +277,9 @@ Each limit also takes *none*, which lifts the one that a lower layer set.
 	Lets the command make user namespaces.
 
 *agents* (list)
-	Gives an agent a state directory of its own for each workspace, as the
-	profiles claude and codex do. An entry has _name_; _variable_, which moves
-	the agent's directory, and _usual_, where that is otherwise; and _programs_,
-	which get _arguments_ before their own. _sharedVariable_ is set to the
-	user's directory. The rest lists names beneath that: _link_ is readable;
-	_share_ is writable, but takes no symbolic link (a directory ends in /);
-	_protect_ is not writable even there; _hide_ is absent in any case. In these,
-	{directory} stands for the starting directory as Claude Code spells it.
-	_copy_ has objects with _name_, _usual_, _set_ (members to change), _drop_
-	(members to leave out), _keys_ (members whose secrets become stand-ins),
-	_byDirectory_ (a member of which only this workspace's entries stay), and
-	_keyMember_ with _keyVariable_ (an API key to move into a masked variable).
-	_backups_ names the agent's own copies of those, which are removed.
-	_keyFile_, with _name_, _member_ and _injectHosts_, masks a shared file that
-	holds a key. _signIn_ describes an OAuth sign-in: its file _name_, the
-	_injectHosts_, the _tokenHost_ and _tokenPath_ of its renewal, the agent's
-	_renewLock_ and _writeLock_, and the _members_ of the file, each _at_ a place,
-	_as_ a kind and _from_ a member of the server's reply. _transcripts_, with
-	_name_ and _directoryAt_, copies this workspace's transcripts in and out.
-	_without_ has objects with _name_ and the _arguments_ to add while the user
-	has nothing of that name.
+	Gives an agent a state directory of its own for each workspace, with the
+	user's settings and stand-ins for its secrets. docs/reference/profiles.md has
+	the fields.
 
 *excludedCommands* (list)
 	Commands that an agent's shell wrapper runs outside the sandbox. bawn run
@@ -320,7 +313,8 @@ the rest.
 	reaches the machine's loopback only if the managed settings list it.
 
 *network.allowManagedSocketsOnly*
-	Locks network.allowUnixSockets and network.allowAllUnixSockets.
+	Locks network.allowUnixSockets, network.allowAllUnixSockets, network.ssh and
+	credentials.signCommits.
 
 *credentials.allowManagedCredentialsOnly*
 	Locks everything under credentials but denies, and network.tlsTerminate. A
@@ -332,6 +326,9 @@ the rest.
 *allowManagedIgnoreViolationsOnly*
 	Locks ignoreViolations.
 
+*allowManagedNoUndoOnly*
+	Locks noUndo.
+
 *allowManagedWeakerOnly*
 	Locks allowWeaker and allowNestedUserNamespaces.
 
@@ -339,7 +336,7 @@ the rest.
 	Locks excludedCommands.
 
 *minimumBoundary*
-	The weakest boundary that can run, and the default. The order is native,
+	The weakest boundary that can run, and the default. The order is landlock, native,
 	container, gvisor, vm.
 
 ## Other keys of sandbox-runtime
@@ -387,7 +384,7 @@ _/etc/bawn/managed.json_, _/etc/bawn/managed.d/\*.json_
 
 _~/.local/state/bawn_
 	Each workspace's own home and stage, the certificate authority, and the
-	records of trust, of withheld files and of what git may check out.
+	records of trust, of runs, of withheld files and of what git may check out.
 	*XDG\_STATE\_HOME* moves them.
 
 # SEE ALSO

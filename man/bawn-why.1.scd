@@ -15,7 +15,8 @@ bawn-why - say whether something is allowed, and by which rule
 
 Gives the verdict that *bawn run* would give with the same options: the reason,
 the rule with its key and file, and the flags that would allow it. It runs
-nothing and changes nothing.
+nothing and changes nothing. Inside a sandbox, with no policy option, it answers
+for that sandbox.
 
 *read* _PATH_
 	Whether the path is hidden. Symbolic links are followed.

@@ -8,6 +8,8 @@ bawn - a sandbox for coding agents
 
 *bawn run* [_OPTION_...] [--] _COMMAND_ [_ARG_...]
 
+*bawn* [_OPTION_...] _PROFILE_ [_ARG_...]
+
 *bawn* _SUBCOMMAND_ [_OPTION_...]
 
 *bawn* *--help* | *--version*
@@ -25,6 +27,9 @@ the workspace's secret files, and it can reach no host.
 Files that something outside the sandbox would run, such as git hooks, cannot be
 created or changed.
 
+With the name of a profile, such as claude, codex, gemini, opencode, pi or
+copilot, bawn runs the program of that name under that profile.
+
 If bawn cannot enforce a rule, it does not start the command, and gives the
 cause and the fix.
 
@@ -35,6 +40,18 @@ of one.
 
 *bawn-run*(1)
 	Run a command in the sandbox.
+
+*bawn-allow*(1)
+	Widen this workspace's running sandboxes.
+
+*bawn-undo*(1)
+	Take back what a run changed.
+
+*bawn-status*(1), *bawn-log*(1)
+	Show the running sandboxes, or a past run.
+
+*bawn-gc*(1)
+	Show and free what bawn keeps.
 
 *bawn-policy*(1)
 	Show the rules that apply and where each comes from.
@@ -71,7 +88,7 @@ of one.
 	Confine a whole container's network to the allowed hosts.
 
 *bawn-export*(1)
-	Write the policy out for a dev container, a cluster or Claude Code.
+	Write the policy out for a dev container, a cluster, Claude Code or srt.
 
 # OPTIONS
 

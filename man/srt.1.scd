@@ -15,7 +15,7 @@ srt - bawn, standing in for sandbox-runtime
 Under this name bawn takes the options, settings and defaults of sandbox-runtime
 0.0.84 on Linux. With no settings the command can read everything, write no
 directory of yours, and reach no host. Managed settings in /etc/bawn apply; bawn's
-other settings files do not. docs/srt.md lists the differences.
+other settings files do not. docs/reference/srt.md lists the differences.
 
 *srt proxy* runs only the proxy, and puts each request to a decider.
 *srt proxy --help* lists its options.

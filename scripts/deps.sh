@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Part of ./dev: installs what tests/deps/*.txt list. docs/development.md has the format.
+# Part of ./dev: installs what tests/deps/*.txt list. docs/dev/development.md has the format.
 
 # tests/lab/paths.py has the same rule. Root's cache is outside its home so that the tests'
 # unprivileged user can read it.

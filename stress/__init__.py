@@ -1,1 +1,1 @@
-"""`./dev stress`. docs/stress.md describes it."""
+"""`./dev stress`. docs/dev/stress.md describes it."""

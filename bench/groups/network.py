@@ -9,6 +9,10 @@ from ..figure import Figure, Target
 from ..rig import Command, Rig
 
 
+def _landlock(rig: Rig) -> dict[str, Command]:
+    return {"landlock": rig.bawn("--boundary", "landlock")}
+
+
 def bench_download(rig: Rig) -> Iterator[Figure]:
     def speed(prefix: Command) -> float:
         size, seconds = rig.run([
@@ -17,9 +21,16 @@ def bench_download(rig: Rig) -> Iterator[Figure]:
         assert int(size) == rig.large_size
         return rig.large_size / float(seconds) / 2**20
 
-    values = rig.compare(rig.bawn_and_direct(), speed, rounds=5)
+    values = rig.compare(rig.bawn_and_direct() | {"not inspected": rig.bawn(
+        "--no-inspect", rig.server)} |
+                         _landlock(rig), speed, rounds=5)
     values |= rig.compare(rig.srt(), speed, rounds=1)
-    yield Figure("HTTPS download", "MiB/s", values, [Target("direct", at_least=0.8), Target("srt")])
+    tunnel = values.pop("not inspected")
+    yield Figure("HTTPS download, inspected", "MiB/s", values,
+                 [Target("direct", at_least=0.6), Target("srt", at_least=3),
+                  Target("landlock", at_most=1.1)])
+    yield Figure("HTTPS download, not inspected", "MiB/s",
+                 {"bawn": tunnel, "direct": values["direct"]}, [Target("direct", at_least=0.9)])
 
 
 def bench_connections(rig: Rig) -> Iterator[Figure]:
@@ -49,4 +60,4 @@ def bench_memory(rig: Rig) -> Iterator[Figure]:
     values = rig.compare({"bawn": rig.bawn(), **rig.srt()},
                          lambda prefix: rig.resident_mib([*prefix, "sh", "-c", script], "cat"),
                          rounds=1)
-    yield Figure("Idle memory after one request", "MiB", values, [Target(at_most=8)])
+    yield Figure("Idle memory after one request", "MiB", values, [Target(at_most=4)])

@@ -1,4 +1,4 @@
-"""Puts pytest in the lab and offers it as fixtures. docs/testing.md describes them."""
+"""Puts pytest in the lab and offers it as fixtures. docs/dev/testing.md describes them."""
 
 import contextlib
 import sys

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lab import paths
 
 PAGES = sorted(str(path.relative_to(paths.REAL_SOURCE))
-               for pattern in ("*.md", "docs/*.md", "man/*.scd")
+               for pattern in ("*.md", "docs/**/*.md", "man/*.scd")
                for path in paths.REAL_SOURCE.glob(pattern))
 
 FENCED = r"^[ \t]*```(?P<language>\w*)\n(?P<fenced>(?:.*\n)*?)[ \t]*```"

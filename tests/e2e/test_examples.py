@@ -56,19 +56,28 @@ COMMANDS = [
     NotRun(r"--boundary (container|gvisor|vm)", "slow; test_conformance.py runs each boundary"),
     NotRun(r"--user owner", "it needs root; test_limits.py runs --user"),
     NotRun(r"^bawn firewall (?!--status)", "it needs root in a container, as in test_firewall.py"),
-    NotRun(r"^bawn run .*--profile unattended", "its limits need a cgroup, as in test_limits.py"),
-    NotRun(r"^bawn approve", "it waits for a person; test_ask.py answers for one"),
+    NotRun(r"^bawn .*--profile unattended", "its limits need a cgroup, as in test_limits.py"),
+    NotRun(r"^bawn approve|--ask -- make deps$", "it waits for a person; test_ask.py answers for one"),
+    NotRun(r"^bawn allow connect", "it needs a sandbox that runs, as in test_allow.py"),
     NotRun(r"^bawn stage apply --rollback", "test_stage_recovery.py interrupts an apply for it"),
 
     Runs(r"git pull$", "Already up to date"),
     Runs(r"git fetch$", "branch 'main' of https://github.com", after="cat .git/FETCH_HEAD"),
     Runs(r"git clone ", "first", before="cd", after="git log --oneline; cd ~/project"),
-    Runs(r"SSH_AUTH_SOCK", "refs/heads/main", needs=("ssh-agent", "sshd"),
+    Runs(r"--ssh github.com", "refs/heads/main", needs=("ssh-agent", "sshd"),
          before='eval "$(ssh-agent -t 60)"; ssh-add', after="ssh-agent -k"),
+    Runs(r"touch ~/x", "--allow-write (.*\n)*.*--allow-host example.com", 22),
+    Runs(r"echo oops|rm -rf src", r"\Anot make\n\Z", after="grep -qs all Makefile || echo not make"),
+    Runs(r"^bawn undo$", "restore  Makefile(.*\n)*all test deps", 125,
+         before="bawn undo --list | grep . || bawn run rm Makefile",
+         after="bawn undo --yes; cat Makefile"),
+    Runs(r"^bawn allow --always", "hello from", after="bawn run curl -s https://example.com"),
+    Runs(r"^bawn status", "No sandbox"),
+    Runs(r"^bawn gc", "Earlier versions"),
     Runs(r"gh pr list$", "Sent the real token", needs=("gh",)),
     Runs(r"--screenshot=page.png", "PNG", after="head -c 4 page.png", needs=("chromium",)),
     Runs(r"--stage -- make && bawn stage diff", r"(?s)\+\+\+ b/built.*not in the project",
-         after="test -e built || echo not in the project"),
+         before="rm -f built", after="test -e built || echo not in the project"),
     Runs(r"--learn rules.json", r'"allowedDomains": \[\s*"example.com"', after="cat rules.json",
          before="export FETCH=example.com"),
     Runs(r"--settings rules.json -- make", "hello from example.com"),
@@ -78,7 +87,8 @@ COMMANDS = [
          before="bawn run --name dev -- curl -s --retry 9 --retry-connrefused 127.0.0.1:5173"),
     Runs(r"--name dev --idle 0", "the server is gone",
          after="bawn run --name dev --idle 0 -- curl -s localhost:5173 || echo the server is gone"),
-    Runs(r"^(bawn run|srt) .*\b(make|claude|codex|npm|COMMAND)\b", INSIDE),
+    Runs(r"^(bawn run|srt) .*\b(make|claude|codex|npm|COMMAND)\b|^bawn (--.* )?(claude|codex)",
+         INSIDE),
     Runs(r"^bawn run .*curl https://example.com", "hello from example.com"),
 
     Runs(r"^bawn doctor", "0 problems"),
@@ -86,6 +96,10 @@ COMMANDS = [
     Runs(r"^bawn policy --from claude", "claude.example.com"),
     Runs(r"^bawn policy --json", '"layer": "user"', needs=("jq",),
          before="""mkdir -p ~/.config/bawn; echo '{"quiet":true}' >~/.config/bawn/settings.json"""),
+    Runs(r"^bawn policy$", "filesystem.allowWrite"),
+    Runs(r"^bawn check$", "No findings"),
+    Runs(r"^bawn verify$", "The sandbox holds"),
+    Runs(r"^bawn why read", "denied: read", 1),
     Runs(r"^bawn why write", r"denied: write .*\n(.*\n)*  allow with: --unprotect", 1),
     Runs(r"^bawn why .* connect api", "allowed: connect api.example.com:22"),
     Runs(r"^bawn why --settings github.json", "denied: request POST", 1),
@@ -121,13 +135,15 @@ COMMANDS = [
 
 # Whatever else is JSON must be settings in bawn's format.
 OTHERS = {
-    ("README.md", "output"): "test_the_first_example_prints_what_the_readme_shows",
-    ("docs/denials.md", "output"): "test_the_summary_is_as_shown",
-    ("docs/claude-code.md", "json"): "test_claude_codes_files",
-    ("docs/embedding.md", "json"): "test_the_lines_of_the_control_socket",
-    ("docs/testing.md", "python"): "test_the_sample_test_passes",
-    ("docs/embedding.md", "python"): "test_ask.py",
-    ("docs/ci.md", "yaml"): "test_action.py",
+    ("README.md", "output"): "test_a_refusal_is_as_shown",
+    ("docs/getting-started.md", "output"): "test_a_refusal_is_as_shown",
+    **{("docs/libraries.md", kind): "test_packages.py" for kind in ("js", "python", "c")},
+    ("docs/reference/denials.md", "output"): "test_the_summary_is_as_shown",
+    ("docs/reference/claude-code.md", "json"): "test_claude_codes_files",
+    ("docs/reference/embedding.md", "json"): "test_the_lines_of_the_control_socket",
+    ("docs/dev/testing.md", "python"): "test_the_sample_test_passes",
+    ("docs/reference/embedding.md", "python"): "test_ask.py",
+    ("docs/reference/ci.md", "yaml"): "test_action.py",
 }
 
 STAND_IN = '#!/bin/sh\necho "${0##*/} ran in sandbox $BAWN_SANDBOX"\n'
@@ -195,7 +211,7 @@ def furnish(bawn, net):
         bawn.write(path, claude)
     bawn.write(bawn.home / ".codex/config.toml", 'sandbox_mode = "workspace-write"\n')
     bawn.write(".devcontainer/devcontainer.json", {"image": "debian"})
-    bawn.write("github.json", of_kind("json", "docs/requests.md")[0].text)
+    bawn.write("github.json", of_kind("json", "docs/reference/requests.md")[0].text)
     for path in ("policy.json", bawn.home / ".srt-settings.json"):
         bawn.write(path, {"network": {"allowedDomains": [], "deniedDomains": []},
                           "filesystem": {"allowWrite": ["."], "denyWrite": [], "denyRead": []}})
@@ -232,16 +248,15 @@ def test_the_commands_of_a_page(bawn, net, etc, outside, page):
         assert status == rule.status and re.search(rule.output, output), f"{example}\n{output}"
 
 
-def test_the_first_example_prints_what_the_readme_shows(bawn):
-    command = shlex.split(of_kind("command", "README.md")[0].text)
-    assert command[:2] == ["./dev", "run"]
-    [shown] = of_kind("output", "README.md")
-    assert bawn.run(*command[2:]).other_stderr.endswith(
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+def test_a_refusal_is_as_shown(bawn, page):
+    [shown] = of_kind("output", page)
+    assert bawn.sh("touch ~/x; curl -sf https://example.com").other_stderr.endswith(
         shown.text.replace("/home/u", str(bawn.home)))
 
 
 def test_the_summary_is_as_shown(bawn):
-    [shown] = of_kind("output", "docs/denials.md")
+    [shown] = of_kind("output", "docs/reference/denials.md")
     said = bawn.sh("git config core.hooksPath x; curl -s example.com").other_stderr
     repeats = r" \(\d+ times\)"
     assert re.sub(repeats, "", said).endswith(
@@ -264,7 +279,7 @@ def test_settings_fit_the_schema_and_load(bawn, example):
 
 
 def test_claude_codes_files(bawn, net):
-    settings, servers = (json.loads(e.text) for e in of_kind("json", "docs/claude-code.md"))
+    settings, servers = (json.loads(e.text) for e in of_kind("json", "docs/reference/claude-code.md"))
     bawn.write(bawn.home / ".claude/settings.json", settings)
     bawn.write(bawn.home / "bin/tracker-mcp", STAND_IN + 'echo "$TRACKER_TOKEN"', 0o755)
     env = {"PATH": f"{bawn.home}/bin:{paths.BAWN.parent}:{paths.SYSTEM_PATH}",
@@ -277,7 +292,7 @@ def test_claude_codes_files(bawn, net):
 
 
 def test_the_lines_of_the_control_socket(bawn, net):
-    [lines] = of_kind("json", "docs/embedding.md")
+    [lines] = of_kind("json", "docs/reference/embedding.md")
     answer, update = lines.text.splitlines(keepends=True)
     net.http("example.com")
     net.http("other.test")
@@ -297,7 +312,7 @@ def test_the_lines_of_the_control_socket(bawn, net):
 
 
 def test_the_sample_test_passes(bawn, net):
-    [sample] = of_kind("python", "docs/testing.md")
+    [sample] = of_kind("python", "docs/dev/testing.md")
     defined = {}
     exec(sample.text, {}, defined)
     [test] = defined.values()
@@ -310,6 +325,8 @@ def unknown_words(command, usage):
         words = call.partition(" -- ")[0].split()
         if f"./dev {call}" in command:
             yield from (word for word in words[:1] if f"\n  {word} " not in usage("./dev"))
+        elif (paths.SOURCE / f"profiles/{words[0]}.json").exists() or words[0] == "helper":
+            continue
         elif f"\n  {words[0]} " not in usage():
             yield words[0]
         else:
@@ -350,6 +367,10 @@ def test_every_link_leads_somewhere():
             file = here.parent / path if path else here
             if not file.exists() or (anchor and anchor not in anchors(file)):
                 broken.append(f"{page}: {path}#{anchor}")
-        if page.startswith("docs/") and f"({page})" not in examples.read("README.md"):
-            broken.append(f"README.md has no link to {page}")
+        index = here.with_name("README.md")
+        if here == index or not index.exists():
+            index = paths.SOURCE / "README.md"
+        if page.startswith("docs/") and f"({here.relative_to(index.parent)})" not in (
+                index.read_text()):
+            broken.append(f"{index} has no link to {page}")
     assert broken == []

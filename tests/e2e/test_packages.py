@@ -9,6 +9,7 @@ import shutil
 
 import pytest
 
+import examples
 from lab import linux, paths, tools
 from runtimes import real_srt
 
@@ -118,6 +119,19 @@ def test_a_client(bawn, net, client):
                 *(f"hello from {name}.lab.test$" for name in names), "status 3$",
                 "refused d.lab.test$", ".*netwrok", "cannot run missing", "leaked 0 ''$"]
     assert len(lines) == len(expected) and all(map(re.match, expected, lines)), lines
+
+
+@pytest.mark.parametrize("kind, client, file", [
+    ("js", node_client, "cases.mjs"), ("python", python_client, "example.py"),
+    ("c", c_client, "example.c")])
+def test_the_examples_of_the_manual(bawn, net, kind, client, file):
+    net.https("example.com")
+    command = client(bawn)
+    [example] = [each for each in examples.on("docs/libraries.md") if each.kind == kind]
+    bawn.write(file, example.text)
+    if kind == "c":
+        bawn.host_sh(f"cc -o cases {file} $(pkg-config --cflags --libs bawn)")
+    assert "hello from example.com" in bawn.host(command[0], file).check().stdout
 
 
 def test_the_types_of_the_npm_package_and_the_wheel(bawn):

@@ -14,7 +14,7 @@ def rules(bawn, **network):
 
 
 def test_the_documented_example_reads_everything_and_pushes_to_one_organisation(bawn, net):
-    page = (paths.SOURCE / "docs/requests.md").read_text()
+    page = (paths.SOURCE / "docs/reference/requests.md").read_text()
     example = re.search(r"```json\n(.*?)```", page, re.S)[1].replace("github.com", "git.test")
     mine, theirs = (services.bare_repository(bawn, name, {"file": "text"})
                     for name in ("my-org/tool", "my-org-2/tool"))

@@ -1,4 +1,4 @@
 """A closed world for tests and benchmarks: namespaces, servers, a CA and a fake home.
 
-docs/testing.md describes it.
+docs/dev/testing.md describes it.
 """

@@ -1,4 +1,4 @@
-/* The limits of the gateway's core. docs/network.md lists them for users. */
+/* The limits of the gateway's core. docs/reference/network.md lists them for users. */
 #pragma once
 
 enum {

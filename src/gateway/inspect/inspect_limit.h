@@ -1,4 +1,5 @@
-/* The limits of connections whose requests are read. docs/requests.md lists them for users. */
+/* The limits of connections whose requests are read. docs/reference/requests.md lists them for
+ * users. */
 #pragma once
 
 enum {

@@ -1,4 +1,4 @@
-/* The vm boundary: a kernel of its own, behind QEMU. docs/vm.md describes it. */
+/* The vm boundary: a kernel of its own, behind QEMU. docs/reference/vm.md describes it. */
 #pragma once
 
 #include "host/sandbox/launch.h"

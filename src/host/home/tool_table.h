@@ -1,4 +1,5 @@
-/* data/tools.json, with one array for each field of its entries. docs/tools.md describes them. */
+/* data/tools.json, with one array for each field of its entries. docs/reference/tools.md describes
+ * them. */
 #pragma once
 
 #include "lib/base/strv.h"

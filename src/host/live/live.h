@@ -1,5 +1,5 @@
 /* What can steer a run from outside: `bawn approve`, `bawn allow`, and a program at --control-fd.
- * docs/embedding.md has the messages. */
+ * docs/reference/embedding.md has the messages. */
 #pragma once
 
 #include "host/run/run.h"

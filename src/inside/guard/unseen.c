@@ -62,8 +62,6 @@ void unseen_explain_write(struct call *call, long (*handler)(struct call *call))
                                             .target = {-1, second ? second : first},
                                             .source = {-1, second ? first : NULL},
                                             .link_text = "",
-                                            .flags = second                   ? 0
-                                                     : handler == serve_rmdir ? AT_REMOVEDIR
-                                                                              : call->flags,
+                                            .flags = second ? 0 : call->flags,
                                             .caller = call->thread});
 }
