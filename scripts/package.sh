@@ -37,7 +37,7 @@ package_npm() {
     rm -rf "$stage"
     quietly "$modules/.bin/tsc" -p "$root/clients/node" --typeRoots "$modules/@types" \
         --outDir "$stage"
-    cp "$root"/{clients/node/package.json,README.md,LICENSE} "$stage"
+    cp -r "$root"/{clients/node/package.json,{README,CHANGELOG,SECURITY}.md,LICENSE,docs} "$stage"
     copy_prefix "$stage"
     (cd "$stage" && quietly npm pkg set version="$version" "cpu[0]=$cpu" &&
         quietly npm pack --pack-destination "$out")

@@ -68,17 +68,17 @@ def _floor(rig: Rig) -> dict[str, Command]:
 
 def bench_unpack(rig: Rig) -> Iterator[Figure]:
     count = rig.size(8000, 40)
-    job = _in_new_directory(rig, f"tar -xf {_archive(rig, 'files.tar', count)}")
+    job = _in_new_directory(rig, f"tar -C $PWD -xf {_archive(rig, 'files.tar', count)}")
     yield _figure(rig, f"Unpacking {count:,} small files", job, _everyone(rig) | _floor(rig), 1.5)
 
 
 def bench_unpack_busy(rig: Rig) -> Iterator[Figure]:
     count = rig.size(8000, 40)
-    contenders = rig.bawn_and_direct() | _floor(rig)
+    contenders = rig.bawn_and_direct()
     part = _archive(rig, "part.tar", count // 8)
     job = _in_new_directory(rig, f"for i in $(seq 8); do mkdir $i; tar -xf {part} -C $i & done; wait")
     yield _figure(rig, "The same by 8 writers at once", job, contenders, None)
-    job = _in_new_directory(rig, f"tar -xf {_archive(rig, 'files.tar', count)}")
+    job = _in_new_directory(rig, f"tar -C $PWD -xf {_archive(rig, 'files.tar', count)}")
     loads = [rig.user.host_popen("timeout", "300", "sha256sum", "/dev/zero")
              for _ in os.sched_getaffinity(0)]
     figure = _figure(rig, "The same with every core busy", job, contenders, None)

@@ -188,7 +188,8 @@ struct bawn_run *bawn_spawn(const char *const *argv, const struct bawn_options *
             : start(&run->process, argv, options ? options : &(struct bawn_options){0}, ends[1]);
     (void)close(ends[1]);
     if (!run || code != 0) {
-        (void)fail(error, "cannot start bawn", strerror(code));
+        bool is_lost = options && options->directory && access(options->directory, X_OK) < 0;
+        (void)fail(error, is_lost ? options->directory : "cannot start bawn", strerror(code));
         (void)close(ends[0]);
         free(run);
         return NULL;
@@ -244,7 +245,7 @@ int bawn_allow(struct bawn_run *run, const char *what, const char *value, struct
 int bawn_update(struct bawn_run *run, const char *network, struct bawn_error *error)
 {
     json_error_t problem;
-    json_t *rules = json_loads(network, 0, &problem);
+    json_t *rules = json_loads(network, JSON_REJECT_DUPLICATES, &problem);
     return rules ? request(run, json_pack("{ss so}", "type", "update", "network", rules), error)
                  : fail(error, "the rules are not JSON", problem.text);
 }

@@ -39,6 +39,17 @@ export class SandboxError extends Error {
   }
 }
 
+const ANSWERS: unknown[] = ["once", "run", "always", "no"];
+
+/** JSON would drop a function, a Map or a Set in silence, and with it a rule. */
+export function toJson(value: object): string {
+  return JSON.stringify(value, (name, part: unknown) => {
+    if (typeof part === "function" || part instanceof Map || part instanceof Set)
+      throw new SandboxError(`bawn does not support ${name}: a callback, Map or Set is no setting`);
+    return part;
+  });
+}
+
 interface Failure {
   message: string;
   fix: string;
@@ -57,7 +68,7 @@ export class Control extends EventEmitter<{
   event: [SandboxEvent];
   close: [];
 }> {
-  failure?: SandboxError;
+  failure?: unknown;
   #closed = false;
   readonly #waiting: ((failure?: SandboxError) => void)[] = [];
 
@@ -84,7 +95,7 @@ export class Control extends EventEmitter<{
   request(message: object): Promise<void> {
     if (this.#closed) return Promise.reject(new SandboxError("the run has ended"));
     return new Promise((resolve, reject) => {
-      this.socket.write(`${JSON.stringify(message)}\n`);
+      this.socket.write(`${toJson(message)}\n`);
       this.#waiting.push((failure) => (failure ? reject(failure) : resolve()));
     });
   }
@@ -107,9 +118,17 @@ export class Control extends EventEmitter<{
       this.failure = new SandboxError(message.error.message, message.error.fix);
   }
 
-  /** A callback that throws has said no. The question may have been settled meanwhile. */
+  /** A callback that fails has said no. The question may have been settled meanwhile. */
   async #answer(question: Question): Promise<void> {
-    const answer = await (async () => this.ask?.(question))().catch(() => "no");
+    let answer: unknown = "no";
+    try {
+      const given = await this.ask?.(question);
+      if (!ANSWERS.includes(given))
+        throw new SandboxError(`${given} is no answer`, `return one of ${ANSWERS.join(", ")}`);
+      answer = given;
+    } catch (failure) {
+      this.failure ??= failure;
+    }
     await this.request({ type: "answer", id: question.id, answer }).catch(() => undefined);
   }
 }

@@ -3,10 +3,11 @@
 import { spawn as spawnProcess } from "node:child_process";
 import type { ChildProcess, IOType, SpawnOptions } from "node:child_process";
 import { EventEmitter } from "node:events";
+import { accessSync } from "node:fs";
 import { constants } from "node:os";
 import type { Duplex, Stream } from "node:stream";
 
-import { Control, SandboxError, program } from "./control.js";
+import { Control, SandboxError, program, toJson } from "./control.js";
 import type { Answer, Question, SandboxEvent } from "./control.js";
 
 export { SandboxError, program };
@@ -16,7 +17,12 @@ export type Allowable =
   "read" | "write" | "connect" | "host-port" | "publish" | "ssh" | "sign-commits";
 type Standard = IOType | Stream | number;
 
-export interface Options extends Omit<SpawnOptions, "stdio" | "shell" | "argv0"> {
+// They apply to bawn itself. With `shell`, the host's shell would run the command.
+const PASSED_ON = [
+  "cwd", "env", "uid", "gid", "detached", "signal", "timeout", "killSignal", "windowsHide",
+] as const;
+
+export interface Options extends Pick<SpawnOptions, (typeof PASSED_ON)[number]> {
   /** As in bawn-settings(5). */
   settings?: object;
   /** Options of `bawn run`. */
@@ -30,7 +36,7 @@ export interface Options extends Omit<SpawnOptions, "stdio" | "shell" | "argv0">
 }
 
 export class Sandbox extends EventEmitter<{ event: [SandboxEvent] }> {
-  /** The exit status. It rejects if the settings were refused or the command could not start. */
+  /** The exit status. It rejects if the command could not start, or `onQuestion` failed. */
   readonly exited: Promise<number>;
   readonly #control: Control;
 
@@ -76,7 +82,14 @@ export function spawn(
   options: Options = {},
 ): Sandbox {
   const { settings, flags = [], onQuestion, stdio = "pipe", program: chosen, ...rest } = options;
-  const document = settings && JSON.stringify(settings);
+  for (const name of Object.keys(rest))
+    if (!(PASSED_ON as readonly string[]).includes(name))
+      throw new SandboxError(
+        `spawn() has no option ${name}`,
+        name === "shell" ? 'use spawn("sh", ["-c", line])' : "rules go under `settings`",
+      );
+  if (rest.cwd) accessSync(rest.cwd); // Node would report bawn as missing
+  const document = settings && toJson(settings);
   const own = [...(document ? ["--settings-fd=4"] : []), ...(onQuestion ? ["--ask"] : [])];
   const standard = typeof stdio === "string" ? [stdio, stdio, stdio] : stdio;
   const child = spawnProcess(

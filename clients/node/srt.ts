@@ -2,6 +2,7 @@
  * to this process for questions, violations and newer network rules. */
 
 import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
@@ -9,7 +10,7 @@ import type { Server, Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
-import { Control, SandboxError, program } from "./control.js";
+import { Control, SandboxError, program, toJson } from "./control.js";
 import type { SandboxEvent } from "./control.js";
 import { SandboxViolationStore } from "./violations.js";
 
@@ -52,7 +53,10 @@ interface Session {
   ask?: SandboxAskCallback;
   reportsFiles: boolean;
   runs: Set<Control>;
+  longCommands: Map<string, string>;
 }
+
+const LONGEST_LABEL = 4096;
 
 let config: SandboxRuntimeConfig | undefined;
 let session: Session | undefined;
@@ -66,11 +70,16 @@ function quote(word: string): string {
   return `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-/** bawn judges the settings. JSON would drop a function in silence. */
+/** To srt, a field that is null or undefined is not given. */
+function given<T extends object>(fields?: T | null): Partial<T> {
+  return Object.fromEntries(
+    Object.entries(fields ?? {}).filter(([, value]) => value !== undefined && value !== null),
+  ) as Partial<T>;
+}
+
+/** bawn judges the settings. */
 function checked(settings: SandboxRuntimeConfig): SandboxRuntimeConfig {
-  const text = JSON.stringify(settings, (name, value: unknown) =>
-    typeof value === "function" ? unsupported(`${name}, a callback`) : value,
-  );
+  const text = toJson(settings);
   const trial = spawnSync(program, ["as-srt", "--settings-json", text, "--check"]);
   if (trial.status !== 0) throw trial.error ?? new SandboxError(String(trial.stderr).trim());
   return JSON.parse(text);
@@ -105,7 +114,7 @@ function serve(current: Session, socket: Socket): void {
     (await current.ask?.({ host, port })) === true ? "once" : "no",
   );
   run.on("hello", (label) => {
-    command = String(label);
+    command = current.longCommands.get(String(label)) ?? String(label);
     current.runs.add(run);
     sendRules(run, session === current ? undefined : CLOSED);
   });
@@ -122,7 +131,9 @@ async function initialize(
   config = checked(runtimeConfig);
   const path = join(mkdtempSync(join(tmpdir(), "bawn-")), "manager");
   const server = createServer((socket) => serve(current, socket)).unref();
-  const current: Session = { server, path, ask, reportsFiles: enableLogMonitor, runs: new Set() };
+  const current: Session = {
+    server, path, ask, reportsFiles: enableLogMonitor, runs: new Set(), longCommands: new Map(),
+  };
   session = current;
   process.once("exit", removeSocket);
   await once(server.listen(path), "listening");
@@ -132,25 +143,33 @@ function removeSocket(): void {
   if (session) rmSync(dirname(session.path), { recursive: true, force: true });
 }
 
+/** The kernel limits the wrapped string, so a long command is in it only once. */
+function labelFor({ longCommands }: Session, command: string): string {
+  if (command.length <= LONGEST_LABEL) return command;
+  const label = createHash("sha256").update(command).digest("hex");
+  longCommands.set(label, command);
+  return label;
+}
+
 async function wrapWithSandbox(
   command: string,
   binShell = "bash",
-  customConfig: Partial<SandboxRuntimeConfig> = {},
+  customConfig?: Partial<SandboxRuntimeConfig> | null,
   abortSignal?: AbortSignal,
   options: WrapWithSandboxOptions = {},
 ): Promise<string> {
   abortSignal?.throwIfAborted();
   if (!session || !config) throw new SandboxError("SandboxManager.initialize() must come first");
-  if (customConfig.network) unsupported("customConfig.network; use updateConfig()");
+  if (customConfig?.network) unsupported("customConfig.network; use updateConfig()");
   const settings = {
     ...config,
-    ...customConfig,
-    filesystem: { ...config.filesystem, ...customConfig.filesystem },
+    ...given(customConfig),
+    filesystem: { ...config.filesystem, ...given(customConfig?.filesystem) },
     network: { ...config.network, ask: Boolean(session.ask) },
   };
   const manager = `${process.pid}:${session.path}`;
-  const words = [program, "as-srt", "--settings-json", JSON.stringify(settings)];
-  words.push("--manager", manager, "--label", options.commandId ?? command);
+  const words = [program, "as-srt", "--settings-json", toJson(settings)];
+  words.push("--manager", manager, "--label", labelFor(session, options.commandId ?? command));
   return [...words, "--", binShell, "-c", command].map(quote).join(" ");
 }
 

@@ -1,10 +1,12 @@
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "host/live/run_socket.h"
+#include "host/live/widen.h"
 #include "host/settings/allowed.h"
 #include "lib/base/choice.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/protocol/advice.h"
 
 /* Returns the key, or KEY_NONE. The caller frees *value. */
@@ -28,8 +30,9 @@ static enum key read_rule(const struct strv *words, const char *start, char **va
     return key;
 }
 
-/* Returns how many took it, or -1 if one did not. */
-static int tell_running(const struct policy *policy, const char *word, const char *value)
+/* Returns how many took it, or -1 if one did not. It is `refused` unless a restart would do. */
+static int tell_running(const struct policy *policy, const char *word, const char *value,
+                        bool *refused)
 {
     struct error err;
     autojson json_t *sandboxes = run_socket_list(&err);
@@ -51,6 +54,7 @@ static int tell_running(const struct policy *policy, const char *word, const cha
             error_prefix(&err, "run %s", event_text(sandbox, "run"));
             say_failure(&err);
             told = -1;
+            *refused |= !ends_with(err.fix, WIDEN_LATER);
         }
     }
     return told;
@@ -66,12 +70,13 @@ static int allow(const struct options *options, bool always, struct error *err)
     enum key key = read_rule(&options->operands, policy.start, &value, err);
     if (key == KEY_NONE || allow_make_rule(&options->request, &policy, key, value, &rule, err) < 0)
         return -1;
-    int told = tell_running(&policy, options->operands.items[0], value);
+    bool refused = false;
+    int told = tell_running(&policy, options->operands.items[0], value, &refused);
     if (told == 0 && !always) {
         error_set(err, 0, "no sandbox is running in %s", policy_place(&policy));
         return fail_with_fix(err, "add --always to keep the rule for later runs");
     }
-    if (!always)
+    if (!always || refused)
         return told < 0 ? EXIT_BAWN : 0;
     autofree char *file = allowed_file(&policy);
     if (allowed_keep(file, &rule, err) < 0)

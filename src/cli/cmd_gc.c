@@ -20,6 +20,7 @@ struct part {
 
 struct collection {
     bool dry_run;
+    bool force;
     json_t *gone; /* the workspaces that no longer exist, by their ids */
     bool failed;
 };
@@ -112,12 +113,32 @@ static void print_parts(const struct collection *collection, const struct part *
         cli_print(stdout, "Gone: ", json_string_value(path), "\n");
 }
 
+/* A workspace that is gone may only have been moved. */
+static void spare_recent(json_t *gone, struct strv *spared)
+{
+    const char *id = NULL;
+    json_t *path = NULL;
+    void *next = NULL;
+    autofree char *stages = settings_state_path(STAGES_NAME);
+    json_object_foreach_safe (gone, next, id, path) {
+        autofree char *stage = path_join(stages, id);
+        if (access(stage, F_OK) == 0 ||
+            time(NULL) - known_workspaces_last_run(id) < UNDO_MOST_SECONDS) {
+            strv_add(spared, json_string_value(path));
+            (void)json_object_del(gone, id);
+        }
+    }
+}
+
 int cmd_gc(int argc, char **argv)
 {
     struct collection collection = {0};
     const struct option_spec own[] = {
-        {"--dry-run", NULL, "remove nothing", .on = &collection.dry_run}, {0}};
-    const struct syntax syntax = {"bawn gc [--dry-run]",
+        {"--dry-run", NULL, "remove nothing", .on = &collection.dry_run},
+        {"--force", NULL, "also for workspaces that were used lately, or have a stage",
+         .on = &collection.force},
+        {0}};
+    const struct syntax syntax = {"bawn gc [--dry-run] [--force]",
                                   "Show how much bawn keeps. Remove what belongs to workspaces "
                                   "that are gone, and old undo data.",
                                   own, .takes_policy = false};
@@ -129,6 +150,9 @@ int cmd_gc(int argc, char **argv)
     if (cli_require_outside("gc", &err) < 0)
         return cli_fail(&err);
     autojson json_t *gone = collection.gone = known_workspaces_gone();
+    autostrv struct strv spared = {0};
+    if (!collection.force)
+        spare_recent(gone, &spared);
     struct part parts[] = {{.name = "Homes and package caches"},
                            {.name = "Agents' state"},
                            {.name = "Earlier versions, for undo"},
@@ -141,6 +165,8 @@ int cmd_gc(int argc, char **argv)
     collect_state(&collection, &parts[4], "events");
     collect_state(&collection, &parts[4], RUNS_NAME "/allowed");
     print_parts(&collection, parts, ARRAY_LEN(parts));
+    for_each_string (path, &spared)
+        cli_print(stdout, "Gone or moved, and kept without --force: ", *path, "\n");
     if (!collection.dry_run && !collection.failed)
         known_workspaces_forget(gone);
     return cli_finish(collection.failed ? EXIT_BAWN : 0);

@@ -32,8 +32,7 @@ static json_t *changes_of(const json_t *start)
         if (streq(runs.items[i].id, event_text(start, "run")))
             (void)!undo_changes_load(&runs.items[i], &changes, &(struct error){0});
     }
-    for_each_undo(change, &changes)
-    {
+    for_each_undo (change, &changes) {
         if (undo_change_matters(change))
             (void)json_array_append_new(
                 list,

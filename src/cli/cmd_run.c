@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/launch.h"
+#include "host/live/live.h"
 #include "host/live/questions.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -94,10 +95,13 @@ static int run(int argc, char **argv, bool names_agent)
     };
     autooptions struct options options = {0};
     int status = 0;
-    if (!options_parse(&syntax, argc, argv, &options, &status))
-        return status;
     autostrv struct strv command = {0};
     struct error err;
+    if (!options_parse(&syntax, argc, argv, &options, &status)) {
+        if (status != 0 && control && cli_control_fd(control, &request.control_fd, &err) == 0)
+            live_tell_failure(request.control_fd, &options.failure);
+        return status;
+    }
     if (choose_command(script, &options.operands, &command, &err) < 0 ||
         read_request(control, patience, name, &request, &err) < 0)
         return cli_fail(&err);

@@ -29,8 +29,7 @@ static size_t count_changes(const struct undo_changes *changes, const struct str
 {
     size_t count = 0;
     bool only_index = true;
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         bool wanted = paths->count == 0;
         for_each_string (path, paths)
             wanted |= path_within(change->path, *path);
@@ -68,7 +67,8 @@ static int load_settled(const struct kept_run *run, struct undo_changes *changes
         if (undo_changes_load(run, changes, err) < 0)
             return -1;
         bool settled = true;
-        for_each_undo(change, changes) settled &= change->has_after;
+        for_each_undo (change, changes)
+            settled &= change->has_after;
         if (settled || !is_live || now_ms() > end)
             return 0;
     }
@@ -80,16 +80,17 @@ static int choose(const struct kept_runs *runs, const struct request *request,
                   struct undo_changes *changes, struct error *err)
 {
     const char *id = request->run;
-    for (const struct kept_run *run = runs->items; run < runs->items + runs->count; run++) {
-        const char *undoes = json_text(run->about, "undoes");
-        if (!id && undoes && !run->has_ended)
-            id = undoes;
-        else if (id && !streq(id, run->id))
-            continue;
-        else if (load_settled(run, changes, err) < 0)
+    for (size_t i = 0; i < runs->count && !id; i++) {
+        const struct kept_run *run = &runs->items[i];
+        id = run->has_ended ? NULL : json_text(run->about, "undoes");
+        if (!id && load_settled(run, changes, err) < 0)
             return -1;
-        else if (id || count_changes(changes, &request->paths) > 0)
+        if (!id && count_changes(changes, &request->paths) > 0)
             return 0;
+    }
+    for (size_t i = 0; i < runs->count && id; i++) {
+        if (streq(id, runs->items[i].id))
+            return load_settled(&runs->items[i], changes, err);
     }
     if (id)
         error_set(err, 0, "nothing is kept of a run %s in this workspace", id);
@@ -125,8 +126,7 @@ static int undo(const struct policy *policy, struct undo_changes *changes, bool 
 {
     __attribute__((cleanup(refusals_free))) struct refusals left = {0};
     bool due = false;
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         due |= change->state == UNDO_DUE;
         if (change->state == UNDO_CHANGED_SINCE || change->state == UNDO_LOST)
             refusals_add(&left, change->path,

@@ -224,6 +224,7 @@ bool options_parse(const struct syntax *syntax, int argc, char **argv, struct op
         print_help(syntax, &table);
         *status = cli_finish(0);
     } else if (result < 0) {
+        options->failure = err;
         *status = cli_fail(&err);
     }
     return !help && result == 0;

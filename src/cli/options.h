@@ -37,6 +37,7 @@ struct syntax {
 };
 
 struct options {
+    struct error failure;            /* why they were not taken */
     struct settings_request request; /* borrows from argv */
     struct strv operands;
 };

@@ -32,8 +32,7 @@ void undo_view_plan(const struct undo_changes *changes)
 {
     size_t listed = 0;
     size_t gits = 0;
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         if (change->state != UNDO_DUE)
             continue;
         if (strstr(change->path, "/.git/"))
@@ -65,8 +64,7 @@ static void print_lines(const struct buf *block)
 void undo_view_diff(const struct undo_changes *changes)
 {
     autoclose int store = open(changes->run->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         if (change->state != UNDO_DUE || strstr(change->path, "/.git/"))
             continue;
         struct content_name content = content_name(change->content);

@@ -28,6 +28,9 @@ seen.made = [existsSync("open/f"), existsSync("closed")];
 await output("touch open/g other/g", {
   filesystem: { denyRead: [], allowWrite: ["other"], denyWrite: [] } });
 seen.custom = [existsSync("open/g"), existsSync("other/g")];
+seen.unset = [await output("cat secret", null),
+  await output("cat secret", { filesystem: { denyRead: undefined, allowWrite: [], denyWrite: [] } })];
+seen.long = await output(`echo ${"x".repeat(70000)} | wc -c`);
 seen.status = spawnSync("sh", ["-c", await manager.wrapWithSandbox("exit 7")]).status;
 seen.hosts = [];
 for (const host of ["a", "yes", "no", "d"]) seen.hosts.push(await output(fetch(host)));

@@ -211,3 +211,32 @@ def test_a_question_rings_and_sends_a_notice(bawn, net, outside):
     result = bawn.host("script", "-qec", command, "/dev/null",
                        env={"PATH": f"{outside}/bin:{bawn.env['PATH']}"})
     assert "\a" in result.stdout and "a.lab.test" in (outside / "notice").read_text()
+
+
+@pytest.mark.parametrize("words", [
+    ["-u", "admin:Hunter2pw9"], ["-pHunter2pw9"], ["-H", "X-Api-Key: Hunter2pw9"],
+    ["-H", "Authorization: token Hunter2pw9"], ["from-a-variable-Hunter2pw9"]])
+def test_the_log_has_no_password(bawn, words):
+    bawn.run("--", "true", "shown", *words, env={"V": "from-a-variable-Hunter2pw9"}).check()
+    logged = bawn("log").check().stdout
+    assert "shown" in logged and "Hunter2" not in logged
+
+
+def test_the_usual_state_is_hidden_from_a_run_that_has_another(bawn, home):
+    bawn.write("notes", "private")
+    bawn.write(home / "plain", "private")
+    bawn.sh("rm notes").check()
+    found = bawn.sh("grep -rls private ~", "--allow-read", home, env={"XDG_STATE_HOME": home / ".2"})
+    assert found.stdout == f"{home}/plain\n"
+
+
+def test_a_rule_that_would_do_nothing_is_refused_and_not_kept(bawn, net, home):
+    inside = Running(bawn, "--deny-host", "a.lab.test")
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        for rule in (("connect", "a.lab.test"), ("ssh", "a.lab.test:2222"), ("write", ".git/hooks"),
+                     ("publish", busy.getsockname()[1])):
+            assert "Allowed" not in bawn("allow", "--always", *rule).check(125).stdout
+    assert not list(home.glob(".local/state/bawn/runs/allowed/*"))
+    bawn("allow", "--always", "connect", "b.lab.test").check()
+    assert list(home.glob(".local/state/bawn/runs/allowed/*"))
+    inside.end()

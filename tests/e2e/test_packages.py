@@ -62,8 +62,12 @@ def test_the_main_job_without_the_checkout(bawn, net, home, workspace, install):
                 *workspace.rglob(".bin/srt")]
 
 
-def test_links_in_the_packaged_docs_work(bawn):
-    docs = install_tarball(bawn)[0].parents[1] / "share/doc/bawn"
+@pytest.mark.parametrize("package", ["tarball", "npm"])
+def test_links_in_the_packaged_docs_work(bawn, package):
+    if package == "npm":
+        install_npm(bawn)
+    docs = (bawn.workspace / "node_modules/bawn" if package == "npm" else
+            install_tarball(bawn)[0].parents[1] / "share/doc/bawn")
     pages = list(docs.rglob("*.md"))
     assert len(pages) > 20
     for page in pages:
@@ -119,6 +123,28 @@ def test_a_client(bawn, net, client):
                 *(f"hello from {name}.lab.test$" for name in names), "status 3$",
                 "refused d.lab.test$", ".*netwrok", "cannot run missing", "leaked 0 ''$"]
     assert len(lines) == len(expected) and all(map(re.match, expected, lines)), lines
+
+
+@pytest.mark.parametrize("client, calls", [
+    (node_client, {
+        'spawn("true; touch ran", [], {shell: true})': "no option shell",
+        'spawn("touch", ["ran"], {filesystem: {}})': "no option filesystem",
+        'spawn("touch", ["ran"], {settings: {network: new Map()}})': "support network",
+        'spawn("touch", ["ran"], {flags: ["--typo"]})': "--typo",
+        'spawn("touch", ["ran"], {cwd: "nowhere"})': "nowhere",
+        'spawn("touch ran")': "fix: [^@]",
+        'spawn("curl", ["a.lab.test"], {onQuestion: () => true})': "true is no answer"}),
+    (python_client, {
+        'run("touch ran", shell=True, executable="/bin/bash")': "executable is not supported",
+        'run(["touch", "ran"], flags=["--typo"], stderr=-3)': "--typo",
+        'run(["curl", "a.lab.test"], on_question=lambda _: True)': "True is no answer"})])
+def test_a_mistake_of_the_caller_is_named(bawn, net, workspace, client, calls):
+    program, server = client(bawn)[0], net.http("a.lab.test")
+    for call, complaint in calls.items():
+        script = (["--input-type=module", "-e", f'import {{spawn}} from "bawn"; await {call}.exited']
+                  if client is node_client else ["-c", f"import bawn; bawn.{call}"])
+        assert re.search(f"Error: .*{complaint}", bawn.host(program, *script).check(1).stderr), call
+    assert not (workspace / "ran").exists() and not server.requests
 
 
 @pytest.mark.parametrize("kind, client, file", [

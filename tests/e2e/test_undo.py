@@ -8,12 +8,13 @@ import time
 
 import pytest
 
+from lab.running import Running
 from lab.waiting import wait_for
 
 SEEDS = range(4 * int(os.environ.get("BAWN_TEST_SCALE", "1")))
 START = """mkdir -p a/deep b empty; for f in f g a/f a/deep/f b/g; do echo $f >$f; done
     chmod 750 g a/deep; ln -s f link; ln -s nowhere b/dangling; git add -A; git commit -qm first
-    echo unsaved >notes; echo edit >>f; find . -exec touch -h -d 2020-02-02 {} +"""
+    echo 1 >f2; echo 2 >g2; echo unsaved >notes; echo edit >>f; find . -exec touch -h -d 2020-02-02 {} +"""
 
 
 def tree(root):
@@ -52,6 +53,8 @@ def store(home):
     "mv a moved; echo x >moved/f; mv f g; mv notes b/", "chmod -R 700 a; touch f; chmod 0 b",
     "git commit -qam two; git checkout -qb other; git gc -q --prune=now",
     "rm -r a; echo file >a; rm f; mkdir -p f/g; ln -sfn g link; mkfifo pipe; ln g hard",
+    "mv f2 g2", "cp -p f2 g2", "mv g2 h2; mv f2 g2", "ln notes h; echo bad >h",
+    "ln notes h; sleep 0.4; echo bad >h; rm h",
     "mv a /tmp/a; mv notes ~/.notes; echo new >/tmp/n; mv /tmp/n f"])
 def test_an_accident_is_taken_back_exactly(bawn, workspace, first, boundary, accident):
     bawn.sh(accident, *boundary)
@@ -213,12 +216,52 @@ def test_gc_frees_old_versions_and_gone_workspaces(bawn, home, workspace, outsid
     bawn.sh("rm g; touch ~/.mark").check()
     old = bawn("undo", "--list").stdout.splitlines()[-1][:8]
     bawn.host_sh(f"rm -rf {outside}/gone; touch -d '15 days ago' {store(home)}/*/{old}")
-    assert f"Gone: {outside}/gone" in bawn("gc", "--dry-run").check().stdout
+    assert f"Gone: {outside}/gone" in bawn("gc", "--dry-run", "--force").check().stdout
     assert len(list(store(home).glob("*/*"))) == 3
+    assert f"--force: {outside}/gone" in bawn("gc").check().stdout
+    assert len(list(store(home).glob("*/*"))) == 2
+    bawn.host_sh(f"touch -h -d '15 days ago' {store(home).parent}/workspaces/*")
     bawn("gc").check()
     assert len(list(store(home).glob("*/*"))) == 1 and (bawn.own_home() / ".mark").exists()
     bawn("undo", "--yes").check()
     assert (workspace / "g").exists()
+
+
+def test_gc_keeps_the_stage_of_a_moved_workspace(bawn, home, outside):
+    bawn.host_sh(f"git init -q {outside}/one")
+    bawn.sh("echo work >new", "--stage", cwd=outside / "one").check()
+    bawn.host_sh(f"""touch -h -d '99 days ago' {store(home).parent}/workspaces/*
+        mv {outside}/one {outside}/two""")
+    bawn("gc").check()
+    bawn.host_sh(f"mv {outside}/two {outside}/one")
+    assert "+work" in bawn("stage", "diff", cwd=outside / "one").stdout
+
+
+def test_a_later_commit_stays_on_its_branch(bawn, first):
+    bawn.sh("git gc -q").check()
+    bawn.host_sh("git commit -q --allow-empty -m mine; git gc -q")
+    assert "refs/heads/main" in bawn("undo", "--yes").check(1).stderr
+    assert "mine" in bawn.host_sh("git fsck --strict; git log --oneline").stdout
+
+
+@pytest.mark.parametrize("meanwhile, status", [("touch g; git status", 0), ("git add notes", 1),
+                                               ("echo later >b/g; git add b/g", 1)])
+def test_an_index_that_was_only_refreshed_is_taken_back(bawn, first, meanwhile, status):
+    bawn.sh("git commit -qam two").check()
+    staged = bawn.host_sh(f"{meanwhile} >/dev/null; git ls-files -s").stdout
+    bawn("undo", "--yes").check(status)
+    if status == 0:
+        bawn.host("git", "diff", "--cached", "--exit-code").check()
+    else:
+        assert bawn.host_sh("git fsck --strict >&2; git ls-files -s").stdout == staged
+
+
+def test_a_second_accident_of_a_session(bawn, workspace, first):
+    inside = Running(bawn)
+    for name in ("notes", "g"):
+        inside(f"rm {name}")
+        bawn("undo", "--yes").check()
+        assert without_times(tree(workspace)) == without_times(first)
 
 
 def test_a_record_of_a_later_format_is_refused(bawn, home, first):

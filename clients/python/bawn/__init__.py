@@ -10,7 +10,7 @@ import socket
 import subprocess
 import threading
 from pathlib import Path
-from typing import Any, Callable, Iterator, Literal, Mapping, Sequence, TypedDict, Union
+from typing import Any, Callable, Iterator, Literal, Mapping, Sequence, TypedDict, Union, get_args
 
 __all__ = ["PROGRAM", "CompletedProcess", "Event", "Popen", "Question", "SandboxError", "run"]
 
@@ -50,12 +50,19 @@ class SandboxError(subprocess.SubprocessError):
         self.message, self.fix = message, fix
 
 
+def _checked(answer: Answer) -> Answer:
+    if answer not in get_args(Answer):
+        raise SandboxError(f"{answer!r} is no answer", f"return one of {get_args(Answer)}")
+    return answer
+
+
 class _Base(subprocess.Popen):  # type: ignore[type-arg]
     """Python 3.8 cannot subscript this class."""
 
 
 class Popen(_Base):
-    """A command in a sandbox. It takes the keywords of `subprocess.Popen` too.
+    """A command in a sandbox. It takes the keywords of `subprocess.Popen` too, but for
+    `executable` and `pass_fds`.
 
     `settings` are as in bawn-settings(5), and `flags` are options of `bawn run`. The callbacks run
     one at a time on a thread of their own, and may call `allow` and `update`. If `on_question` is
@@ -66,6 +73,9 @@ class Popen(_Base):
                  flags: Sequence[Word] = (), on_event: Callable[[Event], object] | None = None,
                  on_question: Callable[[Question], Answer] | None = None, shell: bool = False,
                  program: Word = PROGRAM, **options: Any) -> None:
+        for name in ("executable", "pass_fds"):  # they would apply to bawn, and not to the command
+            if options.pop(name, None):
+                raise SandboxError(f"{name} is not supported")
         self.events: list[Event] = []
         self._on_event, self._on_question = on_event, on_question
         self._failure: BaseException | None = None
@@ -143,7 +153,7 @@ class Popen(_Base):
                 if message["type"] == "event" and self._on_event:
                     self._on_event(message["event"])
                 if message["type"] == "question" and self._on_question:
-                    answer = self._on_question(message)  # type: ignore[arg-type]
+                    answer = _checked(self._on_question(message))  # type: ignore[arg-type]
             except Exception as failure:
                 self._failure = self._failure or failure
             if message["type"] == "question" and self._on_question:

@@ -11,7 +11,8 @@ def main() -> None:
     # Python ignores these, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.execv(PROGRAM, ["bawn", *sys.argv[1:]])
+    name = os.path.basename(sys.argv[0])
+    os.execv(PROGRAM, [name if name in ("srt", "bawn-shell") else "bawn", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -88,8 +88,7 @@ static void drop_other_projects(const struct copier *copier, const json_t *entry
     const char *directory = NULL;
     json_t *value = NULL;
     void *next = NULL;
-    json_object_foreach_safe(projects, next, directory, value)
-    {
+    json_object_foreach_safe (projects, next, directory, value) {
         if (!streq(directory, here) && !(copier->policy->workspace && path_within(directory, here)))
             (void)json_object_del(projects, directory);
     }

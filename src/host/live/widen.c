@@ -8,9 +8,12 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/checks/checker.h"
+#include "lib/checks/state.h"
 #include "lib/net/ssh_host.h"
 #include "lib/policy/secret_file.h"
 #include "lib/protocol/policy_codec.h"
+
+#include <fcntl.h>
 
 enum {
     PATIENCE_MS = 5000,
@@ -43,8 +46,7 @@ static int needs_restart(const struct rule *rule, const char *cause, struct erro
 {
     error_set(err, 0, "%s cannot be added to this sandbox while it runs, since %s", rule->text,
               cause);
-    return fail_with_fix(err, "start it again with %s, or after `bawn allow --always`",
-                         key_flag(rule->key));
+    return fail_with_fix(err, "start it again with %s, " WIDEN_LATER, key_flag(rule->key));
 }
 
 /* Sends a message with a socket, on which the inside answers with an errno or 0. */
@@ -118,6 +120,23 @@ static const char *list_new_steps(const struct plan *old, const struct plan *new
     return NULL;
 }
 
+static int refuse_protected(const struct policy *next, const struct rule *rule, struct error *err)
+{
+    struct stat status;
+    bool is_directory = stat(rule->real, &status) == 0 && S_ISDIR(status.st_mode);
+    autofree char *path = is_directory ? path_join(rule->real, "file") : xstrdup(rule->real);
+    struct checker *checker = checker_new(next, -1, NULL);
+    struct explained_verdict result;
+    checker_check(checker, &(struct file_op){WRITE_OPEN, {-1, path}, .flags = O_CREAT}, &result);
+    bool is_protected = !verdict_allows(&result.verdict) && result.verdict.remedy == KEY_UNPROTECT;
+    explained_verdict_free(&result);
+    checker_free(checker);
+    if (!is_protected)
+        return 0;
+    error_set(err, 0, "%s stays refused, because it is protected", rule->text);
+    return fail_with_fix(err, "start the sandbox again with --unprotect and that path");
+}
+
 static int widen_files(struct sandbox *sandbox, struct policy *next, const struct rule *rule,
                        const char *program, struct error *err)
 {
@@ -131,6 +150,8 @@ static int widen_files(struct sandbox *sandbox, struct policy *next, const struc
         plan_make(next, &new, err) < 0)
         return -1;
     checker_protect_unseen_links(next);
+    if (rule->key == KEY_ALLOW_WRITE && refuse_protected(next, rule, err) < 0)
+        return -1;
     /* A file that the launcher withholds has a cover that no plan knows of. */
     if (rule->key == KEY_ALLOW_READ && secret_files_governs(sandbox->policy, rule->real) &&
         !secret_files_governs(next, rule->real) &&

@@ -3,6 +3,9 @@
 
 #include "host/sandbox/sandbox.h"
 
+/* How the fix ends if a rule is good, and only needs a restart. */
+#define WIDEN_LATER "or after `bawn allow --always`"
+
 /* A copy of the policy with a copy of the rule. The caller destroys it. */
 MUST_USE struct policy *widen_policy(const struct policy *policy, const struct rule *rule,
                                      struct error *err);

@@ -22,7 +22,28 @@ enum {
     MOST_READ_BYTES = 64 << 20,
     LONGEST_COMMAND = 200,
     LONGEST_TEXT = 1024,
+    SHORTEST_SECRET = 8,
 };
+
+/* The shell has put the value of a variable in its place. */
+static bool holds_variable(const char *word)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *value = strchrnul(*entry, '=');
+        if (strlen(value) > SHORTEST_SECRET && value[1] != '/' && strstr(word, value + 1))
+            return true;
+    }
+    return false;
+}
+
+/* As in `curl -u NAME:PASSWORD` and `mysql -pPASSWORD`. */
+static bool is_password_option(const char *name, const char *word)
+{
+    if (streq(name, "u") || streq(name, "user"))
+        return strchr(word, ':');
+    return starts_with(word, "-p") && strlen(word) >= SHORTEST_SECRET && !strchr(word, ':') &&
+           strpbrk(word, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+}
 
 /* A word is judged alone, and as the value of the word before it, as in `--token X` and KEY=X. */
 static void add_without_secrets(struct buf *out, const char *text, const char *separators)
@@ -32,11 +53,16 @@ static void add_without_secrets(struct buf *out, const char *text, const char *s
         size_t len = strcspn(text, separators);
         size_t gap = strspn(text + len, separators);
         autofree char *word = xstrndup(text, len);
-        bool is_secret = is_secret_value(VALUE_OF_DOTENV, "", word) ||
+        bool is_secret = is_secret_value(VALUE_OF_DOTENV, "", word) || holds_variable(word) ||
+                         is_password_option(name, word) ||
                          (*name && is_secret_value(VALUE_OF_SETTING, name, word));
         buf_printf(out, "%s%.*s", is_secret ? WITHHELD : word, (int)gap, text + len);
-        bool names = word[0] == '-' || (gap && strchr("=:", text[len]));
-        bool is_scheme = strcasecmp(word, "bearer") == 0 || strcasecmp(word, "basic") == 0;
+        bool is_header = ends_with(word, ":");
+        bool names = word[0] == '-' || is_header || (gap && strchr("=:", text[len]));
+        bool is_scheme = strcasecmp(word, "bearer") == 0 || strcasecmp(word, "basic") == 0 ||
+                         strcasecmp(word, "token") == 0;
+        if (is_header)
+            word[len - 1] = '\0';
         free(name);
         name = xstrdup(is_scheme ? "token" : names ? word + strspn(word, "-") : "");
         text += len + gap;

@@ -107,8 +107,7 @@ static void adopt_claimed(struct withholding *withholding, bool all)
     const char *path = NULL;
     json_t *since = NULL;
     void *next = NULL;
-    json_object_foreach_safe(withholding->claims, next, path, since)
-    {
+    json_object_foreach_safe (withholding->claims, next, path, since) {
         if (!all && (now_ms() - json_integer_value(since) < CLAIM_MS || is_being_written(path)))
             continue;
         autoscan struct secret_scan scan = {.root = path};

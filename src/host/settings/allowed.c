@@ -56,6 +56,10 @@ int allow_make_rule(const struct settings_request *request, const struct policy 
         return fail_with_fix(err, "ask your administrator");
     }
     const struct rule *deny = find_deny(policy, rule);
+    for_each_rule (host, &fresh, KEY_ALLOW_HOST) {
+        if (key == KEY_SSH && host->origin.layer == LAYER_FLAG && !deny)
+            deny = find_deny(policy, host);
+    }
     autofree char *named = deny ? rule_describe(deny) : NULL;
     if (!deny)
         return 0;

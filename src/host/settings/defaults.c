@@ -104,8 +104,13 @@ static struct rule *add_owned(struct loader *loader, enum key key, const char *n
 
 static void hide_own_state(struct loader *loader, const char *name, const char *relative)
 {
-    add_owned(loader, KEY_DENY_READ, name, settings_state_path(relative))->detail =
-        json_pack("{sb}", "final", true);
+    /* Other runs may have no XDG_STATE_HOME. */
+    autofree char *own = settings_state_path(relative);
+    autofree char *usual = xasprintf("%s/.local/state/bawn/%s", loader->policy->home, relative);
+    add_default_path(loader, KEY_DENY_READ, name, own)->detail = json_pack("{sb}", "final", true);
+    if (getenv("XDG_STATE_HOME") && !streq(own, usual))
+        add_default_path(loader, KEY_DENY_READ, name, usual)->detail =
+            json_pack("{sb}", "final", true);
 }
 
 static void protect_own_files(struct loader *loader)

@@ -7,6 +7,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
+#include <fcntl.h>
 #include <limits.h>
 
 #define DIRECTORY RUNS_NAME "/workspaces"
@@ -16,8 +17,7 @@ void known_workspaces_add(const char *workspace)
     autofree char *directory = settings_state_path(DIRECTORY);
     autofree char *id = settings_workspace_id(workspace);
     autofree char *link = path_join(directory, id);
-    struct stat status;
-    if (lstat(link, &status) < 0 && settings_may_keep(directory) &&
+    if (utimensat(AT_FDCWD, link, NULL, AT_SYMLINK_NOFOLLOW) < 0 && settings_may_keep(directory) &&
         make_directories(directory, 0700, &(struct error){0}) == 0)
         (void)!symlink(workspace, link);
 }
@@ -47,6 +47,14 @@ json_t *known_workspaces_gone(void)
             (void)json_object_set_new_nocheck(gone, entry->d_name, json_from_text(workspace));
     }
     return gone;
+}
+
+time_t known_workspaces_last_run(const char *id)
+{
+    autofree char *directory = settings_state_path(DIRECTORY);
+    autofree char *link = path_join(directory, id);
+    struct stat status;
+    return lstat(link, &status) == 0 ? status.st_mtime : time(NULL);
 }
 
 void known_workspaces_forget(json_t *gone)

@@ -1,5 +1,6 @@
 #include "host/undo/changes.h"
 
+#include "host/undo/repositories.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -24,8 +25,8 @@ static void take_record(struct undo_changes *changes, json_t *indexes, const uin
     if (!index) {
         (void)json_object_set_new_nocheck(indexes, path, json_integer((json_int_t)changes->count));
         changes->items = array_grow(changes->items, changes->count, sizeof *changes->items);
-        changes->items[changes->count++] =
-            (struct undo_change){xstrdup(path), file, .content = offset, .began = numbers[1]};
+        changes->items[changes->count++] = (struct undo_change){
+            xstrdup(path), file, .run = changes->run, .content = offset, .began = numbers[1]};
         return;
     }
     struct undo_change *change = &changes->items[json_integer_value(index)];
@@ -34,8 +35,9 @@ static void take_record(struct undo_changes *changes, json_t *indexes, const uin
         change->settled = numbers[1];
     } else if (change->has_after && !same_version(&change->after, &file)) {
         struct undo_change *earlier = memcpy(xmalloc(sizeof *change), change, sizeof *change);
-        *change = (struct undo_change){steal(earlier->path), file, .content = offset,
-                                       .began = numbers[1], .earlier = earlier};
+        *change = (struct undo_change){steal(earlier->path), file,
+                                       .run = changes->run,  .content = offset,
+                                       .began = numbers[1],  .earlier = earlier};
     }
     change->has_after = numbers[0] == UNDO_AFTER;
 }
@@ -56,15 +58,11 @@ int undo_changes_load(const struct kept_run *run, struct undo_changes *changes, 
     autofree char *path = path_join(run->path, UNDO_JOURNAL);
     autobuf struct buf journal = {0};
     autojson json_t *indexes = json_object();
-    struct identity file = {0};
     changes->run = run;
     if (version == 0)
         return 0; /* it was killed before its first change */
     if (read_file(AT_FDCWD, path, MOST_JOURNAL_BYTES, &journal, err) < 0)
         return -1;
-    autoclose int directory = open(run->path, O_PATH | O_CLOEXEC);
-    (void)!identify(directory, UNDO_JOURNAL, &file);
-    changes->last_written = file.modified;
     /* The last record may be cut short, and then its change was never made. */
     uint64_t numbers[UNDO_NUMBERS];
     const char *name = NULL;
@@ -79,8 +77,7 @@ int undo_changes_load(const struct kept_run *run, struct undo_changes *changes, 
 
 void undo_changes_free(struct undo_changes *changes)
 {
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         free(change->path);
         for (struct undo_change *part = change->earlier, *next; part; part = next) {
             next = part->earlier;
@@ -91,12 +88,31 @@ void undo_changes_free(struct undo_changes *changes)
     *changes = (struct undo_changes){0};
 }
 
+/* Two files can have one size and one time, as those of a checkout do. */
+static bool is_as_before(const struct undo_change *change, const struct identity *now)
+{
+    const struct identity *before = &change->before;
+    if (!same_version(before, now))
+        return false;
+    if (!(S_ISREG(now->mode) || S_ISLNK(now->mode)) ||
+        (now->inode == before->inode && now->changed == before->changed))
+        return true;
+    autoclose int store = open(change->run->path, O_PATH | O_CLOEXEC);
+    autoclose int holder = open_holder(change->path);
+    int same = same_content(store, content_name(change->content).text, holder,
+                            path_name(change->path), now->mode);
+    return same < 0 ? now->inode == before->inode : same;
+}
+
 bool undo_change_matters(const struct undo_change *change)
 {
     struct identity now = {0};
-    if (!change->has_after && identify_path(change->path, &now) < 0)
+    if (change->has_after && !same_version(&change->before, &change->after))
         return true;
-    return !same_version(&change->before, change->has_after ? &change->after : &now);
+    if (identify_path(change->path, &now) < 0)
+        return !change->has_after;
+    return (!change->has_after || same_version(&change->after, &now)) &&
+           !is_as_before(change, &now);
 }
 
 struct undo_change *undo_changes_find(const struct undo_changes *changes, const char *path)
@@ -112,7 +128,7 @@ static bool is_as_left(const struct undo_changes *changes, const struct undo_cha
     if (change->has_after)
         return same_version(&change->after, &change->now);
     return is_live || changes->run->has_ended ||
-           change->now.changed <= changes->last_written + UNRECORDED_NS;
+           change->now.changed <= changes->run->last_written + UNRECORDED_NS;
 }
 
 /* The path is as that part of the run left it, so that part is the one to take back. */
@@ -123,7 +139,7 @@ static void take_back_part(struct undo_change *change, const struct undo_change 
     change->content = part->content;
     change->after = *after;
     change->has_after = true;
-    change->state = same_version(&change->before, &change->now) ? UNDO_NEEDLESS : UNDO_DUE;
+    change->state = is_as_before(change, &change->now) ? UNDO_NEEDLESS : UNDO_DUE;
 }
 
 static void look_at_earlier_parts(struct undo_change *change)
@@ -151,11 +167,12 @@ static void excuse_overlap(struct undo_change *change, const struct undo_change 
 static void excuse_overlaps(struct undo_changes *changes, const struct kept_run *other)
 {
     autoundo struct undo_changes others = {0};
-    if (other == changes->run || other->started > changes->last_written + UNRECORDED_NS ||
+    if (other == changes->run || other->started > changes->run->last_written + UNRECORDED_NS ||
         json_object_get(other->about, "undoes") ||
         undo_changes_load(other, &others, &(struct error){0}) < 0)
         return;
-    for_each_undo(change, changes) excuse_overlap(change, undo_changes_find(&others, change->path));
+    for_each_undo (change, changes)
+        excuse_overlap(change, undo_changes_find(&others, change->path));
 }
 
 static bool has_copy(const struct undo_changes *changes, const struct undo_change *change)
@@ -177,8 +194,7 @@ static void find_contents(struct undo_changes *changes, bool is_live)
 {
     autojson json_t *copied = json_object();
     autojson json_t *standing = json_object();
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         json_int_t index = change - changes->items;
         if (change->before.mode && has_copy(changes, change))
             (void)json_object_set_new(copied, file_key(&change->before).text, json_integer(index));
@@ -187,8 +203,7 @@ static void find_contents(struct undo_changes *changes, bool is_live)
                 standing, file_key(change->has_after ? &change->after : &change->now).text,
                 json_integer(index));
     }
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         if (change->state == UNDO_CHANGED_SINCE && S_ISREG(change->now.mode) &&
             change->now.inode == change->after.inode &&
             holder_of(changes, standing, &change->now) &&
@@ -217,69 +232,28 @@ static bool is_wanted(const char *path, const struct strv *paths, bool is_missin
     return paths->count == 0;
 }
 
-static enum walk_step find_later_use(void *context, const struct file_place *entry, mode_t type)
-{
-    const struct undo_changes *changes = context;
-    const struct undo_change *change = undo_changes_find(changes, entry->path);
-    struct identity file;
-    if (S_ISDIR(type))
-        return streq(path_name(entry->path), "objects") ? WALK_PAST : WALK_INTO;
-    if (change)
-        return change->state == UNDO_DUE || same_version(&change->before, &change->now) ? WALK_PAST
-                                                                                        : WALK_STOP;
-    return identify(entry->directory, path_name(entry->path), &file) < 0 ||
-                   file.modified > changes->run->started
-               ? WALK_STOP
-               : WALK_PAST;
-}
-
-/* Whatever was done in a repository since may need the run's objects, and spare ones do no harm. */
-static void keep_needed_objects(struct undo_changes *changes)
-{
-    autofree char *git_dir = NULL;
-    bool used = false;
-    for_each_undo(change, changes)
-    {
-        const char *objects = strstr(change->path, "/objects/");
-        if (change->state != UNDO_DUE || change->before.mode || !objects)
-            continue;
-        if (!git_dir || !path_within(change->path, git_dir)) {
-            free(git_dir);
-            git_dir = xstrndup(change->path, (size_t)(objects - change->path));
-            autofree char *head = path_join(git_dir, "HEAD");
-            struct walk walk = {find_later_use, changes, SIZE_MAX, true};
-            used = access(head, F_OK) == 0 &&
-                   walk_below(&(struct file_place){-1, git_dir}, &walk) != 0;
-        }
-        change->state = used ? UNDO_NEEDLESS : UNDO_DUE;
-    }
-}
-
 void undo_changes_judge(struct undo_changes *changes, const struct strv *paths,
                         const struct kept_runs *runs)
 {
     bool is_live = kept_run_is_live(changes->run);
     bool conflicts = false;
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         /* The run has closed a directory above it, and nobody has been in there since. */
         if (identify_path(change->path, &change->now) < 0)
             change->now = change->has_after ? change->after : (struct identity){.mode = S_IFREG};
         change->wanted =
             is_wanted(change->path, paths, S_ISDIR(change->before.mode) && !change->now.mode);
-        if (change->wanted && !same_version(&change->before, &change->now) &&
-            !S_ISSOCK(change->before.mode))
+        if (change->wanted && !is_as_before(change, &change->now) && !S_ISSOCK(change->before.mode))
             change->state = is_as_left(changes, change, is_live) ? UNDO_DUE : UNDO_CHANGED_SINCE;
         look_at_earlier_parts(change);
         conflicts |= change->state == UNDO_CHANGED_SINCE;
     }
     for (size_t i = 0; conflicts && i < runs->count; i++)
         excuse_overlaps(changes, &runs->items[i]);
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         if (change->state == UNDO_CHANGED_SINCE && !undo_change_matters(change))
             change->state = UNDO_NEEDLESS;
     }
     find_contents(changes, is_live);
-    keep_needed_objects(changes);
+    repositories_judge(changes);
 }

@@ -16,6 +16,7 @@ struct undo_change {
     struct identity before;
     struct identity after;
     struct identity now;
+    const struct kept_run *run;
     uint64_t content; /* the offset of `before` */
     uint64_t began;   /* the times of the two records */
     uint64_t settled;
@@ -32,7 +33,6 @@ struct undo_changes {
     const struct kept_run *run;
     struct undo_change *items;
     size_t count;
-    uint64_t last_written; /* the journal's time */
 };
 
 void undo_changes_free(struct undo_changes *changes);

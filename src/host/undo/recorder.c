@@ -43,6 +43,7 @@ struct recorder {
     struct buf batch;
     uint64_t bytes;
     json_t *unsaved; /* by inode and size, the record whose content is still only in that file */
+    json_t *linked;  /* by inode, the name of a file of the user's that the run gave another */
     struct losses losses;
     struct pending pending[MOST_PENDING]; /* a ring */
     size_t first;
@@ -58,6 +59,7 @@ struct recorder *recorder_new(const struct policy *policy, const char *command, 
     recorder->undoes = undoes;
     recorder->directory = recorder->journal = -1;
     recorder->unsaved = json_object();
+    recorder->linked = json_object();
     return recorder;
 }
 
@@ -233,6 +235,10 @@ static int note_name(struct recorder *recorder, enum undo_kind kind, const char 
         autofree char *above = path_parent(path);
         touch(recorder, above, &parent);
     }
+    const char *first = json_text(recorder->linked, content_name(file->inode).text);
+    struct identity twin;
+    if (first && identify_path(first, &twin) == 0 && twin.inode == file->inode)
+        touch(recorder, first, &twin);
     touch(recorder, path, file);
     if (kind != UNDO_CHANGE && kind != UNDO_REMOVE)
         return 0;
@@ -273,6 +279,15 @@ static int note(struct recorder *recorder, enum undo_kind kind, const char *path
 {
     struct identity file = {0};
     struct identity moved = {0};
+    if (kind == UNDO_LINK) {
+        if (note_name(recorder, UNDO_METADATA, source, &moved) < 0)
+            return -1;
+        if (json_object_get(recorder->unsaved, file_key(&moved).text) &&
+            !json_object_get(recorder->linked, content_name(moved.inode).text))
+            (void)json_object_set_new(recorder->linked, content_name(moved.inode).text,
+                                      json_string_nocheck(source));
+        return note_name(recorder, UNDO_LINK, path, &file);
+    }
     bool moves = kind == UNDO_MOVE || kind == UNDO_EXCHANGE;
     if (moves && note_name(recorder, UNDO_MOVE, source, &moved) < 0)
         return -1;
@@ -319,5 +334,6 @@ void recorder_finish(struct recorder *recorder, struct buf *summary)
     losses_free(&recorder->losses);
     buf_free(&recorder->batch);
     json_decref(recorder->unsaved);
+    json_decref(recorder->linked);
     free(recorder);
 }

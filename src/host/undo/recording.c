@@ -14,6 +14,10 @@
 enum {
     READ_BYTES = 64 << 10,
     MOST_PATH_BYTES = 1 << 20,
+    /* Nobody waits for the notice of a creation, and waking this process for each would cost the
+     * guard more than the rest of it. So a streak of them is read in batches. */
+    LONG_STREAK = 32,
+    NAP_US = 1000,
 };
 
 static char *take_path(struct cursor *rest, size_t len)
@@ -26,7 +30,7 @@ static char *take_path(struct cursor *rest, size_t len)
 }
 
 /* Acts on the whole notices in `input`. Returns false for one that no guard would send. */
-static bool take_notices(struct recorder *recorder, int stream, struct buf *input)
+static bool take_notices(struct recorder *recorder, int stream, struct buf *input, size_t *streak)
 {
     struct cursor done = cursor_over(input->data, input->len);
     for (struct cursor rest = done, head; cursor_take(&rest, sizeof(struct undo_notice), &head);) {
@@ -44,6 +48,7 @@ static bool take_notices(struct recorder *recorder, int stream, struct buf *inpu
         struct identity parent = {.mode = notice.parent_mode, .modified = notice.parent_modified};
         bool creates = notice.kind == UNDO_CREATE;
         int answer = recorder_note(recorder, notice.kind, path, source, creates ? &parent : NULL);
+        *streak = creates ? *streak + 1 : 0;
         if (!creates)
             (void)send(stream, &answer, sizeof answer, MSG_NOSIGNAL);
         done = rest;
@@ -63,13 +68,17 @@ static _Noreturn void record(const struct policy *policy, const char *command, i
     (void)signal(SIGXFSZ, SIG_IGN);
     struct recorder *recorder = recorder_new(policy, command, NULL);
     struct buf input = {0};
+    size_t streak = 0;
     for (bool going = true; going;) {
+        if (streak >= LONG_STREAK)
+            (void)usleep(NAP_US);
         if (poll(&(struct pollfd){.fd = stream, .events = POLLIN}, 1, recorder_settle(recorder)) <=
             0)
             continue;
         ssize_t got = read(stream, buf_reserve(&input, READ_BYTES), READ_BYTES);
         buf_commit(&input, got > 0 ? (size_t)got : 0);
-        going = (got > 0 || (got < 0 && errno == EAGAIN)) && take_notices(recorder, stream, &input);
+        going = (got > 0 || (got < 0 && errno == EAGAIN)) &&
+                take_notices(recorder, stream, &input, &streak);
     }
     close_fd(&stream);
     struct buf summary = {0};

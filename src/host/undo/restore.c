@@ -211,8 +211,7 @@ size_t undo_restore(const struct policy *policy, struct undo_changes *changes,
     autofree struct identity *found = xcalloc(changes->count + 1, sizeof *found);
     struct restorer restorer = {
         changes, recorder_new(policy, command, changes->run->id), left, store, first_names, 0};
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         if (change->state == UNDO_DUE || S_ISDIR(change->now.mode)) {
             struct identity judged = change->now;
             open_up(&restorer, change);
@@ -222,8 +221,7 @@ size_t undo_restore(const struct policy *policy, struct undo_changes *changes,
         }
         found[change - changes->items] = change->now;
     }
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         if (change->state == UNDO_DUE)
             gather_moved(&restorer, change);
     }
@@ -231,8 +229,7 @@ size_t undo_restore(const struct policy *policy, struct undo_changes *changes,
         if (changes->items[i].state == UNDO_DUE)
             remove_made(&restorer, &changes->items[i]);
     }
-    for_each_undo(change, changes)
-    {
+    for_each_undo (change, changes) {
         if (change->state == UNDO_DUE)
             put_back(&restorer, change);
     }

@@ -18,7 +18,6 @@
 enum {
     MOST_SMALL_BYTES = 1 << 16,
     PRUNE_EVERY_S = 3600,
-    SECONDS_PER_DAY = 86400,
 };
 
 char *undo_store_path(const char *workspace)
@@ -45,6 +44,9 @@ static void add_runs(const char *directory, struct kept_runs *runs)
         run.id = path_name(run.path);
         run.about = read_json(run.path, "about");
         run.started = (uint64_t)json_integer_value(json_object_get(run.about, "started"));
+        autofree char *journal = path_join(run.path, UNDO_JOURNAL);
+        struct stat status;
+        run.last_written = stat(journal, &status) == 0 ? nanoseconds(status.st_mtim) : 0;
         run.has_ended = bytes != NULL;
         run.bytes = (uint64_t)json_integer_value(bytes);
         runs->items = array_grow(runs->items, runs->count, sizeof run);
@@ -54,9 +56,11 @@ static void add_runs(const char *directory, struct kept_runs *runs)
 
 static int newest_first(const void *left, const void *right)
 {
-    uint64_t one = ((const struct kept_run *)left)->started;
-    uint64_t other = ((const struct kept_run *)right)->started;
-    return (one < other) - (one > other);
+    const struct kept_run *one = left;
+    const struct kept_run *other = right;
+    if (one->last_written != other->last_written)
+        return one->last_written < other->last_written ? 1 : -1;
+    return (one->started < other->started) - (one->started > other->started);
 }
 
 void undo_store_list(const char *workspace, struct kept_runs *runs)
@@ -99,8 +103,8 @@ bool *undo_store_choose_old(const struct kept_runs *runs)
         const struct kept_run *run = &runs->items[i];
         struct stat status;
         total += run->has_ended ? run->bytes : directory_bytes(run->path);
-        bool aged = stat(run->path, &status) == 0 &&
-                    time(NULL) - status.st_mtime > (time_t)UNDO_MOST_DAYS * SECONDS_PER_DAY;
+        bool aged =
+            stat(run->path, &status) == 0 && time(NULL) - status.st_mtime > UNDO_MOST_SECONDS;
         old[i] = (aged || (total > UNDO_MOST_BYTES && i > 0)) && !kept_run_is_live(run);
     }
     return old;

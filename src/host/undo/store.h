@@ -27,18 +27,19 @@ enum {
 #define UNDO_ENDED "ended"
 #define UNDO_MOST_FILE_BYTES (UINT64_C(1) << 30)
 #define UNDO_MOST_BYTES (UINT64_C(5) << 30)
-#define UNDO_MOST_DAYS 14
+#define UNDO_MOST_SECONDS ((time_t)14 * 24 * 60 * 60)
 
 struct kept_run {
     char *path;
     const char *id; /* points into `path` */
     json_t *about;
     uint64_t started;
+    uint64_t last_written; /* the journal's time */
     uint64_t bytes;
     bool has_ended;
 };
 
-/* Zero-initialise it. Newest first. */
+/* Zero-initialise it. The one that changed something last comes first. */
 struct kept_runs {
     struct kept_run *items;
     size_t count;

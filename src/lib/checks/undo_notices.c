@@ -106,14 +106,22 @@ static int tell_of_move(struct checker *checker, const struct file_op *op)
                       : 0;
 }
 
+static bool is_recent(const struct checker *checker, const char *path)
+{
+    uint64_t hash = checker_hash(checker->seed, path, strlen(path));
+    return checker->undo.created[hash % RECENT_SLOTS].path == hash &&
+           now_ms() - checker->undo.created[hash % RECENT_SLOTS].at < RECENT_MS;
+}
+
 static int tell(struct checker *checker, const struct file_op *op)
 {
     if (op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE)
         return tell_of_move(checker, op);
     const char *path = op->target.path;
-    uint64_t hash = checker_hash(checker->seed, path, strlen(path));
-    __typeof__(&checker->undo.created[0]) recent = &checker->undo.created[hash % RECENT_SLOTS];
-    if ((recent->path == hash && now_ms() - recent->at < RECENT_MS) || !is_kept(checker, path) ||
+    if (op->kind == WRITE_LINK && op->source.path && !is_recent(checker, op->source.path) &&
+        is_kept(checker, op->source.path) && is_kept(checker, path))
+        return exchange(checker, (struct undo_notice){.kind = UNDO_LINK}, path, op->source.path);
+    if (is_recent(checker, path) || !is_kept(checker, path) ||
         (op->kind == WRITE_OPEN && (op->flags & O_TMPFILE) == O_TMPFILE))
         return 0;
     bool changes = op->kind == WRITE_TRUNCATE || (op->kind == WRITE_OPEN && !(op->flags & O_EXCL));
@@ -128,8 +136,9 @@ static int tell(struct checker *checker, const struct file_op *op)
     /* The first notice waits, so that a store that cannot be made stops the first write. */
     if (checker->undo.socket == 0 || fstat(op->target.directory, &status) < 0)
         return exchange(checker, notice, path, "");
-    recent->path = hash;
-    recent->at = now_ms();
+    uint64_t hash = checker_hash(checker->seed, path, strlen(path));
+    checker->undo.created[hash % RECENT_SLOTS].path = hash;
+    checker->undo.created[hash % RECENT_SLOTS].at = now_ms();
     return exchange(checker,
                     (struct undo_notice){UNDO_CREATE, .parent_mode = status.st_mode,
                                          .parent_modified = nanoseconds(status.st_mtim)},

@@ -32,6 +32,7 @@ enum undo_kind {
     UNDO_CHANGE,   /* its content is changed in place, or goes where it is not followed */
     UNDO_REMOVE,   /* it loses its name */
     UNDO_MOVE,     /* the source takes its place */
+    UNDO_LINK,     /* it becomes another name of the source */
     UNDO_EXCHANGE,
 };
 

@@ -55,7 +55,7 @@ static const char *host_objection(const struct host_pattern *pattern)
 {
     if (pattern->kind == PATTERN_ANY ||
         (pattern->kind == PATTERN_RANGE && !host_pattern_is_single(pattern)))
-        return "srt takes no range of addresses, and no bare star";
+        return "srt takes no range of addresses, and allows no bare star";
     bool is_short =
         pattern->host.kind == HOST_NAME && !strchr(pattern->host.text, '.') &&
         (pattern->kind == PATTERN_SUBDOMAINS || !streq(pattern->host.text, "localhost"));
@@ -70,6 +70,8 @@ static const char *objection(const struct rule *rule)
         return "srt has no such setting";
     if (rule->key == KEY_ALLOW_SOCKET && rule->text[0] == '@')
         return "macOS has no abstract sockets";
+    if (rule->key == KEY_DENY_HOST && rule->host->kind == PATTERN_ANY)
+        return NULL;
     return key_type(rule->key) == TYPE_HOST && rule->key != KEY_DENY_ADDRESS
                ? host_objection(rule->host)
                : NULL;
