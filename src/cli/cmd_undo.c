@@ -76,10 +76,11 @@ static int load_settled(const struct kept_run *run, struct undo_changes *changes
 
 /* The last run that changed one of the paths. An undo that was killed stands for the run that it
  * was taking back. */
-static int choose(const struct kept_runs *runs, const struct request *request,
+static int choose(struct kept_runs *runs, const struct request *request,
                   struct undo_changes *changes, struct error *err)
 {
     const char *id = request->run;
+    kept_runs_sort_by_last_change(runs);
     for (size_t i = 0; i < runs->count && !id; i++) {
         const struct kept_run *run = &runs->items[i];
         id = run->has_ended ? NULL : json_text(run->about, "undoes");

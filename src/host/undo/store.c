@@ -56,11 +56,22 @@ static void add_runs(const char *directory, struct kept_runs *runs)
 
 static int newest_first(const void *left, const void *right)
 {
-    const struct kept_run *one = left;
-    const struct kept_run *other = right;
-    if (one->last_written != other->last_written)
-        return one->last_written < other->last_written ? 1 : -1;
-    return (one->started < other->started) - (one->started > other->started);
+    uint64_t one = ((const struct kept_run *)left)->started;
+    uint64_t other = ((const struct kept_run *)right)->started;
+    return (one < other) - (one > other);
+}
+
+static int last_change_first(const void *left, const void *right)
+{
+    uint64_t one = ((const struct kept_run *)left)->last_written;
+    uint64_t other = ((const struct kept_run *)right)->last_written;
+    return one == other ? newest_first(left, right) : (one < other) - (one > other);
+}
+
+void kept_runs_sort_by_last_change(struct kept_runs *runs)
+{
+    if (runs->count > 1)
+        qsort(runs->items, runs->count, sizeof *runs->items, last_change_first);
 }
 
 void undo_store_list(const char *workspace, struct kept_runs *runs)

@@ -39,7 +39,7 @@ struct kept_run {
     bool has_ended;
 };
 
-/* Zero-initialise it. The one that changed something last comes first. */
+/* Zero-initialise it. Newest first. */
 struct kept_runs {
     struct kept_run *items;
     size_t count;
@@ -54,6 +54,8 @@ MUST_USE char *undo_store_path(const char *workspace);
 
 /* Those of one workspace, or of all for NULL. */
 void undo_store_list(const char *workspace, struct kept_runs *runs);
+
+void kept_runs_sort_by_last_change(struct kept_runs *runs);
 
 bool kept_run_is_live(const struct kept_run *run);
 
