@@ -175,10 +175,12 @@ class Rig:
 
         return self.compare({name: name for name in contenders}, measure, rounds=15)
 
-    def requests_per_second(self, prefix: Command, url: str, header: str, count: int) -> float:
-        """curl, 8 at a time, timed from inside. The shell there expands `header`."""
-        script = (f'date +%s.%N; curl --no-progress-meter --http1.1 --parallel --parallel-max 8 '
-                  f'--parallel-immediate -H "{header}" -w "%{{http_code}}\\n" "{url}?[1-{count}]"'
+    def requests_per_second(self, prefix: Command, url: str, header: str, count: int,
+                            at_once: int = 8) -> float:
+        """By curl, timed from inside. The shell there expands `header`."""
+        parallel = f"--parallel --parallel-max {at_once} --parallel-immediate" * (at_once > 1)
+        script = (f'date +%s.%N; curl --no-progress-meter --http1.1 {parallel} '
+                  f'-H "{header}" -w "%{{http_code}}\\n" "{url}?[1-{count}]"'
                   '; date +%s.%N')
         result = self.run([*prefix, "sh", "-c", script])
         start, *statuses, end = result.stdout.split()

@@ -42,8 +42,16 @@ def bench_connections(rig: Rig) -> Iterator[Figure]:
             prefix, url, header, rig.size(count, 50)), rounds=3)
 
     yield Figure("New connections, by curl", "a second",
-                 by_curl(ours, 5000) | by_curl(rig.srt(), 600),
-                 [Target("srt", at_least=8), Target("direct")])
+                 by_curl(ours | _landlock(rig), 5000) | by_curl(rig.srt(), 600),
+                 [Target("srt", at_least=8), Target("direct"), Target("landlock", at_most=1.1)])
+
+    def in_turn(contenders: dict[str, Command], count: int) -> dict[str, float]:
+        return rig.compare(contenders, lambda prefix: rig.requests_per_second(
+            prefix, url, header, rig.size(count, 50), at_once=1), rounds=3)
+
+    yield Figure("New connections, one after another", "a second",
+                 in_turn(rig.bawn_and_direct(), 2000) | in_turn(rig.srt(), 300),
+                 [Target("direct", at_least=0.5), Target("srt", at_least=10)])
 
     def by_wrk(prefix: Command) -> float:
         result = rig.run([*prefix, tools.system("wrk"), "-t1", "-c8", "-d1s", "-H", header, url])

@@ -55,7 +55,7 @@ def bench_injection(rig: Rig) -> Iterator[Figure]:
     contenders = rig.bawn_and_direct("--secret", f"TOKEN={HOST}") | rig.srt(secret=True)
     yield Figure("Keep-alive requests with injection", "a second",
                  rig.compare(contenders, rate, rounds=3),
-                 [Target("direct", at_least=0.6), Target("srt", at_least=3)])
+                 [Target("direct", at_least=0.75), Target("srt", at_least=3)])
 
 
 def bench_held(rig: Rig) -> Iterator[Figure]:

@@ -73,6 +73,9 @@ int main(void)
 #ifdef M_ARENA_MAX
     /* Each of the resolver's threads would otherwise leave a heap of its own behind. */
     (void)mallopt(M_ARENA_MAX, 1);
+    /* A download frees and takes its buffers all the time, and would fault them in each time. */
+    (void)mallopt(M_TRIM_THRESHOLD, 1 << 20);
+    (void)mallopt(M_MMAP_THRESHOLD, 1 << 19);
 #endif
     struct gateway gateway = {0};
     struct error err = {0};

@@ -65,6 +65,7 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
                                   SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_read_ahead(context, 1);
+    SSL_CTX_set_default_read_buffer_len(context, (size_t)4 * SSL3_RT_MAX_PACKET_SIZE);
     return context;
 }
 

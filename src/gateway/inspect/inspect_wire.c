@@ -5,6 +5,8 @@
 #include "gateway/inspect/inspect_limit.h"
 #include "lib/base/mem.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
@@ -95,8 +97,17 @@ static void half_close(struct wire *wire)
     wire->out_ended = wire->moved = true;
 }
 
+static void hold_packets(const struct wire *wire, int on)
+{
+    (void)setsockopt(wire->fd, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+}
+
 void wire_write(struct wire *wire)
 {
+    /* TLS writes one record a call, and each would wake the peer. */
+    bool holds = wire->ssl && wire->may_write && wire->out.len > SSL3_RT_MAX_PACKET_SIZE;
+    if (holds)
+        hold_packets(wire, true);
     while (wire->out.len > 0 && wire->may_write && !wire->out_ended) {
         struct cursor bytes = queue_view(&wire->out);
         ssize_t sent = wire->ssl ? tls_result(wire, SSL_write(wire->ssl, bytes.at, (int)bytes.left))
@@ -107,6 +118,8 @@ void wire_write(struct wire *wire)
         wire->out_ended = sent <= 0 && sent != IO_WAIT;
         wire->moved |= sent != IO_WAIT;
     }
+    if (holds)
+        hold_packets(wire, false);
     if (wire->out_ended)
         queue_free(&wire->out);
     else if (wire->out_ending && wire->out.len == 0 && wire->may_write)

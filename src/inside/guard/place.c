@@ -237,8 +237,16 @@ static bool names_object(const struct place *place)
  * first end of a call is locked: the second shares its mount and its grant, or the call fails. */
 static int read_locked(struct call *call, int fd, const char *name, char **path)
 {
+    /* The next name is mostly in the last one's directory. A right guess saves reading twice. */
+    char *guess = call->worker->last_directory;
+    if (name && guess[0] && !call->has_end && !call->exclusive) {
+        autofree char *whole = path_join(guess, name);
+        (void)interlock_take(call, whole);
+    }
     for (int round = 0; round < MOST_LINKS; round++) {
         int result = place_real_path(call, fd, path);
+        if (result == 0 && name)
+            (void)snprintf(guess, sizeof call->worker->last_directory, "%s", *path);
         autofree char *whole = result == 0 && name ? path_join(*path, name) : NULL;
         if (result < 0 || call->has_end || !interlock_take(call, whole ? whole : *path)) {
             call->has_end |= result == 0;

@@ -16,6 +16,7 @@
 
 enum {
     REPORTED_SLOTS = 1024,
+    GUESS_BYTES = 256,
 };
 
 struct guard {
@@ -45,6 +46,7 @@ struct worker {
     struct callers callers;
     struct mounts mounts;
     mode_t umask;
+    char last_directory[GUESS_BYTES]; /* perhaps cut short */
     bool has_timer;
     timer_t timer; /* interrupts a call that waits */
 };
