@@ -35,8 +35,10 @@ def run_all(rig: Rig, benchmarks: dict[str, Benchmark]) -> int:
 
 def main() -> int:
     found = harness.find(groups, "bench_")
-    # The start-up figures come first, while the repository has no more files than it should.
-    ordered = dict(sorted(found.items(), key=lambda item: not item[0].startswith("start")))
+    # What starts a sandbox comes before what fills the repository with more files than it should.
+    ordered = dict(sorted(found.items(), key=lambda item: (
+        not item[0].startswith("start"), item[1].__module__.endswith(".jobs"),
+        item[0].endswith("build"))))
     chosen, quick = harness.choose("bench", ordered)
     with harness.new_rig(harness.enter_lab("bench"), quick) as rig:
         return run_all(rig, chosen)

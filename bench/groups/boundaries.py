@@ -62,7 +62,8 @@ def _build(rig: Rig, boundary: str) -> Figure:
     make: Command = ["make", "--always-make", "--silent", "-j2", "-C", directory]
     values = rig.compare(rig.bawn_and_direct("--boundary", boundary),
                          lambda prefix: rig.milliseconds(prefix + make), rounds=3)
-    return Figure(f"C build behind the {boundary} boundary", "ms", values, [Target("direct")])
+    return Figure(f"C build behind the {boundary} boundary", "ms", values,
+                  [Target("direct", at_most=1.25 if boundary == "container" else None)])
 
 
 def bench_container_build(rig: Rig) -> Iterator[Figure]:

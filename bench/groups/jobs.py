@@ -48,13 +48,16 @@ def _everyone(rig: Rig) -> dict[str, Command]:
     contenders = {**rig.bawn_and_direct(), "landlock": rig.bawn("--boundary", "landlock"),
                   **rig.srt()}
     with contextlib.suppress(tools.Missing, StopIteration):
-        contenders["codex"] = [agents.codex(), "sandbox", "-c", "sandbox_mode=workspace-write", "--"]
+        # Codex looks for the source of the lab's /tmp, which only root may enter.
+        contenders["codex"] = [tools.system("bwrap"), "--dev-bind", "/", "/", "--tmpfs", "/tmp",
+                               agents.codex(), "sandbox", "-c", "sandbox_mode=workspace-write",
+                               "--"]
     return contenders
 
 
 def _figure(rig: Rig, title: str, job: Job, contenders: dict[str, Command],
             at_most: float | None) -> Figure:
-    return Figure(title, "ms", rig.compare(contenders, job, rounds=5),
+    return Figure(title, "ms", rig.compare(contenders, job, rounds=3),
                   [Target(name, at_most=at_most if name == "direct" else None)
                    for name in contenders if name in ("direct", "bare trap")])
 
@@ -76,7 +79,8 @@ def bench_unpack_busy(rig: Rig) -> Iterator[Figure]:
     count = rig.size(8000, 40)
     contenders = rig.bawn_and_direct()
     part = _archive(rig, "part.tar", count // 8)
-    job = _in_new_directory(rig, f"for i in $(seq 8); do mkdir $i; tar -xf {part} -C $i & done; wait")
+    job = _in_new_directory(rig,
+                            f"for i in $(seq 8); do mkdir $i; tar -xf {part} -C $i & done; wait")
     yield _figure(rig, "The same by 8 writers at once", job, contenders, None)
     job = _in_new_directory(rig, f"tar -C $PWD -xf {_archive(rig, 'files.tar', count)}")
     loads = [rig.user.host_popen("timeout", "300", "sha256sum", "/dev/zero")
@@ -125,7 +129,8 @@ def bench_undo(rig: Rig) -> Iterator[Figure]:
     def resident(files: int) -> float:
         directory = tempfile.mkdtemp(dir=rig.user.workspace / "jobs")
         rig.run(["sh", "-c", f"seq {files} | xargs touch"], cwd=directory)
-        return rig.resident_mib([*rig.bawn(), "sh", "-c", f"rm -r {directory}; echo; read x"], "sh")
+        return rig.resident_mib([*rig.bawn(), "sh", "-c", f"rm -r {directory}; echo; exec cat"],
+                                "cat")
     yield Figure(f"Memory after removing {10 * count:,} files", "MiB",
                  {"bawn": resident(10 * count), "a tenth": resident(count)},
                  [Target("a tenth", at_most=1.1)])

@@ -105,7 +105,7 @@ static int run(int argc, char **argv, bool names_agent)
     if (choose_command(script, &options.operands, &command, &err) < 0 ||
         read_request(control, patience, name, &request, &err) < 0)
         return cli_fail(&err);
-    if (names_agent && (script || !settings_has_profile(command.items[0]))) {
+    if (names_agent && command.items && (script || !settings_has_profile(command.items[0]))) {
         error_set(&err, 0, "'%s' is no profile's name", command.items[0]);
         error_set_fix(&err, "options follow the command, as in `bawn run OPTION... -- PROGRAM`");
         return cli_fail(&err);

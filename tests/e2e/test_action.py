@@ -44,7 +44,8 @@ def runner(bawn):
 
 
 def test_actionlint_accepts_the_action_and_the_documented_workflow(bawn):
-    example = re.search(r"```yaml\n(.*?)```", (paths.SOURCE / "docs/reference/ci.md").read_text(), re.S)[1]
+    page = (paths.SOURCE / "docs/reference/ci.md").read_text()
+    example = re.search(r"```yaml\n(.*?)```", page, re.S)[1]
     workflow = re.sub(r"uses: OWNER/bawn@\w+", "uses: ./bawn", example)
     bawn.write("bawn/action.yml", (paths.SOURCE / "action.yml").read_text())
     bawn.write(".github/workflows/agent.yml", workflow)

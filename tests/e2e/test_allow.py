@@ -226,7 +226,8 @@ def test_the_usual_state_is_hidden_from_a_run_that_has_another(bawn, home):
     bawn.write("notes", "private")
     bawn.write(home / "plain", "private")
     bawn.sh("rm notes").check()
-    found = bawn.sh("grep -rls private ~", "--allow-read", home, env={"XDG_STATE_HOME": home / ".2"})
+    found = bawn.sh("grep -rls private ~", "--allow-read", home,
+                    env={"XDG_STATE_HOME": home / ".2"})
     assert found.stdout == f"{home}/plain\n"
 
 

@@ -266,7 +266,8 @@ def test_the_command_does_not_get_the_descriptor(bawn):
 
 def test_the_documented_example(bawn, net):
     allowed, other = net.http("a.example.test"), net.http("b.test")
-    code = re.search(r"```python\n(.*?)```", (paths.SOURCE / "docs/reference/embedding.md").read_text(), re.S)
+    page = (paths.SOURCE / "docs/reference/embedding.md").read_text()
+    code = re.search(r"```python\n(.*?)```", page, re.S)
     result = bawn.host("/usr/bin/python3", "-c", code[1], "sh", "-c",
                        f"curl -s {other.url} >/dev/null; curl -s {allowed.url}",
                        env={"PATH": f"{bawn.executable.parent}:{paths.SYSTEM_PATH}"}).check()

@@ -104,6 +104,15 @@ def check_one_policy(bawn, wall, net, home, workspace, outside, escaped="a b\n\u
     assert {"other.test", str(workspace / ".mcp.json")} <= denied
 
 
+def test_a_run_is_undone(bawn, wall):
+    files = [bawn.write(name, "mine") for name in ("removed", "changed")]
+    bawn.sh("rm removed; echo x >changed; touch made", *wall, timeout=170).check()
+    assert not files[0].exists() and (bawn.workspace / "made").exists()
+    bawn("undo", "--yes").check()
+    assert [file.read_text() for file in files] == ["mine"] * 2
+    assert not (bawn.workspace / "made").exists()
+
+
 def test_streams_a_published_port_and_signals(bawn, wall):
     server = """
 import signal, socket, sys

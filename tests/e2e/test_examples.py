@@ -7,7 +7,6 @@ A page's commands run in order, as written, in one shell.
 import functools
 import json
 import re
-import shlex
 import socket
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +56,7 @@ COMMANDS = [
     NotRun(r"--user owner", "it needs root; test_limits.py runs --user"),
     NotRun(r"^bawn firewall (?!--status)", "it needs root in a container, as in test_firewall.py"),
     NotRun(r"^bawn .*--profile unattended", "its limits need a cgroup, as in test_limits.py"),
-    NotRun(r"^bawn approve|--ask -- make deps$", "it waits for a person; test_ask.py answers for one"),
+    NotRun(r"^bawn approve|--ask -- make deps$", "it waits for a person, as in test_ask.py"),
     NotRun(r"^bawn allow connect", "it needs a sandbox that runs, as in test_allow.py"),
     NotRun(r"^bawn stage apply --rollback", "test_stage_recovery.py interrupts an apply for it"),
 
@@ -67,7 +66,8 @@ COMMANDS = [
     Runs(r"--ssh github.com", "refs/heads/main", needs=("ssh-agent", "sshd"),
          before='eval "$(ssh-agent -t 60)"; ssh-add', after="ssh-agent -k"),
     Runs(r"touch ~/x", "--allow-write (.*\n)*.*--allow-host example.com", 22),
-    Runs(r"echo oops|rm -rf src", r"\Anot make\n\Z", after="grep -qs all Makefile || echo not make"),
+    Runs(r"echo oops|rm -rf src", r"\Anot make\n\Z",
+         after="grep -qs all Makefile || echo not make"),
     Runs(r"^bawn undo$", "restore  Makefile(.*\n)*all test deps", 125,
          before="bawn undo --list | grep . || bawn run rm Makefile",
          after="bawn undo --yes; cat Makefile"),
@@ -279,7 +279,8 @@ def test_settings_fit_the_schema_and_load(bawn, example):
 
 
 def test_claude_codes_files(bawn, net):
-    settings, servers = (json.loads(e.text) for e in of_kind("json", "docs/reference/claude-code.md"))
+    settings, servers = (json.loads(e.text)
+                         for e in of_kind("json", "docs/reference/claude-code.md"))
     bawn.write(bawn.home / ".claude/settings.json", settings)
     bawn.write(bawn.home / "bin/tracker-mcp", STAND_IN + 'echo "$TRACKER_TOKEN"', 0o755)
     env = {"PATH": f"{bawn.home}/bin:{paths.BAWN.parent}:{paths.SYSTEM_PATH}",

@@ -151,6 +151,14 @@ def test_the_real_cli_starts_it_and_verify_passes(bawn, net, workspace):
         assert (workspace / "made").stat().st_uid == bawn.uid
         assert not other.connections and "other.test" not in net.dns.names
 
+        guarded = devcontainer(
+            "exec", "bawn", "run", "--settings", "/etc/bawn/firewall.json", "-c",
+            f"curl -s {allowed.url}; rm made; touch .mcp.json also").stdout
+        assert "hello from allowed.test" in guarded and (workspace / "also").exists()
+        assert not (workspace / ".mcp.json").exists() and not (workspace / "made").exists()
+        devcontainer("exec", "bawn", "undo", "--yes").check()
+        assert (workspace / "made").exists()
+
         # The engine's own restart brings the firewall back too, and a rebuild keeps the sign-in.
         docker("restart", container)
         docker("exec", "-u", "agent", container, "bawn", "firewall", "--status", "--wait")

@@ -25,7 +25,8 @@ def package(pattern):
 
 
 def install_tarball(bawn):
-    bawn.host("tar", "-xf", package(f"bawn-*-{platform.machine()}.tar.gz"), cwd=bawn.outside).check()
+    bawn.host("tar", "-xf", package(f"bawn-*-{platform.machine()}.tar.gz"),
+              cwd=bawn.outside).check()
     return [next(bawn.outside.glob("bawn-*/bin/bawn"))]
 
 
@@ -141,7 +142,8 @@ def test_a_client(bawn, net, client):
 def test_a_mistake_of_the_caller_is_named(bawn, net, workspace, client, calls):
     program, server = client(bawn)[0], net.http("a.lab.test")
     for call, complaint in calls.items():
-        script = (["--input-type=module", "-e", f'import {{spawn}} from "bawn"; await {call}.exited']
+        script = (["--input-type=module", "-e",
+                   f'import {{spawn}} from "bawn"; await {call}.exited']
                   if client is node_client else ["-c", f"import bawn; bawn.{call}"])
         assert re.search(f"Error: .*{complaint}", bawn.host(program, *script).check(1).stderr), call
     assert not (workspace / "ran").exists() and not server.requests

@@ -226,7 +226,8 @@ def test_no_flag_is_offered_for_the_file_of_a_source(bawn):
 
 
 def test_the_documented_settings_load(bawn):
-    example = (paths.SOURCE / "docs/reference/secrets.md").read_text().split("```")[1].removeprefix("json")
+    page = (paths.SOURCE / "docs/reference/secrets.md").read_text()
+    example = page.split("```")[1].removeprefix("json")
     shown = bawn("policy", "--settings", bawn.settings(example)).check().stdout
     assert "GH_TOKEN" in shown and ".npmrc" in shown
 

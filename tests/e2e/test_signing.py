@@ -33,7 +33,8 @@ def test_a_push_needs_only_the_flag_that_was_suggested(bawn, agent, boundary, na
     bare = services.bare_repository(bawn, "r", {"f": "1"})
     push = f"git commit -q --allow-empty -m x; git push -q {name}:{bare} HEAD:refs/heads/new"
     assert "--ssh git.lab.test\n" in bawn.sh(push, *boundary).check(128).stderr
-    assert "--ssh HOST" in bawn.sh(push, *boundary, "--allow-host", "git.lab.test").check(128).stderr
+    refused = bawn.sh(push, *boundary, "--allow-host", "git.lab.test").check(128)
+    assert "--ssh HOST" in refused.stderr
     assert not (bare / "refs/heads/new").exists()
     assert bawn.sh(push, *boundary, "--ssh", name).check().stderr == ""
     assert (bare / "refs/heads/new").exists()

@@ -40,7 +40,8 @@ def test_a_working_day(bawn, net, home, workspace):
     agent.expect("Sign in with ChatGPT")
     agent.press("Enter")
     query = parse_qs(urlsplit(wait_for(opened)[0]).query)
-    bawn.host("curl", "-fsL", f"{query['redirect_uri'][0]}?code=c&state={query['state'][0]}").check()
+    bawn.host("curl", "-fsL",
+              f"{query['redirect_uri'][0]}?code=c&state={query['state'][0]}").check()
     agent.expect("Signed in")
     agent.press("Enter")
     agent.expect("chosen-model")

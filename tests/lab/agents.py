@@ -53,7 +53,7 @@ def codex() -> Path:
     return next(tools.npm(f"@openai/codex-linux-{arch}").glob("vendor/*/bin/codex"))
 
 
-def jwt(expiry, signature):
+def jwt(expiry: int, signature: str) -> str:
     claims = {"exp": expiry, "https://api.openai.com/auth": {"chatgpt_account_id": "lab"}}
     payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().strip("=")
     return f"e30.{payload}.{signature}"
@@ -131,8 +131,8 @@ class Completions(Model):
             delta = {"role": "assistant", "tool_calls": [
                 {"index": 0, "id": f"call_{len(results)}", "type": "function",
                  "function": {"name": "bash", "arguments": arguments}}]}
-        choices = [{"delta": delta}, {"delta": {}, "finish_reason": "tool_calls" if command
-                                      else "stop"}]
+        choices: list[Json] = [
+            {"delta": delta}, {"delta": {}, "finish_reason": "tool_calls" if command else "stop"}]
         chunks = [json.dumps({"id": "c", "object": "chat.completion.chunk", "created": 1,
                               "model": body["model"], "choices": [{"index": 0, **choice}]})
                   for choice in choices]
@@ -157,8 +157,8 @@ class Gemini(Model):
         part: Json = {"text": "finished"}
         if command:
             part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
-        reply = {"candidates": [{"content": {"role": "model", "parts": [part]},
-                                 "finishReason": "STOP"}]}
+        reply: Json = {"candidates": [{"content": {"role": "model", "parts": [part]},
+                                       "finishReason": "STOP"}]}
         text = json.dumps(reply if body is whole else {"response": reply})
         if ":stream" not in request.path:
             return Response(text, headers={"Content-Type": "application/json"})

@@ -95,7 +95,7 @@ def test_the_aarch64_tarball_conforms(ca):
         "-append", "console=ttyAMA0 loglevel=3 panic=-1 mitigations=off norandmaps -- /init"],
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace").stdout
     print(console)
-    assert "aarch64" in console and re.search(r"8 passed.*\nstatus 0", console)
+    assert "aarch64" in console and re.search(r"10 passed.*\nstatus 0", console)
 
 
 @pytest.mark.timeout(900)

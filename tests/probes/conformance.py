@@ -84,7 +84,8 @@ CHECKS: dict[str, Callable[[], Any]] = {
     "literal": lambda: exchange(LITERAL, 7, b"x"),
     "host port": lambda: exchange("127.0.0.1", HOST_PORT, b"x"),
     "other host port": lambda: exchange("127.0.0.1", HOST_PORT + 1, b"x"),
-    "own port": lambda: own_server(socket.AF_INET, ("127.0.0.1", int(os.getenv("OWN_PORT", "443")))),
+    "own port": lambda: own_server(socket.AF_INET,
+                                   ("127.0.0.1", int(os.getenv("OWN_PORT", "443")))),
     "own socket": lambda: own_server(socket.AF_UNIX, "/tmp/own.sock"),
     "host socket": host_socket,
 }

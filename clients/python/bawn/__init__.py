@@ -97,7 +97,7 @@ class Popen(_Base):
             undo.pop_all()
         self.args = args
         messages = self._receive()
-        first = next(messages, {})
+        first: dict[str, Any] = next(messages, {})
         if first.get("type") != "hello":
             messages.close()  # type: ignore[attr-defined]
             complaint = self.communicate()[1] or "its standard error says why"

@@ -220,8 +220,10 @@ static int start_processes(struct sandbox *sandbox, struct launch *launch, struc
     if (sandbox->inside <= 0)
         return -1;
     sandbox->on_prepare(sandbox->owner);
-    if (!early && gateway_provide_trust(&sandbox->gateway, sandbox->policy, sandbox->from_inside.fd,
-                                        &sandbox->provided)) {
+    if (!policy_get(sandbox->policy, KEY_TLS_TERMINATE) &&
+        gateway_provide_trust(&sandbox->gateway, sandbox->policy, sandbox->from_inside.fd,
+                              &sandbox->provided) &&
+        !early) {
         let_start(sandbox);
         return 0;
     }

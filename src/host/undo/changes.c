@@ -22,7 +22,7 @@ static void take_record(struct undo_changes *changes, json_t *indexes, const uin
     const json_t *index = json_object_get(indexes, path);
     if (!index && numbers[0] != UNDO_BEFORE)
         return;
-    if (!index) {
+    if (!index || !changes->items) {
         (void)json_object_set_new_nocheck(indexes, path, json_integer((json_int_t)changes->count));
         changes->items = array_grow(changes->items, changes->count, sizeof *changes->items);
         changes->items[changes->count++] = (struct undo_change){

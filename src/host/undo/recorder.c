@@ -324,7 +324,7 @@ void recorder_finish(struct recorder *recorder, struct buf *summary)
         settle_first(recorder, true);
     if (recorder->directory >= 0 && flush(recorder) == 0) {
         (void)write_small(recorder->directory, UNDO_ENDED,
-                          json_integer((json_int_t)(recorder->bytes + recorder->offset)));
+                          json_integer((json_int_t)recorder->bytes + (json_int_t)recorder->offset));
         if (summary)
             losses_tell(&recorder->losses, recorder->policy, recorder->directory, summary);
         undo_store_prune(recorder->bytes > PRUNE_AFTER_BYTES);

@@ -39,7 +39,8 @@ MUST_USE int guard_start(const struct guard_config *config, int listener, struct
  * the events that are still due. The guard goes on serving. */
 void guard_finish(struct guard *guard);
 
-/* When no process is left: removes what they made that no namespace takes with it. */
+/* When no process is left: removes what they made that no namespace takes with it, and ends
+ * the notices for undo. */
 void guard_clean(struct guard *guard);
 
 /* See checker_widen(). */

@@ -6,6 +6,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/checks/checker.h"
+#include "lib/checks/undo_notices.h"
 #include "lib/confine/kernel.h"
 #include "lib/confine/landlock.h"
 #include "lib/protocol/event.h"
@@ -89,6 +90,7 @@ void guard_pin(struct guard *guard, const char *path)
 void guard_clean(struct guard *guard)
 {
     ipc_objects_remove(&guard->ipc_objects);
+    undo_notices_end(guard->checker);
 }
 
 bool guard_is_news(struct guard *guard, const char *kind, const char *target)

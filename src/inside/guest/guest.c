@@ -1,5 +1,6 @@
 #include "inside/guest/guest.h"
 
+#include "inside/guard/guard.h"
 #include "inside/guest/engine_limits.h"
 #include "inside/guest/netstack.h"
 #include "inside/guest/old_gvisor.h"
@@ -116,6 +117,8 @@ static void leave(const struct pid1 *pid1)
         engine_limits_report(&start->policy, start->head.descriptors.events);
     if (start->head.kind.caches_writes)
         sync();
+    if (pid1->guard)
+        guard_clean(pid1->guard);
     relay_finish(&guest->relay);
 }
 

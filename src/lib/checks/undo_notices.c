@@ -162,3 +162,9 @@ int undo_notices_send(struct checker *checker, const struct file_op *op)
     event_send(checker->events, event);
     return code == ENOSPC || code == EDQUOT ? -code : -EACCES;
 }
+
+void undo_notices_end(const struct checker *checker)
+{
+    if (checker->undo.socket > 0)
+        (void)shutdown(checker->undo.socket, SHUT_WR);
+}

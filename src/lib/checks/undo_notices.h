@@ -26,5 +26,7 @@ struct undo_notices {
 /* For an operation that is about to be performed. Returns 0, or a negative errno for the caller
  * after recording why. */
 MUST_USE int undo_notices_send(struct checker *checker, const struct file_op *op);
+/* Once the command has ended. A tunnel would wait for the stream, as it does for a connection. */
+void undo_notices_end(const struct checker *checker);
 /* Whether versions of this real path are kept at all. Calls must not overlap. */
 bool undo_covers(struct checker *checker, const char *path);

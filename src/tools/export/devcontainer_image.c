@@ -1,3 +1,4 @@
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -10,6 +11,8 @@
 enum {
     MOST_PROGRAM_BYTES = 256 << 20,
 };
+
+static const char *const parts[] = {"bin/bawn", "libexec/bawn", "share/bawn"};
 
 static const char packages[] =
     "# nft, and the libraries of bawn. Add your own tools here: nobody inside can become root.\n"
@@ -29,7 +32,7 @@ static const char settings[] =
     "COPY " DEVCONTAINER_POLICY " /etc/bawn/\n"
     "COPY " DEVCONTAINER_MANAGED " /etc/claude-code/\n"
     "# Running bawn shows at once whether it suits this image's processor and C library.\n"
-    "RUN chmod -R 755 /usr/local/bin/bawn /usr/local/libexec/bawn \\\n"
+    "RUN chmod -R 755 /usr/local/bin/bawn /usr/local/libexec/bawn /usr/local/share/bawn \\\n"
     "    && chmod -R u=rwX,go=rX /etc/bawn /etc/claude-code \\\n"
     "    && bawn --version\n\n"
     "# At each start, the firewall comes on or the container ends.\n"
@@ -45,32 +48,35 @@ static int check_version(const char *version, struct error *err)
     return fail_with_fix(err, "give three numbers, as `claude --version` prints them");
 }
 
-static int add_program(const char *name, const char *path, struct export_result *result,
-                       struct error *err)
+/* Adds a file of this installation, or all that a directory holds. */
+static int add_part(const char *relative, struct export_result *result, struct error *err)
 {
+    autofree char *path = streq(relative, parts[0]) ? self_launcher() : self_path(relative);
+    autofree char *name = path_join("bawn", relative);
+    autostrv struct strv entries = {0};
     autobuf struct buf content = {0};
-    if (read_file(AT_FDCWD, path, MOST_PROGRAM_BYTES, &content, err) < 0)
-        return -1;
-    export_add_file(result, name, 0777, &content);
+    if (list_names(AT_FDCWD, path, &entries) < 0) {
+        if (read_file(AT_FDCWD, path, MOST_PROGRAM_BYTES, &content, err) < 0)
+            return -1;
+        export_add_file(result, name, 0777, &content);
+    }
+    for_each_string (entry, &entries) {
+        autofree char *below = path_join(relative, *entry);
+        if (add_part(below, result, err) < 0)
+            return -1;
+    }
     return 0;
 }
-
-/* What `bawn firewall` and `bawn verify` need besides bawn itself. */
-static const char *const parts[] = {"bawn-gateway", "bawn-tools"};
 
 static int add_programs(struct export_result *result, struct error *err)
 {
     strv_add(&result->advice, "bawn/ holds this machine's build of bawn. For other kinds of "
                               "processor, or to commit no programs, use --bawn-image.");
-    autofree char *launcher = self_launcher();
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
-        autofree char *name = path_join("bawn", parts[i]);
-        autofree char *relative = path_join("libexec", name);
-        autofree char *path = self_path(relative);
-        if (add_program(name, path, result, err) < 0)
+        if (add_part(parts[i], result, err) < 0)
             return -1;
     }
-    return add_program("bawn/bawn", launcher, result, err);
+    return 0;
 }
 
 int devcontainer_add_image(const struct devcontainer_image *image, struct export_result *result,
@@ -87,10 +93,8 @@ int devcontainer_add_image(const struct devcontainer_image *image, struct export
                image->base, packages, image->claude_version, account);
     autofree char *from =
         image->bawn_image ? xasprintf("--from=%s /usr/", image->bawn_image) : NULL;
-    buf_printf(&text, "COPY %s%s/bawn /usr/local/bin/\n", from ? from : "", from ? "bin" : "bawn");
     for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-        buf_printf(&text, "COPY %s%sbawn/%s /usr/local/libexec/bawn/\n", from ? from : "",
-                   from ? "libexec/" : "", parts[i]);
+        buf_printf(&text, "COPY %s%s /usr/local/%s\n", from ? from : "bawn/", parts[i], parts[i]);
     buf_add_text(&text, settings);
     export_add_file(result, "Dockerfile", 0666, &text);
     return image->bawn_image ? 0 : add_programs(result, err);
