@@ -29,10 +29,15 @@ long serve_mkdir(struct call *call)
 {
     autoplace struct place place = PLACE_INIT;
     struct file_op op = {.kind = WRITE_MKDIR};
-    long result = caller_adopt_umask(call);
-    op.mode = (mode_t)call->values[0] & ACCESSPERMS & ~call->worker->umask;
+    long result = place_of_name(call, &call->paths[0], &place);
+    /* Node's tools make each directory again for every file in it. */
+    struct stat status;
+    if (result == 0 && !call->guard->config.view &&
+        fstatat(place.directory, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return -EEXIST;
     if (result == 0)
-        result = place_of_name(call, &call->paths[0], &place);
+        result = caller_adopt_umask(call);
+    op.mode = (mode_t)call->values[0] & ACCESSPERMS & ~call->worker->umask;
     if (result != 0 || !admit_name(call, &place, &op, &result))
         return result;
     return call_result(
