@@ -13,7 +13,8 @@ def bench_allow(rig: Rig) -> Iterator[Figure]:
 
     def allow(what: str) -> float:
         name = f"new{next(numbers)}.test"
-        value = name if what == "connect" else rig.user.write(rig.user.outside / name / "f").parent
+        directory = rig.user.write(rig.user.outside / name / "file").parent
+        value = name if what == "connect" else str(directory)
         command: Command = [rig.user.executable, "allow", what, value]
         return rig.milliseconds(command)
 

@@ -105,13 +105,14 @@ static int run(int argc, char **argv, bool names_agent)
     if (choose_command(script, &options.operands, &command, &err) < 0 ||
         read_request(control, patience, name, &request, &err) < 0)
         return cli_fail(&err);
-    if (names_agent && command.items && (script || !settings_has_profile(command.items[0]))) {
-        error_set(&err, 0, "'%s' is no profile's name", command.items[0]);
+    const char *agent = names_agent && command.items ? command.items[0] : NULL;
+    if (agent && (script || !settings_has_profile(agent))) {
+        error_set(&err, 0, "'%s' is no profile's name", agent);
         error_set_fix(&err, "options follow the command, as in `bawn run OPTION... -- PROGRAM`");
         return cli_fail(&err);
     }
-    if (names_agent && !strv_contains(&options.request.profiles, command.items[0]))
-        strv_add(&options.request.profiles, command.items[0]);
+    if (agent && !strv_contains(&options.request.profiles, agent))
+        strv_add(&options.request.profiles, agent);
     autobuf struct buf document = {0};
     if (settings && read_settings(settings, name, &document, &err) < 0)
         return cli_fail(&err);

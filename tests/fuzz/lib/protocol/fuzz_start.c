@@ -12,6 +12,7 @@ static void start_free(struct start *start)
     strv_free(&start->argv);
     strv_free(&start->environment);
     free(start->published);
+    plan_free(&start->plan);
 }
 
 static bool relay(const struct buf *message, struct buf *again)
