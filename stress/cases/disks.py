@@ -82,12 +82,12 @@ def stress_disk_state(rig: Rig) -> Iterator[str]:
     with _small_disk(user.outside / "state") as disk:
         user.env.update(XDG_STATE_HOME=str(disk / "state"), XDG_CACHE_HOME=str(disk / "cache"))
         filler = _fill(disk)
-        box = Sandbox(rig, "--secret", f"TOKEN={rig.server}")
+        box = Sandbox(rig, "--secret", f"TOKEN={rig.server}", "--no-undo")
         assert box.ask("get", HOST, 443, "/private") == "ok" and box.ask("write", "work") == "ok"
         box.finish()
         refused = user.sh("echo ran", "--stage").check(125)
         assert not refused.stdout and "No space left on device" in refused.stderr, refused
-        yield "already full: a plain run worked, and a staged one was refused with the cause"
+        yield "already full: a run with --no-undo worked, and a staged one was refused with the cause"
 
         rig.run(["rm", "-r", filler])
         box = Sandbox(rig, "--stage", "--allow-host", HOST)

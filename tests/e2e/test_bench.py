@@ -13,4 +13,4 @@ def test_the_file_workloads_run():
                             env=env, text=True, cwd=paths.REAL_SOURCE, capture_output=True,
                             timeout=120, check=False)
     assert ", 0 benchmarks failed" in result.stdout, result.stdout + result.stderr
-    assert result.stdout.count("bawn/direct") == 3
+    assert result.stdout.count("bawn/direct") == 4

@@ -20,7 +20,7 @@ print("checked", *sorted(path.parent.name for path in Path().glob("*/finished"))
 @pytest.fixture
 def dev_test(bawn, home, workspace):
     """The real ./dev in a project with nothing to install, whose one check names what is built."""
-    for name in ("dev", "scripts/deps.sh"):
+    for name in ("dev", "scripts/deps.sh", "scripts/package.sh"):
         bawn.write(workspace / name, (paths.SOURCE / name).read_text(), 0o755)
     bawn.write(workspace / "scripts/apparmor.sh", "allow_user_namespaces() { :; }\n")
     bawn.write(workspace / "scripts/check.py", CHECK)

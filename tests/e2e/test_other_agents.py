@@ -126,6 +126,8 @@ def test_an_agent_works_with_no_flag(bawn, net, home, workspace, prepare, interf
         terminal.type("do the task")
         wait_for(lambda: model.outputs)
         terminal.expect("finished")
+        terminal.close()
+        wait_for(lambda: bawn("status", "--json").json() == [])
     assert (workspace / "made").exists() and "BAWN_SANDBOX" in model.outputs[0]
     calls = [call for call in api.requests if RHYME.encode() in call.body]
     assert calls and all(secret in str(call.headers) for call in calls)

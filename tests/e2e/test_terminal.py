@@ -13,6 +13,7 @@ import time
 import pytest
 
 from lab import tools
+from lab.tmux import Terminal
 from lab.waiting import SLOWDOWN, wait_for
 
 
@@ -214,3 +215,15 @@ def test_full_screen_programs_look_the_same(bawn, workspace, program):
     finally:
         bawn.host(*tmux, "kill-server")
         bawn.host(tmux[0], "-S", "/tmp/inner", "kill-server")
+
+
+@pytest.mark.parametrize("boundary", ["native", "landlock"])
+def test_a_command_that_survives_the_hangup_sees_its_input_end(bawn, workspace, boundary):
+    terminal = Terminal(bawn, "closed")
+    terminal.start(bawn.executable, "run", "--boundary", boundary, "-c",
+                   "trap '' HUP; echo RE''ADY; cat; touch ended")
+    terminal.expect("READY")
+    assert not (workspace / "ended").exists()
+    terminal.close()
+    wait_for((workspace / "ended").exists)
+    wait_for(lambda: bawn("status", "--json").json() == [])

@@ -19,6 +19,9 @@ class Terminal:
         start = [*self._tmux, "-N", "new", "-d", "-x", "200", "-y", "100", "PS1='$ ' sh"]
         wait_for(lambda: user.host(*start).returncode == 0)
 
+    def close(self) -> None:
+        self._user.host(*self._tmux, "kill-server").check()
+
     def screen(self) -> str:
         return self._user.host(*self._tmux, "capture-pane", "-pJ", "-S", "-500").check().stdout
 

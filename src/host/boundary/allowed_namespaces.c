@@ -33,7 +33,8 @@ static bool look_unrestricted(void)
 {
     struct statvfs settings;
     autobuf struct buf networks = {0};
-    if (read_regular("/proc/sys/user/max_net_namespaces", sizeof "0\n", &networks) &&
+    if (read_file(AT_FDCWD, "/proc/sys/user/max_net_namespaces", sizeof "0\n", &networks,
+                  &(struct error){0}) == 0 &&
         starts_with(buf_text(&networks), "0"))
         return false;
     if (prctl(PR_GET_SECCOMP) != 0 || statvfs("/proc/sys", &settings) < 0 ||

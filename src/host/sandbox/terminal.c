@@ -137,6 +137,12 @@ static void outer_ready(void *owner, short happened)
         terminal->listening = false;
         terminal->outer.deadline = now_ms() + PATIENCE_MS;
     }
+    /* The window was closed. Agents catch SIGHUP, and end when their input does. */
+    if (!isatty(terminal->outer.fd)) {
+        close_fd(&terminal->inner.fd);
+        terminal->inner_ended = true;
+        terminal->listening = terminal->wanted = terminal->is_input = false;
+    }
     pass_on(&terminal->to_outer, terminal->outer.fd);
     pass_on(&terminal->to_inner, terminal->inner.fd);
     update_interest(terminal);
