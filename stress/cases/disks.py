@@ -87,7 +87,7 @@ def stress_disk_state(rig: Rig) -> Iterator[str]:
         box.finish()
         refused = user.sh("echo ran", "--stage").check(125)
         assert not refused.stdout and "No space left on device" in refused.stderr, refused
-        yield "already full: a run with --no-undo worked, and a staged one was refused with the cause"
+        yield "already full: --no-undo worked, and a staged run was refused with the cause"
 
         rig.run(["rm", "-r", filler])
         box = Sandbox(rig, "--stage", "--allow-host", HOST)

@@ -86,8 +86,10 @@ def test_a_user_known_only_to_nss_has_a_name(bawn, etc):
 def test_a_limit_on_network_namespaces_comes_with_its_fix(bawn):
     """The limit belongs to a user namespace that this test makes."""
     limit = "echo {} > /proc/sys/user/max_net_namespaces"
-    assert "fix:" in on_changed_machine(bawn, limit.format(0), "true").check(125).stderr
-    on_changed_machine(bawn, limit.format(9), "true").check()
+    native = ["--boundary", "native", "true"]
+    assert "fix:" in on_changed_machine(bawn, limit.format(0), *native).check(125).stderr
+    on_changed_machine(bawn, limit.format(9), *native).check()
+    on_changed_machine(bawn, limit.format(0), "true").check()
 
 
 def test_a_run_needs_a_place_for_the_lock(bawn, home, workspace):

@@ -99,8 +99,11 @@ def test_nothing_outlives_the_run(bawn, shared_processes, victim):
     assert process.stdout.readline() == "ready\n"
 
     def named(name):
-        return [pid for pid in family(process.pid)
-                if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(name)]
+        try:
+            return [pid for pid in family(process.pid)
+                    if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(name)]
+        except (FileNotFoundError, ProcessLookupError):  # a shell has ended meanwhile
+            return named(name)
     wait_for(lambda: len(named(b"sleep")) == 2)
     everything = family(process.pid)
     if victim:

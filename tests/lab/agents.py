@@ -173,8 +173,10 @@ class Responses(Model):
             return Response("{}", 426 if "Upgrade" in request.headers else 404)
         results = [item["output"] for item in json.loads(request.body)["input"]
                    if item.get("type") == "function_call_output"]
-        # Codex also asks for such things as a title, and then offers no tool.
-        command = self._next(results) if b'"exec_command"' in request.body else None
+        earlier, command = self.outputs, self._next(results)
+        # Codex also asks for such things as a title, in a thread that has no tool.
+        if all(output.startswith("unsupported call") for output in self.outputs):
+            self.outputs = earlier
         item: Json = {"type": "message", "role": "assistant", "id": "msg_0",
                       "content": [{"type": "output_text", "text": "finished"}]}
         if command:
