@@ -257,6 +257,16 @@ def test_an_index_that_was_only_refreshed_is_taken_back(bawn, first, meanwhile, 
         assert bawn.host_sh("git fsck --strict >&2; git ls-files -s").stdout == staged
 
 
+def test_a_file_that_the_user_touched_between_two_changes(bawn, workspace, first):
+    inside = Running(bawn)
+    inside("chmod 600 notes; sleep 1")
+    bawn.host_sh("echo UNSAVED >notes")
+    inside("rm notes")
+    inside.end()
+    bawn("undo", "--yes").check()
+    assert (workspace / "notes").read_text() == "UNSAVED\n"
+
+
 def test_a_second_accident_of_a_session(bawn, workspace, first):
     inside = Running(bawn)
     for name in ("notes", "g"):

@@ -189,6 +189,17 @@ static const struct undo_change *holder_of(const struct undo_changes *changes,
     return index ? &changes->items[json_integer_value(index)] : NULL;
 }
 
+/* The copy is made once, when the content is about to go, and is named after the first record. */
+static void take_earlier_copy(const struct undo_changes *changes, struct undo_change *change)
+{
+    for (const struct undo_change *part = change->earlier; part && !has_copy(changes, change);
+         part = part->earlier) {
+        if (streq(file_key(&part->before).text, file_key(&change->before).text) &&
+            has_copy(changes, part))
+            change->content = part->content;
+    }
+}
+
 /* A file with several names has one copy. One that was moved is where the run left it. */
 static void find_contents(struct undo_changes *changes, bool is_live)
 {
@@ -196,6 +207,7 @@ static void find_contents(struct undo_changes *changes, bool is_live)
     autojson json_t *standing = json_object();
     for_each_undo (change, changes) {
         json_int_t index = change - changes->items;
+        take_earlier_copy(changes, change);
         if (change->before.mode && has_copy(changes, change))
             (void)json_object_set_new(copied, file_key(&change->before).text, json_integer(index));
         if (change->now.mode && is_as_left(changes, change, is_live))
