@@ -175,9 +175,9 @@ static void excuse_overlaps(struct undo_changes *changes, const struct kept_run 
         excuse_overlap(change, undo_changes_find(&others, change->path));
 }
 
-static bool has_copy(const struct undo_changes *changes, const struct undo_change *change)
+bool undo_change_has_copy(const struct undo_change *change)
 {
-    autofree char *path = path_join(changes->run->path, content_name(change->content).text);
+    autofree char *path = path_join(change->run->path, content_name(change->content).text);
     struct stat status;
     return lstat(path, &status) == 0;
 }
@@ -190,12 +190,12 @@ static const struct undo_change *holder_of(const struct undo_changes *changes,
 }
 
 /* The copy is made once, when the content is about to go, and is named after the first record. */
-static void take_earlier_copy(const struct undo_changes *changes, struct undo_change *change)
+static void take_earlier_copy(struct undo_change *change)
 {
-    for (const struct undo_change *part = change->earlier; part && !has_copy(changes, change);
+    for (const struct undo_change *part = change->earlier; part && !undo_change_has_copy(change);
          part = part->earlier) {
         if (streq(file_key(&part->before).text, file_key(&change->before).text) &&
-            has_copy(changes, part))
+            undo_change_has_copy(part))
             change->content = part->content;
     }
 }
@@ -207,8 +207,8 @@ static void find_contents(struct undo_changes *changes, bool is_live)
     autojson json_t *standing = json_object();
     for_each_undo (change, changes) {
         json_int_t index = change - changes->items;
-        take_earlier_copy(changes, change);
-        if (change->before.mode && has_copy(changes, change))
+        take_earlier_copy(change);
+        if (change->before.mode && undo_change_has_copy(change))
             (void)json_object_set_new(copied, file_key(&change->before).text, json_integer(index));
         if (change->now.mode && is_as_left(changes, change, is_live))
             (void)json_object_set_new(
@@ -221,7 +221,7 @@ static void find_contents(struct undo_changes *changes, bool is_live)
             holder_of(changes, standing, &change->now) &&
             holder_of(changes, standing, &change->now) != change)
             change->state = UNDO_DUE; /* the run wrote it under another name */
-        if (change->state != UNDO_DUE || has_copy(changes, change) ||
+        if (change->state != UNDO_DUE || undo_change_has_copy(change) ||
             !(S_ISREG(change->before.mode) || S_ISLNK(change->before.mode)))
             continue;
         const struct undo_change *twin = holder_of(changes, copied, &change->before);

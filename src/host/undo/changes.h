@@ -48,6 +48,9 @@ MUST_USE int undo_changes_load(const struct kept_run *run, struct undo_changes *
 /* Whether the run left the path other than it found it. */
 bool undo_change_matters(const struct undo_change *change);
 
+/* Whether the store has the content from before the change. */
+bool undo_change_has_copy(const struct undo_change *change);
+
 struct undo_change *undo_changes_find(const struct undo_changes *changes, const char *path);
 
 /* Compares each path at or beneath `paths`, or each of all, with what is there now. `runs` are all

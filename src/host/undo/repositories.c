@@ -49,8 +49,7 @@ static void excuse_refreshed_index(struct undo_changes *changes, struct undo_cha
         !change->has_after || change->now.size != change->after.size)
         return;
     autofree char *git_dir = path_parent(change->path);
-    autofree char *copy = path_join(changes->run->path, content_name(change->content).text);
-    if ((!change->before.mode || access(copy, F_OK) == 0) && is_git_directory(git_dir) &&
+    if ((!change->before.mode || undo_change_has_copy(change)) && is_git_directory(git_dir) &&
         !was_used(git_dir, (struct search){changes, change->began, change}))
         change->state = UNDO_DUE;
 }
