@@ -10,7 +10,7 @@ from typing import Any, Callable, TypeVar
 
 from lab import paths, tools
 from lab.network import Network
-from lab.processes import family
+from lab.processes import family, name_of
 from lab.user import Argument, Result, User
 
 HOST = "bench.test"
@@ -195,8 +195,7 @@ class Rig:
         if not process.stdout.readline():
             raise AssertionError(f"{command} ended early")
         time.sleep(0.3)
-        total = sum(pss_kib(pid) for pid in family(process.pid)
-                    if Path(f"/proc/{pid}/comm").read_text().strip() != program)
+        total = sum(pss_kib(pid) for pid in family(process.pid) if name_of(pid) != program)
         process.communicate(timeout=60)
         return total / 1024
 

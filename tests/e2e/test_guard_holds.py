@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lab.guarded import MECHANISMS, words
-from lab.processes import family
+from lab.processes import named
 from lab.waiting import wait_for
 
 CHANGES = """
@@ -198,8 +198,7 @@ def test_a_stopped_guard_writes_nothing_and_a_dead_one_ends_the_run(bawn, worksp
     launcher = bawn.popen("run", "--", "sh", "-c",
                           "touch before; echo ready; read _; echo trying; : >after")
     assert launcher.stdout.readline() == "ready\n"
-    guard, = (pid for pid in family(launcher.pid)
-              if Path(f"/proc/{pid}/comm").read_text() == "bawn-guard\n")
+    guard, = named(launcher.pid, "bawn-guard")
     os.kill(guard, signal.SIGSTOP)
     wait_for(lambda: all(") T " in (task / "stat").read_text()
                          for task in Path(f"/proc/{guard}/task").iterdir()), "guard to stop")

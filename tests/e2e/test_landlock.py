@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from lab.guarded import words
-from lab.processes import family, is_running
+from lab.processes import command_line, family, is_running
 from lab.waiting import wait_for
 
 TOKEN = "ghp_Zq8Lm2Xw9Kd4Tn7Vb1Rc6Hy3Js5Pf0GaEuOi"
@@ -99,15 +99,11 @@ def test_nothing_outlives_the_run(bawn, shared_processes, victim):
     assert process.stdout.readline() == "ready\n"
 
     def named(name):
-        try:
-            return [pid for pid in family(process.pid)
-                    if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(name)]
-        except (FileNotFoundError, ProcessLookupError):  # a shell has ended meanwhile
-            return named(name)
-    wait_for(lambda: len(named(b"sleep")) == 2)
+        return [pid for pid in family(process.pid) if command_line(pid).startswith(name)]
+    wait_for(lambda: len(named("sleep")) == 2)
     everything = family(process.pid)
     if victim:
-        guards = sorted(named(b"bawn-guard"))
+        guards = sorted(named("bawn-guard"))
         os.kill({"bawn": process.pid, "first": guards[0], "second": guards[1]}[victim],
                 signal.SIGKILL)
     else:

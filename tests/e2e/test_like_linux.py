@@ -1,15 +1,13 @@
 """Calls behave as Linux's do, and change nothing outside."""
 
-import contextlib
 import os
 import signal
 import struct
-from pathlib import Path
 
 import pytest
 
 from lab import tools
-from lab.processes import family
+from lab.processes import named
 from staging import start_waiting
 
 UNDER_A_TIMER = {"python3": """
@@ -83,15 +81,9 @@ def test_an_acl_that_names_another_group_is_kept(bawn, workspace, script, result
     assert os.getxattr(workspace / result, "system.posix_acl_access") == acl
 
 
-def is_bawn(pid):
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/comm").read_text().startswith("bawn")
-    return False
-
-
 def test_a_stopped_sandbox_holds_up_no_other_workspace(bawn, outside):
     busy = start_waiting(bawn, "(for i in $(seq 9999); do mkdir a; mv a b; rmdir b; done &)")
-    members = [pid for pid in [busy.pid, *family(busy.pid)] if is_bawn(pid)]
+    members = named(busy.pid, "bawn")
     try:
         for _ in range(10):
             for pid in members:

@@ -7,16 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from lab.processes import family, is_running
+from lab.processes import children, family, is_running
 from lab.waiting import wait_for
-
-
-def children(pid):
-    try:
-        return [int(word) for task in Path(f"/proc/{pid}/task").iterdir()
-                for word in (task / "children").read_text().split()]
-    except (FileNotFoundError, ProcessLookupError):
-        return []
 
 
 def started(bawn, script, *flags):

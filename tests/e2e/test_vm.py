@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from lab import paths, tools
+from lab.processes import family, is_running, named
 from lab.waiting import wait_for
 from staging import statuses
 
@@ -20,20 +21,6 @@ FORKS = "while ($n < 60 and defined($p = fork)) { $p or sleep 99 and exit; $n++ 
 def vm():
     tools.system("qemu-system-x86_64")
     return ["--boundary", "vm", "--kernel", tools.kernel()]
-
-
-def family(pid):
-    """The descendants of a process, by id, each with its name."""
-    found = {}
-    for thread in Path(f"/proc/{pid}/task").iterdir():
-        for child in map(int, (thread / "children").read_text().split()):
-            found |= {child: Path(f"/proc/{child}/comm").read_text().strip(), **family(child)}
-    return found
-
-
-def process_named(running, name):
-    """The innermost one."""
-    return [pid for pid, found in family(running.pid).items() if found.startswith(name)][-1]
 
 
 def read_until_ready(running):
@@ -53,7 +40,7 @@ def error_of(action):
 def act_as_the_guests_kernel(bawn, running, key, env):
     """The file server does whatever that kernel asks, so this acts in the server's root."""
     workspace, outside = bawn.workspace, bawn.outside
-    server, qemu = process_named(running, "virtiofsd"), process_named(running, "qemu")
+    server, qemu = named(running.pid, "virtiofsd")[-1], named(running.pid, "qemu")[-1]
     served = Path(f"/proc/{server}/root")
 
     def seen(path):
@@ -111,7 +98,7 @@ def test_a_guest_keeps_time_and_gives_125_if_it_hangs(bawn, vm, workspace):
                          "*/current_clocksource; echo ready; cat")
     [clock] = read_until_ready(running)
     assert "jiffies" not in clock
-    os.kill(process_named(running, "qemu"), signal.SIGSTOP)
+    os.kill(named(running.pid, "qemu")[-1], signal.SIGSTOP)
     _, err = running.communicate(timeout=BOOT_SECONDS)
     assert running.returncode == 125 and "hangs" in err
     assert (workspace / "file").exists() or statuses(bawn) == {"file": "added"}
@@ -132,10 +119,9 @@ def test_a_guest_that_panics_gives_125(bawn, vm, outside):
 
 def test_a_kill_during_the_boot_leaves_nothing(bawn, vm, workspace):
     running = bawn.popen("run", *vm, "touch", "ran")
-    started = wait_for(lambda: any("qemu" in name for name in family(running.pid).values())
-                       and family(running.pid))
+    started = wait_for(lambda: named(running.pid, "qemu") and family(running.pid))
     running.kill()
-    wait_for(lambda: not any(Path(f"/proc/{pid}").exists() for pid in started))
+    wait_for(lambda: not any(map(is_running, started)))
     assert not (workspace / "ran").exists()
 
 

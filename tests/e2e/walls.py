@@ -1,13 +1,13 @@
 """Each boundary as a user reaches it: the flags, and the engine behind it."""
 
 import contextlib
-import os
 import re
 from pathlib import Path
 
 import pytest
 
 from lab import engines, machine, tools
+from lab.processes import command_line
 
 ENGINES = {
     "podman": lambda: engines.Podman(machine.USER),
@@ -43,5 +43,5 @@ def flags_for(boundary, bawn, engine_named):
 
 def scratch_of(processes):
     """The directories in /tmp that these processes were given."""
-    lines = b" ".join(Path(f"/proc/{pid}/cmdline").read_bytes() for pid in processes)
-    return {Path(os.fsdecode(path)) for path in re.findall(rb"/tmp/bawn-\w{6}", lines)}
+    lines = " ".join(map(command_line, processes))
+    return set(map(Path, re.findall(r"/tmp/bawn-\w{6}", lines)))

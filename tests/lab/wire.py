@@ -1,12 +1,12 @@
 """HTTP as bytes, for tests of what a real client or server would never send."""
 
 import json
-import os
 import re
 import socket
 from typing import Sequence
 
 from .network import Talker
+from .processes import named
 from .proxy import read_head
 from .user import Argument, User
 
@@ -46,11 +46,6 @@ def answering(*answers: bytes) -> Talker:
 
 def gateway_peak_kib(launcher: int) -> int:
     """The most memory that the gateway of a running `bawn run` has had resident."""
-    with open(f"/proc/{launcher}/task/{launcher}/children") as children:
-        pids = children.read().split()
-    for pid in pids:
-        with open(os.path.join("/proc", pid, "status")) as status:
-            fields = dict(line.split(":", 1) for line in status)
-        if fields["Name"].strip() == "bawn-gateway":
-            return int(fields["VmHWM"].split()[0])
-    raise LookupError("the run has no gateway")
+    [gateway] = named(launcher, "bawn-gateway")
+    with open(f"/proc/{gateway}/status") as status:
+        return int(dict(line.split(":", 1) for line in status)["VmHWM"].split()[0])
