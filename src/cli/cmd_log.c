@@ -28,10 +28,9 @@ static json_t *changes_of(const json_t *start)
     autokept struct kept_runs runs = {0};
     autoundo struct undo_changes changes = {0};
     undo_store_list(event_text(start, "workspace"), &runs);
-    for (size_t i = 0; i < runs.count; i++) {
-        if (streq(runs.items[i].id, event_text(start, "run")))
-            (void)!undo_changes_load(&runs.items[i], &changes, &(struct error){0});
-    }
+    const struct kept_run *run = kept_runs_find(&runs, event_text(start, "run"));
+    if (run)
+        (void)!undo_changes_load(run, NULL, &changes, &(struct error){0});
     for_each_undo (change, &changes) {
         if (undo_change_matters(change))
             (void)json_array_append_new(

@@ -4,6 +4,7 @@
 #include "host/settings/partial.h"
 #include "host/undo/restore.h"
 #include "lib/base/io.h"
+#include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/policy/rebuildable.h"
 #include "lib/protocol/event.h"
@@ -46,7 +47,7 @@ static int list_runs(const struct kept_runs *runs, const struct strv *paths)
     for (const struct kept_run *run = runs->items; run < runs->items + runs->count; run++) {
         autoundo struct undo_changes changes = {0};
         struct error err;
-        if (undo_changes_load(run, &changes, &err) < 0)
+        if (undo_changes_load(run, NULL, &changes, &err) < 0)
             say_failure(&err);
         size_t count = count_changes(&changes, paths);
         if (count == 0)
@@ -59,12 +60,13 @@ static int list_runs(const struct kept_runs *runs, const struct strv *paths)
     return cli_finish(0);
 }
 
-static int load_settled(const struct kept_run *run, struct undo_changes *changes, struct error *err)
+static int load_settled(const struct kept_run *run, const struct kept_runs *runs,
+                        struct undo_changes *changes, struct error *err)
 {
     for (int64_t end = now_ms() + MOST_WAIT_MS;; (void)usleep(WAIT_STEP_US)) {
         bool is_live = kept_run_is_live(run);
         undo_changes_free(changes);
-        if (undo_changes_load(run, changes, err) < 0)
+        if (undo_changes_load(run, runs, changes, err) < 0)
             return -1;
         bool settled = true;
         for_each_undo (change, changes)
@@ -76,23 +78,21 @@ static int load_settled(const struct kept_run *run, struct undo_changes *changes
 
 /* The last run that changed one of the paths. An undo that was killed stands for the run that it
  * was taking back. */
-static int choose(struct kept_runs *runs, const struct request *request,
+static int choose(const struct kept_runs *runs, const struct request *request,
                   struct undo_changes *changes, struct error *err)
 {
     const char *id = request->run;
-    kept_runs_sort_by_last_change(runs);
+    autofree const struct kept_run **order = kept_runs_by_last_change(runs);
     for (size_t i = 0; i < runs->count && !id; i++) {
-        const struct kept_run *run = &runs->items[i];
-        id = run->has_ended ? NULL : json_text(run->about, "undoes");
-        if (!id && load_settled(run, changes, err) < 0)
+        id = order[i]->has_ended ? NULL : order[i]->undoes;
+        if (!id && load_settled(order[i], NULL, changes, err) < 0)
             return -1;
         if (!id && count_changes(changes, &request->paths) > 0)
-            return 0;
+            id = order[i]->id;
     }
-    for (size_t i = 0; i < runs->count && id; i++) {
-        if (streq(id, runs->items[i].id))
-            return load_settled(&runs->items[i], changes, err);
-    }
+    const struct kept_run *run = kept_runs_find(runs, id);
+    if (run)
+        return load_settled(run, runs, changes, err);
     if (id)
         error_set(err, 0, "nothing is kept of a run %s in this workspace", id);
     else
@@ -123,13 +123,14 @@ static int report(const struct undo_changes *changes, const struct refusals *lef
     return cli_finish(left->count > 0 ? EXIT_LEFT : 0);
 }
 
-static int undo(const struct policy *policy, struct undo_changes *changes, bool yes)
+static int undo(const struct policy *policy, struct undo_changes *changes,
+                const struct request *request)
 {
     __attribute__((cleanup(refusals_free))) struct refusals left = {0};
     bool due = false;
     for_each_undo (change, changes) {
         due |= change->state == UNDO_DUE;
-        if (change->state == UNDO_CHANGED_SINCE || change->state == UNDO_LOST)
+        if (change->is_own && (change->state == UNDO_CHANGED_SINCE || change->state == UNDO_LOST))
             refusals_add(&left, change->path,
                          change->state == UNDO_LOST
                              ? "the run moved it, and it has changed there since"
@@ -141,16 +142,18 @@ static int undo(const struct policy *policy, struct undo_changes *changes, bool 
     (void)puts("Dependency and cache folders, such as " REBUILDABLE_EXAMPLES ", are not restored.");
     (void)fflush(stdout);
     struct error err;
-    if (due && !yes && !isatty(STDIN_FILENO)) {
+    if (due && !request->yes && !isatty(STDIN_FILENO)) {
         error_set(&err, 0, "nothing was changed, since there is no terminal to ask at");
         error_set_fix(&err, "add --yes");
         return cli_fail(&err);
     }
-    if (due && !yes && !confirm()) {
+    if (due && !request->yes && !confirm()) {
         (void)puts("Nothing was changed.");
         return cli_finish(EXIT_LEFT);
     }
-    return report(changes, &left, due ? undo_restore(policy, changes, &left) : 0);
+    return report(
+        changes, &left,
+        due || request->yes ? undo_restore(policy, changes, request->paths.count == 0, &left) : 0);
 }
 
 int cmd_undo(int argc, char **argv)
@@ -191,10 +194,10 @@ int cmd_undo(int argc, char **argv)
         } else if (choose(&runs, &request, &changes, &err) < 0) {
             status = cli_fail(&err);
         } else {
-            undo_changes_judge(&changes, &request.paths, &runs);
+            undo_changes_judge(&changes, &request.paths);
             if (request.diff)
                 undo_view_diff(&changes);
-            status = request.diff ? cli_finish(0) : undo(&policy, &changes, request.yes);
+            status = request.diff ? cli_finish(0) : undo(&policy, &changes, &request);
         }
     }
     strv_free(&request.paths);

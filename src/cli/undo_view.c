@@ -63,17 +63,17 @@ static void print_lines(const struct buf *block)
 
 void undo_view_diff(const struct undo_changes *changes)
 {
-    autoclose int store = open(changes->run->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     for_each_undo (change, changes) {
         if (change->state != UNDO_DUE || strstr(change->path, "/.git/"))
             continue;
-        struct content_name content = content_name(change->content);
+        autoclose int store = kept_copy_holder(&change->copy);
         autoclose int holder = open_holder(change->path);
         autoclose int new_holder = change->moved_to ? open_holder(change->moved_to->path) : -1;
         const struct patch_side now = {holder, path_name(change->path), &change->now};
-        const struct patch_side kept = {
-            change->moved_to ? new_holder : store,
-            change->moved_to ? path_name(change->moved_to->path) : content.text, &change->before};
+        const struct patch_side kept = {change->moved_to ? new_holder : store,
+                                        change->moved_to ? path_name(change->moved_to->path)
+                                                         : change->copy.name.text,
+                                        &change->before};
         autopatch struct patch patch = {0};
         patch_between(undo_view_name(changes, change->path), &now, &kept, &patch);
         if (patch.error)

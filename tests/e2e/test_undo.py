@@ -323,8 +323,15 @@ def test_a_killed_run_and_a_killed_undo(bawn, workspace, first, seed):
     assert without_times(tree(workspace)) == without_times(first), script
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_overlapping_runs(bawn, workspace, first, seed):
+def undo_all(bawn, chance):
+    runs = [line[:8] for line in bawn("undo", "--list").stdout.splitlines()]
+    chance.shuffle(runs)
+    statuses = [bawn("undo", "--yes", "--run", run).returncode for run in runs]
+    assert set(statuses) <= {0, 1} and statuses[-1] == 0
+
+
+@pytest.mark.parametrize("seed", range(3 * len(SEEDS)))
+def test_runs_that_take_turns(bawn, workspace, first, seed):
     chance = random.Random(seed)
     outer = bawn.popen("run", "--", "sh", stderr=None)
 
@@ -335,10 +342,47 @@ def test_overlapping_runs(bawn, workspace, first, seed):
         in_outer(history(chance, 10))
         bawn.sh(history(chance, 10)).check()
     outer.communicate()
-    last, middle, long = [line[:8] for line in bawn("undo", "--list").stdout.splitlines()]
-    for run in (last, long, middle):
-        assert bawn("undo", "--yes", "--run", run).returncode in (0, 1)
-    assert bawn("undo", "--yes", "--run", long).returncode in (0, 1)
-    found, expected = without_times(tree(workspace)), without_times(first)
-    assert {name: found.get(name) for name in expected} == expected
-    assert all(name.startswith(".git/objects/") for name in found.keys() - expected.keys())
+    undo_all(bawn, chance)
+    assert without_times(tree(workspace)) == without_times(first)
+    bawn.host("git", "fsck").check()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_runs_at_the_same_time(bawn, workspace, first, seed):
+    chance = random.Random(seed)
+    for run in [bawn.popen("run", "-c", history(chance, 20), stderr=None) for _ in range(3)]:
+        run.communicate()
+    undo_all(bawn, chance)
+    assert without_times(tree(workspace)) == without_times(first)
+
+
+def test_a_file_that_is_moved_over_a_runs_new_one_is_kept(bawn, workspace, first):
+    inside = Running(bawn)
+    inside("exec 3>new")
+    bawn.sh("mv notes new").check()
+    inside("rm new")
+    inside.end()
+    assert "left new" in bawn("undo", "--yes", "notes", "new").check(1).stderr
+    assert without_times(tree(workspace)) == without_times(first)
+
+
+def test_what_a_run_does_after_its_undo_is_not_taken_back_with_another(bawn, workspace, first):
+    inside = Running(bawn)
+    bawn.sh("echo other >g2").check()
+    other = bawn("undo", "--list").stdout[:8]
+    inside("rm notes")
+    bawn("undo", "--yes").check()
+    inside("echo later >>notes; echo later >made")
+    bawn("undo", "--yes", "--run", other).check()
+    assert [(workspace / name).read_text() for name in ("g2", "notes", "made")] == [
+        "2\n", "unsaved\nlater\n", "later\n"]
+
+
+@pytest.mark.parametrize("again, left", [((), "1\n"), (("f",), "first\n")])
+def test_an_undo_finishes_only_one_that_was_meant_to_be_whole(bawn, workspace, first, again, left):
+    bawn.sh("echo first | tee f >f2").check()
+    bawn.sh("echo second >f2").check()
+    second, earlier = [line[:8] for line in bawn("undo", "--list").stdout.splitlines()]
+    bawn("undo", "--yes", "--run", earlier, *again).check(0 if again else 1)
+    bawn("undo", "--yes", "--run", second).check()
+    assert (workspace / "f2").read_text() == left

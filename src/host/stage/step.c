@@ -152,7 +152,7 @@ static int keep_earlier(const struct admitter *admitter, const struct apply_step
                           : step->kind == STEP_MODE ? UNDO_METADATA
                                                     : UNDO_CHANGE;
     int code = undo_covers(admitter->checker, step->path)
-                   ? recorder_note(admitter->recorder, kind, step->path, step->from, NULL)
+                   ? recorder_note(admitter->recorder, kind, step->path, step->from)
                    : 0;
     if (code != 0)
         error_set(err, code, RECORDER_OBJECTION);

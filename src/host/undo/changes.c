@@ -1,6 +1,7 @@
 #include "host/undo/changes.h"
 
 #include "host/undo/repositories.h"
+#include "host/undo/timeline.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -8,38 +9,128 @@
 
 #include <fcntl.h>
 
-enum {
-    MOST_JOURNAL_BYTES = 1 << 30,
-};
-
 /* A recorder that was killed may have missed a change that was under way. */
 #define UNRECORDED_NS UINT64_C(2000000000)
 
-static void take_record(struct undo_changes *changes, json_t *indexes, const uint64_t *numbers,
-                        const char *path, uint64_t offset)
+struct loader {
+    struct undo_changes *changes;
+    struct timeline timeline;
+    json_t *indexes; /* by path */
+    json_t *waiting; /* by file_key(), the indexes of the changes that have no copy yet */
+    json_t *settled; /* by inode, as `file_settled` */
+    json_t *inodes;  /* by path, the files with several names that changed there since it was last
+                        settled */
+};
+
+static void append_under(json_t *lists, const char *key, uint64_t number)
 {
-    struct identity file = identity_from_numbers(numbers + 2);
-    const json_t *index = json_object_get(indexes, path);
-    if (!index && numbers[0] != UNDO_BEFORE)
+    if (!json_object_get(lists, key))
+        (void)json_object_set_new_nocheck(lists, key, json_array());
+    (void)json_array_append_new(json_object_get(lists, key), json_integer((json_int_t)number));
+}
+
+static void set_settled(struct loader *loader, uint64_t inode, uint64_t time)
+{
+    (void)json_object_set_new(loader->settled, content_name(inode).text,
+                              json_integer((json_int_t)time));
+}
+
+static void find_settled(const struct loader *loader, struct undo_change *change)
+{
+    change->file_settled = (uint64_t)json_integer_value(
+        json_object_get(loader->settled, content_name(change->after.inode).text));
+}
+
+/* A write under one name of a file changes its other names, which get no record of it. */
+static void follow_file(struct loader *loader, const struct timeline_source *record,
+                        const struct identity *file)
+{
+    if (record->numbers[0] == UNDO_SHARED) {
+        append_under(loader->inodes, record->path, file->inode);
+        set_settled(loader, file->inode,
+                    record->until == UINT64_MAX ? record->run->last_written + UNRECORDED_NS
+                                                : record->until);
+    } else if (record->numbers[0] == UNDO_AFTER) {
+        const json_t *inodes = json_object_get(loader->inodes, record->path);
+        for (size_t i = 0; i < json_array_size(inodes); i++)
+            set_settled(loader, (uint64_t)json_integer_value(json_array_get(inodes, i)),
+                        record->numbers[1]);
+        (void)json_object_del(loader->inodes, record->path);
+    }
+}
+
+static bool is_as_after(const struct undo_change *change, const struct identity *found)
+{
+    return same_version(&change->after, found) ||
+           (S_ISREG(found->mode) && found->inode == change->after.inode &&
+            found->changed <= change->file_settled);
+}
+
+/* Whether someone outside the timeline has changed the path. It then goes back to their version. */
+static bool was_interrupted(const struct loader *loader, struct undo_change *change,
+                            const struct identity *found)
+{
+    find_settled(loader, change);
+    if (change->unsettled & loader->timeline.unfinished)
+        return false;
+    return change->has_after ? !is_as_after(change, found)
+                             : !change->last && !loader->timeline.current->run->undoes;
+}
+
+static void begin_change(struct loader *loader, struct undo_change *change,
+                         const struct identity *file, uint64_t time)
+{
+    *change = (struct undo_change){change->path, *file, .began = time, .is_own = change->is_own};
+    if (S_ISREG(file->mode) || S_ISLNK(file->mode))
+        append_under(loader->waiting, file_key(file).text,
+                     (uint64_t)(change - loader->changes->items));
+}
+
+/* A file's content stays as it is, under whichever names, until it is kept. Beyond the timeline,
+ * only its time shows that. */
+static void take_copy(struct loader *loader, const struct timeline_source *record,
+                      const struct identity *file)
+{
+    struct file_key key = file_key(file);
+    const json_t *indexes = json_object_get(loader->waiting, key.text);
+    for (size_t i = 0; loader->changes->items && i < json_array_size(indexes); i++) {
+        struct undo_change *change =
+            &loader->changes->items[json_integer_value(json_array_get(indexes, i))];
+        if (!change->copy.directory && streq(file_key(&change->before).text, key.text) &&
+            (record->numbers[1] <= record->until || file->modified == change->before.modified))
+            change->copy = (struct kept_copy){record->run->path, content_name(record->offset)};
+    }
+    (void)json_object_del(loader->waiting, key.text);
+}
+
+static void take_record(struct loader *loader, const struct timeline_source *record)
+{
+    struct undo_changes *changes = loader->changes;
+    struct identity file = identity_from_numbers(record->numbers + 2);
+    uint64_t type = record->numbers[0];
+    const json_t *index = json_object_get(loader->indexes, record->path);
+    follow_file(loader, record, &file);
+    if (type == UNDO_KEPT)
+        take_copy(loader, record, &file);
+    if (type != UNDO_BEFORE && !(type == UNDO_AFTER && index))
         return;
     if (!index || !changes->items) {
-        (void)json_object_set_new_nocheck(indexes, path, json_integer((json_int_t)changes->count));
+        (void)json_object_set_new_nocheck(loader->indexes, record->path,
+                                          json_integer((json_int_t)changes->count));
         changes->items = array_grow(changes->items, changes->count, sizeof *changes->items);
-        changes->items[changes->count++] = (struct undo_change){
-            xstrdup(path), file, .run = changes->run, .content = offset, .began = numbers[1]};
-        return;
+        changes->items[changes->count++] = (struct undo_change){.path = xstrdup(record->path)};
     }
-    struct undo_change *change = &changes->items[json_integer_value(index)];
-    if (numbers[0] == UNDO_AFTER) {
+    struct undo_change *change =
+        &changes->items[index ? (size_t)json_integer_value(index) : changes->count - 1];
+    uint64_t bit = timeline_bit(&loader->timeline, record);
+    if (type == UNDO_AFTER)
         change->after = file;
-        change->settled = numbers[1];
-    } else if (change->has_after && !same_version(&change->after, &file)) {
-        struct undo_change *earlier = memcpy(xmalloc(sizeof *change), change, sizeof *change);
-        *change = (struct undo_change){steal(earlier->path), file,
-                                       .run = changes->run,  .content = offset,
-                                       .began = numbers[1],  .earlier = earlier};
-    }
-    change->has_after = numbers[0] == UNDO_AFTER;
+    else if (!index || was_interrupted(loader, change, &file))
+        begin_change(loader, change, &file, record->numbers[1]);
+    change->has_after = type == UNDO_AFTER;
+    change->unsettled = change->has_after ? change->unsettled & ~bit : change->unsettled | bit;
+    change->last = record->until == UINT64_MAX ? record->run : NULL;
+    change->is_own |= record->is_own;
 }
 
 static int by_path(const void *left, const void *right)
@@ -48,42 +139,32 @@ static int by_path(const void *left, const void *right)
                   ((const struct undo_change *)right)->path);
 }
 
-int undo_changes_load(const struct kept_run *run, struct undo_changes *changes, struct error *err)
+int undo_changes_load(const struct kept_run *run, const struct kept_runs *runs,
+                      struct undo_changes *changes, struct error *err)
 {
-    json_int_t version = json_integer_value(json_object_get(run->about, "version"));
-    if (version > UNDO_VERSION) {
-        error_set(err, 0, "run %s was recorded by a later bawn", run->id);
-        return fail_with_fix(err, "undo it with that one");
-    }
-    autofree char *path = path_join(run->path, UNDO_JOURNAL);
-    autobuf struct buf journal = {0};
-    autojson json_t *indexes = json_object();
-    changes->run = run;
-    if (version == 0)
-        return 0; /* it was killed before its first change */
-    if (read_file(AT_FDCWD, path, MOST_JOURNAL_BYTES, &journal, err) < 0)
-        return -1;
-    /* The last record may be cut short, and then its change was never made. */
-    uint64_t numbers[UNDO_NUMBERS];
-    const char *name = NULL;
-    struct cursor rest = cursor_over(journal.data, journal.len);
-    for (size_t at = 0; record_next(&rest, numbers, UNDO_NUMBERS, &name);
-         at = journal.len - rest.left)
-        take_record(changes, indexes, numbers, name, at);
+    struct loader loader = {changes, .indexes = json_object(), json_object(), json_object(),
+                            json_object()};
+    *changes = (struct undo_changes){run, .until = wall_clock_ns()};
+    int result = timeline_open(run, runs, &loader.timeline, err);
+    changes->since = loader.timeline.since;
+    while (result == 0 && timeline_next(&loader.timeline))
+        take_record(&loader, loader.timeline.current);
+    for_each_undo (change, changes)
+        find_settled(&loader, change);
+    timeline_free(&loader.timeline);
+    json_decref(loader.indexes);
+    json_decref(loader.waiting);
+    json_decref(loader.settled);
+    json_decref(loader.inodes);
     if (changes->count > 1)
         qsort(changes->items, changes->count, sizeof *changes->items, by_path);
-    return 0;
+    return result;
 }
 
 void undo_changes_free(struct undo_changes *changes)
 {
-    for_each_undo (change, changes) {
+    for_each_undo (change, changes)
         free(change->path);
-        for (struct undo_change *part = change->earlier, *next; part; part = next) {
-            next = part->earlier;
-            free(part);
-        }
-    }
     free(changes->items);
     *changes = (struct undo_changes){0};
 }
@@ -97,10 +178,10 @@ static bool is_as_before(const struct undo_change *change, const struct identity
     if (!(S_ISREG(now->mode) || S_ISLNK(now->mode)) ||
         (now->inode == before->inode && now->changed == before->changed))
         return true;
-    autoclose int store = open(change->run->path, O_PATH | O_CLOEXEC);
     autoclose int holder = open_holder(change->path);
-    int same = same_content(store, content_name(change->content).text, holder,
-                            path_name(change->path), now->mode);
+    autoclose int store = kept_copy_holder(&change->copy);
+    int same =
+        same_content(store, change->copy.name.text, holder, path_name(change->path), now->mode);
     return same < 0 ? now->inode == before->inode : same;
 }
 
@@ -111,8 +192,7 @@ bool undo_change_matters(const struct undo_change *change)
         return true;
     if (identify_path(change->path, &now) < 0)
         return !change->has_after;
-    return (!change->has_after || same_version(&change->after, &now)) &&
-           !is_as_before(change, &now);
+    return (!change->has_after || is_as_after(change, &now)) && !is_as_before(change, &now);
 }
 
 struct undo_change *undo_changes_find(const struct undo_changes *changes, const char *path)
@@ -122,64 +202,13 @@ struct undo_change *undo_changes_find(const struct undo_changes *changes, const 
                           : NULL;
 }
 
-static bool is_as_left(const struct undo_changes *changes, const struct undo_change *change,
-                       bool is_live)
+static bool is_as_left(const struct undo_change *change)
 {
+    const struct kept_run *last = change->last;
     if (change->has_after)
-        return same_version(&change->after, &change->now);
-    return is_live || changes->run->has_ended ||
-           change->now.changed <= changes->run->last_written + UNRECORDED_NS;
-}
-
-/* The path is as that part of the run left it, so that part is the one to take back. */
-static void take_back_part(struct undo_change *change, const struct undo_change *part,
-                           const struct identity *after)
-{
-    change->before = part->before;
-    change->content = part->content;
-    change->after = *after;
-    change->has_after = true;
-    change->state = is_as_before(change, &change->now) ? UNDO_NEEDLESS : UNDO_DUE;
-}
-
-static void look_at_earlier_parts(struct undo_change *change)
-{
-    for (const struct undo_change *part = change->earlier;
-         part && change->state == UNDO_CHANGED_SINCE; part = part->earlier) {
-        if (same_version(&part->after, &change->now))
-            take_back_part(change, part, &part->after);
-    }
-}
-
-/* If another run wrote a path before this one had recorded how it left it, the other has that. */
-static void excuse_overlap(struct undo_change *change, const struct undo_change *twin)
-{
-    for (; twin; twin = twin->earlier) {
-        for (const struct undo_change *part = change; part && change->state == UNDO_CHANGED_SINCE;
-             part = part->earlier) {
-            if (twin->began >= part->began && twin->began <= part->settled &&
-                same_version(&twin->before, &change->now))
-                take_back_part(change, part, &twin->before);
-        }
-    }
-}
-
-static void excuse_overlaps(struct undo_changes *changes, const struct kept_run *other)
-{
-    autoundo struct undo_changes others = {0};
-    if (other == changes->run || other->started > changes->run->last_written + UNRECORDED_NS ||
-        json_object_get(other->about, "undoes") ||
-        undo_changes_load(other, &others, &(struct error){0}) < 0)
-        return;
-    for_each_undo (change, changes)
-        excuse_overlap(change, undo_changes_find(&others, change->path));
-}
-
-bool undo_change_has_copy(const struct undo_change *change)
-{
-    autofree char *path = path_join(change->run->path, content_name(change->content).text);
-    struct stat status;
-    return lstat(path, &status) == 0;
+        return is_as_after(change, &change->now);
+    return last && (last->has_ended || change->now.changed <= last->last_written + UNRECORDED_NS ||
+                    kept_run_is_live(last));
 }
 
 static const struct undo_change *holder_of(const struct undo_changes *changes,
@@ -189,48 +218,24 @@ static const struct undo_change *holder_of(const struct undo_changes *changes,
     return index ? &changes->items[json_integer_value(index)] : NULL;
 }
 
-/* The copy is made once, when the content is about to go, and is named after the first record. */
-static void take_earlier_copy(struct undo_change *change)
+/* A file that was only moved is where the run left it. */
+static void find_contents(struct undo_changes *changes)
 {
-    for (const struct undo_change *part = change->earlier; part && !undo_change_has_copy(change);
-         part = part->earlier) {
-        if (streq(file_key(&part->before).text, file_key(&change->before).text) &&
-            undo_change_has_copy(part))
-            change->content = part->content;
-    }
-}
-
-/* A file with several names has one copy. One that was moved is where the run left it. */
-static void find_contents(struct undo_changes *changes, bool is_live)
-{
-    autojson json_t *copied = json_object();
     autojson json_t *standing = json_object();
     for_each_undo (change, changes) {
-        json_int_t index = change - changes->items;
-        take_earlier_copy(change);
-        if (change->before.mode && undo_change_has_copy(change))
-            (void)json_object_set_new(copied, file_key(&change->before).text, json_integer(index));
-        if (change->now.mode && is_as_left(changes, change, is_live))
+        if (change->now.mode && is_as_left(change))
             (void)json_object_set_new(
                 standing, file_key(change->has_after ? &change->after : &change->now).text,
-                json_integer(index));
+                json_integer(change - changes->items));
     }
     for_each_undo (change, changes) {
-        if (change->state == UNDO_CHANGED_SINCE && S_ISREG(change->now.mode) &&
-            change->now.inode == change->after.inode &&
-            holder_of(changes, standing, &change->now) &&
-            holder_of(changes, standing, &change->now) != change)
-            change->state = UNDO_DUE; /* the run wrote it under another name */
-        if (change->state != UNDO_DUE || undo_change_has_copy(change) ||
+        if (change->state != UNDO_DUE || change->copy.directory ||
             !(S_ISREG(change->before.mode) || S_ISLNK(change->before.mode)))
             continue;
-        const struct undo_change *twin = holder_of(changes, copied, &change->before);
         bool stayed = streq(file_key(&change->before).text,
                             file_key(change->has_after ? &change->after : &change->now).text);
-        if (twin)
-            change->content = twin->content;
-        else if (!(change->moved_to =
-                       stayed ? change : holder_of(changes, standing, &change->before)))
+        change->moved_to = stayed ? change : holder_of(changes, standing, &change->before);
+        if (!change->moved_to)
             change->state = UNDO_LOST;
     }
 }
@@ -244,28 +249,20 @@ static bool is_wanted(const char *path, const struct strv *paths, bool is_missin
     return paths->count == 0;
 }
 
-void undo_changes_judge(struct undo_changes *changes, const struct strv *paths,
-                        const struct kept_runs *runs)
+void undo_changes_judge(struct undo_changes *changes, const struct strv *paths)
 {
-    bool is_live = kept_run_is_live(changes->run);
-    bool conflicts = false;
     for_each_undo (change, changes) {
         /* The run has closed a directory above it, and nobody has been in there since. */
         if (identify_path(change->path, &change->now) < 0)
             change->now = change->has_after ? change->after : (struct identity){.mode = S_IFREG};
         change->wanted =
             is_wanted(change->path, paths, S_ISDIR(change->before.mode) && !change->now.mode);
-        if (change->wanted && !is_as_before(change, &change->now) && !S_ISSOCK(change->before.mode))
-            change->state = is_as_left(changes, change, is_live) ? UNDO_DUE : UNDO_CHANGED_SINCE;
-        look_at_earlier_parts(change);
-        conflicts |= change->state == UNDO_CHANGED_SINCE;
+        if (!change->wanted || is_as_before(change, &change->now) || S_ISSOCK(change->before.mode))
+            continue;
+        change->state = is_as_left(change)            ? UNDO_DUE
+                        : undo_change_matters(change) ? UNDO_CHANGED_SINCE
+                                                      : UNDO_NEEDLESS;
     }
-    for (size_t i = 0; conflicts && i < runs->count; i++)
-        excuse_overlaps(changes, &runs->items[i]);
-    for_each_undo (change, changes) {
-        if (change->state == UNDO_CHANGED_SINCE && !undo_change_matters(change))
-            change->state = UNDO_NEEDLESS;
-    }
-    find_contents(changes, is_live);
+    find_contents(changes);
     repositories_judge(changes);
 }

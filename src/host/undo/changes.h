@@ -16,13 +16,15 @@ struct undo_change {
     struct identity before;
     struct identity after;
     struct identity now;
-    const struct kept_run *run;
-    uint64_t content; /* the offset of `before` */
-    uint64_t began;   /* the times of the two records */
-    uint64_t settled;
-    /* NULL, or what the run did to the path before someone else changed it. It has no `path`. */
-    struct undo_change *earlier;
+    struct kept_copy copy; /* of `before` */
+    uint64_t began;        /* the time of `before` */
+    /* The run that changed it last. NULL if that has gone on beyond the timeline. */
+    const struct kept_run *last;
+    uint64_t unsettled; /* the timeline's bits of the runs that are still changing it */
+    /* Up to this time, the runs changed the file of `after` under another name. Else 0. */
+    uint64_t file_settled;
     bool has_after;
+    bool is_own; /* not only of the other runs in the timeline */
     bool wanted; /* among the paths that were asked for */
     enum undo_state state;
     const struct undo_change *moved_to; /* NULL, or where its content is, for lack of a copy */
@@ -31,6 +33,8 @@ struct undo_change {
 /* Zero-initialise it. A directory comes before what it holds. */
 struct undo_changes {
     const struct kept_run *run;
+    uint64_t since; /* when the first run in the timeline began */
+    uint64_t until; /* when the records were read */
     struct undo_change *items;
     size_t count;
 };
@@ -42,18 +46,14 @@ void undo_changes_free(struct undo_changes *changes);
     for (struct undo_change *item = (changes)->items;                                              \
          item && item < (changes)->items + (changes)->count; item++)
 
-MUST_USE int undo_changes_load(const struct kept_run *run, struct undo_changes *changes,
-                               struct error *err);
+/* `runs` is as for timeline_open(), newest first. */
+MUST_USE int undo_changes_load(const struct kept_run *run, const struct kept_runs *runs,
+                               struct undo_changes *changes, struct error *err);
 
 /* Whether the run left the path other than it found it. */
 bool undo_change_matters(const struct undo_change *change);
 
-/* Whether the store has the content from before the change. */
-bool undo_change_has_copy(const struct undo_change *change);
-
 struct undo_change *undo_changes_find(const struct undo_changes *changes, const char *path);
 
-/* Compares each path at or beneath `paths`, or each of all, with what is there now. `runs` are all
- * of the workspace's. */
-void undo_changes_judge(struct undo_changes *changes, const struct strv *paths,
-                        const struct kept_runs *runs);
+/* Compares each path at or beneath `paths`, or each of all, with what is there now. */
+void undo_changes_judge(struct undo_changes *changes, const struct strv *paths);

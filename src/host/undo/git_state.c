@@ -1,6 +1,7 @@
 #include "host/undo/git_state.h"
 
 #include "host/undo/store.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/checks/files.h"
@@ -29,9 +30,9 @@ static void list_state(const char *git_dir, struct strv *paths)
 int git_state_keep(struct recorder *recorder, const char *git_dir, struct strv *present)
 {
     list_state(git_dir, present);
-    int code = recorder_note(recorder, UNDO_METADATA, git_dir, NULL, NULL);
+    int code = recorder_note(recorder, UNDO_METADATA, git_dir, NULL);
     for (size_t i = 0; code == 0 && i < present->count; i++)
-        code = recorder_note(recorder, UNDO_CHANGE, present->items[i], NULL, NULL);
+        code = recorder_note(recorder, UNDO_CHANGE, present->items[i], NULL);
     return code;
 }
 
@@ -47,6 +48,6 @@ void git_state_note_new(struct recorder *recorder, const char *git_dir, const st
         struct identity parent;
         if ((known == present->count || !streq(present->items[known], *path)) &&
             identify_path(above, &parent) == 0)
-            (void)!recorder_note(recorder, UNDO_CREATE, *path, NULL, &parent);
+            recorder_note_created(recorder, *path, &parent, wall_clock_ns());
     }
 }

@@ -30,20 +30,23 @@ struct pending {
 struct known {
     uint64_t path;
     uint64_t version; /* as the run left it, or PENDING */
+    uint64_t inode;   /* at the last notice */
     int64_t noted;
+    bool is_shared; /* it has an UNDO_SHARED record since it was last settled */
 };
 
 struct recorder {
     const struct policy *policy;
     const char *command;
-    const char *undoes;
+    json_t *undoing;
+    uint64_t started;
+    char *place;   /* of `directory` */
     int directory; /* -1 until the first change */
     int journal;
     uint64_t offset; /* of the next record */
     struct buf batch;
     uint64_t bytes;
-    json_t *unsaved; /* by inode and size, the record whose content is still only in that file */
-    json_t *linked;  /* by inode, the name of a file of the user's that the run gave another */
+    json_t *unsaved; /* by inode and size, the files whose content is nowhere else yet */
     struct losses losses;
     struct pending pending[MOST_PENDING]; /* a ring */
     size_t first;
@@ -51,15 +54,14 @@ struct recorder {
     struct known known[KNOWN_SLOTS];
 };
 
-struct recorder *recorder_new(const struct policy *policy, const char *command, const char *undoes)
+struct recorder *recorder_new(const struct policy *policy, const char *command, json_t *undoing)
 {
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     recorder->policy = policy;
     recorder->command = command;
-    recorder->undoes = undoes;
+    recorder->undoing = undoing;
     recorder->directory = recorder->journal = -1;
     recorder->unsaved = json_object();
-    recorder->linked = json_object();
     return recorder;
 }
 
@@ -72,8 +74,10 @@ static int write_small(int directory, const char *name, json_t *value)
 }
 
 /* A run that applies a stage has used its own name already if it also wrote in another grant. */
-static int begin(struct recorder *recorder)
+int recorder_begin(struct recorder *recorder)
 {
+    if (recorder->directory >= 0)
+        return 0;
     const char *workspace = policy_place(recorder->policy);
     autofree char *runs = undo_store_path(workspace);
     struct run_id id = recorder->policy->run;
@@ -89,13 +93,15 @@ static int begin(struct recorder *recorder)
         mkdirat(top, id.text, 0700) < 0 ? -1 : openat(top, id.text, O_PATH | O_CLOEXEC);
     autoclose int journal =
         directory < 0 ? -1 : openat(directory, UNDO_JOURNAL, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    recorder->started = wall_clock_ns();
     if (journal < 0 || (flock(journal, LOCK_EX) < 0 && errno == EINTR) ||
         write_small(directory, "about",
-                    json_pack("{si so so sI ss*}", "version", UNDO_VERSION, "workspace",
+                    json_pack("{si so so sI sO*}", "version", UNDO_VERSION, "workspace",
                               json_from_text(workspace), "command",
                               json_from_text(recorder->command), "started",
-                              (json_int_t)wall_clock_ns(), "undoes", recorder->undoes)) < 0)
+                              (json_int_t)recorder->started, "undoes", recorder->undoing)) < 0)
         return -1;
+    recorder->place = path_join(runs, id.text);
     recorder->directory = steal_fd(&directory);
     recorder->journal = steal_fd(&journal);
     return 0;
@@ -114,10 +120,10 @@ static int flush(struct recorder *recorder)
     return 0;
 }
 
-static void add_record(struct recorder *recorder, uint64_t type, const struct identity *identity,
-                       const char *path)
+static void add_record(struct recorder *recorder, uint64_t type, uint64_t time,
+                       const struct identity *identity, const char *path)
 {
-    uint64_t numbers[UNDO_NUMBERS] = {type, wall_clock_ns()};
+    uint64_t numbers[UNDO_NUMBERS] = {type, time};
     size_t before = recorder->batch.len;
     identity_to_numbers(identity, numbers + 2);
     record_add(&recorder->batch, numbers, UNDO_NUMBERS, path);
@@ -162,9 +168,9 @@ static void settle_first(struct recorder *recorder, bool must)
         return;
     }
     if (seen)
-        add_record(recorder, UNDO_AFTER, &file, path);
+        add_record(recorder, UNDO_AFTER, wall_clock_ns(), &file, path);
     if (known->path == hash)
-        *known = (struct known){.path = seen ? hash : 0, .version = version_of(&file)};
+        *known = (struct known){seen ? hash : 0, version_of(&file), .inode = known->inode};
 }
 
 int recorder_settle(struct recorder *recorder)
@@ -177,49 +183,70 @@ int recorder_settle(struct recorder *recorder)
 }
 
 /* Records the path as it is, unless the run is changing it already. */
-static void touch(struct recorder *recorder, const char *path, const struct identity *file)
+static void touch_at(struct recorder *recorder, const char *path, const struct identity *file,
+                     uint64_t time)
 {
     for (size_t tries = 0; recorder->count == MOST_PENDING; tries++)
         settle_first(recorder, tries >= MOST_PENDING / 16 ||
                                    !is_being_written(recorder->pending[recorder->first].path));
     uint64_t hash = 0;
     struct known *known = slot_of(recorder, path, &hash);
-    bool is_runs_own = known->path == hash && known->version == version_of(file);
     bool is_pending = known->path == hash && known->version == PENDING;
-    *known = (struct known){hash, PENDING, now_ms()};
+    bool is_runs_own = is_pending || (known->path == hash && known->version == version_of(file));
+    /* Someone else may have moved a file there just after the run's change. */
+    if ((S_ISREG(file->mode) || S_ISLNK(file->mode)) &&
+        (!is_runs_own || (file->inode != known->inode && was_born_before(path, recorder->started))))
+        (void)json_object_set_new_nocheck(recorder->unsaved, file_key(file).text, json_true());
+    bool is_shared = is_pending && known->is_shared && file->inode == known->inode;
+    *known = (struct known){hash, PENDING, file->inode, now_ms(), is_shared};
     if (is_pending)
         return;
-    if (!is_runs_own && (S_ISREG(file->mode) || S_ISLNK(file->mode)) &&
-        !json_object_get(recorder->unsaved, file_key(file).text))
-        (void)json_object_set_new_nocheck(recorder->unsaved, file_key(file).text,
-                                          json_integer((json_int_t)recorder->offset));
-    add_record(recorder, UNDO_BEFORE, file, path);
+    add_record(recorder, UNDO_BEFORE, time, file, path);
     push(recorder, xstrdup(path), known->noted + SETTLE_MS);
+}
+
+static void touch(struct recorder *recorder, const char *path, const struct identity *file)
+{
+    touch_at(recorder, path, file, wall_clock_ns());
+}
+
+static nlink_t count_names(int holder, const char *path)
+{
+    struct stat status;
+    return fstatat(holder, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 ? status.st_nlink
+                                                                               : 0;
 }
 
 /* A file that is about to lose its only name is linked, which takes no time and no space. */
 static int save(struct recorder *recorder, int holder, const char *path,
                 const struct identity *file, bool may_link)
 {
-    const json_t *record = json_object_get(recorder->unsaved, file_key(file).text);
-    if (!record || S_ISDIR(file->mode))
-        return 0;
-    if (!recorder->undoes &&
+    if (!recorder->undoing &&
         (file->size > UNDO_MOST_FILE_BYTES || recorder->bytes + file->size > UNDO_MOST_BYTES)) {
         errno = EFBIG;
         return -1;
     }
-    uint64_t offset = (uint64_t)json_integer_value(record);
-    struct content_name name = content_name(offset);
-    struct stat status;
-    bool linked = may_link && fstatat(holder, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-                  status.st_nlink == 1 &&
+    struct content_name name = content_name(recorder->offset);
+    bool linked = may_link && count_names(holder, path) == 1 &&
                   linkat(holder, path_name(path), recorder->directory, name.text, 0) == 0;
     if (!linked && copy_to_name(holder, path_name(path), recorder->directory, name.text) < 0)
         return -1;
     recorder->bytes += file->size;
-    losses_add(&recorder->losses, path, offset);
-    return json_object_del(recorder->unsaved, file_key(file).text);
+    losses_add(&recorder->losses, path, recorder->offset);
+    add_record(recorder, UNDO_KEPT, wall_clock_ns(), file, "/");
+    (void)json_object_del(recorder->unsaved, file_key(file).text);
+    return 0;
+}
+
+static void note_other_names(struct recorder *recorder, int holder, const char *path,
+                             const struct identity *file)
+{
+    uint64_t hash = 0;
+    struct known *known = slot_of(recorder, path, &hash);
+    if (known->is_shared || !S_ISREG(file->mode) || count_names(holder, path) < 2)
+        return;
+    known->is_shared = true;
+    add_record(recorder, UNDO_SHARED, wall_clock_ns(), file, path);
 }
 
 static int note_name(struct recorder *recorder, enum undo_kind kind, const char *path,
@@ -235,12 +262,11 @@ static int note_name(struct recorder *recorder, enum undo_kind kind, const char 
         autofree char *above = path_parent(path);
         touch(recorder, above, &parent);
     }
-    const char *first = json_text(recorder->linked, content_name(file->inode).text);
-    struct identity twin;
-    if (first && identify_path(first, &twin) == 0 && twin.inode == file->inode)
-        touch(recorder, first, &twin);
     touch(recorder, path, file);
-    if (kind != UNDO_CHANGE && kind != UNDO_REMOVE)
+    if (kind == UNDO_CHANGE || kind == UNDO_METADATA)
+        note_other_names(recorder, holder, path, file);
+    if ((kind != UNDO_CHANGE && kind != UNDO_REMOVE) || S_ISDIR(file->mode) ||
+        !json_object_get(recorder->unsaved, file_key(file).text))
         return 0;
     return save(recorder, holder, path, file,
                 kind == UNDO_REMOVE && faccessat(holder, ".", W_OK, 0) == 0);
@@ -279,15 +305,8 @@ static int note(struct recorder *recorder, enum undo_kind kind, const char *path
 {
     struct identity file = {0};
     struct identity moved = {0};
-    if (kind == UNDO_LINK) {
-        if (note_name(recorder, UNDO_METADATA, source, &moved) < 0)
-            return -1;
-        if (json_object_get(recorder->unsaved, file_key(&moved).text) &&
-            !json_object_get(recorder->linked, content_name(moved.inode).text))
-            (void)json_object_set_new(recorder->linked, content_name(moved.inode).text,
-                                      json_string_nocheck(source));
-        return note_name(recorder, UNDO_LINK, path, &file);
-    }
+    if (kind == UNDO_LINK && note_name(recorder, UNDO_METADATA, source, &moved) < 0)
+        return -1;
     bool moves = kind == UNDO_MOVE || kind == UNDO_EXCHANGE;
     if (moves && note_name(recorder, UNDO_MOVE, source, &moved) < 0)
         return -1;
@@ -302,18 +321,33 @@ static int note(struct recorder *recorder, enum undo_kind kind, const char *path
 }
 
 int recorder_note(struct recorder *recorder, enum undo_kind kind, const char *path,
-                  const char *source, const struct identity *parent)
+                  const char *source)
 {
     if (!recorder)
         return 0;
-    if (recorder->directory < 0 && begin(recorder) < 0)
+    if (recorder_begin(recorder) < 0)
         return errno;
-    if (!parent)
-        return note(recorder, kind, path, source) < 0 || flush(recorder) < 0 ? errno : 0;
+    return note(recorder, kind, path, source) < 0 || flush(recorder) < 0 ? errno : 0;
+}
+
+void recorder_note_created(struct recorder *recorder, const char *path,
+                           const struct identity *parent, uint64_t time)
+{
+    if (!recorder || recorder_begin(recorder) < 0)
+        return;
     autofree char *above = path_parent(path);
-    touch(recorder, above, parent);
-    touch(recorder, path, &(struct identity){0});
-    return 0;
+    touch_at(recorder, above, parent, time);
+    touch_at(recorder, path, &(struct identity){0}, time);
+}
+
+int recorder_keep(struct recorder *recorder, const char *path, struct kept_copy *copy)
+{
+    autoclose int holder = open_holder(path);
+    struct identity file;
+    if (holder < 0 || recorder_begin(recorder) < 0 || identify(holder, path_name(path), &file) < 0)
+        return -1;
+    *copy = (struct kept_copy){recorder->place, content_name(recorder->offset)};
+    return save(recorder, holder, path, &file, false) < 0 ? -1 : flush(recorder);
 }
 
 void recorder_finish(struct recorder *recorder, struct buf *summary)
@@ -334,6 +368,6 @@ void recorder_finish(struct recorder *recorder, struct buf *summary)
     losses_free(&recorder->losses);
     buf_free(&recorder->batch);
     json_decref(recorder->unsaved);
-    json_decref(recorder->linked);
+    free(recorder->place);
     free(recorder);
 }

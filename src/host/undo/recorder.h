@@ -9,16 +9,25 @@
 
 struct recorder;
 
-/* Touches nothing until the first change. `undoes` is NULL, or the run that this one undoes, and
- * then no file is too large. The strings must outlive the result. */
+/* Touches nothing until the first change. `undoing` is NULL, or what store.h has for an undo, and
+ * then no file is too large. All must outlive the result. */
 MUST_USE struct recorder *recorder_new(const struct policy *policy, const char *command,
-                                       const char *undoes);
+                                       json_t *undoing);
 
-/* Keeps what a change is about to destroy. `parent` is NULL, or for UNDO_CREATE the directory as it
- * was. Returns 0, or the errno for which the change must not be made. A NULL recorder keeps
- * nothing. */
+/* Makes the run's directory, as the first change does. Returns -1 with errno set. */
+MUST_USE int recorder_begin(struct recorder *recorder);
+
+/* Keeps what a change is about to destroy. Returns 0, or the errno for which the change must not be
+ * made. A NULL recorder keeps nothing. */
 MUST_USE int recorder_note(struct recorder *recorder, enum undo_kind kind, const char *path,
-                           const char *source, const struct identity *parent);
+                           const char *source);
+
+/* For a path that was made at `time`, with nobody waiting. `parent` is its directory as it was. */
+void recorder_note_created(struct recorder *recorder, const char *path,
+                           const struct identity *parent, uint64_t time);
+
+/* Copies a file into the store. `copy` is good while the recorder is. Returns -1 with errno set. */
+MUST_USE int recorder_keep(struct recorder *recorder, const char *path, struct kept_copy *copy);
 
 /* Notes how the paths were left that have not changed for a moment. Returns the milliseconds until
  * that is due again, or -1. */

@@ -45,12 +45,14 @@ static bool take_notices(struct recorder *recorder, int stream, struct buf *inpu
             break;
         if (path[0] != '/' || (notice.kind >= UNDO_MOVE && source[0] != '/'))
             return false;
-        struct identity parent = {.mode = notice.parent_mode, .modified = notice.parent_modified};
-        bool creates = notice.kind == UNDO_CREATE;
-        int answer = recorder_note(recorder, notice.kind, path, source, creates ? &parent : NULL);
-        *streak = creates ? *streak + 1 : 0;
-        if (!creates)
+        *streak = notice.kind == UNDO_CREATE ? *streak + 1 : 0;
+        if (notice.kind == UNDO_CREATE) {
+            struct identity parent = {notice.parent_mode, .modified = notice.parent_modified};
+            recorder_note_created(recorder, path, &parent, notice.time);
+        } else {
+            int answer = recorder_note(recorder, notice.kind, path, source);
             (void)send(stream, &answer, sizeof answer, MSG_NOSIGNAL);
+        }
         done = rest;
     }
     buf_consume(input, input->len - done.left);

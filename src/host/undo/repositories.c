@@ -49,7 +49,7 @@ static void excuse_refreshed_index(struct undo_changes *changes, struct undo_cha
         !change->has_after || change->now.size != change->after.size)
         return;
     autofree char *git_dir = path_parent(change->path);
-    if ((!change->before.mode || undo_change_has_copy(change)) && is_git_directory(git_dir) &&
+    if ((!change->before.mode || change->copy.directory) && is_git_directory(git_dir) &&
         !was_used(git_dir, (struct search){changes, change->began, change}))
         change->state = UNDO_DUE;
 }
@@ -83,7 +83,7 @@ static void keep_needed_objects(struct undo_changes *changes)
             free(git_dir);
             git_dir = xstrndup(change->path, (size_t)(objects - change->path));
             used = is_git_directory(git_dir) &&
-                   was_used(git_dir, (struct search){changes, changes->run->started, NULL});
+                   was_used(git_dir, (struct search){changes, changes->since, NULL});
         }
         change->state = used ? UNDO_NEEDLESS : UNDO_DUE;
     }

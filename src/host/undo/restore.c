@@ -15,7 +15,6 @@ struct restorer {
     struct undo_changes *changes;
     struct recorder *recorder;
     struct refusals *left;
-    int store;
     json_t *first_names; /* by inode: where a file that had several names was put back first */
     size_t restored;
 };
@@ -23,7 +22,8 @@ struct restorer {
 static void give_up(struct restorer *restorer, struct undo_change *change, const char *reason)
 {
     change->state = UNDO_CHANGED_SINCE;
-    refusals_add(restorer->left, change->path, reason);
+    if (change->is_own)
+        refusals_add(restorer->left, change->path, reason);
 }
 
 /* Opens the directory of a path that is still as it was judged, after keeping what is there. */
@@ -32,7 +32,7 @@ static int approach(struct restorer *restorer, struct undo_change *change, enum 
     autoclose int holder = open_holder(change->path);
     struct identity now;
     if (holder < 0 || identify(holder, path_name(change->path), &now) < 0 ||
-        (errno = recorder_note(restorer->recorder, kind, change->path, NULL, NULL)) != 0) {
+        (errno = recorder_note(restorer->recorder, kind, change->path, NULL)) != 0) {
         give_up(restorer, change, strerror(errno));
         return -1;
     }
@@ -62,7 +62,7 @@ static void open_up(struct restorer *restorer, struct undo_change *change)
     autoclose int holder = open_holder(change->path);
     if (identify(holder, path_name(change->path), &change->now) == 0 && change->now.mode &&
         (change->now.mode & needed) != needed &&
-        recorder_note(restorer->recorder, UNDO_METADATA, change->path, NULL, NULL) == 0)
+        recorder_note(restorer->recorder, UNDO_METADATA, change->path, NULL) == 0)
         (void)set_mode_and_time(holder, path_name(change->path), change->now.mode | needed, 0);
 }
 
@@ -72,9 +72,7 @@ static void gather_moved(struct restorer *restorer, struct undo_change *change)
     const struct undo_change *place = change->moved_to;
     if (!place || place == change)
         return;
-    autoclose int holder = open_holder(place->path);
-    if (copy_to_name(holder, path_name(place->path), restorer->store,
-                     content_name(change->content).text) < 0)
+    if (recorder_keep(restorer->recorder, place->path, &change->copy) < 0)
         give_up(restorer, change, strerror(errno));
     change->moved_to = NULL;
 }
@@ -117,10 +115,9 @@ static void remove_made(struct restorer *restorer, struct undo_change *change)
 }
 
 /* Its other names, which the run never used, get the content back too. */
-static int write_in_place(const struct restorer *restorer, int holder,
-                          const struct undo_change *change)
+static int write_in_place(int store, int holder, const struct undo_change *change)
 {
-    autoclose int from = open_regular(restorer->store, content_name(change->content).text);
+    autoclose int from = open_regular(store, change->copy.name.text);
     autoclose int to =
         from < 0 ? -1 : open_below(holder, path_name(change->path), O_WRONLY | O_TRUNC);
     return to < 0 ? -1 : copy_bytes(from, to);
@@ -142,15 +139,16 @@ static int put_content(struct restorer *restorer, int holder, const struct undo_
     const char *first = json_text(restorer->first_names, key);
     if (!first)
         (void)json_object_set_new(restorer->first_names, key, json_string_nocheck(change->path));
-    if (change->moved_to || (in_place && write_in_place(restorer, holder, change) == 0) ||
+    autoclose int store = kept_copy_holder(&change->copy);
+    if (change->moved_to || (in_place && write_in_place(store, holder, change) == 0) ||
         (first && link_to_first(first, holder, name) == 0))
         return 0;
-    struct content_name content = content_name(change->content);
+    const char *content = change->copy.name.text;
     struct stat status;
-    if (fstatat(restorer->store, content.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        S_ISREG(status.st_mode) && !(status.st_mode & S_IRUSR))
-        (void)!fchmodat(restorer->store, content.text, S_IRUSR, 0);
-    return copy_to_name(restorer->store, content.text, holder, name);
+    if (fstatat(store, content, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode) &&
+        !(status.st_mode & S_IRUSR))
+        (void)!fchmodat(store, content, S_IRUSR, 0);
+    return copy_to_name(store, content, holder, name);
 }
 
 static void put_back(struct restorer *restorer, struct undo_change *change)
@@ -202,15 +200,19 @@ static void close_directory(const struct undo_change *change, const struct ident
                                 has_old_time ? change->before.modified : 0);
 }
 
-size_t undo_restore(const struct policy *policy, struct undo_changes *changes,
+size_t undo_restore(const struct policy *policy, struct undo_changes *changes, bool is_whole,
                     struct refusals *left)
 {
     autofree char *command = xasprintf("bawn undo --run %s", changes->run->id);
-    autoclose int store = open(changes->run->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    autojson json_t *undoing =
+        json_pack("{ss so*}", "run", changes->run->id, "until",
+                  is_whole ? json_integer((json_int_t)changes->until) : NULL);
     autojson json_t *first_names = json_object();
     autofree struct identity *found = xcalloc(changes->count + 1, sizeof *found);
-    struct restorer restorer = {
-        changes, recorder_new(policy, command, changes->run->id), left, store, first_names, 0};
+    struct restorer restorer = {changes, recorder_new(policy, command, undoing), left, first_names,
+                                0};
+    /* Though nothing is due now, a later undo is to finish this one (timeline.h). */
+    (void)!recorder_begin(restorer.recorder);
     for_each_undo (change, changes) {
         if (change->state == UNDO_DUE || S_ISDIR(change->now.mode)) {
             struct identity judged = change->now;

@@ -43,6 +43,7 @@ static void add_runs(const char *directory, struct kept_runs *runs)
         autojson json_t *bytes = read_json(run.path, UNDO_ENDED);
         run.id = path_name(run.path);
         run.about = read_json(run.path, "about");
+        run.undoes = json_text(json_object_get(run.about, "undoes"), "run");
         run.started = (uint64_t)json_integer_value(json_object_get(run.about, "started"));
         autofree char *journal = path_join(run.path, UNDO_JOURNAL);
         struct stat status;
@@ -63,15 +64,20 @@ static int newest_first(const void *left, const void *right)
 
 static int last_change_first(const void *left, const void *right)
 {
-    uint64_t one = ((const struct kept_run *)left)->last_written;
-    uint64_t other = ((const struct kept_run *)right)->last_written;
-    return one == other ? newest_first(left, right) : (one < other) - (one > other);
+    const struct kept_run *one = *(const struct kept_run *const *)left;
+    const struct kept_run *other = *(const struct kept_run *const *)right;
+    if (one->last_written == other->last_written)
+        return newest_first(one, other);
+    return one->last_written < other->last_written ? 1 : -1;
 }
 
-void kept_runs_sort_by_last_change(struct kept_runs *runs)
+const struct kept_run **kept_runs_by_last_change(const struct kept_runs *runs)
 {
-    if (runs->count > 1)
-        qsort(runs->items, runs->count, sizeof *runs->items, last_change_first);
+    const struct kept_run **order = xcalloc(runs->count + 1, sizeof(void *));
+    for (size_t i = 0; i < runs->count; i++)
+        order[i] = &runs->items[i];
+    qsort(order, runs->count, sizeof(void *), last_change_first);
+    return order;
 }
 
 void undo_store_list(const char *workspace, struct kept_runs *runs)
@@ -97,6 +103,15 @@ void kept_runs_free(struct kept_runs *runs)
     }
     free(runs->items);
     *runs = (struct kept_runs){0};
+}
+
+const struct kept_run *kept_runs_find(const struct kept_runs *runs, const char *id)
+{
+    for (size_t i = 0; id && i < runs->count; i++) {
+        if (streq(id, runs->items[i].id))
+            return &runs->items[i];
+    }
+    return NULL;
 }
 
 bool kept_run_is_live(const struct kept_run *run)
@@ -151,6 +166,11 @@ struct content_name content_name(uint64_t offset)
     struct content_name name;
     (void)snprintf(name.text, sizeof name.text, "%" PRIx64, offset);
     return name;
+}
+
+int kept_copy_holder(const struct kept_copy *copy)
+{
+    return open(copy->directory ?: "", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 struct file_key file_key(const struct identity *file)

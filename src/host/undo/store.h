@@ -1,14 +1,16 @@
 /* What is kept for `bawn undo`. A run that changes something has a directory,
  * STATE/runs/undo/WORKSPACE/RUN:
  *
- *     about      JSON: version, workspace, command, started (ns), and for an undo, undoes
+ *     about      JSON: version, workspace, command, started (ns). An undo also has `undoes`, with
+ *                the `run` and, unless paths were chosen, `until`: when its journal was read (ns)
  *     journal    records as in stage/record.h; locked while the run goes on
- *     NUMBER     the content that the UNDO_BEFORE record at this offset (hex) tells of
+ *     NUMBER     the content that the UNDO_KEPT record at this offset (hex) tells of
  *     ended      the bytes that are kept, once the run has ended
  *
  * A record has its type, its time (ns) and an identity. UNDO_BEFORE is written before a path
- * changes, and UNDO_AFTER once that has been left alone for a moment. A file that was only moved
- * has no content here: it is found again by its inode. */
+ * changes, and UNDO_AFTER once that has been left alone for a moment. UNDO_KEPT, whose path is /,
+ * is written before a file's content goes. A file that was only moved has no content here: it is
+ * found again by its inode. UNDO_SHARED is written before a file with several names changes. */
 #pragma once
 
 #include "host/stage/record.h"
@@ -21,6 +23,8 @@ enum {
     UNDO_NUMBERS = 2 + IDENTITY_NUMBERS,
     UNDO_BEFORE = 1,
     UNDO_AFTER,
+    UNDO_KEPT,
+    UNDO_SHARED,
 };
 
 #define UNDO_JOURNAL "journal"
@@ -33,6 +37,7 @@ struct kept_run {
     char *path;
     const char *id; /* points into `path` */
     json_t *about;
+    const char *undoes; /* NULL, or the id of the run that it took back; points into `about` */
     uint64_t started;
     uint64_t last_written; /* the journal's time */
     uint64_t bytes;
@@ -55,7 +60,11 @@ MUST_USE char *undo_store_path(const char *workspace);
 /* Those of one workspace, or of all for NULL. */
 void undo_store_list(const char *workspace, struct kept_runs *runs);
 
-void kept_runs_sort_by_last_change(struct kept_runs *runs);
+/* Latest first. The caller frees the array. */
+MUST_USE const struct kept_run **kept_runs_by_last_change(const struct kept_runs *runs);
+
+/* NULL if there is none of this id, or `id` is NULL. */
+const struct kept_run *kept_runs_find(const struct kept_runs *runs, const char *id);
 
 bool kept_run_is_live(const struct kept_run *run);
 
@@ -73,6 +82,15 @@ struct content_name {
     char text[24];
 };
 struct content_name content_name(uint64_t offset);
+
+/* A file's content in the store. */
+struct kept_copy {
+    const char *directory; /* NULL if there is none */
+    struct content_name name;
+};
+
+/* Its directory, as O_PATH. */
+MUST_USE int kept_copy_holder(const struct kept_copy *copy);
 
 /* By which a file is known again under another name. */
 struct file_key {

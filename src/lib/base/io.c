@@ -200,6 +200,14 @@ bool is_being_written(const char *real)
            errno == EAGAIN;
 }
 
+bool was_born_before(const char *real, uint64_t time)
+{
+    struct statx status;
+    return statx(AT_FDCWD, real, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) == 0 &&
+           status.stx_mask & STATX_BTIME &&
+           nanoseconds((struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec}) < time;
+}
+
 uint64_t wall_clock_ns(void)
 {
     struct timespec now = {0};

@@ -68,6 +68,7 @@ static int connect_launcher(struct checker *checker)
         return -1;
     autoclose int theirs = ends[1];
     checker->undo.socket = ends[0];
+    checker->undo.first_time = wall_clock_ns();
     return msg_send_fds(checker->events, MSG_SERVICE, &(uint8_t){SERVICE_UNDO}, 1, &theirs, 1);
 }
 
@@ -75,6 +76,7 @@ static int connect_launcher(struct checker *checker)
 static int exchange(struct checker *checker, struct undo_notice notice, const char *path,
                     const char *source)
 {
+    notice.time = wall_clock_ns();
     notice.path_len = (uint32_t)strlen(path);
     notice.source_len = (uint32_t)strlen(source);
     struct iovec parts[] = {{&notice, sizeof notice},
@@ -121,8 +123,10 @@ static int tell(struct checker *checker, const struct file_op *op)
     if (op->kind == WRITE_LINK && op->source.path && !is_recent(checker, op->source.path) &&
         is_kept(checker, op->source.path) && is_kept(checker, path))
         return exchange(checker, (struct undo_notice){.kind = UNDO_LINK}, path, op->source.path);
-    if (is_recent(checker, path) || !is_kept(checker, path) ||
-        (op->kind == WRITE_OPEN && (op->flags & O_TMPFILE) == O_TMPFILE))
+    /* Someone else may have moved a file over the new one. */
+    if ((is_recent(checker, path) &&
+         (op->kind == WRITE_METADATA || !was_born_before(path, checker->undo.first_time))) ||
+        !is_kept(checker, path) || (op->kind == WRITE_OPEN && (op->flags & O_TMPFILE) == O_TMPFILE))
         return 0;
     bool changes = op->kind == WRITE_TRUNCATE || (op->kind == WRITE_OPEN && !(op->flags & O_EXCL));
     struct undo_notice notice = {.kind = op->kind == WRITE_REMOVE     ? UNDO_REMOVE

@@ -16,6 +16,7 @@ enum {
 struct undo_notices {
     pthread_mutex_t lock;
     int socket;              /* 0 until the first notice */
+    uint64_t first_time;     /* of that notice */
     struct strv rebuildable; /* the folders that were seen to hold their marker */
     struct {
         uint64_t path;

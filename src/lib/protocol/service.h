@@ -45,4 +45,5 @@ struct undo_notice {
     /* For UNDO_CREATE, whose directory may have changed by the time that this is read. */
     uint32_t parent_mode;
     uint64_t parent_modified;
+    uint64_t time; /* ns */
 };
