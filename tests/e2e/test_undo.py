@@ -155,6 +155,13 @@ def test_rebuildable_folders_are_left_out(bawn, home, workspace, first):
     assert (workspace / "target/source.c").exists() and not (workspace / "node_modules/p").exists()
 
 
+@pytest.mark.parametrize("folder, through", [("node_modules", ""), ("vendor", "more\n")])
+def test_a_write_in_such_a_folder_changes_no_other_name(bawn, workspace, first, folder, through):
+    result = bawn.sh(f"mkdir {folder}; ln notes {folder}; echo more >>{folder}/notes; cat {folder}/*")
+    assert result.stdout == "unsaved\nmore\n"
+    assert (workspace / "notes").read_text() == "unsaved\n" + through
+
+
 def test_no_sandbox_reaches_the_store(bawn, home, workspace, first, boundary):
     bawn.sh("rm notes").check()
     kept = tree(store(home))
@@ -347,13 +354,12 @@ def test_runs_that_take_turns(bawn, workspace, first, seed):
     bawn.host("git", "fsck").check()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_runs_at_the_same_time(bawn, workspace, first, seed):
-    chance = random.Random(seed)
-    for run in [bawn.popen("run", "-c", history(chance, 20), stderr=None) for _ in range(3)]:
-        run.communicate()
-    undo_all(bawn, chance)
-    assert without_times(tree(workspace)) == without_times(first)
+def test_a_write_beside_a_removal_does_not_reach_the_kept_file(bawn, workspace, boundary):
+    bawn.host_sh("for n in $(seq 400); do echo $n >$n; done")
+    first = without_times(tree(workspace))
+    bawn.sh("for n in $(seq 400); do rm $n & sh -c \"echo lost >$n\"; wait; done", *boundary).check()
+    bawn("undo", "--yes").check()
+    assert without_times(tree(workspace)) == first
 
 
 def test_a_file_that_is_moved_over_a_runs_new_one_is_kept(bawn, workspace, first):

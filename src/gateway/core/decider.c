@@ -116,10 +116,8 @@ static json_t *describe_fields(const struct http_fields *fields)
         autofree char *name = xstrdup(fields->items[i].name);
         for (char *at = name; *at; at++)
             *at = (char)tolower((unsigned char)*at);
-        if (!json_object_get(described, name))
-            (void)json_object_set_new(described, name, json_array());
-        if (json_array_append_new(json_object_get(described, name),
-                                  json_string(fields->items[i].value)) < 0)
+        if (json_array_append_new(json_list(described, name), json_string(fields->items[i].value)) <
+            0)
             return NULL;
     }
     return steal(described);

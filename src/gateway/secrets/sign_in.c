@@ -65,9 +65,7 @@ static json_t *stand_in_for(struct sign_in *sign_in, const json_t *member, const
         buf_add_char(&token, 'A'); /* strict decoders want the spare bits zero */
         text = buf_take(&token);
     }
-    if (!json_object_get(sign_in->issued, name))
-        (void)json_object_set_new(sign_in->issued, name, json_array());
-    json_t *stand_ins = json_object_get(sign_in->issued, name);
+    json_t *stand_ins = json_list(sign_in->issued, name);
     if (!was_issued(stand_ins, text))
         (void)json_array_append_new(stand_ins, json_string(text));
     if (json_array_size(stand_ins) > MOST_STAND_INS)

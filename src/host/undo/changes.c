@@ -1,6 +1,7 @@
 #include "host/undo/changes.h"
 
 #include "host/undo/repositories.h"
+#include "host/undo/shared_files.h"
 #include "host/undo/timeline.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -9,55 +10,13 @@
 
 #include <fcntl.h>
 
-/* A recorder that was killed may have missed a change that was under way. */
-#define UNRECORDED_NS UINT64_C(2000000000)
-
 struct loader {
     struct undo_changes *changes;
     struct timeline timeline;
     json_t *indexes; /* by path */
     json_t *waiting; /* by file_key(), the indexes of the changes that have no copy yet */
-    json_t *settled; /* by inode, as `file_settled` */
-    json_t *inodes;  /* by path, the files with several names that changed there since it was last
-                        settled */
+    struct shared_files shared;
 };
-
-static void append_under(json_t *lists, const char *key, uint64_t number)
-{
-    if (!json_object_get(lists, key))
-        (void)json_object_set_new_nocheck(lists, key, json_array());
-    (void)json_array_append_new(json_object_get(lists, key), json_integer((json_int_t)number));
-}
-
-static void set_settled(struct loader *loader, uint64_t inode, uint64_t time)
-{
-    (void)json_object_set_new(loader->settled, content_name(inode).text,
-                              json_integer((json_int_t)time));
-}
-
-static void find_settled(const struct loader *loader, struct undo_change *change)
-{
-    change->file_settled = (uint64_t)json_integer_value(
-        json_object_get(loader->settled, content_name(change->after.inode).text));
-}
-
-/* A write under one name of a file changes its other names, which get no record of it. */
-static void follow_file(struct loader *loader, const struct timeline_source *record,
-                        const struct identity *file)
-{
-    if (record->numbers[0] == UNDO_SHARED) {
-        append_under(loader->inodes, record->path, file->inode);
-        set_settled(loader, file->inode,
-                    record->until == UINT64_MAX ? record->run->last_written + UNRECORDED_NS
-                                                : record->until);
-    } else if (record->numbers[0] == UNDO_AFTER) {
-        const json_t *inodes = json_object_get(loader->inodes, record->path);
-        for (size_t i = 0; i < json_array_size(inodes); i++)
-            set_settled(loader, (uint64_t)json_integer_value(json_array_get(inodes, i)),
-                        record->numbers[1]);
-        (void)json_object_del(loader->inodes, record->path);
-    }
-}
 
 static bool is_as_after(const struct undo_change *change, const struct identity *found)
 {
@@ -70,7 +29,7 @@ static bool is_as_after(const struct undo_change *change, const struct identity 
 static bool was_interrupted(const struct loader *loader, struct undo_change *change,
                             const struct identity *found)
 {
-    find_settled(loader, change);
+    change->file_settled = shared_files_settled(&loader->shared, change->after.inode);
     if (change->unsettled & loader->timeline.unfinished)
         return false;
     return change->has_after ? !is_as_after(change, found)
@@ -80,10 +39,21 @@ static bool was_interrupted(const struct loader *loader, struct undo_change *cha
 static void begin_change(struct loader *loader, struct undo_change *change,
                          const struct identity *file, uint64_t time)
 {
-    *change = (struct undo_change){change->path, *file, .began = time, .is_own = change->is_own};
+    change->before = *file;
+    change->began = time;
+    change->copy.directory = NULL;
     if (S_ISREG(file->mode) || S_ISLNK(file->mode))
-        append_under(loader->waiting, file_key(file).text,
-                     (uint64_t)(change - loader->changes->items));
+        (void)json_array_append_new(json_list(loader->waiting, file_key(file).text),
+                                    json_integer(change - loader->changes->items));
+}
+
+/* A file that was linked into the store still changes if another run had it open. */
+static bool is_intact(const struct kept_copy *copy, const struct identity *file)
+{
+    autoclose int store = kept_copy_holder(copy);
+    struct identity found;
+    return identify(store, copy->name.text, &found) == 0 && found.size == file->size &&
+           found.modified == file->modified;
 }
 
 /* A file's content stays as it is, under whichever names, until it is kept. Beyond the timeline,
@@ -92,15 +62,19 @@ static void take_copy(struct loader *loader, const struct timeline_source *recor
                       const struct identity *file)
 {
     struct file_key key = file_key(file);
+    struct kept_copy copy = {record->run->path, content_name(record->offset)};
     const json_t *indexes = json_object_get(loader->waiting, key.text);
+    bool is_final = loader->timeline.count == 1 || (indexes && is_intact(&copy, file));
     for (size_t i = 0; loader->changes->items && i < json_array_size(indexes); i++) {
         struct undo_change *change =
             &loader->changes->items[json_integer_value(json_array_get(indexes, i))];
-        if (!change->copy.directory && streq(file_key(&change->before).text, key.text) &&
+        if ((is_final || !change->copy.directory) &&
+            streq(file_key(&change->before).text, key.text) &&
             (record->numbers[1] <= record->until || file->modified == change->before.modified))
-            change->copy = (struct kept_copy){record->run->path, content_name(record->offset)};
+            change->copy = copy;
     }
-    (void)json_object_del(loader->waiting, key.text);
+    if (is_final)
+        (void)json_object_del(loader->waiting, key.text);
 }
 
 static void take_record(struct loader *loader, const struct timeline_source *record)
@@ -109,7 +83,7 @@ static void take_record(struct loader *loader, const struct timeline_source *rec
     struct identity file = identity_from_numbers(record->numbers + 2);
     uint64_t type = record->numbers[0];
     const json_t *index = json_object_get(loader->indexes, record->path);
-    follow_file(loader, record, &file);
+    shared_files_take(&loader->shared, record);
     if (type == UNDO_KEPT)
         take_copy(loader, record, &file);
     if (type != UNDO_BEFORE && !(type == UNDO_AFTER && index))
@@ -123,9 +97,12 @@ static void take_record(struct loader *loader, const struct timeline_source *rec
     struct undo_change *change =
         &changes->items[index ? (size_t)json_integer_value(index) : changes->count - 1];
     uint64_t bit = timeline_bit(&loader->timeline, record);
+    /* A creation is recorded a little after its time. */
+    bool is_earlier =
+        !file.mode && record->numbers[1] < change->began && record->run != change->last;
     if (type == UNDO_AFTER)
         change->after = file;
-    else if (!index || was_interrupted(loader, change, &file))
+    else if (!index || is_earlier || was_interrupted(loader, change, &file))
         begin_change(loader, change, &file, record->numbers[1]);
     change->has_after = type == UNDO_AFTER;
     change->unsettled = change->has_after ? change->unsettled & ~bit : change->unsettled | bit;
@@ -142,20 +119,18 @@ static int by_path(const void *left, const void *right)
 int undo_changes_load(const struct kept_run *run, const struct kept_runs *runs,
                       struct undo_changes *changes, struct error *err)
 {
-    struct loader loader = {changes, .indexes = json_object(), json_object(), json_object(),
-                            json_object()};
+    struct loader loader = {changes, .indexes = json_object(), .waiting = json_object()};
     *changes = (struct undo_changes){run, .until = wall_clock_ns()};
     int result = timeline_open(run, runs, &loader.timeline, err);
     changes->since = loader.timeline.since;
     while (result == 0 && timeline_next(&loader.timeline))
         take_record(&loader, loader.timeline.current);
     for_each_undo (change, changes)
-        find_settled(&loader, change);
+        change->file_settled = shared_files_settled(&loader.shared, change->after.inode);
     timeline_free(&loader.timeline);
     json_decref(loader.indexes);
     json_decref(loader.waiting);
-    json_decref(loader.settled);
-    json_decref(loader.inodes);
+    shared_files_free(&loader.shared);
     if (changes->count > 1)
         qsort(changes->items, changes->count, sizeof *changes->items, by_path);
     return result;

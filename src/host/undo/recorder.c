@@ -210,13 +210,6 @@ static void touch(struct recorder *recorder, const char *path, const struct iden
     touch_at(recorder, path, file, wall_clock_ns());
 }
 
-static nlink_t count_names(int holder, const char *path)
-{
-    struct stat status;
-    return fstatat(holder, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 ? status.st_nlink
-                                                                               : 0;
-}
-
 /* A file that is about to lose its only name is linked, which takes no time and no space. */
 static int save(struct recorder *recorder, int holder, const char *path,
                 const struct identity *file, bool may_link)
@@ -227,8 +220,8 @@ static int save(struct recorder *recorder, int holder, const char *path,
         return -1;
     }
     struct content_name name = content_name(recorder->offset);
-    bool linked = may_link && count_names(holder, path) == 1 &&
-                  linkat(holder, path_name(path), recorder->directory, name.text, 0) == 0;
+    bool linked =
+        may_link && linkat(holder, path_name(path), recorder->directory, name.text, 0) == 0;
     if (!linked && copy_to_name(holder, path_name(path), recorder->directory, name.text) < 0)
         return -1;
     recorder->bytes += file->size;
@@ -238,15 +231,20 @@ static int save(struct recorder *recorder, int holder, const char *path,
     return 0;
 }
 
-static void note_other_names(struct recorder *recorder, int holder, const char *path,
+/* Returns whether the file has any. */
+static bool note_other_names(struct recorder *recorder, int holder, const char *path,
                              const struct identity *file)
 {
     uint64_t hash = 0;
     struct known *known = slot_of(recorder, path, &hash);
-    if (known->is_shared || !S_ISREG(file->mode) || count_names(holder, path) < 2)
-        return;
-    known->is_shared = true;
-    add_record(recorder, UNDO_SHARED, wall_clock_ns(), file, path);
+    struct stat status;
+    if (!file->mode || S_ISDIR(file->mode) ||
+        (fstatat(holder, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+         status.st_nlink == 1))
+        return false;
+    if (!known->is_shared)
+        add_record(recorder, UNDO_SHARED, wall_clock_ns(), file, path);
+    return known->is_shared = true;
 }
 
 static int note_name(struct recorder *recorder, enum undo_kind kind, const char *path,
@@ -263,13 +261,12 @@ static int note_name(struct recorder *recorder, enum undo_kind kind, const char 
         touch(recorder, above, &parent);
     }
     touch(recorder, path, file);
-    if (kind == UNDO_CHANGE || kind == UNDO_METADATA)
-        note_other_names(recorder, holder, path, file);
+    bool is_shared = note_other_names(recorder, holder, path, file);
     if ((kind != UNDO_CHANGE && kind != UNDO_REMOVE) || S_ISDIR(file->mode) ||
         !json_object_get(recorder->unsaved, file_key(file).text))
         return 0;
     return save(recorder, holder, path, file,
-                kind == UNDO_REMOVE && faccessat(holder, ".", W_OK, 0) == 0);
+                kind == UNDO_REMOVE && !is_shared && faccessat(holder, ".", W_OK, 0) == 0);
 }
 
 /* Everything beneath a directory moves with it. With no `to`, it goes where it is not followed. */

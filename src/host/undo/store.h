@@ -27,6 +27,8 @@ enum {
     UNDO_SHARED,
 };
 
+/* A recorder that was killed may have missed a change that was under way. */
+#define UNRECORDED_NS UINT64_C(2000000000)
 #define UNDO_JOURNAL "journal"
 #define UNDO_ENDED "ended"
 #define UNDO_MOST_FILE_BYTES (UINT64_C(1) << 30)

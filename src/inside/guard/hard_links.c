@@ -6,6 +6,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/checks/undo_notices.h"
 #include "lib/confine/kernel.h"
 #include "lib/policy/protected.h"
 
@@ -107,10 +108,13 @@ static long put_copy(const struct call *call, int object, int directory, const c
     return result;
 }
 
-long hard_links_separate(struct call *call, struct place *place, const struct stat *file)
+long hard_links_separate(struct call *call, struct place *place, const struct stat *file,
+                         bool changes_content)
 {
     bool in_grant = !layout_keeps(&call->guard->config.policy->layout, place->path);
-    if (is_inside(call->guard, file, call->exclusive && in_grant))
+    bool is_unkept =
+        changes_content && !place->lost_name && undo_leaves_out(call->guard->checker, place->path);
+    if (!is_unkept && is_inside(call->guard, file, call->exclusive && in_grant))
         return 0;
     if (!call->exclusive) {
         call->exclusive = true;

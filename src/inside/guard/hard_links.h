@@ -1,5 +1,6 @@
 /* A file in a grant may have another name outside, as those that pnpm and uv link from their stores
- * do. Before it is changed, its name in the grant gets a copy of its own. */
+ * do. Before it is changed, its name in the grant gets a copy of its own. So does a name in a
+ * folder that undo leaves out, before a write. */
 #pragma once
 
 #include "lib/base/macros.h"
@@ -23,7 +24,8 @@ struct hard_links {
 void hard_links_note(struct hard_links *links, const struct stat *file);
 /* For a regular file that has several names or has lost the one that it was opened by, and whose
  * change is allowed. Returns 0 to go ahead with the place, which may hold a new object by then. */
-MUST_USE long hard_links_separate(struct call *call, struct place *place, const struct stat *file);
+MUST_USE long hard_links_separate(struct call *call, struct place *place, const struct stat *file,
+                                  bool changes_content);
 /* Makes the name `to` a copy of the place's file, where no link can cross from one mount to
  * another. */
 MUST_USE long hard_links_imitate(const struct call *call, const struct place *from,

@@ -7,6 +7,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/checks/files.h"
 #include "lib/confine/kernel.h"
 
 #include <stdio.h>
@@ -15,7 +16,7 @@ enum {
     MOST_LINKS = 40, /* as in the kernel */
 };
 
-struct walk {
+struct resolution {
     struct call *call;
     int links;
     bool by_process;
@@ -108,6 +109,16 @@ struct file_place place_end(const struct place *place)
                                .path = place->path};
 }
 
+/* A removal beside this call links the file into undo's store, where no write may follow it. */
+static bool is_being_removed(const struct place *place, const struct file_op *op)
+{
+    struct stat status;
+    return (op->kind == WRITE_OPEN || op->kind == WRITE_TRUNCATE) && place->object >= 0 &&
+           S_ISREG(place->status.stx_mode) &&
+           (end_stat(&op->target, &status) < 0 || status.st_ino != place->status.stx_ino ||
+            status.st_nlink != place->status.stx_nlink);
+}
+
 bool place_admit(struct call *call, struct place *place, struct file_op op, long *result)
 {
     struct stat status = {0};
@@ -120,20 +131,26 @@ bool place_admit(struct call *call, struct place *place, struct file_op op, long
     }
     if (!call_admit(call, &op, result))
         return false;
+    if (!call->exclusive && is_being_removed(place, &op)) {
+        call->exclusive = true;
+        *result = CALL_AGAIN;
+        return false;
+    }
     const struct layout *layout = &call->guard->config.policy->layout;
     const struct area *kept = layout_keeps(layout, place->path);
     if (!op.existing || !S_ISREG(status.st_mode) ||
         (kept && !(kept->kind == AREA_CACHE && call->guard->config.view)) ||
         layout_find(layout, place->path)->kind == AREA_PRIVATE)
         return true;
-    *result = hard_links_separate(call, place, &status);
+    *result = hard_links_separate(call, place, &status,
+                                  op.kind == WRITE_OPEN || op.kind == WRITE_TRUNCATE);
     return *result == 0;
 }
 
-static int find_object(struct walk *walk, struct place *place, bool follow);
+static int find_object(struct resolution *walk, struct place *place, bool follow);
 
 /* The slow way, for a path with links in it: what they say may depend on who reads them. */
-static int step_through(struct walk *walk, int base, char *path)
+static int step_through(struct resolution *walk, int base, char *path)
 {
     autoclose int at = place_open(walk->call, base, path[0] == '/' ? "/" : ".", 0);
     char *rest = NULL;
@@ -152,7 +169,7 @@ static int step_through(struct walk *walk, int base, char *path)
 }
 
 /* Replaces the place's directory and name with those of `text`, which starts at that directory. */
-static int find_parent(struct walk *walk, struct place *place, const char *text)
+static int find_parent(struct resolution *walk, struct place *place, const char *text)
 {
     size_t end = strlen(text);
     if (end == 0)
@@ -188,7 +205,7 @@ static int adopt_object(struct place *place, int fd)
 }
 
 /* Returns 1 if the place now has a new name to look up. */
-static int follow_link(struct walk *walk, struct place *place)
+static int follow_link(struct resolution *walk, struct place *place)
 {
     if (++walk->links > MOST_LINKS)
         return -ELOOP;
@@ -209,7 +226,7 @@ static int follow_link(struct walk *walk, struct place *place)
     return result < 0 ? result : 1;
 }
 
-static int find_object(struct walk *walk, struct place *place, bool follow)
+static int find_object(struct resolution *walk, struct place *place, bool follow)
 {
     int result = 1;
     while (result == 1) {
@@ -297,7 +314,7 @@ static int locate(struct call *call, struct place *place)
     return 0;
 }
 
-static int start_walk(struct walk *walk, const struct call_path *path, struct place *place)
+static int start_walk(struct resolution *walk, const struct call_path *path, struct place *place)
 {
     if (!path->text)
         return path->fault;
@@ -317,7 +334,7 @@ static int start_walk(struct walk *walk, const struct call_path *path, struct pl
 
 int place_of_name(struct call *call, const struct call_path *path, struct place *place)
 {
-    struct walk walk = {.call = call};
+    struct resolution walk = {.call = call};
     int result = start_walk(&walk, path, place);
     place->by_process = walk.by_process;
     return result < 0 ? result : locate(call, place);
@@ -325,7 +342,7 @@ int place_of_name(struct call *call, const struct call_path *path, struct place 
 
 int place_of_spelling(struct call *call, int start, const char *text, struct place *place)
 {
-    struct walk walk = {.call = call};
+    struct resolution walk = {.call = call};
     place->directory = fcntl(start, F_DUPFD_CLOEXEC, 0);
     if (place->directory < 0)
         return -errno;
@@ -351,7 +368,7 @@ int place_of_spelling(struct call *call, int start, const char *text, struct pla
 
 int place_of_path(struct call *call, const struct call_path *path, bool follow, struct place *place)
 {
-    struct walk walk = {.call = call};
+    struct resolution walk = {.call = call};
     int result = start_walk(&walk, path, place);
     if (result == 0)
         result = find_object(&walk, place, follow);

@@ -175,3 +175,10 @@ const char *text_suggest(const char *typed, const char *const *candidates, size_
     }
     return nearest;
 }
+
+json_t *json_list(json_t *object, const char *name)
+{
+    if (!json_object_get(object, name))
+        (void)json_object_set_new_nocheck(object, name, json_array());
+    return json_object_get(object, name);
+}

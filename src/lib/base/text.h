@@ -43,6 +43,9 @@ static inline const char *json_text(const json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
+/* An object's member that is an array, which is added if it is missing. */
+json_t *json_list(json_t *object, const char *name);
+
 /* Adds text to a digest that starts as 0. It tells texts apart, but resists no attacker. */
 uint64_t text_digest(uint64_t digest, const char *text);
 

@@ -37,17 +37,33 @@ static bool is_rebuildable(struct undo_notices *notices, const char *path, const
     return false;
 }
 
+static bool lies_in_rebuildable(struct checker *checker, const char *path, const struct rule *grant)
+{
+    const char *workspace = checker->policy->workspace;
+    autofree char *base =
+        workspace && path_within(path, workspace) ? xstrdup(workspace) : rule_base(grant);
+    return is_rebuildable(&checker->undo, path, path_within(path, base) ? base : "");
+}
+
 /* An agent's state is not the user's work. */
 bool undo_covers(struct checker *checker, const char *path)
 {
     const struct policy *policy = checker->policy;
     const struct rule *grant = path ? write_rule_covering(policy, KEY_ALLOW_WRITE, path) : NULL;
-    if (!grant || json_object_get(grant->detail, "ownState") ||
-        json_object_get(grant->detail, "data") || layout_keeps(&policy->layout, path))
+    return grant && !json_object_get(grant->detail, "ownState") &&
+           !json_object_get(grant->detail, "data") && !layout_keeps(&policy->layout, path) &&
+           !lies_in_rebuildable(checker, path, grant);
+}
+
+bool undo_leaves_out(struct checker *checker, const char *path)
+{
+    const struct rule *grant = write_rule_covering(checker->policy, KEY_ALLOW_WRITE, path);
+    if (!grant || !policy_keeps_versions(checker->policy))
         return false;
-    bool in_workspace = policy->workspace && path_within(path, policy->workspace);
-    autofree char *base = in_workspace ? xstrdup(policy->workspace) : rule_base(grant);
-    return !is_rebuildable(&checker->undo, path, path_within(path, base) ? base : "");
+    (void)pthread_mutex_lock(&checker->undo.lock);
+    bool left_out = lies_in_rebuildable(checker, path, grant);
+    (void)pthread_mutex_unlock(&checker->undo.lock);
+    return left_out;
 }
 
 /* What goes into a stage is kept when that is applied. */
@@ -140,6 +156,8 @@ static int tell(struct checker *checker, const struct file_op *op)
     /* The first notice waits, so that a store that cannot be made stops the first write. */
     if (checker->undo.socket == 0 || fstat(op->target.directory, &status) < 0)
         return exchange(checker, notice, path, "");
+    if (status.st_nlink == 0 && strstr(path, " (deleted)/"))
+        return 0; /* the directory is gone, and the call fails */
     uint64_t hash = checker_hash(checker->seed, path, strlen(path));
     checker->undo.created[hash % RECENT_SLOTS].path = hash;
     checker->undo.created[hash % RECENT_SLOTS].at = now_ms();

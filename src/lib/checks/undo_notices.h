@@ -29,5 +29,7 @@ struct undo_notices {
 MUST_USE int undo_notices_send(struct checker *checker, const struct file_op *op);
 /* Once the command has ended. A tunnel would wait for the stream, as it does for a connection. */
 void undo_notices_end(const struct checker *checker);
+/* Whether versions are kept, but not of this real path, because it can be rebuilt. */
+bool undo_leaves_out(struct checker *checker, const char *path);
 /* Whether versions of this real path are kept at all. Calls must not overlap. */
 bool undo_covers(struct checker *checker, const char *path);

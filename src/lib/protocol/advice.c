@@ -91,9 +91,7 @@ static void add_fix(json_t *event, enum key key, const char *value)
     const char *flag = key == KEY_NONE ? NULL : key_flag(key);
     if (!flag)
         return;
-    if (!json_object_get(event, "flags"))
-        (void)json_object_set_new(event, "flags", json_array());
-    json_t *flags = json_object_get(event, "flags");
+    json_t *flags = json_list(event, "flags");
     autobuf struct buf fix = {0};
     const char *earlier = event_text(event, "fix");
     buf_printf(&fix, "%s%s%s", earlier, *earlier ? " " : "", flag);

@@ -49,9 +49,7 @@ void event_add_remedy(json_t *event, enum key key, const char *value)
 {
     if (key == KEY_NONE)
         return;
-    if (!json_object_get(event, REMEDIES_FIELD))
-        (void)json_object_set_new(event, REMEDIES_FIELD, json_array());
-    (void)json_array_append_new(json_object_get(event, REMEDIES_FIELD),
+    (void)json_array_append_new(json_list(event, REMEDIES_FIELD),
                                 json_pack("[io]", (int)key, json_from_text(value)));
 }
 
