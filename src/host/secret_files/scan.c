@@ -1,5 +1,6 @@
 #include "host/secret_files/scan.h"
 
+#include "host/secret_files/stamps.h"
 #include "host/settings/record.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -30,8 +31,11 @@ struct walker {
     struct buf path; /* absolute */
     size_t root_len;
     struct buf old;
-    size_t expected; /* the record of `old` that comes next if nothing has changed */
-    json_t *places;  /* of all records of `old`, by path; made at the first surprise */
+    const char **known; /* the path in each record of `old` */
+    uint64_t *stamps;   /* NULL, or theirs as of now */
+    size_t known_count;
+    size_t expected; /* the one that comes next if nothing has changed */
+    json_t *places;  /* of all of them, by path; made at the first surprise */
     struct buf fresh;
     size_t directories;
     size_t names_listed;
@@ -45,38 +49,40 @@ static size_t listing_length(const char *listing)
     return (size_t)(at - listing) + 1;
 }
 
-static const char *path_of(const char *record)
+static const char *listing_of(const char *known)
 {
-    return record + sizeof(uint64_t);
+    return strchr(known, '\0') + 1;
 }
 
-static const char *listing_of(const char *record)
+static void read_index(struct walker *walker)
 {
-    return strchr(path_of(record), '\0') + 1;
+    cache_read(walker->scan->index, &walker->old);
+    for (size_t at = 0; at < walker->old.len; walker->known_count++) {
+        const char *known = walker->old.data + at + sizeof(uint64_t);
+        walker->known = array_grow(walker->known, walker->known_count, sizeof *walker->known);
+        walker->known[walker->known_count] = known;
+        at = (size_t)(listing_of(known) - walker->old.data) + listing_length(listing_of(known));
+    }
+    if (!walker->scan->enter)
+        walker->stamps = stamps_of_directories(walker->root, walker->known, walker->known_count);
 }
 
-static size_t record_length(const char *record)
+/* Its place in `known`, or -1. */
+static ssize_t find_record(struct walker *walker, const char *relative)
 {
-    return (size_t)(listing_of(record) - record) + listing_length(listing_of(record));
-}
-
-static const char *find_record(struct walker *walker, const char *relative)
-{
-    const struct buf *old = &walker->old;
-    if (walker->expected >= old->len || !streq(path_of(old->data + walker->expected), relative)) {
+    if (walker->expected >= walker->known_count ||
+        !streq(walker->known[walker->expected], relative)) {
         bool is_first = !walker->places;
         walker->places = is_first ? json_object() : walker->places;
-        for (size_t at = 0; is_first && at < old->len; at += record_length(old->data + at))
-            (void)json_object_set_new_nocheck(walker->places, path_of(old->data + at),
-                                              json_integer((json_int_t)at));
+        for (size_t i = 0; is_first && i < walker->known_count; i++)
+            (void)json_object_set_new_nocheck(walker->places, walker->known[i],
+                                              json_integer((json_int_t)i));
         const json_t *place = json_object_get(walker->places, relative);
         if (!place)
-            return NULL;
+            return -1;
         walker->expected = (size_t)json_integer_value(place);
     }
-    const char *record = old->data + walker->expected;
-    walker->expected += record_length(record);
-    return record;
+    return (ssize_t)walker->expected++;
 }
 
 /* Of a git directory, only the way to those of its submodules is of interest. */
@@ -131,15 +137,16 @@ static bool list_directory(struct walker *walker, const char *relative)
 
 /* Adds the record of the directory at walker->path, and returns where its listing starts. One that
  * cannot be listed keeps its last listing, since the command may have closed it. */
-static size_t add_record(struct walker *walker, const char *relative, uint64_t stamp)
+static size_t add_record(struct walker *walker, const char *relative, uint64_t stamp,
+                         const char *record)
 {
     struct buf *fresh = &walker->fresh;
-    const char *record = find_record(walker, relative);
     size_t start = fresh->len;
     buf_add(fresh, &stamp, sizeof stamp);
     buf_add(fresh, relative, strlen(relative) + 1);
     size_t listing = fresh->len;
-    bool unchanged = record && stamp != 0 && memcmp(record, &stamp, sizeof stamp) == 0;
+    bool unchanged =
+        record && stamp != 0 && memcmp(record - sizeof stamp, &stamp, sizeof stamp) == 0;
     if (!unchanged && list_directory(walker, relative))
         return listing;
     if (!unchanged)
@@ -159,12 +166,13 @@ static void walk(struct walker *walker, int depth)
         return;
     if (scan->enter)
         scan->enter(scan->owner, walker->path.data);
-    struct stat status;
-    if (fstatat(walker->root, relative, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !S_ISDIR(status.st_mode))
+    ssize_t place = find_record(walker, relative);
+    uint64_t stamp = place >= 0 && walker->stamps ? walker->stamps[place]
+                                                  : stamp_of_directory(walker->root, relative);
+    if (stamp == NOT_A_DIRECTORY)
         return;
-    for (size_t at = add_record(walker, relative, change_stamp(&status)); walker->fresh.data[at];
-         at += strlen(walker->fresh.data + at) + 1) {
+    for (size_t at = add_record(walker, relative, stamp, place < 0 ? NULL : walker->known[place]);
+         walker->fresh.data[at]; at += strlen(walker->fresh.data + at) + 1) {
         char letter = walker->fresh.data[at];
         buf_add_char(&walker->path, '/');
         buf_add_text(&walker->path, walker->fresh.data + at + 1);
@@ -181,7 +189,7 @@ void secret_scan_run(struct secret_scan *scan)
     autoclose int root = open(scan->root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct walker walker = {.scan = scan, .root = root, .root_len = strlen(scan->root)};
     if (scan->index)
-        cache_read(scan->index, &walker.old);
+        read_index(&walker);
     buf_add_text(&walker.path, scan->root);
     walk(&walker, 0);
     if (scan->index && walker.names_listed >= NAMES_WORTH_KEEPING &&
@@ -190,6 +198,8 @@ void secret_scan_run(struct secret_scan *scan)
         cache_write(scan->index, &walker.fresh);
     buf_free(&walker.path);
     buf_free(&walker.old);
+    free(walker.known);
+    free(walker.stamps);
     buf_free(&walker.fresh);
     json_decref(walker.places);
 }

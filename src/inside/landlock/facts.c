@@ -166,8 +166,20 @@ static long tell_real_path(struct call *call)
     return result < 0 ? result : (long)len;
 }
 
+static long tell_of_links(struct call *call)
+{
+    autospot struct view_spot spot = {0};
+    call->only_reads = true;
+    if (lookup_spelling(call, &call->paths[0], &spot) != 1 || path_within(spot.path, "/proc"))
+        return -EINVAL;
+    autoclose int object = place_open_plain(AT_FDCWD, spot.real, 0);
+    return object < 0 ? object : 0;
+}
+
 long serve_readlink(struct call *call)
 {
+    if (call->paths[0].directory == NO_LINKS_QUESTION)
+        return tell_of_links(call);
     if (call->paths[0].directory == REAL_PATH_QUESTION)
         return tell_real_path(call);
     call->flags = AT_SYMLINK_NOFOLLOW;

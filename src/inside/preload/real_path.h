@@ -3,3 +3,7 @@
 #pragma once
 
 #define REAL_PATH_QUESTION (-0xba00)
+
+/* With this, it gives 0 if the path exists and has no link in it, and fails with ENOENT if a name
+ * is missing before any link. Any other result tells nothing. */
+#define NO_LINKS_QUESTION (-0xba01)

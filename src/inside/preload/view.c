@@ -15,6 +15,12 @@ int execvpe(const char *name, char *const *argv, char *const *envp);
 int posix_spawnp(int *child, const char *name, const void *actions, const void *attributes,
                  char *const *argv, char *const *envp);
 void *fdopendir(int fd);
+char *strdup(const char *text);
+char *strstr(const char *text, const char *part);
+/* glibc has the first, and musl the second. */
+char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NOLINT */
+    __attribute__((weak));
+void *dlsym(void *library, const char *name) __attribute__((weak));
 
 int chdir(const char *path);
 int execve(const char *path, char *const *argv, char *const *envp);
@@ -26,6 +32,7 @@ int inotify_add_watch(int fd, const char *path, unsigned mask);
 int openat(int at, const char *path, int flags, ...);
 int open(const char *path, int flags, ...);
 void *opendir(const char *path);
+char *realpath(const char *path, char *resolved);
 
 static const char *really(const char *path, char *room)
 {
@@ -128,6 +135,30 @@ void *opendir(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 ? 0 : fdopendir(fd);
+}
+
+static char *realpath_of_libc(const char *path, char *resolved)
+{
+    if (__realpath_chk)
+        return __realpath_chk(path, resolved, PATH_MAX);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): RTLD_NEXT */
+    return ((__typeof__(realpath) *)dlsym((void *)-1L, "realpath"))(path, resolved);
+}
+
+/* The C library makes a trapped call for each name, and a compiler asks about each header. */
+char *realpath(const char *path, char *resolved)
+{
+    int before = errno;
+    int is_clean = path && path[0] == '/' && !strstr(path, "/.") && !strstr(path, "//") &&
+                   path[__builtin_strlen(path) - 1] != '/';
+    long answer = is_clean ? syscall(SYS_readlinkat, NO_LINKS_QUESTION, path, &(char){0}, 1) : 1;
+    if (answer > 0 || (answer < 0 && errno != ENOENT)) {
+        errno = before;
+        return realpath_of_libc(path, resolved);
+    }
+    if (resolved)
+        __builtin_memmove(resolved, path, __builtin_strlen(path) + 1);
+    return answer < 0 ? 0 : resolved ? resolved : strdup(path);
 }
 
 __typeof__(open) open64 __attribute__((alias("open")));
