@@ -44,24 +44,39 @@ http {{
     keepalive_timeout 300;
     client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
     uwsgi_temp_path temp; scgi_temp_path temp;
-    server {{
-        listen {address}:80 backlog=4096;
-        listen {address}:443 ssl backlog=4096;
-        listen {address}:8443 ssl http2 backlog=4096;
-        ssl_certificate {identity.certificate};
-        ssl_certificate_key {identity.key};
-        ssl_protocols TLSv1.2 TLSv1.3;
-        root .;
-        location = /protocol {{
-            if ($http_authorization != "Bearer {secret}") {{ return 401; }}
-            return 200 $server_protocol;
-        }}
-        location = /small {{ return 200 ""; }}
-        location = /private {{
-            if ($http_authorization != "Bearer {secret}") {{ return 401; }}
-            return 200 "";
-        }}
+    ssl_certificate {identity.certificate};
+    ssl_certificate_key {identity.key};
+    ssl_protocols TLSv1.2 TLSv1.3;
+    SITE
+}}
+"""
+SERVER = """
+server {{
+    listen {address}:80 backlog=4096;
+    listen {address}:443 ssl backlog=4096;
+    listen {address}:8443 ssl http2 backlog=4096;
+    root .;
+    location = /protocol {{
+        if ($http_authorization != "Bearer {secret}") {{ return 401; }}
+        return 200 $server_protocol;
     }}
+    location = /small {{ return 200 ""; }}
+    location = /private {{
+        if ($http_authorization != "Bearer {secret}") {{ return 401; }}
+        return 200 "";
+    }}
+}}
+"""
+RELAY = """
+upstream kept {{ server {address}:443; keepalive 16; keepalive_requests 10000000; }}
+proxy_buffering off; proxy_buffer_size 256k; proxy_buffers 4 256k; proxy_http_version 1.1;
+server {{
+    listen {address}:8080 backlog=4096;
+    location / {{ proxy_pass http://{address}; }}
+}}
+server {{
+    listen {address}:8444 ssl backlog=4096;
+    location / {{ proxy_pass https://kept; proxy_set_header Connection ""; }}
 }}
 """
 
@@ -114,19 +129,39 @@ class Rig:
         return {"srt": [node, program, "--settings", self._settings(secret), "--"]}
 
     @cached_property
+    def _trap_floor(self) -> Path:
+        program = self.user.outside / "trap_floor"
+        self.run([tools.system("cc"), "-O2", "-D_GNU_SOURCE", "-pthread", "-o", program,
+                  paths.SOURCE / "tests/probes/trap_floor.c"])
+        return program
+
+    def trap(self, mode: str) -> Command:
+        """The words for a guard that checks nothing. trap_floor.c has the modes."""
+        return [self._trap_floor, mode]
+
+    def _nginx(self, name: str, site: str, port: int) -> Path:
+        directory = self.user.outside / name
+        config = self.user.write(directory / "nginx.conf", NGINX.replace("SITE", site).format(
+            address=self.network.host(HOST)[0], identity=self.network.authority.issue(HOST),
+            secret=SECRET))
+        self.user.host_popen(tools.system("nginx"), "-p", directory, "-c", config, stderr=None)
+        self.network.wait_for_port(HOST, port)
+        return directory
+
+    @cached_property
+    def relay(self) -> str:
+        """Starts a second nginx, which passes port 8080 on to the server's 80, and 8444 to 443."""
+        self._nginx("relay", RELAY, 8080)
+        return self.server
+
+    @cached_property
     def server(self) -> str:
         """Starts nginx. /small is empty, /private wants the secret, /large is `large_size`.
 
         /protocol wants the secret and names the version of HTTP. Only port 8443 offers HTTP/2.
         """
-        directory = self.user.outside / "nginx"
-        config = self.user.write(directory / "nginx.conf", NGINX.format(
-            address=self.network.host(HOST)[0], identity=self.network.authority.issue(HOST),
-            secret=SECRET))
-        with (directory / "large").open("wb") as large:
+        with (self._nginx("nginx", SERVER, 80) / "large").open("wb") as large:
             large.truncate(self.large_size)
-        self.user.host_popen(tools.system("nginx"), "-p", directory, "-c", config, stderr=None)
-        self.network.wait_for_port(HOST, 80)
         return HOST
 
     @property
@@ -188,20 +223,21 @@ class Rig:
             raise AssertionError(f"{statuses.count('200')} of {count} requests succeeded: {result}")
         return count / (float(end) - float(start))
 
-    def resident_mib(self, command: Command, program: str) -> float:
-        """The PSS of all that `command` started but `program`, which prints a line and waits."""
+    def resident_mib(self, command: Command, program: str, field: str = "Pss") -> float:
+        """Of all that `command` started but `program`, which prints a line and waits."""
         process = self.user.host_popen(*command, stderr=None)
         assert process.stdout
         if not process.stdout.readline():
             raise AssertionError(f"{command} ended early")
         time.sleep(0.3)
-        total = sum(pss_kib(pid) for pid in family(process.pid) if name_of(pid) != program)
+        total = sum(memory_kib(pid, field) for pid in family(process.pid)
+                    if name_of(pid) != program)
         process.communicate(timeout=60)
         return total / 1024
 
 
-def pss_kib(pid: int) -> int:
+def memory_kib(pid: int, field: str) -> int:
     try:
-        return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+        return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split(f"{field}:")[1].split()[0])
     except ProcessLookupError:  # a zombie
         return 0

@@ -23,18 +23,20 @@ def bench_build(rig: Rig) -> Iterator[Figure]:
     make: Command = ["make", "--always-make", "--silent", "-j2", "-C", directory]
     rig.run(make)
     contenders = {**rig.bawn_and_direct(), "no undo": rig.bawn("--no-undo"),
-                  "landlock": rig.bawn("--boundary", "landlock")}
+                  "landlock": rig.bawn("--boundary", "landlock"), "empty trap": rig.trap("opens")}
     values = rig.compare(contenders, lambda prefix: rig.milliseconds(prefix + make), rounds=7)
+    trapped = values.pop("empty trap")
     yield Figure("C build", "ms", values,
                  [Target("direct", at_most=1.05), Target("no undo", at_most=1.03)])
     yield Figure("C build on the landlock boundary", "ms",
-                 {"bawn": values["landlock"], "direct": values["direct"]},
-                 [Target("direct", at_most=1.15)])
+                 {"bawn": values["landlock"], "direct": values["direct"], "empty trap": trapped},
+                 [Target("direct", at_most=1.15), Target("empty trap")])
 
 
 def bench_search(rig: Rig) -> Iterator[Figure]:
     search: Command = [tools.system("grep"), "-rliE", "value_42.*input", rig.repository]
     rig.run(search)
-    values = rig.compare({**rig.bawn_and_direct(), "landlock": rig.bawn("--boundary", "landlock")},
-                         lambda prefix: rig.milliseconds(prefix + search), rounds=15)
+    contenders = {**rig.bawn_and_direct(), "landlock": rig.bawn("--boundary", "landlock"),
+                  "empty trap": rig.trap("writes")}
+    values = rig.compare(contenders, lambda prefix: rig.milliseconds(prefix + search), rounds=15)
     yield Figure("Search of the repository", "ms", values, [Target("direct", at_most=1.05)])

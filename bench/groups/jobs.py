@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable, Iterator
 
-from lab import agents, paths, tools
+from lab import agents, tools
 
 from ..figure import Figure, Target
 from ..rig import Command, Rig
@@ -46,7 +46,7 @@ def _in_new_directory(rig: Rig, script: str, prepare: str = "true") -> Job:
 
 def _everyone(rig: Rig) -> dict[str, Command]:
     contenders = {**rig.bawn_and_direct(), "landlock": rig.bawn("--boundary", "landlock"),
-                  **rig.srt()}
+                  "empty trap": rig.trap("writes"), **rig.srt()}
     with contextlib.suppress(tools.Missing, StopIteration):
         # Codex looks for the source of the lab's /tmp, which only root may enter.
         contenders["codex"] = [tools.system("bwrap"), "--dev-bind", "/", "/", "--tmpfs", "/tmp",
@@ -59,20 +59,14 @@ def _figure(rig: Rig, title: str, job: Job, contenders: dict[str, Command],
             at_most: float | None) -> Figure:
     return Figure(title, "ms", rig.compare(contenders, job, rounds=3),
                   [Target(name, at_most=at_most if name == "direct" else None)
-                   for name in contenders if name in ("direct", "bare trap")])
-
-
-def _floor(rig: Rig) -> dict[str, Command]:
-    program = rig.user.outside / "trap_floor"
-    rig.run([tools.system("cc"), "-O2", "-D_GNU_SOURCE", "-pthread", "-o", program,
-             paths.SOURCE / "tests/probes/trap_floor.c"])
-    return {"bare trap": [program]}
+                   for name in contenders if name in ("direct", "bare trap", "empty trap")])
 
 
 def bench_unpack(rig: Rig) -> Iterator[Figure]:
     count = rig.size(8000, 40)
     job = _in_new_directory(rig, f"tar -C $PWD -xf {_archive(rig, 'files.tar', count)}")
-    yield _figure(rig, f"Unpacking {count:,} small files", job, _everyone(rig) | _floor(rig), 1.5)
+    yield _figure(rig, f"Unpacking {count:,} small files", job,
+                  _everyone(rig) | {"bare trap": rig.trap("create")}, 1.5)
 
 
 def bench_unpack_busy(rig: Rig) -> Iterator[Figure]:

@@ -14,10 +14,10 @@ def _landlock(rig: Rig) -> dict[str, Command]:
 
 
 def bench_download(rig: Rig) -> Iterator[Figure]:
-    def speed(prefix: Command) -> float:
+    def speed(prefix: Command, port: int = 443) -> float:
         size, seconds = rig.run([
             *prefix, "curl", "-fsS", "-o", "/dev/null", "-w", "%{size_download} %{time_total}",
-            f"https://{rig.server}/large"]).stdout.split()
+            f"https://{rig.relay}:{port}/large"]).stdout.split()
         assert int(size) == rig.large_size
         return rig.large_size / float(seconds) / 2**20
 
@@ -25,6 +25,7 @@ def bench_download(rig: Rig) -> Iterator[Figure]:
         "--no-inspect", rig.server)} |
                          _landlock(rig), speed, rounds=5)
     values |= rig.compare(rig.srt(), speed, rounds=1)
+    values |= rig.compare({"nginx as a relay": 8444}, lambda port: speed([], port), rounds=5)
     tunnel = values.pop("not inspected")
     yield Figure("HTTPS download, inspected", "MiB/s", values,
                  [Target("direct", at_least=0.6), Target("srt", at_least=3),
@@ -49,8 +50,13 @@ def bench_connections(rig: Rig) -> Iterator[Figure]:
         return rig.compare(contenders, lambda prefix: rig.requests_per_second(
             prefix, url, header, rig.size(count, 50), at_once=1), rounds=3)
 
+    def in_turn_by_relay(port: int) -> float:
+        return rig.requests_per_second([], f"http://{rig.relay}:{port}/small", header,
+                                       rig.size(2000, 50), at_once=1)
+
     yield Figure("New connections, one after another", "a second",
-                 in_turn(rig.bawn_and_direct(), 2000) | in_turn(rig.srt(), 300),
+                 in_turn(rig.bawn_and_direct(), 2000) | in_turn(rig.srt(), 300)
+                 | rig.compare({"nginx as a relay": 8080}, in_turn_by_relay, rounds=3),
                  [Target("direct", at_least=0.5), Target("srt", at_least=10)])
 
     def by_wrk(prefix: Command) -> float:
@@ -69,3 +75,6 @@ def bench_memory(rig: Rig) -> Iterator[Figure]:
                          lambda prefix: rig.resident_mib([*prefix, "sh", "-c", script], "cat"),
                          rounds=1)
     yield Figure("Idle memory after one request", "MiB", values, [Target(at_most=4)])
+    yield Figure("Of that, what no other sandbox shares", "MiB",
+                 {"bawn": rig.resident_mib([*rig.bawn(), "sh", "-c", script], "cat", "Pss_Anon")},
+                 [])

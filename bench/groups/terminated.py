@@ -48,13 +48,14 @@ sys.stdin.read()
 
 def bench_injection(rig: Rig) -> Iterator[Figure]:
     """The server answers 200 only to the real secret, so each request proves its injection."""
-    def rate(prefix: Command) -> float:
-        return rig.requests_per_second(prefix, f"https://{rig.server}/private",
+    def rate(prefix: Command, port: int = 443) -> float:
+        return rig.requests_per_second(prefix, f"https://{rig.relay}:{port}/private",
                                        "Authorization: Bearer $TOKEN", rig.size(15_000, 100))
 
     contenders = rig.bawn_and_direct("--secret", f"TOKEN={HOST}") | rig.srt(secret=True)
     yield Figure("Keep-alive requests with injection", "a second",
-                 rig.compare(contenders, rate, rounds=3),
+                 rig.compare(contenders, rate, rounds=3)
+                 | rig.compare({"nginx as a relay": 8444}, lambda port: rate([], port), rounds=3),
                  [Target("direct", at_least=0.75), Target("srt", at_least=3)])
 
 

@@ -1,13 +1,18 @@
-/* The least that any guard built on seccomp notification must do for `tar -C DIR -x`: take each
- * creating openat(), make the file, and hand it back. It checks nothing and traps nothing else, so
- * the benchmark shows with it how much of the guard's cost belongs to the mechanism. */
+/* trap_floor MODE COMMAND...: the least that a guard built on seccomp notification costs. It checks
+ * nothing, so the benchmark shows with it how much of the guard's cost belongs to the mechanism.
+ *
+ *     create    for `tar -C DIR -x`: makes each new file and hands it back, and traps nothing else
+ *     writes    traps the usual calls that change a file, and lets the kernel go on with them
+ *     opens     the same, and every open */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -23,6 +28,7 @@ enum {
 struct server {
     sem_t ready;
     int listener;
+    bool creates;
 };
 
 static long create(int listener, int directory, const struct seccomp_notif *call)
@@ -50,32 +56,48 @@ static void *serve(void *argument)
         struct seccomp_notif call = {0};
         if (ioctl(server->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
             return NULL;
-        if (directory < 0)
+        struct seccomp_notif_resp reply = {call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+        if (server->creates && directory < 0)
             directory = (int)syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, call.pid, 0),
                                      (int)call.data.args[0], 0);
-        long result = create(server->listener, directory, &call);
-        struct seccomp_notif_resp reply = {
-            .id = call.id, .val = result < 0 ? 0 : result, .error = result < 0 ? (int)result : 0};
+        if (server->creates) {
+            long result = create(server->listener, directory, &call);
+            reply = (struct seccomp_notif_resp){call.id, result < 0 ? 0 : result,
+                                                result < 0 ? (int)result : 0, 0};
+        }
         (void)ioctl(server->listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
     }
 }
 
+#define ON(call, action) BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##call, 0, 1), BPF_STMT(BPF_RET, action)
+
 int main(int argc, char **argv)
 {
+    if (argc < 3)
+        return 1;
+    struct server server = {.creates = strcmp(argv[1], "create") == 0};
+    unsigned change = server.creates ? SECCOMP_RET_ALLOW : SECCOMP_RET_USER_NOTIF;
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        ON(mkdirat, change),
+        ON(unlinkat, change),
+        ON(utimensat, change),
+        ON(fchmod, change),
+#ifdef SYS_mkdir
+        ON(mkdir, change),
+        ON(unlink, change),
+        ON(rename, change),
+#endif
         BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_openat, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JSET, O_CREAT, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JSET, O_CREAT, 0, strcmp(argv[1], "opens") != 0),
         BPF_STMT(BPF_RET, SECCOMP_RET_USER_NOTIF),
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = {sizeof code / sizeof *code, code};
-    struct server server;
     pthread_t thread;
     /* The thread starts first, so the filter does not apply to it. */
-    if (argc < 2 || sem_init(&server.ready, 0, 0) < 0 ||
-        pthread_create(&thread, NULL, serve, &server) != 0 ||
+    if (sem_init(&server.ready, 0, 0) < 0 || pthread_create(&thread, NULL, serve, &server) != 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return 1;
     server.listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
@@ -83,7 +105,7 @@ int main(int argc, char **argv)
     if (server.listener < 0 || sem_post(&server.ready) < 0)
         return 1;
     if (fork() == 0) {
-        (void)execvp(argv[1], argv + 1);
+        (void)execvp(argv[2], argv + 2);
         _exit(1);
     }
     int status = 1;

@@ -152,8 +152,38 @@ static void push(struct recorder *recorder, char *path, int64_t due)
         (struct pending){path, due};
 }
 
-/* Unless it `must`, it waits again for a path that is still changing. */
-static void settle_first(struct recorder *recorder, bool must)
+/* The directory of the last path that was settled. The next one is mostly there too. */
+struct holder {
+    char *path;
+    int fd;
+};
+
+static void holder_free(struct holder *holder)
+{
+    free(steal(holder->path));
+    close_fd(&holder->fd);
+}
+
+#define autoholder __attribute__((cleanup(holder_free)))
+
+static bool look_at(struct holder *holder, const char *path, struct identity *file)
+{
+    autofree char *above = path_parent(path);
+    if (!holder->path || !streq(above, holder->path)) {
+        holder_free(holder);
+        *holder = (struct holder){steal(above), open_holder(path)};
+    }
+    return holder->fd < 0 || !path[1] ? identify_path(path, file) == 0
+                                      : identify(holder->fd, path_name(path), file) == 0;
+}
+
+enum patience {
+    WAIT_FOR_NOTHING,
+    WAIT_FOR_WRITERS,
+    WAIT_FOR_QUIET, /* also for a moment without a change */
+};
+
+static void settle_first(struct recorder *recorder, struct holder *holder, enum patience patience)
 {
     autofree char *path = recorder->pending[recorder->first].path;
     recorder->first = (recorder->first + 1) % MOST_PENDING;
@@ -161,23 +191,31 @@ static void settle_first(struct recorder *recorder, bool must)
     uint64_t hash = 0;
     struct known *known = slot_of(recorder, path, &hash);
     struct identity file;
-    bool seen = identify_path(path, &file) == 0;
-    if (!must && ((known->path == hash && known->noted + SETTLE_MS > now_ms()) ||
-                  (seen && S_ISREG(file.mode) && is_being_written(path)))) {
+    bool waits =
+        patience == WAIT_FOR_QUIET && known->path == hash && known->noted + SETTLE_MS > now_ms();
+    bool seen = !waits && look_at(holder, path, &file);
+    if (seen && patience != WAIT_FOR_NOTHING && S_ISREG(file.mode)) {
+        autoclose int fd = openat(holder->fd, path_name(path),
+                                  O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        waits = has_writer(fd);
+    }
+    if (waits) {
         push(recorder, steal(path), now_ms() + SETTLE_MS);
         return;
     }
     if (seen)
         add_record(recorder, UNDO_AFTER, wall_clock_ns(), &file, path);
     if (known->path == hash)
-        *known = (struct known){seen ? hash : 0, version_of(&file), .inode = known->inode};
+        *known =
+            (struct known){seen ? hash : 0, seen ? version_of(&file) : 0, .inode = known->inode};
 }
 
 int recorder_settle(struct recorder *recorder)
 {
+    autoholder struct holder holder = {.fd = -1};
     int64_t now = now_ms();
     while (recorder->count > 0 && recorder->pending[recorder->first].due <= now)
-        settle_first(recorder, false);
+        settle_first(recorder, &holder, WAIT_FOR_QUIET);
     (void)flush(recorder);
     return recorder->count > 0 ? (int)(recorder->pending[recorder->first].due - now) : -1;
 }
@@ -186,9 +224,10 @@ int recorder_settle(struct recorder *recorder)
 static void touch_at(struct recorder *recorder, const char *path, const struct identity *file,
                      uint64_t time)
 {
+    autoholder struct holder holder = {.fd = -1};
     for (size_t tries = 0; recorder->count == MOST_PENDING; tries++)
-        settle_first(recorder, tries >= MOST_PENDING / 16 ||
-                                   !is_being_written(recorder->pending[recorder->first].path));
+        settle_first(recorder, &holder,
+                     tries < MOST_PENDING / 16 ? WAIT_FOR_WRITERS : WAIT_FOR_NOTHING);
     uint64_t hash = 0;
     struct known *known = slot_of(recorder, path, &hash);
     bool is_pending = known->path == hash && known->version == PENDING;
@@ -351,8 +390,9 @@ void recorder_finish(struct recorder *recorder, struct buf *summary)
 {
     if (!recorder)
         return;
+    autoholder struct holder holder = {.fd = -1};
     while (recorder->count > 0)
-        settle_first(recorder, true);
+        settle_first(recorder, &holder, WAIT_FOR_NOTHING);
     if (recorder->directory >= 0 && flush(recorder) == 0) {
         (void)write_small(recorder->directory, UNDO_ENDED,
                           json_integer((json_int_t)recorder->bytes + (json_int_t)recorder->offset));

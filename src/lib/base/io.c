@@ -193,11 +193,16 @@ uint64_t nanoseconds(struct timespec time)
 }
 
 /* The kernel gives no lease on such a file. */
+bool has_writer(int fd)
+{
+    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 &&
+           errno == EAGAIN;
+}
+
 bool is_being_written(const char *real)
 {
     autoclose int fd = open_real_file(real, O_RDONLY);
-    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 &&
-           errno == EAGAIN;
+    return has_writer(fd);
 }
 
 bool was_born_before(const char *real, uint64_t time)

@@ -52,5 +52,7 @@ MUST_USE int open_real_file(const char *real, int flags);
 MUST_USE bool read_real_file(const char *real, size_t limit, struct buf *content);
 /* Whether some process has the file open for writing. */
 bool is_being_written(const char *real);
+/* The same, for a descriptor that only reads, or -1. Close it soon: writers wait until then. */
+bool has_writer(int fd);
 /* Whether the file was made before this time (ns). False if its filesystem does not tell. */
 bool was_born_before(const char *real, uint64_t time);
