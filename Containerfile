@@ -1,17 +1,20 @@
-# bawn's image, for the proxy and the init container of `bawn export kubernetes`.
+# bawn's image, for the proxy and the init container of `bawn export kubernetes`, and for
+# `bawn export devcontainer --bawn-image`. The build is static, since both copy it to other images.
 #
 #     podman build -t localhost/bawn:0.1.0 .
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build
 COPY . /source
-RUN /source/dev package deb
+RUN /source/dev package tarball \
+    && mkdir /prefix \
+    && tar -C /prefix --strip-components=1 -xf /source/build-release/bawn-*-linux-*.tar.gz
 
 FROM ${BASE}
-COPY --from=build /source/build-release/*.deb /tmp/
-# The package brings its own libraries. The init container uses curl.
+# The init container uses curl.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends /tmp/*.deb ca-certificates curl \
-    && rm -rf /tmp/*.deb /var/lib/apt/lists/*
+    && apt-get install -y --no-install-recommends ca-certificates curl \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /prefix /usr
 USER 65532:65532
 ENTRYPOINT ["bawn"]

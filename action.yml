@@ -24,6 +24,11 @@ inputs:
   apply:
     description: Whether to move the changes into the checkout if the script succeeds
     default: "false"
+  stage:
+    description: >-
+      With false, the script works in the checkout, and its changes are undone if it fails. That
+      needs no namespaces, no cgroup and no root, so it suits a job in a container
+    default: "true"
   bawn:
     description: The path of an installed bawn. Without it, the action builds and installs its own
 
@@ -61,5 +66,6 @@ runs:
         BAWN_INPUT_SETTINGS: ${{ inputs.settings }}
         BAWN_INPUT_OPTIONS: ${{ inputs.options }}
         BAWN_INPUT_APPLY: ${{ inputs.apply }}
+        BAWN_INPUT_STAGE: ${{ inputs.stage }}
         BAWN_INPUT_BAWN: ${{ inputs.bawn }}
       run: '"$GITHUB_ACTION_PATH/packaging/action/run"'

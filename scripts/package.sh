@@ -60,7 +60,7 @@ package_wheel() {
     quietly "${python[@]}" -m wheel pack --dest-dir "$out" "$stage"
 }
 
-# make_packages KIND...: deb, static (the tarball, the npm package and the wheel), aarch64.
+# make_packages KIND...: deb, tarball, static (that, the npm package and the wheel), aarch64.
 make_packages() {
     local kind out=$root/build-release version
     version=$(sed -n 's/^project(bawn VERSION \([^ ]*\).*/\1/p' "$root/CMakeLists.txt")
@@ -78,8 +78,9 @@ make_packages() {
             package_npm
             package_wheel
             ;;
+        tarball) package_tarball "$(uname -m)" ;;
         aarch64) package_tarball aarch64 ;;
-        *) die "a package is deb, static or aarch64, not '$kind'" ;;
+        *) die "a package is deb, tarball, static or aarch64, not '$kind'" ;;
         esac
     done
     find "$out" -maxdepth 1 -name 'bawn[-_]*' -type f | sort

@@ -1,4 +1,4 @@
-"""An image with the layout of the Containerfile's, made of this machine's files and the build's."""
+"""An image with the layout of the Containerfile's, made of this machine's files and the tarball's."""
 
 import hashlib
 import io
@@ -11,14 +11,16 @@ from pathlib import Path
 
 from lab import machine, paths, tools
 
-PROGRAMS = ("bash", "cat", "curl", "env", "rm", "sh", "sleep", "timeout")
+PROGRAMS = ("bash", "cat", "cp", "curl", "env", "mkdir", "rm", "sh", "sleep", "timeout")
 
 
 def _files() -> dict[str, Path]:
     files = {f"bin/{name}": tools.system(name) for name in PROGRAMS}
-    for path in [paths.BAWN, *paths.BUILD.glob("libexec/bawn/*")]:
-        files[f"usr/{path.relative_to(paths.BUILD)}"] = path
     linked = subprocess.run(["ldd", *files.values()], capture_output=True, text=True).stdout
+    prefix = paths.SOURCE / f"build-static-{platform.machine()}/prefix"
+    for path in [prefix / "bin/bawn", *prefix.glob("*/bawn/**/*")]:
+        if path.is_file():
+            files[f"usr/{path.relative_to(prefix)}"] = path
     libraries = re.findall(r"(/\S+) \(0x", linked)
     roots = [machine.CA_BUNDLE, *(path for path in machine.CA_BUNDLE.parent.glob("*.0")
                                   if not path.is_symlink())]

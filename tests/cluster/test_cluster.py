@@ -21,11 +21,14 @@ AGENT = """
     echo "key $API_KEY"
     curl -sS -H "x-api-key: $API_KEY" https://allowed.test/
     curl -s https://other.test/; echo "other $?"
-    curl -s --noproxy '*' -m 2 "http://$DIRECT/"; echo "direct $?"
+    curl -sf --noproxy '*' -m 2 "http://$DIRECT/"; echo "direct $?"
     timeout 2 bash -c "echo >/dev/udp/$RESOLVER/53"
-    curl -s --noproxy '*' -m 2 http://leak.test/; echo "name $?"
+    curl -sf --noproxy '*' -m 2 http://leak.test/; echo "name $?"
     echo >/workspace/file && echo >~/file && echo >/tmp/file && echo writable
     (echo >/file) 2>/dev/null || echo "root is read-only"
+    (echo >/workspace/.mcp.json) 2>/dev/null || echo "names are protected"
+    (echo >/workspace/denied) 2>/dev/null || echo "a deny holds"
+    cat /run/bawn/env.sh 2>/dev/null || echo "no password"
     test -e /var/run/secrets || echo "no token"
     cat /proc/self/status /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes
     env
@@ -113,13 +116,14 @@ def test_a_job_works_through_the_proxy_and_no_other_way(bawn, net, cluster):
     cluster.enforced = ("Ingress", "Egress")
     deploy(bawn, cluster, "--secret", "API_KEY=allowed.test", "--env", "TEXT=" + "".join(AWKWARD),
            "--env", f"DIRECT={direct.address}", "--env", f"RESOLVER={machine.NAMESERVER}",
-           "--", "bash", "-c", AGENT, "agent", *AWKWARD, waits={"BAWN_POLICY_WAIT": 60})
+           "--deny-write", "denied", "--", "bash", "-c", AGENT, "agent", *AWKWARD, waits={"BAWN_POLICY_WAIT": 60})
     pod = finished(cluster)
     assert "direct connections" in cluster.kubectl("logs", "job/agent", "-c", "prove-egress")
     *words, log = cluster.kubectl("logs", "job/agent", "-c", "agent").split("\0")
-    assert pod["status"]["phase"] == "Succeeded"
+    assert pod["status"]["phase"] == "Succeeded", log
     assert words == ["".join(AWKWARD), *AWKWARD]
-    for line in ("hello from allowed.test", "other 56", "direct 28", "name 6", "writable",
+    for line in ("hello from allowed.test", "writable", "names are protected", "a deny holds", "no password",
+                 "other 35", "direct 22", "name 22",
                  "root is read-only", "no token", "NoNewPrivs:\t1", "Seccomp:\t2",
                  "CapBnd:\t" + "0" * 16, str(128 << 20)):
         assert line in log.splitlines()
@@ -133,7 +137,7 @@ def test_a_job_works_through_the_proxy_and_no_other_way(bawn, net, cluster):
     assert ("deny", "other.test:443") in [(e.get("outcome"), e.get("target")) for e in events]
     address = role(cluster.objects("pods"), "proxy")[0]["status"]["podIP"]
     with urllib.request.urlopen(f"http://{address}:9090/metrics", timeout=10) as metrics:
-        assert b"bawn_proxy_refusals_total 1" in metrics.read()
+        assert b"bawn_proxy_refusals_total 3" in metrics.read()
 
 
 def test_replicas_share_the_users_authority(bawn, cluster):

@@ -21,7 +21,7 @@ def action():
 class Step:
     """Plays the runner."""
 
-    def __init__(self, bawn, env=None, **given):
+    def __init__(self, bawn, env=None, before=(), **given):
         inputs = {name: spec.get("default", "") for name, spec in action()["inputs"].items()}
         inputs.update({name.replace("_", "-"): text for name, text in given.items()},
                       bawn=str(bawn.executable))
@@ -29,7 +29,7 @@ class Step:
         variables = {name: inputs[re.fullmatch(r"\${{ inputs\.(\S+) }}", expression)[1]]
                      for name, expression in step["env"].items()}
         output = bawn.write(bawn.outside / "output")
-        self.result = bawn.host("bash", "-eo", "pipefail", "-c", step["run"], env={
+        self.result = bawn.host(*before, "/bin/bash", "-eo", "pipefail", "-c", step["run"], env={
             **variables, **(env or {}), "GITHUB_ACTION_PATH": paths.SOURCE,
             "GITHUB_OUTPUT": output, "RUNNER_TEMP": bawn.outside})
         self.log = self.result.stdout
@@ -123,10 +123,31 @@ def test_inputs_are_never_shell_code(runner):
     text = "$(touch /srv/outside/made) `touch /srv/outside/made` \"'; *"
     step = Step(runner, run='echo "got $TEXT"', options=f"--env=TEXT={text}")
     assert f"got {text}\n" in step.result.check().stdout
-    for name in ("allow_hosts", "secrets", "settings", "options", "apply"):
+    for name in ("allow_hosts", "secrets", "settings", "options", "apply", "stage"):
         refused = Step(runner, run="echo ran", **{name: text})
         assert "\nran\n" not in refused.result.check(125).stdout
     assert not (runner.outside / "made").exists()
+
+
+def test_with_no_stage_it_needs_no_namespace_and_undoes_a_failure(bawn, net, workspace, both_users):
+    """As in a job's container, where root checks out into a directory of another user's."""
+    allowed = net.https("allowed.test")
+    bawn.write("notes", "kept\n")
+    if bawn.uid == 0:
+        for path in (bawn.home, workspace):
+            shutil.chown(path, machine.USER.uid, machine.USER.gid)
+    given = {"before": (bawn.probe("without"), "namespaces"), "secrets": "KEY=allowed.test"}
+    refused = Step(bawn, {"KEY": KEY}, run="echo ran", **given)
+    assert "\nran\n" not in refused.result.check(125).stdout
+    failed = Step(bawn, {"KEY": KEY}, run="rm notes; echo a >first; exit 3", stage="false", **given)
+    assert failed.result.check(3) and failed.outputs["changed"] == "true"
+    assert (workspace / "notes").exists() and not (workspace / "first").exists()
+    Step(bawn, {"KEY": KEY}, stage="false", **given, run=f"""
+        curl -sS -H "x-api-key: $KEY" {allowed.url} >>notes; ! touch .mcp.json""").result.check()
+    assert (workspace / "notes").read_text() == "kept\nhello from allowed.test\n"
+    assert allowed.requests[0].headers["x-api-key"] == KEY
+    assert not (workspace / ".mcp.json").exists()
+    assert Step(bawn, {"KEY": KEY}, run=":", stage="false", **given).outputs["changed"] == "false"
 
 
 def test_a_secret_without_a_value_stops_the_step(bawn):

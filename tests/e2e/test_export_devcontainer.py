@@ -8,7 +8,8 @@ import pytest
 from lab import engines, images, machine, paths, tools
 
 ODD = "a\"b'c\n$d `e` \\f"
-FILES = {"Dockerfile", "bawn", "devcontainer.json", "firewall.json", "managed-settings.json"}
+FILES = {"claude", "guard.json",
+         "Dockerfile", "bawn", "devcontainer.json", "firewall.json", "managed-settings.json"}
 
 
 def export(bawn, *flags, **options):
@@ -104,9 +105,16 @@ def test_the_hosts_of_claude_codes_profile_are_allowed(bawn):
         *profile["network"]["allowedDomains"], "claude.ai:443"]
 
 
+def test_a_published_port_leaves_claude_without_the_guard_and_says_so(bawn, workspace):
+    for flags, guarded in (("--publish", "8000"), False), ((), True):
+        said = export(bawn, "--force", *flags).check().stderr
+        assert ("without bawn's guard" in said) != guarded
+        assert ("guard.json" in (workspace / ".devcontainer/Dockerfile").read_text()) == guarded
+
+
 def test_it_passes_check(bawn):
     export(bawn, "--allow-host", "allowed.test:443").check()
-    for name in ("devcontainer.json", "firewall.json", "managed-settings.json"):
+    for name in ("devcontainer.json", "firewall.json", "guard.json", "managed-settings.json"):
         bawn("check", f".devcontainer/{name}").check()
 
 
@@ -115,7 +123,7 @@ def test_the_real_cli_starts_it_and_verify_passes(bawn, net, workspace):
     allowed, other = net.https("allowed.test"), net.https("other.test")
     cli = (tools.conda("nodejs", "node"), tools.npm("@devcontainers/cli") / "devcontainer.js")
     export(bawn, "--base-image", "localhost/base:1", "--allow-host", "allowed.test:443",
-           "--env", f"TEXT={ODD}").check()
+           "--env", f"TEXT={ODD}", "--deny-write", "denied").check()
     # The lab's Docker has no default network. On this one it runs its own resolver.
     definition = load(bawn, "devcontainer.json")
     definition["runArgs"] += ["--network=lab", f"--dns={machine.NAMESERVER}"]
@@ -151,11 +159,11 @@ def test_the_real_cli_starts_it_and_verify_passes(bawn, net, workspace):
         assert (workspace / "made").stat().st_uid == bawn.uid
         assert not other.connections and "other.test" not in net.dns.names
 
-        guarded = devcontainer(
-            "exec", "bawn", "run", "--settings", "/etc/bawn/firewall.json", "-c",
-            f"curl -s {allowed.url}; rm made; touch .mcp.json also").stdout
-        assert "hello from allowed.test" in guarded and (workspace / "also").exists()
-        assert not (workspace / ".mcp.json").exists() and not (workspace / "made").exists()
+        guarded = devcontainer("exec", "claude", "-p", f"""curl -s {allowed.url}; rm made
+            touch .mcp.json denied also; claude 'echo nested'; printf '%s\\n' "$TEXT" """)
+        assert guarded.stdout == f"hello from allowed.test\nnested\n{ODD}\n", guarded
+        assert [(workspace / name).exists() for name in ("also", ".mcp.json", "denied", "made")] == [
+            True, False, False, False]
         devcontainer("exec", "bawn", "undo", "--yes").check()
         assert (workspace / "made").exists()
 

@@ -77,7 +77,7 @@ def test_text_stays_text(bawn):
     settings = bawn.settings({"network": {
         "deniedDomains": ["bad.test"], "deniedDomainReasons": {"bad.test": reason}}})
     export = Export(bawn, "--settings", settings, "--env", f"TEXT={reason}", command=AWKWARD)
-    assert [expanded(word) for word in export.agent["args"]] == AWKWARD
+    assert [expanded(word) for word in export.agent["args"]][5:] == AWKWARD
     assert {each["name"]: expanded(each["value"]) for each in export.agent["env"]} == {
         "HOME": "/home/agent", "TEXT": reason}
     assert json.loads(export.settings)["network"]["deniedDomainReasons"] == {"bad.test": reason}
@@ -98,10 +98,12 @@ def test_the_command_that_makes_the_secret_quotes_its_paths(bawn):
 def test_what_a_pod_cannot_enforce_is_named_and_the_rest_reaches_the_proxy(bawn):
     bawn.write("a\n$b")
     export = Export(bawn, "--deny-read", "a\n$b", "--pids", "9", "--allow-host", "localhost:9090",
-                    "--allow-host", "allowed.test:443", "--env", f"MY_TOKEN={SECRET}", "--stage")
+                    "--allow-host", "allowed.test:443", "--env", f"MY_TOKEN={SECRET}", "--stage",
+                    "--runtime-class", "gvisor")
     named = export.result.stderr.partition("does not enforce:")[2]
     for text in ("a\\x0a$b", "--pids", "localhost:9090", "MY_TOKEN", "--stage", "protected names"):
         assert text in named
+    assert export.agent["args"] == ["true"] and "guard" not in export.text
     assert "allowed.test" not in named and SECRET not in export.text
     assert json.loads(export.settings) == {"network": {"allowedDomains": ["allowed.test:443"]}}
 
@@ -110,7 +112,7 @@ def test_a_denied_workspace_is_read_only_and_its_hidden_files_are_named(bawn):
     bawn.write(".gitignore", ".env\n")
     bawn.write(".env", "A=b\n")
     for flags, read_only in ((), False), (("--deny-write", "."), True):
-        export = Export(bawn, "--claim", "project", *flags)
+        export = Export(bawn, "--claim", "project", "--allow-weaker", "guard", *flags)
         mount, = (each for each in export.agent["volumeMounts"] if each["name"] == "workspace")
         assert mount["readOnly"] is read_only and "/.env" in export.result.stderr
 
@@ -181,6 +183,30 @@ def test_the_init_container_prepares_the_agent_once_egress_fails(bawn, net, prox
     silent = net.tcp("other.test", 53, lambda peer: peer.close())
     refused = pod_init(bawn, proxy.address, "127.0.0.1:9090", f"{silent.address}:53").check(125)
     assert f"can reach {silent.address}:53" in refused.stderr
+
+
+@pytest.mark.needs_root
+def test_the_agent_runs_under_the_guard(bawn, net, workspace, proxy, closed_witness):
+    """The Job's own command line and settings, with the lab's paths for the pod's."""
+    server, other = net.https("allowed.test"), net.https("other.test")
+    bawn.write(".env", "TOKEN=" + SECRET)
+    export = Export(bawn, "--secret", "GH_TOKEN=allowed.test", "--deny-write", "denied", command=(
+        "sh", "-c", f"""curl -s -H "Authorization: $GH_TOKEN" {server.url} {other.url}
+        cat .env {bawn.outside}/env.sh; env; touch made denied .mcp.json ~/made"""))
+    assert "protected names" not in export.result.stderr and "denied" not in export.result.stderr
+    pod_init(bawn, proxy.address, "127.0.0.1:9090").check()
+    settings = export.objects["ConfigMap", "agent-guard"]["data"]["settings.json"]
+    places = {"/run/bawn-guard/settings.json": bawn.settings(
+        settings.replace("/run/bawn", str(bawn.outside))), "/run/bawn": bawn.outside,
+        "/workspace": workspace}
+    words = [expanded(word) for word in export.agent["command"] + export.agent["args"]]
+    for path, here in places.items():
+        words = [word.replace(path, str(here)) for word in words]
+    seen = bawn.host(bawn.probe("without"), "namespaces", *words).stdout
+    assert "hello from allowed.test" in seen and SECRET not in seen and "0123456789" not in seen
+    assert server.requests[0].headers["Authorization"] == SECRET and not other.connections
+    assert [(workspace / name).exists() for name in ("made", "../made", "denied", ".mcp.json")] == [
+        True, True, False, False]
 
 
 def test_the_init_container_fails_on_open_egress_and_on_a_dead_proxy(bawn, proxy):

@@ -305,3 +305,49 @@ def test_a_warm_cache_never_changes_the_hosts(bawn, landlock, home):
                      "cat crate").check()
     assert result.stdout == "host\nhost\nown\n"
     assert (cached.read_text(), cached.stat().st_mode & 0o777) == ("host\n", 0o644)
+
+
+def test_a_cache_that_was_read_is_not_left_where_a_deny_misses_it(bawn, home):
+    cached = bawn.write(home / ".cargo/registry/a/crate", "host\n", 0o644)
+    assert bawn.sh("cat ~/.cargo/registry/a/*", "--boundary", "landlock").stdout == "host\n"
+    for boundary in ("landlock", "native"):
+        result = bawn.sh("cd ~/.cargo/registry/a; cat crate; echo own >> crate; echo ran",
+                         "--deny-read", "~/.cargo", "--boundary", boundary)
+        assert "host" not in result.stdout and "ran" in result.stdout
+        assert cached.read_text() == "host\n"
+
+
+def test_a_cache_follows_the_hosts_and_moves_whole(bawn, landlock, home):
+    bawn.write(home / ".cargo/registry/a/deep/unread", "deep\n")
+    for text in ("first\n", "second\n"):
+        bawn.write(home / ".cargo/registry/new", text).rename(home / ".cargo/registry/index")
+        os.utime(home / ".cargo/registry/index", (0, len(text)))
+        assert bawn.sh("cat ~/.cargo/registry/index").stdout == text
+    assert bawn.sh("cd ~/.cargo/registry; mv a b; cat b/deep/unread").stdout == "deep\n"
+
+
+@pytest.mark.parametrize("script", [
+    "mkdir /tmp/o; ln -s /tmp/o out; echo 1 >a; echo 2 >b; mv a out; mv b out; cat /tmp/o/a out/b",
+    "mkdir /tmp/o; ln -s /tmp/o out; test -d out; mkdir -p out/in; cd out/in; touch f; ls /tmp/o/in",
+    "cp /bin/echo /tmp/e; ln -s /tmp/e link; ./link through; stat -Lc %F link",
+    "mkdir /tmp/bin; cp /bin/echo /tmp/bin/uname; PATH=/tmp/bin:$PATH env uname mine",
+    "cp /bin/dash /tmp/shell; printf '#! /tmp/shell -e \\necho $- $1' >s; chmod +x s; env ./s one;"
+    " python3 -c 'import os; os.waitpid(os.posix_spawn(os.getcwd() + \"/s\", [\"s\"], {}), 0)'",
+    "echo 'echo no first line' >s; chmod +x s; PATH=:$PATH env s; env absent 2>&1 || echo $?",
+    "cd /tmp; git init -q r; cd r; touch a; git add $PWD/a; git ls-files; /bin/pwd",
+    "cd $(mktemp -d); git init -q r; cd r; touch a; git add $PWD/a; git ls-files",
+    "ln -s /usr/lib l; for p in /usr/lib /bin/sh $PWD/l/os-release /usr/none /usr/none/x; do"
+    " python3 -c 'import ctypes, sys; f = ctypes.CDLL(None).realpath; f.restype = ctypes.c_char_p;"
+    " print(f(sys.argv[1].encode(), None))' $p; done",
+    "python3 -c 'from multiprocessing.connection import *; own = Listener(\"/tmp/q\");"
+    " print(Client(own.address).closed)'"])
+def test_tmp_links_and_programs_are_as_on_native(bawn, script):
+    results = []
+    for boundary in ("native", "landlock"):
+        results.append(bawn.sh(f"set -e; mkdir d; cd d; {script}", "--boundary", boundary).check())
+        bawn.host_sh("rm -r d")
+    assert results[0].stdout and results[1].stdout == results[0].stdout
+
+
+def test_verify_inside_knows_the_own_home(bawn, landlock):
+    bawn.run(bawn.executable, "verify", "--here").check()

@@ -17,7 +17,14 @@ _FILES = {
     "etc/os-release": "ID=debian\n",
     # The two package managers need a network. They only record what they were asked.
     "usr/bin/apt-get": '#!/bin/sh\necho "apt-get $*" >>/installed\n',
-    "usr/bin/npm": '#!/bin/sh\necho "npm $*" >>/installed\n',
+    # This Claude Code runs its last argument.
+    "usr/bin/npm": """#!/bin/sh
+        echo "npm $*" >>/installed
+        [ "$3" = --prefix ] && prefix=$4 || prefix=/usr/local
+        mkdir -p "$prefix/bin"
+        printf '#!/bin/sh\\nfor last; do :; done; eval "$last"\\n' >"$prefix/bin/claude"
+        chmod 755 "$prefix/bin/claude"
+    """,
 }
 
 

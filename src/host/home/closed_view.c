@@ -65,7 +65,13 @@ static void add_runtime_directory(struct view_builder *builder)
 static void add_kept(struct view_builder *builder, const struct placement *placed)
 {
     const struct layout *layout = builder->layout;
-    autofree char *kept = xasprintf("%s/" OWN_HOME_NAME "/%s", layout->store, placed->kept);
+    /* Its hard links to the host's files must not be found by a run that has no cache there. */
+    bool is_linked =
+        policy_runs_on(builder->policy, "landlock") &&
+        (placed->kind == PLACED_CACHE ||
+         (placed->kind == PLACED_OWN && layout_find(layout, placed->path)->kind == AREA_HOST));
+    autofree char *kept = xasprintf("%s/%s/%s", layout->store,
+                                    is_linked ? LINKED_CACHES_NAME : OWN_HOME_NAME, placed->kept);
     autofree char *present = layout_stored_path(layout, placed->path);
     bool in_place = present && streq(present, kept);
     enum area_kind around = layout_find(layout, placed->path)->kind;

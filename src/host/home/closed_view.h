@@ -7,6 +7,7 @@
 /* In the state directory: one store for each repository, which has the home under OWN_HOME_NAME. */
 #define HOMES_NAME "homes"
 #define OWN_HOME_NAME "home"
+#define LINKED_CACHES_NAME "linked" /* beside it: the caches of the landlock boundary */
 
 #define ORIGIN_SEARCH_PATH "directory on PATH"
 

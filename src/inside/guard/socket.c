@@ -57,7 +57,11 @@ static int place_in_view(struct call *call, struct peer *peer, struct place *pla
     if (result < 0 || (result = place_kernel_path(call, place->directory, &directory)) < 0)
         return result;
     autofree char *real = path_join(directory, place->name);
-    place->by_process = !streq(real, peer_path(peer));
+    place->by_process = strlen(real) >= sizeof peer->address.local.sun_path;
+    if (!place->by_process && !streq(real, peer_path(peer))) {
+        memcpy(peer->address.local.sun_path, real, strlen(real) + 1);
+        peer->len = sizeof peer->address.local;
+    }
     return 0;
 }
 

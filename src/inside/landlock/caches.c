@@ -23,8 +23,12 @@ static void bring(int from, int to, const char *name)
 {
     struct stat status;
     char text[PATH_MAX] = "";
-    if (fstatat(to, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
-        fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    struct stat own;
+    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return;
+    if (fstatat(to, name, &own, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (!S_ISREG(own.st_mode) || !S_ISREG(status.st_mode) ||
+         nanoseconds(status.st_mtim) <= nanoseconds(own.st_mtim) || unlinkat(to, name, 0) < 0))
         return;
     if (S_ISDIR(status.st_mode))
         (void)mkdirat(to, name, (status.st_mode & ACCESSPERMS) | S_IRWXU);

@@ -14,6 +14,9 @@ static bool find(struct call *call, struct place *place, struct view_spot *spot,
     call->only_reads = true;
     *result = lookup_spelling(call, &call->paths[0], spot);
     const char *text = call->paths[0].text;
+    if (*result == 1 &&
+        !lookup_has_no_link(&call->paths[0], spot, !(call->flags & AT_SYMLINK_NOFOLLOW)))
+        *result = 0;
     if (*result == 1 || *result == -ENAMETOOLONG || (text && !text[0]))
         *result = CALL_CONTINUE;
     if (*result == 0)
@@ -155,11 +158,22 @@ static long tell_real_path(struct call *call)
     call->only_reads = true;
     call->paths[0].directory = AT_FDCWD;
     int same = lookup_spelling(call, &call->paths[0], &spot);
-    if (same != 0)
-        return same < 0 ? same : 0;
+    if (same < 0)
+        return same;
+    autofree char *behind_link = NULL;
+    if (!lookup_has_no_link(&call->paths[0], &spot, true)) {
+        autoplace struct place place = PLACE_INIT;
+        int found = place_of_object(call, 0, &place);
+        if (found == 0 && !place.by_process && !lookup_leads_to(spot.real, place.object))
+            found = place_kernel_path(call, place.object, &behind_link);
+        if (found < 0)
+            return found;
+    }
+    if (same == 1 && !behind_link)
+        return 0;
     bool is_way = path_within(call->guard->config.policy->start, spot.path) ||
                   (spot.is_stand_in && spot.holds_points);
-    const char *path = is_way && !streq(spot.path, "/tmp") ? spot.path : spot.real;
+    const char *path = behind_link ?: is_way && !streq(spot.path, "/tmp") ? spot.path : spot.real;
     size_t len = strlen(path);
     int result =
         len < call->values[1] ? caller_store(call, call->values[0], path, len + 1) : -ENAMETOOLONG;

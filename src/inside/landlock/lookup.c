@@ -55,6 +55,30 @@ int lookup_spelling(const struct call *call, const struct call_path *path, struc
     return locate(call, base, path->text, spot);
 }
 
+bool lookup_has_no_link(const struct call_path *path, const struct view_spot *spot, bool follows)
+{
+    /* The links there depend on who reads them, and the kernel knows best. */
+    if (path_within(spot->path, "/proc") || path_within(spot->path, "/dev"))
+        return true;
+    follows |= ends_with(path->text, "/") || ends_with(path->text, "/.");
+    /* A step back that follows a name may leave a link. */
+    const char *rest = path->text;
+    while (starts_with(rest, "../") || starts_with(rest, "./"))
+        rest = strchr(rest, '/') + 1;
+    if (lookup_steps_back(rest) && !streq(rest, ".."))
+        return false;
+    autoclose int object = place_open_plain(AT_FDCWD, spot->real, follows ? 0 : O_NOFOLLOW);
+    return object != -ELOOP;
+}
+
+bool lookup_leads_to(const char *real, int object)
+{
+    struct stat found;
+    struct stat meant;
+    return stat(real, &found) == 0 && fstat(object, &meant) == 0 && found.st_dev == meant.st_dev &&
+           found.st_ino == meant.st_ino;
+}
+
 int lookup_open(const struct call *call, int directory, const char *path, int flags)
 {
     if (lookup_steps_back(path) && !streq(path, ".."))
@@ -99,7 +123,8 @@ enum mount_kind lookup_mount(const struct call *call, int fd, struct statx *stat
     return in_proc ? MOUNT_PROC : MOUNT_TREE;
 }
 
-static int refusal_at(const struct call *call, const char *path, enum write_op kind, bool allowed)
+static int refusal_at(const struct call *call, const char *path, enum write_op kind, bool allowed,
+                      bool is_source)
 {
     autospot struct view_spot spot = {0};
     view_locate(call->guard->config.view, path, &spot);
@@ -112,6 +137,10 @@ static int refusal_at(const struct call *call, const char *path, enum write_op k
         return 0;
     if (taken && (kind == WRITE_REMOVE || kind == WRITE_RENAME || kind == WRITE_EXCHANGE))
         return spot.is_point || kind != WRITE_REMOVE ? -EBUSY : -ENOTEMPTY;
+    /* As an overlay does. What has not been looked at yet would stay behind. */
+    struct stat status;
+    if (spot.is_cache && is_source && lstat(spot.path, &status) == 0 && S_ISDIR(status.st_mode))
+        return -EXDEV;
     return spot.writable ? 0 : -EROFS;
 }
 
@@ -119,9 +148,9 @@ int lookup_refusal(const struct call *call, const struct file_op *op, bool allow
 {
     if (!call->guard->config.view)
         return 0;
-    int result = refusal_at(call, op->target.path, op->kind, allowed);
+    int result = refusal_at(call, op->target.path, op->kind, allowed, false);
     if (result == 0 && op->source.path)
         result = refusal_at(call, op->source.path,
-                            op->kind == WRITE_LINK ? WRITE_METADATA : op->kind, allowed);
+                            op->kind == WRITE_LINK ? WRITE_METADATA : op->kind, allowed, true);
     return result;
 }

@@ -9,6 +9,12 @@
 MUST_USE int lookup_spelling(const struct call *call, const struct call_path *path,
                              struct view_spot *spot);
 
+/* For the spot of that path. A link may lead to where the view differs from the host. */
+bool lookup_has_no_link(const struct call_path *path, const struct view_spot *spot, bool follows);
+
+/* Whether the kernel finds this object by the path. */
+bool lookup_leads_to(const char *real, int object);
+
 /* As place_open_plain(). A path that steps back within itself also gives -ELOOP. */
 MUST_USE int lookup_open(const struct call *call, int directory, const char *path, int flags);
 

@@ -14,7 +14,7 @@ static bool is_write(int flags)
 
 static void tell_of_read(struct call *call, const char *path)
 {
-    if (guard_is_news(call->guard, "copy", path))
+    if (!(call->flags & O_PATH) && guard_is_news(call->guard, "copy", path))
         (void)!msg_send(call->guard->config.events, MSG_COPY_READ, path, strlen(path));
 }
 
@@ -96,6 +96,19 @@ static long open_resolved(struct call *call)
                                           : open_special(call, &place);
 }
 
+static bool kernel_finds_same(struct call *call, const struct view_spot *spot)
+{
+    bool follows = !(call->flags & O_NOFOLLOW);
+    if (lookup_has_no_link(&call->paths[0], spot, follows))
+        return true;
+    autoplace struct place place = PLACE_INIT;
+    int result = place_of_path(call, &call->paths[0], follows, &place);
+    call_unlock(call);
+    return result == 0 && place.object >= 0 &&
+           (place.by_process || S_ISLNK(place.status.stx_mode) ||
+            lookup_leads_to(spot->real, place.object));
+}
+
 long serve_view_open(struct call *call)
 {
     call->only_reads = (call->flags & O_PATH) ||
@@ -111,7 +124,7 @@ long serve_view_open(struct call *call)
         autospot struct view_spot spot = {0};
         int same = lookup_spelling(call, &call->paths[0], &spot);
         /* Such a descriptor gives no content, and the kernel hands none over. */
-        if (same == 1 && (call->flags & O_PATH))
+        if (same == 1 && (call->flags & O_PATH) && kernel_finds_same(call, &spot))
             return CALL_CONTINUE;
         result = same < 0 ? CALL_AGAIN : open_plain(call, &spot);
         result = result == CALL_AGAIN ? CALL_CONTINUE : result;

@@ -222,6 +222,7 @@ void view_locate(struct view *view, const char *path, struct view_spot *spot)
     if (entry->is_cache)
         caches_fill_way(view->filled, entry->path, entry->real, rest);
     spot->mount = entry->mount;
+    spot->is_cache = entry->is_cache;
     spot->writable = entry->writable;
     spot->is_stand_in = entry->kind >= ENTRY_EMPTY;
     spot->tells_reads = entry->tells_reads;

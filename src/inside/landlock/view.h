@@ -22,6 +22,7 @@ struct view_spot {
     bool tells_reads; /* a copy, of whose reading the user hears */
     bool is_point;    /* something would be mounted at the path itself */
     bool holds_points;
+    bool is_cache;
 };
 
 void view_spot_free(struct view_spot *spot);

@@ -7,3 +7,6 @@
 /* With this, it gives 0 if the path exists and has no link in it, and fails with ENOENT if a name
  * is missing before any link. Any other result tells nothing. */
 #define NO_LINKS_QUESTION (-0xba01)
+
+/* Returns `room`, which has PATH_MAX bytes, or the path itself. errno stays as it is. */
+__attribute__((visibility("hidden"))) const char *really(const char *path, char *room);

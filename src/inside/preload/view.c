@@ -1,6 +1,5 @@
-/* Preloaded on the landlock boundary. The guard cannot enter a directory or run a program for its
- * caller, so these ask it where the path really is. Reads are trapped there too, and are retried as
- * in retry.c. This enforces nothing.
+/* Preloaded on the landlock boundary. Reads are trapped there too, and are retried as in retry.c.
+ * This enforces nothing.
  *
  * The C library's headers for these functions are left out, since they rename some. */
 #include "inside/preload/real_path.h"
@@ -10,10 +9,6 @@
 #include <linux/stat.h>
 #include <stdarg.h>
 
-extern char **environ;
-int execvpe(const char *name, char *const *argv, char *const *envp);
-int posix_spawnp(int *child, const char *name, const void *actions, const void *attributes,
-                 char *const *argv, char *const *envp);
 void *fdopendir(int fd);
 char *strdup(const char *text);
 char *strstr(const char *text, const char *part);
@@ -22,19 +17,13 @@ char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NO
     __attribute__((weak));
 void *dlsym(void *library, const char *name) __attribute__((weak));
 
-int chdir(const char *path);
-int execve(const char *path, char *const *argv, char *const *envp);
-int execv(const char *path, char *const *argv);
-int execvp(const char *name, char *const *argv);
-int posix_spawn(int *child, const char *path, const void *actions, const void *attributes,
-                char *const *argv, char *const *envp);
 int inotify_add_watch(int fd, const char *path, unsigned mask);
 int openat(int at, const char *path, int flags, ...);
 int open(const char *path, int flags, ...);
 void *opendir(const char *path);
 char *realpath(const char *path, char *resolved);
 
-static const char *really(const char *path, char *room)
+const char *really(const char *path, char *room)
 {
     int before = errno;
     long len = 0;
@@ -45,54 +34,10 @@ static const char *really(const char *path, char *room)
     return len > 0 ? room : path;
 }
 
-static int has_slash(const char *name)
-{
-    while (*name && *name != '/')
-        name++;
-    return *name == '/';
-}
-
-int chdir(const char *path)
-{
-    char room[PATH_MAX];
-    return (int)syscall(SYS_chdir, really(path, room));
-}
-
 int inotify_add_watch(int fd, const char *path, unsigned mask)
 {
     char room[PATH_MAX];
     return (int)syscall(SYS_inotify_add_watch, fd, really(path, room), mask);
-}
-
-int execve(const char *path, char *const *argv, char *const *envp)
-{
-    char room[PATH_MAX];
-    return (int)syscall(SYS_execve, really(path, room), argv, envp);
-}
-
-int execv(const char *path, char *const *argv)
-{
-    return execve(path, argv, environ);
-}
-
-int execvp(const char *name, char *const *argv)
-{
-    char room[PATH_MAX];
-    return execvpe(has_slash(name) ? really(name, room) : name, argv, environ);
-}
-
-/* A relative path may be meant for a directory that the actions enter. */
-int posix_spawn(int *child, const char *path, const void *actions, const void *attributes,
-                char *const *argv, char *const *envp)
-{
-    char room[PATH_MAX] = "./";
-    for (int i = 0; !has_slash(path) && path[i] && i < PATH_MAX - 3; i++)
-        room[i + 2] = path[i];
-    return posix_spawnp(child,
-                        path[0] == '/'    ? really(path, room)
-                        : has_slash(path) ? path
-                                          : room,
-                        actions, attributes, argv, envp);
 }
 
 /* A signal does end the wait for a FIFO's other end. */

@@ -28,6 +28,21 @@ static const char account[] =
     "    && install -d -m 700 -o " DEVCONTAINER_USER " -g " DEVCONTAINER_USER
     " " DEVCONTAINER_CLAUDE_DIR "\n\n";
 
+#define NPM_PREFIX "/usr/local/lib/claude"
+
+static const char wrapper[] =
+    "#!/bin/sh\n"
+    "# Claude Code under bawn's guard: protected names, secret files, the rules for paths, and "
+    "undo.\n"
+    "[ -z \"${BAWN_SANDBOX-}\" ] || exec " NPM_PREFIX "/bin/claude \"$@\"\n"
+    "exec /usr/local/bin/bawn run --profile claude --settings /etc/bawn/" DEVCONTAINER_POLICY
+    " \\\n"
+    "    --settings /etc/bawn/" DEVCONTAINER_GUARD " -- " NPM_PREFIX "/bin/claude \"$@\"\n";
+
+static const char guard[] = "COPY " DEVCONTAINER_GUARD " /etc/bawn/\n"
+                            "COPY " DEVCONTAINER_WRAPPER " /usr/local/bin/\n"
+                            "RUN chmod 755 /usr/local/bin/" DEVCONTAINER_WRAPPER "\n";
+
 static const char settings[] =
     "COPY " DEVCONTAINER_POLICY " /etc/bawn/\n"
     "COPY " DEVCONTAINER_MANAGED " /etc/claude-code/\n"
@@ -89,12 +104,19 @@ int devcontainer_add_image(const struct devcontainer_image *image, struct export
     autobuf struct buf text = {0};
     buf_printf(&text,
                "# Written by `bawn export devcontainer`.\nFROM %s\nUSER root\n\n%s"
-               "RUN npm install --global @anthropic-ai/claude-code@%s\n\n%s",
-               image->base, packages, image->claude_version, account);
+               "RUN npm install --global %s@anthropic-ai/claude-code@%s\n\n%s",
+               image->base, packages, image->has_guard ? "--prefix " NPM_PREFIX " " : "",
+               image->claude_version, account);
     autofree char *from =
         image->bawn_image ? xasprintf("--from=%s /usr/", image->bawn_image) : NULL;
     for (size_t i = 0; i < ARRAY_LEN(parts); i++)
         buf_printf(&text, "COPY %s%s /usr/local/%s\n", from ? from : "bawn/", parts[i], parts[i]);
+    if (image->has_guard) {
+        autobuf struct buf script = {0};
+        buf_add_text(&script, wrapper);
+        export_add_file(result, DEVCONTAINER_WRAPPER, 0777, &script);
+        buf_add_text(&text, guard);
+    }
     buf_add_text(&text, settings);
     export_add_file(result, "Dockerfile", 0666, &text);
     return image->bawn_image ? 0 : add_programs(result, err);

@@ -1,5 +1,6 @@
 /* bawn export devcontainer: Claude Code in a container that `bawn firewall` confines. */
 #include "tools/export/devcontainer.h"
+#include "tools/export/guard_settings.h"
 
 #define USUAL_BASE "node:22-trixie"
 #define USUAL_CLAUDE "2.1.358"
@@ -34,15 +35,24 @@ static int make(const struct export_request *request, struct export_result *resu
 {
     const struct devcontainer_image image = {export_value(request, OPTION_BASE, USUAL_BASE),
                                              export_value(request, OPTION_CLAUDE, USUAL_CLAUDE),
-                                             export_value(request, OPTION_BAWN, NULL)};
+                                             export_value(request, OPTION_BAWN, NULL),
+                                             devcontainer_has_guard(request->policy)};
     add_document(result, "devcontainer.json", devcontainer_definition(request->policy, result));
     json_t *firewall = devcontainer_policy(request->policy, result, err);
     if (!firewall)
         return -1;
     add_document(result, DEVCONTAINER_POLICY, firewall);
+    if (image.has_guard)
+        add_document(result, DEVCONTAINER_GUARD, guard_settings(request->policy, result));
     add_document(result, DEVCONTAINER_MANAGED, managed_settings());
     if (devcontainer_add_image(&image, result, err) < 0)
         return -1;
+    strv_add(
+        &result->advice,
+        image.has_guard
+            ? "The command `claude` runs under bawn's guard, which does enforce protected names, "
+              "secret files and the rules for paths. Other programs have only the container."
+            : "With --publish or --allow-weaker guard, `claude` runs without bawn's guard.");
     strv_add(&result->advice, "Start it from your editor, or with `devcontainer up "
                               "--workspace-folder .`; then run `bawn verify --here` inside.");
     return 0;

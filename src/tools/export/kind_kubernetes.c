@@ -1,7 +1,9 @@
 /* bawn export kubernetes: turns the options and the policy into the values of the manifests. */
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/policy/loopback.h"
 #include "lib/policy/units.h"
+#include "tools/export/guard_settings.h"
 #include "tools/export/kubernetes.h"
 #include "tools/export/portable.h"
 #include "tools/export/yaml.h"
@@ -180,15 +182,9 @@ static int set_resources(const struct export_request *request, json_t *values, s
     return 0;
 }
 
-static json_t *new_list(json_t *values, const char *name)
-{
-    json_object_set_new(values, name, json_array());
-    return json_object_get(values, name);
-}
-
 static int set_probes(const struct strv *probes, json_t *values, struct error *err)
 {
-    json_t *list = new_list(values, "probes");
+    json_t *list = json_list(values, "probes");
     for_each_string (probe, probes) {
         struct host host;
         uint16_t port = 0;
@@ -206,7 +202,7 @@ static int set_command(const struct strv *command, json_t *values, struct error 
 {
     if (command->count == 0)
         return fail(err, "the Job needs a command, after --");
-    json_t *list = new_list(values, "command");
+    json_t *list = json_list(values, "command");
     for_each_string (word, command) {
         autojson json_t *checked = json_string(*word);
         if (!checked)
@@ -226,7 +222,7 @@ static void set_variables(const struct policy *policy, json_t *values)
         if (export_rule_counts(policy, rule) && !export_portable(policy, rule))
             json_object_set_new(variables, name, json_string(rule->text + strlen(name) + 1));
     }
-    json_t *list = new_list(values, "variables");
+    json_t *list = json_list(values, "variables");
     const char *name;
     json_t *value;
     json_object_foreach (variables, name, value) {
@@ -241,7 +237,7 @@ static void set_variables(const struct policy *policy, json_t *values)
 
 static int set_secrets(const struct kubernetes_proxy *proxy, json_t *values, struct error *err)
 {
-    json_t *list = new_list(values, "secret_variables");
+    json_t *list = json_list(values, "secret_variables");
     for_each_string (name, &proxy->variables) {
         if ((*name)[strspn(*name, LABEL_BYTES UPPER_CASE "_")] || strchr(*name, '-') ||
             streq(*name, "HOME") || streq(*name, "BAWN_PROXY_TOKEN"))
@@ -260,6 +256,17 @@ static int set_secrets(const struct kubernetes_proxy *proxy, json_t *values, str
     return 0;
 }
 
+static int set_settings(json_t *values, const char *name, const struct buf *json, struct error *err)
+{
+    autobuf struct buf text = {0};
+    yaml_quote(&text, buf_text(json));
+    if (text.len > MOST_CONFIG_MAP)
+        return fail(err, "the rules take %zu bytes, too many for a ConfigMap", text.len);
+    buf_truncate(&text, 0);
+    yaml_json_block(&text, buf_text(json), SETTINGS_INDENT);
+    return json_object_set_new(values, name, json_string(buf_text(&text)));
+}
+
 static int set_proxy(const struct export_request *request, const struct kubernetes_proxy *proxy,
                      json_t *values, struct error *err)
 {
@@ -271,19 +278,43 @@ static int set_proxy(const struct export_request *request, const struct kubernet
         error_set(err, 0, "each replica would make a CA and stand-ins of its own");
         return fail_with_fix(err, "set caCertPath and caKeyPath in network.tlsTerminate");
     }
-    autobuf struct buf settings = {0};
-    yaml_quote(&settings, buf_text(&proxy->settings));
-    if (settings.len > MOST_CONFIG_MAP)
-        return fail(err, "the network rules take %zu bytes, too many for a ConfigMap",
-                    settings.len);
-    buf_truncate(&settings, 0);
-    yaml_json_block(&settings, buf_text(&proxy->settings), SETTINGS_INDENT);
     json_object_update_new(
-        values,
-        json_pack("{sI ss ss so}", "replicas", (json_int_t)replicas, "strategy",
-                  proxy->has_own_ca ? "RollingUpdate" : "Recreate", "settings", buf_text(&settings),
-                  "digest", json_sprintf("%016" PRIx64, text_digest(0, buf_text(&settings)))));
-    return set_secrets(proxy, values, err);
+        values, json_pack("{sI ss so}", "replicas", (json_int_t)replicas, "strategy",
+                          proxy->has_own_ca ? "RollingUpdate" : "Recreate", "digest",
+                          json_sprintf("%016" PRIx64, text_digest(0, buf_text(&proxy->settings)))));
+    return set_settings(values, "settings", &proxy->settings, err) < 0
+               ? -1
+               : set_secrets(proxy, values, err);
+}
+
+/* The image and the volumes stay as open as they are without it, and the proxy judges each host. */
+static int set_guard(const struct policy *policy, const struct kubernetes_proxy *proxy,
+                     json_t *values, struct export_result *result, struct error *err)
+{
+    autojson json_t *settings = guard_settings(policy, result);
+    autojson json_t *own = json_pack("{s:{s:[s] s:[s] s:[ss]} s:{s:[s] sb} s:[s] sb}", "filesystem",
+                                     "allowRead", "/", "denyRead", "/run/bawn/env.sh", "allowWrite",
+                                     ".", "~", "network", "allowedDomains", "*", "inspect", false,
+                                     "allowWeaker", "network", "noUndo", true);
+    const char *name = NULL;
+    json_t *list = NULL;
+    json_object_foreach (json_object_get(own, "filesystem"), name, list)
+        json_array_extend(json_list(export_section(settings, "filesystem"), name), list);
+    json_object_update_missing(settings, own);
+    /* A wildcard does not reach a private address. */
+    for_each_rule (rule, policy, KEY_ALLOW_HOST) {
+        if (export_rule_counts(policy, rule) && rule->host->host.kind != HOST_NAME &&
+            !host_is_loopback(&rule->host->host))
+            json_array_append_new(json_list(export_section(settings, "network"), "allowedDomains"),
+                                  json_string(rule->text));
+    }
+    for_each_string (stand_in, &proxy->variables)
+        json_array_append_new(json_list(export_section(settings, "environment"), "pass"),
+                              json_string(*stand_in));
+    autobuf struct buf text = {0};
+    export_add_json(&text, settings);
+    json_object_set_new(values, "guarded", json_string(""));
+    return set_settings(values, "guard_settings", &text, err);
 }
 
 /* The commands keep the values out of the manifests, and off any command line. */
@@ -311,13 +342,17 @@ static int make(const struct export_request *request, struct export_result *resu
                 struct error *err)
 {
     __attribute__((cleanup(kubernetes_proxy_free))) struct kubernetes_proxy proxy = {0};
-    kubernetes_plan_proxy(request->policy, &proxy, result);
+    /* gVisor has neither Landlock nor a listener for seccomp. */
+    bool has_guard =
+        policy_is_guarded(request->policy) && !export_value(request, OPTION_RUNTIME_CLASS, NULL);
+    kubernetes_plan_proxy(request->policy, has_guard, &proxy, result);
     autojson json_t *values = json_object();
     if (set_names(request, values, err) < 0 || set_runtime(request, values, err) < 0 ||
         set_user(request->policy, values, err) < 0 || set_resources(request, values, err) < 0 ||
         set_probes(&request->choices[OPTION_PROBE].values, values, err) < 0 ||
         set_command(request->command, values, err) < 0 ||
-        set_proxy(request, &proxy, values, err) < 0)
+        set_proxy(request, &proxy, values, err) < 0 ||
+        (has_guard && set_guard(request->policy, &proxy, values, result, err) < 0))
         return -1;
     set_variables(request->policy, values);
     kubernetes_add_manifests(values, result);

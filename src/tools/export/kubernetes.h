@@ -17,8 +17,8 @@ struct kubernetes_proxy {
 
 /* Splits the policy: the proxy gets the network and the secrets, and `result` names each rule that
  * neither it nor the agent's pod enforces. */
-void kubernetes_plan_proxy(const struct policy *policy, struct kubernetes_proxy *proxy,
-                           struct export_result *result);
+void kubernetes_plan_proxy(const struct policy *policy, bool has_guard,
+                           struct kubernetes_proxy *proxy, struct export_result *result);
 void kubernetes_proxy_free(struct kubernetes_proxy *proxy);
 
 /* Adds the manifests. kubernetes_manifests.c shows the members of `values`; see yaml_fill(). */

@@ -2,10 +2,11 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/policy/loopback.h"
+#include "tools/export/guard_settings.h"
 #include "tools/export/kubernetes.h"
 #include "tools/export/portable.h"
 
-static const char no_file_rules[] = "a pod has no rules for single paths";
+static const char no_file_rules[] = "a pod without the guard has no rules for single paths";
 static const char no_host[] = "a pod has no way to the machine that it runs on";
 static const char no_stage[] = "a pod has no stage; its workspace is a volume";
 
@@ -80,11 +81,17 @@ static json_t *move_tls_files(struct kubernetes_proxy *proxy, const json_t *deta
     return tls;
 }
 
-void kubernetes_plan_proxy(const struct policy *policy, struct kubernetes_proxy *proxy,
-                           struct export_result *result)
+static bool is_beyond_guard(enum key key)
+{
+    return !guard_settings_hold(key);
+}
+
+void kubernetes_plan_proxy(const struct policy *policy, bool has_guard,
+                           struct kubernetes_proxy *proxy, struct export_result *result)
 {
     static const char *const kept[] = {"network", "credentials", "ignoreViolations", "allowWeaker"};
-    autojson json_t *whole = export_settings(policy, NULL, objection, result);
+    autojson json_t *whole =
+        export_settings(policy, has_guard ? is_beyond_guard : NULL, objection, result);
     autojson json_t *settings = json_object();
     for (size_t i = 0; i < ARRAY_LEN(kept); i++) {
         if (json_object_get(whole, kept[i]))
@@ -102,6 +109,8 @@ void kubernetes_plan_proxy(const struct policy *policy, struct kubernetes_proxy 
         strv_add(&proxy->variables, json_text(entry, "name"));
     strv_sort_unique(&proxy->variables);
     export_add_json(&proxy->settings, settings);
+    if (has_guard)
+        return;
     for_each_rule (rule, policy, KEY_DENY_READ) {
         if (rule->origin.layer == LAYER_DEFAULT && !rule->absent && policy->workspace &&
             rule_reaches_below(rule, policy->workspace))

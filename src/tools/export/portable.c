@@ -143,11 +143,10 @@ static json_t *rule_value(const struct policy *policy, const struct rule *rule)
     }
 }
 
-/* The member `name` of the object, which `make` provides if there is none. */
-static json_t *member_of(json_t *object, const char *name, json_t *(*make)(void))
+json_t *export_section(json_t *object, const char *name)
 {
     if (!json_object_get(object, name))
-        json_object_set_new(object, name, make());
+        json_object_set_new(object, name, json_object());
     return json_object_get(object, name);
 }
 
@@ -166,25 +165,25 @@ static void add_rule(json_t *document, const struct policy *policy, const struct
     json_t *section = document;
     for (const char *dot; (dot = strchr(name, '.')); name = dot + 1) {
         autofree char *heading = xstrndup(name, (size_t)(dot - name));
-        section = member_of(section, heading, json_object);
+        section = export_section(section, heading);
     }
     autojson json_t *value = rule_value(policy, rule);
     if (rule->key == KEY_SECRET_ENV)
         json_object_del(value, "source");
     if (rule->key == KEY_SET_ENV) {
         autofree char *variable = xstrndup(rule->text, strcspn(rule->text, "="));
-        json_object_set_new(member_of(section, name, json_object), variable,
+        json_object_set_new(export_section(section, name), variable,
                             json_string(rule->text + strlen(variable) + 1));
     } else if (rule->key == KEY_IGNORE_VIOLATIONS) {
-        json_array_extend(member_of(member_of(section, name, json_object), rule->text, json_array),
+        json_array_extend(json_list(export_section(section, name), rule->text),
                           json_object_get(rule->detail, rule->text));
     } else if (key_is_list(rule->key)) {
-        export_append_once(member_of(section, name, json_array), value);
+        export_append_once(json_list(section, name), value);
     } else {
         json_object_set_new(section, name, json_deep_copy(value));
     }
     if (rule->key == KEY_DENY_HOST && rule_detail(rule, "reason"))
-        json_object_set_new(member_of(section, "deniedDomainReasons", json_object), rule->text,
+        json_object_set_new(export_section(section, "deniedDomainReasons"), rule->text,
                             json_string(rule_detail(rule, "reason")));
 }
 
@@ -204,7 +203,7 @@ static void settle_workspace_grant(json_t *document, const struct policy *policy
         return;
     grant.text = grant.real = policy->workspace;
     if (!filter(&grant))
-        member_of(member_of(document, "filesystem", json_object), "allowWrite", json_array);
+        json_list(export_section(document, "filesystem"), "allowWrite");
 }
 
 json_t *export_settings(const struct policy *policy, bool (*concerns)(enum key key),

@@ -28,3 +28,6 @@ bool export_workspace_is_writable(const struct policy *policy);
 
 /* Adds a reference to `value`, unless the list has its equal. */
 void export_append_once(json_t *list, json_t *value);
+
+/* The object of this name in a document, which is added if it is missing. */
+json_t *export_section(json_t *object, const char *name);

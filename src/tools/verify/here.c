@@ -9,6 +9,7 @@
 #include "lib/base/mount_table.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/checks/files.h"
 #include "lib/policy/verdict.h"
 #include "tools/findings/hazards.h"
 #include "tools/firewall/status.h"
@@ -78,6 +79,10 @@ static void add_mounts(struct strv *places)
 /* Whether the mount that holds the path comes from bawn's state, or is a layer over a cache. */
 static bool is_own_home(const char *path)
 {
+    autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
+    autofree char *unmounted = fd < 0 ? NULL : descriptor_path(fd);
+    if (unmounted && strstr(unmounted, "/bawn/" HOMES_NAME "/"))
+        return true;
     automounts struct mount_table table = {0};
     const struct mount_entry *holder = NULL;
     (void)!mount_table_read(&table, &(struct error){0});
@@ -91,6 +96,14 @@ static bool is_own_home(const char *path)
            (strstr(holder->root, "/bawn/" HOMES_NAME "/") || streq(holder->type, "overlay"));
 }
 
+static bool is_same_directory(const char *one, const char *other)
+{
+    struct stat left;
+    struct stat right;
+    return stat(one, &left) == 0 && stat(other, &right) == 0 && left.st_dev == right.st_dev &&
+           left.st_ino == right.st_ino;
+}
+
 /* Why a writable place does no harm, or NULL. */
 static const char *excuse_write(const struct policy *policy, const char *path)
 {
@@ -102,7 +115,8 @@ static const char *excuse_write(const struct policy *policy, const char *path)
         if (state && streq(state, path))
             return "it holds the agent's own state";
     }
-    if (getenv("BAWN_SANDBOX") && path_within(path, policy->home) && is_own_home(path))
+    if (getenv("BAWN_SANDBOX") && is_own_home(path) &&
+        (path_within(path, policy->home) || is_same_directory(path, policy->home)))
         return "it is part of the workspace's own home";
     bool in_image =
         filesystem_of(path) == OVERLAYFS_SUPER_MAGIC && filesystem_of("/") == OVERLAYFS_SUPER_MAGIC;
