@@ -6,7 +6,7 @@ bawn-undo - take back what a run changed
 
 # SYNOPSIS
 
-*bawn undo* [*--yes*] [*--list*] [*--diff*] [*--run* _RUN_] [_PATH_...]
+*bawn undo* [*--yes*] [*--list*] [*--diff*] [*--run* _RUN_] [*--from-start*] [_PATH_...]
 
 # DESCRIPTION
 
@@ -30,6 +30,9 @@ Versions are kept for 14 days, and up to 5 GiB in all.
 
 *--run* _RUN_
 	Undo this run, and not the last.
+
+*--from-start*
+	Pass over what others changed between two of the run's changes.
 
 *--workspace* _DIR_
 	Use this directory as the workspace.

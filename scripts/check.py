@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Sequence
 from xml.etree import ElementTree
 
 from lab import paths
@@ -106,11 +106,12 @@ def unit() -> Outcomes:
         "--output-junit", str(report)], report)
 
 
-def pytest(name: str, arguments: list[str], tree: str = "build") -> Outcomes:
+def pytest(name: str, arguments: list[str], tree: str = "build",
+           variables: Sequence[str] = ()) -> Outcomes:
     report = Path(f"build/{name}.xml").resolve()
     # Much of a test is waiting, so one process more than there are cores keeps them busy.
-    return run_suite("pytest", ["env", f"BAWN_BUILD={Path(tree).resolve()}", *PYTHON, "pytest",
-                                "-q", f"-n{min(CORES + 1, 8)}", "--durations=5",
+    return run_suite("pytest", ["env", f"BAWN_BUILD={Path(tree).resolve()}", *variables, *PYTHON,
+                                "pytest", "-q", f"-n{min(CORES + 1, 8)}", "--durations=5",
                                 f"--junitxml={report}", *arguments], report)
 
 
@@ -135,6 +136,13 @@ def engines() -> Outcomes:
     return pytest("engines", listed_tests("engines"))
 
 
+def landlock() -> Outcomes:
+    """The tests of real tools, on a machine without namespaces."""
+    tests = [f"tests/e2e/test_tools_{name}.py" for name in ("builds", "managers", "node", "python")]
+    outcomes = pytest("landlock", tests, variables=["BAWN_WITHOUT=namespaces"])
+    return [(f"landlock: {name}", outcome) for name, outcome in outcomes]
+
+
 def sanitized() -> Outcomes:
     """The end-to-end tests of the guard and the gateway, under ASan and UBSan."""
     outcomes = pytest("sanitized", listed_tests("sanitized"), "build-sanitize")
@@ -152,7 +160,7 @@ def old_kernel() -> Outcomes:
 
 
 PARTS: dict[str, Callable[[], Outcomes]] = {
-    "lint": lint, "unit": unit, "e2e": e2e, "packages": packages,
+    "lint": lint, "unit": unit, "e2e": e2e, "packages": packages, "landlock": landlock,
     "sanitized": sanitized, "engines": engines, "old-kernel": old_kernel}
 
 

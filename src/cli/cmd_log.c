@@ -30,7 +30,7 @@ static json_t *changes_of(const json_t *start)
     undo_store_list(event_text(start, "workspace"), &runs);
     const struct kept_run *run = kept_runs_find(&runs, event_text(start, "run"));
     if (run)
-        (void)!undo_changes_load(run, NULL, &changes, &(struct error){0});
+        (void)!undo_changes_load(run, NULL, false, &changes, &(struct error){0});
     for_each_undo (change, &changes) {
         if (undo_change_matters(change))
             (void)json_array_append_new(

@@ -20,7 +20,7 @@ enum {
 };
 
 struct request {
-    bool yes, list, diff;
+    bool yes, list, diff, from_start;
     const char *run;
     struct strv paths; /* real, but for the last name */
 };
@@ -47,7 +47,7 @@ static int list_runs(const struct kept_runs *runs, const struct strv *paths)
     for (const struct kept_run *run = runs->items; run < runs->items + runs->count; run++) {
         autoundo struct undo_changes changes = {0};
         struct error err;
-        if (undo_changes_load(run, NULL, &changes, &err) < 0)
+        if (undo_changes_load(run, NULL, false, &changes, &err) < 0)
             say_failure(&err);
         size_t count = count_changes(&changes, paths);
         if (count == 0)
@@ -60,13 +60,13 @@ static int list_runs(const struct kept_runs *runs, const struct strv *paths)
     return cli_finish(0);
 }
 
-static int load_settled(const struct kept_run *run, const struct kept_runs *runs,
+static int load_settled(const struct kept_run *run, const struct kept_runs *runs, bool from_start,
                         struct undo_changes *changes, struct error *err)
 {
     for (int64_t end = now_ms() + MOST_WAIT_MS;; (void)usleep(WAIT_STEP_US)) {
         bool is_live = kept_run_is_live(run);
         undo_changes_free(changes);
-        if (undo_changes_load(run, runs, changes, err) < 0)
+        if (undo_changes_load(run, runs, from_start, changes, err) < 0)
             return -1;
         bool settled = true;
         for_each_undo (change, changes)
@@ -76,23 +76,39 @@ static int load_settled(const struct kept_run *run, const struct kept_runs *runs
     }
 }
 
-/* The last run that changed one of the paths. An undo that was killed stands for the run that it
- * was taking back. */
+/* An undo that was killed stands for the run that it was taking back, until that is finished. */
+static const struct kept_run *stands_for(const struct kept_run *run, const struct kept_runs *runs)
+{
+    if (run->has_ended || !run->undoes)
+        return run;
+    for (const struct kept_run *later = runs->items; later < run; later++) {
+        if (later->undoes && streq(later->undoes, run->undoes))
+            return NULL;
+    }
+    return kept_runs_find(runs, run->undoes);
+}
+
+/* The last run that changed one of the paths. */
 static int choose(const struct kept_runs *runs, const struct request *request,
                   struct undo_changes *changes, struct error *err)
 {
     const char *id = request->run;
     autofree const struct kept_run **order = kept_runs_by_last_change(runs);
-    for (size_t i = 0; i < runs->count && !id; i++) {
-        id = order[i]->has_ended ? NULL : order[i]->undoes;
-        if (!id && load_settled(order[i], NULL, changes, err) < 0)
+    uint64_t latest = 0;
+    for (size_t i = 0; !request->run && i < runs->count && (!id || order[i]->last_written > latest);
+         i++) {
+        const struct kept_run *run = stands_for(order[i], runs);
+        if (run && load_settled(run, NULL, false, changes, err) < 0)
             return -1;
-        if (!id && count_changes(changes, &request->paths) > 0)
-            id = order[i]->id;
+        uint64_t time = run == order[i] ? changes->latest : order[i]->last_written;
+        if (run && (!id || time > latest) && count_changes(changes, &request->paths) > 0) {
+            id = run->id;
+            latest = time;
+        }
     }
     const struct kept_run *run = kept_runs_find(runs, id);
     if (run)
-        return load_settled(run, runs, changes, err);
+        return load_settled(run, runs, request->from_start, changes, err);
     if (id)
         error_set(err, 0, "nothing is kept of a run %s in this workspace", id);
     else
@@ -109,15 +125,16 @@ static bool confirm(void)
     return fgets(reply, sizeof reply, stdin) && tolower((unsigned char)reply[0]) == 'y';
 }
 
-static int report(const struct undo_changes *changes, const struct refusals *left, size_t restored)
+static int report(const struct undo_changes *changes, const struct refusals *left, size_t restored,
+                  struct run_id own)
 {
     for (size_t i = 0; i < left->count; i++) {
         cli_print(stderr, "bawn: left ", undo_view_name(changes, left->items[i].path), ": ");
         cli_print(stderr, "", left->items[i].reason, "\n");
     }
     if (restored > 0)
-        (void)printf("Took back %zu change%s. `bawn undo` again brings them back.\n", restored,
-                     restored == 1 ? "" : "s");
+        (void)printf("Took back %zu change%s. To bring that back: bawn undo --run %s\n", restored,
+                     restored == 1 ? "" : "s", own.text);
     else if (left->count == 0)
         (void)puts("Nothing is left to undo of that run.");
     return cli_finish(left->count > 0 ? EXIT_LEFT : 0);
@@ -130,11 +147,8 @@ static int undo(const struct policy *policy, struct undo_changes *changes,
     bool due = false;
     for_each_undo (change, changes) {
         due |= change->state == UNDO_DUE;
-        if (change->is_own && (change->state == UNDO_CHANGED_SINCE || change->state == UNDO_LOST))
-            refusals_add(&left, change->path,
-                         change->state == UNDO_LOST
-                             ? "the run moved it, and it has changed there since"
-                             : "it has changed since the run");
+        if (undo_view_why_left(change))
+            refusals_add(&left, change->path, undo_view_why_left(change));
     }
     (void)printf("Run %s, %s: ", changes->run->id, local_time_of(changes->run->started).text);
     cli_print(stdout, "", event_text(changes->run->about, "command"), "\n");
@@ -151,9 +165,9 @@ static int undo(const struct policy *policy, struct undo_changes *changes,
         (void)puts("Nothing was changed.");
         return cli_finish(EXIT_LEFT);
     }
-    return report(
-        changes, &left,
-        due || request->yes ? undo_restore(policy, changes, request->paths.count == 0, &left) : 0);
+    struct run_id own = {0};
+    size_t restored = undo_restore(policy, changes, request->paths.count == 0, &left, &own);
+    return report(changes, &left, restored, own);
 }
 
 int cmd_undo(int argc, char **argv)
@@ -166,12 +180,14 @@ int cmd_undo(int argc, char **argv)
         {"--diff", NULL, "show what would change as a patch, and change nothing",
          .on = &request.diff},
         {"--run", "RUN", "undo this run, and not the last", .value = &request.run},
+        {"--from-start", NULL, "pass over what others changed between two of the run's changes",
+         .on = &request.from_start},
         {"--workspace", "DIR", "use this directory as the workspace",
          .value = &options.request.workspace},
         {0},
     };
     const struct syntax syntax = {
-        "bawn undo [--yes] [--list] [--diff] [--run RUN] [PATH...]",
+        "bawn undo [--yes] [--list] [--diff] [--run RUN] [--from-start] [PATH...]",
         "Take back what the last run changed, or only its changes to these paths.\n"
         "Exits with 1 if a path was left because it has changed since.",
         own, .takes_operands = true};

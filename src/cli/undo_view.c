@@ -28,25 +28,51 @@ const char *undo_view_verb(const struct undo_change *change)
     return change->has_after && !change->after.mode ? "deleted" : "modified";
 }
 
+const char *undo_view_why_left(const struct undo_change *change)
+{
+    if (!change->is_own)
+        return NULL;
+    if (change->state == UNDO_LOST)
+        return "the run moved it, and it has changed there since";
+    return change->state == UNDO_CHANGED_SINCE ? "it has changed since the run" : NULL;
+}
+
+static void print_step(const struct undo_changes *changes, const struct undo_change *change)
+{
+    const char *verb = change->state != UNDO_DUE ? "  leave    "
+                       : change->before.mode     ? "  restore  "
+                                                 : "  remove   ";
+    cli_print(stdout, verb, undo_view_name(changes, change->path),
+              S_ISDIR(change->before.mode ? change->before.mode : change->now.mode) ? "/" : "");
+    (void)puts(change->state != UNDO_DUE ? ""
+               : !change->is_own ? "  (for an earlier undo, which this run was in the way of)"
+               : change->was_interrupted ? "  (as someone else left it during the run)"
+                                         : "");
+}
+
 void undo_view_plan(const struct undo_changes *changes)
 {
     size_t listed = 0;
     size_t gits = 0;
+    bool interrupted = false;
     for_each_undo (change, changes) {
-        if (change->state != UNDO_DUE)
+        interrupted |= change->wanted && change->is_own && change->was_interrupted;
+        if (change->state != UNDO_DUE && !undo_view_why_left(change))
             continue;
         if (strstr(change->path, "/.git/"))
-            gits++;
+            gits += change->state == UNDO_DUE;
         else if (listed++ < MOST_LISTED)
-            cli_print(stdout, change->before.mode ? "  restore  " : "  remove   ",
-                      undo_view_name(changes, change->path),
-                      S_ISDIR(change->before.mode ? change->before.mode : change->now.mode) ? "/\n"
-                                                                                            : "\n");
+            print_step(changes, change);
     }
     if (listed > MOST_LISTED)
         (void)printf("  and %zu more; --diff shows them all\n", listed - MOST_LISTED);
     if (gits > 0)
         (void)printf("  and %zu of git's own files\n", gits);
+    if (interrupted)
+        (void)printf(
+            "Someone else changed some of these paths during the run. For how they were before it: "
+            "bawn undo --run %s --from-start\n",
+            changes->run->id);
 }
 
 static void print_lines(const struct buf *block)
@@ -64,7 +90,14 @@ static void print_lines(const struct buf *block)
 void undo_view_diff(const struct undo_changes *changes)
 {
     for_each_undo (change, changes) {
-        if (change->state != UNDO_DUE || strstr(change->path, "/.git/"))
+        bool is_gits = strstr(change->path, "/.git/");
+        if (undo_view_why_left(change))
+            cli_print(stdout, "# left: ", undo_view_name(changes, change->path), "\n");
+        else if (change->state == UNDO_DUE && is_gits &&
+                 !S_ISDIR(change->before.mode ?: change->now.mode) &&
+                 !strstr(change->path, "/objects/"))
+            cli_print(stdout, "# git's own: ", undo_view_name(changes, change->path), "\n");
+        if (change->state != UNDO_DUE || is_gits)
             continue;
         autoclose int store = kept_copy_holder(&change->copy);
         autoclose int holder = open_holder(change->path);

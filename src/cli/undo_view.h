@@ -9,6 +9,9 @@ const char *undo_view_name(const struct undo_changes *changes, const char *path)
 /* "added", "deleted" or "modified": what the run did. */
 const char *undo_view_verb(const struct undo_change *change);
 
+/* NULL unless the path is left and named. */
+const char *undo_view_why_left(const struct undo_change *change);
+
 /* What an undo will do, with git's own files as a count. */
 void undo_view_plan(const struct undo_changes *changes);
 

@@ -36,3 +36,5 @@ foreach(library bawn-gvisor bawn-retry bawn-view)
                                             -U_FORTIFY_SOURCE)
   target_link_options(${library} PRIVATE -nostdlib -fno-sanitize=all -s LINKER:-z,noseparate-code)
 endforeach()
+# Before glibc 2.34, dlsym() is there. musl takes the name for its own library.
+target_link_libraries(bawn-view PRIVATE -Wl,--no-as-needed -l:libdl.so.2)

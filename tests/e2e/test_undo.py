@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import stat
 import time
@@ -282,6 +283,74 @@ def test_a_second_accident_of_a_session(bawn, workspace, first):
         assert without_times(tree(workspace)) == without_times(first)
 
 
+@pytest.mark.parametrize("between", ["touch g; git status", "echo mine >m; git add m; git commit -m m"])
+def test_git_between_two_commits_of_a_session(bawn, workspace, first, between):
+    inside = Running(bawn)
+    inside("echo 1 >one; git add one; git commit -qm one; sleep 0.5")
+    bawn.host_sh(between)
+    inside("echo 2 >two; git add two; git commit -qm two")
+    inside.end()
+    bawn("undo", "--yes").check()
+    subjects = bawn.host_sh("git fsck >&2; git log --format=%s").stdout.split()
+    assert subjects[0] == ("m" if "commit" in between else "first")
+
+
+def test_a_file_that_is_made_while_it_asks_is_left(bawn, workspace, first):
+    bawn.sh("rm notes g").check()
+    keyboard, terminal = os.openpty()
+    undo = bawn.popen("undo", stdin=terminal)
+    assert any("not restored" in line for line in undo.stdout)
+    bawn.write("notes", "new\n")
+    os.write(keyboard, b"y\n")
+    assert "left notes" in undo.communicate()[1] and undo.returncode == 1
+    os.close(keyboard), os.close(terminal)
+    assert (workspace / "notes").read_text() == "new\n" and (workspace / "g").exists()
+
+
+def test_a_look_at_the_repository_is_not_a_sessions_last_change(bawn, workspace, first):
+    inside = Running(bawn)
+    inside("echo changed >g; echo made >feature")
+    redo = bawn("undo", "--yes", "g").check().stdout.split()[-1]
+    inside("git status")
+    assert f"Run {redo}" in bawn("undo", "--yes").check().stdout
+    assert (workspace / "g").read_text() == "changed\n" and (workspace / "feature").exists()
+
+
+def test_the_users_file_in_a_directory_that_the_run_made_and_removed(bawn, workspace, first):
+    inside = Running(bawn)
+    inside("mkdir -p d/e")
+    bawn.write("d/e/mine", "mine\n")
+    inside("rm -r d")
+    bawn("undo", "--yes", "d/e/mine").check()
+    assert (workspace / "d/e/mine").read_text() == "mine\n"
+
+
+def test_what_an_undo_left_for_the_user_is_not_finished_by_another(bawn, workspace, first):
+    bawn.sh("echo changed >g").check()
+    bawn.sh("rm notes").check()
+    removal, edit = [line[:8] for line in bawn("undo", "--list").stdout.splitlines()]
+    bawn.write("notes", "new\n")
+    assert "# left: notes" in bawn("undo", "--diff").check().stdout
+    bawn("undo", "--yes").check(1)
+    (workspace / "notes").unlink()
+    bawn("undo", "--yes", "--run", edit).check()
+    assert not (workspace / "notes").exists()
+    bawn("undo", "--yes", "--run", removal).check()
+    assert without_times(tree(workspace)) == without_times(first)
+
+
+def test_the_version_from_before_the_users_change_is_offered(bawn, workspace, first):
+    inside = Running(bawn)
+    inside("echo bad >notes; sleep 0.5")
+    bawn.host_sh("touch -d 2021-01-01 notes")
+    inside("echo worse >>notes")
+    inside.end()
+    [offer] = re.findall(r"bawn (undo .* --from-start)", bawn("undo", "--yes").check().stdout)
+    assert (workspace / "notes").read_text() == "bad\n"
+    bawn(*offer.split(), "--yes").check()
+    assert (workspace / "notes").read_text() == "unsaved\n"
+
+
 def test_a_record_of_a_later_format_is_refused(bawn, home, first):
     bawn.sh("rm notes").check()
     [about] = store(home).glob("*/*/about")
@@ -328,6 +397,7 @@ def test_a_killed_run_and_a_killed_undo(bawn, workspace, first, seed):
     undo.wait()
     bawn("undo", "--yes", "--run", killed).check()
     assert without_times(tree(workspace)) == without_times(first), script
+    assert f"Run {killed}" not in bawn("undo", "--yes", "notes").stdout
 
 
 def undo_all(bawn, chance):

@@ -37,13 +37,11 @@ def test_a_working_day(bawn, net, home, workspace):
     agent, user = Terminal(bawn, "agent"), Terminal(bawn, "user")
 
     agent.type("bawn codex")
-    agent.expect("Sign in with ChatGPT")
-    agent.press("Enter")
+    agent.confirm("Choose how you want")
     query = parse_qs(urlsplit(wait_for(opened)[0]).query)
     bawn.host("curl", "-fsL",
               f"{query['redirect_uri'][0]}?code=c&state={query['state'][0]}").check()
-    agent.expect("Signed in")
-    agent.press("Enter")
+    agent.confirm("Signed in")
     agent.expect("chosen-model")
     assert agents.CODEX_REPLY["refresh_token"] in (home / ".codex/auth.json").read_text()
 

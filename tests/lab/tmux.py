@@ -1,5 +1,6 @@
 """A terminal that the test types at and reads, by tmux."""
 
+import contextlib
 import re
 import shlex
 import time
@@ -34,6 +35,17 @@ class Terminal:
         self.expect(re.escape(text[-20:]))
         time.sleep(0.3)
         self.press("Enter")
+
+    def confirm(self, question: str) -> None:
+        """Codex drops a key that comes just after it has drawn a screen, so this presses again."""
+        self.expect(question)
+        for _ in range(10):
+            time.sleep(0.3)
+            self.press("Enter")
+            with contextlib.suppress(TimeoutError):
+                wait_for(lambda: not re.search(question, self.screen()), timeout=3)
+                return
+        raise AssertionError(f"{question!r} stays in:\n{self.screen().strip()}")
 
     def start(self, *words: object) -> None:
         self.type(shlex.join(map(str, words)))

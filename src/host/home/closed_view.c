@@ -68,7 +68,7 @@ static void add_kept(struct view_builder *builder, const struct placement *place
     /* Its hard links to the host's files must not be found by a run that has no cache there. */
     bool is_linked =
         policy_runs_on(builder->policy, "landlock") &&
-        (placed->kind == PLACED_CACHE ||
+        (placed->kind == PLACED_CACHE || placed->kind == PLACED_UNSHARED ||
          (placed->kind == PLACED_OWN && layout_find(layout, placed->path)->kind == AREA_HOST));
     autofree char *kept = xasprintf("%s/%s/%s", layout->store,
                                     is_linked ? LINKED_CACHES_NAME : OWN_HOME_NAME, placed->kept);

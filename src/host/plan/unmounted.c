@@ -28,19 +28,43 @@ static const struct step *step_over(const struct plan *plan, const char *path)
 }
 
 /* A value that the user's rules set stays. */
-static void name_real_place(const struct policy *policy, struct plan *plan, const char *name,
-                            const char *path)
+static bool rules_set(const struct policy *policy, const char *name)
 {
     autofree char *start = xasprintf("%s=", name);
     for_each_rule (rule, policy, KEY_SET_ENV) {
         if (starts_with(rule->text, start))
-            return;
+            return true;
     }
+    return false;
+}
+
+static void name_real_place(const struct policy *policy, struct plan *plan, const char *name,
+                            const char *path)
+{
+    if (rules_set(policy, name))
+        return;
     const struct step *step = path ? step_over(plan, path) : NULL;
     if (step && step->kind == STEP_PRIVATE)
-        strv_add_owned(&plan->variables, xasprintf("%s%s%s", start, plan->scratch, step->path));
+        strv_add_owned(&plan->variables, xasprintf("%s=%s%s", name, plan->scratch, step->path));
     else if (step && step->kind == STEP_OWN && streq(step->path, path))
-        strv_add_owned(&plan->variables, xasprintf("%s%s", start, step->source));
+        strv_add_owned(&plan->variables, xasprintf("%s=%s", name, step->source));
+}
+
+/* Tools that record or trust a path in the home would meet it under two spellings. */
+static void name_usual_places(const struct policy *policy, struct plan *plan)
+{
+    static const struct {
+        const char *name, *unless, *place;
+    } places[] = {
+        {"PNPM_HOME", "XDG_DATA_HOME", ".local/share/pnpm"},
+        {"MISE_CONFIG_DIR", "XDG_CONFIG_HOME", ".config/mise"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        if (!getenv(places[i].name) && !getenv(places[i].unless) &&
+            !rules_set(policy, places[i].name))
+            strv_add_owned(&plan->variables,
+                           xasprintf("%s=%s/%s", places[i].name, policy->home, places[i].place));
+    }
 }
 
 int unmounted_plan(const struct policy *policy, struct plan *plan, struct error *err)
@@ -57,9 +81,8 @@ int unmounted_plan(const struct policy *policy, struct plan *plan, struct error 
     const char *temporary = getenv("TMPDIR");
     const struct step *given = temporary ? step_over(plan, temporary) : NULL;
     name_real_place(policy, plan, "HOME", policy->home);
-    /* Tools that trust settings by their path would meet these under two. */
-    if (plan->variables.count > 0 && !getenv("XDG_CONFIG_HOME"))
-        strv_add_owned(&plan->variables, xasprintf("XDG_CONFIG_HOME=%s/.config", policy->home));
+    if (plan->variables.count > 0)
+        name_usual_places(policy, plan);
     name_real_place(policy, plan, "TMPDIR", given && given->kind == STEP_WRITABLE ? NULL : "/tmp");
     name_real_place(policy, plan, "XDG_RUNTIME_DIR", getenv("XDG_RUNTIME_DIR"));
     return 0;

@@ -12,6 +12,7 @@
 
 struct loader {
     struct undo_changes *changes;
+    bool from_start;
     struct timeline timeline;
     json_t *indexes; /* by path */
     json_t *waiting; /* by file_key(), the indexes of the changes that have no copy yet */
@@ -30,7 +31,9 @@ static bool was_interrupted(const struct loader *loader, struct undo_change *cha
                             const struct identity *found)
 {
     change->file_settled = shared_files_settled(&loader->shared, change->after.inode);
-    if (change->unsettled & loader->timeline.unfinished)
+    if ((change->unsettled & loader->timeline.unfinished) ||
+        (loader->from_start && change->is_own) ||
+        (ends_with(change->path, "/.git/index") && found->size == change->after.size))
         return false;
     return change->has_after ? !is_as_after(change, found)
                              : !change->last && !loader->timeline.current->run->undoes;
@@ -77,6 +80,17 @@ static void take_copy(struct loader *loader, const struct timeline_source *recor
         (void)json_object_del(loader->waiting, key.text);
 }
 
+/* What another run's undo left because of a stranger's change is not this undo's to finish. */
+static void take_left(struct loader *loader, struct undo_change *change,
+                      const struct identity *file, uint64_t time)
+{
+    if (!was_interrupted(loader, change, file))
+        return;
+    begin_change(loader, change, file, time);
+    change->after = *file;
+    change->has_after = true;
+}
+
 static void take_record(struct loader *loader, const struct timeline_source *record)
 {
     struct undo_changes *changes = loader->changes;
@@ -86,8 +100,13 @@ static void take_record(struct loader *loader, const struct timeline_source *rec
     shared_files_take(&loader->shared, record);
     if (type == UNDO_KEPT)
         take_copy(loader, record, &file);
+    if (type == UNDO_LEFT && index && !record->is_own)
+        take_left(loader, &changes->items[json_integer_value(index)], &file, record->numbers[1]);
     if (type != UNDO_BEFORE && !(type == UNDO_AFTER && index))
         return;
+    if (type == UNDO_BEFORE && !ends_with(record->path, "/.git") &&
+        !strstr(record->path, "/.git/index"))
+        changes->latest = record->numbers[1];
     if (!index || !changes->items) {
         (void)json_object_set_new_nocheck(loader->indexes, record->path,
                                           json_integer((json_int_t)changes->count));
@@ -102,8 +121,10 @@ static void take_record(struct loader *loader, const struct timeline_source *rec
         !file.mode && record->numbers[1] < change->began && record->run != change->last;
     if (type == UNDO_AFTER)
         change->after = file;
-    else if (!index || is_earlier || was_interrupted(loader, change, &file))
+    bool interrupts = type == UNDO_BEFORE && index && was_interrupted(loader, change, &file);
+    if (type == UNDO_BEFORE && (!index || is_earlier || interrupts))
         begin_change(loader, change, &file, record->numbers[1]);
+    change->was_interrupted |= interrupts;
     change->has_after = type == UNDO_AFTER;
     change->unsettled = change->has_after ? change->unsettled & ~bit : change->unsettled | bit;
     change->last = record->until == UINT64_MAX ? record->run : NULL;
@@ -116,10 +137,11 @@ static int by_path(const void *left, const void *right)
                   ((const struct undo_change *)right)->path);
 }
 
-int undo_changes_load(const struct kept_run *run, const struct kept_runs *runs,
+int undo_changes_load(const struct kept_run *run, const struct kept_runs *runs, bool from_start,
                       struct undo_changes *changes, struct error *err)
 {
-    struct loader loader = {changes, .indexes = json_object(), .waiting = json_object()};
+    struct loader loader = {changes, from_start, .indexes = json_object(),
+                            .waiting = json_object()};
     *changes = (struct undo_changes){run, .until = wall_clock_ns()};
     int result = timeline_open(run, runs, &loader.timeline, err);
     changes->since = loader.timeline.since;
@@ -224,6 +246,21 @@ static bool is_wanted(const char *path, const struct strv *paths, bool is_missin
     return paths->count == 0;
 }
 
+/* Someone else may have put the file into a directory that the run made, and then removed. */
+static void restore_holders(struct undo_changes *changes)
+{
+    for (size_t i = changes->count; i-- > 0;) {
+        const struct undo_change *change = &changes->items[i];
+        autofree char *above =
+            change->state == UNDO_DUE && change->before.mode ? path_parent(change->path) : NULL;
+        struct undo_change *holder = above ? undo_changes_find(changes, above) : NULL;
+        if (holder && !holder->before.mode && !holder->now.mode) {
+            holder->before.mode = S_IFDIR | S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH;
+            holder->state = UNDO_DUE;
+        }
+    }
+}
+
 void undo_changes_judge(struct undo_changes *changes, const struct strv *paths)
 {
     for_each_undo (change, changes) {
@@ -240,4 +277,5 @@ void undo_changes_judge(struct undo_changes *changes, const struct strv *paths)
     }
     find_contents(changes);
     repositories_judge(changes);
+    restore_holders(changes);
 }

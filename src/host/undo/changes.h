@@ -24,8 +24,9 @@ struct undo_change {
     /* Up to this time, the runs changed the file of `after` under another name. Else 0. */
     uint64_t file_settled;
     bool has_after;
-    bool is_own; /* not only of the other runs in the timeline */
-    bool wanted; /* among the paths that were asked for */
+    bool was_interrupted; /* `before` is what someone else left between two of the changes */
+    bool is_own;          /* not only of the other runs in the timeline */
+    bool wanted;          /* among the paths that were asked for */
     enum undo_state state;
     const struct undo_change *moved_to; /* NULL, or where its content is, for lack of a copy */
 };
@@ -33,8 +34,9 @@ struct undo_change {
 /* Zero-initialise it. A directory comes before what it holds. */
 struct undo_changes {
     const struct kept_run *run;
-    uint64_t since; /* when the first run in the timeline began */
-    uint64_t until; /* when the records were read */
+    uint64_t since;  /* when the first run in the timeline began */
+    uint64_t latest; /* of its changes, but for those that refresh an index */
+    uint64_t until;  /* when the records were read */
     struct undo_change *items;
     size_t count;
 };
@@ -46,9 +48,10 @@ void undo_changes_free(struct undo_changes *changes);
     for (struct undo_change *item = (changes)->items;                                              \
          item && item < (changes)->items + (changes)->count; item++)
 
-/* `runs` is as for timeline_open(), newest first. */
+/* `runs` is as for timeline_open(), newest first. With `from_start`, no path counts as interrupted.
+ */
 MUST_USE int undo_changes_load(const struct kept_run *run, const struct kept_runs *runs,
-                               struct undo_changes *changes, struct error *err);
+                               bool from_start, struct undo_changes *changes, struct error *err);
 
 /* Whether the run left the path other than it found it. */
 bool undo_change_matters(const struct undo_change *change);

@@ -39,6 +39,7 @@ struct recorder {
     const struct policy *policy;
     const char *command;
     json_t *undoing;
+    struct run_id id;
     uint64_t started;
     char *place;   /* of `directory` */
     int directory; /* -1 until the first change */
@@ -101,6 +102,7 @@ int recorder_begin(struct recorder *recorder)
                               json_from_text(recorder->command), "started",
                               (json_int_t)recorder->started, "undoes", recorder->undoing)) < 0)
         return -1;
+    recorder->id = id;
     recorder->place = path_join(runs, id.text);
     recorder->directory = steal_fd(&directory);
     recorder->journal = steal_fd(&journal);
@@ -374,6 +376,17 @@ void recorder_note_created(struct recorder *recorder, const char *path,
     autofree char *above = path_parent(path);
     touch_at(recorder, above, parent, time);
     touch_at(recorder, path, &(struct identity){0}, time);
+}
+
+void recorder_note_left(struct recorder *recorder, const char *path, const struct identity *found)
+{
+    if (recorder_begin(recorder) == 0)
+        add_record(recorder, UNDO_LEFT, wall_clock_ns(), found, path);
+}
+
+struct run_id recorder_id(const struct recorder *recorder)
+{
+    return recorder->id;
 }
 
 int recorder_keep(struct recorder *recorder, const char *path, struct kept_copy *copy)

@@ -26,6 +26,11 @@ MUST_USE int recorder_note(struct recorder *recorder, enum undo_kind kind, const
 void recorder_note_created(struct recorder *recorder, const char *path,
                            const struct identity *parent, uint64_t time);
 
+void recorder_note_left(struct recorder *recorder, const char *path, const struct identity *found);
+
+/* The run's name in the store. Empty until recorder_begin(). */
+struct run_id recorder_id(const struct recorder *recorder);
+
 /* Copies a file into the store. `copy` is good while the recorder is. Returns -1 with errno set. */
 MUST_USE int recorder_keep(struct recorder *recorder, const char *path, struct kept_copy *copy);
 

@@ -19,8 +19,9 @@ static enum walk_step find_later_use(void *context, const struct file_place *ent
     if (S_ISDIR(type))
         return !search->index && streq(path_name(entry->path), "objects") ? WALK_PAST : WALK_INTO;
     if (change)
-        return change == search->index || change->state == UNDO_DUE ||
-                       same_version(&change->before, &change->now)
+        return change == search->index ||
+                       (!change->was_interrupted &&
+                        (change->state == UNDO_DUE || same_version(&change->before, &change->now)))
                    ? WALK_PAST
                    : WALK_STOP;
     return identify(entry->directory, path_name(entry->path), &file) < 0 ||

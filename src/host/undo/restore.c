@@ -201,7 +201,7 @@ static void close_directory(const struct undo_change *change, const struct ident
 }
 
 size_t undo_restore(const struct policy *policy, struct undo_changes *changes, bool is_whole,
-                    struct refusals *left)
+                    struct refusals *left, struct run_id *id)
 {
     autofree char *command = xasprintf("bawn undo --run %s", changes->run->id);
     autojson json_t *undoing =
@@ -217,10 +217,13 @@ size_t undo_restore(const struct policy *policy, struct undo_changes *changes, b
         if (change->state == UNDO_DUE || S_ISDIR(change->now.mode)) {
             struct identity judged = change->now;
             open_up(&restorer, change);
-            if (change->state == UNDO_DUE && judged.inode && !same_version(&judged, &change->now) &&
-                change->has_after)
+            if (change->state == UNDO_DUE &&
+                (!judged.mode || (judged.inode && change->has_after)) &&
+                !same_version(&judged, &change->now))
                 give_up(&restorer, change, "it has just changed");
         }
+        if (change->state == UNDO_CHANGED_SINCE)
+            recorder_note_left(restorer.recorder, change->path, &change->now);
         found[change - changes->items] = change->now;
     }
     for_each_undo (change, changes) {
@@ -237,6 +240,7 @@ size_t undo_restore(const struct policy *policy, struct undo_changes *changes, b
     }
     for (size_t i = changes->count; i-- > 0;)
         close_directory(&changes->items[i], &found[i]);
+    *id = recorder_id(restorer.recorder);
     recorder_finish(restorer.recorder, NULL);
     return restorer.restored;
 }

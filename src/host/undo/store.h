@@ -10,7 +10,8 @@
  * A record has its type, its time (ns) and an identity. UNDO_BEFORE is written before a path
  * changes, and UNDO_AFTER once that has been left alone for a moment. UNDO_KEPT, whose path is /,
  * is written before a file's content goes. A file that was only moved has no content here: it is
- * found again by its inode. UNDO_SHARED is written before a file with several names changes. */
+ * found again by its inode. UNDO_SHARED is written before a file with several names changes. An
+ * undo writes UNDO_LEFT for a path that had changed since. */
 #pragma once
 
 #include "host/stage/record.h"
@@ -25,6 +26,7 @@ enum {
     UNDO_AFTER,
     UNDO_KEPT,
     UNDO_SHARED,
+    UNDO_LEFT,
 };
 
 /* A recorder that was killed may have missed a change that was under way. */

@@ -378,6 +378,12 @@ struct view *view_new(const struct plan *plan, struct error *err)
     put_way(view, plan->scratch);
     if (plan->cache_store)
         put_way(view, plan->cache_store);
+    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        autofree char *above = step->is_cache ? path_parent(step->source) : NULL;
+        autofree char *meant = above ? view_path_of(view, above) : NULL;
+        if (above && streq(meant, above))
+            put_way(view, above);
+    }
     for (size_t i = 0; i + 1 < plan->files.count; i += 2) {
         const char *text = plan->files.items[i + 1];
         if (cover(view, plan->files.items[i], text, strlen(text), err) < 0)

@@ -12,10 +12,10 @@
 void *fdopendir(int fd);
 char *strdup(const char *text);
 char *strstr(const char *text, const char *part);
-/* glibc has the first, and musl the second. */
+/* glibc's dlsym() may give an old realpath(), and musl lacks this. */
 char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NOLINT */
     __attribute__((weak));
-void *dlsym(void *library, const char *name) __attribute__((weak));
+void *dlsym(void *library, const char *name);
 
 int inotify_add_watch(int fd, const char *path, unsigned mask);
 int openat(int at, const char *path, int flags, ...);

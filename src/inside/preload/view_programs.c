@@ -1,7 +1,9 @@
 /* The guard cannot run a program for its caller, so these ask it where the program really is, and
- * a script's interpreter too. They may be called after vfork(), and allocate nothing. */
+ * a script's interpreter too. The exec functions may be called after vfork(), and allocate nothing.
+ */
 #include "inside/preload/real_path.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <linux/fcntl.h>
 #include <linux/limits.h>
@@ -13,6 +15,8 @@
 extern char **environ;
 long syscall(long number, ...);
 int open(const char *path, int flags, ...);
+int access(const char *path, int mode);
+
 int posix_spawnp(int *child, const char *name, const void *actions, const void *attributes,
                  char *const *argv, char *const *envp);
 
@@ -24,6 +28,7 @@ int posix_spawn(int *child, const char *path, const void *actions, const void *a
                 char *const *argv, char *const *envp);
 
 enum {
+    MAY_RUN = 1,      /* X_OK */
     LINE_BYTES = 256, /* as in the kernel */
 };
 
@@ -38,8 +43,8 @@ struct start {
 static int run(const struct start *start, const char *real, char *const *argv)
 {
     if (start->child)
-        return posix_spawnp(start->child, real, start->actions, start->attributes, argv,
-                            start->envp);
+        return ((__typeof__(posix_spawn) *)dlsym(RTLD_NEXT, "posix_spawn"))(
+            start->child, real, start->actions, start->attributes, argv, start->envp);
     (void)syscall(SYS_execve, real, argv, start->envp);
     return errno;
 }
@@ -69,8 +74,7 @@ static int run_or_interpret(const struct start *start, const char *path, const c
 {
     int code = run(start, real, argv);
     char line[LINE_BYTES] = "";
-    bool may_be_script = (code == ENOENT || code == EACCES) &&
-                         syscall(SYS_faccessat, AT_FDCWD, path, 1 /* X_OK */) == 0;
+    bool may_be_script = (code == ENOENT || code == EACCES) && access(path, MAY_RUN) == 0;
     int fd = may_be_script ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (fd < 0)
         return code;
@@ -91,10 +95,18 @@ static int run_or_interpret(const struct start *start, const char *path, const c
                : code;
 }
 
-int execve(const char *path, char *const *argv, char *const *envp)
+/* A relative path may be meant for a directory that the actions enter. */
+static int run_path(const struct start *start, const char *path, char *const *argv)
 {
     char room[PATH_MAX];
-    errno = run_or_interpret(&(struct start){.envp = envp}, path, really(path, room), argv);
+    return start->actions && path[0] != '/'
+               ? run(start, path, argv)
+               : run_or_interpret(start, path, really(path, room), argv);
+}
+
+int execve(const char *path, char *const *argv, char *const *envp)
+{
+    errno = run_path(&(struct start){.envp = envp}, path, argv);
     return -1;
 }
 
@@ -103,19 +115,16 @@ int execv(const char *path, char *const *argv)
     return execve(path, argv, environ);
 }
 
-static int exec_or_shell(const char *path, char *const *argv, char *const *envp)
+static int run_found(const struct start *start, const char *path, char *const *argv)
 {
-    (void)execve(path, argv, envp);
-    return errno == ENOEXEC ? interpret(&(struct start){.envp = envp}, "/bin/sh", "", path, argv)
-                            : errno;
+    int code = run_path(start, path, argv);
+    return code == ENOEXEC && !start->child ? interpret(start, "/bin/sh", "", path, argv) : code;
 }
 
-int execvpe(const char *name, char *const *argv, char *const *envp)
+static int search(const struct start *start, const char *name, char *const *argv)
 {
-    if (!*name || strchr(name, '/')) {
-        errno = exec_or_shell(name, argv, envp);
-        return -1;
-    }
+    if (!*name || strchr(name, '/'))
+        return run_found(start, name, argv);
     int failure = ENOENT;
     for (const char *entry = getenv("PATH") ?: "/bin:/usr/bin";; entry++) {
         char path[PATH_MAX];
@@ -125,16 +134,22 @@ int execvpe(const char *name, char *const *argv, char *const *envp)
             memcpy(path, entry, len);
             path[len] = '/';
             memcpy(path + len + (len > 0), name, strlen(name) + 1);
-            code = exec_or_shell(path, argv, envp);
+            code =
+                path[0] == '/' && access(path, MAY_RUN) < 0 ? errno : run_found(start, path, argv);
         }
-        bool goes_on = code == ENOENT || code == ENOTDIR || code == EACCES || code == ESTALE ||
-                       code == ENODEV || code == ETIMEDOUT;
-        failure = code == EACCES || !goes_on ? code : failure;
+        if (code != ENOENT && code != ENOTDIR && code != EACCES && code != ESTALE &&
+            code != ENODEV && code != ETIMEDOUT)
+            return code;
+        failure = code == EACCES ? code : failure;
         entry += len;
-        if (!goes_on || !*entry)
-            break;
+        if (!*entry)
+            return failure;
     }
-    errno = failure;
+}
+
+int execvpe(const char *name, char *const *argv, char *const *envp)
+{
+    errno = search(&(struct start){.envp = envp}, name, argv);
     return -1;
 }
 
@@ -143,16 +158,14 @@ int execvp(const char *name, char *const *argv)
     return execvpe(name, argv, environ);
 }
 
-/* A relative path may be meant for a directory that the actions enter. */
 int posix_spawn(int *child, const char *path, const void *actions, const void *attributes,
                 char *const *argv, char *const *envp)
 {
-    int unwanted = 0;
-    const struct start start = {child ? child : &unwanted, actions, attributes, envp};
-    char room[PATH_MAX] = "./";
-    if (path[0] == '/')
-        return run_or_interpret(&start, path, really(path, room), argv);
-    if (!strchr(path, '/') && strlen(path) < sizeof room - 2)
-        path = (char *)memcpy(room + 2, path, strlen(path) + 1) - 2;
-    return run(&start, path, argv);
+    return run_path(&(struct start){child ?: &(int){0}, actions, attributes, envp}, path, argv);
+}
+
+int posix_spawnp(int *child, const char *name, const void *actions, const void *attributes,
+                 char *const *argv, char *const *envp)
+{
+    return search(&(struct start){child ?: &(int){0}, actions, attributes, envp}, name, argv);
 }
