@@ -18,7 +18,8 @@ MAY_INCLUDE: dict[str, set[str]] = {
 # The folders that must be absent from a program, whatever calls what.
 NOT_LINKED: dict[str, tuple[str, ...]] = {
     "bawn": ("tools/", "inside/", "gateway/"),
-    "bawn-guard": ("lib/mount/", "inside/init/", "lib/protocol/advice", "lib/policy/phrase"),
+    "bawn-guard": ("lib/mount/", "inside/init/", "lib/protocol/advice", "lib/policy/phrase",
+                   "lib/confine/readiness"),
     "bawn-init": ("lib/checks/", "inside/guard/", "inside/resolver/")}
 
 

@@ -3,7 +3,7 @@
 #include "host/sandbox/guard_start.h"
 #include "lib/base/mem.h"
 #include "lib/base/self.h"
-#include "lib/confine/confine.h"
+#include "lib/confine/readiness.h"
 
 int landlock_check(const struct policy *policy, struct error *err)
 {

@@ -268,11 +268,9 @@ static void take_service(void *owner, enum service service, int stream)
 
 static json_t *exit_message(int status, const struct error *failure)
 {
-    autofree char *text = phrase_expand(failure->text);
-    autofree char *fix = phrase_expand(failure->fix);
-    json_t *error =
-        *text ? json_pack("{so so}", "message", json_from_text(text), "fix", json_from_text(fix))
-              : NULL;
+    json_t *error = *failure->text ? json_pack("{so so}", "message", json_from_text(failure->text),
+                                               "fix", json_from_text(failure->fix))
+                                   : NULL;
     return json_pack("{ss si so*}", "type", "exit", "status", status, "error", error);
 }
 

@@ -2,7 +2,6 @@
 
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/policy/phrase.h"
 
 #include <stdio.h>
 
@@ -21,7 +20,6 @@ void say_notice(const char *text)
 void say_failure(const struct error *err)
 {
     say_notice(err->text);
-    autofree char *fix = phrase_expand(err->fix);
-    if (fix[0] != '\0')
-        say("  fix: ", fix);
+    if (err->fix[0] != '\0')
+        say("  fix: ", err->fix);
 }

@@ -3,9 +3,9 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
-#include "lib/confine/confine.h"
 #include "lib/confine/descriptors.h"
 #include "lib/confine/landlock.h"
+#include "lib/confine/readiness.h"
 
 #include <fcntl.h>
 

@@ -5,10 +5,10 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/self.h"
-#include "lib/confine/confine.h"
 #include "lib/confine/descriptors.h"
 #include "lib/confine/landlock.h"
 #include "lib/confine/privilege.h"
+#include "lib/confine/readiness.h"
 #include "lib/mount/mounts.h"
 #include "lib/mount/namespaces.h"
 

@@ -241,7 +241,7 @@ long serve_open(struct call *call)
 long serve_creat(struct call *call)
 {
     call->flags = O_CREAT | O_WRONLY | O_TRUNC;
-    return serve_open(call);
+    return call->guard->config.view ? serve_view_open(call) : serve_open(call);
 }
 #endif
 

@@ -11,7 +11,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/confine/confine.h"
+#include "lib/confine/readiness.h"
 #include "lib/mount/namespaces.h"
 
 #include <malloc.h>

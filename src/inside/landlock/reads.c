@@ -132,14 +132,6 @@ long serve_view_open(struct call *call)
     return result == CALL_CONTINUE ? open_resolved(call) : result;
 }
 
-#ifdef SYS_creat
-long serve_view_creat(struct call *call)
-{
-    call->flags = O_CREAT | O_WRONLY | O_TRUNC;
-    return serve_view_open(call);
-}
-#endif
-
 long serve_absent(struct call *call)
 {
     (void)call;

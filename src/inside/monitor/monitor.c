@@ -57,7 +57,7 @@ static void explain_exec_failure(char *const *argv, struct error *err)
     if (err->code != ENOENT)
         return;
     if (starts_with(program, "/tmp/") && access(program, F_OK) < 0)
-        error_set_fix(err, "the sandbox has its own /tmp: add --allow-read %s", program);
+        error_set_fix(err, "%s %s", SAY(TMP_IS_PRIVATE), program);
     else if (strpbrk(program, " =") || is_among(program, builtins))
         error_set_fix(err, "%s", SAY(USE_DASH_C));
     else if (is_among("--", (const char *const *)argv))

@@ -1,20 +1,16 @@
 /* The command's side of the guard: Landlock and the seccomp filter. */
 #include "lib/confine/confine.h"
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
-#include "lib/base/text.h"
 #include "lib/confine/filter.h"
 #include "lib/confine/kernel.h"
 #include "lib/confine/landlock.h"
+#include "lib/policy/phrase.h"
 
 #include <linux/filter.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "filters.inc"
-
-#define WEAKER_FIX "run with --allow-weaker guard, which protects only files that exist at start"
 
 static int load_filter(unsigned kind, unsigned long flags)
 {
@@ -27,34 +23,6 @@ static int load_filter(unsigned kind, unsigned long flags)
     return (int)result;
 }
 
-static bool ptrace_is_off(void)
-{
-    autobuf struct buf scope = {0};
-    struct error ignored;
-    return read_file(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16, &scope, &ignored) == 0 &&
-           starts_with(buf_text(&scope), "3");
-}
-
-int guard_available(struct error *err)
-{
-    if (landlock_abi() < 1) {
-        error_set(err, errno, "the guard needs Landlock");
-        return fail_with_fix(err, "use Linux 5.13 or later with landlock in its lsm= list, or %s",
-                             WEAKER_FIX);
-    }
-    uint32_t action = SECCOMP_RET_USER_NOTIF;
-    if (syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) < 0) {
-        error_set(err, errno, "the guard needs seccomp user notification");
-        return fail_with_fix(err, "use a kernel with CONFIG_SECCOMP_FILTER, or %s", WEAKER_FIX);
-    }
-    if (ptrace_is_off()) {
-        error_set(err, 0, "the guard cannot read a call's arguments with Yama's ptrace_scope at 3");
-        return fail_with_fix(err, "boot with kernel.yama.ptrace_scope at 2 or less, or %s",
-                             WEAKER_FIX);
-    }
-    return 0;
-}
-
 static bool is_wsl(void)
 {
     struct utsname system;
@@ -64,11 +32,11 @@ static bool is_wsl(void)
 int guard_confine(const struct policy *policy, const struct confinement *how, struct error *err)
 {
     if (policy_is_on(policy, KEY_NESTED_USERNS)) {
-        error_set(err, 0, "the guard cannot follow a command into nested namespaces");
-        return fail_with_fix(err, "turn %s off, or %s", key_place(KEY_NESTED_USERNS), WEAKER_FIX);
+        error_set(err, 0, "%s", SAY(NESTED_NEEDS_NO_GUARD));
+        return fail_with_fix(err, "%s", SAY(DO_WITHOUT_GUARD));
     }
     if (landlock_confine(how->runnable, how->shares_processes, err) < 0)
-        return fail_with_fix(err, WEAKER_FIX);
+        return fail_with_fix(err, "%s", SAY(DO_WITHOUT_GUARD));
     unsigned kind = (how->watch_reads ? TRAPS_READS : 0) | (how->runnable ? TRAPS_VIEW : 0);
     if (how->shares_processes)
         kind |= TRAPS_PROCESSES | (landlock_abi() < LANDLOCK_ABI_SCOPES ? TRAPS_SIGNALS : 0);
@@ -81,18 +49,14 @@ int guard_confine(const struct policy *policy, const struct confinement *how, st
     if (listener >= 0)
         return listener;
     if (errno == EBUSY && is_wsl()) {
-        error_set(err, 0,
-                  "a process can have one seccomp listener, and WSL's init holds it when "
-                  "networkingMode is mirrored");
-        return fail_with_fix(err, "set networkingMode=nat in .wslconfig and run wsl --shutdown, "
-                                  "or " WEAKER_FIX);
+        error_set(err, 0, "%s", SAY(WSL_HOLDS_LISTENER));
+        return fail_with_fix(err, "%s", SAY(USE_WSL_NAT));
     }
     if (errno == EBUSY)
-        error_set(err, 0,
-                  "an outer sandbox holds the one seccomp listener that a process can have");
+        error_set(err, 0, "%s", SAY(OUTER_HOLDS_LISTENER));
     else
         error_set(err, errno, "cannot load the guard's seccomp filter");
-    return fail_with_fix(err, WEAKER_FIX);
+    return fail_with_fix(err, "%s", SAY(DO_WITHOUT_GUARD));
 }
 
 static int forbid_host_sockets(const struct policy *policy, bool nested, struct error *err)
@@ -102,10 +66,8 @@ static int forbid_host_sockets(const struct policy *policy, bool nested, struct 
     const struct rule_list *listed = &policy->lists[KEY_ALLOW_SOCKET];
     if (listed->count > 0) {
         autofree char *rule = rule_describe(&listed->rules[0]);
-        error_set(err, 0, "%s: without the guard, one Unix socket cannot be told from another",
-                  rule);
-        return fail_with_fix(err, "remove the rule, or allow them all with %s",
-                             key_place(KEY_ALLOW_ALL_SOCKETS));
+        error_set(err, 0, "%s (%s)", SAY(SOCKETS_NEED_GUARD), rule);
+        return fail_with_fix(err, "%s", SAY(ALLOW_ALL_SOCKETS));
     }
     if (load_filter(FILTER_NO_UNIX, 0) < 0)
         return fail_errno(err, "cannot load the seccomp filter for Unix sockets");
@@ -129,24 +91,4 @@ int guard_confine_self(struct error *err)
         load_filter(FILTER_SELF, SECCOMP_FILTER_FLAG_TSYNC) != 0)
         return fail_errno(err, "the guard cannot confine itself");
     return 0;
-}
-
-int guard_open_interlock(struct error *err)
-{
-    /* Any user can take a name in the first two, and some containers lack one. */
-    const char *const directories[] = {"/dev/shm", "/tmp", getenv("HOME")};
-    for (size_t i = 0; i < ARRAY_LEN(directories) && directories[i]; i++) {
-        autofree char *path =
-            xasprintf("%s/%sbawn-%u.lock", directories[i], i < 2 ? "" : ".", geteuid());
-        autoclose int fd =
-            open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IWUSR);
-        if (fd < 0 && (errno == EMFILE || errno == ENFILE))
-            return fail_errno(err, "cannot open %s", path);
-        struct stat status;
-        if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-            status.st_uid == geteuid())
-            return steal_fd(&fd);
-    }
-    error_set(err, 0, "cannot make the lock that keeps your sandboxes from racing each other");
-    return fail_with_fix(err, "make /dev/shm/bawn-%u.lock a file of your own", geteuid());
 }

@@ -2,7 +2,7 @@
  * the sentences. */
 #pragma once
 
-#include "lib/base/macros.h"
+#include "lib/base/error.h"
 
 enum {
 #define PHRASE(name, text) PHRASE_##name,
@@ -15,3 +15,4 @@ enum {
 
 /* The text, with the sentence in place of a name at its start. The caller frees it. */
 MUST_USE char *phrase_expand(const char *text);
+void phrase_expand_error(struct error *err);

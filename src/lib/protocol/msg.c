@@ -2,6 +2,7 @@
 
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/policy/phrase.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -192,6 +193,7 @@ void msg_read_error(const struct msg *msg, struct error *err)
         error_set(err, EPROTO, "one of bawn's processes failed");
     err->text[sizeof err->text - 1] = '\0';
     err->fix[sizeof err->fix - 1] = '\0';
+    phrase_expand_error(err);
 }
 
 json_t *msg_json(const struct msg *msg)

@@ -5,6 +5,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/confine/landlock.h"
+#include "lib/policy/phrase.h"
 #include "tools/doctor/features.h"
 #include "tools/doctor/surroundings.h"
 
@@ -21,6 +22,7 @@ static bool examine(const struct feature *feature, const struct policy *policy,
 {
     struct error err = {0};
     bool works = feature->attempt(policy, &err) == 0;
+    phrase_expand_error(&err);
     if (works)
         findings_add(found, feature->id, STATUS_OK, NULL, "%s", feature->good);
     else if (feature->needed)

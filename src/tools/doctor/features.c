@@ -8,6 +8,7 @@
 #include "lib/base/path.h"
 #include "lib/confine/confine.h"
 #include "lib/confine/landlock.h"
+#include "lib/confine/readiness.h"
 #include "lib/mount/mounts.h"
 #include "lib/mount/namespaces.h"
 #include "lib/mount/overlay.h"

@@ -3,6 +3,7 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/confine/confine.h"
+#include "lib/confine/readiness.h"
 #include "lib/protocol/event.h"
 #include "lib/protocol/msg.h"
 #include "unit/lib/policy/fixture.h"
