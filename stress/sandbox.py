@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any, Sequence
 
-from bench.rig import Rig, pss_kib
+from bench.rig import Rig, memory_kib
 from lab import paths
 from lab.processes import family
 from lab.user import Argument
@@ -67,7 +67,7 @@ class Sandbox:
         return found
 
     def resident_mib(self) -> float:
-        return sum(map(pss_kib, self.own_processes().values())) / 1024
+        return sum(memory_kib(pid, "Pss") for pid in self.own_processes().values()) / 1024
 
     def cost(self) -> meter.Cost:
         """Of the start and all that was asked. Peaks are added, so shared pages count twice."""

@@ -33,8 +33,6 @@ bawn_plugin(bawn-view view-ahead-of-libasan preload/retry.c preload/checkout.c p
             preload/view_directory.c preload/view_programs.c)
 foreach(library bawn-gvisor bawn-retry bawn-view)
   target_compile_options(${library} PRIVATE -fno-sanitize=all -fno-stack-protector
-                                            -U_FORTIFY_SOURCE)
+                                            -Wp,-U_FORTIFY_SOURCE)
   target_link_options(${library} PRIVATE -nostdlib -fno-sanitize=all -s LINKER:-z,noseparate-code)
 endforeach()
-# Before glibc 2.34, dlsym() is there. musl takes the name for its own library.
-target_link_libraries(bawn-view PRIVATE -Wl,--no-as-needed -l:libdl.so.2)

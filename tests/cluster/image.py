@@ -1,4 +1,4 @@
-"""An image with the layout of the Containerfile's, made of this machine's files and the tarball's."""
+"""An image with the layout of the Containerfile's, from this machine's files and the tarball's."""
 
 import hashlib
 import io

@@ -116,14 +116,15 @@ def test_a_job_works_through_the_proxy_and_no_other_way(bawn, net, cluster):
     cluster.enforced = ("Ingress", "Egress")
     deploy(bawn, cluster, "--secret", "API_KEY=allowed.test", "--env", "TEXT=" + "".join(AWKWARD),
            "--env", f"DIRECT={direct.address}", "--env", f"RESOLVER={machine.NAMESERVER}",
-           "--deny-write", "denied", "--", "bash", "-c", AGENT, "agent", *AWKWARD, waits={"BAWN_POLICY_WAIT": 60})
+           "--deny-write", "denied", "--", "bash", "-c", AGENT, "agent", *AWKWARD,
+           waits={"BAWN_POLICY_WAIT": 60})
     pod = finished(cluster)
     assert "direct connections" in cluster.kubectl("logs", "job/agent", "-c", "prove-egress")
     *words, log = cluster.kubectl("logs", "job/agent", "-c", "agent").split("\0")
     assert pod["status"]["phase"] == "Succeeded", log
     assert words == ["".join(AWKWARD), *AWKWARD]
-    for line in ("hello from allowed.test", "writable", "names are protected", "a deny holds", "no password",
-                 "other 35", "direct 22", "name 22",
+    for line in ("hello from allowed.test", "writable", "names are protected", "a deny holds",
+                 "no password", "other 35", "direct 22", "name 22",
                  "root is read-only", "no token", "NoNewPrivs:\t1", "Seccomp:\t2",
                  "CapBnd:\t" + "0" * 16, str(128 << 20)):
         assert line in log.splitlines()

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 
 import pytest
 
@@ -162,8 +163,7 @@ def test_the_real_cli_starts_it_and_verify_passes(bawn, net, workspace):
         guarded = devcontainer("exec", "claude", "-p", f"""curl -s {allowed.url}; rm made
             touch .mcp.json denied also; claude 'echo nested'; printf '%s\\n' "$TEXT" """)
         assert guarded.stdout == f"hello from allowed.test\nnested\n{ODD}\n", guarded
-        assert [(workspace / name).exists() for name in ("also", ".mcp.json", "denied", "made")] == [
-            True, False, False, False]
+        assert {"also", ".mcp.json", "denied", "made"} & set(os.listdir(workspace)) == {"also"}
         devcontainer("exec", "bawn", "undo", "--yes").check()
         assert (workspace / "made").exists()
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from lab import paths
 from lab.guarded import words
 from lab.processes import command_line, family, is_running
 from lab.waiting import wait_for
@@ -328,7 +329,7 @@ def test_a_cache_follows_the_hosts_and_moves_whole(bawn, landlock, home):
 
 @pytest.mark.parametrize("script", [
     "mkdir /tmp/o; ln -s /tmp/o out; echo 1 >a; echo 2 >b; mv a out; mv b out; cat /tmp/o/a out/b",
-    "mkdir /tmp/o; ln -s /tmp/o out; test -d out; mkdir -p out/in; cd out/in; touch f; ls /tmp/o/in",
+    "mkdir /tmp/o; ln -s /tmp/o out; test -d out; mkdir -p out/i; cd out/i; touch f; ls /tmp/o/i",
     "cp /bin/echo /tmp/e; ln -s /tmp/e link; ./link through; stat -Lc %F link",
     "mkdir /tmp/bin; cp /bin/echo /tmp/bin/uname; PATH=/tmp/bin:$PATH; env uname mine;"
     " python3 -c 'import os; os.waitpid(os.posix_spawnp(\"uname\", [\"u\", \"too\"], {}), 0)'",
@@ -352,3 +353,12 @@ def test_tmp_links_and_programs_are_as_on_native(bawn, script):
 
 def test_verify_inside_knows_the_own_home(bawn, landlock):
     bawn.run(bawn.executable, "verify", "--here").check()
+
+
+@pytest.mark.parametrize("library", ["view", "retry"])
+def test_what_is_preloaded_needs_nothing_that_musl_or_a_small_image_lacks(bawn, library):
+    listing = bawn.host("readelf", "--wide", "--dynamic", "--dyn-syms",
+                        paths.BUILD / f"libexec/bawn/{library}-ahead-of-libasan.so").check().stdout
+    needed = re.findall(r"GLOBAL +DEFAULT +UND (\S+)", listing)
+    assert "syscall" in needed and "(NEEDED)" not in listing
+    assert [name for name in needed if name[0] == "_" or "@" in name] == ["__errno_location"]

@@ -158,7 +158,7 @@ def test_rebuildable_folders_are_left_out(bawn, home, workspace, first):
 
 @pytest.mark.parametrize("folder, through", [("node_modules", ""), ("vendor", "more\n")])
 def test_a_write_in_such_a_folder_changes_no_other_name(bawn, workspace, first, folder, through):
-    result = bawn.sh(f"mkdir {folder}; ln notes {folder}; echo more >>{folder}/notes; cat {folder}/*")
+    result = bawn.sh(f"mkdir {folder}; ln notes {folder}; cd {folder}; echo more >>notes; cat *")
     assert result.stdout == "unsaved\nmore\n"
     assert (workspace / "notes").read_text() == "unsaved\n" + through
 
@@ -283,7 +283,8 @@ def test_a_second_accident_of_a_session(bawn, workspace, first):
         assert without_times(tree(workspace)) == without_times(first)
 
 
-@pytest.mark.parametrize("between", ["touch g; git status", "echo mine >m; git add m; git commit -m m"])
+@pytest.mark.parametrize("between", [
+    "touch g; git status", "echo mine >m; git add m; git commit -m m"])
 def test_git_between_two_commits_of_a_session(bawn, workspace, first, between):
     inside = Running(bawn)
     inside("echo 1 >one; git add one; git commit -qm one; sleep 0.5")
@@ -427,7 +428,8 @@ def test_runs_that_take_turns(bawn, workspace, first, seed):
 def test_a_write_beside_a_removal_does_not_reach_the_kept_file(bawn, workspace, boundary):
     bawn.host_sh("for n in $(seq 400); do echo $n >$n; done")
     first = without_times(tree(workspace))
-    bawn.sh("for n in $(seq 400); do rm $n & sh -c \"echo lost >$n\"; wait; done", *boundary).check()
+    bawn.sh("for n in $(seq 400); do rm $n & sh -c \"echo lost >$n\"; wait; done",
+            *boundary).check()
     bawn("undo", "--yes").check()
     assert without_times(tree(workspace)) == first
 

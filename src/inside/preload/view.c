@@ -15,7 +15,7 @@ char *strstr(const char *text, const char *part);
 /* glibc's dlsym() may give an old realpath(), and musl lacks this. */
 char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NOLINT */
     __attribute__((weak));
-void *dlsym(void *library, const char *name);
+void *dlsym(void *library, const char *name) __attribute__((weak));
 
 int inotify_add_watch(int fd, const char *path, unsigned mask);
 int openat(int at, const char *path, int flags, ...);

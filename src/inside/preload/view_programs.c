@@ -39,12 +39,24 @@ struct start {
     char *const *envp;
 };
 
+/* A program for a glibc before 2.34 has dlsym() only if it asked for libdl, and a small image may
+ * lack that file. */
+#pragma weak dlsym
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
+void *_dl_sym(void *library, const char *name, void *caller) __attribute__((weak));
+
+static __typeof__(posix_spawn) *spawn_of_libc(void)
+{
+    return dlsym ? dlsym(RTLD_NEXT, "posix_spawn")
+                 : _dl_sym(RTLD_NEXT, "posix_spawn", spawn_of_libc);
+}
+
 /* Returns an errno or 0. */
 static int run(const struct start *start, const char *real, char *const *argv)
 {
     if (start->child)
-        return ((__typeof__(posix_spawn) *)dlsym(RTLD_NEXT, "posix_spawn"))(
-            start->child, real, start->actions, start->attributes, argv, start->envp);
+        return spawn_of_libc()(start->child, real, start->actions, start->attributes, argv,
+                               start->envp);
     (void)syscall(SYS_execve, real, argv, start->envp);
     return errno;
 }
