@@ -94,7 +94,9 @@ os.system("kill -9 -1")
 
 @pytest.mark.parametrize("victim", [None, "bawn", "first", "second"])
 def test_nothing_outlives_the_run(bawn, shared_processes, victim):
-    before = set(os.listdir("/tmp"))
+    def scratch():
+        return {*os.listdir("/tmp"), *Path("/dev/shm").glob("*-view")}
+    before = scratch()
     process = bawn.popen("run", "-c", "(setsid sh -c '(sleep 100 &); exec sleep 100' &); "
                          "echo x > /tmp/left; echo ready; read line")
     assert process.stdout.readline() == "ready\n"
@@ -111,7 +113,7 @@ def test_nothing_outlives_the_run(bawn, shared_processes, victim):
         process.stdin.close()
     process.wait(30)
     wait_for(lambda: not any(map(is_running, everything)), "its processes to end")
-    assert set(os.listdir("/tmp")) == before
+    assert scratch() == before
 
 
 def test_the_hosts_tmp_is_out_of_reach_and_names_there_are_the_sandboxs(bawn, landlock):

@@ -140,6 +140,7 @@ def build() -> Authority:
     _check_closed()
     _make_root()
     linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")  # hides the machine's daemons
+    linux.mount("tmpfs", "/dev/shm", "tmpfs", options="mode=1777")
     if HAS_OWN_TMP:
         linux.mount(_scratch_directory(0o1777), "/tmp", flags=linux.MS_BIND)
     authority = Authority(paths.PKI)

@@ -5,6 +5,11 @@
 #include "lib/base/path.h"
 
 #include <sys/random.h>
+#include <sys/statvfs.h>
+
+enum {
+    LEAST_FREE_BYTES = 16 << 20,
+};
 
 /* A pod's root is often read-only. */
 static const char *scratch_parent(void)
@@ -15,6 +20,17 @@ static const char *scratch_parent(void)
             return choices[i];
     }
     return NULL;
+}
+
+/* On a disk, making and removing these few directories takes a quarter of a start. */
+static char *stand_ins_path(const char *scratch)
+{
+    autofree char *memory = real_path("/dev/shm");
+    struct statvfs space;
+    bool has_room = access(memory, W_OK | X_OK) == 0 && statvfs(memory, &space) == 0 &&
+                    space.f_bavail * space.f_frsize >= LEAST_FREE_BYTES;
+    return has_room ? xasprintf("%s/%s-view", memory, path_name(scratch))
+                    : xasprintf("%s-view", scratch);
 }
 
 static const struct step *step_over(const struct plan *plan, const char *path)
@@ -77,6 +93,7 @@ int unmounted_plan(const struct policy *policy, struct plan *plan, struct error 
     }
     autofree char *real = real_path(parent);
     plan->scratch = xasprintf("%s/bawn-%08x", real, unique);
+    plan->stand_ins = stand_ins_path(plan->scratch);
     plan->shares_processes = true;
     const char *temporary = getenv("TMPDIR");
     const struct step *given = temporary ? step_over(plan, temporary) : NULL;

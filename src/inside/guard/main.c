@@ -31,7 +31,7 @@ static void clean(const struct pid1 *pid1)
     descendants_end();
     if (pid1->guard)
         guard_clean(pid1->guard);
-    outer_reaper_clean(pid1->start->plan.scratch);
+    outer_reaper_clean(&pid1->start->plan);
 }
 
 /* The launcher has done nothing that takes a capability, so root still has them all. */
@@ -42,9 +42,12 @@ static int make_view(struct pid1 *pid1, struct error *err)
     if (privilege_drop_held(err) < 0)
         return -1;
     (void)umask(0);
-    if (mkdir(pid1->start->plan.scratch, S_IRWXU) < 0)
-        return fail_errno(err, "cannot make %s", pid1->start->plan.scratch);
+    const struct plan *plan = &pid1->start->plan;
+    if (mkdir(plan->scratch, S_IRWXU) < 0)
+        return fail_errno(err, "cannot make %s", plan->scratch);
     pid1->leave = clean;
+    if (mkdir(plan->stand_ins, S_IRWXU) < 0)
+        return fail_errno(err, "cannot make %s", plan->stand_ins);
     pid1->view = view_new(&pid1->start->plan, err);
     return pid1->view ? 0 : -1;
 }
@@ -63,7 +66,7 @@ static int prepare(struct pid1 *pid1, bool ipv6, struct error *err)
     if (!start->head.shares_processes)
         return 0;
     pid1->leave = clean;
-    return outer_reaper_start(given->events, start->plan.scratch, err);
+    return outer_reaper_start(given->events, &start->plan, err);
 }
 
 int main(int argc, char **argv)

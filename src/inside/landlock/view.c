@@ -13,8 +13,6 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#define STAND_INS "/.view"
-
 enum entry_kind {
     ENTRY_HOST,
     ENTRY_LINK,
@@ -41,7 +39,7 @@ struct entry {
 struct view {
     pthread_mutex_t lock;
     const char *scratch;
-    char *stand_ins;
+    char *stand_ins;       /* their root. Drafts are beside it */
     struct entry *entries; /* in the order of strcasecmp() */
     size_t count;
     struct move {
@@ -272,7 +270,7 @@ static int cover(struct view *view, const char *named, const char *content, size
                    ? fail_errno(err, "cannot hide %s", path)
                    : 0;
     /* A reader has the old content or the new. Nothing here must survive a power cut. */
-    autofree char *draft = xasprintf("%s/.draft", view->scratch);
+    autofree char *draft = xasprintf("%s.draft", view->stand_ins);
     autofree char *above = path_parent(real);
     make_name(above, S_IFDIR | S_IRWXU, NULL);
     autoclose int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
@@ -364,9 +362,9 @@ static void put_way(struct view *view, const char *directory)
 struct view *view_new(const struct plan *plan, struct error *err)
 {
     struct view *view = xmalloc(sizeof *view);
-    *view = (struct view){PTHREAD_MUTEX_INITIALIZER, plan->scratch,
-                          xasprintf("%s" STAND_INS, plan->scratch), .furnished = json_object(),
-                          .filled = json_object()};
+    *view =
+        (struct view){PTHREAD_MUTEX_INITIALIZER, plan->scratch, path_join(plan->stand_ins, "root"),
+                      .furnished = json_object(), .filled = json_object()};
     (void)put(view, "/",
               (struct entry){plan->root_closed ? ENTRY_EMPTY : ENTRY_HOST,
                              .writable = plan->root_writable});
@@ -376,6 +374,7 @@ struct view *view_new(const struct plan *plan, struct error *err)
     for_each_string (path, &plan->absent)
         (void)put(view, *path, (struct entry){ENTRY_HIDDEN, .unlisted = true});
     put_way(view, plan->scratch);
+    put_way(view, plan->stand_ins);
     if (plan->cache_store)
         put_way(view, plan->cache_store);
     for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {

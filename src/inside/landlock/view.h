@@ -1,7 +1,7 @@
 /* The mounts of a plan, kept as a table where none can be made. A path as the command means it is a
  * view path; the file is at a real path, which is the same only where the host's own tree is shown.
- * Private directories are in the run's scratch directory, and so are the empty directories and the
- * copies that stand for what is absent or hidden.
+ * Private directories are in the run's scratch directory. The empty directories and the
+ * copies that stand for what is absent or hidden are in a second one.
  *
  * Spelling a path only finds a file. What may be done with it is decided by its real path: the file
  * is in view if its view path leads back there. Every function may be called from any thread. */
@@ -29,7 +29,7 @@ void view_spot_free(struct view_spot *spot);
 
 #define autospot __attribute__((cleanup(view_spot_free)))
 
-/* The plan must outlive the result, and its scratch directory must exist. */
+/* The plan must outlive the result, and those two directories must exist. */
 MUST_USE struct view *view_new(const struct plan *plan, struct error *err);
 
 /* Takes a clean absolute path of either kind. */

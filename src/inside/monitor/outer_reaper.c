@@ -9,11 +9,13 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-void outer_reaper_clean(const char *scratch)
+void outer_reaper_clean(const struct plan *plan)
 {
     descendants_end();
-    if (scratch)
-        (void)!remove_tree(AT_FDCWD, scratch);
+    if (!plan->scratch)
+        return;
+    (void)!remove_tree(AT_FDCWD, plan->stand_ins);
+    (void)!remove_tree(AT_FDCWD, plan->scratch);
 }
 
 static bool become_reaper(pid_t parent)
@@ -22,7 +24,7 @@ static bool become_reaper(pid_t parent)
            getppid() == parent;
 }
 
-static _Noreturn void await_guard(int control, const char *scratch)
+static _Noreturn void await_guard(int control, const struct plan *plan)
 {
     sigset_t ends;
     (void)sigemptyset(&ends);
@@ -32,18 +34,18 @@ static _Noreturn void await_guard(int control, const char *scratch)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         descriptor_release(fd);
     (void)TEMP_FAILURE_RETRY(sigwaitinfo(&ends, NULL));
-    outer_reaper_clean(scratch);
+    outer_reaper_clean(plan);
     _exit(0);
 }
 
-int outer_reaper_start(int control, const char *scratch, struct error *err)
+int outer_reaper_start(int control, const struct plan *plan, struct error *err)
 {
     pid_t reaper = getpid();
     (void)setsid();
     (void)sigaction(SIGCHLD, &(struct sigaction){.sa_flags = SA_NOCLDSTOP}, NULL);
     pid_t guard = become_reaper(getppid()) ? fork() : -1;
     if (guard > 0)
-        await_guard(control, scratch);
+        await_guard(control, plan);
     (void)signal(SIGCHLD, SIG_DFL);
     if (guard < 0 || !become_reaper(reaper))
         return fail_errno(err, "cannot tie the sandbox to its launcher");

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/protocol/plan.h"
 
 /* Returns in the child. Both become subreapers, and get SIGTERM when their parent dies. The parent
  * holds only `control`, so the launcher sees that close once everything is gone. It also removes
- * `scratch`, unless that is NULL. */
-MUST_USE int outer_reaper_start(int control, const char *scratch, struct error *err);
+ * the plan's scratch directories. */
+MUST_USE int outer_reaper_start(int control, const struct plan *plan, struct error *err);
 
-/* Ends every descendant, and removes `scratch`. */
-void outer_reaper_clean(const char *scratch);
+/* Ends every descendant, and removes those. */
+void outer_reaper_clean(const struct plan *plan);

@@ -37,6 +37,7 @@ void plan_codec(struct codec *codec, struct plan *plan)
     codec_flag(codec, &plan->guarded);
     codec_flag(codec, &plan->shares_processes);
     codec_text(codec, &plan->scratch);
+    codec_text(codec, &plan->stand_ins);
     codec_list(codec, &plan->variables);
 }
 
@@ -61,7 +62,8 @@ void plan_free(struct plan *plan)
                      plan->cache_scratch,
                      plan->home,
                      plan->workspace,
-                     plan->scratch};
+                     plan->scratch,
+                     plan->stand_ins};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         free(owned[i]);
     *plan = (struct plan){0};

@@ -56,6 +56,7 @@ struct plan {
 
     /* Only where nothing is mounted: the directory that the guard makes for this run. */
     char *scratch;
+    char *stand_ins; /* with `scratch`: the directory for what stands for absent and hidden paths */
     struct strv variables; /* NAME=VALUE, for the command */
 };
 
