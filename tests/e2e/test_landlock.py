@@ -322,10 +322,11 @@ def test_a_cache_that_was_read_is_not_left_where_a_deny_misses_it(bawn, home):
 
 def test_a_cache_follows_the_hosts_and_moves_whole(bawn, landlock, home):
     bawn.write(home / ".cargo/registry/a/deep/unread", "deep\n")
-    for text in ("first\n", "second\n"):
+    for text, inside in (("first\n", ""), ("older\n", "; echo own >index"), ("third\n", "")):
         bawn.write(home / ".cargo/registry/new", text).rename(home / ".cargo/registry/index")
-        os.utime(home / ".cargo/registry/index", (0, len(text)))
-        assert bawn.sh("cat ~/.cargo/registry/index").stdout == text
+        os.utime(home / ".cargo/registry/index", (0, 2**32 if text == "third\n" else ord(text[1])))
+        read = bawn.sh(f"cd ~/.cargo/registry; cat index{inside}").stdout
+        assert read == text.replace("third", "own")
     assert bawn.sh("cd ~/.cargo/registry; mv a b; cat b/deep/unread").stdout == "deep\n"
 
 
@@ -339,6 +340,16 @@ def test_a_cache_follows_the_hosts_and_moves_whole(bawn, landlock, home):
     " python3 -c 'import os; os.waitpid(os.posix_spawn(os.getcwd() + \"/s\", [\"s\"], {}), 0)'",
     "echo 'echo no first line' >s; chmod +x s; PATH=:$PATH env s; env absent 2>&1 || echo $?",
     "cd /tmp; git init -q r; cd r; touch a; git add $PWD/a; git ls-files; /bin/pwd",
+    "mkdir /tmp/d; git init -q /tmp/d; touch /tmp/d/f; python3 -c 'import subprocess;"
+    " subprocess.run([\"git\", \"add\", \"-v\", \"/tmp/d/f\"], cwd=\"/tmp/d\", check=True)'",
+    "mkdir /tmp/v; printf '#!/bin/sh\\necho $#' >/tmp/v/a; echo '#!/tmp/v/a' >/tmp/v/b;"
+    " echo '#!/tmp/v/b' >/tmp/v/c; chmod +x /tmp/v/*; ln -s /tmp/v v;"
+    " printf 'all:\\n\\tv/c\\n' >Makefile; make -s",
+    "mkdir /tmp/d; cp /bin/pwd /tmp/d; python3 -c 'from ctypes import *; c = CDLL(None);"
+    " a = create_string_buffer(200); c.posix_spawn_file_actions_init(a);"
+    " c.posix_spawn_file_actions_addchdir_np(a, b\"/tmp/d\");"
+    " c.posix_spawn(None, b\"./pwd\", a, None, (c_char_p * 2)(b\"pwd\"),"
+    " c_void_p.in_dll(c, \"environ\")); c.wait(None); c.execl(b\"/tmp/d/pwd\", b\"pwd\", None)'",
     "cd $(mktemp -d); git init -q r; cd r; touch a; git add $PWD/a; git ls-files",
     "ln -s /usr/lib l; for p in /usr/lib /bin/sh $PWD/l/os-release /usr/none /usr/none/x; do"
     " python3 -c 'import ctypes, sys; f = ctypes.CDLL(None).realpath; f.restype = ctypes.c_char_p;"

@@ -246,3 +246,63 @@ def test_check_finds_what_is_readable(bawn, home):
     bawn.write("tracked.pem", KEY)
     bawn.host_sh("git add tracked.pem")
     assert "tracked.pem" in bawn("check").check(1).stdout
+
+
+@pytest.mark.parametrize("how", ["rm -r app", "mv app old", "rm -r app/deep"])
+def test_files_stay_hidden_when_the_user_replaces_their_folder(bawn, how):
+    def write():
+        bawn.write("app/deep/.env", DOTENV)
+        bawn.write("app/deep/key.pem", KEY)
+        bawn.write("app/deep/private", SECRET)
+    write()
+    shell = Shell(bawn, "--deny-read", "app/deep/private")
+    for turn in range(2):
+        bawn.host_sh(f"rm -rf old; {how}; sleep 0.2")
+        write()
+        bawn.write("app/deep/plain", f"turn {turn}")
+        wait_for(lambda: SECRET not in shell("cat app/deep/.env app/deep/*"), "the covers")
+        assert "PORT=3000" in shell("cat app/deep/.env") and str(turn) in shell("cat app/deep/plain")
+
+
+@pytest.mark.parametrize("name, content", [
+    (".envs/.production/.django", "A=%s"), (".secrets/token", "%s"), ("app.env.dev", "A=%s"),
+    ("env.local", "A=%s"), (".env.dist.local", "A=%s"), ("gradle.properties", "gpr.key=%s"),
+    ("secrets.json", '{"a": "%s"}'), ("credentials.json", '{"a": "%s"}'), (".vault-token", "%s"),
+    ("auth.json", '{"github-oauth": {"h": "%s"}}'), ("local.settings.json", '{"A": "%s"}'),
+    ("a.tfvars.json", '{"a": "%s"}'), (".cargo/credentials.toml", 'token = "%s"'),
+    (".bundle/config", 'BUNDLE_H__TEST: "%s"'), ("bunfig.toml", 'token = "%s"'),
+    (".env", "DB_PASSWORD='$MADEUP_0'\nA=%s"),
+    ("mirror.git/config", '[remote "a"]\nurl = https://u:%s@h/r'),
+    (".git/config.bak", '[remote "a"]\nurl = https://u:%s@h/r'),
+    (".git/included", "[http]\nextraheader = Authorization: Bearer %s")])
+def test_more_places_where_people_keep_tokens(bawn, name, content):
+    bawn.host("git", "config", "include.path", "included").check()
+    bawn.write(name, content % SECRET + "\n")
+    script = f"git config -l | grep -c include.path; git config -l; cat {name}"
+    shown = bawn.sh(script).stdout
+    assert shown.startswith("1\n") and SECRET not in shown and "MADEUP_0" not in shown
+    assert SECRET in bawn.sh(script, "--allow-read", name).stdout
+
+
+def test_a_new_file_in_a_large_tree_is_found(bawn):
+    bawn.host_sh("seq 600 | xargs mkdir; sleep 0.1")
+    for name in ("1", "300", "600"):
+        bawn.write(f"{name}/.env", DOTENV)
+        shown = bawn.sh("cat */.env").check().stdout
+        assert "PORT=3000" in shown and SECRET not in shown
+
+
+def test_check_finds_a_token_under_any_name(bawn):
+    bawn.write("notes.txt", "ghp_ is how a token starts\n")
+    bawn("check").check()
+    bawn.write("notes.txt", f"mine is {SECRET}\n")
+    assert "notes.txt" in bawn("check").check(1).stdout
+
+
+def test_a_failure_names_the_settings_that_lost_a_secret(bawn, home):
+    bawn.write(home / ".npmrc", "fund=false\n")
+    bawn.write(home / ".gradle/gradle.properties",
+               "org.gradle.jvmargs=-Xmx2g -Dhttp.proxyPassword=made-up\n")
+    result = bawn.sh("cat ~/.gradle/gradle.properties; false").check(1)
+    assert result.stdout.split() == ["org.gradle.jvmargs=-Xmx2g"]
+    assert "secrets in ~/.gradle/gradle.properties (--allow-read)" in result.stderr

@@ -246,7 +246,7 @@ static int provide_project_settings(struct secrets *secrets, const struct policy
     for_each_rule (rule, policy, KEY_DENY_READ) {
         autowipe struct buf text = {0};
         if (!secret_files_is_rule(rule) || !streq(rule->text, rule->real) ||
-            secret_file_kind(path_name(rule->real)) != SECRET_FILE_AGENT ||
+            secret_file_kind(rule->real) != SECRET_FILE_AGENT ||
             !secret_files_governs(policy, rule->real) || !is_protected(policy, rule->real) ||
             !read_real_file(rule->real, MOST_FILE_BYTES, &text))
             continue;

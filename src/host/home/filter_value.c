@@ -70,6 +70,21 @@ static char *without_credentials(const char *value, bool and_path)
     return xstrdup(buf_text(&out));
 }
 
+/* Of a list of options, such as a JVM's, only those with a secret go. NULL for any other value. */
+static char *harmless_options(const struct policy *policy, const char *name, const char *value)
+{
+    autostrv struct strv options = {0};
+    autobuf struct buf kept = {0};
+    strv_split(&options, value, " ");
+    for_each_string (option, &options) {
+        if (**option != '-' || strpbrk(*option, "\"'\\"))
+            return NULL;
+        if (is_harmless(policy, name, *option))
+            buf_printf(&kept, "%s%s", kept.len ? " " : "", *option);
+    }
+    return kept.len > 0 && is_harmless(policy, name, kept.data) ? buf_take(&kept) : NULL;
+}
+
 static char *keep_value(struct value_filter *base, const char *section, const char *name,
                         const char *value)
 {
@@ -86,7 +101,7 @@ static char *keep_value(struct value_filter *base, const char *section, const ch
         if (is_harmless(filter->policy, name, rest))
             return steal(rest);
     }
-    return NULL;
+    return harmless_options(filter->policy, name, value);
 }
 
 struct secret_filter secret_filter_new(const struct policy *policy)

@@ -159,3 +159,21 @@ int placements_refresh(const struct policy *policy, const struct placements *lis
         remove_unlisted(list, home, *line);
     return put_file(AT_FDCWD, record, &now) < 0 ? fail_errno(err, "cannot write %s", record) : 0;
 }
+
+void placements_list_filtered(const struct policy *policy, struct strv *paths)
+{
+    autoplacements struct placements list = {0};
+    if (!policy->layout.store || placements_find(policy, NULL, &list, &(struct error){0}) < 0)
+        return;
+    for_each_placement(item, &list)
+    {
+        autobuf struct buf text = {0};
+        autobuf struct buf kept = {0};
+        if (item->kind == PLACED_COPY &&
+            layout_find(&policy->layout, item->path)->kind == AREA_COPY &&
+            !streq(item->format, "path") && !streq(item->format, "plain") &&
+            read_regular(item->source, MOST_BYTES, &text) && text.len > 0 &&
+            without_secrets(policy, item->format, text.data, text.len, &kept) != 0)
+            strv_add(paths, item->path);
+    }
+}

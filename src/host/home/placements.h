@@ -57,3 +57,6 @@ MUST_USE int placements_refresh(const struct policy *policy, const struct placem
                                 int home, const char *record, struct error *err);
 
 void placements_free(struct placements *list);
+
+/* Adds the path of each settings file whose copy lacks a secret. */
+void placements_list_filtered(const struct policy *policy, struct strv *paths);

@@ -75,6 +75,12 @@ void ending_name_absent(const struct policy *policy, char *const *inherited, int
     }
     for_each_string (config, &policy->git_configs)
         add_withheld(policy, *config, &files);
+    autostrv struct strv settings = {0};
+    placements_list_filtered(policy, &settings);
+    for_each_string (path, &settings) {
+        const char *in_home = path_below(*path, policy->home);
+        strv_add_owned(&files, in_home ? xasprintf("~/%s", in_home) : xstrdup(*path));
+    }
     autobuf struct buf line = {0};
     add_names(policy, "removed the variables ", &variables, KEY_PASS_ENV, &line);
     add_names(policy, "withheld the secrets in ", &files, KEY_ALLOW_READ, &line);

@@ -30,6 +30,7 @@ struct walker {
     int root;
     struct buf path; /* absolute */
     size_t root_len;
+    uint64_t names; /* secret_file_names_digest(), which is part of each stamp in the index */
     struct buf old;
     const char **known; /* the path in each record of `old` */
     uint64_t *stamps;   /* NULL, or theirs as of now */
@@ -110,9 +111,11 @@ static char letter_for(const char *directory, int fd, const struct dirent *entry
          S_ISDIR(status.st_mode)))
         return !streq(name, ".") && !streq(name, "..") && enters(directory, name) ? LISTED_DIRECTORY
                                                                                   : '\0';
-    if (streq(name, "config") || streq(name, "config.worktree"))
-        return ends_with(directory, "/.git") || strstr(directory, "/.git/") ? LISTED_CONFIG : '\0';
-    return secret_file_kind(name) != SECRET_FILE_NONE ? LISTED_FILE : '\0';
+    if (starts_with(name, "config") && !ends_with(name, ".lock") &&
+        (ends_with(directory, ".git") || strstr(directory, "/.git/")))
+        return LISTED_CONFIG;
+    autofree char *path = strstr(directory, "/.") ? path_join(directory, name) : NULL;
+    return secret_file_kind(path ?: name) != SECRET_FILE_NONE ? LISTED_FILE : '\0';
 }
 
 static bool list_directory(struct walker *walker, const char *relative)
@@ -171,6 +174,7 @@ static void walk(struct walker *walker, int depth)
                                                   : stamp_of_directory(walker->root, relative);
     if (stamp == NOT_A_DIRECTORY)
         return;
+    stamp = stamp ? (stamp ^ walker->names) | 1 : 0;
     for (size_t at = add_record(walker, relative, stamp, place < 0 ? NULL : walker->known[place]);
          walker->fresh.data[at]; at += strlen(walker->fresh.data + at) + 1) {
         char letter = walker->fresh.data[at];
@@ -187,7 +191,10 @@ static void walk(struct walker *walker, int depth)
 void secret_scan_run(struct secret_scan *scan)
 {
     autoclose int root = open(scan->root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    struct walker walker = {.scan = scan, .root = root, .root_len = strlen(scan->root)};
+    struct walker walker = {.scan = scan,
+                            .root = root,
+                            .root_len = strlen(scan->root),
+                            .names = secret_file_names_digest()};
     if (scan->index)
         read_index(&walker);
     buf_add_text(&walker.path, scan->root);

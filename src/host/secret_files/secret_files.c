@@ -38,7 +38,7 @@ static void read_remembered(const struct policy *policy, struct strv *paths)
 
 static bool holds_secret(const struct policy *policy, const char *path, const char *real)
 {
-    enum secret_file kind = secret_file_kind(path_name(path));
+    enum secret_file kind = secret_file_kind(path);
     autobuf struct buf content = {0};
     if (secret_file_is_git_config(path) || secret_file_is_git_config(real))
         return secret_copy_of_config(policy, real, &content) == SECRET_COPY_PARTIAL;
@@ -195,6 +195,17 @@ void secret_files_scan(const struct policy *policy, struct secret_scan *scan)
     scan->index = NULL;
 }
 
+/* For a backup of a config, or a file that one includes. */
+static void add_if_credentials(struct policy *policy, const char *path)
+{
+    autofree char *real = real_path(path);
+    autobuf struct buf copy = {0};
+    if (policy->workspace && path_within(real, policy->workspace) &&
+        !strv_contains(&policy->git_configs, real) &&
+        secret_copy_of_config(policy, real, &copy) == SECRET_COPY_PARTIAL)
+        strv_add(&policy->git_configs, real);
+}
+
 static void list_configs(struct loader *loader, struct strv *configs)
 {
     if (loader->git_links_back) {
@@ -202,7 +213,17 @@ static void list_configs(struct loader *loader, struct strv *configs)
         strv_add_owned(configs, path_join(loader->git_directory, "config.worktree"));
     }
     strv_sort_unique(configs);
-    choose(loader->policy, configs, &(struct strv){0}, &loader->policy->git_configs);
+    struct policy *policy = loader->policy;
+    choose(policy, configs, &(struct strv){0}, &policy->git_configs);
+    for_each_string (config, configs) {
+        autogittargets struct git_targets targets = {0};
+        if (!secret_file_is_git_config(*config))
+            add_if_credentials(policy, *config);
+        else if (!git_read_targets(*config, policy->home, &targets))
+            continue;
+        for_each_string (included, &targets.includes)
+            add_if_credentials(policy, *included);
+    }
 }
 
 void secret_files_hide(struct loader *loader)
@@ -251,8 +272,7 @@ void secret_files_adopt(const struct policy *policy, const struct strv *paths)
     autostrv struct strv chosen = {0};
     for_each_string (path, paths) {
         if (policy->workspace && path_within(*path, policy->workspace) &&
-            (secret_file_kind(path_name(*path)) != SECRET_FILE_NONE ||
-             secret_file_is_git_config(*path)) &&
+            (secret_file_kind(*path) != SECRET_FILE_NONE || secret_file_is_git_config(*path)) &&
             secret_files_governs(policy, *path))
             strv_add(&named, *path);
     }

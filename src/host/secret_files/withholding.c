@@ -24,10 +24,10 @@ static void cover(struct withholding *withholding, const char *path, const char 
 {
     const struct policy *policy = withholding->policy;
     autobuf struct buf copy = {0};
-    enum secret_copy made =
-        secret_file_is_git_config(path) || secret_file_is_git_config(real)
-            ? secret_copy_of_config(policy, real, &copy)
-            : secret_copy_make(policy, secret_file_kind(path_name(path)), real, &copy);
+    enum secret_copy made = secret_file_is_git_config(path) || secret_file_is_git_config(real) ||
+                                    strv_contains(&policy->git_configs, real)
+                                ? secret_copy_of_config(policy, real, &copy)
+                                : secret_copy_make(policy, secret_file_kind(path), real, &copy);
     const json_t *before = json_object_get(withholding->covered, real);
     if (before && (made == SECRET_COPY_NONE ||
                    (json_is_string(before) && streq(json_string_value(before), copy.data))))

@@ -49,7 +49,7 @@ struct view {
     size_t move_count;
     unsigned mounts;
     json_t *furnished; /* the directories that have been given their entries' names */
-    json_t *filled;    /* for caches_fill_way() */
+    struct caches caches;
 };
 
 /* Case is ignored, since on some filesystems a hidden file has every spelling. */
@@ -218,7 +218,7 @@ void view_locate(struct view *view, const char *path, struct view_spot *spot)
     bool present = !(entry->kind == ENTRY_HIDDEN || entry->follows_host) || follow_host(entry);
     spot->real = present ? below(entry->real, rest) : xasprintf("%s/.absent", view->scratch);
     if (entry->is_cache)
-        caches_fill_way(view->filled, entry->path, entry->real, rest);
+        caches_fill_way(&view->caches, entry->path, entry->real, rest);
     spot->mount = entry->mount;
     spot->is_cache = entry->is_cache;
     spot->writable = entry->writable;
@@ -258,11 +258,11 @@ static int cover(struct view *view, const char *named, const char *content, size
     const struct entry *around = entry_over(view, named);
     autofree char *path = around->kind <= ENTRY_LINK ? real_path(named) : xstrdup(named);
     around = entry_over(view, path);
-    struct entry entry = {
-        content ? ENTRY_COPY : ENTRY_HIDDEN,
-        .follows_host = (around->kind == ENTRY_HOST && around->writable) || around->follows_host,
-        .tells_reads = content && secret_file_kind(path_name(path)) != SECRET_FILE_NONE &&
-                       secret_file_note(content)};
+    struct entry entry = {content ? ENTRY_COPY : ENTRY_HIDDEN,
+                          .follows_host = (around->kind == ENTRY_HOST && around->writable) ||
+                                          around->follows_host,
+                          .tells_reads = content && secret_file_kind(path) != SECRET_FILE_NONE &&
+                                         secret_file_note(content)};
     const char *real = put(view, path, entry)->real;
     (void)json_object_clear(view->furnished);
     if (!content)
@@ -362,9 +362,10 @@ static void put_way(struct view *view, const char *directory)
 struct view *view_new(const struct plan *plan, struct error *err)
 {
     struct view *view = xmalloc(sizeof *view);
-    *view =
-        (struct view){PTHREAD_MUTEX_INITIALIZER, plan->scratch, path_join(plan->stand_ins, "root"),
-                      .furnished = json_object(), .filled = json_object()};
+    *view = (struct view){
+        PTHREAD_MUTEX_INITIALIZER, plan->scratch, path_join(plan->stand_ins, "root"),
+        .furnished = json_object(),
+        .caches = {xasprintf("%s/brought", plan->cache_store ?: plan->scratch), json_object()}};
     (void)put(view, "/",
               (struct entry){plan->root_closed ? ENTRY_EMPTY : ENTRY_HOST,
                              .writable = plan->root_writable});

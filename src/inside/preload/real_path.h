@@ -10,3 +10,14 @@
 
 /* Returns `room`, which has PATH_MAX bytes, or the path itself. errno stays as it is. */
 __attribute__((visibility("hidden"))) const char *really(const char *path, char *room);
+
+/* The C library's function of this name, or NULL. */
+__attribute__((visibility("hidden"))) void *of_libc(const char *name);
+
+/* Whether these actions of posix_spawn() enter a directory. */
+__attribute__((visibility("hidden"))) int actions_enter(const void *actions);
+
+/* NULL, or the "PWD=..." that tells a program that is started with these actions and this PWD which
+ * kind of path leads to its directory. Either may be NULL. */
+__attribute__((visibility("hidden"))) const char *directory_variable(const void *actions,
+                                                                     const char *pwd);

@@ -15,7 +15,6 @@ char *strstr(const char *text, const char *part);
 /* glibc's dlsym() may give an old realpath(), and musl lacks this. */
 char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NOLINT */
     __attribute__((weak));
-void *dlsym(void *library, const char *name) __attribute__((weak));
 
 int inotify_add_watch(int fd, const char *path, unsigned mask);
 int openat(int at, const char *path, int flags, ...);
@@ -86,8 +85,7 @@ static char *realpath_of_libc(const char *path, char *resolved)
 {
     if (__realpath_chk)
         return __realpath_chk(path, resolved, PATH_MAX);
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): RTLD_NEXT */
-    return ((__typeof__(realpath) *)dlsym((void *)-1L, "realpath"))(path, resolved);
+    return ((__typeof__(realpath) *)of_libc("realpath"))(path, resolved);
 }
 
 /* The C library makes a trapped call for each name, and a compiler asks about each header. */

@@ -29,7 +29,8 @@ int posix_spawn(int *child, const char *path, const void *actions, const void *a
 
 enum {
     MAY_RUN = 1,      /* X_OK */
-    LINE_BYTES = 256, /* as in the kernel */
+    LINE_BYTES = 256, /* both as in the kernel */
+    MOST_INTERPRETERS = 5,
 };
 
 struct start {
@@ -37,6 +38,7 @@ struct start {
     const void *actions;
     const void *attributes;
     char *const *envp;
+    int depth;
 };
 
 /* A program for a glibc before 2.34 has dlsym() only if it asked for libdl, and a small image may
@@ -45,30 +47,47 @@ struct start {
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
 void *_dl_sym(void *library, const char *name, void *caller) __attribute__((weak));
 
-static __typeof__(posix_spawn) *spawn_of_libc(void)
+void *of_libc(const char *name)
 {
-    return dlsym ? dlsym(RTLD_NEXT, "posix_spawn")
-                 : _dl_sym(RTLD_NEXT, "posix_spawn", spawn_of_libc);
+    return dlsym ? dlsym(RTLD_NEXT, name) : _dl_sym(RTLD_NEXT, name, of_libc);
+}
+
+static size_t count_of(char *const *words)
+{
+    size_t count = 0;
+    while (words && words[count])
+        count++;
+    return count;
 }
 
 /* Returns an errno or 0. */
 static int run(const struct start *start, const char *real, char *const *argv)
 {
-    if (start->child)
-        return spawn_of_libc()(start->child, real, start->actions, start->attributes, argv,
-                               start->envp);
-    (void)syscall(SYS_execve, real, argv, start->envp);
+    size_t count = count_of(start->envp);
+    size_t at = 0;
+    while (at < count && strncmp(start->envp[at], "PWD=", strlen("PWD=")) != 0)
+        at++;
+    const char *variable =
+        directory_variable(start->actions, at < count ? start->envp[at] + strlen("PWD=") : NULL);
+    const char **changed = variable ? __builtin_alloca((count + 2) * sizeof *changed) : NULL;
+    for (size_t i = 0; changed && i < count + 2; i++)
+        changed[i] = i == at ? variable : i < count ? start->envp[i] : NULL;
+    char *const *envp = changed ? (char *const *)changed : start->envp;
+    __typeof__(posix_spawn) *spawn = start->child ? of_libc("posix_spawn") : NULL;
+    if (spawn)
+        return spawn(start->child, real, start->actions, start->attributes, argv, envp);
+    (void)syscall(SYS_execve, real, argv, envp);
     return errno;
 }
+
+static int run_or_interpret(const struct start *start, const char *path, char *const *argv);
 
 /* `option` may be empty. */
 static int interpret(const struct start *start, const char *interpreter, const char *option,
                      const char *script, char *const *argv)
 {
-    char room[PATH_MAX];
-    size_t count = 0;
-    while (argv && argv[count])
-        count++;
+    struct start deeper = *start;
+    size_t count = count_of(argv);
     const char **words = __builtin_alloca((count + 4) * sizeof *words);
     const char **next = words;
     *next++ = interpreter;
@@ -78,13 +97,20 @@ static int interpret(const struct start *start, const char *interpreter, const c
     for (size_t i = 1; i < count; i++)
         *next++ = argv[i];
     *next = NULL;
-    return run(start, really(interpreter, room), (char *const *)words);
+    return ++deeper.depth > MOST_INTERPRETERS
+               ? ELOOP
+               : run_or_interpret(&deeper, interpreter, (char *const *)words);
 }
 
-static int run_or_interpret(const struct start *start, const char *path, const char *real,
-                            char *const *argv)
+static int run_really(const struct start *start, const char *path, char *const *argv)
 {
-    int code = run(start, real, argv);
+    char room[PATH_MAX];
+    return run(start, really(path, room), argv);
+}
+
+static int run_or_interpret(const struct start *start, const char *path, char *const *argv)
+{
+    int code = run_really(start, path, argv);
     char line[LINE_BYTES] = "";
     bool may_be_script = (code == ENOENT || code == EACCES) && access(path, MAY_RUN) == 0;
     int fd = may_be_script ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
@@ -107,13 +133,11 @@ static int run_or_interpret(const struct start *start, const char *path, const c
                : code;
 }
 
-/* A relative path may be meant for a directory that the actions enter. */
+/* A relative path is meant for the directory that the actions enter. */
 static int run_path(const struct start *start, const char *path, char *const *argv)
 {
-    char room[PATH_MAX];
-    return start->actions && path[0] != '/'
-               ? run(start, path, argv)
-               : run_or_interpret(start, path, really(path, room), argv);
+    return actions_enter(start->actions) && path[0] != '/' ? run(start, path, argv)
+                                                           : run_or_interpret(start, path, argv);
 }
 
 int execve(const char *path, char *const *argv, char *const *envp)
@@ -173,11 +197,11 @@ int execvp(const char *name, char *const *argv)
 int posix_spawn(int *child, const char *path, const void *actions, const void *attributes,
                 char *const *argv, char *const *envp)
 {
-    return run_path(&(struct start){child ?: &(int){0}, actions, attributes, envp}, path, argv);
+    return run_path(&(struct start){child ?: &(int){0}, actions, attributes, envp, 0}, path, argv);
 }
 
 int posix_spawnp(int *child, const char *name, const void *actions, const void *attributes,
                  char *const *argv, char *const *envp)
 {
-    return search(&(struct start){child ?: &(int){0}, actions, attributes, envp}, name, argv);
+    return search(&(struct start){child ?: &(int){0}, actions, attributes, envp, 0}, name, argv);
 }

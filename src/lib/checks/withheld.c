@@ -15,7 +15,7 @@ void withheld_claim(const struct checker *checker, const struct file_op *op,
         op->kind == WRITE_MKDIR || strstr(below, "node_modules/"))
         return;
     if (op_verdict->moves_directory || op_verdict->role == GIT_CONFIG ||
-        secret_file_kind(path_name(op->target.path)) != SECRET_FILE_NONE)
+        secret_file_kind(op->target.path) != SECRET_FILE_NONE)
         (void)!msg_send(checker->events, MSG_CLAIM, op->target.path, strlen(op->target.path));
 }
 

@@ -28,7 +28,6 @@ enum {
 struct cover {
     char *path;
     char *source; /* NULL hides */
-    int watch;    /* the nearest directory above it that exists, or -1 */
     int file;     /* the covered file, for its delegation; or -1 */
     bool delegated;
     bool tells_reads; /* its source is a copy that lacks something */
@@ -135,7 +134,7 @@ static int put_on(const struct covers *covers, struct cover *cover, bool over_ou
 static struct cover *remember(struct covers *covers, const char *path)
 {
     covers->list = array_grow(covers->list, covers->count, sizeof *covers->list);
-    covers->list[covers->count] = (struct cover){.path = xstrdup(path), .watch = -1, .file = -1};
+    covers->list[covers->count] = (struct cover){.path = xstrdup(path), .file = -1};
     return &covers->list[covers->count++];
 }
 
@@ -221,8 +220,7 @@ int covers_provide(struct covers *covers, const char *path, const void *content,
     if (store(covers, cover->source, content, len) < 0)
         return fail_errno(err, "cannot provide %s", path);
     bool told_reads = cover->tells_reads;
-    cover->tells_reads =
-        secret_file_kind(path_name(path)) != SECRET_FILE_NONE && secret_file_note(content);
+    cover->tells_reads = secret_file_kind(path) != SECRET_FILE_NONE && secret_file_note(content);
     if (cover->tells_reads && !told_reads)
         forget_reads(covers, cover);
     return put_on(covers, cover, is_new, err);
@@ -269,17 +267,16 @@ static bool still_there(int watch, const struct stat *now)
 
 /* dnotify, because closing an inotify instance waits several milliseconds for the kernel, and a
  * user may have only 128 of them. */
-static int watch_directory(struct covers *covers, const char *directory, const struct stat *status)
+static void watch_directory(struct covers *covers, const char *directory, const struct stat *status)
 {
     const json_t *known = json_object_get(covers->watches, directory);
     int watch = known ? (int)json_integer_value(known) : -1;
     if (known && (watch < 0 || still_there(watch, status)))
-        return watch;
+        return;
     close_fd(&watch);
     watch = open_watch(directory);
     covers->need_polling |= watch < 0 && errno != EACCES;
     (void)json_object_set_new_nocheck(covers->watches, directory, json_integer(watch));
-    return watch;
 }
 
 /* What one pass has learnt of the directories on the way to the last path. Most hidden paths are
@@ -287,23 +284,20 @@ static int watch_directory(struct covers *covers, const char *directory, const s
 struct descent {
     struct buf directory; /* the deepest that exists; "" for the root */
     struct buf missing;   /* the name beneath it that does not, or "" */
-    json_t *seen;         /* the watches of this pass, by directory */
+    json_t *seen;         /* the directories that this pass has watched */
 };
 
-static int watch_once(struct covers *covers, struct descent *descent, const char *directory)
+static void watch_once(struct covers *covers, struct descent *descent, const char *directory)
 {
-    const json_t *seen = json_object_get(descent->seen, directory);
     struct stat status;
-    if (seen)
-        return (int)json_integer_value(seen);
-    int watch = stat(directory, &status) < 0 ? -1 : watch_directory(covers, directory, &status);
-    (void)json_object_set_new_nocheck(descent->seen, directory, json_integer(watch));
-    return watch;
+    if (!json_object_get(descent->seen, directory) && stat(directory, &status) == 0)
+        watch_directory(covers, directory, &status);
+    (void)json_object_set_new_nocheck(descent->seen, directory, json_true());
 }
 
-/* Watches the nearest directory above the cover that exists, and returns whether that is its own.
- */
-static bool descend(struct covers *covers, struct descent *descent, struct cover *cover)
+/* Watches each directory above the cover that exists, since the host may replace any of them.
+ * Returns whether the last is its own. */
+static bool descend(struct covers *covers, struct descent *descent, const struct cover *cover)
 {
     struct buf *known = &descent->directory;
     while (known->len > 0 &&
@@ -313,14 +307,10 @@ static bool descend(struct covers *covers, struct descent *descent, struct cover
         const char *next = strchr(cover->path + known->len + 1, '/');
         autofree char *below = next ? xstrndup(cover->path, (size_t)(next - cover->path)) : NULL;
         struct stat status;
+        /* First, so that it tells of whatever appears after the look. */
+        watch_once(covers, descent, known->len ? known->data : "/");
         bool known_missing = below && streq(below, buf_text(&descent->missing));
         if (!below || known_missing || stat(below, &status) < 0 || !S_ISDIR(status.st_mode)) {
-            const char *directory = known->len ? known->data : "/";
-            bool watched = json_object_get(descent->seen, directory);
-            cover->watch = watch_once(covers, descent, directory);
-            /* It may have appeared just before the watch began. */
-            if (below && !watched)
-                continue;
             buf_truncate(&descent->missing, 0);
             buf_add_text(&descent->missing, below ? below : "");
             return !below;
@@ -389,15 +379,28 @@ static int let_change_pass(struct covers *covers, struct cover *cover, struct er
     return result;
 }
 
+static const char *directory_of(const struct covers *covers, int watch)
+{
+    const char *directory = NULL;
+    const json_t *fd = NULL;
+    json_object_foreach (covers->watches, directory, fd) {
+        if (watch >= 0 && json_integer_value(fd) == watch)
+            return directory;
+    }
+    return NULL;
+}
+
 int covers_refresh(struct covers *covers, int fd, struct error *err)
 {
     struct descent descent = {.seen = json_object()};
+    autofree char *changed = xstrdup(fd < 0 ? "/" : directory_of(covers, fd) ?: "");
     int result = 0;
     for (size_t i = 0; result == 0 && i < covers->count; i++) {
         struct cover *cover = &covers->list[i];
         if ((fd < 0 || cover->file == fd) && cover->delegated && !delegation_stands(cover->file)) {
             result = let_change_pass(covers, cover, err);
-        } else if ((fd < 0 || cover->watch == fd) && descend(covers, &descent, cover)) {
+        } else if (*changed && path_within(cover->path, changed) &&
+                   descend(covers, &descent, cover)) {
             result = put_on(covers, cover, false, err);
         }
     }

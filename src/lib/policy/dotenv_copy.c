@@ -99,8 +99,11 @@ static const char *take_assignment(const char *line, const struct assignment *fo
                    !strchr(name, '_') && is_secret_value(VALUE_OF_DOTENV, "", name);
     const char *end = is_script && found->doubtful ? line_end(found->end) : found->end;
     size_t len = found->doubtful ? (size_t)(end - found->value) : found->value_len;
+    /* In single quotes, $NAME is no reference. */
+    bool is_literal =
+        len > 1 && found->value[-1] == '\'' && found->value[0] == '$' && found->value[1] != '{';
     if (!is_data && (is_script || !found->doubtful) &&
-        !is_secret_part(source, name, found->value, len)) {
+        !is_secret_part(source, name, found->value + is_literal, len - is_literal)) {
         buf_add(&copy->text, line, (size_t)(end - line));
         buf_add_char(&copy->text, '\n');
         return line_end(end);

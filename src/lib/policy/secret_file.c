@@ -1,7 +1,9 @@
 #include "lib/policy/secret_file.h"
 
+#include "lib/base/path.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
+#include "lib/policy/secret_value.h"
 #include "lib/policy/verdict.h"
 
 #include <ctype.h>
@@ -25,7 +27,20 @@ static const struct {
     {"*.env.prod", SECRET_FILE_VARIABLES},
     {"*.env.production", SECRET_FILE_VARIABLES},
     {"*.env.staging", SECRET_FILE_VARIABLES},
+    {"*.env.dev", SECRET_FILE_VARIABLES},
+    {"*.env.development", SECRET_FILE_VARIABLES},
+    {"*.env.test", SECRET_FILE_VARIABLES},
+    {"env.local", SECRET_FILE_VARIABLES},
     {".secrets", SECRET_FILE_VARIABLES},
+    {".vault-token", SECRET_FILE_WHOLE},
+    {".sentryclirc", SECRET_FILE_NPMRC},
+    {".yarnrc", SECRET_FILE_ACCOUNT},
+    {"bunfig.toml", SECRET_FILE_ACCOUNT},
+    {"credentials.toml", SECRET_FILE_ACCOUNT},
+    {"gradle.properties", SECRET_FILE_VARIABLES},
+    {"auth.json", SECRET_FILE_AGENT},
+    {"local.settings.json", SECRET_FILE_AGENT},
+    {"*.tfvars.json", SECRET_FILE_AGENT},
     {"*.tfvars", SECRET_FILE_TFVARS},
     {".mcp.json", SECRET_FILE_AGENT},
     {"mcp.json", SECRET_FILE_AGENT},
@@ -80,6 +95,8 @@ bool secret_file_is_example(const char *name)
 {
     static const char *const marks[] = {"example",  "sample", "template", "dist",
                                         "defaults", "schema", "tpl",      "tmpl"};
+    if (ends_with(name, ".local"))
+        return false;
     autostrv struct strv words = {0};
     /* In .env.sample-shop the word is part of a name. In .env-sample it is not. */
     strv_split(&words, name, starts_with(name, ".env.") ? ".~#" : ".-_~#");
@@ -94,9 +111,9 @@ bool secret_file_is_example(const char *name)
 static bool may_match(const char *name)
 {
     static const char *const parts[] = {
-        ".env", "key",  ".json",   ".tfstate", ".pem",        "id_",
-        "_rsa", "_ed2", ".jks",    ".p12",     ".pfx",        ".ppk",
-        ".p8",  ".asc", ".tfvars", "secrets.", "credentials", "kubeconfig"};
+        ".env",    "key",      ".json",       ".tfstate",   ".pem", "id_",    "_rsa",
+        "_ed2",    ".jks",     ".p12",        ".pfx",       ".ppk", ".p8",    ".asc",
+        ".tfvars", "secrets.", "credentials", "kubeconfig", "env.", "bunfig", "gradle.p"};
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         if (strstr(name, parts[i]))
             return true;
@@ -122,8 +139,39 @@ static char *original_of(char *name)
     return NULL;
 }
 
-enum secret_file secret_file_kind(const char *name)
+/* For a file whose own name says nothing. */
+static enum secret_file kind_by_directory(const char *path, const char *name)
 {
+    static const struct {
+        const char *directory;
+        int levels;
+        enum secret_file kind;
+    } directories[] = {{"/.envs/", 2, SECRET_FILE_VARIABLES}, {"/.secrets/", 1, SECRET_FILE_WHOLE}};
+    if (ends_with(path, "/.bundle/config"))
+        return SECRET_FILE_YARNRC;
+    for (size_t i = 0; i < ARRAY_LEN(directories); i++) {
+        const char *rest = strstr(path, directories[i].directory);
+        int levels = -1;
+        for (; rest && *rest; rest++)
+            levels += *rest == '/';
+        if (rest && levels <= directories[i].levels && !starts_with(name, ".git") &&
+            !secret_file_is_example(name))
+            return directories[i].kind;
+    }
+    return SECRET_FILE_NONE;
+}
+
+uint64_t secret_file_names_digest(void)
+{
+    uint64_t digest = text_digest(0, BAWN_VERSION);
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+        digest = text_digest(digest, kinds[i].pattern);
+    return digest;
+}
+
+enum secret_file secret_file_kind(const char *path)
+{
+    const char *name = path_name(path);
     char folded[NAME_MAX + 1];
     size_t len = 0;
     for (; name[len] && len < NAME_MAX; len++)
@@ -135,7 +183,7 @@ enum secret_file secret_file_kind(const char *name)
                 return secret_file_is_example(next) ? SECRET_FILE_NONE : kinds[i].kind;
         }
     }
-    return SECRET_FILE_NONE;
+    return kind_by_directory(path, name);
 }
 
 bool secret_file_is_git_config(const char *path)
@@ -156,10 +204,11 @@ bool secret_file_has_key(enum secret_file kind, const char *name, const struct b
     if (holds(content, "PRIVATE KEY") || holds(content, "AGE-SECRET-KEY-"))
         return true;
     if (kind == SECRET_FILE_ACCOUNT)
-        return holds(content, "aws_secret_access_key") || holds(content, "client-key-data: ") ||
-               holds(content, " token: ") || holds(content, "\"private_key\"") ||
-               holds(content, "\"client_secret\"") || holds(content, "\"refresh_token\"") ||
-               ends_with(name, "service-account.json") || ends_with(name, "service_account.json");
+        return has_known_token(buf_text(content)) || holds(content, "aws_secret_access_key") ||
+               holds(content, "client-key-data: ") || holds(content, " token: ") ||
+               holds(content, "\"private_key\"") || holds(content, "\"client_secret\"") ||
+               holds(content, "\"refresh_token\"") || ends_with(name, "service-account.json") ||
+               ends_with(name, "service_account.json");
     /* Rails' master.key and a key in DER have no mark. A certificate or a public key has its own.
      */
     bool named = strcasestr(name, ".key") || strcasestr(name, ".pem") ||

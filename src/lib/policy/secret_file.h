@@ -17,7 +17,7 @@ enum secret_file {
     SECRET_FILE_NPMRC,
     SECRET_FILE_YARNRC,
     SECRET_FILE_TFVARS,
-    SECRET_FILE_AGENT, /* an agent's settings in JSON, such as its MCP servers */
+    SECRET_FILE_AGENT, /* settings in JSON, such as an agent's MCP servers */
     SECRET_FILE_KEY,
     SECRET_FILE_ACCOUNT, /* it may be a service account's key, or a cloud's sign-in */
 };
@@ -29,8 +29,10 @@ enum secret_file {
 /* A copy's first line from its mark on, or NULL. In JSON that is the first member. */
 const char *secret_file_note(const char *copy);
 
-/* For the last component of a path. An editor's backup has the kind of its original. */
-enum secret_file secret_file_kind(const char *name);
+/* By its name, or else by its directory. An editor's backup has the kind of its original. */
+enum secret_file secret_file_kind(const char *path);
+/* Changes with the names, so that what was kept of an earlier search is not used. */
+uint64_t secret_file_names_digest(void);
 /* For a whole path: whether it is the config of a repository in a work tree. */
 bool secret_file_is_git_config(const char *path);
 /* Such as .env.example. */

@@ -199,6 +199,19 @@ static enum shape token_shape(struct span word)
     return public_len ? SHAPE_MAY_BE_PUBLIC : SHAPE_SECRET;
 }
 
+bool has_known_token(const char *text)
+{
+    enum {
+        SHORTEST = 24
+    };
+    for (struct span word = {text, 0}; *word.at; word.at += word.len ? word.len : 1) {
+        word.len = strspn(word.at, ALPHANUMERIC "_-.");
+        if (word.len >= SHORTEST && token_shape(word) == SHAPE_SECRET && looks_random(word))
+            return true;
+    }
+    return false;
+}
+
 /* `at` is where a URL's authority starts. */
 static enum shape authority_shape(const char *at)
 {
@@ -231,7 +244,9 @@ static bool starts_secret_pair(struct span word)
     at += quoted;
     at += strspn(at, " ");
     bool is_header = memchr(word.at, '-', word.len) || is_one_of(word, "authorization cookie ");
-    if (*at == '=' || (*at == ':' && (quoted || (is_header && at[1] != '/'))))
+    if (starts_with(at, ":-") && at[2] != '}')
+        at += 2;
+    else if (*at == '=' || (*at == ':' && (quoted || (is_header && at[1] != '/'))))
         at++;
     else if (!is_one_of(word, "--password --token --api-key bearer ") || at[-1] != ' ')
         return false;
@@ -246,6 +261,26 @@ static bool starts_secret_pair(struct span word)
     return hint == HINT_STRONG || (hint == HINT_WEAK && value.len >= SHORTEST_KEY);
 }
 
+/* A database's URL has no @ but after its login, whatever the password holds. */
+static bool is_database_login(const char *value)
+{
+    const char *rest = strstr(value, "://");
+    const char *colon = rest ? strchr(rest + 3, ':') : NULL;
+    const char *sign = colon ? colon + strcspn(colon, "@? \n") : NULL;
+    return sign && *sign == '@' && memchr(colon, '/', (size_t)(sign - colon)) && colon[1] != '$' &&
+           !memchr(rest, '@', (size_t)(colon - rest)) &&
+           prefix_length(value, "postgres mysql mariadb mongodb redis amqp mssql sqlserver smtp ");
+}
+
+static bool is_command_with_login(const char *value)
+{
+    const char *user = strstr(value, "curl ") ? strstr(value, " -u ") : NULL;
+    const char *colon = user ? user + 4 + strcspn(user + 4, ": ") : NULL;
+    const char *password = strstr(value, "mysql") ? strstr(value, " -p") : NULL;
+    return (colon && *colon == ':' && !strchr("$ ", colon[1])) ||
+           (password && !strchr("$ ", password[3]) && !isdigit((unsigned char)password[3]));
+}
+
 static enum shape value_shape(const char *value)
 {
     static const char *const marks[] = {
@@ -257,6 +292,8 @@ static enum shape value_shape(const char *value)
         if (strstr(value, marks[i]))
             return SHAPE_SECRET;
     }
+    if (is_database_login(value) || is_command_with_login(value))
+        return SHAPE_SECRET;
     /* Oracle's driver takes user/password@host. */
     const char *oracle = strstr(value, "jdbc:oracle:");
     if (oracle && oracle[strcspn(oracle, "/@")] == '/' && strchr(oracle, '@'))
@@ -310,7 +347,8 @@ static bool is_known_secret(const char *name)
     return is_one_of(whole(name), "BW_SESSION DIRENV_DIFF __MISE_DIFF __MISE_SESSION ") ||
            is_bundler_login(name) || starts_with(name, "OP_SESSION_") ||
            strcasestr(name, "ACCESS_KEY_ID") || strcasestr(name, "CONNECTION_STRING") ||
-           strcasestr(name, "WEBHOOK_URL") ||
+           strcasestr(name, "WEBHOOK_URL") || strcasestr(name, "SEED_PHRASE") ||
+           strcasestr(name, "RECOVERY_PHRASE") ||
            (strstr(name, "_OTLP_") && ends_with(name, "HEADERS"));
 }
 
@@ -330,9 +368,11 @@ static bool is_secret_by_name(enum value_source source, const char *name, const 
     struct span own = whole(name);
     /* The levels above a setting may be hosts or sections, as in credential.helper. */
     for (const char *at = name; source == VALUE_OF_SETTING && *at; at++) {
-        if (strchr(".:/", *at) && at[1])
+        if (strchr(".:/", *at) && at[1] && !streq(at, ".value"))
             own = whole(at + 1);
     }
+    if (own.len > strlen(".value") && ends_with(own.at, ".value")) /* as in Cargo's [env] */
+        own.len -= strlen(".value");
     struct name_hints hints = read_name(own);
     bool is_number = text[strspn(text, DIGITS)] == '\0';
     if (is_one_of(hints.last_word, "proxy url uri ") && !strstr(text, "://") &&
@@ -342,6 +382,9 @@ static bool is_secret_by_name(enum value_source source, const char *name, const 
         (is_path(value) && !strcasestr(own.at, "PASS")) ||
         (is_number && strcasestr(name, "TOKENS")))
         return false;
+    /* A pin of a chip has fewer digits. */
+    if (is_number && value.len >= 4 && is_one_of(hints.last_word, "pin "))
+        return true;
     /* git's user.signingKey names a key. */
     if (hints.last != HINT_NONE)
         return strcasecmp(name, "user.signingKey") != 0;

@@ -19,3 +19,6 @@ enum value_source {
  * the value alone. An empty value, true or false, and one that only names a variable, such as
  * ${NPM_TOKEN}, are no secrets. The time taken is linear in the lengths. */
 bool is_secret_value(enum value_source source, const char *name, const char *value);
+
+/* Whether a text of any kind holds a token that its maker's prefix and its letters give away. */
+bool has_known_token(const char *text);

@@ -5,6 +5,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/policy/protected.h"
+#include "lib/policy/secret_value.h"
 #include "lib/policy/verdict.h"
 #include "tools/check/lint.h"
 
@@ -30,19 +31,21 @@ static const char *classify(const char *path)
         [SECRET_FILE_WHOLE] = "a store of credentials",
         [SECRET_FILE_VARIABLES] = "an environment file",
         [SECRET_FILE_SCRIPT] = "a script that sets secrets",
-        [SECRET_FILE_NPMRC] = "npm settings with a credential",
-        [SECRET_FILE_YARNRC] = "Yarn settings with a credential",
+        [SECRET_FILE_NPMRC] = "settings with a credential",
+        [SECRET_FILE_YARNRC] = "settings with a credential",
         [SECRET_FILE_TFVARS] = "Terraform variables with a credential",
-        [SECRET_FILE_AGENT] = "an agent's settings with a key",
+        [SECRET_FILE_AGENT] = "settings with a key",
         [SECRET_FILE_KEY] = "a private key",
         [SECRET_FILE_ACCOUNT] = "a service account's key",
     };
-    enum secret_file kind = secret_file_kind(path_name(path));
+    enum secret_file kind = secret_file_kind(path);
     autobuf struct buf content = {0};
-    if (kind == SECRET_FILE_NONE && ends_with(path, ".json") &&
-        read_real_file(path, MOST_KEY_BYTES, &content) &&
-        strstr(buf_text(&content), "PRIVATE KEY-----"))
-        return kinds[SECRET_FILE_ACCOUNT];
+    if (kind == SECRET_FILE_NONE && read_real_file(path, MOST_KEY_BYTES, &content)) {
+        if (ends_with(path, ".json") && strstr(buf_text(&content), "PRIVATE KEY-----"))
+            return kinds[SECRET_FILE_ACCOUNT];
+        if (!secret_file_is_example(path_name(path)) && has_known_token(buf_text(&content)))
+            return "a file with a token";
+    }
     /* With no policy, a reference to a variable is no secret. */
     return kind != SECRET_FILE_NONE && secret_copy_differs(NULL, kind, path) ? kinds[kind] : NULL;
 }
@@ -62,7 +65,7 @@ static void scan_file(const struct scan *scan, const char *path)
     text_shell_quote(&fix, path);
     struct subject located = *scan->subject;
     located.file = path;
-    bool known = secret_file_kind(path_name(path)) != SECRET_FILE_NONE;
+    bool known = secret_file_kind(path) != SECRET_FILE_NONE;
     lint_at(&located, LINT_READABLE_SECRET, "", fix.data, "%s, readable %s%s", kind,
             rule    ? "by "
             : known ? "since git tracks it or a sandbox made it"

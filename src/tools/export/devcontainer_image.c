@@ -37,7 +37,8 @@ static const char wrapper[] =
     "[ -z \"${BAWN_SANDBOX-}\" ] || exec " NPM_PREFIX "/bin/claude \"$@\"\n"
     "exec /usr/local/bin/bawn run --profile claude --settings /etc/bawn/" DEVCONTAINER_POLICY
     " \\\n"
-    "    --settings /etc/bawn/" DEVCONTAINER_GUARD " -- " NPM_PREFIX "/bin/claude \"$@\"\n";
+    "    --workspace " DEVCONTAINER_WORKSPACE " --settings /etc/bawn/" DEVCONTAINER_GUARD
+    " -- " NPM_PREFIX "/bin/claude \"$@\"\n";
 
 static const char guard[] = "COPY " DEVCONTAINER_GUARD " /etc/bawn/\n"
                             "COPY " DEVCONTAINER_WRAPPER " /usr/local/bin/\n"

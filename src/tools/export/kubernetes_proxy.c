@@ -12,7 +12,7 @@ static const char no_stage[] = "a pod has no stage; its workspace is a volume";
 
 /* Any other key is enforced by the proxy or the pod, or widens something that a pod leaves shut. */
 static const char *const objections[KEY_END] = {
-    [KEY_ALLOW_WRITE] = "only /workspace, /home/agent and /tmp are writable",
+    [KEY_ALLOW_WRITE] = "a pod can write /home/agent, /tmp, and all of /workspace or none of it",
     [KEY_DENY_WRITE] = no_file_rules,
     [KEY_DENY_READ] = "the agent can read all that is in its image and its volumes",
     [KEY_PROTECT] = no_file_rules,

@@ -33,7 +33,10 @@ static void secrets_are_found_in_every_source(void **state)
         "A=x ghp_madeupmadeup", "A=AKIAMADEUPMADEUP0000", "A=sk-madeupmadeupmadeup00",
         "proxy=u:x@h:8080", "smtppass=x", "MYSQLPWD=x", "BUNDLE_GEMS__LAB__TEST=a:b",
         "A=squ_0123456789", "A=sshpass -p x ssh h", "A=jdbc:oracle:thin:u/x@h",
-        "VAULT_SECRET_ID=1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed");
+        "VAULT_SECRET_ID=1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed", "A=postgres://u:7/x@h/d",
+        "A=postgres://u:pa/ss:x@h/d", "A=${DB_PASSWORD:-x}", "SEED_PHRASE=a b c", "ADMIN_PIN=4821",
+        "A=mysql -uroot -px", "A=curl -u me:x h");
+    expect(VALUE_OF_SETTING, true, SAMPLES("env.DB_PASSWORD.value=x"));
     expect(VALUE_OF_VARIABLE, true, samples);
     expect(VALUE_OF_DOTENV, true, samples);
     expect(VALUE_OF_SETTING, true, samples);
@@ -43,10 +46,12 @@ static void ordinary_values_are_not(void **state)
 {
     (void)state;
     const char *const *samples = SAMPLES(
-        "PWD=/home/u/secret", "PATH=/opt/secret-key:/home/u/sk-learn-experiments-2024:/bin",
-        "GIT_ASKPASS=x", "OLDPWD=/", "BUNDLE_BUILD__PG=x", "A=jdbc:oracle:thin:@//h/d",
-        "XAUTHORITY=x", "GIT_AUTHOR_NAME=x", "TOKENIZERS_PARALLELISM=1", "MAX_THINKING_TOKENS=8000",
-        "TIKTOKEN_CACHE_DIR=x", "KEYTIMEOUT=1", "GIT_CONFIG_KEY_0=a.b", "PASSWORD_STORE_DIR=/x",
+        "LED_PIN=13", "A=mysql -uroot -p", "A=curl -u me h", "A=redis://h:6379/0?name=a@b",
+        "A=${PORT:-80}", "PWD=/home/u/secret",
+        "PATH=/opt/secret-key:/home/u/sk-learn-experiments-2024:/bin", "GIT_ASKPASS=x", "OLDPWD=/",
+        "BUNDLE_BUILD__PG=x", "A=jdbc:oracle:thin:@//h/d", "XAUTHORITY=x", "GIT_AUTHOR_NAME=x",
+        "TOKENIZERS_PARALLELISM=1", "MAX_THINKING_TOKENS=8000", "TIKTOKEN_CACHE_DIR=x",
+        "KEYTIMEOUT=1", "GIT_CONFIG_KEY_0=a.b", "PASSWORD_STORE_DIR=/x",
         "SSH_AUTH_SOCK=/tmp/ssh-Xk3Jd8sLq0/agent.1", "TOKEN_TTL=60",
         "LS_COLORS=di=01;34:*passwd=0;38:*.key=01;31;4;5", "A=https://me@a.test:8/a:b@c",
         "A=ssh://git@h/r", "A=postgres://h:5432/d?sslmode=require", "A=http://[::1]:80/@x",
