@@ -139,6 +139,7 @@ def test_with_no_stage_it_needs_no_namespace_and_undoes_a_failure(bawn, net, wor
     given = {"before": (bawn.probe("without"), "namespaces"), "secrets": "KEY=allowed.test"}
     refused = Step(bawn, {"KEY": KEY}, run="echo ran", **given)
     assert "\nran\n" not in refused.result.check(125).stdout
+    Step(bawn, run="rm notes", stage="false", options="--no-undo").result.check(125)
     failed = Step(bawn, {"KEY": KEY}, run="rm notes; echo a >first; exit 3", stage="false", **given)
     assert failed.result.check(3) and failed.outputs["changed"] == "true"
     assert (workspace / "notes").exists() and not (workspace / "first").exists()

@@ -266,6 +266,8 @@ def test_files_stay_hidden_when_the_user_replaces_their_folder(bawn, how):
 
 @pytest.mark.parametrize("name, content", [
     (".envs/.production/.django", "A=%s"), (".secrets/token", "%s"), ("app.env.dev", "A=%s"),
+    ("mise.local.toml", '[env]\nA = "%s"'), ("token.json", '{"token": "%s"}'),
+    (".envrc", "export STRIPE=Zq8Lm2Xw9Kd4Tn7VMADEUP_0\nexport A=%s"),
     ("env.local", "A=%s"), (".env.dist.local", "A=%s"), ("gradle.properties", "gpr.key=%s"),
     ("secrets.json", '{"a": "%s"}'), ("credentials.json", '{"a": "%s"}'), (".vault-token", "%s"),
     ("auth.json", '{"github-oauth": {"h": "%s"}}'), ("local.settings.json", '{"A": "%s"}'),
@@ -285,10 +287,12 @@ def test_more_places_where_people_keep_tokens(bawn, name, content):
 
 
 def test_a_new_file_in_a_large_tree_is_found(bawn):
-    bawn.host_sh("seq 600 | xargs mkdir; sleep 0.1")
-    for name in ("1", "300", "600"):
+    bawn.host_sh("seq 600 | xargs mkdir; mkdir 9/target; touch 9/target/CACHEDIR.TAG; sleep 0.1")
+    for name in ("1", "300", "600", "9/target"):
+        if "target" in name:
+            bawn.host_sh("rm 9/target/CACHEDIR.TAG")
         bawn.write(f"{name}/.env", DOTENV)
-        shown = bawn.sh("cat */.env").check().stdout
+        shown = bawn.sh(f"cat {name}/.env").check().stdout
         assert "PORT=3000" in shown and SECRET not in shown
 
 
@@ -306,3 +310,12 @@ def test_a_failure_names_the_settings_that_lost_a_secret(bawn, home):
     result = bawn.sh("cat ~/.gradle/gradle.properties; false").check(1)
     assert result.stdout.split() == ["org.gradle.jvmargs=-Xmx2g"]
     assert "secrets in ~/.gradle/gradle.properties (--allow-read)" in result.stderr
+
+
+def test_tokens_in_conda_and_nuget_settings(bawn, home):
+    bawn.write(home / ".condarc", "channels:\n  - https://conda.anaconda.org/t/made-up/x\n")
+    bawn.write(home / ".nuget/NuGet/NuGet.Config", '<configuration><apikeys><add key="https://h" '
+               'value="made-up"/></apikeys><config><add key="kept" value="1"/></config>'
+               '</configuration>')
+    shown = bawn.sh("cat ~/.condarc ~/.nuget/NuGet/NuGet.Config").check().stdout
+    assert "channels" in shown and "kept" in shown and "made-up" not in shown

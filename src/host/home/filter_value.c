@@ -38,7 +38,8 @@ static bool strip_references(const struct policy *policy, const char *value, str
 /* Poetry's [pypi-token] and Composer's "github-oauth" name their secrets by a registry alone. */
 static bool holds_only_secrets(const char *section)
 {
-    static const char *const endings[] = {"token", "tokens", "oauth", "bearer", "passwords"};
+    static const char *const endings[] = {"token",  "tokens",    "oauth",
+                                          "bearer", "passwords", "apikeys"};
     for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
         if (ends_with(section, endings[i]))
             return true;

@@ -1,6 +1,7 @@
 #include "host/run/ending.h"
 
 #include "host/home/closed_view.h"
+#include "host/secret_files/copy.h"
 #include "host/secret_files/secret_files.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -70,7 +71,8 @@ void ending_name_absent(const struct policy *policy, char *const *inherited, int
     }
     autostrv struct strv files = {0};
     for_each_rule (rule, policy, KEY_DENY_READ) {
-        if (secret_files_is_rule(rule))
+        if (secret_files_is_rule(rule) &&
+            secret_copy_differs(policy, secret_file_kind(rule->text), rule->real))
             add_withheld(policy, rule->real, &files);
     }
     for_each_string (config, &policy->git_configs)

@@ -92,14 +92,20 @@ static bool enters(const char *parent, const char *name)
     autofree char *head = strstr(parent, "/.git/") ? path_join(parent, "HEAD") : NULL;
     if (ends_with(parent, "/.git") || (head && access(head, F_OK) == 0))
         return streq(name, "modules");
-    autofree char *tag = streq(name, "target") ? path_join(parent, "target/CACHEDIR.TAG") : NULL;
-    return !secret_file_skips_directory(name) && !(tag && access(tag, F_OK) == 0);
+    return !secret_file_skips_directory(name);
+}
+
+/* Asked at each walk, since the tag can go while the directory above stays as it is. */
+static bool is_tagged_cache(const char *path)
+{
+    autofree char *tag = streq(path_name(path), "target") ? path_join(path, "CACHEDIR.TAG") : NULL;
+    return tag && access(tag, F_OK) == 0;
 }
 
 bool secret_scan_enters(const char *path)
 {
     autofree char *parent = path_parent(path);
-    return enters(parent, path_name(path));
+    return enters(parent, path_name(path)) && !is_tagged_cache(path);
 }
 
 static char letter_for(const char *directory, int fd, const struct dirent *entry)
@@ -165,7 +171,7 @@ static void walk(struct walker *walker, int depth)
     size_t len = walker->path.len;
     const char *relative = depth == 0 ? "." : walker->path.data + walker->root_len + 1;
     scan->incomplete |= ++walker->directories > MOST_SCANNED_DIRECTORIES;
-    if (scan->incomplete || depth > MOST_DEPTH)
+    if (scan->incomplete || depth > MOST_DEPTH || (depth > 0 && is_tagged_cache(walker->path.data)))
         return;
     if (scan->enter)
         scan->enter(scan->owner, walker->path.data);

@@ -170,8 +170,9 @@ static int search(const struct start *start, const char *name, char *const *argv
             memcpy(path, entry, len);
             path[len] = '/';
             memcpy(path + len + (len > 0), name, strlen(name) + 1);
-            code =
-                path[0] == '/' && access(path, MAY_RUN) < 0 ? errno : run_found(start, path, argv);
+            code = (path[0] == '/' || !actions_enter(start->actions)) && access(path, MAY_RUN) < 0
+                       ? errno
+                       : run_found(start, path, argv);
         }
         if (code != ENOENT && code != ENOTDIR && code != EACCES && code != ESTALE &&
             code != ENODEV && code != ETIMEDOUT)

@@ -93,7 +93,9 @@ static const char *take_assignment(const char *line, const struct assignment *fo
                                    struct dotenv_copy *copy)
 {
     autofree char *name = xstrndup(found->name, found->name_len);
-    enum value_source source = is_script ? VALUE_OF_VARIABLE : VALUE_OF_DOTENV;
+    /* What a script works out, such as a path, may look random. */
+    bool is_computed = is_script && strcspn(found->value, "$`/") < found->value_len;
+    enum value_source source = is_computed ? VALUE_OF_VARIABLE : VALUE_OF_DOTENV;
     /* A line of base64 ends in = too. */
     bool is_data = found->value_len == strspn(found->value, "=") && *found->value != '"' &&
                    !strchr(name, '_') && is_secret_value(VALUE_OF_DOTENV, "", name);

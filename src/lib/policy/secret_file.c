@@ -38,6 +38,8 @@ static const struct {
     {"bunfig.toml", SECRET_FILE_ACCOUNT},
     {"credentials.toml", SECRET_FILE_ACCOUNT},
     {"gradle.properties", SECRET_FILE_VARIABLES},
+    {"*mise.local.toml", SECRET_FILE_TFVARS},
+    {"token*.json", SECRET_FILE_ACCOUNT},
     {"auth.json", SECRET_FILE_AGENT},
     {"local.settings.json", SECRET_FILE_AGENT},
     {"*.tfvars.json", SECRET_FILE_AGENT},
@@ -111,9 +113,9 @@ bool secret_file_is_example(const char *name)
 static bool may_match(const char *name)
 {
     static const char *const parts[] = {
-        ".env",    "key",      ".json",       ".tfstate",   ".pem", "id_",    "_rsa",
-        "_ed2",    ".jks",     ".p12",        ".pfx",       ".ppk", ".p8",    ".asc",
-        ".tfvars", "secrets.", "credentials", "kubeconfig", "env.", "bunfig", "gradle.p"};
+        ".env",        "key",        ".json", ".tfstate", ".pem",  "id_",     "_rsa",    "_ed2",
+        ".jks",        ".p12",       ".pfx",  ".ppk",     ".p8",   ".asc",    ".tfvars", "secrets.",
+        "credentials", "kubeconfig", "env.",  "bunfig",   "mise.", "gradle.p"};
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         if (strstr(name, parts[i]))
             return true;

@@ -255,7 +255,12 @@ static bool starts_secret_pair(struct span word)
     while (value.len < ENOUGH && at[value.len] && !strchr("&;,\"'\n", at[value.len]) &&
            (at[value.len] != ' ' || is_header))
         value.len++;
-    if (is_switch(value) || strchr("$-{[", *at) || is_path(value))
+    /* ODBC quotes a password in braces. */
+    bool is_literal =
+        (*at == '{' && isalnum((unsigned char)at[1]) && at[-1] == '=' &&
+         isupper((unsigned char)*word.at)) ||
+        (*at == '$' && islower((unsigned char)at[1]) && strcspn(at, DIGITS) < value.len);
+    if (is_switch(value) || (strchr("$-{[", *at) && !is_literal) || is_path(value))
         return false;
     enum hint hint = read_name(word).last;
     return hint == HINT_STRONG || (hint == HINT_WEAK && value.len >= SHORTEST_KEY);
@@ -284,8 +289,11 @@ static bool is_command_with_login(const char *value)
 static enum shape value_shape(const char *value)
 {
     static const char *const marks[] = {
-        "PRIVATE KEY-----",          "PRIVATE KEY BLOCK-----",    "PuTTY-User-Key-File-",
-        "hooks.slack.com/services/", "discord.com/api/webhooks/", "sshpass -p",
+        "PRIVATE KEY-----",          "PRIVATE KEY BLOCK-----",
+        "PuTTY-User-Key-File-",      "hooks.slack.com/services/",
+        "discord.com/api/webhooks/", "sshpass -p",
+        "anaconda.org/t/",           "anaconda.com/t/",
+        "anaconda.cloud/t/",         "prefix.dev/t/",
     };
     static const char word_characters[] = ALPHANUMERIC "_-.";
     for (size_t i = 0; i < ARRAY_LEN(marks); i++) {

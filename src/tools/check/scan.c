@@ -33,7 +33,7 @@ static const char *classify(const char *path)
         [SECRET_FILE_SCRIPT] = "a script that sets secrets",
         [SECRET_FILE_NPMRC] = "settings with a credential",
         [SECRET_FILE_YARNRC] = "settings with a credential",
-        [SECRET_FILE_TFVARS] = "Terraform variables with a credential",
+        [SECRET_FILE_TFVARS] = "variables with a credential",
         [SECRET_FILE_AGENT] = "settings with a key",
         [SECRET_FILE_KEY] = "a private key",
         [SECRET_FILE_ACCOUNT] = "a service account's key",

@@ -35,7 +35,8 @@ static void secrets_are_found_in_every_source(void **state)
         "A=squ_0123456789", "A=sshpass -p x ssh h", "A=jdbc:oracle:thin:u/x@h",
         "VAULT_SECRET_ID=1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed", "A=postgres://u:7/x@h/d",
         "A=postgres://u:pa/ss:x@h/d", "A=${DB_PASSWORD:-x}", "SEED_PHRASE=a b c", "ADMIN_PIN=4821",
-        "A=mysql -uroot -px", "A=curl -u me:x h");
+        "A=mysql -uroot -px", "A=curl -u me:x h", "A=Server=h;Password={x}",
+        "A=Server=h;Password=$x2");
     expect(VALUE_OF_SETTING, true, SAMPLES("env.DB_PASSWORD.value=x"));
     expect(VALUE_OF_VARIABLE, true, samples);
     expect(VALUE_OF_DOTENV, true, samples);
