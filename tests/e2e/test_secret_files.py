@@ -261,7 +261,8 @@ def test_files_stay_hidden_when_the_user_replaces_their_folder(bawn, how):
         write()
         bawn.write("app/deep/plain", f"turn {turn}")
         wait_for(lambda: SECRET not in shell("cat app/deep/.env app/deep/*"), "the covers")
-        assert "PORT=3000" in shell("cat app/deep/.env") and str(turn) in shell("cat app/deep/plain")
+        assert "PORT=3000" in shell("cat app/deep/.env")
+        assert str(turn) in shell("cat app/deep/plain")
 
 
 @pytest.mark.parametrize("name, content", [
