@@ -102,14 +102,21 @@ def bench_copy_and_remove(rig: Rig) -> Iterator[Figure]:
     yield _figure(rig, "cp -r and rm -rf of a node_modules", job, _everyone(rig), 1.5)
 
 
-def bench_npm(rig: Rig) -> Iterator[Figure]:
+def _npm(rig: Rig) -> Job:
     tarball = _archive(rig, "big.tgz", rig.size(3000, 40), top="package/")
     npm = f"{tools.system('npm')} --offline --no-audit --no-fund --silent --cache node_modules/.c"
-    job = _in_new_directory(rig, f"{npm} install {tarball}", "echo {} >package.json")
-    contenders = _everyone(rig) | {"no undo": rig.bawn("--no-undo")}
-    figure = _figure(rig, "npm install from a local tarball", job, contenders, 1.2)
-    yield Figure(figure.title, "ms", figure.values, [*figure.targets,
-                                                     Target("no undo", at_most=1.03)])
+    return _in_new_directory(rig, f"{npm} install {tarball}", "echo {} >package.json")
+
+
+def bench_npm(rig: Rig) -> Iterator[Figure]:
+    yield _figure(rig, "npm install from a local tarball", _npm(rig), _everyone(rig), 1.2)
+
+
+def bench_npm_undo(rig: Rig) -> Iterator[Figure]:
+    """Three rounds cannot tell so small a difference."""
+    contenders = {"bawn": rig.bawn(), "no undo": rig.bawn("--no-undo")}
+    yield Figure("npm install with undo", "ms", rig.compare(contenders, _npm(rig), rounds=11),
+                 [Target("no undo", at_most=1.03)])
 
 
 def bench_undo(rig: Rig) -> Iterator[Figure]:
