@@ -33,7 +33,8 @@ The options that choose a policy and add rules are those of *bawn-run*(1).
 *bawn export devcontainer* writes _.devcontainer/_ in the workspace: Claude Code
 at a pinned version, run by a user without sudo, behind *bawn-firewall*(1). The
 sign-in is kept in a volume, and of the host only the workspace is mounted.
-Claude Code's own hosts are added to those that the policy allows.
+Claude Code's own hosts are added to those that the policy allows. The command
+*claude* runs under *bawn run*, unless a port is published.
 
 *--base-image* _IMAGE_
 	The image to build on. It needs apt, npm and a C library no older than the one
@@ -44,7 +45,7 @@ Claude Code's own hosts are added to those that the policy allows.
 
 *--bawn-image* _IMAGE_
 	Take bawn from an image that was built from its Containerfile. Without this,
-	the two programs of this installation are copied to _.devcontainer/bawn/_.
+	the programs of this installation are copied to _.devcontainer/bawn/_.
 
 # KUBERNETES
 
@@ -57,7 +58,8 @@ create the Secrets.
 
 _IMAGE_ needs _/bin/sh_ and the command. *--memory*, *--cpus*, *--timeout*,
 *--tmp-size*, *--read-only*, *--env* and a numeric *--user* apply to the pod.
-Rules for single paths do not.
+The command runs under *bawn run*, which holds the rules for single paths, unless
+*--runtime-class* or *--allow-weaker guard* is given.
 
 *--name* _NAME_
 	The name of the Job, and the prefix of the other objects. The default is agent.
