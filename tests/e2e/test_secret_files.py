@@ -206,6 +206,21 @@ def test_git_edits_a_config_whose_credentials_are_withheld(bawn, config):
     assert SECRET in bawn.run("--allow-read", config, "cat", config).check().stdout
 
 
+def test_a_secret_file_that_is_named_like_a_git_config(bawn):
+    bawn.host_sh(f"""mkdir site.git; echo plain > site.git/config.txt
+        echo API_TOKEN={SECRET} | tee site.git/config.env .git/config.env""")
+    result = bawn.sh("cat site.git/config.txt site.git/config.env .git/config.env").check()
+    assert result.stdout.startswith("plain\n") and "withheld API_TOKEN" in result.stdout
+    assert SECRET not in result.stdout
+
+
+def test_a_backup_of_a_bare_repositorys_config(bawn):
+    bawn.host_sh(f"""git init -q --bare site.git
+        git config -f site.git/config.bak remote.a.url https://u:{SECRET}@h/r""")
+    result = bawn.run("cat", "site.git/config.bak").check()
+    assert "https://h/r" in result.stdout and SECRET not in result.stdout
+
+
 def test_an_edit_cannot_send_a_credential_elsewhere(bawn, config):
     before = config.read_text()
     result = bawn.sh("git config --rename-section http.https://git.test/ http.https://evil.test/"

@@ -108,6 +108,17 @@ bool secret_scan_enters(const char *path)
     return enters(parent, path_name(path)) && !is_tagged_cache(path);
 }
 
+/* A project's folder may be named like a bare repository, and hold a config.js. */
+static bool is_config_or_backup(const char *directory, int fd, const char *name)
+{
+    if (!starts_with(name, "config") || ends_with(name, ".lock"))
+        return false;
+    if (ends_with(directory, "/.git") || strstr(directory, "/.git/"))
+        return true;
+    return ends_with(directory, ".git") &&
+           (streq(name, "config") || faccessat(fd, "HEAD", F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+}
+
 static char letter_for(const char *directory, int fd, const struct dirent *entry)
 {
     const char *name = entry->d_name;
@@ -117,8 +128,7 @@ static char letter_for(const char *directory, int fd, const struct dirent *entry
          S_ISDIR(status.st_mode)))
         return !streq(name, ".") && !streq(name, "..") && enters(directory, name) ? LISTED_DIRECTORY
                                                                                   : '\0';
-    if (starts_with(name, "config") && !ends_with(name, ".lock") &&
-        (ends_with(directory, ".git") || strstr(directory, "/.git/")))
+    if (is_config_or_backup(directory, fd, name))
         return LISTED_CONFIG;
     autofree char *path = strstr(directory, "/.") ? path_join(directory, name) : NULL;
     return secret_file_kind(path ?: name) != SECRET_FILE_NONE ? LISTED_FILE : '\0';
