@@ -84,7 +84,7 @@ static bool errors_go_with_output(void)
     struct stat output;
     struct stat errors;
     return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
-           output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+           same_inode(&output, &errors);
 }
 
 static void send_start(struct supervisor *supervisor)

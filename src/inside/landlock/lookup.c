@@ -2,6 +2,7 @@
 
 #include "inside/landlock/terminals.h"
 #include "inside/monitor/descendants.h"
+#include "lib/base/io.h"
 #include "lib/base/path.h"
 
 #include <ctype.h>
@@ -75,8 +76,7 @@ bool lookup_leads_to(const char *real, int object)
 {
     struct stat found;
     struct stat meant;
-    return stat(real, &found) == 0 && fstat(object, &meant) == 0 && found.st_dev == meant.st_dev &&
-           found.st_ino == meant.st_ino;
+    return stat(real, &found) == 0 && fstat(object, &meant) == 0 && same_inode(&found, &meant);
 }
 
 int lookup_open(const struct call *call, int directory, const char *path, int flags)

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -31,6 +32,11 @@ struct fd_path {
     char text[32];
 };
 struct fd_path fd_path(int fd);
+
+static inline bool same_inode(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
 
 /* mkdir -p */
 MUST_USE int make_directories(const char *path, mode_t mode, struct error *err);

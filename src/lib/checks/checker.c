@@ -1,6 +1,7 @@
 /* Acts on verdicts. */
 #include "lib/checks/checker.h"
 
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -214,7 +215,7 @@ static int rename_by_copy(struct checker *checker, const struct file_op *op,
     struct stat source;
     struct stat target;
     if (end_stat(&op->source, &source) == 0 && end_stat(&op->target, &target) == 0 &&
-        source.st_dev == target.st_dev && source.st_ino == target.st_ino)
+        same_inode(&source, &target))
         return op->flags & RENAME_NOREPLACE ? -EEXIST : 0;
     autofree char *covered = checker_copy_of(checker, op->target.path);
     int installed =

@@ -76,8 +76,7 @@ static void draft_free(struct draft *draft)
 static bool is_file(int fd, const struct stat *file)
 {
     struct stat status;
-    return fstat(fd, &status) == 0 && status.st_ino == file->st_ino &&
-           status.st_dev == file->st_dev;
+    return fstat(fd, &status) == 0 && same_inode(&status, file);
 }
 
 /* Returns whether the content may be installed. Another sandbox can make a directory a git

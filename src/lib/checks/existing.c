@@ -1,4 +1,5 @@
 /* The protected paths that exist now. */
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -164,8 +165,7 @@ bool protected_alias(struct checker *checker, const struct stat *file, const cha
     }
     for_each_string (path, &checker->linked) {
         struct stat status;
-        if (lstat(*path, &status) == 0 && status.st_ino == file->st_ino &&
-            status.st_dev == file->st_dev)
+        if (lstat(*path, &status) == 0 && same_inode(&status, file))
             *alias = *path;
     }
     return true;

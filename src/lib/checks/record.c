@@ -175,7 +175,7 @@ static bool prune_todo_directories(struct checker *checker, const struct stat *w
         if (fstat(checker->todo_directories[i], &status) < 0 || status.st_nlink == 0) {
             close_fd(&checker->todo_directories[i]);
             checker->todo_directories[i] = checker->todo_directories[--checker->todo_count];
-        } else if (status.st_dev == wanted->st_dev && status.st_ino == wanted->st_ino) {
+        } else if (same_inode(&status, wanted)) {
             found = true;
         }
     }

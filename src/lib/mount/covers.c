@@ -262,7 +262,7 @@ static int open_watch(const char *directory)
 static bool still_there(int watch, const struct stat *now)
 {
     struct stat then;
-    return fstat(watch, &then) == 0 && then.st_ino == now->st_ino && then.st_dev == now->st_dev;
+    return fstat(watch, &then) == 0 && same_inode(&then, now);
 }
 
 /* dnotify, because closing an inotify instance waits several milliseconds for the kernel, and a

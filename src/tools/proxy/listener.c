@@ -1,5 +1,6 @@
 #include "tools/proxy/listener.h"
 
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/policy/loopback.h"
@@ -103,7 +104,7 @@ void listener_close(struct listener *listener)
 {
     struct stat now;
     if (listener->socket.st_ino != 0 && listener->label && lstat(listener->label, &now) == 0 &&
-        now.st_ino == listener->socket.st_ino && now.st_dev == listener->socket.st_dev)
+        same_inode(&now, &listener->socket))
         (void)unlink(listener->label);
     close_fd(&listener->fd);
     free(steal(listener->label));

@@ -100,8 +100,7 @@ static bool is_same_directory(const char *one, const char *other)
 {
     struct stat left;
     struct stat right;
-    return stat(one, &left) == 0 && stat(other, &right) == 0 && left.st_dev == right.st_dev &&
-           left.st_ino == right.st_ino;
+    return stat(one, &left) == 0 && stat(other, &right) == 0 && same_inode(&left, &right);
 }
 
 /* Why a writable place does no harm, or NULL. */
