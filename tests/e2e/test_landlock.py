@@ -50,7 +50,7 @@ def test_a_run_takes_the_strongest_boundary_and_says_nothing(bawn, workspace, la
     bawn.lacks = lacks
     result = bawn.sh("echo made > file; readlink /proc/self/ns/net /proc/self/ns/pid").check()
     assert result.stderr == "" and (workspace / "file").read_text() == "made\n"
-    shared = [os.readlink(f"/proc/self/ns/{kind}") in result.stdout for kind in ("net", "pid")]
+    shared = [os.readlink(f"/proc/thread-self/ns/{kind}") in result.stdout for kind in ("net", "pid")]
     assert shared == [boundary == "landlock", lacks is not None]
     assert f"Boundary: {boundary}\n" in bawn("policy").check().stdout
     assert f"runs here use {boundary}" in bawn("doctor").check().stdout
@@ -354,6 +354,9 @@ def test_a_cache_follows_the_hosts_and_moves_whole(bawn, landlock, home):
     "ln -s /usr/lib l; for p in /usr/lib /bin/sh $PWD/l/os-release /usr/none /usr/none/x; do"
     " python3 -c 'import ctypes, sys; f = ctypes.CDLL(None).realpath; f.restype = ctypes.c_char_p;"
     " print(f(sys.argv[1].encode(), None))' $p; done",
+    "python3 -c 'from socket import *; s = create_server((\"0.0.0.0\", 0));"
+    " c = create_connection((\"127.0.0.1\", s.getsockname()[1]));"
+    " print(s.getsockname()[0], c.getsockname()[0], c.getsockname() == s.accept()[1])'",
     "python3 -c 'from multiprocessing.connection import *; own = Listener(\"/tmp/q\");"
     " print(Client(own.address).closed)'"])
 def test_tmp_links_and_programs_are_as_on_native(bawn, script):
@@ -362,6 +365,43 @@ def test_tmp_links_and_programs_are_as_on_native(bawn, script):
         results.append(bawn.sh(f"set -e; mkdir d; cd d; {script}", "--boundary", boundary).check())
         bawn.host_sh("rm -r d")
     assert results[0].stdout and results[1].stdout == results[0].stdout
+
+
+LOOK_UP = """
+import ctypes, errno, os, stat, sys
+realpath = ctypes.CDLL(None).realpath
+realpath.restype = ctypes.c_char_p
+def outcome(action):
+    try:
+        return action()
+    except OSError as error:
+        return errno.errorcode[error.errno]
+for path in sys.argv[1:]:
+    print(path, realpath(path.encode(), None), os.access(path, os.F_OK), os.access(path, os.X_OK),
+          *(outcome(lambda: stat.S_IFMT(os.stat(path, follow_symlinks=follows).st_mode))
+            for follows in (True, False)),
+          *(outcome(lambda: os.read(os.open(path, flags), 9)) for flags in (0, os.O_NOFOLLOW)))
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--allow-read", "~"]])
+def test_a_path_is_looked_up_as_on_native(bawn, home, flags):
+    for name in ("a/f", "a/b/g", "closed/f", home / "notes", home / ".aws/credentials"):
+        bawn.write(name, "text")
+    bawn.write(".env", f"KEY={TOKEN}\n")
+    bawn.host_sh("ln -s a/b ab; ln -s /tmp/t t; ln -s no gone; ln -s loop loop; ln -s ~ a/home;"
+                 "ln -s /usr/../usr/lib l; ln -s ../.env a/e; ln -s /mnt m")
+    names = """. a a/ a//f a/f/ a/f/. a/f/x a/no a/no/.. a/./b/../f ab/../f ab/../a ab ab/ t t/f t/no
+        t/../t/f gone gone/ loop a/home/no a/home/notes a/home/.aws/credentials a/e .env closed
+        closed/f closed/../a/f l/os-release l/../bin/sh /bin/../lib /usr/../tmp/t/f /usr/none/x
+        /etc/../../usr/none ../project/a/f ../notes /usr/../proc/self/none""".split()
+    native, landlock = (
+        bawn.run("--boundary", boundary, "--deny-read", "closed", *flags, "--", "sh", "-c",
+                 'mkdir /tmp/t; echo own >/tmp/t/f; python3 -c "$@"', "sh", LOOK_UP, *names,
+                 "./" * 300 + "a/f")
+        .check().stdout.splitlines() for boundary in ("native", "landlock"))
+    assert len(native) == len(names) + 1 and "b'text'" in native[-1]
+    assert landlock == native
 
 
 def test_verify_inside_knows_the_own_home(bawn, landlock):

@@ -180,20 +180,18 @@ static long tell_real_path(struct call *call)
     return result < 0 ? result : (long)len;
 }
 
-static long tell_of_links(struct call *call)
+static long tell_host_trees(struct call *call)
 {
-    autospot struct view_spot spot = {0};
-    call->only_reads = true;
-    if (lookup_spelling(call, &call->paths[0], &spot) != 1 || path_within(spot.path, "/proc"))
-        return -EINVAL;
-    autoclose int object = place_open_plain(AT_FDCWD, spot.real, 0);
-    return object < 0 ? object : 0;
+    autobuf struct buf trees = {0};
+    view_list_host_trees(call->guard->config.view, &trees);
+    return trees.len < call->values[1] ? caller_store(call, call->values[0], trees.data, trees.len)
+                                       : -ERANGE;
 }
 
 long serve_readlink(struct call *call)
 {
-    if (call->paths[0].directory == NO_LINKS_QUESTION)
-        return tell_of_links(call);
+    if (call->paths[0].directory == HOST_TREES_QUESTION)
+        return tell_host_trees(call);
     if (call->paths[0].directory == REAL_PATH_QUESTION)
         return tell_real_path(call);
     call->flags = AT_SYMLINK_NOFOLLOW;

@@ -1,6 +1,7 @@
 #include "inside/landlock/view.h"
 
 #include "inside/landlock/caches.h"
+#include "inside/preload/real_path.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -249,6 +250,35 @@ void view_list_runnable(struct view *view, struct strv *paths)
               !path_within(entry->path, "/dev/shm")))
             strv_add(paths, entry->real);
     }
+}
+
+static void add_tree(struct view *view, const char *path, char mark, struct buf *trees)
+{
+    autofree char *above = path_parent(path);
+    if (mark != TREE_OTHER || entry_over(view, above)->kind == ENTRY_HOST) {
+        buf_add_char(trees, mark);
+        buf_add_text(trees, streq(path, "/") ? "" : path);
+        buf_add_char(trees, '\0');
+    }
+}
+
+void view_list_host_trees(struct view *view, struct buf *trees)
+{
+    (void)pthread_mutex_lock(&view->lock);
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
+        bool is_hosts = entry->kind <= ENTRY_LINK && !path_within(entry->path, "/proc") &&
+                        !path_within(entry->path, "/dev");
+        add_tree(view, entry->path,
+                 !is_hosts         ? TREE_OTHER
+                 : entry->writable ? TREE_WRITABLE
+                                   : TREE_READ_ONLY,
+                 trees);
+    }
+    /* These fill as they are looked at. */
+    for (const struct move *move = view->moves; move < view->moves + view->move_count; move++)
+        add_tree(view, move->real, TREE_OTHER, trees);
+    add_tree(view, view->stand_ins, TREE_OTHER, trees);
+    (void)pthread_mutex_unlock(&view->lock);
 }
 
 /* Under the lock. `content` is NULL to hide the path. */

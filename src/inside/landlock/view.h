@@ -41,6 +41,9 @@ MUST_USE char *view_path_of(struct view *view, const char *path);
 /* Adds the real path of everything from which a program may be run. */
 void view_list_runnable(struct view *view, struct strv *paths);
 
+/* Adds the answer to HOST_TREES_QUESTION. */
+void view_list_host_trees(struct view *view, struct buf *trees);
+
 /* Acts on a MSG_PROVIDE_FILE or a MSG_PROVIDE_HIDE. */
 MUST_USE int view_cover(struct view *view, const struct msg *msg, struct error *err);
 /* Takes the steps of a MSG_MOUNT. */

@@ -11,7 +11,6 @@
 
 void *fdopendir(int fd);
 char *strdup(const char *text);
-char *strstr(const char *text, const char *part);
 /* glibc's dlsym() may give an old realpath(), and musl lacks this. */
 char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NOLINT */
     __attribute__((weak));
@@ -20,9 +19,18 @@ int inotify_add_watch(int fd, const char *path, unsigned mask);
 int openat(int at, const char *path, int flags, ...);
 int open(const char *path, int flags, ...);
 void *opendir(const char *path);
+int fstatat(int at, const char *path, void *status, int flags);
+int stat(const char *path, void *status);
+int access(const char *path, int mode);
 char *realpath(const char *path, char *resolved);
 
-const char *really(const char *path, char *room)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+static RETRIED(fstatat_again, (int at, const char *path, void *status, int flags), SYS_newfstatat,
+               at, path, status, flags) static RETRIED(access_again, (const char *path, int mode),
+                                                       SYS_faccessat, AT_FDCWD, path, mode)
+    /* NOLINTEND(bugprone-macro-parentheses) */
+
+    const char *really(const char *path, char *room)
 {
     int before = errno;
     long len = 0;
@@ -45,6 +53,13 @@ static int open_again(int at, const char *path, int flags, va_list rest)
     unsigned mode =
         (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, unsigned) : 0;
     int before = errno;
+    char real[LOOKUP_BYTES];
+    enum host_lookup found = flags & (O_CREAT | O_ACCMODE)
+                                 ? HOST_UNSURE
+                                 : host_lookup(at, path, !(flags & O_NOFOLLOW), real);
+    if (found == HOST_LACKS)
+        return -1;
+    path = found == HOST_HAS ? real : path; /* the guard is quickest with a real path */
     for (struct statx status;; errno = before) {
         long fd = syscall(SYS_openat, at, path, flags, mode);
         if (fd >= 0 || errno != EINTR)
@@ -91,32 +106,42 @@ static char *realpath_of_libc(const char *path, char *resolved)
 /* The C library makes a trapped call for each name, and a compiler asks about each header. */
 char *realpath(const char *path, char *resolved)
 {
-    int before = errno;
-    int is_clean = path && path[0] == '/' && !strstr(path, "/.") && !strstr(path, "//") &&
-                   path[__builtin_strlen(path) - 1] != '/';
-    long answer = is_clean ? syscall(SYS_readlinkat, NO_LINKS_QUESTION, path, &(char){0}, 1) : 1;
-    if (answer > 0 || (answer < 0 && errno != ENOENT)) {
-        errno = before;
-        return realpath_of_libc(path, resolved);
-    }
-    if (resolved)
-        __builtin_memmove(resolved, path, __builtin_strlen(path) + 1);
-    return answer < 0 ? 0 : resolved ? resolved : strdup(path);
+    char real[LOOKUP_BYTES];
+    enum host_lookup found = host_lookup(AT_FDCWD, path, true, real);
+    if (found != HOST_HAS)
+        return found == HOST_LACKS ? 0 : realpath_of_libc(path, resolved);
+    return resolved ? __builtin_memcpy(resolved, real, __builtin_strlen(real) + 1) : strdup(real);
 }
 
+int fstatat(int at, const char *path, void *status, int flags)
+{
+    char real[LOOKUP_BYTES];
+    enum host_lookup found =
+        at == AT_FDCWD ? host_lookup(at, path, !(flags & AT_SYMLINK_NOFOLLOW), real) : HOST_UNSURE;
+    if (found == HOST_UNSURE)
+        return fstatat_again(at, path, status, flags);
+    return found == HOST_LACKS ? -1 : fstatat_again(NO_DIRECTORY, real, status, flags);
+}
+
+int stat(const char *path, void *status)
+{
+    return fstatat(AT_FDCWD, path, status, 0);
+}
+
+int access(const char *path, int mode)
+{
+    char real[LOOKUP_BYTES];
+    enum host_lookup found = host_lookup(AT_FDCWD, path, true, real);
+    if (found == HOST_UNSURE || (found == HOST_HAS && mode != 0))
+        return access_again(found == HOST_HAS ? real : path, mode);
+    return found == HOST_HAS ? 0 : -1;
+}
+
+__typeof__(stat) stat64 __attribute__((alias("stat")));
+__typeof__(fstatat) fstatat64 __attribute__((alias("fstatat")));
 __typeof__(open) open64 __attribute__((alias("open")));
 __typeof__(openat) openat64 __attribute__((alias("openat")));
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-*) */
-RETRIED(stat, (const char *path, void *status), SYS_newfstatat, AT_FDCWD, path, status, 0)
-RETRIED(stat64, (const char *path, void *status), SYS_newfstatat, AT_FDCWD, path, status, 0)
-RETRIED(fstatat, (int at, const char *path, void *status, int flags), SYS_newfstatat, at, path,
-        status, flags)
-RETRIED(fstatat64, (int at, const char *path, void *status, int flags), SYS_newfstatat, at, path,
-        status, flags)
-RETRIED(access, (const char *path, int mode), SYS_faccessat, AT_FDCWD, path, mode)
-RETRIED(socket, (int family, int type, int protocol), SYS_socket, family, type, protocol)
-RETRIED(listen, (int fd, int backlog), SYS_listen, fd, backlog)
-RETRIED(getsockname, (int fd, void *address, unsigned *len), SYS_getsockname, fd, address, len)
 RETRIED(kill, (int process, int number), SYS_kill, process, number)
 /* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-*) */

@@ -16,3 +16,6 @@ enum filter_kind {
     FILTER_SELF,        /* for the guard's own process */
     FILTER_END,
 };
+
+/* After the arguments of getsockname(), this skips the guard, which only rewords the answer. */
+#define KERNEL_ANSWERS 0xba02ba02L
