@@ -335,3 +335,37 @@ def test_tokens_in_conda_and_nuget_settings(bawn, home):
                '</configuration>')
     shown = bawn.sh("cat ~/.condarc ~/.nuget/NuGet/NuGet.Config").check().stdout
     assert "channels" in shown and "kept" in shown and "made-up" not in shown
+
+
+@pytest.mark.parametrize("flags", [[], ["--stage"]])
+def test_secret_files_inside_the_git_directory(bawn, flags):
+    names = [".git/.env", ".git/hooks/.env", ".git/info/deploy.key", ".git/credentials"]
+    for name, text in zip(names, [DOTENV, DOTENV, KEY, "https://u:hunter2@git.test\n"]):
+        bawn.write(name, text)
+    bawn.write(".env.test", DOTENV.replace(SECRET, "tracked"))
+    bawn.host_sh("git add .env.test; git commit -qm test; git branch deploy.key")
+    result = bawn.sh(f"cat {' '.join(names)} .env.test; git commit -q --allow-empty -m more &&"
+                     " git log --format=%s -1 deploy.key", *flags).check()
+    assert SECRET not in result.stdout and "hunter2" not in result.stdout
+    assert result.stdout.count("PORT=3000") == 3 and result.stdout.endswith("=tracked\ntest\n")
+
+
+@pytest.mark.parametrize("name, kept, secret", [
+    (".yarnrc", 'registry "https://r.test/"', '"//r.test/:_authToken" "cmVmdGtuOjAx"'),
+    ("bunfig.toml", 'url = "https://r.test/"', 'token = "cmVmdGtuOjAx"')])
+def test_a_projects_settings_lose_only_their_token(bawn, name, kept, secret):
+    bawn.write(name, f"{kept}\n{secret}\n")
+    shown = bawn.run("cat", name).check().stdout
+    assert kept in shown and "cmVmdGtu" not in shown
+
+
+def test_git_settings_in_variables_lose_only_their_credentials(bawn):
+    pairs = [("sendemail.smtpPass", "hunter2"), ("core.abbrev", "12"),
+             (f"url.https://{SECRET}@git.test/.insteadOf", "https://git.test/")]
+    bawn.env["GIT_CONFIG_COUNT"] = str(len(pairs))
+    for number, (key, value) in enumerate(pairs):
+        bawn.env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    shown = bawn.sh("git config --list; env").check().stdout
+    assert "core.abbrev=12" in shown and "hunter2" not in shown and SECRET not in shown
+    passed = bawn.sh("git config sendemail.smtpPass", "--pass-env", "GIT_CONFIG_VALUE_0")
+    assert passed.stdout == "hunter2\n"

@@ -86,12 +86,13 @@ static ssize_t find_record(struct walker *walker, const char *relative)
     return (ssize_t)walker->expected++;
 }
 
-/* Of a git directory, only the way to those of its submodules is of interest. */
+/* The rest of a git directory is large, and its names are those of objects and branches. */
 static bool enters(const char *parent, const char *name)
 {
     autofree char *head = strstr(parent, "/.git/") ? path_join(parent, "HEAD") : NULL;
     if (ends_with(parent, "/.git") || (head && access(head, F_OK) == 0))
-        return streq(name, "modules");
+        return streq(name, "modules") || streq(name, "worktrees") || streq(name, "hooks") ||
+               streq(name, "info");
     return !secret_file_skips_directory(name);
 }
 
@@ -113,9 +114,9 @@ static bool is_config_or_backup(const char *directory, int fd, const char *name)
 {
     if (!starts_with(name, "config") || ends_with(name, ".lock"))
         return false;
-    if (ends_with(directory, "/.git") || strstr(directory, "/.git/"))
+    if (ends_with(directory, "/.git"))
         return true;
-    return ends_with(directory, ".git") &&
+    return (ends_with(directory, ".git") || strstr(directory, "/.git/")) &&
            (streq(name, "config") || faccessat(fd, "HEAD", F_OK, AT_SYMLINK_NOFOLLOW) == 0);
 }
 

@@ -76,12 +76,12 @@ static void sort_into_tree(struct chooser *chooser, const char *path)
         return;
     }
     autofree char *real = realpath(path, NULL);
-    if (real && streq(real, path) && secret_file_is_git_config(real))
-        withhold_unless_own(chooser, path, real);
-    if (!real || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)) || strstr(real, "/.git/") ||
-        (!streq(real, path) && secret_file_is_example(path_name(real))))
+    /* git tracks none of its own files, and a link must not take one away from it. */
+    bool is_gits = real && (secret_file_is_git_config(real) || strstr(real, "/.git/"));
+    if (!real || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)) ||
+        (!streq(real, path) && (is_gits || secret_file_is_example(path_name(real)))))
         return;
-    autofree char *root = work_tree_of(chooser->policy, real);
+    autofree char *root = is_gits ? NULL : work_tree_of(chooser->policy, real);
     if (!root) {
         withhold_unless_own(chooser, path, real);
         return;

@@ -3,7 +3,10 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/policy/secret_value.h"
 #include "lib/policy/verdict.h"
+
+#define ORIGIN_GIT_PAIR "git setting with a credential"
 
 static const char *const agent_sockets[] = {
     "SSH_AGENT_PID",         "GPG_AGENT_INFO",   "GNOME_KEYRING_CONTROL",        "TMUX",
@@ -24,18 +27,26 @@ static void remove_unless_reachable(struct policy *policy, const char *name, con
     add_default(policy, KEY_DENY_ENV, "agent socket", name);
 }
 
-/* git refuses to start if one of the variables that GIT_CONFIG_COUNT promises is missing. */
-static void keep_git_config_whole(struct policy *policy)
+/* git refuses to start if one of the variables that GIT_CONFIG_COUNT promises is missing, so a pair
+ * with a credential gives way to one that means nothing. */
+static void replace_git_credentials(struct policy *policy)
 {
-    for (char **entry = environ; entry && *entry; entry++) {
-        const char *equals = starts_with(*entry, "GIT_CONFIG_") ? strchr(*entry, '=') : NULL;
-        autofree char *name = equals ? xstrndup(*entry, (size_t)(equals - *entry)) : NULL;
-        if (name &&
-            (starts_with(name, "GIT_CONFIG_KEY_") || starts_with(name, "GIT_CONFIG_VALUE_")) &&
-            verdict_env(policy, name, equals + 1).outcome != OUTCOME_ALLOW) {
-            add_default(policy, KEY_DENY_ENV, "git settings with a credential", "GIT_CONFIG_COUNT");
+    for (unsigned i = 0;; i++) {
+        autofree char *key_name = xasprintf("GIT_CONFIG_KEY_%u", i);
+        autofree char *value_name = xasprintf("GIT_CONFIG_VALUE_%u", i);
+        const char *key = getenv(key_name);
+        const char *value = getenv(value_name);
+        if (!key || !value)
             return;
-        }
+        if (is_secret_value(VALUE_OF_SETTING, key, value))
+            add_default(policy, KEY_DENY_ENV, ORIGIN_GIT_PAIR, value_name);
+        if (verdict_env(policy, key_name, key).outcome == OUTCOME_ALLOW &&
+            verdict_env(policy, value_name, value).outcome == OUTCOME_ALLOW)
+            continue;
+        autofree char *idle_key = xasprintf("%s=bawn.withheld", key_name);
+        autofree char *idle_value = xasprintf("%s=true", value_name);
+        add_default(policy, KEY_SET_ENV, ORIGIN_GIT_PAIR, idle_key);
+        add_default(policy, KEY_SET_ENV, ORIGIN_GIT_PAIR, idle_value);
     }
 }
 
@@ -49,5 +60,5 @@ void variables_scrub(struct loader *loader)
         add_default(policy, KEY_DENY_ENV, "agent socket", agent_sockets[i]);
     remove_unless_reachable(policy, "SSH_AUTH_SOCK", "");
     remove_unless_reachable(policy, "DBUS_SESSION_BUS_ADDRESS", "unix:path=");
-    keep_git_config_whole(policy);
+    replace_git_credentials(policy);
 }

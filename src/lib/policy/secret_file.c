@@ -34,8 +34,8 @@ static const struct {
     {".secrets", SECRET_FILE_VARIABLES},
     {".vault-token", SECRET_FILE_WHOLE},
     {".sentryclirc", SECRET_FILE_NPMRC},
-    {".yarnrc", SECRET_FILE_ACCOUNT},
-    {"bunfig.toml", SECRET_FILE_ACCOUNT},
+    {".yarnrc", SECRET_FILE_NPMRC},
+    {"bunfig.toml", SECRET_FILE_TFVARS},
     {"credentials.toml", SECRET_FILE_ACCOUNT},
     {"gradle.properties", SECRET_FILE_VARIABLES},
     {"*mise.local.toml", SECRET_FILE_TFVARS},
@@ -49,7 +49,8 @@ static const struct {
     {"settings.local.json", SECRET_FILE_AGENT},
     {"secrets.toml", SECRET_FILE_WHOLE},
     {"secrets.y*ml", SECRET_FILE_WHOLE},
-    {"credentials", SECRET_FILE_ACCOUNT},
+    {".git-credentials", SECRET_FILE_WHOLE},
+    {"*credentials", SECRET_FILE_ACCOUNT},
     {"*kubeconfig*", SECRET_FILE_ACCOUNT},
     {".flaskenv", SECRET_FILE_VARIABLES},
     {".npmrc", SECRET_FILE_NPMRC},
@@ -67,7 +68,6 @@ static const struct {
     {".netrc", SECRET_FILE_WHOLE},
     {".pgpass", SECRET_FILE_WHOLE},
     {".pypirc", SECRET_FILE_WHOLE},
-    {".git-credentials", SECRET_FILE_WHOLE},
     {"*.pub", SECRET_FILE_NONE},
     {"id_[rd]sa*", SECRET_FILE_KEY},
     {"id_ecdsa*", SECRET_FILE_KEY},
@@ -142,13 +142,14 @@ static char *original_of(char *name)
 }
 
 /* For a file whose own name says nothing. */
+static const struct {
+    const char *directory;
+    int levels;
+    enum secret_file kind;
+} directories[] = {{"/.envs/", 2, SECRET_FILE_VARIABLES}, {"/.secrets/", 1, SECRET_FILE_WHOLE}};
+
 static enum secret_file kind_by_directory(const char *path, const char *name)
 {
-    static const struct {
-        const char *directory;
-        int levels;
-        enum secret_file kind;
-    } directories[] = {{"/.envs/", 2, SECRET_FILE_VARIABLES}, {"/.secrets/", 1, SECRET_FILE_WHOLE}};
     if (ends_with(path, "/.bundle/config"))
         return SECRET_FILE_YARNRC;
     for (size_t i = 0; i < ARRAY_LEN(directories); i++) {
@@ -168,6 +169,8 @@ uint64_t secret_file_names_digest(void)
     uint64_t digest = text_digest(0, BAWN_VERSION);
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
         digest = text_digest(digest, kinds[i].pattern);
+    for (size_t i = 0; i < ARRAY_LEN(directories); i++)
+        digest = text_digest(digest, directories[i].directory);
     return digest;
 }
 
@@ -206,11 +209,11 @@ bool secret_file_has_key(enum secret_file kind, const char *name, const struct b
     if (holds(content, "PRIVATE KEY") || holds(content, "AGE-SECRET-KEY-"))
         return true;
     if (kind == SECRET_FILE_ACCOUNT)
-        return has_known_token(buf_text(content)) || holds(content, "aws_secret_access_key") ||
-               holds(content, "client-key-data: ") || holds(content, " token: ") ||
-               holds(content, "\"private_key\"") || holds(content, "\"client_secret\"") ||
-               holds(content, "\"refresh_token\"") || ends_with(name, "service-account.json") ||
-               ends_with(name, "service_account.json");
+        return has_known_token(buf_text(content)) || has_url_password(buf_text(content)) ||
+               holds(content, "aws_secret_access_key") || holds(content, "client-key-data: ") ||
+               holds(content, " token: ") || holds(content, "\"private_key\"") ||
+               holds(content, "\"client_secret\"") || holds(content, "\"refresh_token\"") ||
+               ends_with(name, "service-account.json") || ends_with(name, "service_account.json");
     /* Rails' master.key and a key in DER have no mark. A certificate or a public key has its own.
      */
     bool named = strcasestr(name, ".key") || strcasestr(name, ".pem") ||

@@ -277,6 +277,15 @@ static bool is_database_login(const char *value)
            prefix_length(value, "postgres mysql mariadb mongodb redis amqp mssql sqlserver smtp ");
 }
 
+bool has_url_password(const char *text)
+{
+    for (; (text = strstr(text, "://")); text += strlen("://")) {
+        if (authority_shape(text + strlen("://")) == SHAPE_SECRET)
+            return true;
+    }
+    return false;
+}
+
 static bool is_command_with_login(const char *value)
 {
     const char *user = strstr(value, "curl ") ? strstr(value, " -u ") : NULL;
@@ -386,9 +395,11 @@ static bool is_secret_by_name(enum value_source source, const char *name, const 
     if (is_one_of(hints.last_word, "proxy url uri ") && !strstr(text, "://") &&
         !starts_with(text, "mailto:") && authority_shape(text) == SHAPE_SECRET)
         return true;
+    /* A password may start with a slash too. PWD may also mean a directory, if it is a deep one. */
+    bool may_be_path = !strcasestr(own.at, "PASS") &&
+                       !(is_one_of(hints.last_word, "pwd pw ") && strrchr(text, '/') == text);
     if (streq(name, "PWD") || starts_with(name, "GIT_CONFIG_KEY_") ||
-        (is_path(value) && !strcasestr(own.at, "PASS")) ||
-        (is_number && strcasestr(name, "TOKENS")))
+        (is_path(value) && may_be_path) || (is_number && strcasestr(name, "TOKENS")))
         return false;
     /* A pin of a chip has fewer digits. */
     if (is_number && value.len >= 4 && is_one_of(hints.last_word, "pin "))

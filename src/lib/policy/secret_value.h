@@ -22,3 +22,6 @@ bool is_secret_value(enum value_source source, const char *name, const char *val
 
 /* Whether a text of any kind holds a token that its maker's prefix and its letters give away. */
 bool has_known_token(const char *text);
+
+/* Whether a URL anywhere in the text has a password or a token before its host. */
+bool has_url_password(const char *text);
