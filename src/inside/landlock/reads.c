@@ -6,6 +6,8 @@
 #include "lib/base/path.h"
 
 #include <ctype.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 
 static bool is_write(int flags)
 {
@@ -28,6 +30,25 @@ static long reopen(struct call *call, int object)
     return fd < 0 ? -errno : open_hand_over(call, fd);
 }
 
+/* Libraries are found through links, which lead from a read-only tree of the host's into /usr.
+ * The kernel may follow those, since the file that it ends at is judged by its real path. */
+static int open_through_links(const struct call *call, const struct view_spot *spot)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+    if (spot->writable || !streq(spot->real, spot->path) ||
+        (call->flags & (O_NOFOLLOW | O_DIRECTORY)))
+        return -ELOOP;
+    autoclose int object = (int)syscall(SYS_openat2, AT_FDCWD, spot->real, &how, sizeof how);
+    autofree char *real = NULL;
+    autospot struct view_spot end = {0};
+    if (object < 0 || place_kernel_path(call, object, &real) < 0 || !starts_with(real, "/usr/") ||
+        ends_with(real, DELETED_SUFFIX))
+        return -ELOOP;
+    view_locate(call->guard->config.view, real, &end);
+    return streq(end.real, real) && streq(end.path, real) && !end.writable ? steal_fd(&object)
+                                                                           : -ELOOP;
+}
+
 /* A path with no link in it is its own real path, so most opens need no more than this. Returns
  * CALL_AGAIN for the others. */
 static long open_plain(struct call *call, const struct view_spot *spot)
@@ -38,6 +59,8 @@ static long open_plain(struct call *call, const struct view_spot *spot)
         return CALL_AGAIN;
     autoclose int object = place_open_plain(AT_FDCWD, spot->real, call->flags & O_DIRECTORY);
     struct stat status;
+    if (object == -ELOOP)
+        object = open_through_links(call, spot);
     if (object == -ENOENT)
         return object;
     /* Every file of another mount of procfs has no size. */

@@ -69,15 +69,22 @@ void sockets_sweep(struct own_sockets *sockets)
     (void)pthread_mutex_unlock(&sockets->lock);
 }
 
-/* Takes the record's copy. Call it once the caller has the socket, or a sweep could miss it. */
+/* Takes the record's copy. No sweep forgets it until mark_given(). */
 static void remember(struct own_sockets *sockets, struct own_socket socket)
 {
     (void)pthread_mutex_lock(&sockets->lock);
-    socket.made_in = sockets->sweeps;
+    socket.made_in = UINT_MAX;
     size_t at = index_of(sockets, socket.inode);
     sockets->list = array_grow(sockets->list, sockets->count, sizeof socket);
     memmove(&sockets->list[at + 1], &sockets->list[at], (sockets->count++ - at) * sizeof socket);
     sockets->list[at] = socket;
+    (void)pthread_mutex_unlock(&sockets->lock);
+}
+
+static void mark_given(struct own_sockets *sockets, ino_t inode)
+{
+    (void)pthread_mutex_lock(&sockets->lock);
+    record_of(sockets, inode)->made_in = sockets->sweeps;
     bool due = sockets->count >= sockets->sweep_at + LEAST_SWEEP_AT;
     (void)pthread_mutex_unlock(&sockets->lock);
     if (due)
@@ -166,14 +173,18 @@ long serve_socket(struct call *call)
     }
     struct stat status;
     call->flags = type & SOCK_CLOEXEC ? O_CLOEXEC : 0;
-    long result = fd < 0 ? fd : fstat(fd, &status) < 0 ? -errno : open_hand_over(call, fd);
-    if (result < 0) {
+    if (fd < 0 || fstat(fd, &status) < 0) {
         close_fd(&record.copy);
-        return result;
+        return fd < 0 ? fd : -errno;
     }
+    int given = fd;
     record.inode = status.st_ino;
     record.copy = record.is_datagram ? record.copy : steal_fd(&fd);
+    /* First, so that the reply can go with the descriptor. */
     remember(&call->guard->sockets, record);
+    call->only_reads = true;
+    long result = open_hand_over(call, given);
+    mark_given(&call->guard->sockets, record.inode);
     return result;
 }
 
