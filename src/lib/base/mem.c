@@ -38,14 +38,19 @@ char *xstrndup(const char *text, size_t len)
     return or_exit(strndup(text, len));
 }
 
-char *xasprintf(const char *format, ...)
+char *xvasprintf(const char *format, va_list args)
 {
     char *text = NULL;
+    return or_exit(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    int len = vasprintf(&text, format, args);
+    char *text = xvasprintf(format, args);
     va_end(args);
-    return or_exit(len < 0 ? NULL : text);
+    return text;
 }
 
 void *array_grow(void *items, size_t count, size_t size)

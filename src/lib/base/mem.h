@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <jansson.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -17,9 +18,15 @@ ALLOCATES void *xreallocarray(void *old, size_t count, size_t size);
 ALLOCATES char *xstrdup(const char *text);
 ALLOCATES char *xstrndup(const char *text, size_t len);
 ALLOCATES char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
+ALLOCATES char *xvasprintf(const char *format, va_list args) PRINTF_LIKE(1, 0);
 
 /* Makes room for element number `count` in an array that only ever grew through this call. */
 ALLOCATES void *array_grow(void *items, size_t count, size_t size);
+
+/* Appends a value to such an array, and gives the new element's address. */
+#define array_add(items, count, ...)                                                               \
+    ((items) = array_grow((items), (count), sizeof *(items)), (items)[count] = (__VA_ARGS__),      \
+     &(items)[(count)++])
 
 static inline void free_pointer(void *pointer)
 {

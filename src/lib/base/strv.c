@@ -16,6 +16,20 @@ void strv_add_owned(struct strv *list, char *text)
     list->items[list->count] = NULL;
 }
 
+void strv_printf(struct strv *list, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    strv_add_owned(list, xvasprintf(format, args));
+    va_end(args);
+}
+
+void strv_extend(struct strv *list, char *const *texts)
+{
+    for (; texts && *texts; texts++)
+        strv_add(list, *texts);
+}
+
 void strv_remove(struct strv *list, size_t index)
 {
     free(list->items[index]);

@@ -2,6 +2,8 @@
  * it serves as an argv or envp. */
 #pragma once
 
+#include "lib/base/macros.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -13,6 +15,9 @@ struct strv {
 void strv_add(struct strv *list, const char *text);
 /* Takes ownership of text. */
 void strv_add_owned(struct strv *list, char *text);
+void strv_printf(struct strv *list, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Adds each of a list that ends in NULL, such as an argv or another's `items`. It may be NULL. */
+void strv_extend(struct strv *list, char *const *texts);
 void strv_remove(struct strv *list, size_t index);
 bool strv_contains(const struct strv *list, const char *text);
 /* Sorts bytewise and drops repeats. */

@@ -16,6 +16,25 @@ bool ends_with(const char *text, const char *suffix)
     return len >= suffix_len && streq(text + len - suffix_len, suffix);
 }
 
+const char *text_match(const char *text, bool (*test)(const char *, const char *),
+                       const char *const *list)
+{
+    while (*list && !test(text, *list))
+        list++;
+    return *list;
+}
+
+void text_join(struct buf *out, const struct strv *list, const char *between)
+{
+    for (size_t i = 0; i < list->count; i++)
+        buf_printf(out, "%s%s", i ? between : "", list->items[i]);
+}
+
+bool set_add(json_t *set, const char *text)
+{
+    return !set_has(set, text) && json_object_set_new_nocheck(set, text, json_true()) == 0;
+}
+
 bool parse_uint(const char *text, uint64_t max, uint64_t *value)
 {
     uint64_t total = 0;

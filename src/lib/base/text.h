@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/buf.h"
+#include "lib/base/strv.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -19,6 +20,14 @@ static inline bool starts_with(const char *text, const char *prefix)
 }
 
 bool ends_with(const char *text, const char *suffix);
+
+/* The first of a list such as TEXTS() for which `test(text, it)` holds, or NULL. */
+const char *text_match(const char *text, bool (*test)(const char *, const char *),
+                       const char *const *list);
+#define streq_any(text, ...) (text_match(text, streq, TEXTS(__VA_ARGS__)) != NULL)
+
+/* Adds the strings of a list, with `between` between them. */
+void text_join(struct buf *out, const struct strv *list, const char *between);
 
 /* Decimal digits only: no sign, no space, nothing after them, and at most `max`. */
 MUST_USE bool parse_uint(const char *text, uint64_t max, uint64_t *value);
@@ -45,6 +54,20 @@ static inline const char *json_text(const json_t *object, const char *name)
 
 /* An object's member that is an array, which is added if it is missing. */
 json_t *json_list(json_t *object, const char *name);
+
+/* `item` is each json_t * of an array, which may be NULL. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define for_each_json(item, array)                                                                 \
+    for (size_t item##_at = 0, item##_on = 1; item##_on; item##_on = 0)                            \
+        for (json_t * item; (item = json_array_get(array, item##_at)); item##_at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* An object that serves as a set of strings, of any bytes. Adding returns whether it was new. */
+bool set_add(json_t *set, const char *text);
+static inline bool set_has(const json_t *set, const char *text)
+{
+    return json_object_get(set, text) != NULL;
+}
 
 /* Adds text to a digest that starts as 0. It tells texts apart, but resists no attacker. */
 uint64_t text_digest(uint64_t digest, const char *text);
