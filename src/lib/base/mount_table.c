@@ -48,10 +48,8 @@ void mount_table_parse(struct cursor text, struct mount_table *table)
         entry.type = next_field(&line);
         (void)next_field(&line);
         entry.options = next_field(&line);
-        if (entry.root[0] != '/' || entry.point[0] != '/')
-            continue;
-        table->entries = array_grow(table->entries, table->count, sizeof entry);
-        table->entries[table->count++] = entry;
+        if (entry.root[0] == '/' && entry.point[0] == '/')
+            array_add(table->entries, table->count, entry);
     }
 }
 

@@ -108,9 +108,7 @@ static void add_fix(json_t *event, enum key key, const char *value)
 
 static bool suggests(const json_t *event, enum key key)
 {
-    size_t index = 0;
-    const json_t *word = NULL;
-    json_array_foreach (json_object_get(event, "flags"), index, word) {
+    for_each_json (word, json_object_get(event, "flags")) {
         if (json_is_string(word) && streq(json_string_value(word), key_flag(key)))
             return true;
     }

@@ -17,11 +17,11 @@ struct job_request {
     struct strv environment;
 };
 
-MUST_USE int job_request_send(int socket, const struct job_request *job_request,
+MUST_USE int job_request_send(int socket, const struct job_request *request,
                               const int fds[JOB_REQUEST_FDS]);
-/* Fills a zeroed order. The descriptors stay in the message. */
-MUST_USE int job_request_read(const struct msg *msg, struct job_request *job_request);
-void job_request_free(struct job_request *job_request);
+/* Fills a zeroed request. The descriptors stay in the message. */
+MUST_USE int job_request_read(const struct msg *msg, struct job_request *request);
+void job_request_free(struct job_request *request);
 
 /* With this alone, the guard's program is the command of a named sandbox, and takes such jobs. */
 #define SPAWNER_FLAG "--serve-jobs"

@@ -53,8 +53,8 @@ void plan_free(struct plan *plan)
                             &plan->variables,
                             &plan->workspace_stage.trees,
                             &plan->home_stage.trees};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-        strv_free(lists[i]);
+    for_each_in (list, lists)
+        strv_free(*list);
     void *owned[] = {plan->steps,
                      plan->workspace_stage.store,
                      plan->home_stage.store,
