@@ -6,6 +6,8 @@
 #include "gateway/core/outbox.h"
 #include "gateway/core/resolver.h"
 #include "gateway/core/streams.h"
+#include "gateway/core/tls.h"
+#include "gateway/core/tls_files.h"
 #include "gateway/inspect/inspect.h"
 #include "gateway/secrets/ca.h"
 #include "gateway/secrets/secrets.h"
@@ -58,8 +60,8 @@ static int start(struct gateway *gateway, struct error *err)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&control, 1, 0) != 0)
         return fail(err, "the launcher is gone");
     autostrv struct strv readable = {0};
-    inspect_root_paths(&readable);
-    if (control_begin(gateway, GATEWAY_CONTROL_FD, err) < 0)
+    tls_files_root_paths(&readable);
+    if (control_begin(gateway, err) < 0)
         return -1;
     gateway->most_connections = make_room();
     if (open_loop(gateway, err) < 0 || resolver_open(gateway, err) < 0)
@@ -81,10 +83,11 @@ int main(void)
     struct error err = {0};
     int status = EXIT_BAWN;
     if (start(&gateway, &err) == 0) {
-        control_serve(&gateway, GATEWAY_CONTROL_FD);
-        streams_serve(&gateway, GATEWAY_STREAMS_FD);
+        control_serve(&gateway);
+        streams_serve(&gateway);
         status = event_base_dispatch(gateway.base) < 0 ? EXIT_BAWN : EXIT_SUCCESS;
-        inspect_free(&gateway);
+        inspect_end_all(&gateway);
+        tls_wipe_keys(gateway.tls);
         outbox_close(&gateway);
     } else if (msg_send(GATEWAY_CONTROL_FD, MSG_FAIL, &err, sizeof err) < 0 && errno != EPIPE) {
         (void)fprintf(stderr, "bawn-gateway: %s\n", err.text);

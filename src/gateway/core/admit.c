@@ -3,7 +3,6 @@
 #include "gateway/core/ask.h"
 #include "gateway/core/outbox.h"
 #include "lib/base/mem.h"
-#include "lib/protocol/event.h"
 
 struct admission {
     struct conn *conn;
@@ -16,18 +15,17 @@ bool admit_by(struct conn *conn, const char *what, const char *target,
 {
     struct gateway *gateway = conn->gateway;
     if (!verdict_allows(verdict)) {
-        (conn->is_reported ? refusal_explain : refusal_deny)(gateway, refusal, REFUSAL_HOST, what,
-                                                             target, verdict);
+        *refusal = (conn->is_reported ? refusal_explain : refusal_deny)(gateway, REFUSAL_HOST, what,
+                                                                        target, verdict);
         return false;
     }
     if (gateway->open_connections > gateway->most_connections) {
         autofree char *reason =
             xasprintf("%zu connections are open, which is the limit", gateway->most_connections);
-        refusal_fail(gateway, refusal, REFUSAL_BUSY, what, target, reason);
+        *refusal = refusal_fail(gateway, REFUSAL_BUSY, what, target, reason);
         return false;
     }
-    if (outbox_wants_allowed(gateway))
-        outbox_event(gateway, event_verdict(what, target, verdict));
+    outbox_allowed(gateway, what, target, verdict);
     return true;
 }
 
@@ -38,17 +36,19 @@ static struct verdict judge(struct conn *conn)
     return verdict_connect(&conn->rules->policy, &conn->host, conn->port);
 }
 
-static void conclude(const struct admission *admission, const struct verdict *verdict)
+/* Frees the admission. */
+static void conclude(struct admission *admission, const struct verdict *verdict)
 {
     autofree char *target = conn_target(admission->conn);
     struct refusal refusal;
     bool admitted = admit_by(admission->conn, "connect", target, verdict, &refusal);
     admission->done(admission->arg, admitted ? NULL : &refusal);
+    free(admission);
 }
 
 static void on_answer(void *arg, bool allowed)
 {
-    autofree struct admission *admission = arg;
+    struct admission *admission = arg;
     /* The rules may have changed while the user thought, and a deny beats a yes. */
     struct verdict verdict = judge(admission->conn);
     if (verdict.outcome == OUTCOME_ASK && allowed) {
@@ -63,13 +63,11 @@ static void on_answer(void *arg, bool allowed)
 
 void admit(struct conn *conn, admit_done *done, void *arg)
 {
-    struct admission admission = {conn, done, arg};
+    struct admission *admission = xmalloc(sizeof *admission);
+    *admission = (struct admission){conn, done, arg};
     struct verdict verdict = judge(conn);
-    if (verdict.outcome != OUTCOME_ASK) {
-        conclude(&admission, &verdict);
-        return;
-    }
-    struct admission *waiting = xmalloc(sizeof *waiting);
-    *waiting = admission;
-    (void)ask_start(conn, NULL, on_answer, waiting);
+    if (verdict.outcome == OUTCOME_ASK)
+        (void)ask_start(conn, NULL, false, on_answer, admission);
+    else
+        conclude(admission, &verdict);
 }

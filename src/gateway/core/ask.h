@@ -5,14 +5,10 @@
 
 typedef void ask_done(void *arg, bool allowed);
 
-struct asked_request {
-    const char *text; /* "METHOD URL", and whatever else the user must know */
-    bool only_once;   /* a yes may not outlast this request */
-};
-
-/* Asks about the connection's target, or, if `request` is not NULL, about that.
+/* Asks about the connection's target, or about `request` unless that is NULL: "METHOD URL", and
+ * whatever else the user must know. With `only_once` a yes may not outlast this request.
  * Calls `done` once, from the loop and never from this call. No answer in time means no. */
-struct ask *ask_start(const struct conn *conn, const struct asked_request *request, ask_done *done,
+struct ask *ask_start(const struct conn *conn, const char *request, bool only_once, ask_done *done,
                       void *arg);
 /* `done` is not called. Takes NULL too. */
 void ask_cancel(struct ask *ask);

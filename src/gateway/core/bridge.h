@@ -4,12 +4,9 @@
 
 #include "gateway/core/state.h"
 
-/* `fd` is the callback's to keep, or -1 with a `problem`. */
-typedef void bridge_done(void *arg, int fd, const char *problem);
+#include <openssl/types.h>
 
-/* Takes `socket` and verifies that its peer is `host`. Calls `done` once, from the loop and never
- * from this call; from then on the bridge lives until either side closes. */
-struct bridge *bridge_start(struct gateway *gateway, int socket, const struct host *host,
-                            bridge_done *done, void *arg);
-/* `done` is not called. Takes NULL too. */
-void bridge_cancel(struct bridge *bridge);
+/* Goes on with the handshake of *ssl on *socket. Once that is done, it takes both and returns the
+ * plain socket; the bridge then lives until either side closes. Otherwise it returns -1, and sets
+ * *problem unless it must be called again when *socket is ready. */
+MUST_USE int bridge_connect(struct gateway *gateway, int *socket, SSL **ssl, const char **problem);

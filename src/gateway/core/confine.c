@@ -59,10 +59,10 @@ static int restrict_files(const struct strv *readable, struct error *err)
     autoclose int ruleset = (int)syscall(SYS_landlock_create_ruleset, &all, sizeof all, 0);
     if (ruleset < 0)
         return fail_errno(err, "cannot make the gateway's Landlock rules");
-    for (size_t i = 0; i < ARRAY_LEN(system_paths); i++)
-        allow_reading(ruleset, system_paths[i]);
-    for (size_t i = 0; i < ARRAY_LEN(linked_files); i++) {
-        autofree char *real = real_path(linked_files[i]);
+    for_each_in (path, system_paths)
+        allow_reading(ruleset, *path);
+    for_each_in (file, linked_files) {
+        autofree char *real = real_path(*file);
         autofree char *directory = path_parent(real);
         allow_reading(ruleset, streq(directory, "/") ? real : directory);
     }

@@ -2,9 +2,9 @@
 
 #include "gateway/core/limit.h"
 #include "gateway/core/sock.h"
+#include "gateway/secrets/secrets.h"
 #include "lib/base/mem.h"
-
-#include <sys/ioctl.h>
+#include "lib/policy/request.h"
 
 struct conn *conn_new(struct gateway *gateway, int client)
 {
@@ -35,25 +35,31 @@ char *conn_target(const struct conn *conn)
     return host_format(&conn->host, conn->port);
 }
 
-bool conn_any_undelivered(const struct gateway *gateway)
+bool conn_has_request_rules(const struct conn *conn)
 {
-    for (struct conn *conn = LIST_FIRST(&gateway->connections); conn;
-         conn = LIST_NEXT(conn, link)) {
-        int unread = 0;
-        if ((conn->dials > 0 && !conn->carries_nothing) || conn->undelivered ||
-            (ioctl(conn->client, FIONREAD, &unread) == 0 && unread > 0))
-            return true;
-    }
-    return false;
+    return request_rule_watching(&conn->rules->policy, &conn->host, conn->port);
+}
+
+bool conn_has_secret(const struct conn *conn)
+{
+    return secrets_cover(conn->gateway->secrets, &conn->host, conn->port);
+}
+
+void conn_stop_waiting(struct conn *conn)
+{
+    watch_stop(&conn->ready);
+    watch_stop(&conn->deadline);
 }
 
 void conn_close(struct conn *conn)
 {
     LIST_REMOVE(conn, link);
     conn->gateway->open_connections--;
+    conn_stop_waiting(conn);
     close_fd(&conn->client);
     close_fd(&conn->spare);
     buf_free(&conn->early);
+    buf_free(&conn->last_answer);
     rules_release(conn->rules);
     free(conn->server_name);
     free(conn);
@@ -65,64 +71,40 @@ void conn_reset(struct conn *conn)
     conn_close(conn);
 }
 
+static void on_linger_end(void *conn)
+{
+    conn_close(conn);
+}
+
 /* Closing a socket that has unread bytes resets it, which can destroy the answer on its way. So the
  * client's bytes are discarded until it closes or the time is up. */
-struct last_answer {
-    struct conn *conn;
-    struct buf answer;
-    struct event *ready;
-    struct event *deadline;
-};
-
-static void last_answer_end(int fd, short what, void *arg)
+static void discard_input(void *arg)
 {
-    (void)fd, (void)what;
-    struct last_answer *last_answer = arg;
-    watch_free(&last_answer->ready);
-    watch_free(&last_answer->deadline);
-    buf_free(&last_answer->answer);
-    conn_close(last_answer->conn);
-    free(last_answer);
-}
-
-static void last_answer_discard(int fd, short what, void *arg)
-{
+    struct conn *conn = arg;
     autobuf struct buf unwanted = {0};
-    ssize_t got = sock_fill(fd, &unwanted);
-    if (got <= 0 && !sock_must_wait(got))
-        last_answer_end(fd, what, arg);
+    if (sock_has_ended(sock_fill(conn->client, &unwanted)))
+        conn_close(conn);
 }
 
-static void last_answer_send(int fd, short what, void *arg)
+static void send_last_answer(void *arg)
 {
-    struct last_answer *last_answer = arg;
-    struct gateway *gateway = last_answer->conn->gateway;
-    watch_free(&last_answer->ready);
-    if (sock_flush(fd, &last_answer->answer) < 0) {
-        last_answer_end(fd, what, arg);
-        return;
-    }
-    if (last_answer->answer.len > 0) {
-        last_answer->ready = watch_new(gateway, fd, EV_WRITE, last_answer_send, arg);
+    struct conn *conn = arg;
+    if (sock_flush(conn->client, &conn->last_answer) < 0) {
+        conn_close(conn);
+    } else if (conn->last_answer.len > 0) {
+        watch_start(&conn->ready, conn->gateway, conn->client, EV_WRITE, send_last_answer, conn);
     } else {
-        (void)shutdown(fd, SHUT_WR);
-        last_answer->ready = watch_new(gateway, fd, EV_READ | EV_PERSIST, last_answer_discard, arg);
+        (void)shutdown(conn->client, SHUT_WR);
+        watch_start(&conn->ready, conn->gateway, conn->client, EV_READ | EV_PERSIST, discard_input,
+                    conn);
     }
-    watch_add(last_answer->ready, -1);
 }
 
 void conn_finish(struct conn *conn, const void *bytes, size_t len)
 {
-    if (conn->client < 0) {
-        conn_close(conn);
-        return;
-    }
-    struct last_answer *last_answer = xcalloc(1, sizeof *last_answer);
-    last_answer->conn = conn;
-    buf_add(&last_answer->answer, bytes, len);
+    buf_add(&conn->last_answer, bytes, len);
     buf_free(&conn->early);
     close_fd(&conn->spare);
-    last_answer->deadline = watch_new(conn->gateway, -1, 0, last_answer_end, last_answer);
-    watch_add(last_answer->deadline, LINGER_MS);
-    last_answer_send(conn->client, EV_WRITE, last_answer);
+    timer_start(&conn->deadline, conn->gateway, LINGER_MS, on_linger_end, conn);
+    send_last_answer(conn);
 }

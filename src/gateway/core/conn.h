@@ -1,5 +1,5 @@
 /* One client connection and its target. Whoever it was last handed to owns it, and ends it with
- * conn_close(), conn_reset() or conn_finish(), after freeing any event on its descriptors. */
+ * conn_close(), conn_reset() or conn_finish(), after stopping any watch of its own on it. */
 #pragma once
 
 #include "gateway/core/state.h"
@@ -23,6 +23,10 @@ struct conn {
     /* The client speaks to a proxy: its requests are in absolute form. */
     bool forwarding;
     bool authorised; /* it has shown the proxy's token */
+    /* These two are for the owner, which calls conn_stop_waiting() before it hands it on. */
+    struct event_watch ready;
+    struct event_watch deadline;
+    struct buf last_answer; /* what conn_finish() has yet to send */
     /* For the end of a run, which waits until what clients sent is delivered. */
     unsigned dials;
     bool undelivered;
@@ -38,9 +42,10 @@ void conn_refresh(struct conn *conn);
 const struct host *conn_server_name(const struct conn *conn);
 /* HOST:PORT. The caller frees it. */
 MUST_USE char *conn_target(const struct conn *conn);
-
-/* Whether bytes that some client has sent are still on their way through the gateway. */
-bool conn_any_undelivered(const struct gateway *gateway);
+/* Whether the target has request rules, and whether a secret belongs to it. */
+bool conn_has_request_rules(const struct conn *conn);
+bool conn_has_secret(const struct conn *conn);
+void conn_stop_waiting(struct conn *conn);
 
 /* Closes the descriptors that are left and frees the connection. */
 void conn_close(struct conn *conn);

@@ -4,6 +4,7 @@
 #include "gateway/core/outbox.h"
 #include "gateway/core/service.h"
 #include "gateway/core/sock.h"
+#include "gateway/core/tls.h"
 #include "gateway/inspect/inspect.h"
 #include "gateway/secrets/ca.h"
 #include "gateway/secrets/secrets.h"
@@ -12,9 +13,9 @@
 #include "lib/protocol/event.h"
 #include "lib/protocol/stream.h"
 
-static int await_policy(struct gateway *gateway, int control, struct msg *msg, struct error *err)
+static int await_policy(struct gateway *gateway, struct msg *msg, struct error *err)
 {
-    while (msg_receive(control, msg) > 0) {
+    while (msg_receive(GATEWAY_CONTROL_FD, msg) > 0) {
         if (msg->type == MSG_POLICY)
             return 0;
         if (msg->type == MSG_LISTEN && service_add(gateway, msg, err) < 0)
@@ -24,7 +25,7 @@ static int await_policy(struct gateway *gateway, int control, struct msg *msg, s
 }
 
 static int open_ca(struct gateway *gateway, const struct msg *first, const char *directory,
-                   int control, struct error *err)
+                   struct error *err)
 {
     const struct policy *policy = &gateway->rules->policy;
     if (first->fd_count == 1)
@@ -32,20 +33,21 @@ static int open_ca(struct gateway *gateway, const struct msg *first, const char 
     if (!(gateway->service ? gateway_needs_ca(policy) : sandbox_needs_ca(policy)))
         return 0;
     return ca_open(policy, gateway->service ? CA_FOR_ELSEWHERE : CA_FOR_THIS_HOST, directory,
-                   control, &gateway->ca, err);
+                   GATEWAY_CONTROL_FD, &gateway->ca, err);
 }
 
-int control_begin(struct gateway *gateway, int control, struct error *err)
+int control_begin(struct gateway *gateway, struct error *err)
 {
     automsg struct msg first = {0};
-    if (await_policy(gateway, control, &first, err) < 0)
+    if (await_policy(gateway, &first, err) < 0)
         return -1;
     struct cursor bytes = cursor_over(first.body.data, first.body.len);
-    if (rules_load(&bytes, &gateway->rules, err) < 0 || inspect_load(gateway, err) < 0 ||
-        secrets_open(&gateway->rules->policy, control, &gateway->secrets, err) < 0 ||
-        open_ca(gateway, &first, (const char *)bytes.at, control, err) < 0)
+    inspect_open(gateway);
+    if (rules_load(&bytes, &gateway->rules, err) < 0 || tls_open(gateway, err) < 0 ||
+        secrets_open(&gateway->rules->policy, GATEWAY_CONTROL_FD, &gateway->secrets, err) < 0 ||
+        open_ca(gateway, &first, (const char *)bytes.at, err) < 0)
         return -1;
-    if (msg_send(control, MSG_PROVIDED, NULL, 0) < 0)
+    if (msg_send(GATEWAY_CONTROL_FD, MSG_PROVIDED, NULL, 0) < 0)
         return fail_errno(err, "the gateway cannot reach the launcher");
     return 0;
 }
@@ -88,41 +90,35 @@ static int replace_rules(struct gateway *gateway, const struct msg *msg, struct 
     return 0;
 }
 
-static void take_policy(struct gateway *gateway, const struct msg *msg)
+static void reply(struct gateway *gateway, int result, const struct error *err)
 {
-    struct error err = {0};
-    if (replace_rules(gateway, msg, &err) == 0) {
-        if (gateway->service)
-            outbox_send_bytes(gateway, MSG_ACCEPTED, NULL, 0);
-    } else if (gateway->service) {
-        outbox_send_bytes(gateway, MSG_FAIL, &err, sizeof err);
-    } else {
-        outbox_event(gateway, event_failure("connect", "the live update", err.text));
-    }
+    if (result == 0)
+        outbox_send_bytes(gateway, MSG_ACCEPTED, NULL, 0);
+    else
+        outbox_send_bytes(gateway, MSG_FAIL, err, sizeof *err);
 }
 
-static void on_message(int fd, short what, void *arg)
+static void on_message(void *arg)
 {
-    (void)what;
     struct gateway *gateway = arg;
     automsg struct msg msg = {0};
     struct error err = {0};
-    int got = msg_receive(fd, &msg);
+    int got = msg_receive(GATEWAY_CONTROL_FD, &msg);
     if (got < 0 && errno == EAGAIN)
         return;
     /* A message that was lost may have been a narrower policy, so that too is the end. */
     if (got <= 0) {
         (void)event_base_loopbreak(gateway->base);
+    } else if (msg.type == MSG_POLICY && gateway->service) {
+        reply(gateway, replace_rules(gateway, &msg, &err), &err);
     } else if (msg.type == MSG_POLICY) {
-        take_policy(gateway, &msg);
+        if (replace_rules(gateway, &msg, &err) < 0)
+            outbox_event(gateway, event_failure("connect", "the live update", err.text));
     } else if (msg.type == MSG_ANSWER) {
         autojson json_t *answer = msg_json(&msg);
         ask_answer(gateway, answer);
     } else if (msg.type == MSG_LISTEN) {
-        if (service_add(gateway, &msg, &err) == 0)
-            outbox_send_bytes(gateway, MSG_ACCEPTED, NULL, 0);
-        else
-            outbox_send_bytes(gateway, MSG_FAIL, &err, sizeof err);
+        reply(gateway, service_add(gateway, &msg, &err), &err);
     }
 }
 
@@ -134,11 +130,12 @@ static void on_fresh_secret(int fd, short what, void *arg)
         (void)event_base_once(gateway->base, fd, EV_READ, on_fresh_secret, gateway, NULL);
 }
 
-void control_serve(struct gateway *gateway, int control)
+void control_serve(struct gateway *gateway)
 {
-    sock_adopt(control);
-    outbox_open(gateway, control);
-    watch_add(watch_new(gateway, control, EV_READ | EV_PERSIST, on_message, gateway), -1);
+    sock_adopt(GATEWAY_CONTROL_FD);
+    outbox_open(gateway, GATEWAY_CONTROL_FD);
+    watch_start(&gateway->control, gateway, GATEWAY_CONTROL_FD, EV_READ | EV_PERSIST, on_message,
+                gateway);
     int fetcher = secrets_refresh_fd(gateway->secrets);
     if (fetcher >= 0)
         (void)event_base_once(gateway->base, fetcher, EV_READ, on_fresh_secret, gateway, NULL);

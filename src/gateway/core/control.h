@@ -5,6 +5,6 @@
 
 /* Waits for the first policy, opens the secrets and the CA, and says MSG_PROVIDED. It needs the
  * process as it was started: unconfined, with one thread and its whole environment. */
-MUST_USE int control_begin(struct gateway *gateway, int control, struct error *err);
+MUST_USE int control_begin(struct gateway *gateway, struct error *err);
 /* Serves later messages from the loop, which it ends when the socket closes. */
-void control_serve(struct gateway *gateway, int control);
+void control_serve(struct gateway *gateway);

@@ -25,9 +25,8 @@ struct decider_reply {
     json_int_t most; /* need_body */
 };
 
-/* Returns false for anything that the protocol does not allow. Free the reply either way. */
-MUST_USE bool decider_reply_parse(struct cursor frame, struct decider_reply *decider_reply);
+/* Returns false for anything that the protocol does not allow. Release `frame` either way. */
+MUST_USE bool decider_reply_parse(struct cursor frame, struct decider_reply *reply);
 /* Edits the fields of a request to `host` as an allow says. */
-void decider_reply_apply(const struct decider_reply *decider_reply, const struct host *host,
+void decider_reply_apply(const struct decider_reply *reply, const struct host *host,
                          struct http_fields *fields);
-void decider_reply_free(struct decider_reply *decider_reply);

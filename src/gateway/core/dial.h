@@ -13,6 +13,7 @@ enum {
 enum dial_use {
     DIAL_TUNNEL,     /* any bytes, such as TLS */
     DIAL_PLAIN_HTTP, /* only HTTP/1.1 requests, which an upstream proxy may want to see */
+    DIAL_HOST_PORT,  /* to conn->port of the host's loopback, which verdict_host_port() allowed */
 };
 
 /* Valid during the callback. */
@@ -34,6 +35,3 @@ typedef void dial_done(void *arg, const struct dialled *result);
 struct dial *dial_start(struct conn *conn, enum dial_use use, dial_done *done, void *arg);
 /* `done` is not called. Takes NULL too. */
 void dial_cancel(struct dial *dial);
-
-/* As dial_start(), to conn->port of the host's loopback, which verdict_host_port() has allowed. */
-struct dial *dial_host_port(struct conn *conn, dial_done *done, void *arg);

@@ -9,8 +9,8 @@
 #include "gateway/inspect/inspect.h"
 #include "lib/base/mem.h"
 
-/* It first waits for the client, so that a refused hello never reaches out; then dials; then stands
- * as the gate of a tunnel, where a server that speaks first is heard. */
+/* It first waits for the client, so that a refused hello never reaches out; then dials; then
+ * watches the first bytes of a tunnel, where a server that speaks first is heard. */
 struct opening {
     struct conn *conn;
     struct sniffer sniffer;
@@ -19,8 +19,6 @@ struct opening {
     bool server_used;  /* bytes have gone to the server or come from it */
     bool server_heard; /* and the client has some of those */
     struct buf first;  /* for the server, until there is a tunnel */
-    struct event *readable;
-    struct event *deadline;
     struct dial *dial;
     struct tunnel *tunnel;
 };
@@ -31,11 +29,9 @@ bool opening_must_read(const struct conn *conn)
            inspect_need(conn) == INSPECT_REQUIRED;
 }
 
-static void opening_free(void *arg)
+void opening_free(struct opening *opening)
 {
-    struct opening *opening = arg;
-    watch_free(&opening->readable);
-    watch_free(&opening->deadline);
+    conn_stop_waiting(opening->conn);
     dial_cancel(opening->dial);
     buf_free(&opening->first);
     free(opening);
@@ -53,19 +49,19 @@ static struct conn *withdraw(struct opening *opening)
     return conn;
 }
 
-static enum gate_state refuse(struct opening *opening, const struct verdict *verdict, bool in_tls)
+static enum opening_state refuse(struct opening *opening, const struct verdict *verdict,
+                                 bool in_tls)
 {
     static const uint8_t access_denied[] = {TLS_ALERT, TLS_MAJOR, 3, 0, 2, 2, 49};
-    struct refusal refusal;
-    refusal_deny_conn(opening->conn, &refusal, REFUSAL_RULE, verdict);
+    (void)refusal_deny_conn(opening->conn, REFUSAL_RULE, verdict);
     if (in_tls)
         conn_finish(withdraw(opening), access_denied, sizeof access_denied);
     else
         conn_reset(withdraw(opening));
-    return GATE_GONE;
+    return OPENING_GONE;
 }
 
-static enum gate_state refuse_unread(struct opening *opening, bool in_tls)
+static enum opening_state refuse_unread(struct opening *opening, bool in_tls)
 {
     struct verdict verdict = {.reason = "the host has request rules, so only HTTP may go to it"};
     if (policy_is_on(&opening->conn->rules->policy, KEY_REFUSE_OPAQUE)) {
@@ -87,7 +83,7 @@ bool opening_name_fits(const struct conn *conn, const struct host *name)
     return verdict_allows(&verdict) && inspect_need(&by_name) != INSPECT_REQUIRED;
 }
 
-static enum gate_state on_hello(struct opening *opening)
+static enum opening_state on_hello(struct opening *opening)
 {
     struct conn *conn = opening->conn;
     const struct hello *hello = &opening->sniffer.hello;
@@ -107,14 +103,13 @@ static enum gate_state on_hello(struct opening *opening)
     if (!opening->decided && inspect_need(conn) != INSPECT_NONE) {
         const struct hello first = *hello;
         inspect_tls(withdraw(opening), &first);
-        return GATE_GONE;
+        return OPENING_GONE;
     }
-    return opening->must_read ? refuse_unread(opening, true) : GATE_WATCHING;
+    return opening->must_read ? refuse_unread(opening, true) : OPENING_WATCHING;
 }
 
-static void on_deadline(int fd, short what, void *arg)
+static void on_deadline(void *arg)
 {
-    (void)fd, (void)what;
     struct opening *opening = arg;
     struct verdict verdict = {.reason = "the client took too long over its first message"};
     /* Browsers open connections in case they need them. */
@@ -126,78 +121,74 @@ static void on_deadline(int fd, short what, void *arg)
 
 static void keep_deadline(struct opening *opening)
 {
-    if (!opening->must_read && opening->conn->early.len == opening->sniffer.passed) {
-        watch_free(&opening->deadline);
-    } else if (!opening->deadline) {
-        opening->deadline = watch_new(opening->conn->gateway, -1, 0, on_deadline, opening);
-        watch_add(opening->deadline, OPENING_MS);
-    }
+    struct conn *conn = opening->conn;
+    if (!opening->must_read && conn->early.len == opening->sniffer.passed)
+        watch_stop(&conn->deadline);
+    else if (!conn->deadline.event)
+        timer_start(&conn->deadline, conn->gateway, OPENING_MS, on_deadline, opening);
 }
 
-/* Acts on what is in conn->early. After GATE_GONE the opening is no more. */
-static enum gate_state examine(struct opening *opening, struct buf *pass)
+/* Acts on what is in conn->early. After OPENING_GONE the opening is no more. */
+static enum opening_state examine(struct opening *opening, struct buf *pass)
 {
-    for (enum gate_state state = GATE_WATCHING;; opening->decided = true) {
+    for (;; opening->decided = true) {
         switch (sniff_client(&opening->sniffer, &opening->conn->early, pass)) {
         case SNIFF_WAIT:
             keep_deadline(opening);
-            return GATE_WATCHING;
+            return OPENING_WATCHING;
         case SNIFF_DONE:
-            return GATE_OPEN;
+            return OPENING_DONE;
         case SNIFF_HTTP:
             inspect_plain(withdraw(opening));
-            return GATE_GONE;
+            return OPENING_GONE;
         case SNIFF_BAD:
             return refuse(opening, &(struct verdict){.reason = opening->sniffer.problem}, false);
         case SNIFF_HELLO:
-            state = on_hello(opening);
+            if (on_hello(opening) == OPENING_GONE)
+                return OPENING_GONE;
             break;
         case SNIFF_OTHER:
-            state = opening->must_read ? refuse_unread(opening, false) : GATE_WATCHING;
+            if (opening->must_read)
+                return refuse_unread(opening, false);
             break;
         }
-        if (state == GATE_GONE)
-            return state;
     }
 }
 
-static enum gate_state from_client(void *arg, bool ended, struct buf *pass)
+enum opening_state opening_from_client(struct opening *opening, bool ended, struct buf *pass)
 {
-    struct opening *opening = arg;
-    enum gate_state state = examine(opening, pass);
-    if (state == GATE_GONE)
+    enum opening_state state = examine(opening, pass);
+    if (state == OPENING_GONE)
         return state;
     opening->server_used |= pass->len > 0;
-    if (state == GATE_WATCHING && !ended)
+    if (state == OPENING_WATCHING && !ended)
         return state;
     /* Whatever is still held is part of a record that can now never be whole. */
     struct buf *held = &opening->conn->early;
     buf_add(pass, buf_text(held) + opening->sniffer.passed, held->len - opening->sniffer.passed);
     buf_free(held);
     opening_free(opening);
-    return GATE_OPEN;
+    return OPENING_DONE;
 }
 
-static enum gate_state from_server(void *arg, const void *bytes, size_t len)
+enum opening_state opening_from_server(struct opening *opening, const void *bytes, size_t len)
 {
-    struct opening *opening = arg;
     opening->server_used = true;
     /* An HTTP/2 server may speak first. Its client must get only the gateway's settings. */
     if (!opening->decided && !opening->server_heard &&
         h2_is_server_preface(cursor_over(bytes, len))) {
         inspect_plain(withdraw(opening));
-        return GATE_GONE;
+        return OPENING_GONE;
     }
     opening->server_heard = true;
     sniff_server(&opening->sniffer, bytes, len);
-    return GATE_WATCHING;
+    return OPENING_WATCHING;
 }
 
 static void start_tunnel(struct opening *opening, int server)
 {
-    struct gate gate = {opening, from_client, from_server, opening_free};
     opening->server_used = opening->first.len > 0;
-    opening->tunnel = tunnel_start_gated(opening->conn, server, &opening->first, &gate);
+    opening->tunnel = tunnel_start_watched(opening->conn, server, &opening->first, opening);
 }
 
 static void on_dialled(void *arg, const struct dialled *result)
@@ -212,32 +203,34 @@ static void on_dialled(void *arg, const struct dialled *result)
 
 static void reach_out(struct opening *opening)
 {
-    watch_free(&opening->readable);
+    watch_stop(&opening->conn->ready);
     if (opening->conn->spare >= 0)
         start_tunnel(opening, steal_fd(&opening->conn->spare));
     else
         opening->dial = dial_start(opening->conn, DIAL_TUNNEL, on_dialled, opening);
 }
 
-static void on_readable(int fd, short what, void *arg)
+static void on_readable(void *arg)
 {
     struct opening *opening = arg;
     struct conn *conn = opening->conn;
-    ssize_t got = sock_fill(fd, &conn->early);
-    bool ended = got <= 0 && !sock_must_wait(got);
+    ssize_t got = sock_fill(conn->client, &conn->early);
+    bool ended = sock_has_ended(got);
     if (ended && (got < 0 || opening->must_read)) {
         conn_close(withdraw(opening));
         return;
     }
-    if (examine(opening, &opening->first) == GATE_GONE)
+    if (examine(opening, &opening->first) == OPENING_GONE)
         return;
-    bool web = conn->port == HTTP_PORT || conn->port == HTTPS_PORT;
-    if (opening->must_read)
-        watch_add(opening->readable, -1);
-    else if (ended || opening->first.len > 0 || conn->spare >= 0 || (what & EV_TIMEOUT))
+    if (!opening->must_read &&
+        (ended || opening->first.len > 0 || conn->spare >= 0 || conn->ready.timed_out)) {
         reach_out(opening);
-    else
-        watch_add(opening->readable, web ? WEB_FIRST_BYTE_MS : FIRST_BYTE_MS);
+        return;
+    }
+    bool web = conn->port == HTTP_PORT || conn->port == HTTPS_PORT;
+    watch_start(&conn->ready, conn->gateway, conn->client, EV_READ, on_readable, opening);
+    if (!opening->must_read)
+        watch_add(&conn->ready, web ? WEB_FIRST_BYTE_MS : FIRST_BYTE_MS);
 }
 
 void opening_start(struct conn *conn)
@@ -246,8 +239,6 @@ void opening_start(struct conn *conn)
     opening->conn = conn;
     opening->must_read = opening_must_read(conn);
     /* A client that has already sent all it has must not be taken for one that has nothing. */
-    if (examine(opening, &opening->first) == GATE_GONE)
-        return;
-    opening->readable = watch_new(conn->gateway, conn->client, EV_READ, on_readable, opening);
-    on_readable(conn->client, EV_READ, opening);
+    if (examine(opening, &opening->first) != OPENING_GONE)
+        on_readable(opening);
 }

@@ -6,10 +6,9 @@
 
 #include <poll.h>
 #include <string.h>
-#include <sys/queue.h>
 
-struct letter {
-    STAILQ_ENTRY(letter) link;
+struct message {
+    STAILQ_ENTRY(message) link;
     enum msg_type type;
     size_t len;
     char body[];
@@ -17,20 +16,20 @@ struct letter {
 
 struct outbox {
     int control;
-    struct event *room;
-    STAILQ_HEAD(, letter) queue;
+    struct event_watch room;
+    STAILQ_HEAD(, message) queue;
     size_t queued_bytes;
     uint64_t unreported; /* events dropped since the launcher was last told so */
 };
 
 static void enqueue(struct outbox *outbox, enum msg_type type, const void *body, size_t len)
 {
-    struct letter *letter = xmalloc(sizeof *letter + len);
-    *letter = (struct letter){.type = type, .len = len};
+    struct message *message = xmalloc(sizeof *message + len);
+    *message = (struct message){.type = type, .len = len};
     if (len > 0)
-        memcpy(letter->body, body, len);
+        memcpy(message->body, body, len);
     outbox->queued_bytes += len;
-    STAILQ_INSERT_TAIL(&outbox->queue, letter, link);
+    STAILQ_INSERT_TAIL(&outbox->queue, message, link);
 }
 
 static void report_loss(struct outbox *outbox)
@@ -47,32 +46,31 @@ static void report_loss(struct outbox *outbox)
 /* Returns whether the queue is empty. */
 static bool flush(struct outbox *outbox)
 {
-    for (struct letter *letter; (letter = STAILQ_FIRST(&outbox->queue));) {
-        if (msg_send(outbox->control, letter->type, letter->body, letter->len) < 0 &&
+    for (struct message *message; (message = STAILQ_FIRST(&outbox->queue));) {
+        if (msg_send(outbox->control, message->type, message->body, message->len) < 0 &&
             errno == EAGAIN)
             return false;
         STAILQ_REMOVE_HEAD(&outbox->queue, link);
-        outbox->queued_bytes -= letter->len;
-        free(letter);
+        outbox->queued_bytes -= message->len;
+        free(message);
         if (STAILQ_EMPTY(&outbox->queue) && outbox->unreported > 0)
             report_loss(outbox);
     }
     return true;
 }
 
-static void on_room(int fd, short what, void *arg)
+static void on_room(void *arg)
 {
-    (void)fd, (void)what;
     struct outbox *outbox = arg;
     if (!flush(outbox))
-        watch_add(outbox->room, -1);
+        watch_add(&outbox->room, NO_TIMEOUT);
 }
 
 void outbox_open(struct gateway *gateway, int control)
 {
     struct outbox *outbox = xcalloc(1, sizeof *outbox);
     outbox->control = control;
-    outbox->room = watch_new(gateway, control, EV_WRITE, on_room, outbox);
+    watch_start(&outbox->room, gateway, control, EV_WRITE, on_room, outbox);
     STAILQ_INIT(&outbox->queue);
     gateway->outbox = outbox;
 }
@@ -80,7 +78,7 @@ void outbox_open(struct gateway *gateway, int control)
 void outbox_send_bytes(struct gateway *gateway, enum msg_type type, const void *body, size_t len)
 {
     enqueue(gateway->outbox, type, body, len);
-    on_room(-1, EV_WRITE, gateway->outbox);
+    on_room(gateway->outbox);
 }
 
 void outbox_send(struct gateway *gateway, enum msg_type type, json_t *value)
@@ -89,12 +87,12 @@ void outbox_send(struct gateway *gateway, enum msg_type type, json_t *value)
     bool full = type == MSG_EVENT && outbox->queued_bytes > MOST_QUEUED_BYTES;
     autofree char *text = full ? NULL : json_dumps(value, JSON_COMPACT);
     json_decref(value);
-    if (!text) {
+    if (text) {
+        outbox_send_bytes(gateway, type, text, strlen(text));
+    } else {
         gateway->counters.events_lost++;
         outbox->unreported++;
-        return;
     }
-    outbox_send_bytes(gateway, type, text, strlen(text));
 }
 
 void outbox_event(struct gateway *gateway, json_t *event)
@@ -102,9 +100,11 @@ void outbox_event(struct gateway *gateway, json_t *event)
     outbox_send(gateway, MSG_EVENT, event);
 }
 
-bool outbox_wants_allowed(const struct gateway *gateway)
+void outbox_allowed(struct gateway *gateway, const char *kind, const char *target,
+                    const struct verdict *verdict)
 {
-    return policy_get(&gateway->rules->policy, KEY_EVENTS) != NULL;
+    if (policy_get(&gateway->rules->policy, KEY_EVENTS))
+        outbox_event(gateway, event_verdict(kind, target, verdict));
 }
 
 void outbox_close(struct gateway *gateway)
@@ -113,9 +113,9 @@ void outbox_close(struct gateway *gateway)
     struct pollfd room = {.fd = outbox->control, .events = POLLOUT};
     while (!flush(outbox) && poll(&room, 1, LINGER_MS) > 0)
         continue;
-    /* With no socket, every letter that is left fails and is freed. */
+    /* With no socket, every message that is left fails and is freed. */
     outbox->control = -1;
     (void)flush(outbox);
-    watch_free(&outbox->room);
+    watch_stop(&outbox->room);
     free(outbox);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gateway/core/state.h"
+#include "lib/policy/verdict.h"
 #include "lib/protocol/msg.h"
 
 void outbox_open(struct gateway *gateway, int control);
@@ -11,6 +12,7 @@ void outbox_send_bytes(struct gateway *gateway, enum msg_type type, const void *
 void outbox_send(struct gateway *gateway, enum msg_type type, json_t *value);
 /* Sends an event of lib/protocol/event.h and releases it. */
 void outbox_event(struct gateway *gateway, json_t *event);
-/* Whether events about allowed actions are wanted; those about refusals and failures always are. */
-bool outbox_wants_allowed(const struct gateway *gateway);
+/* Sends event_verdict() of an allowed action, if the user wants those too. */
+void outbox_allowed(struct gateway *gateway, const char *kind, const char *target,
+                    const struct verdict *verdict);
 void outbox_close(struct gateway *gateway);

@@ -4,7 +4,6 @@
 #include "gateway/core/limit.h"
 #include "gateway/core/route.h"
 #include "lib/base/mem.h"
-#include "lib/policy/request.h"
 
 #include <sys/socket.h>
 
@@ -12,43 +11,35 @@ struct probe {
     LIST_ENTRY(probe) link;
     struct conn *conn; /* its `spare` is the connection to the server */
     struct dial *dial;
-    struct event *end;
 };
 
-static void probe_free(struct probe *probe)
+static void probe_free(void *arg)
 {
+    struct probe *probe = arg;
     LIST_REMOVE(probe, link);
     dial_cancel(probe->dial);
-    watch_free(&probe->end);
     conn_close(probe->conn);
     free(probe);
-}
-
-static void on_end(int fd, short what, void *arg)
-{
-    (void)fd, (void)what;
-    probe_free(arg);
 }
 
 static void answer(struct conn *conn, int code)
 {
     (void)send(conn->client, &code, sizeof code, MSG_NOSIGNAL);
+    conn_stop_waiting(conn);
     close_fd(&conn->client);
 }
 
 static void on_dialled(void *arg, const struct dialled *result)
 {
     struct probe *probe = arg;
+    struct conn *conn = probe->conn;
     probe->dial = NULL;
-    watch_free(&probe->end);
-    answer(probe->conn, result->fd < 0 ? result->code : 0);
-    probe->conn->spare = result->fd;
-    if (result->fd < 0) {
+    answer(conn, result->fd < 0 ? result->code : 0);
+    conn->spare = result->fd;
+    if (result->fd < 0)
         probe_free(probe);
-        return;
-    }
-    probe->end = watch_new(probe->conn->gateway, -1, 0, on_end, probe);
-    watch_add(probe->end, UNCLAIMED_MS);
+    else
+        timer_start(&conn->deadline, conn->gateway, UNCLAIMED_MS, probe_free, probe);
 }
 
 /* In the other cases the user is asked first, or the client's request decides where it goes. */
@@ -57,7 +48,7 @@ static bool may_reach_now(const struct conn *conn)
     const struct rules *rules = conn->rules;
     return verdict_connect(&rules->policy, &conn->host, conn->port).outcome == OUTCOME_ALLOW &&
            conn->gateway->open_connections <= conn->gateway->most_connections &&
-           !request_rule_watching(&rules->policy, &conn->host, conn->port) &&
+           !conn_has_request_rules(conn) &&
            !route_for(rules->routes, &conn->host, conn->port, true) &&
            !route_for(rules->routes, &conn->host, conn->port, false);
 }
@@ -72,8 +63,7 @@ void probes_serve(struct conn *conn)
     struct probe *probe = xcalloc(1, sizeof *probe);
     LIST_INSERT_HEAD(&conn->gateway->probes, probe, link);
     probe->conn = conn;
-    probe->end = watch_new(conn->gateway, conn->client, EV_READ, on_end, probe);
-    watch_add(probe->end, -1);
+    watch_start(&conn->ready, conn->gateway, conn->client, EV_READ, probe_free, probe);
     probe->dial = dial_start(conn, DIAL_TUNNEL, on_dialled, probe);
     conn->carries_nothing = true;
 }

@@ -1,10 +1,8 @@
 #include "gateway/core/refusal.h"
 
 #include "gateway/core/outbox.h"
-#include "gateway/secrets/secrets.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/policy/request.h"
 #include "lib/protocol/advice.h"
 
 #include <stdio.h>
@@ -35,11 +33,13 @@ static void set_line(char *line, size_t size, const char *text)
     (void)snprintf(line, size, "%s", buf_text(&escaped));
 }
 
-static void fill(const struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
-                 const char *reason)
+static struct refusal refusal_new(const struct gateway *gateway, enum refusal_kind kind,
+                                  const char *reason, const char *advice)
 {
-    *refusal = (struct refusal){.kind = kind, .mark = gateway->decider ? forms[kind].mark : NULL};
-    set_line(refusal->reason, sizeof refusal->reason, reason);
+    struct refusal refusal = {.kind = kind, .mark = gateway->decider ? forms[kind].mark : NULL};
+    set_line(refusal.reason, sizeof refusal.reason, reason);
+    set_line(refusal.advice, sizeof refusal.advice, advice);
+    return refusal;
 }
 
 /* The rule's file is the host's business, so only its key and value are named. */
@@ -61,8 +61,8 @@ bool can_be_widened(const struct gateway *gateway)
     return !gateway->service && !gateway->rules->policy.as_srt;
 }
 
-void refusal_explain(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
-                     const char *what, const char *target, const struct verdict *verdict)
+struct refusal refusal_explain(struct gateway *gateway, enum refusal_kind kind, const char *what,
+                               const char *target, const struct verdict *verdict)
 {
     autobuf struct buf advice = {0};
     autojson json_t *event = event_verdict(what, target, verdict);
@@ -75,57 +75,55 @@ void refusal_explain(struct gateway *gateway, struct refusal *refusal, enum refu
     if (*event_text(event, "allow") && can_be_widened(gateway))
         buf_printf(&advice, "; with no restart, the user can run outside: %s",
                    event_text(event, "allow"));
-    fill(gateway, refusal, kind, verdict->reason ? event_text(event, "reason") : "refused");
-    set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
     gateway->counters.refusals++;
+    return refusal_new(gateway, kind, verdict->reason ? event_text(event, "reason") : "refused",
+                       buf_text(&advice));
 }
 
-void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
-                  const char *what, const char *target, const struct verdict *verdict)
+struct refusal refusal_deny(struct gateway *gateway, enum refusal_kind kind, const char *what,
+                            const char *target, const struct verdict *verdict)
 {
-    refusal_explain(gateway, refusal, kind, what, target, verdict);
     outbox_event(gateway, event_verdict(what, target, verdict));
+    return refusal_explain(gateway, kind, what, target, verdict);
 }
 
-void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
-                  const char *what, const char *target, const char *reason)
+struct refusal refusal_fail(struct gateway *gateway, enum refusal_kind kind, const char *what,
+                            const char *target, const char *reason)
 {
-    fill(gateway, refusal, kind, reason);
     gateway->counters.failures++;
     outbox_event(gateway, event_failure(what, target, reason));
+    return refusal_new(gateway, kind, reason, "");
 }
 
-void refusal_deny_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
-                       const struct verdict *verdict)
+struct refusal refusal_deny_conn(const struct conn *conn, enum refusal_kind kind,
+                                 const struct verdict *verdict)
 {
     autofree char *target = conn_target(conn);
-    refusal_deny(conn->gateway, refusal, kind, "connect", target, verdict);
+    return refusal_deny(conn->gateway, kind, "connect", target, verdict);
 }
 
-void refusal_fail_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
-                       const char *reason)
+struct refusal refusal_fail_conn(const struct conn *conn, enum refusal_kind kind,
+                                 const char *reason)
 {
     autofree char *target = conn_target(conn);
-    refusal_fail(conn->gateway, refusal, kind, "connect", target, reason);
+    return refusal_fail(conn->gateway, kind, "connect", target, reason);
 }
 
-void refusal_fail_inspection(const struct conn *conn, struct refusal *refusal,
-                             enum refusal_kind kind, const char *reason)
+struct refusal refusal_fail_inspection(const struct conn *conn, enum refusal_kind kind,
+                                       const char *reason)
 {
     struct gateway *gateway = conn->gateway;
     autofree char *target = conn_target(conn);
     json_t *event = event_failure("connect", target, reason);
-    if (!request_rule_watching(&conn->rules->policy, &conn->host, conn->port) &&
-        !(gateway->secrets && secrets_cover(gateway->secrets, &conn->host, conn->port)))
+    if (!conn_has_request_rules(conn) && !conn_has_secret(conn))
         event_add_remedy(event, KEY_NO_INSPECT, target);
     autobuf struct buf advice = {0};
     autojson json_t *shown = json_copy(event);
     event_advise(shown, &conn->rules->policy);
     advise(&(struct verdict){0}, shown, &advice);
-    fill(gateway, refusal, kind, reason);
-    set_line(refusal->advice, sizeof refusal->advice, buf_text(&advice));
     gateway->counters.failures++;
     outbox_event(gateway, event);
+    return refusal_new(gateway, kind, reason, buf_text(&advice));
 }
 
 struct http_response refusal_response(const struct refusal *refusal, struct buf *body)

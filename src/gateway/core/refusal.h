@@ -29,27 +29,27 @@ struct refusal {
     const char *mark;  /* static; the value for X-Deny-Reason, which only `srt proxy` sends */
 };
 
-/* These two fill *refusal and send its event. `what` and `target` are event_new()'s kind and
+/* These two make a refusal and send its event. `what` and `target` are event_verdict()'s kind and
  * target. The first is for a verdict that denies, the second for a failure or a limit. */
-void refusal_deny(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
-                  const char *what, const char *target, const struct verdict *verdict);
-void refusal_fail(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
-                  const char *what, const char *target, const char *reason);
+struct refusal refusal_deny(struct gateway *gateway, enum refusal_kind kind, const char *what,
+                            const char *target, const struct verdict *verdict);
+struct refusal refusal_fail(struct gateway *gateway, enum refusal_kind kind, const char *what,
+                            const char *target, const char *reason);
 /* The first without its event. */
-void refusal_explain(struct gateway *gateway, struct refusal *refusal, enum refusal_kind kind,
-                     const char *what, const char *target, const struct verdict *verdict);
-/* Whether it serves a run that `bawn allow` reaches. */
-bool can_be_widened(const struct gateway *gateway);
-/* The same for a connection to its target. */
-void refusal_deny_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
-                       const struct verdict *verdict);
-void refusal_fail_conn(const struct conn *conn, struct refusal *refusal, enum refusal_kind kind,
-                       const char *reason);
+struct refusal refusal_explain(struct gateway *gateway, enum refusal_kind kind, const char *what,
+                               const char *target, const struct verdict *verdict);
+/* The two for a connection to its target. */
+struct refusal refusal_deny_conn(const struct conn *conn, enum refusal_kind kind,
+                                 const struct verdict *verdict);
+struct refusal refusal_fail_conn(const struct conn *conn, enum refusal_kind kind,
+                                 const char *reason);
+/* For a failure that only terminating TLS causes. It offers --no-inspect, where no rule or secret
+ * needs the host's requests. */
+struct refusal refusal_fail_inspection(const struct conn *conn, enum refusal_kind kind,
+                                       const char *reason);
 
-/* The same for a failure that only terminating TLS causes. It offers --no-inspect, where no rule
- * or secret needs the host's requests. */
-void refusal_fail_inspection(const struct conn *conn, struct refusal *refusal,
-                             enum refusal_kind kind, const char *reason);
+/* Whether the gateway serves a run that `bawn allow` reaches. */
+bool can_be_widened(const struct gateway *gateway);
 
 /* Returns the head of the answer, which the caller frees, and adds its explanation to `body`. */
 MUST_USE struct http_response refusal_response(const struct refusal *refusal, struct buf *body);

@@ -15,23 +15,22 @@ struct refused {
     struct conn *conn;
     struct refusal refusal;
     struct sniffer sniffer;
-    struct event *readable;
 };
 
-static void on_readable(int fd, short what, void *arg)
+static void on_readable(void *arg)
 {
     struct refused *refused = arg;
     struct conn *conn = refused->conn;
     autobuf struct buf unsent = {0};
-    ssize_t got = what & EV_TIMEOUT ? 0 : sock_fill(fd, &conn->early);
+    ssize_t got = conn->ready.timed_out ? 0 : sock_fill(conn->client, &conn->early);
     enum sniff_finding finding = got > 0 ? sniff_client(&refused->sniffer, &conn->early, &unsent)
                                  : sock_must_wait(got) ? SNIFF_WAIT
                                                        : SNIFF_OTHER;
     if (finding == SNIFF_WAIT) {
-        watch_add(refused->readable, FIRST_WORDS_MS);
+        watch_add(&conn->ready, FIRST_WORDS_MS);
         return;
     }
-    watch_free(&refused->readable);
+    conn_stop_waiting(conn);
     if (finding == SNIFF_HTTP || (finding == SNIFF_HELLO && sandbox_needs_ca(&conn->rules->policy)))
         inspect_refuse(conn, finding == SNIFF_HELLO, &refused->refusal);
     else
@@ -42,8 +41,8 @@ static void on_readable(int fd, short what, void *arg)
 void refused_explain(struct conn *conn, const struct refusal *refusal)
 {
     struct refused *refused = xmalloc(sizeof *refused);
-    *refused = (struct refused){conn, *refusal, .readable = NULL};
+    *refused = (struct refused){conn, *refusal, .sniffer = {0}};
     conn->carries_nothing = true;
-    refused->readable = watch_new(conn->gateway, conn->client, EV_READ, on_readable, refused);
-    watch_add(refused->readable, FIRST_WORDS_MS);
+    watch_start(&conn->ready, conn->gateway, conn->client, EV_READ, on_readable, refused);
+    watch_add(&conn->ready, FIRST_WORDS_MS);
 }

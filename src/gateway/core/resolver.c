@@ -10,7 +10,6 @@
 #include <netdb.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/queue.h>
 
 enum name_state {
     NAME_QUEUED,
@@ -28,7 +27,7 @@ struct name {
     struct addresses found;
     int64_t expires;
     TAILQ_HEAD(, lookup) waiters;
-    struct event *deliver;
+    struct event_watch deliver;
     bool delivering;
 };
 
@@ -44,6 +43,7 @@ struct resolver {
     size_t count;
     size_t running;
     int finished[2]; /* a pipe, on which each thread writes its struct name * */
+    struct event_watch watch;
 };
 
 static bool is_internet(const struct sockaddr *address)
@@ -129,7 +129,7 @@ static void name_free(struct name *name)
 {
     TAILQ_REMOVE(&name->resolver->names, name, link);
     name->resolver->count--;
-    watch_free(&name->deliver);
+    watch_stop(&name->deliver);
     free(name);
 }
 
@@ -137,12 +137,11 @@ static void name_learnt(struct name *name)
 {
     name->state = NAME_KNOWN;
     name->expires = name->found.count > 0 ? now_ms() + NAME_CACHE_MS : 0;
-    event_active(name->deliver, EV_TIMEOUT, 1);
+    watch_add(&name->deliver, AT_ONCE);
 }
 
-static void on_deliver(int fd, short what, void *arg)
+static void on_deliver(void *arg)
 {
-    (void)fd, (void)what;
     struct name *name = arg;
     name->delivering = true;
     for (struct lookup *lookup; (lookup = TAILQ_FIRST(&name->waiters));) {
@@ -176,12 +175,11 @@ static void tend(struct resolver *resolver)
     }
 }
 
-static void on_finished(int fd, short what, void *arg)
+static void on_finished(void *arg)
 {
-    (void)what;
     struct resolver *resolver = arg;
     void *finished = NULL;
-    if (read(fd, (void *)&finished, sizeof finished) != sizeof finished)
+    if (read(resolver->finished[0], (void *)&finished, sizeof finished) != sizeof finished)
         return;
     struct name *name = finished;
     (void)pthread_join(name->thread, NULL);
@@ -192,13 +190,12 @@ static void on_finished(int fd, short what, void *arg)
 
 int resolver_open(struct gateway *gateway, struct error *err)
 {
-    autofree struct resolver *resolver = xcalloc(1, sizeof *resolver);
+    struct resolver *resolver = gateway->resolver = xcalloc(1, sizeof *resolver);
     TAILQ_INIT(&resolver->names);
     if (pipe2(resolver->finished, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(err, "cannot make the resolver's pipe");
-    watch_add(
-        watch_new(gateway, resolver->finished[0], EV_READ | EV_PERSIST, on_finished, resolver), -1);
-    gateway->resolver = steal(resolver);
+    watch_start(&resolver->watch, gateway, resolver->finished[0], EV_READ | EV_PERSIST, on_finished,
+                resolver);
     return 0;
 }
 
@@ -213,7 +210,7 @@ static struct name *name_for(struct gateway *gateway, const struct host *host)
     name = xcalloc(1, sizeof *name);
     name->resolver = resolver;
     name->host = *host;
-    name->deliver = watch_new(gateway, -1, 0, on_deliver, name);
+    timer_start(&name->deliver, gateway, NO_TIMEOUT, on_deliver, name);
     TAILQ_INIT(&name->waiters);
     TAILQ_INSERT_TAIL(&resolver->names, name, link);
     resolver->count++;
@@ -228,7 +225,7 @@ struct lookup *lookup_start(struct gateway *gateway, const struct host *host, lo
     *lookup = (struct lookup){.name = name, .done = done, .arg = arg};
     TAILQ_INSERT_TAIL(&name->waiters, lookup, link);
     if (name->state == NAME_KNOWN)
-        event_active(name->deliver, EV_TIMEOUT, 1);
+        watch_add(&name->deliver, AT_ONCE);
     else
         tend(gateway->resolver);
     return lookup;

@@ -122,8 +122,7 @@ static const char *setting(const struct policy *policy, char *const *environment
 
 static void add_pattern(struct patterns *patterns, const struct host_pattern *pattern)
 {
-    patterns->items = array_grow(patterns->items, patterns->count, sizeof *pattern);
-    patterns->items[patterns->count++] = *pattern;
+    (void)array_add(patterns->items, patterns->count, *pattern);
 }
 
 /* As in curl, a name stands for its subdomains too, and what makes no sense is skipped. */
@@ -189,9 +188,7 @@ static int load_mitm(const struct policy *policy, struct routes *routes, struct 
         return fail(err, "%s has no socketPath", key_place(KEY_MITM_PROXY));
     struct route *route = routes->slots[SLOT_MITM] = xcalloc(1, sizeof *route);
     *route = (struct route){.socket_path = xstrdup(path), .label = xstrdup("network.mitmProxy")};
-    size_t i = 0;
-    const json_t *domain = NULL;
-    json_array_foreach (json_object_get(rule->detail, "domains"), i, domain) {
+    for_each_json (domain, json_object_get(rule->detail, "domains")) {
         struct host_pattern pattern;
         const char *text = json_string_value(domain);
         if (host_pattern_parse(text ? text : "", &pattern, err) < 0)

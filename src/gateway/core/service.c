@@ -3,9 +3,7 @@
 #include "gateway/core/client_user.h"
 #include "gateway/core/decider.h"
 #include "gateway/core/limit.h"
-#include "gateway/core/metrics.h"
 #include "gateway/core/proxy.h"
-#include "gateway/core/refusal.h"
 #include "gateway/core/route.h"
 #include "gateway/core/sock.h"
 #include "gateway/http/h1_write.h"
@@ -14,6 +12,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 
+#include <inttypes.h>
 #include <openssl/crypto.h>
 #include <strings.h>
 
@@ -28,15 +27,13 @@ enum {
 struct listener {
     SLIST_ENTRY(listener) link;
     struct gateway *gateway;
-    uint16_t port;
-    bool is_status;
-    bool own_user_only;
-    struct event *ready;
-    struct event *pause;
+    int fd;
+    uint16_t port; /* 0 for a Unix socket */
+    enum proxy_access access;
+    struct event_watch watch;
 };
 
 struct document {
-    SLIST_ENTRY(document) link;
     char *path;
     struct buf content;
 };
@@ -45,18 +42,12 @@ struct service {
     char *token;
     int socket_owners; /* from client_user_open() */
     SLIST_HEAD(, listener) listeners;
-    SLIST_HEAD(, document) documents;
+    struct document *documents;
+    size_t document_count;
 };
 
-static void on_resume(int fd, short what, void *arg)
-{
-    (void)fd, (void)what;
-    struct listener *listener = arg;
-    watch_add(listener->ready, -1);
-}
-
 /* Root passes, as it does at a Unix socket of mode 600: it can read the secrets anyway. */
-static bool admit_user(struct conn *conn, struct refusal *refusal)
+bool service_is_own_user(const struct conn *conn, struct refusal *refusal)
 {
     struct gateway *gateway = conn->gateway;
     uid_t user = 0;
@@ -69,64 +60,61 @@ static bool admit_user(struct conn *conn, struct refusal *refusal)
                           strerror(errno));
     const struct verdict verdict = {
         .reason = reason, .hint = "to serve others, start the proxy with a token or --any-user"};
-    refusal_deny(gateway, refusal, REFUSAL_RULE, "connect", "the proxy", &verdict);
+    *refusal = refusal_deny(gateway, REFUSAL_RULE, "connect", "the proxy", &verdict);
     return false;
 }
 
-static void on_client(int fd, short what, void *arg)
+static void accept_clients(void *arg);
+
+static void await_clients(void *arg)
 {
-    (void)what;
+    struct listener *listener = arg;
+    watch_start(&listener->watch, listener->gateway, listener->fd, EV_READ | EV_PERSIST,
+                accept_clients, listener);
+}
+
+static void accept_clients(void *arg)
+{
     struct listener *listener = arg;
     struct gateway *gateway = listener->gateway;
-    size_t most =
-        gateway->most_connections + (listener->is_status ? MOST_FOR_STATUS : MOST_TO_REFUSE);
+    size_t extra = listener->access == PROXY_STATUS_ONLY ? MOST_FOR_STATUS : MOST_TO_REFUSE;
     for (int i = 0; i < MOST_AT_ONCE; i++) {
-        bool full = gateway->open_connections >= most;
-        int client = full ? -1 : accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        bool full = gateway->open_connections >= gateway->most_connections + extra;
+        int client = full ? -1 : accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (client < 0) {
             /* Clients that cannot be taken on wait in the backlog, which stays readable. */
-            if (full || (errno != EAGAIN && errno != ECONNABORTED)) {
-                (void)event_del(listener->ready);
-                watch_add(listener->pause, PAUSE_MS);
-            }
+            if (full || (errno != EAGAIN && errno != ECONNABORTED))
+                timer_start(&listener->watch, gateway, PAUSE_MS, await_clients, listener);
             return;
         }
         struct conn *conn = conn_new(gateway, client);
-        if (listener->is_status) {
-            proxy_serve_status(conn);
-        } else if (listener->own_user_only) {
-            proxy_serve_if(conn, admit_user);
-        } else {
-            conn->authorised = !gateway->service->token;
-            proxy_serve(conn);
-        }
+        conn->authorised = listener->access == PROXY_BY_TOKEN && !gateway->service->token;
+        proxy_serve(conn, listener->access);
     }
 }
 
 static void add_listener(struct gateway *gateway, int fd, bool is_status, bool own_user_only)
 {
     struct listener *listener = xmalloc(sizeof *listener);
-    *listener = (struct listener){.gateway = gateway, .is_status = is_status};
+    *listener = (struct listener){.gateway = gateway, .fd = fd};
     struct sockaddr_storage address = {0};
-    socklen_t len = sizeof address;
     struct host host;
-    if (getsockname(fd, (struct sockaddr *)&address, &len) == 0 &&
+    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0 &&
         (address.ss_family == AF_INET || address.ss_family == AF_INET6))
         host_from_sockaddr((struct sockaddr *)&address, &host, &listener->port);
-    /* At a Unix socket, its mode decides. */
-    listener->own_user_only = own_user_only && listener->port != 0;
+    if (is_status)
+        listener->access = PROXY_STATUS_ONLY;
+    else /* At a Unix socket, its mode decides which users connect. */
+        listener->access = own_user_only && listener->port != 0 ? PROXY_OWN_USER : PROXY_BY_TOKEN;
     sock_adopt(fd);
-    listener->ready = watch_new(gateway, fd, EV_READ | EV_PERSIST, on_client, listener);
-    listener->pause = watch_new(gateway, -1, 0, on_resume, listener);
-    watch_add(listener->ready, -1);
+    await_clients(listener);
     SLIST_INSERT_HEAD(&gateway->service->listeners, listener, link);
 }
 
 static int add_document(struct service *service, const char *path, int fd, struct error *err)
 {
-    struct document *document = xcalloc(1, sizeof *document);
-    document->path = xstrdup(path);
-    SLIST_INSERT_HEAD(&service->documents, document, link);
+    struct document *document = array_add(service->documents, service->document_count,
+                                          (struct document){.path = xstrdup(path)});
     if (read_all(fd, MSG_MOST_BYTES, &document->content) < 0)
         return fail_errno(err, "cannot read the document %s", path);
     return 0;
@@ -161,7 +149,7 @@ int service_add(struct gateway *gateway, struct msg *msg, struct error *err)
     }
     if (started && streq(serve, "document") && path && msg->fd_count == 1)
         return add_document(gateway->service, path, msg->fds[0], err);
-    if (started && (streq(serve, "proxy") || streq(serve, "status")) && msg->fd_count == 1) {
+    if (started && streq_any(serve, "proxy", "status") && msg->fd_count == 1) {
         add_listener(gateway, steal_fd(&msg->fds[0]), streq(serve, "status"),
                      json_is_true(json_object_get(order, "ownUserOnly")));
         return service_check_routes(gateway, gateway->rules, err);
@@ -197,6 +185,35 @@ bool service_is_authorization(const struct gateway *gateway, const char *value)
            service_is_token(gateway, password.left > 0 ? password : user);
 }
 
+/* In Prometheus's text format. They name no host and no client. */
+static void write_metrics(const struct gateway *gateway, struct buf *out)
+{
+    const struct counters *counters = &gateway->counters;
+    const struct {
+        const char *name;
+        uint64_t value;
+        const char *help;
+    } metrics[] = {
+        {"open_connections", gateway->open_connections, "Client connections that are open."},
+        {"max_connections", gateway->most_connections, "The limit on open connections."},
+        {"connections_total", counters->connections, "Client connections that were accepted."},
+        {"requests_total", counters->requests, "HTTP requests that were read."},
+        {"refusals_total", counters->refusals, "Connections and requests that were refused."},
+        {"failures_total", counters->failures, "Allowed ones that failed or hit a limit."},
+        {"tunnel_sent_bytes_total", counters->bytes_up, "Bytes from clients, in tunnels."},
+        {"tunnel_received_bytes_total", counters->bytes_down, "Bytes to clients, in tunnels."},
+        {"reloads_total", counters->reloads, "Policies that replaced an earlier one."},
+        {"events_lost_total", counters->events_lost, "Events that could not be recorded."},
+    };
+    for_each_in (metric, metrics) {
+        const char *name = metric->name;
+        buf_printf(out, "# HELP bawn_proxy_%s %s\n", name, metric->help);
+        buf_printf(out, "# TYPE bawn_proxy_%s %s\n", name,
+                   ends_with(name, "_total") ? "counter" : "gauge");
+        buf_printf(out, "bawn_proxy_%s %" PRIu64 "\n", name, metric->value);
+    }
+}
+
 static int find_page(const struct conn *conn, const char *path, struct buf *body)
 {
     const struct service *service = conn->gateway->service;
@@ -205,11 +222,11 @@ static int find_page(const struct conn *conn, const char *path, struct buf *body
         return STATUS_OK;
     }
     if (service && !conn->gateway->decider && streq(path, "/metrics")) {
-        metrics_write(conn->gateway, body);
+        write_metrics(conn->gateway, body);
         return STATUS_OK;
     }
-    struct document *each = service && conn->authorised ? SLIST_FIRST(&service->documents) : NULL;
-    for (; each; each = SLIST_NEXT(each, link)) {
+    for (size_t i = service && conn->authorised ? service->document_count : 0; i > 0; i--) {
+        const struct document *each = &service->documents[i - 1];
         if (streq(each->path, path)) {
             buf_add(body, buf_text(&each->content), each->content.len);
             return STATUS_OK;
@@ -224,7 +241,7 @@ void service_answer(struct conn *conn, const char *method, const char *target)
     autofree char *path = xstrndup(target, strcspn(target, "?"));
     autobuf struct buf body = {0};
     autobuf struct buf answer = {0};
-    bool reads = streq(method, "GET") || streq(method, "HEAD");
+    bool reads = streq_any(method, "GET", "HEAD");
     struct http_response head = {.status = reads ? find_page(conn, path, &body) : STATUS_BAD_METHOD,
                                  .has_body = !streq(method, "HEAD")};
     http_fields_add(&head.fields, "Allow", "GET, HEAD");

@@ -1,7 +1,7 @@
 /* What a standalone proxy adds to the gateway: listeners, a token, documents and metrics. */
 #pragma once
 
-#include "gateway/core/conn.h"
+#include "gateway/core/refusal.h"
 #include "lib/base/cursor.h"
 #include "lib/protocol/msg.h"
 
@@ -11,6 +11,9 @@ MUST_USE int service_add(struct gateway *gateway, struct msg *msg, struct error 
 MUST_USE int service_check_routes(const struct gateway *gateway, const struct rules *rules,
                                   struct error *err);
 
+/* Whether the client belongs to the proxy's own user. If not, fills *refusal and sends its event.
+ */
+bool service_is_own_user(const struct conn *conn, struct refusal *refusal);
 bool service_is_token(const struct gateway *gateway, struct cursor shown);
 /* Whether the value of an authorization field holds the token, as Bearer or in Basic. */
 bool service_is_authorization(const struct gateway *gateway, const char *value);

@@ -5,7 +5,6 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -41,6 +40,11 @@ bool sock_must_wait(ssize_t result)
     return result < 0 && (errno == EAGAIN || errno == EINTR);
 }
 
+bool sock_has_ended(ssize_t result)
+{
+    return result <= 0 && !sock_must_wait(result);
+}
+
 void sock_adopt(int fd)
 {
     int on = 1;
@@ -48,18 +52,10 @@ void sock_adopt(int fd)
     (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
 }
 
-bool sock_is_connected(int fd)
-{
-    struct sockaddr_storage peer;
-    socklen_t len = sizeof peer;
-    return getpeername(fd, (struct sockaddr *)&peer, &len) == 0;
-}
-
 void sock_arm_reset(int fd)
 {
     struct linger at_once = {.l_onoff = 1, .l_linger = 0};
-    if (fd >= 0)
-        (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 
 int sock_connect_unix(const char *address)

@@ -32,25 +32,43 @@ void rules_release(struct rules *rules)
     free(rules);
 }
 
-struct event *watch_new(struct gateway *gateway, int fd, short what, event_callback_fn callback,
-                        void *arg)
+static void on_event(int fd, short what, void *arg)
 {
-    struct event *watch = event_new(gateway->base, fd, what, callback, arg);
-    if (!watch)
-        _exit(EXIT_BAWN);
-    return watch;
+    (void)fd;
+    struct event_watch *watch = arg;
+    watch->timed_out = what & EV_TIMEOUT;
+    watch->ready(watch->arg);
 }
 
-void watch_add(struct event *watch, int timeout_ms)
+void watch_start(struct event_watch *watch, struct gateway *gateway, int fd, short what,
+                 void (*ready)(void *arg), void *arg)
+{
+    watch_stop(watch);
+    *watch = (struct event_watch){event_new(gateway->base, fd, what, on_event, watch), ready, arg,
+                                  false};
+    if (!watch->event)
+        _exit(EXIT_BAWN);
+    watch_add(watch, NO_TIMEOUT);
+}
+
+void timer_start(struct event_watch *watch, struct gateway *gateway, int timeout_ms,
+                 void (*ready)(void *arg), void *arg)
+{
+    watch_start(watch, gateway, -1, 0, ready, arg);
+    watch_add(watch, timeout_ms);
+}
+
+void watch_add(struct event_watch *watch, int timeout_ms)
 {
     struct timeval timeout = {.tv_sec = timeout_ms / 1000, .tv_usec = timeout_ms % 1000 * 1000L};
     /* If the kernel has no room for the watch, its owner learns so as a timeout. */
-    if (event_add(watch, timeout_ms < 0 ? NULL : &timeout) < 0)
-        event_active(watch, EV_TIMEOUT, 1);
+    if (timeout_ms == AT_ONCE || event_add(watch->event, timeout_ms < 0 ? NULL : &timeout) < 0)
+        event_active(watch->event, EV_TIMEOUT, 1);
 }
 
-void watch_free(struct event **watch)
+void watch_stop(struct event_watch *watch)
 {
-    if (*watch)
-        event_free(steal(*watch));
+    if (watch->event)
+        event_free(watch->event);
+    *watch = (struct event_watch){0};
 }

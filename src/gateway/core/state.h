@@ -26,24 +26,47 @@ struct counters {
     uint64_t events_lost;
 };
 
+/* A wait for a descriptor or for a time. Zero-initialise it, and stop it before its descriptor is
+ * closed or its memory freed. */
+struct event_watch {
+    struct event *event; /* NULL while it is stopped */
+    void (*ready)(void *arg);
+    void *arg;
+    bool timed_out; /* that is why `ready` was last called */
+};
+
+/* A few pipes for splice(2), lent to whichever tunnels have bytes in flight. They are few because
+ * the kernel counts their size against a quota that all of the user's programs share. */
+struct pipes {
+    struct pipe {
+        int ends[2];
+    } idle[2];
+    size_t idle_count;
+    size_t count;
+};
+
 struct gateway {
     struct event_base *base;
     struct rules *rules;         /* the newest */
     struct secrets *secrets;     /* may be replaced by a reload: do not keep it across callbacks */
-    struct inspector *inspector; /* inspect.c's own state; NULL until it needs one */
+    struct inspector *inspector; /* what inspected connections share */
     struct decider *decider;     /* only under `srt proxy` */
     struct counters counters;
     struct ca *ca; /* NULL unless the first rules can terminate TLS */
     LIST_HEAD(, conn) connections;
     LIST_HEAD(, probe) probes;
+    LIST_HEAD(, ask) asks; /* questions that wait for the user */
+    size_t ask_count;
+    json_int_t last_ask_id;
+    struct event_watch control;
+    struct pipes pipes;
     _Atomic size_t record_lookups;
     size_t open_connections;
     size_t most_connections;
     /* Each of these belongs to the file of its name. */
     struct outbox *outbox;
     struct resolver *resolver;
-    struct asks *asks;
-    struct pipes *pipes;
+    struct tls *tls;
     struct service *service; /* NULL unless it is a standalone proxy */
 };
 
@@ -54,10 +77,17 @@ struct rules *rules_hold(struct rules *rules);
 /* Takes NULL too. */
 void rules_release(struct rules *rules);
 
-/* libevent's constructor, ending the process like xmalloc() when memory is short. */
-struct event *watch_new(struct gateway *gateway, int fd, short what, event_callback_fn callback,
-                        void *arg);
-/* event_add() with a timeout in milliseconds, or none for a negative one. */
-void watch_add(struct event *watch, int timeout_ms);
-/* Frees *watch if there is one, and sets it to NULL. */
-void watch_free(struct event **watch);
+/* Timeouts other than a number of milliseconds. */
+enum {
+    NO_TIMEOUT = -1,
+    AT_ONCE = -2, /* in this turn of the loop, whereas 0 lets other descriptors go first */
+};
+
+/* These replace what the watch waited for. `what` has libevent's flags. */
+void watch_start(struct event_watch *watch, struct gateway *gateway, int fd, short what,
+                 void (*ready)(void *arg), void *arg);
+void timer_start(struct event_watch *watch, struct gateway *gateway, int timeout_ms,
+                 void (*ready)(void *arg), void *arg);
+/* Has a watch that was started wait once more, or with another timeout. */
+void watch_add(struct event_watch *watch, int timeout_ms);
+void watch_stop(struct event_watch *watch);

@@ -16,6 +16,7 @@
 #include "lib/protocol/stream.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
 
 enum {
     MOST_AT_ONCE = 32,
@@ -24,23 +25,17 @@ enum {
 
 struct streams {
     struct gateway *gateway;
-    struct event *watch;
+    struct event_watch watch;
     int64_t give_up;
     bool seemed_delivered;
 };
-
-static void report(struct gateway *gateway, const char *what, const char *target,
-                   const char *reason)
-{
-    struct refusal refusal;
-    refusal_fail(gateway, &refusal, REFUSAL_UPSTREAM, what, target, reason);
-}
 
 static bool has_room(struct gateway *gateway, size_t extra, const char *target)
 {
     if (gateway->open_connections <= gateway->most_connections + extra)
         return true;
-    report(gateway, "connect", target, "too many connections are open");
+    (void)refusal_fail(gateway, REFUSAL_UPSTREAM, "connect", target,
+                       "too many connections are open");
     return false;
 }
 
@@ -72,9 +67,8 @@ static bool serve_host(struct conn *conn, const struct stream_request *request)
     const char *name = request->host.text;
     struct error err;
     if (conn->port == 0 || host_parse(name, strlen(name), &conn->host, &err) < 0) {
-        struct refusal refusal;
-        refusal_deny(conn->gateway, &refusal, REFUSAL_HOST, "connect", name,
-                     &(struct verdict){.reason = "malformed host"});
+        (void)refusal_deny(conn->gateway, REFUSAL_HOST, "connect", name,
+                           &(struct verdict){.reason = "malformed host"});
         return false;
     }
     conn->by_alias = request->by_alias;
@@ -94,7 +88,7 @@ static bool serve_host_port(struct conn *conn)
     struct refusal refusal;
     if (!admit_by(conn, "connect", target, &verdict, &refusal))
         return false;
-    (void)dial_host_port(conn, on_host_port, conn);
+    (void)dial_start(conn, DIAL_HOST_PORT, on_host_port, conn);
     return true;
 }
 
@@ -108,19 +102,10 @@ static bool serve_abstract(struct conn *conn, const char *name)
         return false;
     int server = sock_connect_unix(name);
     if (server < 0) {
-        report(conn->gateway, "socket", name, strerror(errno));
+        (void)refusal_fail(conn->gateway, REFUSAL_UPSTREAM, "socket", name, strerror(errno));
         return false;
     }
     tunnel_start(conn, server);
-    return true;
-}
-
-static bool serve_proxy(struct conn *conn)
-{
-    if (!has_room(conn->gateway, MOST_TO_REFUSE, "the proxy"))
-        return false;
-    conn->authorised = true;
-    proxy_serve(conn);
     return true;
 }
 
@@ -143,19 +128,14 @@ static bool serve_stream(struct conn *conn, const struct msg *msg)
     case STREAM_ABSTRACT:
         return serve_abstract(conn, request.host.text);
     case STREAM_PROXY:
-        return serve_proxy(conn);
+        if (!has_room(conn->gateway, MOST_TO_REFUSE, "the proxy"))
+            return false;
+        conn->authorised = true;
+        proxy_serve(conn, PROXY_BY_TOKEN);
+        return true;
     default:
         return false;
     }
-}
-
-static bool serve_splice(struct conn *conn, int *other)
-{
-    if (!has_room(conn->gateway, 0, "a published port"))
-        return false;
-    sock_adopt(*other);
-    tunnel_start(conn, steal_fd(other));
-    return true;
 }
 
 static void serve(struct gateway *gateway, struct msg *msg)
@@ -164,50 +144,64 @@ static void serve(struct gateway *gateway, struct msg *msg)
     if (!is_stream && !(msg->type == MSG_SPLICE && msg->fd_count == 2))
         return;
     struct conn *conn = conn_new(gateway, steal_fd(&msg->fds[0]));
-    if (!(is_stream ? serve_stream(conn, msg) : serve_splice(conn, &msg->fds[1])))
+    if (!is_stream && has_room(gateway, 0, "a published port")) {
+        sock_adopt(msg->fds[1]);
+        tunnel_start(conn, steal_fd(&msg->fds[1]));
+    } else if (!is_stream || !serve_stream(conn, msg)) {
         conn_reset(conn);
+    }
+}
+
+/* Whether bytes that some client has sent are still on their way through the gateway. */
+static bool any_undelivered(const struct gateway *gateway)
+{
+    for (struct conn *conn = LIST_FIRST(&gateway->connections); conn;
+         conn = LIST_NEXT(conn, link)) {
+        int unread = 0;
+        if ((conn->dials > 0 && !conn->carries_nothing) || conn->undelivered ||
+            (ioctl(conn->client, FIONREAD, &unread) == 0 && unread > 0))
+            return true;
+    }
+    return false;
 }
 
 /* It takes two quiet looks, a turn of the loop apart, since bytes may be between two owners. */
-static void on_delivery_check(int fd, short what, void *arg)
+static void on_delivery_check(void *arg)
 {
-    (void)fd, (void)what;
     struct streams *streams = arg;
-    bool delivered = !conn_any_undelivered(streams->gateway);
+    bool delivered = !any_undelivered(streams->gateway);
     if ((delivered && streams->seemed_delivered) || now_ms() >= streams->give_up)
         (void)event_base_loopbreak(streams->gateway->base);
     streams->seemed_delivered = delivered;
-    watch_add(streams->watch, delivered ? 0 : DELIVERY_CHECK_MS);
+    watch_add(&streams->watch, delivered ? 0 : DELIVERY_CHECK_MS);
 }
 
-static void on_message(int fd, short what, void *arg)
+static void on_message(void *arg)
 {
-    (void)what;
     struct streams *streams = arg;
     for (int i = 0; i < MOST_AT_ONCE; i++) {
         automsg struct msg msg = {0};
-        int got = msg_receive(fd, &msg);
+        int got = msg_receive(GATEWAY_STREAMS_FD, &msg);
         if (got > 0) {
             serve(streams->gateway, &msg);
         } else if (got < 0 && errno == EAGAIN) {
             return;
         } else if (got < 0 && errno == EMFILE) {
-            report(streams->gateway, "connect", "the gateway", "it has run out of descriptors");
+            (void)refusal_fail(streams->gateway, REFUSAL_UPSTREAM, "connect", "the gateway",
+                               "it has run out of descriptors");
         } else if (got == 0 || errno != EPROTO) {
-            watch_free(&streams->watch);
-            streams->watch = watch_new(streams->gateway, -1, 0, on_delivery_check, streams);
             streams->give_up = now_ms() + LAST_DELIVERY_MS;
-            watch_add(streams->watch, 0);
+            timer_start(&streams->watch, streams->gateway, 0, on_delivery_check, streams);
             return;
         }
     }
 }
 
-void streams_serve(struct gateway *gateway, int socket)
+void streams_serve(struct gateway *gateway)
 {
     struct streams *streams = xcalloc(1, sizeof *streams);
     streams->gateway = gateway;
-    streams->watch = watch_new(gateway, socket, EV_READ | EV_PERSIST, on_message, streams);
-    sock_adopt(socket);
-    watch_add(streams->watch, -1);
+    sock_adopt(GATEWAY_STREAMS_FD);
+    watch_start(&streams->watch, gateway, GATEWAY_STREAMS_FD, EV_READ | EV_PERSIST, on_message,
+                streams);
 }

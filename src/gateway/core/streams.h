@@ -3,5 +3,5 @@
 
 #include "gateway/core/state.h"
 
-/* Serves `socket` until it closes, then ends the loop as soon as what clients sent is delivered. */
-void streams_serve(struct gateway *gateway, int socket);
+/* Serves their socket until it closes, then ends the loop once what clients sent is delivered. */
+void streams_serve(struct gateway *gateway);

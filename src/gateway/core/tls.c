@@ -2,7 +2,6 @@
 
 #include "gateway/core/tls_files.h"
 #include "gateway/secrets/ca.h"
-#include "gateway/secrets/secrets.h"
 #include "lib/base/mem.h"
 #include "lib/net/trust_stores.h"
 #include "lib/policy/request.h"
@@ -21,25 +20,16 @@ struct tls {
     bool has_system_bundle;
 };
 
-struct tls *tls_new(void)
+int tls_open(struct gateway *gateway, struct error *err)
 {
-    return xcalloc(1, sizeof(struct tls));
+    gateway->tls = xcalloc(1, sizeof *gateway->tls);
+    return tls_files_read(&gateway->tls->files, &gateway->rules->policy, err);
 }
 
-int tls_load(struct tls *tls, const struct policy *policy, struct error *err)
+void tls_wipe_keys(struct tls *tls)
 {
-    tls_files_free(&tls->files);
-    SSL_CTX_free(steal(tls->connecting));
-    tls->has_system_bundle = false;
-    return tls_files_read(&tls->files, policy, err);
-}
-
-void tls_free(struct tls *tls)
-{
-    tls_files_free(&tls->files);
-    SSL_CTX_free(tls->accepting);
-    SSL_CTX_free(tls->connecting);
-    free(tls);
+    for (size_t i = 0; i < tls->files.identity_count; i++)
+        explicit_bzero(tls->files.identities[i].key.data, tls->files.identities[i].key.len);
 }
 
 /* Takes OpenSSL's first error, and forgets the rest. */
@@ -81,8 +71,9 @@ static int choose_protocol(SSL *ssl, const uint8_t **chosen, uint8_t *chosen_len
     return SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-SSL *tls_accept(struct tls *tls, const struct conn *conn, struct error *err)
+SSL *tls_accept(const struct conn *conn, struct error *err)
 {
+    struct tls *tls = conn->gateway->tls;
     struct leaf leaf;
     if (!conn->gateway->ca) {
         error_set(err, 0, "TLS must be terminated, and the command was given no CA to trust");
@@ -230,17 +221,15 @@ static int note_certificate_request(SSL *ssl, void *arg)
     return 1;
 }
 
-SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h2,
-                 struct error *err)
+SSL *tls_connect(const struct conn *conn, int fd, bool offers_h2, struct error *err)
 {
     const char *offer = offers_h2 ? H2_THEN_H1 : ONLY_H1;
-    SSL *ssl = tls_new_client(tls, conn_server_name(conn), fd);
+    SSL *ssl = tls_new_client(conn->gateway->tls, conn_server_name(conn), fd);
     if (!ssl || SSL_set_alpn_protos(ssl, (const uint8_t *)offer, (unsigned)strlen(offer)) != 0) {
         error_set(err, 0, "cannot start TLS with the server: %s", last_problem());
-    } else if (identify(tls, conn, ssl, err) == 0) {
+    } else if (identify(conn->gateway->tls, conn, ssl, err) == 0) {
         /* OpenSSL decrypts in place, and only such a host can send a secret back. */
-        if (conn->gateway->secrets &&
-            secrets_cover(conn->gateway->secrets, &conn->host, conn->port))
+        if (conn_has_secret(conn))
             SSL_set_options(ssl, SSL_OP_CLEANSE_PLAINTEXT);
         SSL_set_cert_cb(ssl, note_certificate_request, NULL);
         SSL_set_connect_state(ssl);
@@ -299,12 +288,12 @@ const char *tls_why_unreadable(const SSL *ssl)
     }
 }
 
-bool tls_chose_http(const SSL *ssl)
+struct cursor tls_protocol(const SSL *ssl)
 {
     const uint8_t *name = NULL;
     unsigned len = 0;
     SSL_get0_alpn_selected(ssl, &name, &len);
-    return len > 0;
+    return cursor_over(name, len);
 }
 
 int tls_handshake(SSL *ssl, struct error *err)
@@ -325,10 +314,8 @@ int tls_handshake(SSL *ssl, struct error *err)
 
 bool tls_chose_h2(const SSL *ssl)
 {
-    const uint8_t *name = NULL;
-    unsigned len = 0;
-    SSL_get0_alpn_selected(ssl, &name, &len);
-    return len == 2 && memcmp(name, "h2", len) == 0;
+    struct cursor name = tls_protocol(ssl);
+    return name.left == 2 && memcmp(name.at, "h2", 2) == 0;
 }
 
 const char *tls_server_name(const SSL *ssl)

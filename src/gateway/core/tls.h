@@ -5,16 +5,10 @@
 
 #include <openssl/types.h>
 
-struct tls;
-struct tls_server {
-    int fd;
-    SSL *ssl; /* its handshake is done */
-};
-
-MUST_USE struct tls *tls_new(void);
-/* See gateway/core/tls_files.h. */
-MUST_USE int tls_load(struct tls *tls, const struct policy *policy, struct error *err);
-void tls_free(struct tls *tls);
+/* Makes gateway->tls, from the files that the newest rules name (gateway/core/tls_files.h). Call it
+ * before giving up the right to read them. */
+MUST_USE int tls_open(struct gateway *gateway, struct error *err);
+void tls_wipe_keys(struct tls *tls);
 
 /* A client whose handshake fails unless the server's certificate is valid for `host`; or NULL. It
  * does not own its socket. */
@@ -22,17 +16,16 @@ MUST_USE SSL *tls_new_client(struct tls *tls, const struct host *host, int fd);
 
 /* Towards the client, as the connection's host; it reads a copy of conn->early first. Neither of
  * these two owns its socket, and both return NULL on failure. */
-MUST_USE SSL *tls_accept(struct tls *tls, const struct conn *conn, struct error *err);
+MUST_USE SSL *tls_accept(const struct conn *conn, struct error *err);
 /* Towards the server, as tls_new_client(), with HTTP's protocols and any client certificate. */
-MUST_USE SSL *tls_connect(struct tls *tls, const struct conn *conn, int fd, bool offers_h2,
-                          struct error *err);
+MUST_USE SSL *tls_connect(const struct conn *conn, int fd, bool offers_h2, struct error *err);
 
 /* Why a server that tls_connect() has spoken to, with whatever result, needs the client's own
  * TLS: its root is none that the gateway trusts, it asked for a client certificate that the
  * settings do not give, or its version is too old. NULL if it does not. */
 const char *tls_why_unreadable(const SSL *ssl);
-/* Whether the server chose one of HTTP's protocols. */
-bool tls_chose_http(const SSL *ssl);
+/* The protocol that the handshake agreed on, which is one of HTTP's; empty if there is none. */
+struct cursor tls_protocol(const SSL *ssl);
 
 /* Returns 1 when it is done, 0 to wait for the socket, or -1. Then err->code is EPROTONOSUPPORT if
  * a server has none of the offered protocols, and err->text is empty if a client just left. */

@@ -58,17 +58,14 @@ static void add_roots_of_variables(struct tls_files *files, struct strv *seen)
 
 static int add_identity(struct tls_files *files, const json_t *entry, struct error *err)
 {
-    const char *certificate = json_string_value(json_object_get(entry, "certPath"));
-    const char *key = json_string_value(json_object_get(entry, "keyPath"));
+    const char *certificate = json_text(entry, "certPath");
+    const char *key = json_text(entry, "keyPath");
     if (!certificate || !key)
         return fail(err, "an entry needs certPath and keyPath");
-    files->identities =
-        array_grow(files->identities, files->identity_count, sizeof *files->identities);
-    struct client_identity *identity = &files->identities[files->identity_count++];
-    *identity = (struct client_identity){
-        .hosts = json_deep_copy(json_object_get(entry, "hosts")),
-        .path = xstrdup(certificate),
-    };
+    struct client_identity *identity =
+        array_add(files->identities, files->identity_count,
+                  (struct client_identity){json_deep_copy(json_object_get(entry, "hosts")),
+                                           .path = xstrdup(certificate)});
     /* Growing would leave copies of the key behind. */
     (void)buf_reserve(&identity->key, 2 * USUAL_KEY_BYTES);
     if (read_file(AT_FDCWD, certificate, MOST_PEM_BYTES, &identity->certificate, err) < 0)
@@ -83,28 +80,11 @@ int tls_files_read(struct tls_files *files, const struct policy *policy, struct 
         strv_add_owned(&seen, real_path(trust_system_bundle()));
     add_directories(&files->directories);
     add_roots_of_variables(files, &seen);
-    const json_t *extra = tls_settings_of(policy).extra_roots;
-    for (size_t i = 0; i < json_array_size(extra); i++)
-        add_roots(files, json_string_value(json_array_get(extra, i)), &seen);
-    const json_t *identities = tls_settings_of(policy).clients;
-    for (size_t i = 0; i < json_array_size(identities); i++)
-        if (add_identity(files, json_array_get(identities, i), err) < 0)
+    const struct tls_settings settings = tls_settings_of(policy);
+    for_each_json (path, settings.extra_roots)
+        add_roots(files, json_string_value(path), &seen);
+    for_each_json (entry, settings.clients)
+        if (add_identity(files, entry, err) < 0)
             return fail_within(err, "network.tlsTerminate.clientCertificates");
     return 0;
-}
-
-void tls_files_free(struct tls_files *files)
-{
-    for (size_t i = 0; i < files->identity_count; i++) {
-        struct client_identity *identity = &files->identities[i];
-        explicit_bzero(identity->key.data, identity->key.len);
-        buf_free(&identity->key);
-        buf_free(&identity->certificate);
-        json_decref(identity->hosts);
-        free(identity->path);
-    }
-    free(files->identities);
-    strv_free(&files->roots);
-    strv_free(&files->directories);
-    *files = (struct tls_files){0};
 }

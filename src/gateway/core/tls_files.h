@@ -24,8 +24,6 @@ struct tls_files {
  * be read is an error. */
 MUST_USE int tls_files_read(struct tls_files *files, const struct policy *policy,
                             struct error *err);
-/* Wipes the keys. */
-void tls_files_free(struct tls_files *files);
 
 /* Adds the paths that are read during a handshake. */
 void tls_files_root_paths(struct strv *paths);

@@ -1,7 +1,6 @@
 #include "gateway/core/tunnel.h"
 
 #include "gateway/core/limit.h"
-#include "gateway/core/pipes.h"
 #include "gateway/core/sock.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -25,9 +24,10 @@ struct flow {
     struct tunnel *tunnel;
     int from, to;
     uint64_t *counter;
-    struct pipe *pipe; /* what it holds is in one of these two */
+    size_t piped; /* it holds this many bytes in `pipe`, or else those in `copied` */
+    struct pipe pipe;
     struct buf copied;
-    struct event *watch;
+    struct event_watch watch;
     short awaited;
     bool source_ended;
     bool over;
@@ -40,18 +40,46 @@ struct tunnel {
     struct conn *conn;
     int server;
     struct flow up, down;
-    struct gate gate; /* zero once it is open */
+    struct opening *opening; /* NULL once it has seen enough */
     /* Once a peer has reset, the other is reset too, but first gets what was sent before. */
-    struct event *settle;
+    struct event_watch settle;
     int64_t give_up;
 };
 
-static void on_ready(int fd, short what, void *arg);
+static void on_ready(void *arg);
+
+static bool borrow_pipe(struct flow *flow)
+{
+    struct pipes *pipes = &flow->tunnel->conn->gateway->pipes;
+    if (pipes->idle_count > 0) {
+        flow->pipe = pipes->idle[--pipes->idle_count];
+        return true;
+    }
+    if (pipes->count == MOST_PIPES || pipe2(flow->pipe.ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return false;
+    (void)fcntl(flow->pipe.ends[0], F_SETPIPE_SZ, PIPE_BYTES);
+    pipes->count++;
+    return true;
+}
+
+static void return_pipe(struct flow *flow)
+{
+    struct pipes *pipes = &flow->tunnel->conn->gateway->pipes;
+    if (flow->piped == 0 && pipes->idle_count < ARRAY_LEN(pipes->idle)) {
+        pipes->idle[pipes->idle_count++] = flow->pipe;
+        return;
+    }
+    close_fd(&flow->pipe.ends[0]);
+    close_fd(&flow->pipe.ends[1]);
+    flow->piped = 0;
+    pipes->count--;
+}
 
 static void flow_stop(struct flow *flow)
 {
-    watch_free(&flow->watch);
-    pipe_return(flow->tunnel->conn->gateway, &flow->pipe);
+    watch_stop(&flow->watch);
+    if (flow->piped > 0)
+        return_pipe(flow);
     buf_free(&flow->copied);
     flow->over = true;
 }
@@ -61,7 +89,7 @@ int tunnel_dissolve(struct tunnel *tunnel)
     int server = tunnel->server;
     flow_stop(&tunnel->up);
     flow_stop(&tunnel->down);
-    watch_free(&tunnel->settle);
+    watch_stop(&tunnel->settle);
     tunnel->conn->undelivered = false;
     free(tunnel);
     return server;
@@ -70,9 +98,9 @@ int tunnel_dissolve(struct tunnel *tunnel)
 static void tunnel_end(struct tunnel *tunnel)
 {
     struct conn *conn = tunnel->conn;
-    if (tunnel->gate.abandoned)
-        tunnel->gate.abandoned(tunnel->gate.arg);
-    if (tunnel->settle) {
+    if (tunnel->opening)
+        opening_free(tunnel->opening);
+    if (tunnel->settle.event) {
         sock_arm_reset(tunnel->server);
         sock_arm_reset(conn->client);
     }
@@ -80,41 +108,45 @@ static void tunnel_end(struct tunnel *tunnel)
     conn_close(conn);
 }
 
+/* False once the peer has reset the connection, or both ends have closed it. */
+static bool is_connected(int fd)
+{
+    struct sockaddr_storage peer;
+    return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0;
+}
+
 /* A flow that read to the end of its source may have left bytes in the kernel. */
 static bool flow_settled(const struct flow *flow)
 {
     int unsent = 0;
     return flow->over && (!flow->source_ended || ioctl(flow->to, SIOCOUTQNSD, &unsent) < 0 ||
-                          unsent == 0 || !sock_is_connected(flow->to));
+                          unsent == 0 || !is_connected(flow->to));
 }
 
-static void on_settle(int fd, short what, void *arg)
+static void on_settle(void *arg)
 {
-    (void)fd, (void)what;
     struct tunnel *tunnel = arg;
     if ((flow_settled(&tunnel->up) && flow_settled(&tunnel->down)) || now_ms() >= tunnel->give_up)
         tunnel_end(tunnel);
     else
-        watch_add(tunnel->settle, SETTLE_CHECK_MS);
+        watch_add(&tunnel->settle, SETTLE_CHECK_MS);
 }
 
 static void tunnel_break(struct tunnel *tunnel)
 {
-    if (!tunnel->settle)
-        tunnel->settle = watch_new(tunnel->conn->gateway, -1, 0, on_settle, tunnel);
     tunnel->give_up = now_ms() + DRAIN_MS;
-    event_active(tunnel->settle, EV_TIMEOUT, 1);
+    timer_start(&tunnel->settle, tunnel->conn->gateway, AT_ONCE, on_settle, tunnel);
 }
 
 static void flow_await(struct flow *flow, short what)
 {
     if (flow->awaited == what)
         return;
-    watch_free(&flow->watch);
     flow->awaited = what;
-    flow->watch = watch_new(flow->tunnel->conn->gateway, what == EV_READ ? flow->from : flow->to,
-                            (short)(what | EV_PERSIST), on_ready, flow);
-    watch_add(flow->watch, what == EV_READ && flow->batching ? BATCH_MS : -1);
+    watch_start(&flow->watch, flow->tunnel->conn->gateway, what == EV_READ ? flow->from : flow->to,
+                (short)(what | EV_PERSIST), on_ready, flow);
+    if (what == EV_READ && flow->batching)
+        watch_add(&flow->watch, BATCH_MS);
 }
 
 /* Waking for each TLS record of a fast download costs several times as much as moving its bytes, so
@@ -136,20 +168,19 @@ static void flow_set_batching(struct flow *flow, bool on)
 
 static bool flow_holds(const struct flow *flow)
 {
-    return flow->pipe || flow->copied.len > 0;
+    return flow->piped > 0 || flow->copied.len > 0;
 }
 
 static int flow_send(struct flow *flow)
 {
-    struct pipe *pipe = flow->pipe;
-    if (!pipe)
+    if (flow->piped == 0)
         return sock_flush(flow->to, &flow->copied);
-    ssize_t sent = splice(pipe->ends[0], NULL, flow->to, NULL, pipe->len, SPLICE_F_NONBLOCK);
+    ssize_t sent = splice(flow->pipe.ends[0], NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK);
     if (sent < 0)
         return sock_must_wait(sent) ? 0 : -1;
-    pipe->len -= (size_t)sent;
-    if (pipe->len == 0)
-        pipe_return(flow->tunnel->conn->gateway, &flow->pipe);
+    flow->piped -= (size_t)sent;
+    if (flow->piped == 0)
+        return_pipe(flow);
     return 0;
 }
 
@@ -157,18 +188,16 @@ static int flow_send(struct flow *flow)
 static ssize_t flow_receive(struct flow *flow)
 {
     struct tunnel *tunnel = flow->tunnel;
-    struct gateway *gateway = tunnel->conn->gateway;
-    if (tunnel->gate.arg && flow == &tunnel->up)
+    if (tunnel->opening && flow == &tunnel->up)
         return sock_fill(flow->from, &tunnel->conn->early);
-    flow->pipe = tunnel->gate.arg ? NULL : pipe_borrow(gateway);
-    if (flow->pipe) {
+    if (!tunnel->opening && borrow_pipe(flow)) {
         ssize_t got =
-            splice(flow->from, NULL, flow->pipe->ends[1], NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
+            splice(flow->from, NULL, flow->pipe.ends[1], NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
         if (got > 0) {
-            flow->pipe->len = (size_t)got;
+            flow->piped = (size_t)got;
             return got;
         }
-        pipe_return(gateway, &flow->pipe);
+        return_pipe(flow);
         /* splice() stops at urgent data as if at the end, and some kernels lack it for sockets.
          * recv() tells the truth in both cases. */
         if (got < 0 && errno != EAGAIN && errno != EINVAL && errno != ENOSYS)
@@ -177,7 +206,7 @@ static ssize_t flow_receive(struct flow *flow)
     return sock_fill(flow->from, &flow->copied);
 }
 
-/* Returns how many bytes came, or -1 if the gate has dissolved the tunnel. */
+/* Returns how many bytes came, or -1 if the opening has dissolved the tunnel. */
 static ssize_t flow_take(struct flow *flow)
 {
     struct tunnel *tunnel = flow->tunnel;
@@ -192,15 +221,14 @@ static ssize_t flow_take(struct flow *flow)
     flow->source_ended = got == 0;
     *flow->counter += (uint64_t)got;
     flow->streak += (uint64_t)got;
-    const struct gate *gate = &tunnel->gate;
-    enum gate_state state = GATE_WATCHING;
-    if (gate->arg && flow == &tunnel->up)
-        state = gate->from_client(gate->arg, got == 0, &flow->copied);
-    else if (gate->arg && got > 0)
-        state = gate->from_server(gate->arg, flow->copied.data, flow->copied.len);
-    if (state == GATE_OPEN)
-        tunnel->gate = (struct gate){0};
-    return state == GATE_GONE ? -1 : got;
+    enum opening_state state = OPENING_WATCHING;
+    if (tunnel->opening && flow == &tunnel->up)
+        state = opening_from_client(tunnel->opening, got == 0, &flow->copied);
+    else if (tunnel->opening && got > 0)
+        state = opening_from_server(tunnel->opening, flow->copied.data, flow->copied.len);
+    if (state == OPENING_DONE)
+        tunnel->opening = NULL;
+    return state == OPENING_GONE ? -1 : got;
 }
 
 /* Sends what the flow holds. Returns whether it can take more. */
@@ -213,7 +241,7 @@ static bool flow_give(struct flow *flow)
     } else if (flow_holds(flow)) {
         flow_await(flow, EV_WRITE);
     } else if (flow->source_ended) {
-        if (!tunnel->settle)
+        if (!tunnel->settle.event)
             (void)shutdown(flow->to, SHUT_WR);
         flow_stop(flow);
     } else {
@@ -223,15 +251,15 @@ static bool flow_give(struct flow *flow)
     return !flow->over && !flow_holds(flow);
 }
 
-static void on_ready(int fd, short what, void *arg)
+static void on_ready(void *arg)
 {
-    (void)fd;
     struct flow *flow = arg;
     struct tunnel *tunnel = flow->tunnel;
-    bool late = (what & EV_TIMEOUT) && flow->batching && flow->awaited == EV_READ;
+    bool timed_out = flow->watch.timed_out;
+    bool late = timed_out && flow->batching && flow->awaited == EV_READ;
     if (late)
         flow_set_batching(flow, false);
-    if (tunnel->settle || ((what & EV_TIMEOUT) && !late))
+    if (tunnel->settle.event || (timed_out && !late))
         tunnel_break(tunnel);
     bool more = flow->awaited == EV_READ || flow_give(flow);
     for (int turn = 0; more && turn < MOST_TURNS; turn++) {
@@ -240,31 +268,24 @@ static void on_ready(int fd, short what, void *arg)
             return;
         more = flow_give(flow) && got >= BULK_BYTES;
     }
-    if (!flow->batching && !flow->over && flow->awaited == EV_READ && !tunnel->gate.arg &&
+    if (!flow->batching && !flow->over && flow->awaited == EV_READ && !tunnel->opening &&
         flow->streak >= (uint64_t)STREAK_BYTES << flow->back_offs)
         flow_set_batching(flow, true);
-    if (tunnel->up.over && tunnel->down.over && !tunnel->settle)
+    if (tunnel->up.over && tunnel->down.over && !tunnel->settle.event)
         tunnel_end(tunnel);
 }
 
-struct tunnel *tunnel_start_gated(struct conn *conn, int server, struct buf *first,
-                                  const struct gate *gate)
+struct tunnel *tunnel_start_watched(struct conn *conn, int server, struct buf *first,
+                                    struct opening *opening)
 {
     struct counters *counters = &conn->gateway->counters;
     struct tunnel *tunnel = xmalloc(sizeof *tunnel);
     *tunnel = (struct tunnel){
         .conn = conn,
         .server = server,
-        .gate = *gate,
-        .up = {.tunnel = tunnel,
-               .from = conn->client,
-               .to = server,
-               .counter = &counters->bytes_up,
-               .copied = *first},
-        .down = {.tunnel = tunnel,
-                 .from = server,
-                 .to = conn->client,
-                 .counter = &counters->bytes_down},
+        .opening = opening,
+        .up = {tunnel, conn->client, server, &counters->bytes_up, .copied = *first},
+        .down = {tunnel, server, conn->client, .counter = &counters->bytes_down},
     };
     counters->bytes_up += first->len;
     *first = (struct buf){0};
@@ -275,5 +296,5 @@ struct tunnel *tunnel_start_gated(struct conn *conn, int server, struct buf *fir
 
 void tunnel_start(struct conn *conn, int server)
 {
-    (void)tunnel_start_gated(conn, server, &conn->early, &(struct gate){0});
+    (void)tunnel_start_watched(conn, server, &conn->early, NULL);
 }

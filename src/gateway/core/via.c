@@ -12,45 +12,27 @@ enum {
     STATUS_NEEDS_LOGIN = 407,
 };
 
-enum progress {
-    PROGRESS_MORE,     /* the answer is not whole */
-    PROGRESS_NEXT,     /* it was read, and another question is in via->out */
-    PROGRESS_FINISHED, /* with via->problem, unless that is empty */
-};
-
-struct via {
-    const struct conn *conn;
-    const struct route *route;
-    int socket;
-    enum progress (*read_answer)(struct via *via, struct cursor *input);
-    struct buf out, in;
-    struct event *watch;
-    char problem[160];
-    via_done *done;
-    void *arg;
-};
-
-static enum progress give_up(struct via *via, const char *problem, const char *detail)
+static enum via_progress give_up(struct via *via, const char *problem, const char *detail)
 {
     (void)snprintf(via->problem, sizeof via->problem, "%s%s", problem, detail);
-    return PROGRESS_FINISHED;
+    return VIA_FINISHED;
 }
 
-static enum progress refused_login(struct via *via)
+static enum via_progress refused_login(struct via *via)
 {
     if (via->route->authorization && !via->route->user)
         return give_up(via, "rejected the token", "");
     return give_up(via, via->route->user ? "rejected the" : "wants a", " user and password");
 }
 
-static enum progress read_http(struct via *via, struct cursor *input)
+static enum via_progress read_http(struct via *via, struct cursor *input)
 {
     struct http_response response = {0};
     struct h1_facts facts;
     struct h1_problem problem;
     enum h1_result result = h1_parse_response(input, "CONNECT", &response, &facts, &problem);
     if (result == H1_MORE)
-        return PROGRESS_MORE;
+        return VIA_MORE;
     if (result == H1_BAD)
         return give_up(via, "sent a bad answer: ", problem.reason);
     int status = response.status;
@@ -59,11 +41,11 @@ static enum progress read_http(struct via *via, struct cursor *input)
     if (status == STATUS_NEEDS_LOGIN)
         return refused_login(via);
     if (status / 100 == 1)
-        return PROGRESS_NEXT;
-    return status / 100 == 2 ? PROGRESS_FINISHED : give_up(via, "answered ", line);
+        return VIA_NEXT;
+    return status / 100 == 2 ? VIA_FINISHED : give_up(via, "answered ", line);
 }
 
-static enum progress read_socks_reply(struct via *via, struct cursor *input)
+static enum via_progress read_socks_reply(struct via *via, struct cursor *input)
 {
     struct socks_message reply;
     /* Some servers close after the code of a failure. */
@@ -71,30 +53,30 @@ static enum progress read_socks_reply(struct via *via, struct cursor *input)
         return give_up(via, "answered: ", socks_reply_text(input->at[1]));
     enum socks_status status = socks_parse_message(input, &reply);
     if (status == SOCKS_MORE)
-        return PROGRESS_MORE;
-    return status == SOCKS_DONE ? PROGRESS_FINISHED : give_up(via, "does not speak SOCKS5", "");
+        return VIA_MORE;
+    return status == SOCKS_DONE ? VIA_FINISHED : give_up(via, "does not speak SOCKS5", "");
 }
 
-static enum progress ask_socks(struct via *via)
+static enum via_progress ask_socks(struct via *via)
 {
     socks_add_message(&via->out, SOCKS_CONNECT, &via->conn->host, via->conn->port);
     via->read_answer = read_socks_reply;
-    return PROGRESS_NEXT;
+    return VIA_NEXT;
 }
 
-static enum progress read_socks_login(struct via *via, struct cursor *input)
+static enum via_progress read_socks_login(struct via *via, struct cursor *input)
 {
     struct cursor answer;
     if (!cursor_take(input, 2, &answer))
-        return PROGRESS_MORE;
+        return VIA_MORE;
     return answer.at[1] == SOCKS_SUCCEEDED ? ask_socks(via) : refused_login(via);
 }
 
-static enum progress read_socks_method(struct via *via, struct cursor *input)
+static enum via_progress read_socks_method(struct via *via, struct cursor *input)
 {
     struct cursor answer;
     if (!cursor_take(input, 2, &answer))
-        return PROGRESS_MORE;
+        return VIA_MORE;
     if (answer.at[0] != SOCKS_VERSION)
         return give_up(via, "does not speak SOCKS5", "");
     if (answer.at[1] == SOCKS_OPEN)
@@ -103,54 +85,44 @@ static enum progress read_socks_method(struct via *via, struct cursor *input)
         return refused_login(via);
     socks_add_login(&via->out, via->route->user, via->route->password);
     via->read_answer = read_socks_login;
-    return PROGRESS_NEXT;
+    return VIA_NEXT;
 }
 
 /* Peeks, and takes only the answer: what follows it is the target's greeting. */
-static enum progress receive(struct via *via)
+static enum via_progress receive(struct via *via, int socket)
 {
     char bytes[PEEK_BYTES];
-    ssize_t got = recv(via->socket, bytes, sizeof bytes, MSG_PEEK);
+    ssize_t got = recv(socket, bytes, sizeof bytes, MSG_PEEK);
     if (sock_must_wait(got))
-        return PROGRESS_MORE;
+        return VIA_MORE;
     if (got <= 0)
         return give_up(via, "closed the connection", "");
     buf_add(&via->in, bytes, (size_t)got);
     struct cursor input = cursor_over(via->in.data, via->in.len);
-    enum progress progress = via->read_answer(via, &input);
+    enum via_progress progress = via->read_answer(via, &input);
     if (via->problem[0])
         return progress;
-    ssize_t used = progress == PROGRESS_MORE ? got : got - (ssize_t)input.left;
-    if (recv(via->socket, bytes, (size_t)used, 0) != used)
+    ssize_t used = progress == VIA_MORE ? got : got - (ssize_t)input.left;
+    if (recv(socket, bytes, (size_t)used, 0) != used)
         return give_up(via, "closed the connection", "");
-    if (progress != PROGRESS_MORE)
+    if (progress != VIA_MORE)
         buf_free(&via->in);
     return progress;
 }
 
-static void on_ready(int fd, short what, void *arg)
+short via_step(struct via *via, int socket)
 {
-    struct via *via = arg;
-    enum progress progress = what & EV_READ ? receive(via) : PROGRESS_NEXT;
-    if (progress != PROGRESS_FINISHED && sock_flush(fd, &via->out) < 0)
-        progress = give_up(via, "closed the connection", "");
-    if (progress == PROGRESS_FINISHED) {
-        struct via ended = *via;
-        via_cancel(via);
-        ended.done(ended.arg, ended.problem[0] ? ended.problem : NULL);
-        return;
-    }
-    watch_free(&via->watch);
-    via->watch =
-        watch_new(via->conn->gateway, fd, via->out.len ? EV_WRITE : EV_READ, on_ready, via);
-    watch_add(via->watch, -1);
+    if (via->out.len == 0 && receive(via, socket) == VIA_FINISHED)
+        return 0;
+    if (sock_flush(socket, &via->out) == 0)
+        return via->out.len > 0 ? EV_WRITE : EV_READ;
+    (void)give_up(via, "closed the connection", "");
+    return 0;
 }
 
-struct via *via_start(const struct conn *conn, const struct route *route, int socket,
-                      via_done *done, void *arg)
+void via_begin(struct via *via, const struct conn *conn, const struct route *route)
 {
-    struct via *via = xmalloc(sizeof *via);
-    *via = (struct via){.conn = conn, .route = route, .socket = socket, .done = done, .arg = arg};
+    *via = (struct via){.conn = conn, .route = route};
     if (route->kind == ROUTE_SOCKS) {
         uint8_t count = route->user ? 2 : 1;
         buf_add(&via->out, (uint8_t[]){SOCKS_VERSION, count, SOCKS_OPEN, SOCKS_PASSWORD},
@@ -164,17 +136,4 @@ struct via *via_start(const struct conn *conn, const struct route *route, int so
         buf_add_text(&via->out, "\r\n");
         via->read_answer = read_http;
     }
-    via->watch = watch_new(conn->gateway, socket, EV_WRITE, on_ready, via);
-    event_active(via->watch, EV_WRITE, 1);
-    return via;
-}
-
-void via_cancel(struct via *via)
-{
-    if (!via)
-        return;
-    watch_free(&via->watch);
-    buf_free(&via->out);
-    buf_free(&via->in);
-    free(via);
 }

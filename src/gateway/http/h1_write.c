@@ -67,7 +67,7 @@ struct h1_body h1_write_request(const struct http_request *request,
     const char *method = request->method;
     if (request->has_body)
         body = write_framing(fields, true, out);
-    else if (http_content_length(fields) < 0 && (streq(method, "POST") || streq(method, "PUT")))
+    else if (http_content_length(fields) < 0 && streq_any(method, "POST", "PUT"))
         write_field("Content-Length", "0", out);
 
     bool has_te = http_fields_get(fields, "TE") != NULL;

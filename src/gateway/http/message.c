@@ -63,11 +63,9 @@ bool http_fields_list_has(const struct http_fields *fields, const char *name, co
 void http_fields_add_bytes(struct http_fields *fields, const void *name, size_t name_len,
                            const void *value, size_t value_len)
 {
-    fields->items = array_grow(fields->items, fields->count, sizeof(*fields->items));
-    fields->items[fields->count++] = (struct http_field){
-        .name = xstrndup(name, name_len),
-        .value = xstrndup(value, value_len),
-    };
+    struct http_field field = {.name = xstrndup(name, name_len),
+                               .value = xstrndup(value, value_len)};
+    (void)array_add(fields->items, fields->count, field);
 }
 
 void http_fields_add(struct http_fields *fields, const char *name, const char *value)
@@ -129,8 +127,8 @@ static bool is_always_hop(const char *name, size_t len)
         "Connection", "Keep-Alive", "Proxy-Connection", "Transfer-Encoding",
         "Upgrade",    "TE",         "HTTP2-Settings",
     };
-    for (size_t i = 0; i < ARRAY_LEN(hops); i++)
-        if ((name[0] | 0x20) == (hops[i][0] | 0x20) && spells(name, len, hops[i]))
+    for_each_in (hop, hops)
+        if ((name[0] | 0x20) == (**hop | 0x20) && spells(name, len, *hop))
             return true;
     return false;
 }
@@ -179,10 +177,17 @@ bool http_fields_name_more_hops(const struct http_fields *fields)
 
 void http_trailers_drop_forbidden(struct http_fields *trailers)
 {
-    static const char *const forbidden[] = {"Content-Length", "Host", "Proxy-Authorization"};
     http_fields_drop_hops(trailers);
-    for (size_t i = 0; i < ARRAY_LEN(forbidden); i++)
-        http_fields_remove(trailers, forbidden[i]);
+    http_fields_remove(trailers, "Content-Length");
+    http_fields_remove(trailers, "Host");
+    http_fields_remove(trailers, "Proxy-Authorization");
+}
+
+struct http_fields http_fields_take(struct http_fields *fields)
+{
+    struct http_fields taken = *fields;
+    *fields = (struct http_fields){0};
+    return taken;
 }
 
 void http_fields_free(struct http_fields *fields)
@@ -217,7 +222,7 @@ void http_set_content_length(struct http_fields *fields, int64_t length)
 /* RFC 9110 section 7.6.2. What is too large, or no number, becomes the most that is supported. */
 bool http_request_count_hop(struct http_request *request)
 {
-    bool counts = streq(request->method, "TRACE") || streq(request->method, "OPTIONS");
+    bool counts = streq_any(request->method, "TRACE", "OPTIONS");
     const char *text = counts ? http_fields_get(&request->fields, "Max-Forwards") : NULL;
     if (!text)
         return true;
@@ -325,9 +330,9 @@ const char *http_status_phrase(int status)
         {504, "Gateway Timeout"},
         {505, "HTTP Version Not Supported"},
     };
-    for (size_t i = 0; i < ARRAY_LEN(phrases); i++)
-        if (phrases[i].status == status)
-            return phrases[i].phrase;
+    for_each_in (each, phrases)
+        if (each->status == status)
+            return each->phrase;
     return "";
 }
 

@@ -71,6 +71,8 @@ void http_request_drop_hops(struct http_request *request);
 bool http_fields_name_more_hops(const struct http_fields *fields);
 /* Removes the hops, and the fields that would frame or route a message if merged into its head. */
 void http_trailers_drop_forbidden(struct http_fields *trailers);
+/* Moves the fields out. */
+struct http_fields http_fields_take(struct http_fields *fields);
 void http_fields_free(struct http_fields *fields);
 
 /* Counts one hop in the Max-Forwards of a TRACE or OPTIONS. False if it may go no further. */

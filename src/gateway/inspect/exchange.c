@@ -1,5 +1,7 @@
 #include "gateway/inspect/exchange.h"
 
+#include "gateway/core/ask.h"
+#include "gateway/core/decider.h"
 #include "gateway/inspect/inspect_limit.h"
 #include "gateway/inspect/inspect_session.h"
 #include "lib/base/mem.h"
@@ -8,15 +10,15 @@
 struct exchange *exchange_new(struct session *session, struct http_request *request)
 {
     struct exchange *exchange = xmalloc(sizeof *exchange);
-    *exchange = (struct exchange){
-        .session = session, .fronted = true, .request = *request, .tls = session->terminated};
+    *exchange =
+        (struct exchange){.session = session, .request = *request, .tls = session->terminated};
     *request = (struct http_request){0};
     struct exchange **slot = &session->exchanges;
     while (*slot)
         slot = &(*slot)->next;
     *slot = exchange;
-    session_gateway(session)->inspector->exchanges++;
-    session_gateway(session)->counters.requests++;
+    session->conn->gateway->inspector->exchanges++;
+    session->conn->gateway->counters.requests++;
     return exchange;
 }
 
@@ -29,14 +31,20 @@ static void flow_free(struct flow *flow)
 void flow_pass_end(struct flow *to, struct flow *from)
 {
     http_fields_free(&to->trailers);
-    to->trailers = from->trailers;
+    to->trailers = http_fields_take(&from->trailers);
     to->state = from->state;
-    from->trailers = (struct http_fields){0};
+}
+
+static void end_server_side(struct exchange *exchange)
+{
+    ask_cancel(steal(exchange->ask));
+    decider_forget(exchange);
+    exchange->stage = EXCHANGE_OVER;
 }
 
 void exchange_free(struct exchange *exchange)
 {
-    struct inspector *inspector = session_gateway(exchange->session)->inspector;
+    struct inspector *inspector = exchange->session->conn->gateway->inspector;
     struct exchange **slot = &exchange->session->exchanges;
     while (*slot != exchange)
         slot = &(*slot)->next;
@@ -44,7 +52,7 @@ void exchange_free(struct exchange *exchange)
     inspector->exchanges--;
     inspector->held_bytes -= exchange->held_counted;
 
-    exchange_stop_waiting(exchange);
+    end_server_side(exchange);
     injection_free(exchange->injection);
     http_request_free(&exchange->request);
     for (size_t i = 0; i < exchange->head_count; i++)
@@ -65,7 +73,7 @@ bool exchanges_step(struct session *session)
     struct exchange *next = NULL;
     for (struct exchange *exchange = session->exchanges; exchange; exchange = next) {
         next = exchange->next;
-        if (!exchange->fronted && !exchange->linked) {
+        if (exchange->released && !exchange->linked) {
             exchange_free(exchange);
             moved = true;
             continue;
@@ -80,8 +88,7 @@ void exchange_add_head(struct exchange *exchange, struct http_response *head)
 {
     exchange->continued |= head->status == 100;
     exchange->answered |= head->status >= 200 || head->status == 101;
-    exchange->heads = array_grow(exchange->heads, exchange->head_count, sizeof *head);
-    exchange->heads[exchange->head_count++] = *head;
+    (void)array_add(exchange->heads, exchange->head_count, *head);
     *head = (struct http_response){0};
 }
 
@@ -95,15 +102,9 @@ bool exchange_take_head(struct exchange *exchange, struct http_response *head)
     return true;
 }
 
-static void end_server_side(struct exchange *exchange)
-{
-    exchange_stop_waiting(exchange);
-    exchange->stage = EXCHANGE_OVER;
-}
-
 void exchange_release(struct exchange *exchange)
 {
-    exchange->fronted = false;
+    exchange->released = true;
     if (exchange->from_client.state != FLOW_ENDED || exchange->from_server.state != FLOW_ENDED)
         end_server_side(exchange);
 }
@@ -114,30 +115,22 @@ void exchange_unlink(struct exchange *exchange)
     exchange->stage = EXCHANGE_OVER;
 }
 
-static bool is_idempotent(const char *method)
-{
-    static const char *const methods[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE", "TRACE"};
-    for (size_t i = 0; i < ARRAY_LEN(methods); i++)
-        if (streq(method, methods[i]))
-            return true;
-    return false;
-}
-
 void exchange_lose(struct exchange *exchange, enum exchange_loss loss, const char *reason)
 {
     bool was_wanted = exchange->stage == EXCHANGE_SENT;
     exchange_unlink(exchange);
     if (!was_wanted || exchange->from_server.state == FLOW_ENDED)
         return;
-    bool is_safe = loss == LOST_UNPROCESSED ||
-                   (loss == LOST_WHEN_IDLE && is_idempotent(exchange->request.method));
+    bool is_idempotent =
+        streq_any(exchange->request.method, "GET", "HEAD", "OPTIONS", "PUT", "DELETE", "TRACE");
+    bool is_safe = loss == LOST_UNPROCESSED || (loss == LOST_WHEN_IDLE && is_idempotent);
     if (exchange->answered) {
         exchange->from_server.state = FLOW_BROKEN;
     } else if (is_safe && !exchange->body_begun && exchange->retries++ < MOST_RETRIES) {
         exchange->reset_code = 0;
         exchange->stage = EXCHANGE_READY;
     } else if (loss == LOST_WHEN_IDLE || exchange->client_shut ||
-               (exchange->reset_code && exchange->session->client_speaks_h2)) {
+               (exchange->reset_code && exchange->session->h2)) {
         /* The client sees what it would without a gateway, and knows whether to try again. */
         exchange->to_client.state = FLOW_BROKEN;
     } else {
@@ -164,28 +157,24 @@ void exchange_refuse(struct exchange *exchange, const struct refusal *refusal)
     exchange_add_head(exchange, &head);
 }
 
-static void record_failure(struct exchange *exchange, enum refusal_kind kind, const char *reason,
-                           struct refusal *refusal)
+static struct refusal record_failure(struct exchange *exchange, enum refusal_kind kind,
+                                     const char *reason)
 {
     struct conn *conn = exchange->session->conn;
-    if (exchange->label)
-        refusal_fail(conn->gateway, refusal, kind, "request", exchange->label, reason);
-    else
-        refusal_fail_conn(conn, refusal, kind, reason);
+    return exchange->label ? refusal_fail(conn->gateway, kind, "request", exchange->label, reason)
+                           : refusal_fail_conn(conn, kind, reason);
 }
 
 void exchange_fail(struct exchange *exchange, enum refusal_kind kind, const char *reason)
 {
-    struct refusal refusal;
-    record_failure(exchange, kind, reason, &refusal);
+    struct refusal refusal = record_failure(exchange, kind, reason);
     exchange_refuse(exchange, &refusal);
 }
 
 void exchange_reject(struct exchange *exchange, int status, const char *reason)
 {
     autofree char *text = xasprintf("the request is refused: %s", reason);
-    struct refusal refusal;
-    record_failure(exchange, REFUSAL_MALFORMED, text, &refusal);
+    struct refusal refusal = record_failure(exchange, REFUSAL_MALFORMED, text);
     refusal.status = status;
     exchange_refuse(exchange, &refusal);
 }

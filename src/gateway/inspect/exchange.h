@@ -1,8 +1,8 @@
 /* One request and its response, whichever version of HTTP each side speaks. Every check, edit and
  * filter is here; a client side and a link only turn its heads and flows into bytes and back.
  *
- *     front -> from_client -> (judge, hold, inject) -> to_server   -> link
- *     front <- to_client   <- (scrub, cut)          <- from_server <- link */
+ *     client side -> from_client -> (judge, hold, inject) -> to_server   -> link
+ *     client side <- to_client   <- (scrub, cut)          <- from_server <- link */
 #pragma once
 
 #include "gateway/core/refusal.h"
@@ -28,8 +28,8 @@ struct flow {
 
 enum exchange_stage {
     EXCHANGE_NEW,
-    EXCHANGE_WAITING, /* for the user or the reviewer */
-    EXCHANGE_PEEKING, /* collects the start of the body for the reviewer */
+    EXCHANGE_WAITING, /* for the user or the decider */
+    EXCHANGE_PEEKING, /* collects the start of the body for the decider */
     EXCHANGE_ALLOWED,
     EXCHANGE_HOLDING, /* collects the whole body, to sign it */
     EXCHANGE_READY,   /* waits for a link */
@@ -41,7 +41,8 @@ struct exchange {
     struct exchange *next;
     struct session *session;
     enum exchange_stage stage;
-    bool fronted; /* it is freed once neither a client side nor a link has it */
+    bool
+        released; /* by the client side. It is freed once neither a client side nor a link has it */
     bool linked;
 
     struct http_request request;
@@ -69,7 +70,7 @@ struct exchange {
     uint32_t reset_code; /* HTTP/2's reason for a broken to_client, or 0 */
 
     struct ask *ask;
-    bool in_review;
+    struct question *question; /* to the decider, while it reviews the request */
     struct injection *injection;
     enum request_plan plan;
     bool scrubs;
@@ -120,8 +121,6 @@ void exchange_fail(struct exchange *exchange, enum refusal_kind kind, const char
 bool exchange_step_request(struct exchange *exchange);
 bool exchange_step_response(struct exchange *exchange);
 void exchange_judge(struct exchange *exchange);
-/* Cancels any question to the user or the reviewer. */
-void exchange_stop_waiting(struct exchange *exchange);
 /* Adds a head for the client and takes its content. */
 void exchange_add_head(struct exchange *exchange, struct http_response *head);
 /* Gives `to` the trailers and the state of `from`. */

@@ -1,7 +1,7 @@
 /* A request's way from the client to the server. */
 #include "gateway/inspect/exchange.h"
 
-#include "gateway/inspect/exchange_review.h"
+#include "gateway/core/decider.h"
 #include "gateway/inspect/inspect_limit.h"
 #include "gateway/inspect/inspect_session.h"
 #include "lib/base/io.h"
@@ -13,12 +13,13 @@ enum {
 
 static bool begin(struct exchange *exchange)
 {
-    int wait_ms = pace_wait_ms(&exchange->session->pace, now_ms());
+    int64_t wait_ms =
+        exchange->session->debt_ends - now_ms() - FREELY_ABANDONED * ABANDONED_COST_MS;
     if (wait_ms > 0)
-        watch_add(exchange->session->wake, wait_ms);
+        watch_add(&exchange->session->wake, (int)wait_ms);
     else
         exchange_judge(exchange);
-    return wait_ms == 0;
+    return wait_ms <= 0;
 }
 
 static void answer_as_last_hop(struct exchange *exchange)
@@ -43,7 +44,7 @@ static void invite_body(struct exchange *exchange)
 /* Collects the body until it ends or is longer than most_held. Returns whether it moved. */
 static bool hold(struct exchange *exchange)
 {
-    struct inspector *inspector = session_gateway(exchange->session)->inspector;
+    struct inspector *inspector = exchange->session->conn->gateway->inspector;
     size_t heads = exchange->head_count;
     size_t len = exchange->from_client.bytes.len;
     invite_body(exchange);
@@ -64,10 +65,7 @@ static bool peek(struct exchange *exchange)
     bool cut = exchange->held.len > exchange->most_held;
     if (exchange->stage != EXCHANGE_PEEKING || (!cut && exchange->from_client.state == FLOW_OPEN))
         return moved;
-    struct gateway *gateway = session_gateway(exchange->session);
-    exchange->stage = EXCHANGE_WAITING;
-    gateway->inspector->reviewer->body(gateway, exchange, queue_view(&exchange->held).at,
-                                       cut ? exchange->most_held : exchange->held.len, cut);
+    decider_show_body(exchange, cut);
     return true;
 }
 
@@ -84,7 +82,7 @@ static bool ask_for_tokens(struct exchange *exchange)
     int result = injection_ask_for_tokens(exchange->injection, &exchange->request,
                                           queue_view(&exchange->held), &body, &err);
     if (result > 0) {
-        watch_add(exchange->session->wake, SIGN_IN_RETRY_MS);
+        watch_add(&exchange->session->wake, SIGN_IN_RETRY_MS);
     } else if (result < 0) {
         exchange_fail(exchange, REFUSAL_RULE, err.text);
     } else {
@@ -118,10 +116,9 @@ static bool hold_to_sign(struct exchange *exchange)
 static void inject(struct exchange *exchange)
 {
     const struct conn *conn = exchange->session->conn;
-    struct secrets *secrets = conn->gateway->secrets;
     exchange->stage = EXCHANGE_READY;
-    if (secrets)
-        exchange->injection = injection_begin(secrets, &conn->host, conn->port, exchange->tls);
+    exchange->injection =
+        injection_begin(conn->gateway->secrets, &conn->host, conn->port, exchange->tls);
     if (!exchange->injection)
         return;
     struct error err;

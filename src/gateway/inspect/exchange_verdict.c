@@ -1,43 +1,34 @@
-/* Whether a request may go: its host, the rules, the user's answer and the reviewer's. */
+/* Whether a request may go: its host, the rules, the user's answer and the decider's. */
 #include "gateway/inspect/exchange.h"
 
 #include "gateway/core/ask.h"
+#include "gateway/core/decider.h"
 #include "gateway/core/dial.h"
 #include "gateway/core/opening.h"
 #include "gateway/core/outbox.h"
-#include "gateway/core/tls.h"
-#include "gateway/inspect/exchange_review.h"
 #include "gateway/inspect/inspect.h"
 #include "gateway/inspect/inspect_limit.h"
 #include "gateway/inspect/inspect_session.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/policy/request_path.h"
-#include "lib/protocol/event.h"
 
 #include <strings.h>
 
-static const struct reviewer *reviewer_of(const struct exchange *exchange)
-{
-    return session_gateway(exchange->session)->inspector->reviewer;
-}
-
 static void deny(struct exchange *exchange, enum refusal_kind kind, const struct verdict *verdict)
 {
-    struct refusal refusal;
-    refusal_deny(session_gateway(exchange->session), &refusal, kind, "request", exchange->label,
-                 verdict);
+    struct refusal refusal =
+        refusal_deny(exchange->session->conn->gateway, kind, "request", exchange->label, verdict);
     exchange_refuse(exchange, &refusal);
 }
 
 static bool overrides_method(const struct http_fields *fields)
 {
     static const char *const names[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
-                                        "X-Method-Override", "X-Method"};
+                                        "X-Method-Override", "X-Method", NULL};
     for (size_t i = 0; i < fields->count; i++)
-        for (size_t j = 0; j < ARRAY_LEN(names); j++)
-            if (http_names_alike(fields->items[i].name, names[j]))
-                return true;
+        if (text_match(fields->items[i].name, http_names_alike, names))
+            return true;
     return false;
 }
 
@@ -63,8 +54,7 @@ static void limit_upgrade(struct exchange *exchange)
     if (!offer || strcasecmp(offer, "websocket") == 0)
         return;
     if (strcasestr(offer, "h2") || strcasestr(offer, "http") || strcasestr(offer, "tls") ||
-        reviewer_of(exchange) ||
-        request_rule_watching(&conn->rules->policy, &conn->host, conn->port))
+        conn->gateway->decider || conn_has_request_rules(conn))
         free(steal(exchange->request.upgrade));
 }
 
@@ -83,7 +73,7 @@ static bool conn_is_named(const struct conn *conn, const char *authority)
     if (!parse_authority(authority, &host, &port) || (port != 0 && port != conn->port))
         return false;
     return host_equal(&host, &conn->host) ||
-           (!conn->gateway->inspector->reviewer &&
+           (!conn->gateway->decider &&
             (inspect_need(conn) == INSPECT_NONE || inspect_need(conn) == INSPECT_DEFAULT) &&
             opening_name_fits(conn, &host));
 }
@@ -127,32 +117,16 @@ static bool check_host(struct exchange *exchange)
     return false;
 }
 
-static void record_allowed(struct exchange *exchange, const struct verdict *verdict)
+static void pass_rules(struct exchange *exchange, const struct request *facts,
+                       const struct verdict *verdict)
 {
-    struct gateway *gateway = session_gateway(exchange->session);
-    if (outbox_wants_allowed(gateway))
-        outbox_event(gateway, event_verdict("request", exchange->label, verdict));
-}
-
-static void pass_rules(struct exchange *exchange, const struct verdict *verdict)
-{
-    const struct reviewer *reviewer = reviewer_of(exchange);
-    if (!reviewer) {
-        record_allowed(exchange, verdict);
+    struct gateway *gateway = exchange->session->conn->gateway;
+    if (gateway->decider) {
+        decider_review(exchange, facts);
+    } else {
+        outbox_allowed(gateway, "request", exchange->label, verdict);
         exchange->stage = EXCHANGE_ALLOWED;
-        return;
     }
-    const struct request facts = facts_of(exchange);
-    SSL *ssl = exchange->session->client.ssl;
-    const struct review review = {
-        .facts = &facts,
-        .authority = exchange->request.authority,
-        .server_name = ssl ? tls_server_name(ssl) : NULL,
-        .fields = &exchange->request.fields,
-    };
-    exchange->stage = EXCHANGE_WAITING;
-    exchange->in_review = true;
-    reviewer->review(session_gateway(exchange->session), exchange, &review);
 }
 
 /* The rules may have changed while the user thought, and a deny beats a yes. */
@@ -166,7 +140,8 @@ static void pass_approved(struct exchange *exchange)
     if (now.outcome == OUTCOME_DENY)
         deny(exchange, REFUSAL_RULE, &now);
     else
-        pass_rules(exchange, &(struct verdict){.outcome = OUTCOME_ALLOW, .reason = "approved"});
+        pass_rules(exchange, &facts,
+                   &(struct verdict){.outcome = OUTCOME_ALLOW, .reason = "approved"});
 }
 
 static void on_answer(void *arg, bool allowed)
@@ -187,17 +162,16 @@ static const char *hidden_effect(const struct http_request *head)
         return " (with a header that overrides the method)";
     if (head->upgrade)
         return " (with a protocol upgrade)";
-    bool looks_like_read = streq(head->method, "GET") || streq(head->method, "HEAD");
-    return looks_like_read && head->has_body ? " (with a body)" : "";
+    return streq_any(head->method, "GET", "HEAD") && head->has_body ? " (with a body)" : "";
 }
 
 static void ask_user(struct exchange *exchange, const struct rule *rule)
 {
     const char *lasts = rule ? rule_detail(rule, "yesLasts") : NULL;
     autofree char *text = xasprintf("%s%s", exchange->label, hidden_effect(&exchange->request));
-    const struct asked_request request = {text, lasts && streq(lasts, "request")};
     exchange->stage = EXCHANGE_WAITING;
-    exchange->ask = ask_start(exchange->session->conn, &request, on_answer, exchange);
+    exchange->ask = ask_start(exchange->session->conn, text, lasts && streq(lasts, "request"),
+                              on_answer, exchange);
 }
 
 static void apply_rules(struct exchange *exchange)
@@ -212,13 +186,12 @@ static void apply_rules(struct exchange *exchange)
 
     const struct request facts = facts_of(exchange);
     struct verdict verdict = verdict_request_on_host(policy, &facts);
-    if (verdict_allows(&verdict)) {
-        pass_rules(exchange, &verdict);
-    } else if (verdict.outcome == OUTCOME_ASK) {
+    if (verdict_allows(&verdict))
+        pass_rules(exchange, &facts, &verdict);
+    else if (verdict.outcome == OUTCOME_ASK)
         ask_user(exchange, verdict.rule);
-    } else {
+    else
         deny(exchange, verdict_is_ambiguous(&verdict) ? REFUSAL_AMBIGUOUS : REFUSAL_RULE, &verdict);
-    }
 }
 
 void exchange_judge(struct exchange *exchange)
@@ -235,48 +208,8 @@ void exchange_judge(struct exchange *exchange)
         exchange_refuse(exchange, session->standing_refusal);
     else if (strcasecmp(head->method, "CONNECT") == 0)
         exchange_reject(exchange, 400, "CONNECT would open a tunnel to a host that was not judged");
-    else if (session_gateway(session)->inspector->exchanges > MOST_EXCHANGES)
+    else if (session->conn->gateway->inspector->exchanges > MOST_EXCHANGES)
         exchange_fail(exchange, REFUSAL_BUSY, "8192 requests are already in flight");
     else if (check_host(exchange) && check_authority(exchange))
         apply_rules(exchange);
-}
-
-void exchange_stop_waiting(struct exchange *exchange)
-{
-    ask_cancel(steal(exchange->ask));
-    if (exchange->in_review) {
-        exchange->in_review = false;
-        reviewer_of(exchange)->cancel(session_gateway(exchange->session), exchange);
-    }
-}
-
-void exchange_allow(struct exchange *exchange)
-{
-    struct http_fields *fields = &exchange->request.fields;
-    http_request_drop_hops(&exchange->request);
-    http_fields_remove(fields, "Host");
-    http_set_content_length(fields, exchange->length);
-    record_allowed(exchange, &(struct verdict){.outcome = OUTCOME_ALLOW, .reason = "reviewed"});
-    exchange->in_review = false;
-    exchange->stage = EXCHANGE_ALLOWED;
-    session_wake(exchange->session);
-}
-
-void exchange_deny(struct exchange *exchange, int status, const char *mark, const char *reason)
-{
-    struct refusal refusal;
-    exchange->in_review = false;
-    refusal_deny(session_gateway(exchange->session), &refusal, REFUSAL_RULE, "request",
-                 exchange->label, &(struct verdict){.reason = reason});
-    refusal.mark = mark;
-    refusal.status = status >= 400 && status <= 599 ? status : 0;
-    exchange_refuse(exchange, &refusal);
-    session_wake(exchange->session);
-}
-
-void exchange_want_body(struct exchange *exchange, size_t most)
-{
-    exchange->most_held = most;
-    exchange->stage = EXCHANGE_PEEKING;
-    session_wake(exchange->session);
 }

@@ -5,12 +5,14 @@
 
 #include <stdio.h>
 
-/* Returns H1_MORE with *starved set if it needs more input and not more room. */
-static enum h1_result take_pieces(struct h1_body *body, struct wire *wire, struct flow *flow,
-                                  struct h1_problem *problem, bool *starved)
+enum h1_result h1_receive(struct h1_body *body, struct wire *wire, struct flow *flow,
+                          struct h1_problem *problem)
 {
+    if (flow->state != FLOW_OPEN)
+        return H1_DONE;
+    bool starved = false; /* it needs more input, and not more room */
     enum h1_result result = H1_MORE;
-    while (result == H1_MORE && !*starved && flow->bytes.len < STAGE_BYTES) {
+    while (result == H1_MORE && !starved && flow->bytes.len < STAGE_BYTES) {
         struct cursor input = queue_view(&wire->in);
         struct cursor data;
         result = h1_parse_body(body, &input, &data, &flow->trailers, problem);
@@ -21,19 +23,9 @@ static enum h1_result take_pieces(struct h1_body *body, struct wire *wire, struc
             queue_add(&flow->bytes, data.at, data.left);
             queue_drop(&wire->in, used);
         }
-        *starved = data.left == 0;
+        starved = data.left == 0;
         wire->moved |= used > 0;
     }
-    return result;
-}
-
-enum h1_result h1_receive(struct h1_body *body, struct wire *wire, struct flow *flow,
-                          struct h1_problem *problem)
-{
-    if (flow->state != FLOW_OPEN)
-        return H1_DONE;
-    bool starved = false;
-    enum h1_result result = take_pieces(body, wire, flow, problem, &starved);
     if (result == H1_MORE && starved && wire->in_ended) {
         result = body->framing == H1_UNTIL_CLOSE && !wire->in_broken ? H1_DONE : H1_BAD;
         *problem = (struct h1_problem){.reason = "the connection ended in the middle of a body"};

@@ -2,10 +2,18 @@
  * move on, so a slow reader holds back its own stream and no other. */
 #pragma once
 
+#include "gateway/inspect/h2_peer.h"
 #include "gateway/inspect/inspect_link.h"
 
-extern const struct downstream_ops h2_downstream_ops;
-extern const struct back_ops h2_upstream_ops;
+MUST_USE struct h2_peer *h2_downstream_open(struct session *session);
+void h2_downstream_step(struct h2_peer *peer);
+
+MUST_USE struct h2_peer *h2_upstream_open(struct link *link);
+/* Whether it can take one more exchange. */
+bool h2_upstream_is_free(const struct h2_peer *peer);
+void h2_upstream_take(struct h2_peer *peer, struct exchange *exchange);
+/* Returns false once the connection is of no more use and has no exchange. */
+bool h2_upstream_step(struct h2_peer *peer);
 
 enum h2_preface {
     H2_PREFACE_NO,

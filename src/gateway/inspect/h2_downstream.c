@@ -1,7 +1,6 @@
 /* Serves an HTTP/2 client. */
 #include "gateway/inspect/h2.h"
 
-#include "gateway/inspect/h2_peer.h"
 #include "gateway/inspect/inspect_limit.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -43,7 +42,7 @@ static const char *read_request(struct h2_stream *stream, bool ends, struct http
     request->method = h2_stream_take(stream, ":method");
     request->authority = h2_stream_take(stream, ":authority");
     request->target = h2_stream_take(stream, ":path");
-    request->fields = h2_stream_take_fields(stream);
+    request->fields = http_fields_take(&stream->fields);
     request->has_body = !ends && http_content_length(&request->fields) != 0;
     join_cookies(&request->fields);
     http_request_drop_hops(request);
@@ -91,8 +90,11 @@ static void on_close(struct h2_stream *stream, uint32_t code)
         exchange_free(exchange);
         return;
     }
+    struct session *session = exchange->session;
+    int64_t now = now_ms();
     if (!exchange->answered && exchange->to_client.state == FLOW_OPEN)
-        pace_note_abandoned(&exchange->session->pace, now_ms());
+        session->debt_ends =
+            (session->debt_ends > now ? session->debt_ends : now) + ABANDONED_COST_MS;
     exchange_release(exchange);
 }
 
@@ -135,18 +137,14 @@ static const struct h2_role role = {
     .step = step_stream,
 };
 
-static void *open_downstream(struct session *session)
+struct h2_peer *h2_downstream_open(struct session *session)
 {
     return h2_peer_new(&role, session, &session->client);
 }
 
-static void step_downstream(void *arg)
+void h2_downstream_step(struct h2_peer *peer)
 {
-    struct h2_peer *peer = arg;
     /* HTTP/2 has no half-close: a client that sends nothing can open no window. */
     if (!h2_peer_step(peer) || peer->wire->in_ended)
         peer->session->stage = SESSION_LINGERING;
 }
-
-const struct downstream_ops h2_downstream_ops = {
-    .open = open_downstream, .step = step_downstream, .close = h2_peer_free};

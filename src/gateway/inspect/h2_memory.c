@@ -9,9 +9,9 @@
 /* NULL finds a free slot. */
 static struct h2_pages *find_block(struct h2_memory *memory, const void *start)
 {
-    for (size_t i = 0; i < ARRAY_LEN(memory->blocks); i++)
-        if (memory->blocks[i].start == start)
-            return &memory->blocks[i];
+    for_each_in (block, memory->blocks)
+        if (block->start == start)
+            return block;
     return NULL;
 }
 
@@ -79,18 +79,16 @@ static bool is_zero(const unsigned char *bytes, size_t len)
 
 /* A buffer fills from its start, so the pages to look for are the last. Only whole pages count: the
  * rest of a partial one belongs to others. */
-static void give_back_block(const struct h2_pages *block, size_t page)
+void h2_memory_give_back(void *arg)
 {
-    size_t end = block->size - block->size % page;
-    size_t kept = end;
-    while (kept > 0 && is_zero(block->start + kept - page, page))
-        kept -= page;
-    if (kept < end)
-        (void)madvise(block->start + kept, end - kept, MADV_DONTNEED);
-}
-
-void h2_memory_give_back(const struct h2_memory *memory)
-{
-    for (size_t i = 0; i < ARRAY_LEN(memory->blocks); i++)
-        give_back_block(&memory->blocks[i], (size_t)getpagesize());
+    const struct h2_memory *memory = arg;
+    size_t page = (size_t)getpagesize();
+    for_each_in (block, memory->blocks) {
+        size_t end = block->size - block->size % page;
+        size_t kept = end;
+        while (kept > 0 && is_zero(block->start + kept - page, page))
+            kept -= page;
+        if (kept < end)
+            (void)madvise(block->start + kept, end - kept, MADV_DONTNEED);
+    }
 }

@@ -19,5 +19,5 @@ struct h2_memory {
 };
 
 nghttp2_mem h2_memory_allocator(struct h2_memory *memory);
-/* Changes no byte, so it is safe at any time. */
-void h2_memory_give_back(const struct h2_memory *memory);
+/* Takes a struct h2_memory, as a timer's callback. Changes no byte, so it is safe at any time. */
+void h2_memory_give_back(void *arg);

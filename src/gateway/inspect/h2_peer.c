@@ -51,13 +51,6 @@ char *h2_stream_take(struct h2_stream *stream, const char *name)
     return copy;
 }
 
-struct http_fields h2_stream_take_fields(struct h2_stream *stream)
-{
-    struct http_fields fields = stream->fields;
-    stream->fields = (struct http_fields){0};
-    return fields;
-}
-
 nghttp2_nv *h2_block(const struct http_field *pseudo, size_t count,
                      const struct http_fields *fields)
 {
@@ -160,7 +153,7 @@ static void take_trailers(struct h2_peer *peer, struct h2_stream *stream)
     if (stream->oversized) {
         h2_stream_reset(peer, stream, NGHTTP2_ENHANCE_YOUR_CALM);
     } else if (stream->in) {
-        stream->in->trailers = h2_stream_take_fields(stream);
+        stream->in->trailers = http_fields_take(&stream->fields);
         http_trailers_drop_forbidden(&stream->in->trailers);
     }
 }
@@ -229,7 +222,7 @@ static nghttp2_session *new_session(struct h2_peer *peer)
 #ifdef HAVE_RESET_RATE_LIMIT
     /* curl 7.88 resets each stream that it has finished, and nghttp2's own limit of 33 a second
      * would end such a connection, with the requests in flight on it. The server is protected by
-     * inspect_pace.h instead. */
+     * session->debt_ends instead. */
     if (peer->role->is_server)
         nghttp2_option_set_stream_reset_rate_limit(option, MOST_RESETS, MOST_RESETS);
 #endif
@@ -242,18 +235,13 @@ static nghttp2_session *new_session(struct h2_peer *peer)
     return h2;
 }
 
-static void on_tidy(int fd, short what, void *arg)
-{
-    (void)fd, (void)what;
-    h2_memory_give_back(arg);
-}
-
 struct h2_peer *h2_peer_new(const struct h2_role *role, struct session *session, struct wire *wire)
 {
     struct h2_peer *peer = xmalloc(sizeof *peer);
     *peer = (struct h2_peer){.role = role, .session = session, .wire = wire};
     peer->h2 = new_session(peer);
-    peer->tidy = watch_new(session_gateway(session), -1, 0, on_tidy, &peer->memory);
+    timer_start(&peer->tidy, session->conn->gateway, NO_TIMEOUT, h2_memory_give_back,
+                &peer->memory);
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MOST_STREAMS},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, (uint32_t)role->window},
@@ -310,8 +298,8 @@ static void queue_frame(struct h2_peer *peer, const uint8_t *bytes, size_t len)
     queue_add(&peer->wire->out, bytes, len);
     explicit_bzero((uint8_t *)bytes, len);
     peer->wire->moved = true;
-    if (!evtimer_pending(peer->tidy, NULL))
-        watch_add(peer->tidy, TIDY_MS);
+    if (!evtimer_pending(peer->tidy.event, NULL))
+        watch_add(&peer->tidy, TIDY_MS);
 }
 
 static bool send_frames(struct h2_peer *peer)
@@ -338,15 +326,14 @@ bool h2_peer_step(struct h2_peer *peer)
            (nghttp2_session_want_read(peer->h2) || nghttp2_session_want_write(peer->h2));
 }
 
-void h2_peer_free(void *arg)
+void h2_peer_free(struct h2_peer *peer)
 {
-    struct h2_peer *peer = arg;
     /* So that a request which crosses the close is known to be unprocessed (RFC 9113 section 6.8).
      */
     if (!peer->streams && !peer->failed && !peer->wire->in_broken &&
         nghttp2_session_terminate_session(peer->h2, NGHTTP2_NO_ERROR) == 0 && send_frames(peer))
         wire_write(peer->wire);
-    watch_free(&peer->tidy);
+    watch_stop(&peer->tidy);
     nghttp2_session_del(peer->h2);
     while (peer->streams)
         free_stream(peer, peer->streams);

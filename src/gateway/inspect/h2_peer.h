@@ -40,7 +40,7 @@ struct h2_peer {
     struct wire *wire;
     nghttp2_session *h2;
     struct h2_memory memory;
-    struct event *tidy; /* pending from a frame's sending until `memory` is given back */
+    struct event_watch tidy; /* pending from a frame's sending until `memory` is given back */
     struct h2_stream *streams;
     size_t stream_count;
     bool has_served; /* a stream has closed without error */
@@ -52,14 +52,12 @@ MUST_USE struct h2_peer *h2_peer_new(const struct h2_role *role, struct session 
 /* Reads, steps each stream and writes. Returns false once the connection is finished. */
 bool h2_peer_step(struct h2_peer *peer);
 /* Takes the peer, and calls nothing back. With no stream open, it first writes GOAWAY. */
-void h2_peer_free(void *arg);
+void h2_peer_free(struct h2_peer *peer);
 
 MUST_USE struct h2_stream *h2_stream_new(struct h2_peer *peer, int32_t id);
 void h2_stream_reset(struct h2_peer *peer, struct h2_stream *stream, uint32_t code);
 /* Removes a pseudo-field from the arrived block and returns a copy of its value, or NULL. */
 MUST_USE char *h2_stream_take(struct h2_stream *stream, const char *name);
-/* Moves out the rest of that block. */
-struct http_fields h2_stream_take_fields(struct h2_stream *stream);
 
 /* `fields` after `count` pseudo-fields, for nghttp2. It borrows the strings; the caller frees it.
  */

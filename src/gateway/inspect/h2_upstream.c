@@ -1,7 +1,6 @@
 /* Speaks HTTP/2 to a server. */
 #include "gateway/inspect/h2.h"
 
-#include "gateway/inspect/h2_peer.h"
 #include "gateway/inspect/inspect_limit.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
@@ -34,7 +33,7 @@ static void on_head(struct h2_peer *peer, struct h2_stream *stream, bool ends)
     }
     struct http_response head = {
         .status = (int)status,
-        .fields = h2_stream_take_fields(stream),
+        .fields = http_fields_take(&stream->fields),
         .has_body = !ends && http_status_has_body((int)status, exchange->request.method),
     };
     http_fields_drop_hops(&head.fields);
@@ -68,23 +67,21 @@ static void step_stream(struct h2_peer *peer, struct h2_stream *stream)
 static const struct h2_role role = {
     .window = SERVER_WINDOW, .on_head = on_head, .on_close = on_close, .step = step_stream};
 
-static void *open_back(struct link *link)
+struct h2_peer *h2_upstream_open(struct link *link)
 {
     return h2_peer_new(&role, link->session, &link->wire);
 }
 
-static bool is_free(const void *arg)
+bool h2_upstream_is_free(const struct h2_peer *peer)
 {
-    const struct h2_peer *peer = arg;
     uint32_t most =
         nghttp2_session_get_remote_settings(peer->h2, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
     return nghttp2_session_check_request_allowed(peer->h2) && peer->stream_count < most &&
            peer->stream_count < MOST_STREAMS;
 }
 
-static void take(void *arg, struct exchange *exchange)
+void h2_upstream_take(struct h2_peer *peer, struct exchange *exchange)
 {
-    struct h2_peer *peer = arg;
     const struct http_request *request = &exchange->request;
     const struct http_field pseudo[] = {
         {(char *)":method", .value = request->method},
@@ -103,12 +100,11 @@ static void take(void *arg, struct exchange *exchange)
         exchange_fail(exchange, REFUSAL_UPSTREAM, nghttp2_strerror(stream->id));
 }
 
-static bool step_back(void *arg)
+bool h2_upstream_step(struct h2_peer *peer)
 {
-    struct h2_peer *peer = arg;
     bool lives = h2_peer_step(peer);
     if (lives && !(peer->wire->in_ended && peer->wire->in.len == 0))
-        return peer->stream_count > 0 || is_free(peer);
+        return peer->stream_count > 0 || h2_upstream_is_free(peer);
     autofree char *reason = peer->wire->in_ended
                                 ? link_explain_end(peer->wire)
                                 : xstrdup("the HTTP/2 connection to the server failed");
@@ -118,6 +114,3 @@ static bool step_back(void *arg)
                           peer->has_served ? LOST_WHEN_IDLE : LOST_FOR_GOOD, reason);
     return false;
 }
-
-const struct back_ops h2_upstream_ops = {
-    .open = open_back, .is_free = is_free, .take = take, .step = step_back, .close = h2_peer_free};

@@ -6,12 +6,10 @@
 #include "gateway/core/hello.h"
 #include "gateway/core/refusal.h"
 
-#include <openssl/types.h>
-
 /* What to do with a connection that is not plain HTTP. */
 enum inspect_need {
     INSPECT_NONE,     /* pass it on unread */
-    INSPECT_DEFAULT,  /* if it is TLS, the server decides: see gateway/inspect/inspect_trial.h */
+    INSPECT_DEFAULT,  /* if it is TLS, the server decides: see inspect_try_server() */
     INSPECT_WANTED,   /* hand it over if it is TLS; pass any other protocol on */
     INSPECT_REQUIRED, /* hand it over if it is TLS; refuse any other protocol */
 };
@@ -27,12 +25,14 @@ void inspect_plain(struct conn *conn);
 /* Takes a connection that starts in either way, and answers each of its requests with the refusal.
  */
 void inspect_refuse(struct conn *conn, bool tls, const struct refusal *refusal);
-/* Reads the files that the newest rules name for TLS (extra roots, client certificates), so call
- * it before giving up the right to. Does not touch OpenSSL. */
-MUST_USE int inspect_load(struct gateway *gateway, struct error *err);
-/* Adds the paths that verifying a server reads later: the system's roots. */
-void inspect_root_paths(struct strv *paths);
-/* As tls_new_client(), which verifies against those roots and the user's. */
-MUST_USE SSL *inspect_tls_client(struct gateway *gateway, const struct host *host, int fd);
-/* Ends every inspected connection and frees gateway->inspector. */
-void inspect_free(struct gateway *gateway);
+
+/* Where no rule asks for it, TLS is terminated only after a handshake with the server has shown
+ * that this can work. The command has no say in that: what it sent is used only to offer the server
+ * the same version of HTTP. A server that fails the trial is no front for many sites.
+ * This goes on with the trial of a session, which may have ended on return. */
+struct session;
+void inspect_try_server(struct session *session);
+
+void inspect_open(struct gateway *gateway);
+/* Ends every inspected connection. */
+void inspect_end_all(struct gateway *gateway);

@@ -2,60 +2,16 @@
 
 #include "gateway/core/dial.h"
 #include "gateway/core/tls.h"
-#include "gateway/inspect/h1.h"
 #include "gateway/inspect/h2.h"
 #include "gateway/inspect/inspect_limit.h"
 #include "lib/base/mem.h"
 
-static bool waits_for(const struct exchange *exchange, bool tls)
-{
-    return exchange->stage == EXCHANGE_READY && exchange->tls == tls;
-}
-
 static void give_up(struct link *link, const struct refusal *refusal)
 {
     for (struct exchange *each = link->session->exchanges; each; each = each->next)
-        if (waits_for(each, link->tls))
+        if (each->stage == EXCHANGE_READY && each->tls == link->tls)
             exchange_refuse(each, refusal);
     link->failed = true;
-}
-
-static void give_up_because(struct link *link, enum refusal_kind kind, const char *reason)
-{
-    struct refusal refusal;
-    refusal_fail_conn(link->session->conn, &refusal, kind, reason);
-    give_up(link, &refusal);
-}
-
-static void open_back(struct link *link, bool h2)
-{
-    watch_free(&link->deadline);
-    link->back_ops = h2 ? &h2_upstream_ops : &h1_upstream_ops;
-    link->upstream_side = link->back_ops->open(link);
-}
-
-static void on_deadline(int fd, short what, void *arg)
-{
-    (void)fd, (void)what;
-    struct link *link = arg;
-    give_up_because(link, REFUSAL_TIMEOUT,
-                    "the server did not finish its TLS handshake in time "
-                    "(network.tlsTerminate.handshakeTimeoutMs)");
-    session_wake(link->session);
-}
-
-static void begin_tls(struct link *link)
-{
-    struct conn *conn = link->session->conn;
-    struct error err;
-    link->wire.ssl =
-        tls_connect(conn->gateway->inspector->tls, conn, link->fd, link->offers_h2, &err);
-    if (!link->wire.ssl) {
-        give_up_because(link, REFUSAL_UPSTREAM, err.text);
-        return;
-    }
-    link->deadline = watch_new(conn->gateway, -1, 0, on_deadline, link);
-    watch_add(link->deadline, handshake_ms(conn, USUAL_HANDSHAKE_MS));
 }
 
 static void on_dialled(void *arg, const struct dialled *result)
@@ -63,83 +19,104 @@ static void on_dialled(void *arg, const struct dialled *result)
     struct link *link = arg;
     struct session *session = link->session;
     link->dial = NULL;
-    link->fd = result->fd;
     session_wake(session);
-    if (link->fd < 0) {
+    if (result->fd < 0) {
         give_up(link, &result->refusal);
         return;
     }
     link->absolute_form = result->absolute_form;
     if (result->proxy_authorization)
         link->proxy_authorization = xstrdup(result->proxy_authorization);
-    wire_open(&link->wire, session_gateway(session), link->fd, session_run, session);
-    if (link->tls)
-        begin_tls(link);
+    wire_open(&link->wire, session->conn->gateway, result->fd, session_run, session);
 }
 
 /* The server is offered what the client chose, so that it sees what it would without a gateway. */
-static void add_link(struct session *session, bool tls, bool offers_h2)
+void link_add(struct session *session, bool tls, bool offers_h2)
 {
     struct link *link = xmalloc(sizeof *link);
-    *link = (struct link){
-        .next = session->links, .session = session, .tls = tls, .offers_h2 = offers_h2, .fd = -1};
+    *link = (struct link){.next = session->links,
+                          .session = session,
+                          .tls = tls,
+                          .offers_h2 = offers_h2,
+                          .wire.fd = -1};
     session->links = link;
     link->dial = dial_start(session->conn, tls || offers_h2 ? DIAL_TUNNEL : DIAL_PLAIN_HTTP,
                             on_dialled, link);
 }
 
-void links_adopt(struct session *session, struct tls_server *server)
-{
-    struct link *link = xmalloc(sizeof *link);
-    *link = (struct link){
-        .next = session->links, .session = session, .tls = true, .fd = steal_fd(&server->fd)};
-    session->links = link;
-    wire_open(&link->wire, session_gateway(session), link->fd, session_run, session);
-    link->wire.ssl = steal(server->ssl);
-}
-
 static void free_link(struct link *link)
 {
-    if (link->upstream_side)
-        link->back_ops->close(link->upstream_side);
+    if (link->h2)
+        h2_peer_free(link->h2);
     dial_cancel(link->dial);
-    watch_free(&link->deadline);
+    watch_stop(&link->deadline);
     wire_announce_close(&link->wire);
     wire_close(&link->wire);
-    close_fd(&link->fd);
+    close_fd(&link->wire.fd);
     http_replace(&link->proxy_authorization, NULL);
     free(link);
+}
+
+int link_connect(struct link *link, struct error *err)
+{
+    struct conn *conn = link->session->conn;
+    if (link->dial)
+        return 0;
+    if (!link->tls)
+        return 1;
+    if (link->deadline.timed_out) {
+        tls_abandon(&link->wire.ssl);
+        return fail(err, "the server did not finish its TLS handshake in time "
+                         "(network.tlsTerminate.handshakeTimeoutMs)");
+    }
+    if (!link->wire.ssl) {
+        link->wire.ssl = tls_connect(conn, link->wire.fd, link->offers_h2, err);
+        if (!link->wire.ssl)
+            return -1;
+        timer_start(&link->deadline, conn->gateway, handshake_ms(conn, USUAL_HANDSHAKE_MS),
+                    session_run, link->session);
+    }
+    int result = tls_handshake(link->wire.ssl, err);
+    if (result > 0) {
+        watch_stop(&link->deadline);
+        link->wire.may_read = true;
+    }
+    return result;
+}
+
+enum refusal_kind link_failure(const struct link *link)
+{
+    return link->deadline.timed_out ? REFUSAL_TIMEOUT : REFUSAL_UPSTREAM;
 }
 
 /* Returns whether the link is now connected or has failed. */
 static bool finish_connecting(struct link *link)
 {
-    if (!link->tls) {
-        open_back(link, link->offers_h2);
-        return true;
-    }
     struct error err;
-    int result = tls_handshake(link->wire.ssl, &err);
+    int result = link_connect(link, &err);
     if (result > 0) {
-        link->wire.may_read = true;
-        open_back(link, tls_chose_h2(link->wire.ssl));
+        link->connected = true;
+        if (link->tls ? tls_chose_h2(link->wire.ssl) : link->offers_h2)
+            link->h2 = h2_upstream_open(link);
     } else if (result < 0 && err.code == EPROTONOSUPPORT && !link->offers_h2) {
         link->failed = true;
-        add_link(link->session, true, true);
+        link_add(link->session, true, true);
     } else if (result < 0) {
-        give_up_because(link, REFUSAL_UPSTREAM, err.text);
+        struct refusal refusal =
+            refusal_fail_conn(link->session->conn, link_failure(link), err.text);
+        give_up(link, &refusal);
     }
     return result != 0;
 }
 
 static bool step_link(struct link *link)
 {
-    if (link->failed || link->dial)
+    if (link->failed)
         return false;
-    if (!link->upstream_side)
+    if (!link->connected)
         return finish_connecting(link);
     wire_read(&link->wire);
-    link->failed = !link->back_ops->step(link->upstream_side);
+    link->failed = !(link->h2 ? h2_upstream_step(link->h2) : h1_upstream_step(link));
     wire_write(&link->wire);
     return wire_take_moved(&link->wire);
 }
@@ -169,11 +146,26 @@ static void dial_if_needed(struct session *session, bool tls, size_t place)
     bool is_h1 = false;
     for (const struct link *link = session->links; link; link = link->next) {
         total++;
-        connecting += link->tls == tls && !link->upstream_side;
-        is_h1 |= link->back_ops == &h1_upstream_ops;
+        connecting += link->tls == tls && !link->connected;
+        is_h1 |= link->connected && !link->h2;
     }
     if (total < MOST_STREAMS && connecting < (is_h1 ? place : 1))
-        add_link(session, tls, session->client_speaks_h2);
+        link_add(session, tls, session->h2 != NULL);
+}
+
+/* Gives the exchange to the link, if that can take it. */
+static bool offer(struct link *link, struct exchange *exchange)
+{
+    if (!link->connected || link->tls != exchange->tls ||
+        (link->h2 ? !h2_upstream_is_free(link->h2) : link->h1.exchange || link->h1.is_spent))
+        return false;
+    exchange->stage = EXCHANGE_SENT;
+    exchange->linked = true;
+    if (link->h2)
+        h2_upstream_take(link->h2, exchange);
+    else
+        h1_upstream_take(link, exchange);
+    return true;
 }
 
 static bool assign(struct session *session)
@@ -184,16 +176,12 @@ static bool assign(struct session *session)
         if (each->stage != EXCHANGE_READY)
             continue;
         struct link *link = session->links;
-        while (link && !(link->upstream_side && link->tls == each->tls &&
-                         link->back_ops->is_free(link->upstream_side)))
+        while (link && !offer(link, each))
             link = link->next;
-        if (!link) {
+        if (link)
+            moved = true;
+        else
             dial_if_needed(session, each->tls, ++waiting);
-            continue;
-        }
-        each->stage = EXCHANGE_SENT;
-        each->linked = moved = true;
-        link->back_ops->take(link->upstream_side, each);
     }
     return moved;
 }

@@ -5,18 +5,6 @@
 #include "gateway/inspect/exchange.h"
 #include "gateway/inspect/inspect_session.h"
 
-/* What faces the server. */
-struct back_ops {
-    void *(*open)(struct link *link);
-    /* Whether it can take one more exchange. */
-    bool (*is_free)(const void *upstream_side);
-    void (*take)(void *upstream_side, struct exchange *exchange);
-    /* Returns false once the connection is of no more use and has no exchange. */
-    bool (*step)(void *upstream_side);
-    /* Forgets its exchanges without telling them. */
-    void (*close)(void *upstream_side);
-};
-
 struct link {
     struct link *next;
     struct session *session;
@@ -24,17 +12,22 @@ struct link {
     bool offers_h2;
     bool failed;
     struct dial *dial;
-    int fd;
-    struct wire wire;
-    struct event *deadline; /* of the handshake */
+    struct wire wire;            /* the link owns its descriptor */
+    struct event_watch deadline; /* of the handshake */
     bool absolute_form;
     char *proxy_authorization;
-    const struct back_ops *back_ops;
-    void *upstream_side; /* NULL until it is connected */
+    bool connected;
+    struct h2_peer *h2; /* faces the server if it speaks HTTP/2; else `h1` does */
+    struct h1_upstream h1;
 };
 
-/* Takes a connection to the server that was made before the session, and empties *server. */
-void links_adopt(struct session *session, struct tls_server *server);
+/* Dials. If that fails, so does the link, and with it the exchanges that wait for one. */
+void link_add(struct session *session, bool tls, bool offers_h2);
+/* Goes on with any handshake, and returns as tls_handshake(). After -1, wire.ssl is NULL unless it
+ * was the handshake that failed. */
+MUST_USE int link_connect(struct link *link, struct error *err);
+/* The kind of such a failure. */
+enum refusal_kind link_failure(const struct link *link);
 /* Steps every link, and finds or makes one for each exchange that is ready. Returns whether
  * anything moved. */
 bool links_step(struct session *session);

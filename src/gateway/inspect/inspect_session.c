@@ -4,13 +4,12 @@
 #include "gateway/core/sock.h"
 #include "gateway/core/tls.h"
 #include "gateway/inspect/exchange.h"
-#include "gateway/inspect/h1.h"
 #include "gateway/inspect/h2.h"
+#include "gateway/inspect/inspect.h"
 #include "gateway/inspect/inspect_limit.h"
 #include "gateway/inspect/inspect_link.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
-#include "lib/base/text.h"
 #include "lib/policy/tls_settings.h"
 
 #include <netinet/in.h>
@@ -20,9 +19,11 @@ enum {
     MOST_ROUNDS = 32, /* before other connections have their turn */
 };
 
-struct gateway *session_gateway(const struct session *session)
+void remember_server(json_t *table, const char *key, json_t *value)
 {
-    return session->conn->gateway;
+    if (json_object_size(table) >= MOST_REMEMBERED_SERVERS)
+        (void)json_object_clear(table);
+    (void)json_object_set_new(table, key, value);
 }
 
 int handshake_ms(const struct conn *conn, int usual)
@@ -33,47 +34,37 @@ int handshake_ms(const struct conn *conn, int usual)
 
 static void report(struct session *session, const char *reason)
 {
-    struct refusal unsent;
-    refusal_fail_conn(session->conn, &unsent, REFUSAL_MALFORMED, reason);
+    (void)refusal_fail_conn(session->conn, REFUSAL_MALFORMED, reason);
 }
 
 static void stop_serving(struct session *session)
 {
-    if (session->downstream)
-        session->downstream_ops->close(steal(session->downstream));
+    if (session->h2)
+        h2_peer_free(steal(session->h2));
     links_close(session);
     while (session->exchanges)
         exchange_free(session->exchanges);
 }
 
-/* Frees the session and returns its connection. */
-static struct conn *dissolve(struct session *session)
+struct conn *session_dissolve(struct session *session)
 {
     struct conn *conn = session->conn;
     conn->undelivered = false;
     stop_serving(session);
     wire_close(&session->client);
-    watch_free(&session->wake);
-    watch_free(&session->deadline);
+    watch_stop(&session->wake);
+    conn_stop_waiting(conn);
     conn->gateway->inspector->terminated -= session->terminated && !session->standing_refusal;
     conn->gateway->inspector->queued_bytes -= session->queued_bytes;
-    *session->previous_next = session->next;
-    if (session->next)
-        session->next->previous_next = session->previous_next;
+    LIST_REMOVE(session, link);
     free(session->standing_refusal);
     free(session);
     return conn;
 }
 
-void session_end(struct session *session)
-{
-    conn_close(dissolve(session));
-}
-
 static void report_rejection(struct session *session, const char *reason)
 {
-    struct refusal unsent;
-    refusal_fail_inspection(session->conn, &unsent, REFUSAL_MALFORMED, reason);
+    (void)refusal_fail_inspection(session->conn, REFUSAL_MALFORMED, reason);
     session->silent_since = 0;
 }
 
@@ -83,17 +74,13 @@ static void watch_first_bytes(struct session *session, bool has_left)
 {
     if (!session->silent_since || (!has_left && session->client.in.len == 0))
         return;
-    json_t *trusting = session_gateway(session)->inspector->trusting;
+    json_t *trusting = session->conn->gateway->inspector->trusting;
     autofree char *target = conn_target(session->conn);
-    if (session->client.in.len > 0) {
-        if (json_object_size(trusting) >= MOST_REMEMBERED_SERVERS)
-            (void)json_object_clear(trusting);
-        (void)json_object_set_new(trusting, target, json_true());
-    } else if (now_ms() - session->silent_since < REJECTION_MS &&
-               !json_object_get(trusting, target)) {
+    if (session->client.in.len > 0)
+        remember_server(trusting, target, json_true());
+    else if (now_ms() - session->silent_since < REJECTION_MS && !json_object_get(trusting, target))
         report_rejection(session, "the client left without a request when it saw the certificate "
                                   "of bawn's authority; it may pin certificates");
-    }
     session->silent_since = 0;
 }
 
@@ -102,7 +89,6 @@ static void shake_hands(struct session *session)
     struct error err;
     int result = tls_handshake(session->client.ssl, &err);
     if (result > 0) {
-        session->client_speaks_h2 = tls_chose_h2(session->client.ssl);
         session->client.may_read = true;
         /* Nothing answers the client's Finished, and with Nagle's algorithm its request would wait
          * 40 ms for the acknowledgement. */
@@ -118,39 +104,31 @@ static void shake_hands(struct session *session)
 }
 
 /* In the clear, only its first bytes tell which version a client speaks. */
-static void open_downstream(struct session *session)
+static void learn_version(struct session *session)
 {
-    if (!session->terminated) {
-        enum h2_preface preface = h2_find_preface(queue_view(&session->client.in));
-        if (preface == H2_PREFACE_MAYBE && !session->client.in_ended)
-            return;
-        session->client_speaks_h2 = preface == H2_PREFACE_YES;
-    }
-    session->downstream_ops = session->client_speaks_h2 ? &h2_downstream_ops : &h1_downstream_ops;
-    session->downstream = session->downstream_ops->open(session);
+    const struct wire *client = &session->client;
+    enum h2_preface preface = h2_find_preface(queue_view(&client->in));
+    session->version_known = session->terminated || preface != H2_PREFACE_MAYBE || client->in_ended;
+    if (session->terminated ? tls_chose_h2(client->ssl) : preface == H2_PREFACE_YES)
+        session->h2 = h2_downstream_open(session);
 }
 
 static bool serve(struct session *session)
 {
     wire_read(&session->client);
     watch_first_bytes(session, session->client.in_ended);
-    if (!session->downstream)
-        open_downstream(session);
+    if (!session->version_known)
+        learn_version(session);
     bool moved = links_step(session);
     moved |= exchanges_step(session);
-    if (session->downstream)
-        session->downstream_ops->step(session->downstream);
+    if (session->h2)
+        h2_downstream_step(session->h2);
+    else if (session->version_known)
+        h1_downstream_step(session);
     wire_write(&session->client);
     if (session->client.in_broken || (session->client.out_ended && !session->client.out_ending))
         session->stage = SESSION_CUT;
     return wire_take_moved(&session->client) || moved || session->stage != SESSION_SERVING;
-}
-
-static void hand_back(struct session *session)
-{
-    struct cursor unparsed = queue_view(&session->client.in);
-    buf_add(&session->conn->early, unparsed.at, unparsed.left);
-    proxy_serve(dissolve(session));
 }
 
 /* Returns whether the session is gone. */
@@ -168,10 +146,12 @@ static bool wind_up(struct session *session)
     }
     if (!client->in_broken && (client->out.len > 0 || (lingers && !client->in_ended)))
         return false;
-    if (session->stage == SESSION_RETURNING)
-        hand_back(session);
-    else
-        session_end(session);
+    if (session->stage == SESSION_RETURNING) {
+        buf_add(&session->conn->early, queue_view(&client->in).at, client->in.len);
+        proxy_serve(session_dissolve(session), PROXY_BY_TOKEN);
+    } else {
+        conn_close(session_dissolve(session));
+    }
     return true;
 }
 
@@ -189,14 +169,14 @@ static int allowed_wait(const struct session *session)
         return STALL_MS;
     if (session->stage != SESSION_SERVING)
         return CLOSING_MS;
-    return session->head_begun || !session->downstream ? HEAD_MS : IDLE_MS;
+    return session->head_begun || !session->version_known ? HEAD_MS : IDLE_MS;
 }
 
 static void set_deadline(struct session *session)
 {
     int wait_ms = allowed_wait(session);
     if (wait_ms != session->wait_ms || wait_ms == IDLE_MS || wait_ms == STALL_MS)
-        watch_add(session->deadline, wait_ms);
+        watch_add(&session->conn->deadline, wait_ms);
     session->wait_ms = wait_ms;
 }
 
@@ -231,21 +211,22 @@ static void break_off(struct session *session)
         stop_serving(session);
         wire_announce_close(&session->client);
     }
-    session_end(session);
+    conn_close(session_dissolve(session));
 }
 
 /* Each queue is bounded, but thousands of stalled requests add up. The connection that holds the
  * most gives way, which may be this one. */
 static void keep_memory_bounded(struct session *session)
 {
-    struct inspector *inspector = session_gateway(session)->inspector;
+    struct inspector *inspector = session->conn->gateway->inspector;
     inspector->queued_bytes -= session->queued_bytes;
     session->queued_bytes = count_queued(session);
     inspector->queued_bytes += session->queued_bytes;
     if (inspector->queued_bytes <= MOST_STALLED_BYTES)
         return;
     struct session *largest = session;
-    for (struct session *each = inspector->sessions; each; each = each->next)
+    for (struct session *each = LIST_FIRST(&inspector->sessions); each;
+         each = LIST_NEXT(each, link))
         if (each->queued_bytes > largest->queued_bytes)
             largest = each;
     report(largest, "512 MiB wait for slow readers, and this connection held the most");
@@ -255,6 +236,10 @@ static void keep_memory_bounded(struct session *session)
 void session_run(void *arg)
 {
     struct session *session = arg;
+    if (session->stage == SESSION_TRIAL) {
+        inspect_try_server(session);
+        return;
+    }
     if (session->stage == SESSION_HANDSHAKE)
         shake_hands(session);
     bool moved = session->stage != SESSION_HANDSHAKE;
@@ -269,7 +254,7 @@ void session_run(void *arg)
             session->wait_ms = 0; /* the next head gets its own time */
     }
     if (moved)
-        watch_add(session->wake, 0);
+        watch_add(&session->wake, 0);
     session->conn->undelivered = holds_client_bytes(session);
     set_deadline(session);
     keep_memory_bounded(session);
@@ -277,18 +262,11 @@ void session_run(void *arg)
 
 void session_wake(struct session *session)
 {
-    event_active(session->wake, EV_TIMEOUT, 1);
+    watch_add(&session->wake, AT_ONCE);
 }
 
-static void on_wake(int fd, short what, void *arg)
+static void on_deadline(void *arg)
 {
-    (void)fd, (void)what;
-    session_run(arg);
-}
-
-static void on_deadline(int fd, short what, void *arg)
-{
-    (void)fd, (void)what;
     struct session *session = arg;
     if (session->stage == SESSION_HANDSHAKE && !session->standing_refusal)
         report(session, "the client did not finish its TLS handshake in time "
@@ -300,36 +278,32 @@ static void on_deadline(int fd, short what, void *arg)
     break_off(session);
 }
 
-void session_start(struct conn *conn, SSL *ssl, const struct refusal *standing_refusal,
-                   struct tls_server *server)
+struct session *session_new(struct conn *conn)
 {
-    struct gateway *gateway = conn->gateway;
-    struct inspector *inspector = gateway->inspector;
     struct session *session = xmalloc(sizeof *session);
-    *session = (struct session){
-        .next = inspector->sessions,
-        .previous_next = &inspector->sessions,
-        .conn = conn,
-        .stage = ssl ? SESSION_HANDSHAKE : SESSION_SERVING,
-        .terminated = ssl != NULL,
-        .silent_since = ssl && !standing_refusal ? now_ms() : 0,
-        .standing_refusal = standing_refusal ? memcpy(xmalloc(sizeof *standing_refusal),
-                                                      standing_refusal, sizeof *standing_refusal)
-                                             : NULL,
-        .wake = watch_new(gateway, -1, 0, on_wake, session),
-        .deadline = watch_new(gateway, -1, 0, on_deadline, session),
-    };
-    if (session->next)
-        session->next->previous_next = &session->next;
-    inspector->sessions = session;
-    inspector->terminated += ssl && !standing_refusal;
+    *session = (struct session){.conn = conn, .stage = SESSION_TRIAL};
+    timer_start(&session->wake, conn->gateway, NO_TIMEOUT, session_run, session);
+    timer_start(&conn->deadline, conn->gateway, NO_TIMEOUT, on_deadline, session);
+    LIST_INSERT_HEAD(&conn->gateway->inspector->sessions, session, link);
+    return session;
+}
 
-    wire_open(&session->client, gateway, conn->client, session_run, session);
+void session_serve(struct session *session, SSL *ssl, const struct refusal *standing_refusal)
+{
+    struct conn *conn = session->conn;
+    session->stage = ssl ? SESSION_HANDSHAKE : SESSION_SERVING;
+    session->terminated = ssl != NULL;
+    if (standing_refusal) {
+        session->standing_refusal = xmalloc(sizeof *standing_refusal);
+        *session->standing_refusal = *standing_refusal;
+    } else if (ssl) {
+        session->silent_since = now_ms();
+        conn->gateway->inspector->terminated++;
+    }
+    wire_open(&session->client, conn->gateway, conn->client, session_run, session);
     session->client.ssl = ssl;
     if (!ssl)
         queue_add_buf(&session->client.in, &conn->early);
     buf_free(&conn->early);
-    if (server)
-        links_adopt(session, server);
     session_run(session);
 }

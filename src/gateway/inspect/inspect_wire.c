@@ -25,12 +25,11 @@ enum io_result {
 
 /* The watch is edge-triggered, so it is registered once and each flag holds until a call blocks.
  * TLS may need either direction for either call, so any event sets both. */
-static void on_ready(int fd, short what, void *arg)
+static void on_ready(void *arg)
 {
-    (void)fd;
     struct wire *wire = arg;
     wire->may_read = wire->may_write = true;
-    if (what & EV_TIMEOUT)
+    if (wire->watch.timed_out)
         wire->in_ended = wire->in_broken = wire->out_ended = true;
     wire->ready(wire->arg);
 }
@@ -39,8 +38,7 @@ void wire_open(struct wire *wire, struct gateway *gateway, int fd, void (*ready)
                void *arg)
 {
     *wire = (struct wire){.fd = fd, .ready = ready, .arg = arg, .may_write = true};
-    wire->watch = watch_new(gateway, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_ready, wire);
-    watch_add(wire->watch, -1);
+    watch_start(&wire->watch, gateway, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_ready, wire);
 }
 
 static ssize_t plain_result(ssize_t result)
@@ -149,9 +147,8 @@ void wire_announce_close(struct wire *wire)
 
 void wire_close(struct wire *wire)
 {
-    watch_free(&wire->watch);
-    if (wire->ssl)
-        SSL_free(steal(wire->ssl));
+    watch_stop(&wire->watch);
+    SSL_free(steal(wire->ssl));
     queue_free(&wire->in);
     queue_free(&wire->out);
 }

@@ -10,7 +10,7 @@
 struct wire {
     int fd;   /* borrowed */
     SSL *ssl; /* owned; or NULL */
-    struct event *watch;
+    struct event_watch watch;
     void (*ready)(void *arg);
     void *arg;
     struct queue in;

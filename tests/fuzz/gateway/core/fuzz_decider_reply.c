@@ -17,6 +17,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (http_content_length(&fields) != 5 || http_fields_get(&fields, "Transfer-Encoding"))
         abort();
     http_fields_free(&fields);
-    decider_reply_free(&decider_reply);
+    json_decref(decider_reply.frame);
     return 0;
 }

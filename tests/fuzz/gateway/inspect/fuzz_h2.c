@@ -4,7 +4,6 @@
 #include "gateway/core/refusal.h"
 #include "gateway/core/sock.h"
 #include "gateway/inspect/inspect.h"
-#include "gateway/inspect/inspect_session.h"
 #include "lib/protocol/msg.h"
 #include "lib/protocol/policy_codec.h"
 #include "unit/lib/policy/fixture.h"
@@ -30,8 +29,8 @@ static void open_gateway(void)
     struct cursor bytes = cursor_over(sent.data, sent.len);
     (void)signal(SIGPIPE, SIG_IGN);
     gateway = (struct gateway){.base = event_base_new(), .most_connections = 2};
-    assert(rules_load(&bytes, &gateway.rules, &err) == 0 && inspect_load(&gateway, &err) == 0 &&
-           msg_pair(control) == 0);
+    assert(rules_load(&bytes, &gateway.rules, &err) == 0 && msg_pair(control) == 0);
+    inspect_open(&gateway);
     sock_adopt(control[0]);
     outbox_open(&gateway, control[0]);
     launcher = control[1];
@@ -55,7 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     conn->port = 80;
     buf_add_text(&conn->early, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
     buf_add(&conn->early, data, size);
-    session_start(conn, NULL, &(struct refusal){.kind = REFUSAL_RULE, .reason = "refused"}, NULL);
+    inspect_refuse(conn, false, &(struct refusal){.kind = REFUSAL_RULE, .reason = "refused"});
     for (int turn = 0; gateway.open_connections > 0; turn++) {
         assert(turn < MOST_TURNS && event_base_loop(gateway.base, EVLOOP_NONBLOCK) >= 0);
         drain(ends[1]);

@@ -55,7 +55,6 @@ static int tear_down(void **state)
     close_fd(&rig->control[0]);
     rules_release(rig->gateway.rules);
     event_base_free(rig->gateway.base);
-    free(rig->gateway.asks);
     free(rig);
     return 0;
 }
