@@ -7,7 +7,6 @@
 #include "gateway/core/resolver.h"
 #include "gateway/core/streams.h"
 #include "gateway/core/tls.h"
-#include "gateway/core/tls_files.h"
 #include "gateway/inspect/inspect.h"
 #include "gateway/secrets/ca.h"
 #include "gateway/secrets/secrets.h"
@@ -60,7 +59,7 @@ static int start(struct gateway *gateway, struct error *err)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&control, 1, 0) != 0)
         return fail(err, "the launcher is gone");
     autostrv struct strv readable = {0};
-    tls_files_root_paths(&readable);
+    tls_root_paths(&readable);
     if (control_begin(gateway, err) < 0)
         return -1;
     gateway->most_connections = make_room();

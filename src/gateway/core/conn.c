@@ -108,3 +108,9 @@ void conn_finish(struct conn *conn, const void *bytes, size_t len)
     timer_start(&conn->deadline, conn->gateway, LINGER_MS, on_linger_end, conn);
     send_last_answer(conn);
 }
+
+bool parse_authority(const char *authority, struct host *host, uint16_t *port)
+{
+    struct error ignored;
+    return host_parse_with_port(authority, strlen(authority), host, port, &ignored) == 0;
+}

@@ -53,3 +53,6 @@ void conn_close(struct conn *conn);
 void conn_reset(struct conn *conn);
 /* Sends a last answer, then closes once the client has had the chance to read it. */
 void conn_finish(struct conn *conn, const void *bytes, size_t len);
+
+/* host_parse_with_port() for a string, without the reason. */
+MUST_USE bool parse_authority(const char *authority, struct host *host, uint16_t *port);

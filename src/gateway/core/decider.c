@@ -3,6 +3,7 @@
 #include "gateway/core/decider_reply.h"
 #include "gateway/core/outbox.h"
 #include "gateway/core/sock.h"
+#include "gateway/core/tls.h"
 #include "gateway/inspect/inspect_session.h"
 #include "gateway/secrets/encode.h"
 #include "lib/base/mem.h"

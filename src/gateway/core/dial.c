@@ -30,7 +30,7 @@ struct dial {
     int code; /* the errno of connect() that tells most */
     struct event_watch deadline;
     struct event_watch step; /* waits for the next step, whichever that is */
-    struct lookup *lookup;
+    struct lookup lookup;
     struct attempt *attempts;
     size_t attempt_count, running;
     enum host_kind last_family;
@@ -57,7 +57,7 @@ void dial_cancel(struct dial *dial)
 {
     if (!dial)
         return;
-    lookup_cancel(dial->lookup);
+    lookup_end(&dial->lookup);
     stop_attempts(dial);
     watch_stop(&dial->deadline);
     tls_abandon(&dial->proxy_tls);
@@ -180,6 +180,8 @@ static void keep_alive(int fd)
     (void)setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEP_ALIVE_SECONDS}, sizeof(int));
 }
 
+static void try_next_address(void *arg);
+
 static void on_attempt_end(void *arg)
 {
     struct attempt *attempt = arg;
@@ -195,7 +197,7 @@ static void on_attempt_end(void *arg)
     } else {
         attempt_fail(attempt, code);
         dial->running--;
-        watch_add(&dial->step, AT_ONCE);
+        try_next_address(dial);
     }
 }
 
@@ -237,16 +239,16 @@ static void try_next_address(void *arg)
     for (struct attempt *next; (next = next_attempt(dial)) && !attempt_begin(dial, next);)
         continue;
     if (next_attempt(dial))
-        watch_add(&dial->step, NEXT_ADDRESS_MS);
+        timer_start(&dial->step, dial->conn->gateway, NEXT_ADDRESS_MS, try_next_address, dial);
     else if (dial->running == 0)
         on_connected(dial, -1);
 }
 
-static void on_resolved(void *arg, const struct addresses *found)
+static void on_resolved(void *arg)
 {
     struct dial *dial = arg;
     struct conn *conn = dial->conn;
-    dial->lookup = NULL;
+    const struct addresses *found = lookup_result(&dial->lookup);
     struct verdict verdict = {.outcome = OUTCOME_ALLOW};
     for (const struct address *each = found->items; each < found->items + found->count; each++) {
         if (!dial->route && dial->use != DIAL_HOST_PORT)
@@ -262,34 +264,16 @@ static void on_resolved(void *arg, const struct addresses *found)
     } else if (dial->attempt_count == 0) {
         deny(dial, &verdict);
     } else {
-        timer_start(&dial->step, conn->gateway, AT_ONCE, try_next_address, dial);
+        lookup_end(&dial->lookup);
+        try_next_address(dial);
     }
 }
 
 static void on_timeout(void *arg)
 {
     struct dial *dial = arg;
-    give_up(dial, REFUSAL_TIMEOUT, dial->lookup ? "cannot resolve the name" : "cannot connect",
+    give_up(dial, REFUSAL_TIMEOUT, dial->lookup.name ? "cannot resolve the name" : "cannot connect",
             "timed out");
-}
-
-static void reach_proxy(struct dial *dial)
-{
-    struct conn *conn = dial->conn;
-    /* The proxy resolves a name, but an address can be judged here. */
-    struct verdict verdict = {.outcome = OUTCOME_ALLOW};
-    if (conn->host.kind != HOST_NAME)
-        verdict =
-            verdict_address(&dial->rules->policy, &conn->host, conn->port, &conn->host, false);
-    if (!verdict_allows(&verdict)) {
-        deny(dial, &verdict);
-    } else if (dial->route->socket_path) {
-        int fd = sock_connect_unix(dial->route->socket_path);
-        dial->code = errno;
-        on_connected(dial, fd);
-    } else {
-        dial->lookup = lookup_start(conn->gateway, &dial->route->host, on_resolved, dial);
-    }
 }
 
 /* A spare that has anything to read was closed by its server, or is not waiting for a request. */
@@ -304,15 +288,29 @@ static void on_begin(void *arg)
 {
     struct dial *dial = arg;
     struct conn *conn = dial->conn;
+    const struct route *route = NULL;
     if (dial->use != DIAL_HOST_PORT)
-        dial->route =
+        route =
             route_for(dial->rules->routes, &conn->host, conn->port, dial->use == DIAL_PLAIN_HTTP);
-    if (has_usable_spare(conn))
+    dial->route = route;
+    /* The proxy resolves a name, but an address can be judged here. */
+    struct verdict verdict = {.outcome = OUTCOME_ALLOW};
+    if (route && conn->host.kind != HOST_NAME)
+        verdict =
+            verdict_address(&dial->rules->policy, &conn->host, conn->port, &conn->host, false);
+
+    if (has_usable_spare(conn)) {
         finish(dial, &(struct dialled){.fd = steal_fd(&conn->spare)});
-    else if (dial->route)
-        reach_proxy(dial);
-    else
-        dial->lookup = lookup_start(conn->gateway, &conn->host, on_resolved, dial);
+    } else if (!verdict_allows(&verdict)) {
+        deny(dial, &verdict);
+    } else if (route && route->socket_path) {
+        int fd = sock_connect_unix(route->socket_path);
+        dial->code = errno;
+        on_connected(dial, fd);
+    } else {
+        timer_start(&dial->step, conn->gateway, NO_TIMEOUT, on_resolved, dial);
+        lookup_start(&dial->lookup, conn->gateway, route ? &route->host : &conn->host, &dial->step);
+    }
 }
 
 struct dial *dial_start(struct conn *conn, enum dial_use use, dial_done *done, void *arg)

@@ -53,9 +53,9 @@ static void consume(struct proxy_client *client, const struct cursor *rest)
 }
 
 /* The answers are a few bytes to a client that waits for them, so they are sent whole or not. */
-static bool say(const struct proxy_client *client, const void *bytes, size_t len)
+static bool say(const struct conn *conn, const void *bytes, size_t len)
 {
-    return send(client->conn->client, bytes, len, MSG_NOSIGNAL) == (ssize_t)len;
+    return send(conn->client, bytes, len, MSG_NOSIGNAL) == (ssize_t)len;
 }
 
 static void add_socks_reply(struct buf *out, enum socks_reply reply)
@@ -71,6 +71,19 @@ static enum step end_socks(struct proxy_client *client, enum socks_reply reply)
     return STEP_GONE;
 }
 
+/* Frees the head, which has its Content-Length. */
+static enum step end_http(struct proxy_client *client, struct http_response *head,
+                          const struct buf *body)
+{
+    autobuf struct buf answer = {0};
+    (void)h1_write_response(head, "GET", &(struct h1_facts){.minor = 1}, &answer);
+    if (!client->is_head)
+        buf_add(&answer, buf_text(body), body->len);
+    http_response_free(head);
+    conn_finish(leave(client), answer.data, answer.len);
+    return STEP_GONE;
+}
+
 static enum step refuse(struct proxy_client *client, const struct refusal *refusal)
 {
     if (client->dialect == DIALECT_SOCKS) {
@@ -79,16 +92,11 @@ static enum step refuse(struct proxy_client *client, const struct refusal *refus
         return end_socks(client, refusal->kind == REFUSAL_BUSY ? SOCKS_FAILED : SOCKS_NOT_ALLOWED);
     }
     autobuf struct buf body = {0};
-    autobuf struct buf answer = {0};
     struct http_response head = refusal_response(refusal, &body);
-    head.has_body = !client->is_head;
     /* Of the answer to a CONNECT, most clients show only the status line. */
     if (client->dialect == DIALECT_CONNECT && refusal->kind != REFUSAL_TOKEN)
         head.reason = xstrdup(refusal->reason);
-    h1_write_last_response(&head, &body, &answer);
-    http_response_free(&head);
-    conn_finish(leave(client), answer.data, answer.len);
-    return STEP_GONE;
+    return end_http(client, &head, &body);
 }
 
 static struct refusal record_denial(const struct proxy_client *client, enum refusal_kind kind,
@@ -125,7 +133,7 @@ static void establish(struct proxy_client *client)
         add_socks_reply(&answer, SOCKS_SUCCEEDED);
     else
         buf_add_text(&answer, "HTTP/1.1 200 Connection Established\r\n\r\n");
-    if (say(client, answer.data, answer.len))
+    if (say(client->conn, answer.data, answer.len))
         opening_start(leave(client));
     else
         conn_reset(leave(client));
@@ -212,7 +220,7 @@ static enum step answer_socks(struct proxy_client *client, const struct cursor *
                               enum step (*next)(struct proxy_client *, struct cursor *))
 {
     const uint8_t answer[] = {version, code};
-    if (!next || !say(client, answer, sizeof answer)) {
+    if (!next || !say(client->conn, answer, sizeof answer)) {
         conn_finish(leave(client), answer, sizeof answer);
         return STEP_GONE;
     }
@@ -274,9 +282,7 @@ static bool shows_token(struct proxy_client *client, const struct http_request *
 bool proxy_find_target(const struct http_request *request, enum h1_form form, struct host *host,
                        uint16_t *port)
 {
-    struct error ignored;
-    if (host_parse_with_port(request->authority, strlen(request->authority), host, port, &ignored) <
-        0)
+    if (!parse_authority(request->authority, host, port))
         return false;
     if (*port == 0 && form != H1_AUTHORITY)
         *port = form == H1_HTTPS_URL ? HTTPS_PORT : HTTP_PORT;
@@ -296,8 +302,10 @@ static enum step take_request(struct proxy_client *client, const struct http_req
         return refuse(client, &(struct refusal){.kind = REFUSAL_TOKEN,
                                                 .reason = "this proxy needs its token"});
     if (client->access == PROXY_STATUS_ONLY || form == H1_ORIGIN) {
-        service_answer(leave(client), request->method, form == H1_ORIGIN ? request->target : "");
-        return STEP_GONE;
+        autobuf struct buf body = {0};
+        struct http_response head = service_response(
+            conn, request->method, form == H1_ORIGIN ? request->target : "", &body);
+        return end_http(client, &head, &body);
     }
     if (!proxy_find_target(request, form, &conn->host, &conn->port))
         return refuse_malformed_host(client, request->authority);

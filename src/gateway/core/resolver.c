@@ -27,15 +27,6 @@ struct name {
     struct addresses found;
     int64_t expires;
     TAILQ_HEAD(, lookup) waiters;
-    struct event_watch deliver;
-    bool delivering;
-};
-
-struct lookup {
-    TAILQ_ENTRY(lookup) link;
-    struct name *name;
-    lookup_done *done;
-    void *arg;
 };
 
 struct resolver {
@@ -125,32 +116,12 @@ static void *resolve(void *arg)
     return NULL;
 }
 
-static void name_free(struct name *name)
-{
-    TAILQ_REMOVE(&name->resolver->names, name, link);
-    name->resolver->count--;
-    watch_stop(&name->deliver);
-    free(name);
-}
-
 static void name_learnt(struct name *name)
 {
     name->state = NAME_KNOWN;
     name->expires = name->found.count > 0 ? now_ms() + NAME_CACHE_MS : 0;
-    watch_add(&name->deliver, AT_ONCE);
-}
-
-static void on_deliver(void *arg)
-{
-    struct name *name = arg;
-    name->delivering = true;
-    for (struct lookup *lookup; (lookup = TAILQ_FIRST(&name->waiters));) {
-        struct lookup waiter = *lookup;
-        TAILQ_REMOVE(&name->waiters, lookup, link);
-        free(lookup);
-        waiter.done(waiter.arg, &name->found);
-    }
-    name->delivering = false;
+    for (struct lookup *each = TAILQ_FIRST(&name->waiters); each; each = TAILQ_NEXT(each, link))
+        watch_add(each->done, AT_ONCE);
 }
 
 /* Starts the threads that there is room for, and forgets what is stale or unwanted. */
@@ -159,10 +130,11 @@ static void tend(struct resolver *resolver)
     int64_t now = now_ms();
     for (struct name *name = TAILQ_FIRST(&resolver->names), *next; name; name = next) {
         next = TAILQ_NEXT(name, link);
-        bool unwanted = TAILQ_EMPTY(&name->waiters) && !name->delivering;
         bool stale = name->expires <= now || resolver->count > MOST_CACHED_NAMES;
-        if (name->state != NAME_RUNNING && unwanted && stale) {
-            name_free(name);
+        if (name->state != NAME_RUNNING && TAILQ_EMPTY(&name->waiters) && stale) {
+            TAILQ_REMOVE(&resolver->names, name, link);
+            resolver->count--;
+            free(name);
         } else if (name->state == NAME_QUEUED && resolver->running < MOST_RESOLVER_THREADS) {
             name->state = NAME_RUNNING;
             if (thread_start_small(&name->thread, resolve, name) == 0) {
@@ -199,9 +171,8 @@ int resolver_open(struct gateway *gateway, struct error *err)
     return 0;
 }
 
-static struct name *name_for(struct gateway *gateway, const struct host *host)
+static struct name *name_for(struct resolver *resolver, const struct host *host)
 {
-    struct resolver *resolver = gateway->resolver;
     int64_t now = now_ms();
     struct name *name = TAILQ_FIRST(&resolver->names);
     for (; name; name = TAILQ_NEXT(name, link))
@@ -210,31 +181,31 @@ static struct name *name_for(struct gateway *gateway, const struct host *host)
     name = xcalloc(1, sizeof *name);
     name->resolver = resolver;
     name->host = *host;
-    timer_start(&name->deliver, gateway, NO_TIMEOUT, on_deliver, name);
     TAILQ_INIT(&name->waiters);
     TAILQ_INSERT_TAIL(&resolver->names, name, link);
     resolver->count++;
     return name;
 }
 
-struct lookup *lookup_start(struct gateway *gateway, const struct host *host, lookup_done *done,
-                            void *arg)
+void lookup_start(struct lookup *lookup, struct gateway *gateway, const struct host *host,
+                  struct event_watch *done)
 {
-    struct name *name = name_for(gateway, host);
-    struct lookup *lookup = xmalloc(sizeof *lookup);
-    *lookup = (struct lookup){.name = name, .done = done, .arg = arg};
-    TAILQ_INSERT_TAIL(&name->waiters, lookup, link);
-    if (name->state == NAME_KNOWN)
-        watch_add(&name->deliver, AT_ONCE);
+    *lookup = (struct lookup){.name = name_for(gateway->resolver, host), .done = done};
+    TAILQ_INSERT_TAIL(&lookup->name->waiters, lookup, link);
+    if (lookup->name->state == NAME_KNOWN)
+        watch_add(done, AT_ONCE);
     else
         tend(gateway->resolver);
-    return lookup;
 }
 
-void lookup_cancel(struct lookup *lookup)
+const struct addresses *lookup_result(const struct lookup *lookup)
 {
-    if (!lookup)
-        return;
-    TAILQ_REMOVE(&lookup->name->waiters, lookup, link);
-    free(lookup);
+    return &lookup->name->found;
+}
+
+void lookup_end(struct lookup *lookup)
+{
+    if (lookup->name)
+        TAILQ_REMOVE(&lookup->name->waiters, lookup, link);
+    lookup->name = NULL;
 }

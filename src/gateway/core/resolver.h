@@ -15,11 +15,18 @@ struct addresses {
     char problem[128]; /* why there are none */
 };
 
-typedef void lookup_done(void *arg, const struct addresses *found);
+/* Zero-initialise it. It must not move between its start and its end. */
+struct lookup {
+    TAILQ_ENTRY(lookup) link;
+    struct name *name; /* NULL once it has ended */
+    struct event_watch *done;
+};
 
 MUST_USE int resolver_open(struct gateway *gateway, struct error *err);
-/* Calls `done` once, from the loop and never from this call. `host` may be an address. */
-struct lookup *lookup_start(struct gateway *gateway, const struct host *host, lookup_done *done,
-                            void *arg);
-/* `done` is not called. Takes NULL too. */
-void lookup_cancel(struct lookup *lookup);
+/* Sets off `done`, a timer that was started, when there is a result. `host` may be an address. */
+void lookup_start(struct lookup *lookup, struct gateway *gateway, const struct host *host,
+                  struct event_watch *done);
+/* It lasts until the lookup's end. */
+const struct addresses *lookup_result(const struct lookup *lookup);
+/* Takes one that is unfinished, or was never started, too. */
+void lookup_end(struct lookup *lookup);

@@ -6,7 +6,6 @@
 #include "gateway/core/proxy.h"
 #include "gateway/core/route.h"
 #include "gateway/core/sock.h"
-#include "gateway/http/h1_write.h"
 #include "gateway/secrets/encode.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -236,19 +235,15 @@ static int find_page(const struct conn *conn, const char *path, struct buf *body
     return STATUS_NOT_FOUND;
 }
 
-void service_answer(struct conn *conn, const char *method, const char *target)
+struct http_response service_response(const struct conn *conn, const char *method,
+                                      const char *target, struct buf *body)
 {
     autofree char *path = xstrndup(target, strcspn(target, "?"));
-    autobuf struct buf body = {0};
-    autobuf struct buf answer = {0};
     bool reads = streq_any(method, "GET", "HEAD");
-    struct http_response head = {.status = reads ? find_page(conn, path, &body) : STATUS_BAD_METHOD,
-                                 .has_body = !streq(method, "HEAD")};
+    struct http_response head = {.status = reads ? find_page(conn, path, body) : STATUS_BAD_METHOD};
     http_fields_add(&head.fields, "Allow", "GET, HEAD");
     http_fields_add(&head.fields, "Content-Type",
                     streq(path, "/metrics") ? "text/plain; version=0.0.4" : "text/plain");
-    http_set_content_length(&head.fields, (int64_t)body.len);
-    h1_write_last_response(&head, &body, &answer);
-    http_response_free(&head);
-    conn_finish(conn, answer.data, answer.len);
+    http_set_content_length(&head.fields, (int64_t)body->len);
+    return head;
 }

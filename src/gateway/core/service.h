@@ -18,6 +18,7 @@ bool service_is_token(const struct gateway *gateway, struct cursor shown);
 /* Whether the value of an authorization field holds the token, as Bearer or in Basic. */
 bool service_is_authorization(const struct gateway *gateway, const char *value);
 
-/* Takes the connection and answers a request for one of the proxy's own pages. Documents are only
- * for a client that is conn->authorised. */
-void service_answer(struct conn *conn, const char *method, const char *target);
+/* Answers a request for one of the proxy's own pages, as refusal_response() does. Documents are
+ * only for a client that is conn->authorised. */
+MUST_USE struct http_response service_response(const struct conn *conn, const char *method,
+                                               const char *target, struct buf *body);

@@ -1,6 +1,7 @@
 #include "gateway/core/sniff.h"
 
 #include "gateway/core/limit.h"
+#include "gateway/http/message.h"
 
 #include <ctype.h>
 
@@ -91,8 +92,7 @@ static enum line_kind line_step(struct sniffer *sniffer, unsigned char byte)
         return LINE_OTHER;
     if (!blank && (sniffer->words == 0 || recent[size - 1] == ' '))
         sniffer->words++;
-    if (sniffer->words == 1 && !blank && !isalnum(byte) &&
-        !(byte && strchr("!#$%&'*+-.^_`|~", byte)))
+    if (sniffer->words == 1 && !blank && !http_is_token(&byte, 1))
         return LINE_OTHER;
     memmove(recent, recent + 1, size - 1);
     recent[size - 1] = (char)(blank ? ' ' : tolower(byte));

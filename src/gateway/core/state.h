@@ -58,12 +58,12 @@ struct gateway {
     LIST_HEAD(, ask) asks; /* questions that wait for the user */
     size_t ask_count;
     json_int_t last_ask_id;
-    struct event_watch control;
     struct pipes pipes;
     _Atomic size_t record_lookups;
     size_t open_connections;
     size_t most_connections;
     /* Each of these belongs to the file of its name. */
+    struct event_watch control;
     struct outbox *outbox;
     struct resolver *resolver;
     struct tls *tls;

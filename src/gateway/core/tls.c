@@ -1,11 +1,16 @@
 #include "gateway/core/tls.h"
 
-#include "gateway/core/tls_files.h"
+#include "gateway/inspect/inspect_limit.h"
 #include "gateway/secrets/ca.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/base/text.h"
 #include "lib/net/trust_stores.h"
 #include "lib/policy/request.h"
+#include "lib/policy/roots.h"
+#include "lib/policy/tls_settings.h"
 
+#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -13,23 +18,107 @@
 #define H2_THEN_H1 "\002h2\010http/1.1"
 #define ONLY_H1 "\010http/1.1"
 
+enum {
+    USUAL_KEY_BYTES = 64 << 10,
+};
+
+struct client_identity {
+    json_t *hosts;
+    char *path; /* of the certificate, for messages */
+    struct buf certificate;
+    struct buf key;
+};
+
 struct tls {
-    struct tls_files files;
+    struct strv roots;       /* PEM texts: extraCaCertPaths, SSL_CERT_FILE and its kin */
+    struct strv directories; /* hashed directories of roots */
+    struct client_identity *identities;
+    size_t identity_count;
     SSL_CTX *accepting;
     SSL_CTX *connecting;
     bool has_system_bundle;
 };
 
+static void add_directories(struct strv *directories)
+{
+    const char *named = getenv(ROOT_DIRECTORIES_VARIABLE);
+    autostrv struct strv listed = {0};
+    strv_split(&listed, named ? named : "", ":");
+    /* Only an absolute path is protected. */
+    for_each_string (directory, &listed) {
+        if (**directory == '/')
+            strv_add(directories, *directory);
+    }
+    strv_add(directories, "/etc/ssl/certs");
+}
+
+void tls_root_paths(struct strv *paths)
+{
+    add_directories(paths);
+    const char *bundle = trust_system_bundle();
+    if (bundle)
+        strv_add(paths, bundle);
+}
+
+static void add_roots(struct tls *tls, const char *path, struct strv *seen)
+{
+    autofree char *real = path && path[0] == '/' ? realpath(path, NULL) : NULL;
+    if (!real || strv_contains(seen, real))
+        return;
+    strv_add(seen, real);
+    autobuf struct buf text = {0};
+    struct error ignored;
+    if (read_file(AT_FDCWD, real, MOST_PEM_BYTES, &text, &ignored) == 0)
+        strv_add_owned(&tls->roots, buf_take(&text));
+}
+
+static void add_roots_of_variables(struct tls *tls, struct strv *seen)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        autofree char *name = xstrndup(*entry, strcspn(*entry, "="));
+        if (names_file_of_roots(name))
+            add_roots(tls, getenv(name), seen);
+    }
+}
+
+static int add_identity(struct tls *tls, const json_t *entry, struct error *err)
+{
+    const char *certificate = json_text(entry, "certPath");
+    const char *key = json_text(entry, "keyPath");
+    if (!certificate || !key)
+        return fail(err, "an entry needs certPath and keyPath");
+    struct client_identity *identity =
+        array_add(tls->identities, tls->identity_count,
+                  (struct client_identity){json_deep_copy(json_object_get(entry, "hosts")),
+                                           .path = xstrdup(certificate)});
+    /* Growing would leave copies of the key behind. */
+    (void)buf_reserve(&identity->key, 2 * USUAL_KEY_BYTES);
+    if (read_file(AT_FDCWD, certificate, MOST_PEM_BYTES, &identity->certificate, err) < 0)
+        return -1;
+    return read_file(AT_FDCWD, key, USUAL_KEY_BYTES, &identity->key, err);
+}
+
 int tls_open(struct gateway *gateway, struct error *err)
 {
-    gateway->tls = xcalloc(1, sizeof *gateway->tls);
-    return tls_files_read(&gateway->tls->files, &gateway->rules->policy, err);
+    struct tls *tls = gateway->tls = xcalloc(1, sizeof *tls);
+    autostrv struct strv seen = {0};
+    if (trust_system_bundle())
+        strv_add_owned(&seen, real_path(trust_system_bundle()));
+    add_directories(&tls->directories);
+    add_roots_of_variables(tls, &seen);
+    const struct tls_settings settings = tls_settings_of(&gateway->rules->policy);
+    for_each_json (path, settings.extra_roots)
+        add_roots(tls, json_string_value(path), &seen);
+    for_each_json (entry, settings.clients)
+        if (add_identity(tls, entry, err) < 0)
+            return fail_within(err, "network.tlsTerminate.clientCertificates");
+    return 0;
 }
 
 void tls_wipe_keys(struct tls *tls)
 {
-    for (size_t i = 0; i < tls->files.identity_count; i++)
-        explicit_bzero(tls->files.identities[i].key.data, tls->files.identities[i].key.len);
+    for (size_t i = 0; i < tls->identity_count; i++)
+        explicit_bzero(tls->identities[i].key.data, tls->identities[i].key.len);
 }
 
 /* Takes OpenSSL's first error, and forgets the rest. */
@@ -143,9 +232,9 @@ static SSL_CTX *new_connecting_context(struct tls *tls)
     if (!context)
         return NULL;
     X509_STORE *store = SSL_CTX_get_cert_store(context);
-    for_each_string (directory, &tls->files.directories)
+    for_each_string (directory, &tls->directories)
         (void)X509_STORE_load_path(store, *directory);
-    for_each_string (text, &tls->files.roots) {
+    for_each_string (text, &tls->roots) {
         STACK_OF(X509) *roots = read_certificates(*text);
         for (int i = 0; i < sk_X509_num(roots); i++)
             (void)X509_STORE_add_cert(store, sk_X509_value(roots, i));
@@ -176,8 +265,8 @@ static bool use_identity(SSL *ssl, const struct client_identity *identity)
 
 static int identify(const struct tls *tls, const struct conn *conn, SSL *ssl, struct error *err)
 {
-    for (size_t i = 0; i < tls->files.identity_count; i++) {
-        const struct client_identity *identity = &tls->files.identities[i];
+    for (size_t i = 0; i < tls->identity_count; i++) {
+        const struct client_identity *identity = &tls->identities[i];
         if (!request_host_is_listed(identity->hosts, &conn->host, conn->port))
             continue;
         if (use_identity(ssl, identity))

@@ -1,13 +1,18 @@
-/* TLS on both sides of a terminated connection. OpenSSL starts at the first of them. */
+/* TLS on both sides of a terminated connection. OpenSSL starts at the first handshake, so that a
+ * run with none never starts it. */
 #pragma once
 
 #include "gateway/core/conn.h"
+#include "lib/base/strv.h"
 
 #include <openssl/types.h>
 
-/* Makes gateway->tls, from the files that the newest rules name (gateway/core/tls_files.h). Call it
- * before giving up the right to read them. */
+/* Makes gateway->tls. It reads the files that the rules name and parses them later, so call it
+ * before giving up the right to read. A root file that cannot be read is left out, which trusts
+ * less. A client certificate that cannot be read is an error. */
 MUST_USE int tls_open(struct gateway *gateway, struct error *err);
+/* Adds the paths that are read during a handshake. */
+void tls_root_paths(struct strv *paths);
 void tls_wipe_keys(struct tls *tls);
 
 /* A client whose handshake fails unless the server's certificate is valid for `host`; or NULL. It

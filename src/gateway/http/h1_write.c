@@ -111,14 +111,6 @@ struct h1_body h1_write_response(const struct http_response *response, const cha
     return body;
 }
 
-void h1_write_last_response(const struct http_response *response, const struct buf *body,
-                            struct buf *out)
-{
-    (void)h1_write_response(response, "GET", &(struct h1_facts){.minor = 1}, out);
-    if (response->has_body)
-        buf_add(out, buf_text(body), body->len);
-}
-
 void h1_write_last_chunk(const struct http_fields *trailers, struct buf *out)
 {
     buf_add_text(out, "0\r\n");

@@ -16,8 +16,5 @@ struct h1_body h1_write_request(const struct http_request *request,
  * end the body. */
 struct h1_body h1_write_response(const struct http_response *response, const char *method,
                                  struct h1_facts *client, struct buf *out);
-/* Adds a whole response that has its Content-Length, after which the connection closes. */
-void h1_write_last_response(const struct http_response *response, const struct buf *body,
-                            struct buf *out);
 /* Ends a chunked body. */
 void h1_write_last_chunk(const struct http_fields *trailers, struct buf *out);

@@ -99,14 +99,14 @@ static bool parse_content_range(const char *text, struct part *part)
            part->last < part->size;
 }
 
-enum http_range_result http_range_narrow(struct http_range *range, struct http_response *response)
+bool http_range_narrow(struct http_range *range, struct http_response *response)
 {
     struct http_fields *fields = &response->fields;
     struct part got;
     if (!range->widened || response->status != 206)
-        return RANGE_READY;
+        return true;
     if (!parse_content_range(http_fields_get(fields, "Content-Range"), &got))
-        return RANGE_UNUSABLE;
+        return false;
 
     uint64_t first = range->is_suffix ? minus(got.size, range->last) : range->first;
     uint64_t last = range->is_suffix ? got.size - 1 : smaller(range->last, got.size - 1);
@@ -122,7 +122,7 @@ enum http_range_result http_range_narrow(struct http_range *range, struct http_r
             last = smaller(last, minus(got.last, range->margin));
         if (got.first > minus(first, range->margin) || last < first ||
             got.last < smaller(last + range->margin, got.size - 1))
-            return RANGE_UNUSABLE;
+            return false;
         range->skip = first - got.first;
         range->keep = last - first + 1;
         buf_printf(&described, "bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, first, last, got.size);
@@ -131,7 +131,7 @@ enum http_range_result http_range_narrow(struct http_range *range, struct http_r
     http_fields_set(fields, "Content-Range", described.data);
     http_set_content_length(fields, (int64_t)range->keep);
     drop_digests(fields);
-    return RANGE_READY;
+    return true;
 }
 
 struct cursor http_range_cut(struct http_range *range, struct cursor bytes)

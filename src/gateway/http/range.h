@@ -21,14 +21,9 @@ struct http_range {
  * removed, which a server is also free to do. */
 void http_range_widen(struct http_range *range, struct http_request *request, uint64_t margin);
 
-enum http_range_result {
-    RANGE_UNUSABLE = -1, /* the server sent another part than was asked for */
-    RANGE_READY,
-};
-
 /* Makes the head of a 206 describe the client's own range, or makes it a 416 with no body if that
- * range starts past the end. Other responses are left as they are. */
-MUST_USE enum http_range_result http_range_narrow(struct http_range *range,
-                                                  struct http_response *response);
+ * range starts past the end. Other responses are left as they are. False if the server sent another
+ * part than was asked for. */
+MUST_USE bool http_range_narrow(struct http_range *range, struct http_response *response);
 /* The part of the body's next bytes that the client asked for. */
 struct cursor http_range_cut(struct http_range *range, struct cursor bytes);

@@ -41,8 +41,7 @@ struct exchange {
     struct exchange *next;
     struct session *session;
     enum exchange_stage stage;
-    bool
-        released; /* by the client side. It is freed once neither a client side nor a link has it */
+    bool released; /* by the client side; it is freed once no link has it either */
     bool linked;
 
     struct http_request request;

@@ -31,7 +31,7 @@ static int begin_scrubbing(struct exchange *exchange, struct http_response *head
     exchange->scrubs = true;
     if (plan == RESPONSE_RESIZED && exchange->range.widened && head->status == 206)
         return fail(err, "a part of this body cannot be searched for secrets; ask for all of it");
-    if (http_range_narrow(&exchange->range, head) == RANGE_UNUSABLE)
+    if (!http_range_narrow(&exchange->range, head))
         return fail(err, "the server sent another range than was asked for, which cannot be "
                          "searched for secrets; ask for the whole body");
     return 0;

@@ -58,12 +58,6 @@ static void limit_upgrade(struct exchange *exchange)
         free(steal(exchange->request.upgrade));
 }
 
-static bool parse_authority(const char *authority, struct host *host, uint16_t *port)
-{
-    struct error ignored;
-    return host_parse_with_port(authority, strlen(authority), host, port, &ignored) == 0;
-}
-
 /* An authority need not give the port. On a connection to an address with no rules or secrets, it
  * may be any name that a TLS hello could have there. */
 static bool conn_is_named(const struct conn *conn, const char *authority)

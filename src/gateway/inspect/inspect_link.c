@@ -199,11 +199,9 @@ bool links_step(struct session *session)
 
 void links_close(struct session *session)
 {
-    while (session->links) {
-        struct link *link = session->links;
-        session->links = link->next;
-        free_link(link);
-    }
+    for (struct link *link = session->links; link; link = link->next)
+        link->failed = true;
+    (void)drop_failed(session);
 }
 
 /* In TLS 1.3, a demand for a client certificate arrives after the handshake seemed done. */

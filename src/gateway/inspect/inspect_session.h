@@ -9,7 +9,6 @@
 
 #include "gateway/core/conn.h"
 #include "gateway/core/refusal.h"
-#include "gateway/core/tls.h"
 #include "gateway/inspect/h1.h"
 #include "gateway/inspect/inspect_wire.h"
 
@@ -75,8 +74,7 @@ void session_wake(struct session *session);
 /* Frees the session and returns its connection. */
 struct conn *session_dissolve(struct session *session);
 
-/* Takes the value for one of the inspector's tables of servers, which is emptied when it is full.
- */
+/* Takes the value for one of the inspector's two tables, which is emptied first if it is full. */
 void remember_server(json_t *table, const char *key, json_t *value);
 /* What network.tlsTerminate allows for a handshake, or `usual`. */
 int handshake_ms(const struct conn *conn, int usual);

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     http_fields_add_bytes(&response.fields, "Content-Range", strlen("Content-Range"), got.at,
                           got.left);
     http_range_widen(&range, &request, MARGIN);
-    if (http_range_narrow(&range, &response) == RANGE_READY && range.keep > 0 && !range.is_suffix &&
+    if (http_range_narrow(&range, &response) && range.keep > 0 && !range.is_suffix &&
         (range.keep > range.last - range.first + 1 ||
          (range.skip < MARGIN && range.skip != range.first)))
         abort();

@@ -45,7 +45,7 @@ static void test_the_client_gets_its_own_range(void **state)
         struct http_range range = {0};
         widen("GET", cases[i].asked, cases[i].sent, &range);
         struct http_response response = part(cases[i].first, cases[i].last);
-        assert_int_equal(http_range_narrow(&range, &response), RANGE_READY);
+        assert_true(http_range_narrow(&range, &response));
         assert_int_equal(response.status, cases[i].body[0] ? 206 : 416);
         assert_string_equal(http_fields_get(&response.fields, "Content-Range"), cases[i].described);
         assert_int_equal(http_content_length(&response.fields), strlen(cases[i].body));
@@ -68,7 +68,7 @@ static void test_a_part_without_its_margins_is_unusable(void **state)
         struct http_range range = {0};
         widen("GET", "bytes=10-11", "bytes=7-14", &range);
         struct http_response response = part(parts[i][0], parts[i][1]);
-        assert_int_equal(http_range_narrow(&range, &response), RANGE_UNUSABLE);
+        assert_false(http_range_narrow(&range, &response));
         http_response_free(&response);
     }
 }
