@@ -12,7 +12,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/documents/document.h"
-#include "lib/documents/json_merge.h"
 #include "lib/policy/glob.h"
 #include "lib/policy/protected.h"
 #include "lib/policy/secret_file.h"
@@ -28,8 +27,7 @@ struct copier {
     struct secrets *secrets;
     const struct policy *policy;
     const json_t *agent;
-    const struct sign_in
-        *others; /* in the list of `secrets`, the agent's sign-ins come before this */
+    struct entry **own; /* leads to this agent's entries, of which its sign-ins come first */
     int root;
 };
 
@@ -71,10 +69,9 @@ static bool write_inner(const struct copier *copier, const char *name, json_t *r
         buf_add_text(&text, dumped ? dumped : "");
     if (agent_put_file(copier->root, name, &text))
         return true;
-    autofree char *reason =
-        xasprintf("cannot be passed on to the agent: %s; remove what is in the way in %s",
-                  strerror(errno), json_text(copier->agent, "inner"));
-    vault_warn(copier->secrets, name, reason);
+    vault_warn(copier->secrets, name,
+               "cannot be passed on to the agent: %s; remove what is in the way in %s",
+               strerror(errno), json_text(copier->agent, "inner"));
     return false;
 }
 
@@ -82,8 +79,7 @@ static bool write_inner(const struct copier *copier, const char *name, json_t *r
 static void drop_other_projects(const struct copier *copier, const json_t *entry, json_t *root)
 {
     const char *member = json_text(entry, "byDirectory");
-    const char *here =
-        copier->policy->workspace ? copier->policy->workspace : copier->policy->start;
+    const char *here = policy_place(copier->policy);
     json_t *projects = member ? json_object_get(root, member) : NULL;
     const char *directory = NULL;
     json_t *value = NULL;
@@ -108,28 +104,22 @@ static void take_key(const struct copier *copier, const json_t *entry, json_t *r
 
 static bool holds_sign_in(const struct copier *copier, const char *name)
 {
-    const json_t *sign_ins = json_object_get(copier->agent, "signIn");
-    for (size_t i = 0; i < json_array_size(sign_ins); i++) {
-        if (streq(json_text(json_array_get(sign_ins, i), "name"), name))
+    for_each_json (sign_in, json_object_get(copier->agent, "signIn"))
+        if (streq(json_text(sign_in, "name"), name))
             return true;
-    }
     return false;
 }
 
 static void adapt(const struct copier *copier, const json_t *entry, const char *name,
                   const char *real, json_t *root)
 {
-    const json_t *dropped = json_object_get(entry, "drop");
-    for (size_t i = 0; i < json_array_size(dropped); i++)
-        (void)json_object_del(root, json_string_value(json_array_get(dropped, i)));
+    for_each_json (dropped, json_object_get(entry, "drop"))
+        (void)json_object_del(root, json_string_value(dropped));
     drop_other_projects(copier, entry, root);
     take_key(copier, entry, root);
     autostrv struct strv tokens = {0};
-    for (struct sign_in *each = copier->secrets->sign_ins; each != copier->others;
-         each = sign_in_next(each)) {
-        if (streq(name, sign_in_name(each)))
-            sign_in_mask(each, root, &tokens);
-    }
+    for (const struct entry *own = *copier->own; own && own->sign_in; own = own->next)
+        sign_in_mask(own->sign_in, name, root, &tokens);
     struct verdict verdict = verdict_read(copier->policy, real);
     bool reopened = verdict_allows(&verdict) && verdict.rule &&
                     !streq(verdict.rule->origin.key, key_place(KEY_AGENT));
@@ -144,15 +134,12 @@ static void adapt(const struct copier *copier, const json_t *entry, const char *
  * do the backups that the agent made of them. */
 static void remove_backups(const struct copier *copier)
 {
-    const json_t *patterns = json_object_get(copier->agent, "backups");
     autostrv struct strv names = {0};
     (void)!list_names(copier->root, ".", &names);
-    for_each_string (name, &names) {
-        for (size_t i = 0; i < json_array_size(patterns); i++) {
-            if (fnmatch(json_string_value(json_array_get(patterns, i)), *name, 0) == 0)
+    for_each_string (name, &names)
+        for_each_json (pattern, json_object_get(copier->agent, "backups"))
+            if (fnmatch(json_string_value(pattern), *name, 0) == 0)
                 agent_remove(copier->root, *name);
-        }
-    }
 }
 
 /* A file of another format is copied as it is, whenever it has changed. */
@@ -164,6 +151,31 @@ static void refresh_text(const struct copier *copier, const char *name, const ch
          !bytes_equal(bytes_of_buf(&before), bytes_of_buf(text))) &&
         agent_put_file(copier->root, name, text))
         (void)!agent_put_file(copier->root, record, text);
+}
+
+/* Makes in the object `ours` the changes that lead from `base`, which may be NULL, to `theirs`.
+ * Objects are merged member by member. Where both sides changed a value, theirs wins. */
+static void merge(json_t *ours, json_t *base, json_t *theirs)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (base, name, value) {
+        json_t *own = json_object_get(ours, name);
+        if (json_object_get(theirs, name))
+            continue;
+        if (json_is_object(own) && json_is_object(value))
+            merge(own, value, NULL);
+        if (json_object_size(own) == 0)
+            (void)json_object_del(ours, name);
+    }
+    json_object_foreach (theirs, name, value) {
+        json_t *own = json_object_get(ours, name);
+        json_t *before = json_object_get(base, name);
+        if (json_is_object(own) && json_is_object(value))
+            merge(own, before, value);
+        else if (!json_equal(before, value))
+            (void)json_object_set_new(ours, name, json_deep_copy(value));
+    }
 }
 
 static void refresh(const struct copier *copier, const json_t *entry, const char *name)
@@ -185,9 +197,8 @@ static void refresh(const struct copier *copier, const json_t *entry, const char
         return;
     }
     if (!theirs) {
-        vault_warn(copier->secrets, path,
-                   is_toml(name) ? "not passed on to the agent, since it is not valid TOML"
-                                 : "not passed on to the agent, since it is not a JSON object");
+        vault_warn(copier->secrets, path, "not passed on to the agent, since it is not %s",
+                   is_toml(name) ? "valid TOML" : "a JSON object");
         return;
     }
     if (!found && !changes && !base && !old_record)
@@ -195,10 +206,10 @@ static void refresh(const struct copier *copier, const json_t *entry, const char
     adapt(copier, entry, name, real, theirs);
     autojson json_t *before = read_inner(copier, name);
     autojson json_t *ours = json_deep_copy(before ? before : theirs);
-    json_merge(ours, base, theirs);
+    merge(ours, base, theirs);
     /* The user's sign-in is the only one, whatever the agent has made of its copy. */
     if (holds_sign_in(copier, name))
-        json_merge(ours, NULL, theirs);
+        merge(ours, NULL, theirs);
     if (old_record) {
         drop_other_projects(copier, entry, ours);
         remove_backups(copier);
@@ -216,9 +227,7 @@ static void refresh(const struct copier *copier, const json_t *entry, const char
 
 static void refresh_all(const struct copier *copier)
 {
-    const json_t *entries = json_object_get(copier->agent, "copy");
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const json_t *entry = json_array_get(entries, i);
+    for_each_json (entry, json_object_get(copier->agent, "copy")) {
         const char *pattern = json_text(entry, "name");
         autostrv struct strv names = {0};
         if (glob_has_wildcard(pattern))
@@ -265,14 +274,13 @@ int agent_copies_refresh(struct secrets *secrets, const struct policy *policy, s
 {
     for_each_rule (rule, policy, KEY_AGENT) {
         autoclose int root = agent_is_prepared(rule) ? agent_directory_open(rule->detail) : -1;
-        struct copier copier = {secrets, policy, rule->detail, secrets->sign_ins, root};
+        struct copier copier = {secrets, policy, rule->detail, entries_end(&secrets->entries),
+                                root};
         if (root < 0)
             continue;
-        const json_t *sign_ins = json_object_get(rule->detail, "signIn");
-        for (size_t i = 0; i < json_array_size(sign_ins); i++) {
-            if (sign_in_open(secrets, policy, rule->detail, json_array_get(sign_ins, i), err) < 0)
+        for_each_json (sign_in, json_object_get(rule->detail, "signIn"))
+            if (sign_in_open(secrets, policy, rule->detail, sign_in, err) < 0)
                 return -1;
-        }
         refresh_all(&copier);
     }
     return policy->lists[KEY_AGENT].count > 0 ? provide_project_settings(secrets, policy, err) : 0;

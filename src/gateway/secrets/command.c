@@ -49,19 +49,17 @@ static void add_safe_environment(const struct policy *policy, const struct strv 
         if (safe)
             strv_add(environment, *variable);
     }
-    struct buf path = {0};
-    for_each_string (directory, directories)
-        buf_printf(&path, "%s%s", path.len ? ":" : "PATH=", *directory);
-    strv_add_owned(environment, buf_take(&path));
+    autobuf struct buf path = {0};
+    text_join(&path, directories, ":");
+    strv_printf(environment, "PATH=%s", buf_text(&path));
 }
 
 /* The file that a word names, as a program on the path or from the directory "/". */
 static char *locate(const struct policy *policy, const struct strv *directories, const char *word)
 {
-    static const char *const homes[] = {"~/", "$HOME/", "${HOME}/"};
-    for (size_t i = 0; i < ARRAY_LEN(homes) && policy->home; i++)
-        if (starts_with(word, homes[i]))
-            return path_join(policy->home, word + strlen(homes[i]));
+    const char *home = text_match(word, starts_with, TEXTS("~/", "$HOME/", "${HOME}/"));
+    if (home && policy->home)
+        return path_join(policy->home, word + strlen(home));
     if (strchr(word, '/'))
         return path_join("/", word);
     for_each_string (directory, directories) {
@@ -127,9 +125,7 @@ static int finish(pid_t pid, int output, int stop_socket, struct buf *out, struc
     int collected = collect(pid, output, stop_socket, out, err);
     if (collected < 0)
         (void)kill(-pid, SIGKILL);
-    int status = 0;
-    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-        return fail_errno(err, "cannot wait for the command");
+    int status = child_wait(pid, -1);
     if (collected < 0 || status == 0)
         return collected;
     error_set(err, 0, "the command ended with status %d",
@@ -168,7 +164,5 @@ int command_output(const struct policy *policy, const json_t *command, int stop_
     pid_t pid = child_start(
         &(struct child){arguments.items, environment.items, {-1, ends[1], -1}, .fd_count = 3}, err);
     close_fd(&ends[1]);
-    if (pid < 0)
-        return -1;
-    return finish(pid, output, stop_socket, out, err);
+    return pid < 0 ? -1 : finish(pid, output, stop_socket, out, err);
 }

@@ -21,49 +21,35 @@ static bool is_web_url(const char *text)
     return text && (starts_with(text, "https://") || starts_with(text, "http://"));
 }
 
-static void add_host_of(struct entry *entry, const char *url)
-{
-    struct url_parts parts = url_split(url);
-    autojson json_t *hosts = json_pack("[s%]", parts.host, parts.host_len);
-    if (!memchr(parts.host, '*', parts.host_len))
-        (void)!entry_add_hosts(entry, hosts, &(struct error){0});
-}
-
 static void choose_hosts(const struct search *search, const char *name, const char *value,
                          struct entry *entry)
 {
+    const struct entry *mask = entry_find(search->secrets->entries, name);
+    struct error ignored;
     if (search->hosts) {
-        autostrv struct strv words = {0};
-        autojson json_t *hosts = json_array();
-        strv_split(&words, search->hosts, " ");
-        for_each_string (word, &words)
-            (void)json_array_append_new(hosts, json_string(*word));
-        (void)!entry_add_hosts(entry, hosts, &(struct error){0});
-        return;
-    }
-    const struct entries *entries = &search->secrets->entries;
-    for (const struct entry *mask = entries->items; mask < entries->items + entries->count;
-         mask++) {
-        if (mask->key != KEY_SECRET_ENV || !streq(mask->name, name))
-            continue;
-        entry->hosts = memcpy(xcalloc(mask->host_count + 1, sizeof *mask->hosts), mask->hosts,
-                              mask->host_count * sizeof *mask->hosts);
-        entry->host_count = mask->host_count;
+        autostrv struct strv hosts = {0};
+        strv_split(&hosts, search->hosts, " ");
+        for_each_string (host, &hosts)
+            if (entry_add_host(entry, *host, &ignored) < 0)
+                break;
+    } else if (mask && mask->key == KEY_SECRET_ENV) {
+        for (size_t i = 0; i < mask->host_count; i++)
+            (void)array_add(entry->hosts, entry->host_count, mask->hosts[i]);
         /* --secret needs a value. */
         if (mask->layer == LAYER_FLAG)
             (void)setenv(name, value, 0);
-        return;
+    } else if (search->url) {
+        struct url_parts parts = url_split(search->url);
+        autofree char *host = xstrndup(parts.host, parts.host_len);
+        if (!strchr(host, '*'))
+            (void)!entry_add_host(entry, host, &ignored);
+    } else {
+        autofree char *by_secret = xasprintf("name its host with --secret %s=HOST, or ", name);
+        vault_warn(search->secrets, *name ? name : search->file,
+                   "the agent's %s has a stand-in for it, which no host accepts; %sgive the agent "
+                   "the real file with --allow-read",
+                   search->file, *name && !strpbrk(name, "-.: ") ? by_secret : "");
     }
-    if (search->url) {
-        add_host_of(entry, search->url);
-        return;
-    }
-    autofree char *by_secret = xasprintf("name its host with --secret %s=HOST, or ", name);
-    autofree char *reason =
-        xasprintf("the agent's %s has a stand-in for it, which no host accepts; %sgive the agent "
-                  "the real file with --allow-read",
-                  search->file, *name && !strpbrk(name, "-.: ") ? by_secret : "");
-    vault_warn(search->secrets, *name ? name : search->file, reason);
 }
 
 /* Adds the stand-in for `len` bytes of `text`. */
@@ -77,13 +63,12 @@ static void add_masked(const struct search *search, const char *name, const char
         xasprintf("%s\n%s\n%s", search->file, search->url ? search->url : "", name);
     struct mint mint = mint_for(secrets->seed, label);
     autopairs struct pairs pairs = {0};
-    for (size_t i = 0; i < secrets->found_count; i++)
-        mint.blocks += 1000 * streq(secrets->found[i].entry.name, label);
+    for (const struct entry *other = secrets->entries; other; other = other->next)
+        mint.blocks += 1000 * streq(other->name, label);
     buf_add_text(out, pairs_mint(&pairs, &mint, bytes_of_text(value)));
-    struct found_secret found = {.entry.name = steal(label), .values = values_new(&pairs)};
-    choose_hosts(search, name, value, &found.entry);
-    secrets->found = array_grow(secrets->found, secrets->found_count, sizeof found);
-    secrets->found[secrets->found_count++] = found;
+    struct entry *entry = entry_add(&secrets->entries, KEY_AGENT, label);
+    entry->values = values_new(&pairs);
+    choose_hosts(search, name, value, entry);
 }
 
 /* A client must still find its server, so only the login and the query's secrets go. */
@@ -142,15 +127,12 @@ static void mask_string(const struct search *search, const char *name, json_t *s
 static const char *url_of(json_t *holder)
 {
     static const char *const names[] = {"url", "serverUrl", "httpUrl", "base_url", "baseURL"};
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (is_web_url(json_text(holder, names[i])))
-            return json_text(holder, names[i]);
-    }
-    const json_t *arguments = json_object_get(holder, "args");
-    for (size_t i = 0; i < json_array_size(arguments); i++) {
-        if (is_web_url(json_string_value(json_array_get(arguments, i))))
-            return json_string_value(json_array_get(arguments, i));
-    }
+    for_each_in (name, names)
+        if (is_web_url(json_text(holder, *name)))
+            return json_text(holder, *name);
+    for_each_json (argument, json_object_get(holder, "args"))
+        if (is_web_url(json_string_value(argument)))
+            return json_string_value(argument);
     return NULL;
 }
 
@@ -178,8 +160,8 @@ static void mask_value(struct search search, const char *name, json_t *value)
 
 void config_mask(struct secrets *secrets, const char *file, json_t *root, const json_t *places)
 {
-    for (size_t i = 0; i < json_array_size(places); i++) {
-        const char *name = json_string_value(json_array_get(places, i));
+    for_each_json (place, places) {
+        const char *name = json_string_value(place);
         mask_value((struct search){secrets, file, .url = NULL}, name,
                    streq(name, "*") ? root : json_object_get(root, name));
     }
@@ -192,8 +174,8 @@ static void mask_long_strings(const struct search *search, const char *provider,
         add_masked(search, provider, json_string_value(value), json_string_length(value), &masked);
         (void)json_string_set(value, masked.data);
     }
-    for (size_t i = 0; i < json_array_size(value); i++)
-        mask_long_strings(search, provider, json_array_get(value, i));
+    for_each_json (item, value)
+        mask_long_strings(search, provider, item);
     for (void *item = json_object_iter(value); item; item = json_object_iter_next(value, item))
         mask_long_strings(search, provider, json_object_iter_value(item));
 }

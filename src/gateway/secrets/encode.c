@@ -1,28 +1,17 @@
 #include "gateway/secrets/encode.h"
 
 #include <ctype.h>
+#include <openssl/evp.h>
 #include <stdlib.h>
 
 void encode_base64(struct buf *out, struct cursor bytes, enum base64_kind kind)
 {
-    const char *alphabet = kind == BASE64_URL
-                               ? "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
-                               : "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *room = buf_reserve(out, (bytes.left + 2) / 3 * 4);
-    size_t used = 0;
-    for (size_t i = 0; i < bytes.left; i += 3) {
-        size_t count = bytes.left - i < 3 ? bytes.left - i : 3;
-        uint32_t group = 0;
-        for (size_t j = 0; j < 3; j++)
-            group = group << 8 | (j < count ? bytes.at[i + j] : 0U);
-        for (size_t j = 0; j < 4; j++) {
-            if (j <= count)
-                room[used++] = alphabet[group >> (18 - 6 * j) & 63];
-            else if (kind == BASE64_PADDED)
-                room[used++] = '=';
-        }
-    }
-    buf_commit(out, used);
+    size_t padded = (bytes.left + 2) / 3 * 4;
+    char *room = buf_reserve(out, padded);
+    (void)EVP_EncodeBlock((uint8_t *)room, bytes.at, (int)bytes.left);
+    for (char *at = room; kind == BASE64_URL && (at = strpbrk(at, "+/"));)
+        *at = *at == '+' ? '-' : '_';
+    buf_commit(out, kind == BASE64_URL ? strcspn(room, "=") : padded);
 }
 
 static int base64_digit(uint8_t byte)
@@ -94,31 +83,4 @@ void decode_percent(struct buf *out, struct cursor text, char plus)
             buf_add_char(out, (char)(text.at[i] == '+' ? plus : text.at[i]));
         }
     }
-}
-
-void encode_json(struct buf *out, struct cursor bytes)
-{
-    static const char special[] = "\"\\\n\r\t";
-    static const char letters[] = "\"\\nrt";
-    (void)buf_reserve(out, bytes.left * strlen("\\u0000"));
-    for (size_t i = 0; i < bytes.left; i++) {
-        const char *found = memchr(special, bytes.at[i], sizeof special - 1);
-        if (found)
-            buf_printf(out, "\\%c", letters[found - special]);
-        else if (bytes.at[i] < ' ')
-            buf_printf(out, "\\u%04x", bytes.at[i]);
-        else
-            buf_add_char(out, (char)bytes.at[i]);
-    }
-}
-
-void encode_hex(struct buf *out, struct cursor bytes)
-{
-    static const char digits[] = "0123456789abcdef";
-    char *room = buf_reserve(out, bytes.left * 2);
-    for (size_t i = 0; i < bytes.left; i++) {
-        room[2 * i] = digits[bytes.at[i] >> 4];
-        room[2 * i + 1] = digits[bytes.at[i] & 15];
-    }
-    buf_commit(out, bytes.left * 2);
 }

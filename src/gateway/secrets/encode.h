@@ -19,7 +19,3 @@ bool is_unreserved(uint8_t byte);
 void encode_percent(struct buf *out, struct cursor bytes, const char *keep);
 /* A stray "%" stays. "+" becomes `plus`, which in a query is a space. */
 void decode_percent(struct buf *out, struct cursor text, char plus);
-
-/* The inside of a JSON string. */
-void encode_json(struct buf *out, struct cursor bytes);
-void encode_hex(struct buf *out, struct cursor bytes);

@@ -4,9 +4,62 @@
 #include "lib/base/text.h"
 #include "lib/policy/verdict.h"
 
+struct secret_settings secret_settings_read(const json_t *detail)
+{
+    json_t *document = json_deep_copy(detail);
+    const json_t *source = json_object_get(document, "source");
+    return (struct secret_settings){
+        .document = document,
+        .is_file = json_object_get(document, "path"),
+        .extract = json_text(document, "extract"),
+        .on_no_match = json_text(document, "onExtractNoMatch"),
+        .decodes = json_object_get(document, "decode"),
+        .claims = json_object_get(document, "maskClaims"),
+        .masks_duplicates = json_is_true(json_object_get(document, "maskDuplicates")),
+        .hosts = json_object_get(document, "injectHosts"),
+        .in_body = json_is_true(json_object_get(document, "injectBody")),
+        .has_source = source,
+        .source_file = json_text(source, "file"),
+        .source_command = json_object_get(source, "command"),
+        .source_lifetime = json_integer_value(json_object_get(source, "ttl")),
+    };
+}
+
+struct entry **entries_end(struct entry **list)
+{
+    while (*list)
+        list = &(*list)->next;
+    return list;
+}
+
+struct entry *entry_add(struct entry **list, enum key key, const char *name)
+{
+    struct entry *entry = xmalloc(sizeof *entry);
+    *entry = (struct entry){.key = key, .name = xstrdup(name)};
+    *entries_end(list) = entry;
+    return entry;
+}
+
+struct entry *entry_find(struct entry *list, const char *name)
+{
+    for (struct entry *entry = list; name && entry; entry = entry->next)
+        if (entry->key != KEY_AGENT && streq(entry->name, name))
+            return entry;
+    return NULL;
+}
+
+int entry_add_host(struct entry *entry, const char *pattern, struct error *err)
+{
+    struct host_pattern parsed;
+    if (host_pattern_parse(pattern ? pattern : "", &parsed, err) < 0)
+        return fail_within(err, "injectHosts of %s", entry->name);
+    (void)array_add(entry->hosts, entry->host_count, parsed);
+    return 0;
+}
+
 bool entry_covers(const struct entry *entry, const struct host *host, uint16_t port)
 {
-    for (size_t i = 0; i < entry->host_count; i++)
+    for (size_t i = 0; entry->values && i < entry->host_count; i++)
         if (host_pattern_matches(&entry->hosts[i], host, port))
             return true;
     return false;
@@ -26,92 +79,81 @@ static bool is_denied(const struct policy *policy, const struct rule *mask)
     return false;
 }
 
-static void add_host(struct entry *entry, const struct host_pattern *pattern)
-{
-    entry->hosts = array_grow(entry->hosts, entry->host_count, sizeof *entry->hosts);
-    entry->hosts[entry->host_count++] = *pattern;
-}
-
-int entry_add_hosts(struct entry *entry, const json_t *hosts, struct error *err)
-{
-    for (size_t i = 0; i < json_array_size(hosts); i++) {
-        const char *text = json_string_value(json_array_get(hosts, i));
-        struct host_pattern pattern;
-        if (host_pattern_parse(text ? text : "", &pattern, err) < 0)
-            return fail_within(err, "injectHosts of %s", entry->name);
-        add_host(entry, &pattern);
-    }
-    return 0;
-}
-
-static int add_hosts(struct entry *entry, const struct policy *policy, struct error *err)
-{
-    const json_t *hosts = entry->how.hosts;
-    if (!hosts)
-        for_each_rule (rule, policy, KEY_ALLOW_HOST)
-            add_host(entry, rule->host);
-    return entry_add_hosts(entry, hosts, err);
-}
-
-static int add_rules(struct entries *entries, const struct policy *policy, enum key key,
+static int add_rules(struct entry **list, const struct policy *policy, enum key key,
                      struct error *err)
 {
     for_each_rule (rule, policy, key) {
         if (is_denied(policy, rule))
             continue;
-        entries->items = array_grow(entries->items, entries->count, sizeof *entries->items);
-        struct entry *entry = &entries->items[entries->count++];
-        *entry = (struct entry){.key = key,
-                                .layer = rule->origin.layer,
-                                .name = xstrdup(rule->text),
-                                .how = secret_settings_read(rule->detail)};
-        if (add_hosts(entry, policy, err) < 0)
-            return -1;
+        struct entry *entry = entry_add(list, key, rule->text);
+        entry->layer = rule->origin.layer;
+        entry->how = secret_settings_read(rule->detail);
+        if (!entry->how.hosts)
+            for_each_rule (allowed, policy, KEY_ALLOW_HOST)
+                (void)array_add(entry->hosts, entry->host_count, *allowed->host);
+        for_each_json (host, entry->how.hosts)
+            if (entry_add_host(entry, json_string_value(host), err) < 0)
+                return -1;
     }
     return 0;
 }
 
-static json_t *read_aws_pairs(const struct policy *policy)
+int entries_read(const struct policy *policy, struct entry **list, struct error *err)
 {
-    static const char standard_id[] = "AWS_ACCESS_KEY_ID";
-    json_t *pairs = json_array();
-    bool paired = false;
-    for_each_rule (rule, policy, KEY_AWS_PAIR) {
-        const char *id = json_text(rule->detail, "accessKeyIdVar");
-        paired |= id && streq(id, standard_id);
-        (void)json_array_append_new(pairs, json_deep_copy(rule->detail));
-    }
-    if (!paired)
-        (void)json_array_append_new(pairs,
-                                    json_pack("{ssss}", "accessKeyIdVar", standard_id,
-                                              "secretAccessKeyVar", "AWS_SECRET_ACCESS_KEY"));
-    return pairs;
-}
-
-int entries_read(const struct policy *policy, struct entries *entries, struct error *err)
-{
-    const struct rule *sigv4 = policy_get(policy, KEY_SIGV4);
-    entries->sigv4 = sigv4 ? json_deep_copy(sigv4->detail) : NULL;
-    entries->aws_pairs = read_aws_pairs(policy);
-    entries->plain_text = policy_is_on(policy, KEY_PLAINTEXT_INJECT);
-    if (add_rules(entries, policy, KEY_SECRET_ENV, err) < 0)
+    if (add_rules(list, policy, KEY_SECRET_ENV, err) < 0)
         return -1;
-    return add_rules(entries, policy, KEY_SECRET_FILE, err);
+    return add_rules(list, policy, KEY_SECRET_FILE, err);
 }
 
-void entry_free(struct entry *entry)
+/* Whether both take the same value and give the same stand-ins. */
+static bool are_masked_alike(const struct entry *left, const struct entry *right)
 {
-    free(entry->name);
-    free(entry->hosts);
-    json_decref(entry->how.document);
+    static const char *const keys[] = {"extract", "decode", "maskClaims", "maskDuplicates",
+                                       "source"};
+    for_each_in (key, keys) {
+        const json_t *one = json_object_get(left->how.document, *key);
+        const json_t *other = json_object_get(right->how.document, *key);
+        if (one != other && !json_equal(one, other))
+            return false;
+    }
+    return true;
 }
 
-void entries_free(struct entries *entries)
+int entries_update(const struct policy *policy, struct entry *list, struct error *err)
 {
-    for (size_t i = 0; i < entries->count; i++)
-        entry_free(&entries->items[i]);
-    free(entries->items);
-    json_decref(entries->aws_pairs);
-    json_decref(entries->sigv4);
-    *entries = (struct entries){0};
+    __attribute__((cleanup(entries_free))) struct entry *wanted = NULL;
+    if (entries_read(policy, &wanted, err) < 0)
+        return -1;
+    for (const struct entry *fresh = wanted; fresh; fresh = fresh->next) {
+        const struct entry *entry = entry_find(list, fresh->name);
+        if (!entry || !are_masked_alike(entry, fresh)) {
+            error_set(err, 0, "secret %s is %s, and secrets are read only at the start",
+                      fresh->name, entry ? "now masked in another way" : "new");
+            return fail_with_fix(err, "start bawn again");
+        }
+    }
+    for (struct entry *entry = list; entry; entry = entry->next) {
+        if (entry->key == KEY_AGENT)
+            continue;
+        struct entry *fresh = entry_find(wanted, entry->name);
+        free(entry->hosts);
+        entry->hosts = fresh ? steal(fresh->hosts) : NULL;
+        entry->host_count = fresh ? fresh->host_count : 0;
+        entry->how.in_body = fresh && fresh->how.in_body;
+    }
+    return 0;
+}
+
+void entries_free(struct entry **list)
+{
+    while (*list) {
+        autofree struct entry *entry = *list;
+        *list = entry->next;
+        free(entry->name);
+        free(entry->hosts);
+        free(entry->partly_shown);
+        json_decref(entry->how.document);
+        values_release(entry->values);
+        values_release(entry->scrubbed);
+    }
 }

@@ -2,9 +2,15 @@
 #pragma once
 
 #include "gateway/secrets/frames.h"
-#include "gateway/secrets/inflate.h"
 #include "gateway/secrets/injection.h"
 #include "gateway/secrets/values.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum {
+    INFLATE_STEP = 64 << 10, /* the most that one step takes, and gives */
+};
 
 /* One version of one entry's values, and what may be done with it besides scrubbing. */
 struct use {
@@ -14,8 +20,6 @@ struct use {
     bool aws_key_id;
     const struct secret *aws_key; /* with aws_key_id: NULL if that key is not for this host */
 };
-
-struct sign_in;
 
 struct injection {
     struct host host;
@@ -32,14 +36,13 @@ struct injection {
 
     struct swapper body;
     const struct secret *signing_key; /* while the request is held */
-    /* Basic credentials as they were sent on, and as the client wrote them. */
-    struct secret *basic_real;
-    struct buf basic_stand_in;
     bool accepts_compression;
 
     struct swapper scrubber;
     struct frames frames;
-    struct inflater *inflater; /* NULL unless the response is compressed */
+    bool is_compressed;
+    z_stream inflater;
+    bool inflating; /* a compressed stream has begun and not ended; gzip allows another after it */
     bool stays_compressed;
     struct swapper undecoded; /* with stays_compressed: searches the bytes as they came */
     struct buf unchecked;     /* with stays_compressed: bytes that are not yet known to be clean */

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <time.h>
 
 enum {
@@ -20,13 +21,8 @@ enum {
     RENEW_AT_PERCENT = 90,
 };
 
-/* Followed by the value, or by a struct error. */
-struct result_head {
-    uint32_t index;
-    uint32_t failed;
-};
-
-struct schedule {
+struct source {
+    const struct entry *entry;
     int64_t due; /* INT64_MAX for never */
     int64_t retry;
 };
@@ -38,62 +34,45 @@ static int64_t boot_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static bool fetch_and_send(const struct policy *policy, const struct secret_settings *source,
-                           size_t index)
+/* Sends the entry's name and a NUL, and then the value as MSG_SECRET or the error as MSG_FAIL. */
+static void fetch(const struct policy *policy, struct source *source)
 {
+    const struct secret_settings *how = &source->entry->how;
+    int64_t began = boot_ms();
     autowipe struct buf value = {0};
     struct error err = {0};
-    const char *file = source->source_file;
-    int result = file ? read_private_file(policy, file, &value, &err)
-                      : command_output(policy, source->source_command, STOP_SOCKET, &value, &err);
-    struct result_head head = {.index = (uint32_t)index, .failed = result < 0};
+    int result = how->source_file
+                     ? read_private_file(policy, how->source_file, &value, &err)
+                     : command_output(policy, how->source_command, STOP_SOCKET, &value, &err);
     autowipe struct buf body = {0};
-    buf_add(&body, &head, sizeof head);
-    buf_add_bytes(&body, head.failed ? cursor_over(&err, sizeof err) : bytes_of_buf(&value));
-    if (msg_send(STOP_SOCKET, MSG_SECRET, body.data, body.len) < 0)
+    buf_add(&body, source->entry->name, strlen(source->entry->name) + 1);
+    buf_add_bytes(&body, result < 0 ? cursor_over(&err, sizeof err) : bytes_of_buf(&value));
+    if (msg_send(STOP_SOCKET, result < 0 ? MSG_FAIL : MSG_SECRET, body.data, body.len) < 0)
         _exit(0);
-    return !head.failed;
-}
-
-static void fetch(const struct policy *policy, const struct secret_settings *source, size_t index,
-                  struct schedule *schedule)
-{
-    int64_t lifetime = source->source_lifetime;
-    int64_t began = boot_ms();
-    if (fetch_and_send(policy, source, index)) {
-        schedule->retry = FIRST_RETRY_MS;
-        schedule->due = lifetime > 0 ? began + lifetime / 100 * RENEW_AT_PERCENT : INT64_MAX;
+    if (result < 0) {
+        source->due = boot_ms() + source->retry;
+        source->retry = MIN(source->retry * 2, LONGEST_RETRY_MS);
     } else {
-        schedule->due = boot_ms() + schedule->retry;
-        schedule->retry =
-            schedule->retry * 2 < LONGEST_RETRY_MS ? schedule->retry * 2 : LONGEST_RETRY_MS;
+        int64_t lifetime = how->source_lifetime;
+        source->due = lifetime > 0 ? began + lifetime / 100 * RENEW_AT_PERCENT : INT64_MAX;
+        source->retry = FIRST_RETRY_MS;
     }
 }
 
-static _Noreturn void serve(const struct policy *policy, const struct entries *entries)
+static _Noreturn void serve(const struct policy *policy, struct source *sources, size_t count)
 {
-    struct schedule *schedules = xcalloc(entries->count, sizeof *schedules);
-    for (size_t i = 0; i < entries->count; i++) {
-        schedules[i] = (struct schedule){.due = INT64_MAX, .retry = FIRST_RETRY_MS};
-        if (entries->items[i].how.has_source)
-            fetch(policy, &entries->items[i].how, i, &schedules[i]);
-    }
     for (;;) {
-        size_t next = 0;
-        for (size_t i = 1; i < entries->count; i++)
-            if (schedules[i].due < schedules[next].due)
-                next = i;
-        if (schedules[next].due == INT64_MAX)
-            _exit(0);
-        int64_t wait = schedules[next].due - boot_ms();
+        struct source *next = sources;
+        for (size_t i = 1; i < count; i++)
+            if (sources[i].due < next->due)
+                next = &sources[i];
+        int64_t wait = next->due - boot_ms();
         struct pollfd stop_socket = {.fd = STOP_SOCKET, .events = POLLIN};
-        if (poll(&stop_socket, 1,
-                 wait < 0                ? 0
-                 : wait < LONGEST_NAP_MS ? (int)wait
-                                         : LONGEST_NAP_MS) > 0)
+        if (next->due == INT64_MAX ||
+            poll(&stop_socket, 1, wait < 0 ? 0 : (int)MIN(wait, LONGEST_NAP_MS)) > 0)
             _exit(0);
-        if (schedules[next].due <= boot_ms())
-            fetch(policy, &entries->items[next].how, next, &schedules[next]);
+        if (next->due <= boot_ms())
+            fetch(policy, next);
     }
 }
 
@@ -115,26 +94,28 @@ int helper_detach(int socket)
     return STOP_SOCKET;
 }
 
-int fetcher_start(const struct policy *policy, const struct entries *entries, int *socket,
+int fetcher_start(const struct policy *policy, const struct entry *entries, int *socket,
                   struct error *err)
 {
     *socket = -1;
-    bool needed = false;
-    for (size_t i = 0; i < entries->count; i++)
-        needed |= entries->items[i].how.has_source;
-    if (!needed)
+    autofree struct source *sources = NULL;
+    size_t count = 0;
+    for (const struct entry *entry = entries; entry; entry = entry->next)
+        if (entry->how.has_source)
+            (void)array_add(sources, count, (struct source){entry, 0, FIRST_RETRY_MS});
+    if (count == 0)
         return 0;
     pid_t pid = msg_fork(socket);
     if (pid < 0)
         return fail_errno(err, "cannot start the fetcher");
     if (pid == 0) {
         (void)helper_detach(*socket);
-        serve(policy, entries);
+        serve(policy, sources, count);
     }
     return 0;
 }
 
-int fetcher_receive(int socket, struct fetched *fetched)
+int fetcher_receive(int socket, struct entry *entries, struct fetched *fetched)
 {
     automsg struct msg msg = {0};
     int received = msg_receive(socket, &msg);
@@ -143,15 +124,9 @@ int fetcher_receive(int socket, struct fetched *fetched)
     autowipe struct buf body = msg.body;
     msg.body = (struct buf){0};
     struct cursor rest = bytes_of_buf(&body);
-    struct result_head head;
-    if (msg.type != MSG_SECRET || !cursor_take(&rest, sizeof head, NULL)) {
-        errno = EPROTO;
-        return -1;
-    }
-    memcpy(&head, body.data, sizeof head);
-    fetched->index = head.index;
-    fetched->failed = head.failed;
-    if (!head.failed)
+    fetched->entry = cursor_until(&rest, '\0', NULL) ? entry_find(entries, body.data) : NULL;
+    fetched->failed = msg.type != MSG_SECRET;
+    if (!fetched->failed)
         buf_add_bytes(&fetched->value, rest);
     else if (rest.left == sizeof fetched->error)
         memcpy(&fetched->error, rest.at, rest.left);

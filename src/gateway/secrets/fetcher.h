@@ -4,21 +4,20 @@
 #pragma once
 
 #include "gateway/secrets/entries.h"
-#include "gateway/secrets/secret.h"
 
 /* Zero-initialise it. */
 struct fetched {
-    size_t index;     /* of the entry, in the list that the fetcher was started with */
-    struct buf value; /* the caller wipes it */
+    struct entry *entry; /* NULL if it is none of `entries` */
+    struct buf value;    /* the caller wipes it */
     bool failed;
     struct error error;
 };
 
 /* Sets *socket to -1 if no entry has a source. The first results come in the entries' order. */
-MUST_USE int fetcher_start(const struct policy *policy, const struct entries *entries, int *socket,
+MUST_USE int fetcher_start(const struct policy *policy, const struct entry *entries, int *socket,
                            struct error *err);
 /* Returns as msg_receive() does. */
-MUST_USE int fetcher_receive(int socket, struct fetched *fetched);
+MUST_USE int fetcher_receive(int socket, struct entry *entries, struct fetched *fetched);
 
 /* For a child of the gateway: leaves its session and keeps no descriptor but the socket, whose new
  * number it returns. */

@@ -17,21 +17,19 @@ static const struct {
     [SIGV4_ASYMMETRIC] = {"sigv4a", "a SigV4A request"},
 };
 
-static struct use *add_use(struct injection *injection, struct values *values)
+static void add_use(struct injection *injection, struct use use)
 {
-    injection->uses = array_grow(injection->uses, injection->use_count, sizeof *injection->uses);
-    struct use *use = &injection->uses[injection->use_count++];
-    *use = (struct use){.values = values_hold(values)};
-    values_add_to(values, SCRUB, &injection->scrubber);
-    return use;
+    (void)values_hold(use.values);
+    swapper_add_all(&injection->scrubber, &use.values->swaps[SCRUB]);
+    (void)array_add(injection->uses, injection->use_count, use);
 }
 
 static struct use *find_use(const struct injection *injection, const struct secrets *secrets,
                             const char *name)
 {
-    const struct slot *slot = vault_slot(secrets, name);
-    for (size_t i = 0; slot && i < injection->use_count; i++)
-        if (injection->uses[i].values == slot->values)
+    const struct entry *entry = entry_find(secrets->entries, name);
+    for (size_t i = 0; entry && i < injection->use_count; i++)
+        if (injection->uses[i].values == entry->values)
             return &injection->uses[i];
     return NULL;
 }
@@ -39,9 +37,7 @@ static struct use *find_use(const struct injection *injection, const struct secr
 /* AWS never receives a secret key, so one is never injected: it could only be stored or echoed. */
 static void pair_aws_keys(struct injection *injection, const struct secrets *secrets)
 {
-    const json_t *pairs = secrets->entries.aws_pairs;
-    for (size_t i = 0; i < json_array_size(pairs); i++) {
-        const json_t *pair = json_array_get(pairs, i);
+    for_each_json (pair, secrets->aws_pairs) {
         struct use *id = find_use(injection, secrets, json_text(pair, "accessKeyIdVar"));
         struct use *key = find_use(injection, secrets, json_text(pair, "secretAccessKeyVar"));
         if (key)
@@ -53,47 +49,28 @@ static void pair_aws_keys(struct injection *injection, const struct secrets *sec
     }
 }
 
-static void add_agents_secrets(struct injection *injection, const struct secrets *secrets)
-{
-    for (size_t i = 0; i < secrets->found_count; i++) {
-        if (entry_covers(&secrets->found[i].entry, &injection->host, injection->port))
-            add_use(injection, secrets->found[i].values)->in_head = true;
-    }
-    for (struct sign_in *sign_in = secrets->sign_ins; sign_in; sign_in = sign_in_next(sign_in)) {
-        struct values *injected = NULL;
-        struct values *scrubbed = NULL;
-        if (!sign_in_covers(sign_in, &injection->host, injection->port))
-            continue;
-        sign_in_values(sign_in, &injected, &scrubbed);
-        add_use(injection, injected)->in_head = true;
-        (void)add_use(injection, scrubbed);
-        injection->sign_in = sign_in;
-    }
-}
-
 struct injection *injection_begin(struct secrets *secrets, const struct host *host, uint16_t port,
                                   bool verified)
 {
     /* Such a request is not scrubbed either: whoever answers it was never sent a secret, and could
      * learn one from which guesses are held back. */
-    if ((!verified && !secrets->entries.plain_text) || !secrets_cover(secrets, host, port))
+    if ((!verified && !secrets->plain_text) || !secrets_cover(secrets, host, port))
         return NULL;
     struct injection *injection = xmalloc(sizeof *injection);
     *injection = (struct injection){.host = *host, .port = port};
-    for (size_t i = 0; i < secrets->entries.count; i++) {
-        const struct entry *entry = &secrets->entries.items[i];
-        const struct slot *slot =
-            entry_covers(entry, host, port) ? vault_slot(secrets, entry->name) : NULL;
-        if (!slot || !slot->values)
+    for (const struct entry *entry = secrets->entries; entry; entry = entry->next) {
+        if (!entry_covers(entry, host, port))
             continue;
-        struct use *use = add_use(injection, slot->values);
-        use->in_head = true;
-        use->in_body = entry->how.in_body;
-        if (slot->previous)
-            (void)add_use(injection, slot->previous);
+        if (entry->sign_in)
+            (void)sign_in_read(entry->sign_in);
+        if (!injection->sign_in)
+            injection->sign_in = entry->sign_in;
+        add_use(injection,
+                (struct use){entry->values, .in_head = true, .in_body = entry->how.in_body});
+        if (entry->scrubbed)
+            add_use(injection, (struct use){.values = entry->scrubbed});
     }
-    add_agents_secrets(injection, secrets);
-    injection->sigv4 = json_incref(secrets->entries.sigv4);
+    injection->sigv4 = json_incref(secrets->sigv4);
     pair_aws_keys(injection, secrets);
     return injection;
 }
@@ -112,9 +89,7 @@ void injection_free(struct injection *injection)
         values_release(injection->uses[i].values);
     free(injection->uses);
     json_decref(injection->sigv4);
-    secret_free(&injection->basic_real);
-    buf_free(&injection->basic_stand_in);
-    inflater_free(injection->inflater);
+    (void)inflateEnd(&injection->inflater);
     buf_wipe(&injection->unchecked);
     explicit_bzero(injection, sizeof *injection);
     free(injection);
@@ -137,7 +112,7 @@ static void add_for_head(const struct injection *injection, enum spelling spelli
 {
     for (size_t i = 0; i < injection->use_count; i++)
         if (injection->uses[i].in_head)
-            values_add_to(injection->uses[i].values, spelling, swapper);
+            swapper_add_all(swapper, &injection->uses[i].values->swaps[spelling]);
 }
 
 static bool inject_basic(struct injection *injection, struct swapper *plain, char **value)
@@ -156,12 +131,8 @@ static bool inject_basic(struct injection *injection, struct swapper *plain, cha
     buf_add_text(&field, scheme);
     encode_base64(&field, bytes_of_buf(&real), BASE64_PADDED);
     /* The general forms leave the digits at a secret's edges, and skip a short secret. */
-    if (!injection->basic_real) {
-        injection->basic_real = secret_new(bytes_of_text(field.data + strlen(scheme)));
-        struct cursor sent = secret_reveal(injection->basic_real);
-        fit_to_length(&injection->basic_stand_in, bytes_of_text(encoded), sent.left);
-        swapper_add(&injection->scrubber, sent, bytes_of_buf(&injection->basic_stand_in));
-    }
+    scrubber_add(&injection->scrubber, bytes_of_text(field.data + strlen(scheme)),
+                 bytes_of_text(encoded));
     http_replace(value, buf_take(&field));
     return true;
 }
@@ -214,7 +185,7 @@ static enum request_plan plan_body(struct injection *injection, const struct htt
                                                                          : INJECT_PLAIN;
     for (size_t i = 0; i < injection->use_count; i++)
         if (injection->uses[i].in_body)
-            values_add_to(injection->uses[i].values, spelling, &injection->body);
+            swapper_add_all(&injection->body, &injection->uses[i].values->swaps[spelling]);
     if (injection->body.count == 0)
         return REQUEST_AS_IS;
     return swapper_keeps_length(&injection->body) ? REQUEST_FILTERED : REQUEST_RESIZED;
@@ -290,10 +261,7 @@ int injection_ask_for_tokens(struct injection *injection, struct http_request *r
         return result;
     injection->holds_sign_in = true;
     /* Another program may have renewed the tokens while this request waited. */
-    struct values *injected = NULL;
-    struct values *scrubbed = NULL;
-    sign_in_values(injection->sign_in, &injected, &scrubbed);
-    (void)add_use(injection, scrubbed);
+    add_use(injection, (struct use){.values = sign_in_read(injection->sign_in)->scrubbed});
     http_fields_set(&request->fields, "Accept-Encoding", "identity");
     http_set_content_length(&request->fields, (int64_t)out->len);
     return 0;

@@ -2,6 +2,7 @@
 
 #include "gateway/secrets/encode.h"
 #include "lib/base/mem.h"
+#include "lib/base/text.h"
 
 enum {
     SUBJECT_LENGTH = 12,
@@ -20,6 +21,15 @@ static json_t *decode_part(struct cursor part)
     return json_is_object(value) ? steal(value) : NULL;
 }
 
+json_t *jwt_claims(struct cursor token)
+{
+    struct cursor payload;
+    if (!cursor_until(&token, '.', NULL) || !cursor_until(&token, '.', &payload) ||
+        bytes_find(token, bytes_of_text(".")))
+        return NULL;
+    return decode_part(payload);
+}
+
 static void encode_part(struct buf *out, const json_t *value, size_t spaces)
 {
     autofree char *json = json_dumps(value, JSON_COMPACT);
@@ -33,9 +43,8 @@ static bool mask_claims(json_t *payload, const json_t *claims, struct mint *mint
                         struct pairs *pairs)
 {
     bool masked = false;
-    for (size_t i = 0; i < json_array_size(claims); i++) {
-        const char *name = json_string_value(json_array_get(claims, i));
-        json_t *claim = json_object_get(payload, name);
+    for_each_json (name, claims) {
+        json_t *claim = json_object_get(payload, json_string_value(name));
         if (json_string_length(claim) == 0)
             continue;
         const char *stand_in = pairs_mint(pairs, mint, bytes_of_text(json_string_value(claim)));
@@ -57,8 +66,7 @@ static char *assemble(const json_t *header, const json_t *payload, size_t length
         signature =
             length > token.len + SHORTEST_SIGNATURE ? length - token.len : SHORTEST_SIGNATURE;
     }
-    mint_text(mint, signature - 1, &token);
-    buf_add_char(&token, 'A'); /* strict decoders want the spare bits zero */
+    mint_signature(mint, signature, &token);
     return buf_take(&token);
 }
 
@@ -66,12 +74,9 @@ const char *jwt_mask(struct cursor token, const json_t *claims, struct mint *min
                      struct pairs *pairs)
 {
     struct cursor rest = token;
-    struct cursor parts[2];
-    if (!cursor_until(&rest, '.', &parts[0]) || !cursor_until(&rest, '.', &parts[1]) ||
-        bytes_find(rest, bytes_of_text(".")))
-        return NULL;
-    autojson json_t *header = decode_part(parts[0]);
-    autojson json_t *payload = decode_part(parts[1]);
+    struct cursor head;
+    autojson json_t *header = cursor_until(&rest, '.', &head) ? decode_part(head) : NULL;
+    autojson json_t *payload = jwt_claims(token);
     if (!json_object_get(header, "alg") || !payload)
         return NULL;
     if (json_array_size(claims) > 0) {
@@ -84,13 +89,4 @@ const char *jwt_mask(struct cursor token, const json_t *claims, struct mint *min
     autojson json_t *plain_header = json_pack("{ssss}", "alg", "HS256", "typ", "JWT");
     autojson json_t *plain_payload = json_pack("{sssI}", "sub", subject.data, "exp", far_future);
     return pairs_add(pairs, token, assemble(plain_header, plain_payload, token.left, mint));
-}
-
-json_t *jwt_claims(struct cursor token)
-{
-    struct cursor payload;
-    if (!cursor_until(&token, '.', NULL) || !cursor_until(&token, '.', &payload) ||
-        bytes_find(token, bytes_of_text(".")))
-        return NULL;
-    return decode_part(payload);
 }

@@ -1,7 +1,7 @@
 /* Stand-ins for JSON Web Tokens, for clients that decode their token before they send it. */
 #pragma once
 
-#include "gateway/secrets/pairs.h"
+#include "gateway/secrets/stand_in.h"
 
 #include <jansson.h>
 

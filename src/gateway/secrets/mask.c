@@ -179,9 +179,12 @@ enum mask_result mask_text(const struct secret_settings *how, struct cursor text
                                  : "extract matches nothing in it");
         return MASK_NO_MATCH;
     }
-    if (how->masks_duplicates)
-        (void)pairs_replace(pairs, bytes_of_buf(&once), out);
-    else
-        buf_add_bytes(out, bytes_of_buf(&once));
+    autoswapper struct swapper duplicates = {0};
+    for (size_t i = 0; how->masks_duplicates && i < pairs->count; i++) {
+        struct cursor real = secret_reveal(pairs->items[i].real);
+        if (real.left >= SHORTEST_DISTINCT)
+            swapper_add(&duplicates, real, bytes_of_text(pairs->items[i].stand_in));
+    }
+    (void)swapper_whole(&duplicates, bytes_of_buf(&once), out);
     return MASK_DONE;
 }

@@ -1,11 +1,7 @@
 /* Finds the secrets in the text of a variable or a file, and replaces them. No I/O happens here. */
 #pragma once
 
-#include "gateway/secrets/pairs.h"
-#include "gateway/secrets/settings.h"
-#include "lib/base/error.h"
-
-#include <jansson.h>
+#include "gateway/secrets/entries.h"
 
 enum {
     MOST_MASKED_BYTES = 1 << 20, /* one variable, file or command output */
@@ -21,8 +17,7 @@ enum mask_result {
     MASK_IMPOSSIBLE, /* not text, or past a limit */
 };
 
-/* Use `out`
- * and `pairs` only after MASK_DONE; any other result explains itself in `err`. */
+/* Use `out` and `pairs` only after MASK_DONE; any other result explains itself in `err`. */
 MUST_USE enum mask_result mask_text(const struct secret_settings *how, struct cursor text,
                                     struct mint *mint, struct buf *out, struct pairs *pairs,
                                     struct error *err);

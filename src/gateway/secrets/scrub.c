@@ -7,6 +7,9 @@
 
 enum {
     MOST_UNCHECKED = 1 << 20,
+    GZIP_FIRST_BYTE = 0x1f,
+    ZLIB_METHOD_BITS = 0x8f,
+    DETECT_HEADER = 32,
 };
 
 /* They describe the bytes before decoding. */
@@ -111,18 +114,16 @@ enum response_plan scrub_begin(struct injection *injection, struct http_response
     if (compressions > 1 || !decodable)
         return fail(err, "the response is encoded in a way that cannot be checked for secrets; "
                          "only gzip and deflate can");
-    injection->inflater = inflater_new();
+    injection->is_compressed = true;
     /* A client that asked for no compression, or for a range, is fetching a stored object and wants
      * its very bytes. */
     injection->stays_compressed = !injection->accepts_compression || response->status == 206;
     if (injection->stays_compressed) {
-        const struct swapper *scrubber = &injection->scrubber;
-        for (size_t i = 0; i < scrubber->count; i++)
-            swapper_add(&injection->undecoded, scrubber->swaps[i].from, scrubber->swaps[i].to);
+        swapper_add_all(&injection->undecoded, &injection->scrubber);
         return RESPONSE_FILTERED;
     }
-    for (size_t i = 0; i < ARRAY_LEN(encoded_fields); i++)
-        http_fields_remove(&response->fields, encoded_fields[i]);
+    for_each_in (name, encoded_fields)
+        http_fields_remove(&response->fields, *name);
     return RESPONSE_RESIZED;
 }
 
@@ -163,27 +164,57 @@ static int collect_tokens(struct injection *injection, struct cursor bytes, bool
     return 0;
 }
 
+/* Takes from `bytes` and appends to `out`. Returns 1 if there may be more to give, and 0 once all
+ * of `bytes` is decoded. */
+static int inflate_step(struct injection *injection, struct cursor *bytes, struct buf *out,
+                        struct error *err)
+{
+    z_stream *stream = &injection->inflater;
+    if (!injection->inflating) {
+        if (bytes->left == 0)
+            return 0;
+        /* Servers send "deflate" both with zlib's header and bare. */
+        uint8_t first = bytes->at[0];
+        bool has_header = first == GZIP_FIRST_BYTE || (first & ZLIB_METHOD_BITS) == Z_DEFLATED;
+        int window = has_header ? MAX_WBITS + DETECT_HEADER : -MAX_WBITS;
+        if ((stream->state ? inflateReset(stream) : inflateInit2(stream, window)) != Z_OK)
+            return fail(err, "cannot start decompressing the response");
+        injection->inflating = true;
+    }
+    uInt offered = (uInt)bytes->left;
+    stream->next_in = bytes->at;
+    stream->avail_in = offered;
+    stream->next_out = (Bytef *)buf_reserve(out, INFLATE_STEP);
+    stream->avail_out = INFLATE_STEP;
+    int status = inflate(stream, Z_SYNC_FLUSH);
+    buf_commit(out, INFLATE_STEP - stream->avail_out);
+    if ((status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) ||
+        !cursor_take(bytes, offered - stream->avail_in, NULL))
+        return fail(err, "the response's compressed data is damaged");
+    injection->inflating = status != Z_STREAM_END;
+    return bytes->left > 0 || (injection->inflating && stream->avail_out == 0);
+}
+
 int scrub_body(struct injection *injection, struct cursor *bytes, bool last, struct buf *out,
                struct error *err)
 {
     struct cursor offered;
     if (injection->gets_tokens && cursor_take(bytes, bytes->left, &offered))
         return collect_tokens(injection, offered, last, out, err);
-    if (!injection->inflater && cursor_take(bytes, bytes->left, &offered)) {
+    if (!injection->is_compressed && cursor_take(bytes, bytes->left, &offered))
         return frames_feed(&injection->frames, &injection->scrubber, offered, last, out, err);
-    }
     /* A bounded piece at a time, so that there are regular points at which all is decoded. */
     struct cursor piece =
         cursor_over(bytes->at, bytes->left < INFLATE_STEP ? bytes->left : INFLATE_STEP);
     struct cursor used = piece;
     autowipe struct buf decoded = {0};
-    int more = inflater_step(injection->inflater, &piece, &decoded, err);
+    int more = inflate_step(injection, &piece, &decoded, err);
     used.left -= piece.left;
     if (more < 0 || !cursor_take(bytes, used.left, NULL))
         return -1;
     bool again = more || bytes->left > 0;
     bool end = last && !again;
-    if (end && !inflater_complete(injection->inflater))
+    if (end && injection->inflating)
         return fail(err, "the response's compressed data is cut short");
     int result =
         injection->stays_compressed

@@ -25,10 +25,10 @@ static const char *const kept_variables[] = {
 static bool is_kept(const struct secrets *secrets, const char *variable)
 {
     autofree char *name = xstrndup(variable, strcspn(variable, "="));
-    for (size_t i = 0; i < ARRAY_LEN(kept_variables); i++)
-        if (strncasecmp(variable, kept_variables[i], strlen(kept_variables[i])) == 0)
+    for_each_in (kept, kept_variables)
+        if (strncasecmp(variable, *kept, strlen(*kept)) == 0)
             return true;
-    return names_file_of_roots(name) && !vault_slot(secrets, name);
+    return names_file_of_roots(name) && !entry_find(secrets->entries, name);
 }
 
 /* In place, because /proc/PID/environ shows this memory whatever unsetenv() does. */
@@ -68,14 +68,34 @@ static int choose_seed(struct secrets *secrets, const struct policy *policy, str
 
 static int hide_keys(const struct policy *policy, int channel, struct error *err)
 {
-    const json_t *clients = tls_settings_of(policy).clients;
-    for (size_t i = 0; i < json_array_size(clients); i++) {
-        const char *path = json_text(json_array_get(clients, i), "keyPath");
+    for_each_json (client, tls_settings_of(policy).clients) {
+        const char *path = json_text(client, "keyPath");
         if (path && provide_hide(channel, path, err) < 0)
             return -1;
     }
     const char *path = tls_settings_of(policy).key_path;
     return path ? provide_hide(channel, path, err) : 0;
+}
+
+static void read_options(struct secrets *secrets, const struct policy *policy)
+{
+    static const char standard_id[] = "AWS_ACCESS_KEY_ID";
+    const struct rule *sigv4 = policy_get(policy, KEY_SIGV4);
+    json_decref(secrets->sigv4);
+    json_decref(secrets->aws_pairs);
+    secrets->sigv4 = sigv4 ? json_deep_copy(sigv4->detail) : NULL;
+    secrets->aws_pairs = json_array();
+    secrets->plain_text = policy_is_on(policy, KEY_PLAINTEXT_INJECT);
+    bool paired = false;
+    for_each_rule (rule, policy, KEY_AWS_PAIR) {
+        const char *id = rule_detail(rule, "accessKeyIdVar");
+        paired |= id && streq(id, standard_id);
+        (void)json_array_append_new(secrets->aws_pairs, json_deep_copy(rule->detail));
+    }
+    if (!paired)
+        (void)json_array_append_new(secrets->aws_pairs,
+                                    json_pack("{ssss}", "accessKeyIdVar", standard_id,
+                                              "secretAccessKeyVar", "AWS_SECRET_ACCESS_KEY"));
 }
 
 static int load(struct secrets *secrets, const struct policy *policy, struct error *err)
@@ -84,7 +104,7 @@ static int load(struct secrets *secrets, const struct policy *policy, struct err
         return fail_errno(err, "cannot turn core dumps off");
     /* The fetcher is forked before anything is read, so it holds no secret but its own. */
     if (entries_read(policy, &secrets->entries, err) < 0 ||
-        fetcher_start(policy, &secrets->entries, &secrets->fetcher, err) < 0 ||
+        fetcher_start(policy, secrets->entries, &secrets->fetcher, err) < 0 ||
         choose_seed(secrets, policy, err) < 0 || hide_keys(policy, secrets->channel, err) < 0 ||
         agent_copies_refresh(secrets, policy, err) < 0 || vault_fill(secrets, policy, err) < 0)
         return -1;
@@ -95,9 +115,9 @@ static int load(struct secrets *secrets, const struct policy *policy, struct err
 
 int secrets_open(const struct policy *policy, int channel, struct secrets **out, struct error *err)
 {
-    struct secrets *secrets = xcalloc(1, sizeof *secrets);
-    secrets->channel = channel;
-    secrets->fetcher = -1;
+    struct secrets *secrets = xmalloc(sizeof *secrets);
+    *secrets = (struct secrets){.channel = channel, .fetcher = -1};
+    read_options(secrets, policy);
     int result = load(secrets, policy, err);
     wipe_environment(secrets);
     if (result < 0)
@@ -112,15 +132,15 @@ int secrets_refresh_fd(const struct secrets *secrets)
 }
 
 /* The command keeps the stand-ins that it started with, so the new values take them in order. */
-static int renew(const struct secrets *secrets, struct slot *slot, struct cursor text,
+static int renew(const struct secrets *secrets, struct entry *entry, struct cursor text,
                  struct error *err)
 {
-    struct mint mint = mint_for(secrets->seed, slot->name);
+    struct mint mint = mint_for(secrets->seed, entry->name);
     autowipe struct buf masked = {0};
     autopairs struct pairs fresh = {0};
-    if (mask_text(&slot->how, text, &mint, &masked, &fresh, err) != MASK_DONE)
+    if (mask_text(&entry->how, text, &mint, &masked, &fresh, err) != MASK_DONE)
         return -1;
-    const struct pairs *old = &slot->values->pairs;
+    const struct pairs *old = &entry->values->pairs;
     if (fresh.count != old->count)
         return fail(err, "it now holds %zu secrets, not %zu", fresh.count, old->count);
     bool changed = false;
@@ -131,78 +151,46 @@ static int renew(const struct secrets *secrets, struct slot *slot, struct cursor
         fresh.items[i].stand_in = xstrdup(old->items[i].stand_in);
     }
     if (changed) {
-        values_release(slot->previous);
-        slot->previous = slot->values;
-        slot->values = values_new(&fresh);
+        values_release(entry->scrubbed);
+        entry->scrubbed = entry->values;
+        entry->values = values_new(&fresh);
     }
     return 0;
-}
-
-/* It ends by itself only when no source has a lifetime. */
-static void warn_of_lost_fetcher(const struct secrets *secrets)
-{
-    for (size_t i = 0; i < secrets->slot_count; i++)
-        if (secrets->slots[i].how.source_lifetime > 0)
-            vault_warn(secrets, secrets->slots[i].name, "no longer renewed: the fetcher has ended");
 }
 
 bool secrets_refresh(struct secrets *secrets)
 {
     struct fetched fetched = {0};
-    int received = fetcher_receive(secrets->fetcher, &fetched);
-    if (received == 0)
-        warn_of_lost_fetcher(secrets);
-    if (received <= 0)
-        return received < 0;
+    int received = fetcher_receive(secrets->fetcher, secrets->entries, &fetched);
+    /* The fetcher ends by itself only when no source has a lifetime. */
+    for (const struct entry *each = secrets->entries; received == 0 && each; each = each->next)
+        if (each->how.source_lifetime > 0)
+            vault_warn(secrets, each->name, "no longer renewed: the fetcher has ended");
     autowipe struct buf value = fetched.value;
-    if (fetched.index >= secrets->slot_count || !secrets->slots[fetched.index].values)
-        return true;
-    struct slot *slot = &secrets->slots[fetched.index];
-    bool failed = fetched.failed || renew(secrets, slot, bytes_of_buf(&value), &fetched.error) < 0;
-    if (failed && !slot->failing) {
-        autofree char *reason =
-            xasprintf("not renewed, so the last value stays in use: %s", fetched.error.text);
-        vault_warn(secrets, slot->name, reason);
-    }
-    slot->failing = failed;
+    struct entry *entry = fetched.entry;
+    if (!entry || !entry->values)
+        return received != 0;
+    bool failed = fetched.failed || renew(secrets, entry, bytes_of_buf(&value), &fetched.error) < 0;
+    if (failed && !entry->failing)
+        vault_warn(secrets, entry->name, "not renewed, so the last value stays in use: %s",
+                   fetched.error.text);
+    entry->failing = failed;
     return true;
 }
 
 int secrets_reload(struct secrets *secrets, const struct policy *policy, struct error *err)
 {
-    __attribute__((cleanup(entries_free))) struct entries entries = {0};
-    if (entries_read(policy, &entries, err) < 0)
+    if (entries_update(policy, secrets->entries, err) < 0)
         return -1;
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct entry *entry = &entries.items[i];
-        const struct slot *slot = vault_slot(secrets, entry->name);
-        if (!slot || !secret_settings_mask_alike(&slot->how, &entry->how)) {
-            error_set(err, 0, "secret %s is %s, and secrets are read only at the start",
-                      entry->name, slot ? "now masked in another way" : "new");
-            return fail_with_fix(err, "start bawn again");
-        }
-    }
-    struct entries old = secrets->entries;
-    secrets->entries = entries;
-    entries = old;
+    read_options(secrets, policy);
     return 0;
 }
 
 bool secrets_cover(const struct secrets *secrets, const struct host *host, uint16_t port)
 {
-    for (size_t i = 0; i < secrets->entries.count; i++) {
-        const struct entry *entry = &secrets->entries.items[i];
-        if (entry_covers(entry, host, port) && vault_slot(secrets, entry->name)->values)
+    for (const struct entry *entry = secrets->entries; entry; entry = entry->next)
+        if (entry_covers(entry, host, port))
             return true;
-    }
-    for (size_t i = 0; i < secrets->found_count; i++) {
-        if (entry_covers(&secrets->found[i].entry, host, port))
-            return true;
-    }
-    for (struct sign_in *sign_in = secrets->sign_ins; sign_in; sign_in = sign_in_next(sign_in)) {
-        if (sign_in_covers(sign_in, host, port))
-            return true;
-    }
     return false;
 }
 
@@ -210,20 +198,10 @@ void secrets_free(struct secrets *secrets)
 {
     if (!secrets)
         return;
-    for (size_t i = 0; i < secrets->slot_count; i++) {
-        free(secrets->slots[i].name);
-        free(secrets->slots[i].partly_shown);
-        json_decref(secrets->slots[i].how.document);
-        values_release(secrets->slots[i].values);
-        values_release(secrets->slots[i].previous);
-    }
-    free(secrets->slots);
-    for (size_t i = 0; i < secrets->found_count; i++) {
-        entry_free(&secrets->found[i].entry);
-        values_release(secrets->found[i].values);
-    }
-    free(secrets->found);
-    sign_ins_free(secrets->sign_ins);
+    for (struct entry *entry = secrets->entries; entry; entry = entry->next)
+        sign_in_free(entry->sign_in);
+    json_decref(secrets->aws_pairs);
+    json_decref(secrets->sigv4);
     entries_free(&secrets->entries);
     close_fd(&secrets->fetcher);
     explicit_bzero(secrets->seed, sizeof secrets->seed);

@@ -8,6 +8,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/protocol/msg.h"
 
 #define REFRESH_TOKEN "refresh_token"
 
@@ -17,23 +18,15 @@ enum {
 };
 
 struct sign_in {
-    struct sign_in *next;
     struct secrets *secrets;
+    struct entry *entry; /* its first host is the token server */
     json_t *how;
-    struct entry hosts;
-    struct entry token_host;
+    json_t *tokens; /* those of its "members" that are tokens of a reply */
     int file;       /* see sign_in_file.h */
     bool read_only; /* a rule denies writing the file */
     json_t *real;   /* the file's content */
     json_t *issued; /* each token's stand-ins, by its name in a reply, oldest first */
-    struct values *injected;
-    struct values *scrubbed;
 };
-
-#define for_each_token(member, sign_in)                                                            \
-    for (size_t at_ = 0;                                                                           \
-         ((member) = json_array_get(json_object_get((sign_in)->how, "members"), at_)); at_++)      \
-        if (streq(json_text(member, "as"), "token") && json_text(member, "from"))
 
 static const char *real_token(const struct sign_in *sign_in, const json_t *member)
 {
@@ -43,73 +36,73 @@ static const char *real_token(const struct sign_in *sign_in, const json_t *membe
 
 static bool was_issued(const json_t *stand_ins, const char *text)
 {
-    for (size_t i = 0; i < json_array_size(stand_ins); i++) {
-        if (streq(json_string_value(json_array_get(stand_ins, i)), text))
+    for_each_json (stand_in, stand_ins)
+        if (streq(json_string_value(stand_in), text))
             return true;
-    }
     return false;
 }
 
 /* An agent reads its account and the expiry from a JWT, so that loses only its signature. Every
  * run of a workspace derives the same stand-in, as they share the agent's copy. */
-static json_t *stand_in_for(struct sign_in *sign_in, const json_t *member, const char *real)
+static char *issue_stand_in(struct sign_in *sign_in, const json_t *member, const char *real)
 {
-    const char *name = json_text(member, "from");
     struct mint mint = mint_for(sign_in->secrets->seed, json_text(member, "at"));
     autojson json_t *claims = jwt_claims(bytes_of_text(real));
-    autofree char *text = claims ? NULL : mint_stand_in(&mint, bytes_of_text(real));
+    struct buf token = {0};
     if (claims) {
-        struct buf token = {0};
         buf_add(&token, real, (size_t)(strrchr(real, '.') - real) + 1);
-        mint_text(&mint, SIGNATURE_LENGTH - 1, &token);
-        buf_add_char(&token, 'A'); /* strict decoders want the spare bits zero */
-        text = buf_take(&token);
+        mint_signature(&mint, SIGNATURE_LENGTH, &token);
     }
-    json_t *stand_ins = json_list(sign_in->issued, name);
+    char *text = claims ? buf_take(&token) : mint_stand_in(&mint, bytes_of_text(real));
+    json_t *stand_ins = json_list(sign_in->issued, json_text(member, "from"));
     if (!was_issued(stand_ins, text))
         (void)json_array_append_new(stand_ins, json_string(text));
     if (json_array_size(stand_ins) > MOST_STAND_INS)
         (void)json_array_remove(stand_ins, 0);
-    return json_string(text);
+    return text;
 }
 
-/* Takes the answer, and returns whether it was "busy". */
-static bool take_answer(struct sign_in *sign_in, json_t *answer)
+/* `content` is that of the user's file, or NULL. */
+static void take_tokens(struct sign_in *sign_in, json_t *content)
 {
-    autojson json_t *owned = answer;
-    if (json_text(owned, "failure")) {
-        autofree char *reason = xasprintf("renewed for this run only, so sign in again outside: %s",
-                                          json_text(owned, "failure"));
-        vault_warn(sign_in->secrets, sign_in_name(sign_in), reason);
-    }
-    if (!json_object_get(owned, "file") && sign_in->injected)
-        return json_object_get(owned, "busy") != NULL;
     json_decref(sign_in->real);
-    sign_in->real = json_incref(json_object_get(owned, "file"));
+    sign_in->real = json_incref(content);
     struct pairs injected = {0};
     struct pairs scrubbed = {0};
-    const json_t *member = NULL;
-    for_each_token(member, sign_in)
-    {
+    for_each_json (member, sign_in->tokens) {
         const char *real = real_token(sign_in, member);
         const char *name = json_text(member, "from");
-        autojson json_t *newest = real ? stand_in_for(sign_in, member, real) : NULL;
-        const json_t *stand_ins = newest ? json_object_get(sign_in->issued, name) : NULL;
+        if (!real)
+            continue;
+        free(issue_stand_in(sign_in, member, real));
+        const json_t *stand_ins = json_object_get(sign_in->issued, name);
         for (size_t i = json_array_size(stand_ins); i-- > 0;)
             (void)pairs_add(streq(name, REFRESH_TOKEN) ? &scrubbed : &injected, bytes_of_text(real),
                             xstrdup(json_string_value(json_array_get(stand_ins, i))));
     }
-    values_release(sign_in->injected);
-    values_release(sign_in->scrubbed);
-    sign_in->injected = values_new(&injected);
-    sign_in->scrubbed = values_new(&scrubbed);
-    return false;
+    values_release(sign_in->entry->values);
+    values_release(sign_in->entry->scrubbed);
+    sign_in->entry->values = values_new(&injected);
+    sign_in->entry->scrubbed = values_new(&scrubbed);
 }
 
+/* Makes a request of sign_in_file.h, and returns whether the answer was "busy". */
 static bool ask(struct sign_in *sign_in, const char *action, json_t *reply)
 {
-    return take_answer(sign_in, sign_in_file_ask(sign_in->file, json_pack("{ss sO?}", "do", action,
-                                                                          "reply", reply)));
+    autojson json_t *request = json_pack("{ss sO?}", "do", action, "reply", reply);
+    automsg struct msg msg = {0};
+    autojson json_t *answer = NULL;
+    if (msg_send_json(sign_in->file, MSG_SECRET, request) == 0 &&
+        msg_receive(sign_in->file, &msg) > 0)
+        answer = msg_json(&msg);
+    buf_wipe(&msg.body);
+    if (json_text(answer, "failure"))
+        vault_warn(sign_in->secrets, json_text(sign_in->how, "name"),
+                   "renewed for this run only, so sign in again outside: %s",
+                   json_text(answer, "failure"));
+    if (json_object_get(answer, "file") || !sign_in->entry->values)
+        take_tokens(sign_in, json_object_get(answer, "file"));
+    return json_object_get(answer, "busy") != NULL;
 }
 
 int sign_in_open(struct secrets *secrets, const struct policy *policy, const json_t *agent,
@@ -120,64 +113,51 @@ int sign_in_open(struct secrets *secrets, const struct policy *policy, const jso
     if (!agent_may_read(policy, real))
         return 0;
     struct sign_in *sign_in = xmalloc(sizeof *sign_in);
-    *sign_in = (struct sign_in){.next = secrets->sign_ins,
-                                .secrets = secrets,
+    *sign_in = (struct sign_in){.secrets = secrets,
+                                .entry = entry_add(&secrets->entries, KEY_AGENT, path),
                                 .how = json_deep_copy(how),
-                                .hosts.name = steal(path),
-                                .token_host.name = xstrdup("the token server"),
+                                .tokens = json_array(),
                                 .file = sign_in_file_start(how, json_text(agent, "outer"), err),
                                 .read_only = policy_covers(policy, KEY_DENY_WRITE, real),
                                 .issued = json_object()};
-    secrets->sign_ins = sign_in;
-    autojson json_t *token_host = json_pack("[O]", json_object_get(how, "tokenHost"));
-    if (sign_in->file < 0 || entry_add_hosts(&sign_in->token_host, token_host, err) < 0 ||
-        entry_add_hosts(&sign_in->hosts, token_host, err) < 0 ||
-        entry_add_hosts(&sign_in->hosts, json_object_get(how, "injectHosts"), err) < 0)
+    sign_in->entry->sign_in = sign_in;
+    if (sign_in->file < 0 || entry_add_host(sign_in->entry, json_text(how, "tokenHost"), err) < 0)
         return -1;
+    for_each_json (host, json_object_get(how, "injectHosts"))
+        if (entry_add_host(sign_in->entry, json_string_value(host), err) < 0)
+            return -1;
+    for_each_json (member, json_object_get(sign_in->how, "members"))
+        if (streq(json_text(member, "as"), "token") && json_text(member, "from"))
+            (void)json_array_append(sign_in->tokens, member);
     (void)ask(sign_in, "read", NULL);
     return 0;
 }
 
-void sign_ins_free(struct sign_in *first)
+void sign_in_free(struct sign_in *sign_in)
 {
-    while (first) {
-        autofree struct sign_in *sign_in = first;
-        first = sign_in->next;
-        json_decref(sign_in->how);
-        json_decref(sign_in->real);
-        json_decref(sign_in->issued);
-        entry_free(&sign_in->hosts);
-        entry_free(&sign_in->token_host);
-        close_fd(&sign_in->file);
-        values_release(sign_in->injected);
-        values_release(sign_in->scrubbed);
-    }
-}
-
-struct sign_in *sign_in_next(const struct sign_in *sign_in)
-{
-    return sign_in->next;
-}
-
-const char *sign_in_name(const struct sign_in *sign_in)
-{
-    return json_text(sign_in->how, "name");
+    if (!sign_in)
+        return;
+    json_decref(sign_in->how);
+    json_decref(sign_in->tokens);
+    json_decref(sign_in->real);
+    json_decref(sign_in->issued);
+    close_fd(&sign_in->file);
+    free(sign_in);
 }
 
 static void mask_token(struct sign_in *sign_in, const json_t *member, json_t *token)
 {
-    autojson json_t *stand_in = json_string_length(token) > 0
-                                    ? stand_in_for(sign_in, member, json_string_value(token))
-                                    : NULL;
-    if (stand_in)
-        (void)json_string_set(token, json_string_value(stand_in));
+    if (json_string_length(token) == 0)
+        return;
+    autofree char *stand_in = issue_stand_in(sign_in, member, json_string_value(token));
+    (void)json_string_set(token, stand_in);
 }
 
-void sign_in_mask(struct sign_in *sign_in, json_t *root, struct strv *places)
+void sign_in_mask(struct sign_in *sign_in, const char *name, json_t *root, struct strv *places)
 {
-    const json_t *member = NULL;
-    for_each_token(member, sign_in)
-    {
+    if (!streq(name, json_text(sign_in->how, "name")))
+        return;
+    for_each_json (member, sign_in->tokens) {
         json_t *token = json_at(root, json_text(member, "at"));
         mask_token(sign_in, member, token);
         if (token)
@@ -185,24 +165,19 @@ void sign_in_mask(struct sign_in *sign_in, json_t *root, struct strv *places)
     }
 }
 
-bool sign_in_covers(const struct sign_in *sign_in, const struct host *host, uint16_t port)
-{
-    return entry_covers(&sign_in->hosts, host, port);
-}
-
-void sign_in_values(struct sign_in *sign_in, struct values **injected, struct values **scrubbed)
+const struct entry *sign_in_read(struct sign_in *sign_in)
 {
     (void)ask(sign_in, "read", NULL);
-    *injected = sign_in->injected;
-    *scrubbed = sign_in->scrubbed;
+    return sign_in->entry;
 }
 
 bool sign_in_is_token_request(const struct sign_in *sign_in, const struct host *host, uint16_t port,
                               const struct http_request *request)
 {
     const char *path = json_text(sign_in->how, "tokenPath");
-    return entry_covers(&sign_in->token_host, host, port) && streq(request->method, "POST") &&
-           starts_with(request->target, path) && strchr("?", request->target[strlen(path)]);
+    return host_pattern_matches(&sign_in->entry->hosts[0], host, port) &&
+           streq(request->method, "POST") && starts_with(request->target, path) &&
+           strchr("?", request->target[strlen(path)]);
 }
 
 static json_t *parse_form(struct cursor body)
@@ -254,12 +229,9 @@ static bool is_renewal(const struct sign_in *sign_in, const struct http_request 
 
 static const char *refresh_token(const struct sign_in *sign_in)
 {
-    const json_t *member = NULL;
-    for_each_token(member, sign_in)
-    {
+    for_each_json (member, sign_in->tokens)
         if (streq(json_text(member, "from"), REFRESH_TOKEN))
             return real_token(sign_in, member);
-    }
     return NULL;
 }
 
@@ -268,7 +240,7 @@ int sign_in_begin(struct sign_in *sign_in, const struct http_request *request, s
 {
     if (sign_in->read_only)
         return fail(err, "the sign-in cannot be renewed, since a rule denies writing %s",
-                    sign_in->hosts.name);
+                    sign_in->entry->name);
     if (ask(sign_in, "lock", NULL))
         return 1;
     const char *type = http_fields_get(&request->fields, "Content-Type");
@@ -298,8 +270,7 @@ int sign_in_take_reply(struct sign_in *sign_in, struct cursor reply, struct buf 
     if (!json_text(root, "access_token"))
         return fail(err, "the token server's reply is not understood, so it was not passed on");
     (void)ask(sign_in, "store", root);
-    const json_t *member = NULL;
-    for_each_token(member, sign_in)
+    for_each_json (member, sign_in->tokens)
         mask_token(sign_in, member, json_object_get(root, json_text(member, "from")));
     write_fields(root, false, out);
     return 0;

@@ -9,23 +9,18 @@
 #include "gateway/http/message.h"
 #include "gateway/secrets/vault.h"
 
-/* Adds one of the agent's sign-ins to `secrets`, before the gateway confines itself, unless a rule
- * hides its file. */
+/* Adds an entry for one of the agent's sign-ins to `secrets`, before the gateway confines itself,
+ * unless a rule hides its file. */
 MUST_USE int sign_in_open(struct secrets *secrets, const struct policy *policy, const json_t *agent,
                           json_t *how, struct error *err);
-/* Frees the whole list. */
-void sign_ins_free(struct sign_in *first);
-struct sign_in *sign_in_next(const struct sign_in *sign_in);
+/* Takes NULL. */
+void sign_in_free(struct sign_in *sign_in);
 
-/* The file's name in the agent's directory. */
-const char *sign_in_name(const struct sign_in *sign_in);
-/* Replaces the tokens in the content of that file, and adds the places of those that it has. */
-void sign_in_mask(struct sign_in *sign_in, json_t *root, struct strv *places);
-
-bool sign_in_covers(const struct sign_in *sign_in, const struct host *host, uint16_t port);
-/* Reads the file again. Gives the tokens to put in a request's head, and those that are only to be
- * scrubbed. Both are borrowed until the next call. */
-void sign_in_values(struct sign_in *sign_in, struct values **injected, struct values **scrubbed);
+/* If `name` is that of its file in the agent's directory: replaces the tokens in the file's
+ * content, and adds the places of those that it has. */
+void sign_in_mask(struct sign_in *sign_in, const char *name, json_t *root, struct strv *places);
+/* Reads the file again, and returns its entry, whose values are now the present tokens. */
+const struct entry *sign_in_read(struct sign_in *sign_in);
 
 bool sign_in_is_token_request(const struct sign_in *sign_in, const struct host *host, uint16_t port,
                               const struct http_request *request);

@@ -104,9 +104,8 @@ static json_t *value_for(const json_t *member, const json_t *reply)
         return json_incref(given);
     autojson json_t *claims = jwt_claims(bytes_of_text(text));
     json_t *claim = claims;
-    const json_t *steps = json_object_get(member, "claim");
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        claim = json_object_get(claim, json_string_value(json_array_get(steps, i)));
+    for_each_json (step, json_object_get(member, "claim"))
+        claim = json_object_get(claim, json_string_value(step));
     return json_incref(claim);
 }
 
@@ -132,11 +131,10 @@ static void store(struct file *file, const json_t *reply, json_t *answer)
         (void)usleep(LOCK_STEP_US);
     json_t *root = load(file, &file->answered);
     root = root ? root : json_object();
-    const json_t *members = json_object_get(file->how, "members");
-    for (size_t i = 0; i < json_array_size(members); i++) {
-        json_t *value = value_for(json_array_get(members, i), reply);
+    for_each_json (member, json_object_get(file->how, "members")) {
+        json_t *value = value_for(member, reply);
         if (value)
-            put_at(root, json_text(json_array_get(members, i), "at"), value);
+            put_at(root, json_text(member, "at"), value);
     }
     autofree char *text = json_dumps(root, JSON_INDENT(2));
     autofree char *real = real_path(file->path);
@@ -201,15 +199,4 @@ int sign_in_file_start(const json_t *how, const char *directory, struct error *e
             &(struct file){how, directory, path_join(directory, json_text(how, "name")), 0, false},
             helper_detach(socket));
     return socket;
-}
-
-json_t *sign_in_file_ask(int socket, json_t *request)
-{
-    autojson json_t *owned = request;
-    automsg struct msg msg = {0};
-    if (msg_send_json(socket, MSG_SECRET, owned) < 0 || msg_receive(socket, &msg) <= 0)
-        return NULL;
-    json_t *answer = msg_json(&msg);
-    explicit_bzero(msg.body.data, msg.body.len);
-    return answer;
 }

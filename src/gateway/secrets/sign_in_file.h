@@ -15,5 +15,3 @@
 
 /* `how` is the agent's "signIn" and `directory` the user's. Returns the socket. */
 MUST_USE int sign_in_file_start(const json_t *how, const char *directory, struct error *err);
-/* Takes the request. NULL if the process is gone. */
-MUST_USE json_t *sign_in_file_ask(int socket, json_t *request);

@@ -13,10 +13,6 @@
 static const char algorithm[] = "AWS4-HMAC-SHA256";
 static const char hash_field[] = "x-amz-content-sha256";
 
-/* Services that sign the path as it is sent. The others normalise it and encode it once more. */
-static const char *const literal_path_services[] = {"s3", "s3-outposts", "s3-object-lambda",
-                                                    "s3express"};
-
 enum {
     CREDENTIAL_ID,
     CREDENTIAL_DATE,
@@ -96,11 +92,10 @@ bool sigv4_needs_body(const struct http_request *request)
 static void add_path(struct buf *out, const char *target, const char *service)
 {
     autofree char *path = xstrndup(target, strcspn(target, "?"));
-    for (size_t i = 0; i < ARRAY_LEN(literal_path_services); i++) {
-        if (streq(service, literal_path_services[i])) {
-            buf_add_text(out, path);
-            return;
-        }
+    /* These sign the path as it is sent. The others normalise it and encode it once more. */
+    if (streq_any(service, "s3", "s3-outposts", "s3-object-lambda", "s3express")) {
+        buf_add_text(out, path);
+        return;
     }
     bool directory = ends_with(path, "/");
     autofree char *clean = xasprintf("/%s", path);
@@ -160,11 +155,17 @@ static bool add_field(struct buf *out, const struct http_request *request, const
     return found > 0;
 }
 
+static void add_hex(struct buf *out, const uint8_t hash[SHA256_BYTES])
+{
+    for (size_t i = 0; i < SHA256_BYTES; i++)
+        buf_printf(out, "%02x", hash[i]);
+}
+
 static void add_hash(struct buf *out, struct cursor bytes)
 {
     uint8_t hash[SHA256_BYTES];
     digest_sha256(bytes, hash);
-    encode_hex(out, cursor_over(hash, sizeof hash));
+    add_hex(out, hash);
 }
 
 /* Appends the hash of the canonical request to `out`, and the signed names to `names`. */
@@ -223,7 +224,7 @@ static void add_signature(struct buf *out, const struct secret *key, const struc
         derived = cursor_over(mac, sizeof mac);
     }
     digest_hmac(derived, text, mac);
-    encode_hex(out, cursor_over(mac, sizeof mac));
+    add_hex(out, mac);
 }
 
 int sigv4_sign(struct http_request *request, const struct secret *key, struct cursor body,

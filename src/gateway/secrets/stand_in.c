@@ -1,5 +1,7 @@
 #include "gateway/secrets/stand_in.h"
 
+#include "lib/base/mem.h"
+
 #include <ctype.h>
 
 enum {
@@ -62,13 +64,19 @@ void mint_text(struct mint *mint, size_t count, struct buf *out)
     mint_from(mint, alphanumeric, count, out);
 }
 
+void mint_signature(struct mint *mint, size_t count, struct buf *out)
+{
+    mint_text(mint, count - 1, out);
+    buf_add_char(out, 'A'); /* strict decoders want the spare bits zero */
+}
+
 static size_t prefix_length(struct cursor real)
 {
     size_t longest = 0;
-    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++) {
-        size_t len = strlen(prefixes[i]);
+    for_each_in (prefix, prefixes) {
+        size_t len = strlen(*prefix);
         if (len > longest && len + LEAST_AFTER_PREFIX <= real.left &&
-            memcmp(real.at, prefixes[i], len) == 0)
+            memcmp(real.at, *prefix, len) == 0)
             longest = len;
     }
     return longest;
@@ -116,4 +124,34 @@ char *mint_stand_in(struct mint *mint, struct cursor real)
         mint_from(mint, alphabet_of(rest), rest.left, &text);
     }
     return buf_take(&text);
+}
+
+const char *pairs_find(const struct pairs *pairs, struct cursor real)
+{
+    for (size_t i = 0; i < pairs->count; i++)
+        if (bytes_equal(secret_reveal(pairs->items[i].real), real))
+            return pairs->items[i].stand_in;
+    return NULL;
+}
+
+const char *pairs_add(struct pairs *pairs, struct cursor real, char *stand_in)
+{
+    (void)array_add(pairs->items, pairs->count, (struct pair){secret_new(real), stand_in});
+    return stand_in;
+}
+
+const char *pairs_mint(struct pairs *pairs, struct mint *mint, struct cursor real)
+{
+    const char *known = pairs_find(pairs, real);
+    return known ? known : pairs_add(pairs, real, mint_stand_in(mint, real));
+}
+
+void pairs_free(struct pairs *pairs)
+{
+    for (size_t i = 0; i < pairs->count; i++) {
+        secret_free(&pairs->items[i].real);
+        free(pairs->items[i].stand_in);
+    }
+    free(pairs->items);
+    *pairs = (struct pairs){0};
 }

@@ -4,8 +4,24 @@
 
 void swapper_add(struct swapper *swapper, struct cursor from, struct cursor to)
 {
-    swapper->swaps = array_grow(swapper->swaps, swapper->count, sizeof *swapper->swaps);
-    swapper->swaps[swapper->count++] = (struct swap){.from = from, .to = to};
+    (void)array_add(swapper->swaps, swapper->count, (struct swap){.from = from, .to = to});
+}
+
+void swapper_add_all(struct swapper *swapper, const struct swapper *other)
+{
+    for (size_t i = 0; i < other->count; i++)
+        swapper_add(swapper, other->swaps[i].from, other->swaps[i].to);
+}
+
+void swapper_add_copy(struct swapper *swapper, struct cursor from, struct cursor to)
+{
+    for (size_t i = 0; i < swapper->count; i++)
+        if (bytes_equal(swapper->swaps[i].from, from))
+            return;
+    struct swap swap = {.copies = {secret_new(from), secret_new(to)}};
+    swap.from = secret_reveal(swap.copies[0]);
+    swap.to = secret_reveal(swap.copies[1]);
+    (void)array_add(swapper->swaps, swapper->count, swap);
 }
 
 /* The length of the longest end of `text` that is a proper prefix of one of the strings. */
@@ -103,6 +119,9 @@ bool swapper_keeps_length(const struct swapper *swapper)
 
 void swapper_free(struct swapper *swapper)
 {
+    for (size_t i = 0; i < swapper->count; i++)
+        for_each_in (copy, swapper->swaps[i].copies)
+            secret_free(copy);
     free(swapper->swaps);
     buf_wipe(&swapper->held);
     *swapper = (struct swapper){0};

@@ -8,7 +8,8 @@
 struct swap {
     struct cursor from;
     struct cursor to;
-    const uint8_t *next; /* during one call: where `from` occurs next, or NULL */
+    const uint8_t *next;      /* during one call: where `from` occurs next, or NULL */
+    struct secret *copies[2]; /* of both strings, unless they are borrowed */
 };
 
 /* Zero-initialise it. */
@@ -20,6 +21,10 @@ struct swapper {
 
 /* Borrows both strings. `from` is not empty. */
 void swapper_add(struct swapper *swapper, struct cursor from, struct cursor to);
+/* Borrows the other's strings. */
+void swapper_add_all(struct swapper *swapper, const struct swapper *other);
+/* Copies both strings, unless it replaces `from` already. */
+void swapper_add_copy(struct swapper *swapper, struct cursor from, struct cursor to);
 /* These append to `out` and return the number of replacements. `last` leaves nothing held. */
 size_t swapper_feed(struct swapper *swapper, struct cursor bytes, bool last, struct buf *out);
 /* For a text that is complete in itself. A stream in progress is not disturbed. */

@@ -2,7 +2,7 @@
  * change, and an exchange holds those that it began with. */
 #pragma once
 
-#include "gateway/secrets/pairs.h"
+#include "gateway/secrets/stand_in.h"
 #include "gateway/secrets/swap.h"
 
 enum spelling {
@@ -15,18 +15,10 @@ enum spelling {
     SPELLING_END,
 };
 
-struct spelled {
-    struct secret *from;
-    struct secret *to;
-};
-
 struct values {
     unsigned holders;
     struct pairs pairs;
-    struct {
-        struct spelled *items;
-        size_t count;
-    } lists[SPELLING_END];
+    struct swapper swaps[SPELLING_END]; /* for swapper_add_all() */
 };
 
 /* Takes the pairs. The result has one holder. */
@@ -35,8 +27,6 @@ MUST_USE struct values *values_new(struct pairs *pairs);
 struct values *values_hold(struct values *values);
 /* Takes NULL. */
 void values_release(struct values *values);
-/* The swapper borrows from the values. */
-void values_add_to(const struct values *values, enum spelling spelling, struct swapper *swapper);
 
-/* Appends `text`, cut or padded to `length`. */
-void fit_to_length(struct buf *out, struct cursor text, size_t length);
+/* Makes the scrubber replace `form` by the stand-in, cut or padded to the same length. */
+void scrubber_add(struct swapper *scrubber, struct cursor form, struct cursor stand_in);

@@ -12,16 +12,12 @@
 #include "lib/policy/verdict.h"
 #include "lib/protocol/event.h"
 
-struct slot *vault_slot(const struct secrets *secrets, const char *name)
+void vault_warn(const struct secrets *secrets, const char *name, const char *format, ...)
 {
-    for (size_t i = 0; name && i < secrets->slot_count; i++)
-        if (streq(secrets->slots[i].name, name))
-            return &secrets->slots[i];
-    return NULL;
-}
-
-void vault_warn(const struct secrets *secrets, const char *name, const char *reason)
-{
+    va_list args;
+    va_start(args, format);
+    autofree char *reason = xvasprintf(format, args);
+    va_end(args);
     event_send(secrets->channel, event_failure("secret", name, reason));
 }
 
@@ -29,49 +25,41 @@ void vault_warn(const struct secrets *secrets, const char *name, const char *rea
 static int deny(const struct secrets *secrets, const struct entry *entry, const char *why,
                 struct error *err)
 {
-    if (why) {
-        autofree char *reason = xasprintf("withheld, since it cannot be masked: %s", why);
-        vault_warn(secrets, entry->name, reason);
-    }
+    if (why)
+        vault_warn(secrets, entry->name, "withheld, since it cannot be masked: %s", why);
     return entry->key == KEY_SECRET_FILE
                ? provide_hide(secrets->channel, entry->name, err)
                : provide_variable(secrets->channel, entry->name, NULL, err);
 }
 
-static int show(const struct secrets *secrets, const struct entry *entry, const struct buf *text,
+static int show(const struct secrets *secrets, struct entry *entry, const struct buf *masked,
                 struct error *err)
 {
-    if (entry->key == KEY_SECRET_ENV)
-        return provide_variable(secrets->channel, entry->name, buf_text(text), err);
-    autofree char *real = real_path(entry->name);
-    return provide_file(secrets->channel, real, bytes_of_buf(text), err);
-}
-
-static void warn_if_short(const struct secrets *secrets, const struct slot *slot)
-{
-    for (size_t i = 0; i < slot->values->pairs.count; i++) {
-        if (secret_reveal(slot->values->pairs.items[i].real).left < SHORTEST_DISTINCT) {
-            vault_warn(secrets, slot->name,
-                       "masked, but too short to be recognised in responses or other variables");
-            return;
-        }
+    const struct pairs *pairs = &entry->values->pairs;
+    bool is_short = false;
+    for (size_t i = 0; i < pairs->count; i++)
+        is_short |= secret_reveal(pairs->items[i].real).left < SHORTEST_DISTINCT;
+    if (is_short)
+        vault_warn(secrets, entry->name,
+                   "masked, but too short to be recognised in responses or other variables");
+    if (entry->key == KEY_SECRET_FILE) {
+        autofree char *real = real_path(entry->name);
+        return provide_file(secrets->channel, real, bytes_of_buf(masked), err);
     }
+    if (entry->how.extract && !entry->how.decodes)
+        entry->partly_shown = xstrdup(buf_text(masked));
+    return provide_variable(secrets->channel, entry->name, buf_text(masked), err);
 }
 
-static int fill_slot(struct secrets *secrets, const struct entry *entry, struct cursor text,
-                     struct error *err)
+static int fill(struct secrets *secrets, struct entry *entry, struct cursor text, struct error *err)
 {
-    struct slot *slot = vault_slot(secrets, entry->name);
     struct mint mint = mint_for(secrets->seed, entry->name);
     autowipe struct buf masked = {0};
     autopairs struct pairs pairs = {0};
     const char *on_no_match = entry->how.on_no_match;
     enum mask_result result = mask_text(&entry->how, text, &mint, &masked, &pairs, err);
     if (result == MASK_DONE) {
-        slot->values = values_new(&pairs);
-        warn_if_short(secrets, slot);
-        if (entry->key == KEY_SECRET_ENV && entry->how.extract && !entry->how.decodes)
-            slot->partly_shown = xstrdup(buf_text(&masked));
+        entry->values = values_new(&pairs);
         return show(secrets, entry, &masked, err);
     }
     bool chosen = result == MASK_NO_MATCH && on_no_match;
@@ -81,10 +69,10 @@ static int fill_slot(struct secrets *secrets, const struct entry *entry, struct 
     return deny(secrets, entry, chosen && streq(on_no_match, "deny") ? NULL : err->text, err);
 }
 
-static int fill_from_source(struct secrets *secrets, const struct entry *entry, struct error *err)
+static int fill_from_source(struct secrets *secrets, struct entry *entry, struct error *err)
 {
     struct fetched fetched = {0};
-    if (fetcher_receive(secrets->fetcher, &fetched) <= 0)
+    if (fetcher_receive(secrets->fetcher, entry, &fetched) <= 0)
         return fail(err, "the fetcher ended before it read the source");
     autowipe struct buf value = fetched.value;
     if (fetched.failed) {
@@ -98,11 +86,11 @@ static int fill_from_source(struct secrets *secrets, const struct entry *entry, 
     struct cursor text = bytes_of_buf(&value);
     while (text.left > 0 && (text.at[text.left - 1] == '\n' || text.at[text.left - 1] == '\r'))
         text.left--;
-    return fill_slot(secrets, entry, text, err);
+    return fill(secrets, entry, text, err);
 }
 
 static int fill_from_variable(struct secrets *secrets, const struct policy *policy,
-                              const struct entry *entry, struct error *err)
+                              struct entry *entry, struct error *err)
 {
     const char *value = getenv(entry->name);
     size_t len = strlen(entry->name);
@@ -114,7 +102,7 @@ static int fill_from_variable(struct secrets *secrets, const struct policy *poli
         error_set(err, 0, "the variable is %s", value ? "empty" : "not set");
         return fail_with_fix(err, "export %s, or leave out its --secret", entry->name);
     }
-    return value ? fill_slot(secrets, entry, bytes_of_text(value), err) : 0;
+    return value ? fill(secrets, entry, bytes_of_text(value), err) : 0;
 }
 
 /* A mask shows the rest of the file, so it may reopen only what a read allow could. */
@@ -129,8 +117,8 @@ static bool stays_hidden(const struct policy *policy, const struct entry *entry)
            (layer == entry->layer && streq(verdict.rule->real, real));
 }
 
-static int fill_from_file(struct secrets *secrets, const struct policy *policy,
-                          const struct entry *entry, struct error *err)
+static int fill_from_file(struct secrets *secrets, const struct policy *policy, struct entry *entry,
+                          struct error *err)
 {
     if (stays_hidden(policy, entry)) {
         vault_warn(secrets, entry->name, "not masked, since a read deny hides it");
@@ -138,7 +126,7 @@ static int fill_from_file(struct secrets *secrets, const struct policy *policy,
     }
     autowipe struct buf text = {0};
     if (read_private_file(policy, entry->name, &text, err) == 0)
-        return fill_slot(secrets, entry, bytes_of_buf(&text), err);
+        return fill(secrets, entry, bytes_of_buf(&text), err);
     return err->code == ENOENT || err->code == ENOTDIR ? 0 : deny(secrets, entry, err->text, err);
 }
 
@@ -147,9 +135,9 @@ static int mask_copies(const struct secrets *secrets, const char *name, const ch
                        struct error *err)
 {
     autoswapper struct swapper swapper = {0};
-    for (size_t i = 0; i < secrets->slot_count; i++)
-        if (secrets->slots[i].values && !streq(secrets->slots[i].name, name))
-            values_add_to(secrets->slots[i].values, SCRUB, &swapper);
+    for (const struct entry *entry = secrets->entries; entry; entry = entry->next)
+        if (entry->key != KEY_AGENT && entry->values && !streq(entry->name, name))
+            swapper_add_all(&swapper, &entry->values->swaps[SCRUB]);
     autobuf struct buf masked = {0};
     if (!swapper_finds(&swapper, bytes_of_text(value)))
         return 0;
@@ -166,15 +154,14 @@ static int mask_other_variables(const struct secrets *secrets, const struct poli
     for_each_string (variable, &passed) {
         const char *equals = strchr(*variable, '=');
         autofree char *name = xstrndup(*variable, strcspn(*variable, "="));
-        if (result == 0 && equals && !vault_slot(secrets, name))
+        if (result == 0 && equals && !entry_find(secrets->entries, name))
             result = mask_copies(secrets, name, equals + 1, err);
         explicit_bzero(*variable, strlen(*variable));
     }
-    for (size_t i = 0; i < secrets->slot_count; i++) {
-        struct slot *slot = &secrets->slots[i];
-        if (result == 0 && slot->partly_shown)
-            result = mask_copies(secrets, slot->name, slot->partly_shown, err);
-        http_replace(&slot->partly_shown, NULL);
+    for (struct entry *entry = secrets->entries; entry; entry = entry->next) {
+        if (result == 0 && entry->partly_shown)
+            result = mask_copies(secrets, entry->name, entry->partly_shown, err);
+        http_replace(&entry->partly_shown, NULL);
     }
     return result;
 }
@@ -183,40 +170,31 @@ static int mask_other_variables(const struct secrets *secrets, const struct poli
 static void warn_if_excluded(const struct secrets *secrets, const struct policy *policy,
                              const struct entry *entry)
 {
-    const json_t *hosts = entry->how.hosts;
-    for (size_t i = 0; json_is_string(json_array_get(hosts, i)); i++) {
-        const char *text = json_string_value(json_array_get(hosts, i));
+    for_each_json (pattern, entry->how.hosts) {
+        const char *text = json_string_value(pattern);
         struct host host;
         uint16_t port = 0;
         struct error wildcard;
-        if (host_parse_with_port(text, strlen(text), &host, &port, &wildcard) < 0 ||
-            !request_host_is_excluded(policy, &host, port ? port : 443))
-            continue;
-        autofree char *reason =
-            xasprintf("not injected for %s, which is in network.tlsTerminate.excludeDomains", text);
-        vault_warn(secrets, entry->name, reason);
+        if (host_parse_with_port(text, strlen(text), &host, &port, &wildcard) == 0 &&
+            request_host_is_excluded(policy, &host, port ? port : 443))
+            vault_warn(secrets, entry->name,
+                       "not injected for %s, which is in network.tlsTerminate.excludeDomains",
+                       text);
     }
 }
 
 int vault_fill(struct secrets *secrets, const struct policy *policy, struct error *err)
 {
-    secrets->slot_count = secrets->entries.count;
-    secrets->slots = xcalloc(secrets->slot_count, sizeof *secrets->slots);
-    for (size_t i = 0; i < secrets->slot_count; i++) {
-        const struct entry *entry = &secrets->entries.items[i];
-        secrets->slots[i] = (struct slot){.name = xstrdup(entry->name),
-                                          .how = secret_settings_read(entry->how.document)};
-    }
-    for (size_t i = 0; i < secrets->slot_count; i++) {
-        const struct entry *entry = &secrets->entries.items[i];
+    struct entry *entry = secrets->entries;
+    for (; entry && entry->key != KEY_AGENT; entry = entry->next) {
         int result = entry->how.has_source ? fill_from_source(secrets, entry, err)
                      : entry->key == KEY_SECRET_FILE
                          ? fill_from_file(secrets, policy, entry, err)
                          : fill_from_variable(secrets, policy, entry, err);
         if (result < 0)
             return fail_within(err, "secret %s", entry->name);
-        if (secrets->slots[i].values)
+        if (entry->values)
             warn_if_excluded(secrets, policy, entry);
     }
-    return secrets->slot_count > 0 ? mask_other_variables(secrets, policy, err) : 0;
+    return entry == secrets->entries ? 0 : mask_other_variables(secrets, policy, err);
 }

@@ -30,10 +30,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (result != MASK_DONE)
             continue;
         assert(pairs.count > 0 && strlen(out.data) == out.len);
-        autoswapper struct swapper scrubber = {0};
         struct values *values = values_new(&pairs);
-        values_add_to(values, SCRUB, &scrubber);
-        assert(swapper_keeps_length(&scrubber));
+        assert(swapper_keeps_length(&values->swaps[SCRUB]));
         values_release(values);
     }
     return 0;

@@ -1,5 +1,5 @@
 #include "gateway/secrets/encode.h"
-#include "gateway/secrets/inflate.h"
+#include "gateway/secrets/exchange.h"
 #include "unit/gateway/secrets/fixture.h"
 #include "unit/unit.h"
 
