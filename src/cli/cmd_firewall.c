@@ -18,36 +18,44 @@ struct choices {
     const char *id;
 };
 
+/* Returns "on", "faulty", "closed" or "off", and explains it in `detail`. */
+static const char *find_state(pid_t *pid, struct error *detail)
+{
+    *pid = state_daemon();
+    if (*pid == 0 && status_check_closed(detail) < 0) {
+        error_set(detail, 0, "it filters nothing here");
+        return "off";
+    }
+    if (*pid == 0) {
+        error_set(detail, 0, "no gateway runs, so nothing gets out");
+        return "closed";
+    }
+    error_set(detail, 0, "only allowed hosts are reached");
+    return status_check_confined(detail) == 0 ? "on" : "faulty";
+}
+
 static int show_status(const struct choices *choices)
 {
-    static const char *const words[][2] = {
-        [FIREWALL_OFF] = {"off", "it filters nothing here"},
-        [FIREWALL_CLOSED] = {"closed", "no gateway runs, so nothing gets out"},
-        [FIREWALL_FAULTY] = {"faulty", NULL},
-        [FIREWALL_ON] = {"on", "only allowed hosts are reached"},
-    };
-    struct firewall_status status;
-    firewall_status(&status);
-    for (int64_t until = now_ms() + WAIT_MS;
-         choices->wait && status.state != FIREWALL_ON && now_ms() < until; firewall_status(&status))
+    pid_t pid = 0;
+    struct error detail;
+    const char *name = NULL;
+    int64_t until = now_ms() + WAIT_MS;
+    while (!streq(name = find_state(&pid, &detail), "on") && choices->wait && now_ms() < until)
         (void)usleep(WAIT_STEP_US);
-    const char *name = words[status.state][0];
-    const char *detail = words[status.state][1] ? words[status.state][1] : status.fault.text;
+    bool is_on = streq(name, "on");
     if (choices->json) {
         autojson json_t *answer =
-            json_pack("{ss so so ss}", "state", name, "detail", json_from_text(detail), "pid",
-                      status.pid > 0 ? json_integer(status.pid) : json_null(), "log", FIREWALL_LOG);
+            json_pack("{ss so so ss}", "state", name, "detail", json_from_text(detail.text), "pid",
+                      pid > 0 ? json_integer(pid) : json_null(), "log", FIREWALL_LOG);
         cli_print_json(answer);
     } else {
         (void)printf("The firewall is %s%s%s: %s.\n",
-                     cli_colour(stdout, status.state == FIREWALL_ON ? COLOUR_GOOD : COLOUR_BAD),
-                     name, cli_colour(stdout, COLOUR_PLAIN), detail);
-        if (status.state == FIREWALL_ON)
-            (void)puts("Refusals are logged in " FIREWALL_LOG ".");
-        else
-            (void)puts("Root starts it with `bawn firewall`.");
+                     cli_colour(stdout, is_on ? COLOUR_GOOD : COLOUR_BAD), name,
+                     cli_colour(stdout, COLOUR_PLAIN), detail.text);
+        (void)puts(is_on ? "Refusals are logged in " FIREWALL_LOG "."
+                         : "Root starts it with `bawn firewall`.");
     }
-    return cli_finish(status.state == FIREWALL_ON ? 0 : 1);
+    return cli_finish(is_on ? 0 : 1);
 }
 
 static int report_failure(const struct firewall *firewall, const struct error *err)
@@ -90,13 +98,13 @@ static int close_after_mistake(int argc, char **argv)
     return report_failure(&firewall, NULL);
 }
 
-static const char *find_conflict(const struct choices *choices)
+static int check_choices(const struct choices *choices, struct error *err)
 {
     if (choices->status && choices->remove)
-        return "give --status or --remove, not both";
-    return (choices->wait || choices->json) && !choices->status
-               ? "--wait and --json go with --status"
-               : NULL;
+        return fail(err, "give --status or --remove, not both");
+    if ((choices->wait || choices->json) && !choices->status)
+        return fail(err, "--wait and --json go with --status");
+    return 0;
 }
 
 int cmd_firewall(int argc, char **argv)
@@ -122,8 +130,7 @@ int cmd_firewall(int argc, char **argv)
     if (!options_parse(&syntax, argc, argv, &options, &status))
         return status == 0 ? 0 : close_after_mistake(argc, argv);
     struct error err;
-    if (find_conflict(&choices)) {
-        error_set(&err, 0, "%s", find_conflict(&choices));
+    if (check_choices(&choices, &err) < 0) {
         (void)cli_fail(&err);
         return close_after_mistake(argc, argv);
     }

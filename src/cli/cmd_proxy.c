@@ -38,7 +38,7 @@ struct proxy {
     struct report *report;
     struct notices notices;
     struct client_files client_files;
-    struct proxy_runner proxy_runner;
+    struct proxy_runner runner;
 };
 
 static void on_event(void *owner, const json_t *event)
@@ -118,7 +118,7 @@ static int load_policy(struct proxy *proxy, struct error *err)
     char name[] = "bawn proxy";
     if (options_load(&proxy->options, policy, err) < 0 ||
         report_open(policy, (char *[]){name, NULL}, &report, err) < 0 ||
-        (proxy->policy && proxy_runner_replace_policy(&proxy->proxy_runner, policy, err) < 0)) {
+        (proxy->policy && proxy_runner_replace_policy(&proxy->runner, policy, err) < 0)) {
         drop_policy(policy, report);
         return -1;
     }
@@ -134,14 +134,14 @@ static int load_policy(struct proxy *proxy, struct error *err)
 static int offer_documents(struct proxy *proxy, struct error *err)
 {
     for (size_t i = 0; i < proxy->client_files.count; i++) {
-        const struct client_files_file *file = &proxy->client_files.files[i];
+        const struct client_file *file = &proxy->client_files.items[i];
         if (file->is_masked)
             continue;
         autoclose int fd = memory_file("document", file->content.data, file->content.len);
         if (fd < 0)
             return fail_errno(err, "cannot offer %s", file->name);
         json_t *order = json_pack("{s:s, s:s+}", "serve", "document", "path", "/", file->name);
-        if (proxy_runner_order(&proxy->proxy_runner, order, &fd, 1, err) < 0)
+        if (proxy_runner_order(&proxy->runner, order, &fd, 1, err) < 0)
             return -1;
     }
     return 0;
@@ -149,7 +149,6 @@ static int offer_documents(struct proxy *proxy, struct error *err)
 
 static int open_for_clients(struct proxy *proxy, const char *directory, struct error *err)
 {
-    client_files_finish(&proxy->client_files);
     if ((directory && client_files_write(&proxy->client_files, directory, err) < 0) ||
         offer_documents(proxy, err) < 0)
         return -1;
@@ -158,7 +157,7 @@ static int open_for_clients(struct proxy *proxy, const char *directory, struct e
         const char *serve = i < proxy->addresses.count ? "proxy" : "status";
         bool own_user_only = proxy->token.len == 0 && !proxy->any_user;
         json_t *order = json_pack("{s:s, s:b}", "serve", serve, "ownUserOnly", own_user_only);
-        if (proxy_runner_order(&proxy->proxy_runner, order, &listener->fd, 1, err) < 0)
+        if (proxy_runner_order(&proxy->runner, order, &listener->fd, 1, err) < 0)
             return -1;
         close_fd(&listener->fd);
         autofree char *news = xasprintf("%s listening on %s", serve, listener->label);
@@ -170,7 +169,7 @@ static int open_for_clients(struct proxy *proxy, const char *directory, struct e
 static int serve(struct proxy *proxy, struct error *err)
 {
     enum proxy_runner_news news = PROXY_RUNNER_RELOAD;
-    while ((news = proxy_runner_wait(&proxy->proxy_runner, -1, 0)) == PROXY_RUNNER_RELOAD) {
+    while ((news = proxy_runner_wait(&proxy->runner, -1, 0)) == PROXY_RUNNER_RELOAD) {
         if (load_policy(proxy, err) == 0) {
             notices_say(&proxy->notices, "reloaded the policy", "");
         } else {
@@ -192,13 +191,12 @@ static int run(struct proxy *proxy, struct error *err)
     autofree char *directory = named ? real_path(named) : NULL;
     const char *seen_at = proxy->client_path ? proxy->client_path : directory;
     proxy->client_files.seen_at = seen_at ? seen_at : USUAL_CLIENT_PATH;
-    proxy->proxy_runner =
-        (struct proxy_runner){on_event, proxy, .client_files = &proxy->client_files};
-    int result = proxy_runner_start(&proxy->proxy_runner, proxy->policy, proxy->token.data, err);
-    proxy->proxy_runner.client_files = NULL;
+    proxy->runner = (struct proxy_runner){.on_event = on_event, .owner = proxy};
+    int result = proxy_runner_start(&proxy->runner, proxy->policy, proxy->token.data,
+                                    &proxy->client_files, err);
     if (result == 0)
         result = open_for_clients(proxy, directory, err) < 0 ? -1 : serve(proxy, err);
-    proxy_runner_stop(&proxy->proxy_runner);
+    proxy_runner_stop(&proxy->runner);
     autobuf struct buf summary = {0};
     report_finish(proxy->report, result < 0 ? EXIT_BAWN : EXIT_SUCCESS, &summary);
     notices_write(&proxy->notices, buf_text(&summary));

@@ -81,18 +81,18 @@ static int take_option(struct arguments *arguments, struct error *err)
     /* Short options can be run together, as in -dc. */
     for (; starts_with(word, "-d") && word[2] && word[2] != '-'; arguments->debug = true)
         memmove(word + 1, word + 2, strlen(word + 1));
-    for (size_t i = 0; i < ARRAY_LEN(valued); i++) {
-        int taken = take_value(arguments, valued[i].flag, valued[i].value, err);
+    for_each_in (option, valued) {
+        int taken = take_value(arguments, option->flag, option->value, err);
         if (taken != 0)
             return taken;
     }
-    if (streq(word, "-d") || streq(word, "--debug"))
+    if (streq_any(word, "-d", "--debug"))
         arguments->debug = true;
     else if (streq(word, "--check"))
         arguments->only_checks = true;
-    else if (streq(word, "-h") || streq(word, "--help"))
+    else if (streq_any(word, "-h", "--help"))
         arguments->text = usage;
-    else if (streq(word, "-V") || streq(word, "--version"))
+    else if (streq_any(word, "-V", "--version"))
         arguments->text = SRT_VERSION "\n";
     else
         return fail(err, "unknown option %s; see `srt --help`", word);
@@ -134,7 +134,7 @@ static int parse(struct arguments *arguments, struct error *err)
         return fail(err, "no command specified; use -c STRING, or give a command");
     if (!first || arguments->separated)
         return 0;
-    if (streq(first, "windows-install") || streq(first, "windows-uninstall"))
+    if (streq_any(first, "windows-install", "windows-uninstall"))
         return fail(err, "%s is for Windows", first);
     return streq(first, "proxy") ? 0 : refuse_late_options(arguments->words, err);
 }
@@ -154,8 +154,7 @@ static void build_command(const struct arguments *arguments, struct strv *comman
         strv_add(command, "\"$@\"");
         strv_add(command, command->items[0]);
     }
-    for (; *words; words++)
-        strv_add(command, *words);
+    strv_extend(command, words);
 }
 
 /* A sandbox that can write in /tmp could put its own socket there, so the process must match. */
@@ -177,13 +176,12 @@ static int connect_manager(const char *text, int *fd, struct error *err)
 
 static int launch(const struct arguments *arguments)
 {
-    struct run_request request = {.failure_status = EXIT_SRT};
+    struct run_request request = {.failure_status = EXIT_SRT, .label = arguments->label};
     struct error err;
     if (arguments->control && cli_control_fd(arguments->control, &request.control_fd, &err) < 0)
         return refuse(&err);
     if (arguments->manager && connect_manager(arguments->manager, &request.control_fd, &err) < 0)
         return refuse(&err);
-    request.label = arguments->label;
     autooptions struct options options = {
         .request = {BASE_SRT, .takes_no_flags = true, .document = arguments->document}};
     autofree char *usual = srt_settings_path();

@@ -2,18 +2,20 @@
 
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "lib/base/cursor.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/policy/loopback.h"
 #include "lib/protocol/event.h"
-#include "tools/proxy/greeting.h"
+#include "lib/protocol/stream.h"
 #include "tools/proxy/listener.h"
 #include "tools/proxy/proxy_runner.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -22,6 +24,8 @@ enum {
     MOST_CA_BYTES = 1 << 20,
     MOST_TOKEN_BYTES = 16384,
     TOKEN_CHECK_MS = 250,
+    PREFIX_BYTES = 4, /* the length before each of the decider's frames */
+    PROTOCOL = 1,
 };
 
 enum descriptor {
@@ -39,12 +43,13 @@ struct srt_proxy {
     int fds[FD_END];
     const char *address, *parent, *token_file;
     bool any_interface, plaintext, debug;
-    struct strv stripped, allowed, denied;
+    struct strv stripped;
+    json_t *hello; /* the decider's */
     struct listener listener;
     struct policy policy;
     json_t *parent_detail; /* the policy's */
     struct buf decider_fate;
-    struct proxy_runner proxy_runner;
+    struct proxy_runner runner;
 };
 
 static void say(const char *what, const char *detail)
@@ -111,6 +116,72 @@ static int check_usage(struct srt_proxy *proxy, struct error *err)
     return 0;
 }
 
+/* Reads `len` bytes, or fewer at the end, from a descriptor that may be non-blocking. The end of
+ * the lifeline ends the wait. */
+static int read_bytes(const struct srt_proxy *proxy, int fd, size_t len, struct buf *out,
+                      struct error *err)
+{
+    int stop_socket = proxy->fds[FD_STOP_SOCKET];
+    struct pollfd watched[] = {{.fd = fd, .events = POLLIN}, {.fd = stop_socket, .events = POLLIN}};
+    while (len > 0) {
+        char *room = buf_reserve(out, len);
+        if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0)
+            return fail_errno(err, "cannot wait for descriptor %d", fd);
+        if (watched[1].revents && read(stop_socket, room, len) <= 0)
+            return fail(err, "the lifeline closed");
+        if (!watched[0].revents)
+            continue;
+        ssize_t got = read(fd, room, len);
+        if (got <= 0)
+            return got < 0 ? fail_errno(err, "cannot read descriptor %d", fd) : 0;
+        buf_commit(out, (size_t)got);
+        len -= (size_t)got;
+    }
+    return 0;
+}
+
+static bool are_patterns(const json_t *list)
+{
+    for_each_json (item, list) {
+        const char *text = json_string_value(item);
+        struct host_pattern pattern;
+        struct error ignored;
+        if (!text || strchr(text, '/') || host_pattern_parse(text, &pattern, &ignored) < 0 ||
+            pattern.kind == PATTERN_ANY)
+            return false;
+    }
+    return json_is_array(list);
+}
+
+/* It reads nothing past the decider's hello: gateway/core/decider.h has the rest of the talk. */
+static int exchange_hellos(struct srt_proxy *proxy, struct error *err)
+{
+    static const char hello[] = "\0\0\0\x17{\"t\":\"hello\",\"proto\":1}";
+    if (write_all(proxy->fds[FD_TO], hello, sizeof hello - 1) < 0)
+        return fail_errno(err, "cannot write to the decider");
+    autobuf struct buf prefix = {0};
+    autobuf struct buf frame = {0};
+    uint32_t len = 0;
+    if (read_bytes(proxy, proxy->fds[FD_FROM], PREFIX_BYTES, &prefix, err) < 0)
+        return -1;
+    struct cursor digits = cursor_over(prefix.data, prefix.len);
+    if (!cursor_number(&digits, PREFIX_BYTES, &len))
+        return fail(err, "the decider closed the stream");
+    if (len <= DECIDER_MOST_FRAME && read_bytes(proxy, proxy->fds[FD_FROM], len, &frame, err) < 0)
+        return -1;
+    proxy->hello = json_loadb(buf_text(&frame), frame.len, JSON_REJECT_DUPLICATES, NULL);
+    const char *type = NULL;
+    json_int_t protocol = 0;
+    json_t *allow = NULL;
+    json_t *deny = NULL;
+    if (json_unpack(proxy->hello, "{s:s, s:I, s:o, s:o !}", "t", &type, "proto", &protocol,
+                    "allowedDomains", &allow, "deniedDomains", &deny) != 0 ||
+        !streq(type, "hello") || protocol != PROTOCOL || !are_patterns(allow) ||
+        !are_patterns(deny))
+        return fail(err, "the decider sent a bad hello");
+    return 0;
+}
+
 /* Returns the detail, which the policy then owns. */
 static json_t *add_object(struct policy *policy, enum key key, json_t *detail)
 {
@@ -125,10 +196,10 @@ static json_t *add_object(struct policy *policy, enum key key, json_t *detail)
 static int make_policy(struct srt_proxy *proxy, const struct buf *ca, struct error *err)
 {
     struct settings_request request = {.base = BASE_SRT};
-    for_each_string (pattern, &proxy->allowed)
-        settings_request_add(&request, KEY_ALLOW_HOST, *pattern);
-    for_each_string (pattern, &proxy->denied)
-        settings_request_add(&request, KEY_DENY_HOST, *pattern);
+    for_each_json (pattern, json_object_get(proxy->hello, "allowedDomains"))
+        settings_request_add(&request, KEY_ALLOW_HOST, json_string_value(pattern));
+    for_each_json (pattern, json_object_get(proxy->hello, "deniedDomains"))
+        settings_request_add(&request, KEY_DENY_HOST, json_string_value(pattern));
     for_each_string (name, &proxy->stripped)
         settings_request_add(&request, KEY_STRIP_RESPONSE_HEADER, *name);
     for (const char *const *range = settings_private_ranges; *range; range++)
@@ -171,13 +242,10 @@ static bool refresh_token(struct srt_proxy *proxy)
 
 static int prepare(struct srt_proxy *proxy, struct error *err)
 {
-    const int *fds = proxy->fds;
+    int ca_fd = proxy->fds[FD_CA];
     autobuf struct buf ca = {0};
-    if ((fds[FD_CA] >= 0 &&
-         greeting_read(fds[FD_CA], fds[FD_STOP_SOCKET], MOST_CA_BYTES, &ca, err) < 0) ||
-        greeting_exchange(fds[FD_FROM], fds[FD_TO], fds[FD_STOP_SOCKET], &proxy->allowed,
-                          &proxy->denied, err) < 0 ||
-        make_policy(proxy, &ca, err) < 0)
+    if ((ca_fd >= 0 && read_bytes(proxy, ca_fd, MOST_CA_BYTES, &ca, err) < 0) ||
+        exchange_hellos(proxy, err) < 0 || make_policy(proxy, &ca, err) < 0)
         return -1;
     if (proxy->token_file)
         (void)refresh_token(proxy);
@@ -186,27 +254,24 @@ static int prepare(struct srt_proxy *proxy, struct error *err)
 
 static int serve(struct srt_proxy *proxy, struct error *err)
 {
-    struct proxy_runner *proxy_runner = &proxy->proxy_runner;
-    *proxy_runner = (struct proxy_runner){.on_event = on_event, .owner = proxy};
-    if (proxy_runner_start(proxy_runner, &proxy->policy, NULL, err) < 0 ||
+    struct proxy_runner *runner = &proxy->runner;
+    *runner = (struct proxy_runner){.on_event = on_event, .owner = proxy};
+    if (proxy_runner_start(runner, &proxy->policy, NULL, NULL, err) < 0 ||
         proxy_runner_order(
-            proxy_runner,
-            json_pack("{s:s, s:b}", "serve", "decider", "plaintext", proxy->plaintext),
+            runner, json_pack("{s:s, s:b}", "serve", "decider", "plaintext", proxy->plaintext),
             &proxy->fds[FD_FROM], 2, err) < 0 ||
-        proxy_runner_order(proxy_runner, json_pack("{s:s}", "serve", "proxy"), &proxy->listener.fd,
-                           1, err) < 0)
+        proxy_runner_order(runner, json_pack("{s:s}", "serve", "proxy"), &proxy->listener.fd, 1,
+                           err) < 0)
         return fail_within(err, "start failed");
     say("serving ", proxy->listener.label);
     for (;;) {
         int64_t until = proxy->token_file ? now_ms() + TOKEN_CHECK_MS : 0;
-        enum proxy_runner_news news =
-            proxy_runner_wait(proxy_runner, proxy->fds[FD_STOP_SOCKET], until);
+        enum proxy_runner_news news = proxy_runner_wait(runner, proxy->fds[FD_STOP_SOCKET], until);
         if (news == PROXY_RUNNER_LOST && proxy->decider_fate.len == 0)
             return fail(err, "the gateway ended unexpectedly");
         if (news != PROXY_RUNNER_QUIET)
             return 0;
-        if (refresh_token(proxy) &&
-            proxy_runner_replace_policy(proxy_runner, &proxy->policy, err) < 0)
+        if (refresh_token(proxy) && proxy_runner_replace_policy(runner, &proxy->policy, err) < 0)
             return -1;
     }
 }
@@ -225,7 +290,7 @@ static int run(struct srt_proxy *proxy)
         return EXIT_FAILURE;
     }
     int result = serve(proxy, &err);
-    proxy_runner_stop(&proxy->proxy_runner);
+    proxy_runner_stop(&proxy->runner);
     const char *fate = proxy->decider_fate.len ? proxy->decider_fate.data : "as asked";
     say("stopped: ", result < 0 ? err.text : fate);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -267,15 +332,13 @@ int srt_proxy_main(int argc, char **argv)
         status = EXIT_USAGE;
     } else {
         /* --strip-response-header takes any number of names. */
-        for_each_string (name, &options.operands)
-            strv_add(&proxy.stripped, *name);
+        strv_extend(&proxy.stripped, options.operands.items);
         status = run(&proxy);
     }
     listener_close(&proxy.listener);
     policy_free(&proxy.policy);
     strv_free(&proxy.stripped);
-    strv_free(&proxy.allowed);
-    strv_free(&proxy.denied);
+    json_decref(proxy.hello);
     buf_free(&proxy.decider_fate);
     return status;
 }

@@ -64,7 +64,7 @@ static bool write_inner(const struct copier *copier, const char *name, json_t *r
     autobuf struct buf text = {0};
     autofree char *dumped = is_toml(name) ? NULL : json_dumps(root, JSON_INDENT(2));
     if (is_toml(name))
-        toml_text_write(root, &text);
+        toml_text_write(root, "", &text);
     else
         buf_add_text(&text, dumped ? dumped : "");
     if (agent_put_file(copier->root, name, &text))

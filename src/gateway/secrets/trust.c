@@ -29,7 +29,10 @@ enum {
 
 struct trust {
     const struct policy *policy;
+    enum ca_clients clients;
     int channel;
+    int result; /* -1 once a message could not be sent, and then no more are */
+    struct error *err;
     struct trust_stores stores;
     struct buf added; /* the authority, and the roots that the user adds to the system's */
     /* Every large file is built here in turn: touching fresh pages is most of the cost. */
@@ -57,23 +60,22 @@ static void keep(struct trust *trust, const char *path, const struct buf *conten
         free(steal(trust->copy));
 }
 
-static int send_file(struct trust *trust, struct error *err)
+static void send_file(struct trust *trust)
 {
     if (trust->copy) {
         autofree char *path = xasprintf("%s.%u", trust->copy, trust->file_count++);
-        const char *name = strrchr(path, '/') + 1;
-        buf_add(&trust->list, name, strlen(name) + 1);
+        buf_printf(&trust->list, "%s%c", path_name(path), '\0');
         keep(trust, path, &trust->file);
     }
-    return provide_finish(trust->channel, &trust->file, err);
+    if (trust->result == 0)
+        trust->result = provide_finish(trust->channel, &trust->file, trust->err);
 }
 
-static int send_variable(struct trust *trust, const char *name, const char *value,
-                         struct error *err)
+static void send_variable(struct trust *trust, const char *name, const char *value)
 {
-    buf_printf(&trust->list, "%s=%s", name, value);
-    buf_add_char(&trust->list, '\0');
-    return provide_variable(trust->channel, name, value, err);
+    buf_printf(&trust->list, "%s=%s%c", name, value, '\0');
+    if (trust->result == 0)
+        trust->result = provide_variable(trust->channel, name, value, trust->err);
 }
 
 /* A store that cannot be read adds no roots, as it would for the program that uses it. */
@@ -86,9 +88,8 @@ static bool add_store(const struct trust *trust, const char *real, struct buf *o
 static void gather(struct trust *trust, struct cursor authority)
 {
     (void)pem_copy(&trust->added, authority);
-    const json_t *paths = tls_settings_of(trust->policy).extra_roots;
-    for (size_t i = 0; json_is_string(json_array_get(paths, i)); i++) {
-        const char *path = json_string_value(json_array_get(paths, i));
+    for_each_json (extra, tls_settings_of(trust->policy).extra_roots) {
+        const char *path = json_string_value(extra);
         autowipe struct buf text = {0};
         struct error problem = {.text = "it holds no PEM certificate"};
         if (read_private_file(trust->policy, path, &text, &problem) < 0 ||
@@ -110,46 +111,41 @@ static void add_all_roots(const struct trust *trust, struct buf *out)
 
 /* Extends the store at `path` if it is to be `kept` and is a JKS. Otherwise makes one that has the
  * system's roots. */
-static int provide_java_store(struct trust *trust, const char *path, bool kept, struct error *err)
+static void provide_java_store(struct trust *trust, const char *path, bool kept)
 {
     struct buf *file = &trust->file;
     size_t start = provide_begin(file, path);
     if (kept && !add_store(trust, path, file))
-        return 0;
+        return;
     if (!jks_extend(file, start, bytes_of_buf(&trust->added))) {
         autobuf struct buf roots = {0};
         add_all_roots(trust, &roots);
         buf_truncate(file, start);
         jks_make(file, bytes_of_buf(&roots));
     }
-    return send_file(trust, err);
+    send_file(trust);
 }
 
 /* Java has no variable for its roots but JAVA_TOOL_OPTIONS, which it announces on standard error at
  * every start. So the stores themselves are overlaid where that is possible. */
-static int provide_java(struct trust *trust, enum ca_clients clients, struct error *err)
+static void provide_java(struct trust *trust)
 {
-    if (clients == CA_FOR_ELSEWHERE) {
-        if (provide_java_store(trust, JAVA_ROOTS, false, err) < 0)
-            return -1;
-        return send_variable(trust, "JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=" JAVA_ROOTS,
-                             err);
+    if (trust->clients == CA_FOR_ELSEWHERE) {
+        provide_java_store(trust, JAVA_ROOTS, false);
+        send_variable(trust, "JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=" JAVA_ROOTS);
+    } else {
+        for_each_string (store, &trust->stores.java)
+            provide_java_store(trust, *store, true);
     }
-    for_each_string (store, &trust->stores.java) {
-        if (provide_java_store(trust, *store, true, err) < 0)
-            return -1;
-    }
-    return 0;
 }
 
 /* The workspace's home names this database: see host/home/own_home.c. */
-static int provide_nss(struct trust *trust, enum ca_clients clients, struct error *err)
+static void provide_nss(struct trust *trust)
 {
     (void)provide_begin(&trust->file, NSS_DIRECTORY "/cert9.db");
-    if (clients != CA_FOR_THIS_HOST || trust->policy->as_srt ||
-        !nss_make_database(bytes_of_buf(&trust->added), &trust->file))
-        return 0;
-    return send_file(trust, err);
+    if (trust->clients == CA_FOR_THIS_HOST && !trust->policy->as_srt &&
+        nss_make_database(bytes_of_buf(&trust->added), &trust->file))
+        send_file(trust);
 }
 
 /* With this variable, Cargo fetches git dependencies by a transport that cannot authenticate. */
@@ -158,25 +154,21 @@ static bool is_wanted(const char *variable, bool overlaid)
     return !streq(variable, "CARGO_HTTP_CAINFO") || !overlaid || getenv(variable);
 }
 
-static int provide_bundles(struct trust *trust, enum ca_clients clients, struct error *err)
+static void provide_bundles(struct trust *trust)
 {
     /* Over the system's own file, it also reaches programs that run with an empty environment. */
-    bool overlaid = trust->stores.system && clients == CA_FOR_THIS_HOST;
+    bool overlaid = trust->stores.system && trust->clients == CA_FOR_THIS_HOST;
     const char *bundle = overlaid ? trust->stores.system : ALL_ROOTS;
     (void)provide_begin(&trust->file, bundle);
     add_all_roots(trust, &trust->file);
-    if (send_file(trust, err) < 0)
-        return -1;
+    send_file(trust);
     (void)provide_begin(&trust->file, ADDED_ROOTS);
     buf_add_bytes(&trust->file, bytes_of_buf(&trust->added));
-    if (send_file(trust, err) < 0 ||
-        send_variable(trust, NODE_ROOTS_VARIABLE, ADDED_ROOTS, err) < 0)
-        return -1;
+    send_file(trust);
+    send_variable(trust, NODE_ROOTS_VARIABLE, ADDED_ROOTS);
     for (size_t i = 0; bundle_variables[i]; i++)
-        if (is_wanted(bundle_variables[i], overlaid) &&
-            send_variable(trust, bundle_variables[i], bundle, err) < 0)
-            return -1;
-    return 0;
+        if (is_wanted(bundle_variables[i], overlaid))
+            send_variable(trust, bundle_variables[i], bundle);
 }
 
 /* One that is still in use is made again by the next run. In the order of their names, a list goes
@@ -205,8 +197,8 @@ static bool copy_is_whole(const char *copy)
 int trust_provide(const struct policy *policy, enum ca_clients clients, struct cursor authority,
                   const char *directory, int channel, struct error *err)
 {
-    __attribute__((cleanup(trust_free))) struct trust trust = {.policy = policy,
-                                                               .channel = channel};
+    __attribute__((cleanup(trust_free))) struct trust trust = {policy, clients, channel,
+                                                               .err = err};
     trust_stores_find(policy, &trust.stores);
     if (directory && json_array_size(tls_settings_of(policy).extra_roots) == 0) {
         autofree char *copy = authority_copy_path(directory, authority, &trust.stores);
@@ -216,10 +208,10 @@ int trust_provide(const struct policy *policy, enum ca_clients clients, struct c
         }
     }
     gather(&trust, authority);
-    if (provide_bundles(&trust, clients, err) < 0 || provide_java(&trust, clients, err) < 0 ||
-        provide_nss(&trust, clients, err) < 0)
-        return -1;
-    if (trust.copy)
+    provide_bundles(&trust);
+    provide_java(&trust);
+    provide_nss(&trust);
+    if (trust.result == 0 && trust.copy)
         keep(&trust, trust.copy, &trust.list);
-    return 0;
+    return trust.result;
 }

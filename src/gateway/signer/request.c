@@ -18,11 +18,6 @@ enum {
     SHA256_DIGITS = 64,
 };
 
-struct answer {
-    struct buf output;
-    struct buf errors;
-};
-
 void signer_refuse(const char *target, const char *reason, enum key remedy, const char *hint)
 {
     struct verdict verdict = {.reason = reason, .remedy = remedy, .hint = hint};
@@ -30,7 +25,7 @@ void signer_refuse(const char *target, const char *reason, enum key remedy, cons
 }
 
 /* The launcher closes the socket, after saying why if it has not opened the link. */
-static int open_link(const char *url, struct answer *answer)
+static int open_link(const char *url, struct buf *errors)
 {
     int ends[2];
     if (msg_pair(ends) < 0)
@@ -41,7 +36,7 @@ static int open_link(const char *url, struct answer *answer)
     autobuf struct buf objection = {0};
     if (sent == 0 && read_all(answers, MOST_REQUEST_BYTES, &objection) == 0 && objection.len == 0)
         return 0;
-    text_add_notice(&answer->errors, buf_text(&objection));
+    text_add_notice(errors, buf_text(&objection));
     return 1;
 }
 
@@ -59,32 +54,28 @@ static bool is_gits(const char *payload)
 }
 
 static int sign(const struct policy *policy, const char *key, const struct buf *payload,
-                struct answer *answer)
+                struct buf *output, struct buf *errors)
 {
-    const char *objection =
-        !is_gits(buf_text(payload))               ? "only git's commits and tags can be signed"
-        : !policy_is_on(policy, KEY_SIGN_COMMITS) ? "your gpg agent signs only with --sign-commits"
-                                                  : NULL;
-    if (objection) {
-        signer_refuse("with gpg", objection,
-                      is_gits(buf_text(payload)) ? KEY_SIGN_COMMITS : KEY_NONE, NULL);
-        text_add_notice(&answer->errors, objection);
+    bool is_for_git = is_gits(buf_text(payload));
+    if (!is_for_git || !policy_is_on(policy, KEY_SIGN_COMMITS)) {
+        const char *objection = is_for_git ? "your gpg agent signs only with --sign-commits"
+                                           : "only git's commits and tags can be signed";
+        signer_refuse("with gpg", objection, is_for_git ? KEY_SIGN_COMMITS : KEY_NONE, NULL);
+        text_add_notice(errors, objection);
         return 1;
     }
     autofree char *gpg = program_find(policy, "gpg");
     if (!gpg) {
-        text_add_notice(&answer->errors, "there is no gpg outside the sandbox");
+        text_add_notice(errors, "there is no gpg outside the sandbox");
         return 1;
     }
-    return child_capture(
-               (char *[]){gpg, (char[]){"--status-fd=2"}, (char[]){"-bsau"}, (char *)key, NULL},
-               payload, &answer->output, &answer->errors, PATIENCE_MS) != 0;
+    char *argv[] = {gpg, (char[]){"--status-fd=2"}, (char[]){"-bsau"}, (char *)key, NULL};
+    return child_capture(argv, payload, output, errors, PATIENCE_MS) != 0;
 }
 
 void serve_request(const struct policy *policy)
 {
     autobuf struct buf request = {0};
-    struct answer answer = {0};
     if (read_all(SIGNER_CLIENT, MOST_REQUEST_BYTES, &request) < 0)
         return;
     struct cursor rest = cursor_over(request.data, request.len);
@@ -99,12 +90,11 @@ void serve_request(const struct policy *policy)
         return;
     }
     const struct buf content = {.data = (char *)rest.at, .len = rest.left};
+    autobuf struct buf output = {0};
+    autobuf struct buf errors = {0};
     int status = streq((const char *)word.at, REQUEST_OPEN)
-                     ? open_link((const char *)operand.at, &answer)
-                     : sign(policy, (const char *)operand.at, &content, &answer);
-    buf_printf(&reply, "%c%s%c%s", status, buf_text(&answer.output), '\0',
-               buf_text(&answer.errors));
+                     ? open_link((const char *)operand.at, &errors)
+                     : sign(policy, (const char *)operand.at, &content, &output, &errors);
+    buf_printf(&reply, "%c%s%c%s", status, buf_text(&output), '\0', buf_text(&errors));
     (void)!write_all(SIGNER_CLIENT, reply.data, reply.len);
-    buf_free(&answer.output);
-    buf_free(&answer.errors);
 }

@@ -1,9 +1,8 @@
 /* draft-miller-ssh-agent, OpenSSH's PROTOCOL.agent and PROTOCOL.sshsig, and RFC 4252 section 7. */
 #include "gateway/signer/ssh_filter.h"
 
+#include "gateway/secrets/secret.h"
 #include "gateway/signer/ssh_signature.h"
-
-#include <string.h>
 
 enum {
     REQUEST_IDENTITIES = 11,
@@ -12,15 +11,10 @@ enum {
     USERAUTH_REQUEST = 50,
 };
 
-static bool equals(struct cursor bytes, const void *other, size_t len)
-{
-    return bytes.left == len && (len == 0 || memcmp(bytes.at, other, len) == 0);
-}
-
 static bool takes_text(struct cursor *rest, const char *text)
 {
     struct cursor field;
-    return cursor_counted(rest, 4, &field) && equals(field, text, strlen(text));
+    return cursor_counted(rest, 4, &field) && bytes_equal(field, bytes_of_text(text));
 }
 
 /* A binding for forwarding would let the far side use the agent. The signature is checked here,
@@ -46,15 +40,15 @@ static enum ssh_request read_signed(const struct ssh_session *session, struct cu
     struct cursor rest = data;
     struct cursor field;
     uint32_t type = 0;
-    if (cursor_take(&rest, strlen("SSHSIG"), &field) && equals(field, "SSHSIG", field.left))
+    if (cursor_take(&rest, strlen("SSHSIG"), &field) && bytes_equal(field, bytes_of_text("SSHSIG")))
         return takes_text(&rest, "git") ? SSH_SIGN_FOR_GIT : SSH_SIGN_OTHER;
     rest = data;
     if (!cursor_counted(&rest, 4, &field) || !cursor_number(&rest, 1, &type) ||
         type != USERAUTH_REQUEST || !cursor_counted(&rest, 4, NULL) ||
         !takes_text(&rest, "ssh-connection"))
         return SSH_SIGN_OTHER;
-    return field.left > 0 && equals(field, session->id.data, session->id.len) ? SSH_SIGN_IN
-                                                                              : SSH_SIGN_UNBOUND;
+    return field.left > 0 && bytes_equal(field, bytes_of_buf(&session->id)) ? SSH_SIGN_IN
+                                                                            : SSH_SIGN_UNBOUND;
 }
 
 enum ssh_request ssh_filter_read(struct ssh_session *session, struct cursor message)

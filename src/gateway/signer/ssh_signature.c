@@ -1,11 +1,12 @@
 /* RFC 8709, RFC 5656 and RFC 8332. */
 #include "gateway/signer/ssh_signature.h"
 
+#include "gateway/secrets/secret.h"
+
 #include <openssl/core_names.h>
 #include <openssl/ec.h>
 #include <openssl/evp.h>
 #include <openssl/param_build.h>
-#include <string.h>
 
 static const struct algorithm {
     const char *signature;
@@ -21,11 +22,6 @@ static const struct algorithm {
     {"rsa-sha2-256", "ssh-rsa", "RSA", "SHA256", NULL},
     {"rsa-sha2-512", "ssh-rsa", "RSA", "SHA512", NULL},
 };
-
-static bool is_text(struct cursor field, const char *text)
-{
-    return field.left == strlen(text) && memcmp(field.at, text, field.left) == 0;
-}
 
 static BIGNUM *take_number(struct cursor *rest)
 {
@@ -105,10 +101,9 @@ bool ssh_signature_holds(struct cursor key, struct cursor signature, struct curs
     if (!cursor_counted(&key, 4, &key_type) || !cursor_counted(&signature, 4, &signature_type) ||
         !cursor_counted(&signature, 4, &bytes))
         return false;
-    for (size_t i = 0; i < ARRAY_LEN(algorithms); i++) {
-        if (is_text(signature_type, algorithms[i].signature) &&
-            is_text(key_type, algorithms[i].key))
-            return verify(&algorithms[i], key, bytes, data);
-    }
+    for_each_in (algorithm, algorithms)
+        if (bytes_equal(signature_type, bytes_of_text(algorithm->signature)) &&
+            bytes_equal(key_type, bytes_of_text(algorithm->key)))
+            return verify(algorithm, key, bytes, data);
     return false;
 }

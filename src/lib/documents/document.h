@@ -56,5 +56,5 @@ MUST_USE int toml_text_check(const char *name, const char *text, struct error *e
 /* Each fills document->root from document->text. */
 MUST_USE int json_text_parse(const char *name, struct document *document, struct error *err);
 MUST_USE int toml_text_parse(const char *name, struct document *document, struct error *err);
-/* Adds an object as a TOML document. */
-void toml_text_write(json_t *object, struct buf *out);
+/* Adds an object as the TOML table `header`, which is "" for a whole document. */
+void toml_text_write(json_t *table, const char *header, struct buf *out);

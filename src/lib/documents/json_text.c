@@ -13,8 +13,8 @@ static const char blanks[] = " \t\r\n";
 
 bool is_comment_key(const char *key)
 {
-    return key[0] == '_' || key[0] == '#' || starts_with(key, "//") || streq(key, "$schema") ||
-           streq(key, "$comment") || streq(key, "comment");
+    return key[0] == '_' || key[0] == '#' || starts_with(key, "//") ||
+           streq_any(key, "$schema", "$comment", "comment");
 }
 
 /* The length of the string that starts at a quote, with both quotes. */
@@ -168,9 +168,8 @@ static void find_repeated(struct document *document)
             continue;
         char hex[DIGEST_HEX_SIZE];
         digest_hex(scan.place, strlen(scan.place), hex);
-        if (json_object_get(seen, hex))
+        if (!set_add(seen, hex))
             strv_add(&document->repeated, scan.place);
-        json_object_set_new_nocheck(seen, hex, json_null());
     }
 }
 

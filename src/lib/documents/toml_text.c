@@ -114,7 +114,7 @@ static void write_inline(json_t *value, struct buf *out)
     buf_add_char(out, json_is_array(value) ? ']' : '}');
 }
 
-static void write_table(json_t *table, const char *header, struct buf *out)
+void toml_text_write(json_t *table, const char *header, struct buf *out)
 {
     const char *name = NULL;
     json_t *value = NULL;
@@ -133,11 +133,6 @@ static void write_table(json_t *table, const char *header, struct buf *out)
         buf_printf(&inner, "%s%s", header, *header ? "." : "");
         write_key(name, &inner);
         buf_printf(out, "\n[%s]\n", inner.data);
-        write_table(value, inner.data, out);
+        toml_text_write(value, inner.data, out);
     }
-}
-
-void toml_text_write(json_t *object, struct buf *out)
-{
-    write_table(object, "", out);
 }

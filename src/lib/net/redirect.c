@@ -21,77 +21,64 @@ enum {
 static const char TABLE[] = "bawn";
 static const char CHAIN[] = "output";
 
+/* One step of a rule. An attribute of type 0 is left out. */
 struct expression {
-    size_t element;
-    size_t data;
+    const char *name;
+    struct {
+        uint16_t type;
+        uint32_t value;
+    } numbers[4];
+    uint16_t data_type;
+    const void *data;
+    size_t len;
 };
 
-static struct expression expression_begin(struct buf *out, const char *name)
+static void add_expression(struct buf *out, const struct expression *expression)
 {
     size_t element = netlink_nest_begin(out, NFTA_LIST_ELEM);
-    netlink_put_text(out, NFTA_EXPR_NAME, name);
-    return (struct expression){element, netlink_nest_begin(out, NFTA_EXPR_DATA)};
+    netlink_put_text(out, NFTA_EXPR_NAME, expression->name);
+    size_t attributes = netlink_nest_begin(out, NFTA_EXPR_DATA);
+    for_each_in (number, expression->numbers)
+        if (number->type)
+            netlink_put_be32(out, number->type, number->value);
+    if (expression->data_type) {
+        size_t data = netlink_nest_begin(out, expression->data_type);
+        netlink_put(out, NFTA_DATA_VALUE, expression->data, expression->len);
+        netlink_nest_end(out, data);
+    }
+    netlink_nest_end(out, attributes);
+    netlink_nest_end(out, element);
 }
 
-static void expression_end(struct buf *out, struct expression expression)
+static struct expression compare(enum nft_cmp_ops op, const void *value, size_t len)
 {
-    netlink_nest_end(out, expression.data);
-    netlink_nest_end(out, expression.element);
+    return (struct expression){
+        "cmp", {{NFTA_CMP_SREG, NFT_REG_1}, {NFTA_CMP_OP, op}}, NFTA_CMP_DATA, value, len};
 }
 
-static void put_value(struct buf *out, uint16_t type, const void *value, size_t len)
-{
-    size_t nest = netlink_nest_begin(out, type);
-    netlink_put(out, NFTA_DATA_VALUE, value, len);
-    netlink_nest_end(out, nest);
-}
-
-static void compare(struct buf *out, enum nft_cmp_ops op, const void *value, size_t len)
-{
-    struct expression expression = expression_begin(out, "cmp");
-    netlink_put_be32(out, NFTA_CMP_SREG, NFT_REG_1);
-    netlink_put_be32(out, NFTA_CMP_OP, op);
-    put_value(out, NFTA_CMP_DATA, value, len);
-    expression_end(out, expression);
-}
-
-static void match_tcp(struct buf *out)
-{
-    struct expression expression = expression_begin(out, "meta");
-    netlink_put_be32(out, NFTA_META_KEY, NFT_META_L4PROTO);
-    netlink_put_be32(out, NFTA_META_DREG, NFT_REG_1);
-    expression_end(out, expression);
-    compare(out, NFT_CMP_EQ, &(uint8_t){IPPROTO_TCP}, 1);
-}
-
-static void match_outward(struct buf *out, bool six)
+/* If it is TCP, and its destination is neither the sandbox's own address nor loopback, redirect. */
+static void add_rule(struct buf *out, bool six, uint16_t port)
 {
     struct host own;
     standin_own(six ? HOST_IPV6 : HOST_IPV4, &own);
     uint32_t len = six ? 16 : 4;
-    struct expression expression = expression_begin(out, "payload");
-    netlink_put_be32(out, NFTA_PAYLOAD_DREG, NFT_REG_1);
-    netlink_put_be32(out, NFTA_PAYLOAD_BASE, NFT_PAYLOAD_NETWORK_HEADER);
-    netlink_put_be32(out, NFTA_PAYLOAD_OFFSET,
-                     six ? offsetof(struct ip6_hdr, ip6_dst) : offsetof(struct iphdr, daddr));
-    netlink_put_be32(out, NFTA_PAYLOAD_LEN, len);
-    expression_end(out, expression);
-    compare(out, NFT_CMP_NEQ, own.address, len);
-    if (six)
-        compare(out, NFT_CMP_NEQ, &in6addr_loopback, len);
-    else
-        compare(out, NFT_CMP_NEQ, &(uint8_t){IN_LOOPBACKNET}, 1);
-}
-
-static void redirect_to(struct buf *out, uint16_t port)
-{
-    struct expression expression = expression_begin(out, "immediate");
-    netlink_put_be32(out, NFTA_IMMEDIATE_DREG, NFT_REG_1);
-    put_value(out, NFTA_IMMEDIATE_DATA, &(uint16_t){htons(port)}, sizeof port);
-    expression_end(out, expression);
-    expression = expression_begin(out, "redir");
-    netlink_put_be32(out, NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1);
-    expression_end(out, expression);
+    uint32_t offset = six ? offsetof(struct ip6_hdr, ip6_dst) : offsetof(struct iphdr, daddr);
+    const struct expression rule[] = {
+        {"meta", .numbers = {{NFTA_META_KEY, NFT_META_L4PROTO}, {NFTA_META_DREG, NFT_REG_1}}},
+        compare(NFT_CMP_EQ, &(uint8_t){IPPROTO_TCP}, 1),
+        {"payload", .numbers = {{NFTA_PAYLOAD_DREG, NFT_REG_1},
+                                {NFTA_PAYLOAD_BASE, NFT_PAYLOAD_NETWORK_HEADER},
+                                {NFTA_PAYLOAD_OFFSET, offset},
+                                {NFTA_PAYLOAD_LEN, len}}},
+        compare(NFT_CMP_NEQ, own.address, len),
+        six ? compare(NFT_CMP_NEQ, &in6addr_loopback, len)
+            : compare(NFT_CMP_NEQ, &(uint8_t){IN_LOOPBACKNET}, 1),
+        {"immediate", .numbers = {{NFTA_IMMEDIATE_DREG, NFT_REG_1}}, NFTA_IMMEDIATE_DATA,
+         &(uint16_t){htons(port)}, sizeof port},
+        {"redir", .numbers = {{NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1}}},
+    };
+    for_each_in (expression, rule)
+        add_expression(out, expression);
 }
 
 static size_t create(struct buf *out, enum nf_tables_msg_types type, bool six)
@@ -120,9 +107,7 @@ static void add_table(struct buf *out, bool six, uint16_t port)
     netlink_put_text(out, NFTA_RULE_TABLE, TABLE);
     netlink_put_text(out, NFTA_RULE_CHAIN, CHAIN);
     nest = netlink_nest_begin(out, NFTA_RULE_EXPRESSIONS);
-    match_tcp(out);
-    match_outward(out, six);
-    redirect_to(out, port);
+    add_rule(out, six, port);
     netlink_nest_end(out, nest);
     netlink_end(out, start);
 }

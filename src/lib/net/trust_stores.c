@@ -30,9 +30,9 @@ static const char *const jdk_directories[] = {
 
 const char *trust_system_bundle(void)
 {
-    for (size_t i = 0; i < ARRAY_LEN(system_bundles); i++)
-        if (access(system_bundles[i], R_OK) == 0)
-            return system_bundles[i];
+    for_each_in (path, system_bundles)
+        if (access(*path, R_OK) == 0)
+            return *path;
     return NULL;
 }
 
@@ -75,10 +75,8 @@ static void add_jdk_on_path(struct strv *homes)
 
 static void add_installed_jdks(const struct policy *policy, struct strv *homes)
 {
-    for (size_t i = 0; i < ARRAY_LEN(jdk_directories); i++) {
-        const char *place = jdk_directories[i];
-        autofree char *directory =
-            place[0] == '/' || !policy->home ? xstrdup(place) : path_join(policy->home, place);
+    for_each_in (place, jdk_directories) {
+        autofree char *directory = policy->home ? path_join(policy->home, *place) : xstrdup(*place);
         autostrv struct strv names = {0};
         if (list_names(AT_FDCWD, directory, &names) < 0)
             continue;
@@ -89,8 +87,8 @@ static void add_installed_jdks(const struct policy *policy, struct strv *homes)
 
 static void find_java_stores(const struct policy *policy, struct trust_stores *stores)
 {
-    for (size_t i = 0; i < ARRAY_LEN(system_java_stores); i++)
-        add_store(policy, stores, &stores->java, system_java_stores[i]);
+    for_each_in (path, system_java_stores)
+        add_store(policy, stores, &stores->java, *path);
     autostrv struct strv homes = {0};
     const char *chosen = getenv("JAVA_HOME");
     if (chosen)

@@ -1,12 +1,9 @@
 #include "tools/firewall/caution.h"
 
 #include "host/settings/trust.h"
-#include "lib/base/buf.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
-#include "tools/firewall/plan.h"
 
 #include <sys/stat.h>
 
@@ -18,10 +15,9 @@ bool firewall_enforces(enum key key)
         KEY_SOCKS_PROXY_PORT, KEY_SECRET_ENV,   KEY_AWS_PAIR,     KEY_SIGV4,
         KEY_PLAINTEXT_INJECT, KEY_EVENTS,       KEY_QUIET,        KEY_ALLOW_WEAKER,
     };
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        if (keys[i] == key)
+    for_each_in (enforced, keys)
+        if (*enforced == key)
             return true;
-    }
     return key >= KEY_INSPECT && key <= KEY_REQUEST_DENY_WRITE;
 }
 
@@ -34,7 +30,7 @@ static void name_other_keys(const struct policy *policy, struct strv *warnings)
             buf_printf(&names, "%s%s", names.len ? ", " : "", key_place(key));
     }
     if (names.len > 0)
-        strv_add_owned(warnings, xasprintf("a firewall does not enforce %s", names.data));
+        strv_printf(warnings, "a firewall does not enforce %s", names.data);
 }
 
 /* Whoever can write a directory on the way can replace the file, unless it is sticky. */
@@ -60,19 +56,9 @@ void caution_policy(const struct policy *policy, struct strv *warnings)
     for_each_string (source, &policy->sources) {
         /* The workspace's own file only narrows once it has been edited. */
         if (!only_root_can_change(*source) && !streq(path_name(*source), WORKSPACE_FILE))
-            strv_add_owned(warnings,
-                           xasprintf("users other than root can change %s, and so what the next "
-                                     "start allows; keep it under /etc",
-                                     *source));
+            strv_printf(warnings,
+                        "users other than root can change %s, and so what the next "
+                        "start allows; keep it under /etc",
+                        *source);
     }
-}
-
-void caution_name_servers(const struct strv *servers, struct strv *warnings)
-{
-    const char *first = servers->count > 0 ? servers->items[0] : "";
-    if ((starts_with(first, "127.") && !streq(first, DOCKER_RESOLVER)) || streq(first, "::1"))
-        strv_add_owned(warnings,
-                       xasprintf("the name server %s runs inside the firewall, where it cannot "
-                                 "forward queries; name an outside one in /etc/resolv.conf",
-                                 first));
 }

@@ -9,4 +9,3 @@ bool firewall_enforces(enum key key);
 /* Adds a warning for rules that a firewall does not enforce, and for allows that someone other than
  * root could change before the next start. */
 void caution_policy(const struct policy *policy, struct strv *warnings);
-void caution_name_servers(const struct strv *servers, struct strv *warnings);

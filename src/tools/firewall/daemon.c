@@ -1,27 +1,101 @@
 #include "tools/firewall/daemon.h"
 
+#include "host/report/report.h"
+#include "host/report/summary.h"
 #include "inside/resolver/network.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/base/thread.h"
 #include "lib/confine/descriptors.h"
-#include "tools/firewall/journal.h"
+#include "lib/protocol/advice.h"
+#include "tools/firewall/drops.h"
 #include "tools/firewall/state.h"
 #include "tools/proxy/proxy_runner.h"
 
 #include <fcntl.h>
 #include <grp.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <time.h>
 
 enum {
     MOST_DATAGRAM = 8192,
+    MOST_LOG_BYTES = 4 << 20,
 };
 
 struct daemon {
     const struct firewall_plan *plan;
-    struct journal journal;
-    struct proxy_runner proxy_runner;
-    int events[2]; /* from the resolver to the journal */
+    struct proxy_runner runner;
+    int events[2]; /* from the resolver */
+    /* Refusals go to FIREWALL_LOG in words, and to the policy's event file. The threads share both.
+     */
+    int log;
+    struct report *report;
+    pthread_mutex_t lock;
 };
+
+/* The confined user decides how much is refused, so the log starts over when it is full. */
+static void append(const struct daemon *daemon, const char *text, const json_t *event)
+{
+    char stamp[sizeof "2000-01-01T00:00:00Z"] = "";
+    struct tm now;
+    if (gmtime_r(&(time_t){time(NULL)}, &now))
+        (void)strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", &now);
+    autobuf struct buf lines = {0};
+    if (lseek(daemon->log, 0, SEEK_END) > MOST_LOG_BYTES && ftruncate(daemon->log, 0) == 0)
+        buf_printf(&lines, "%s the log was full, and starts over\n", stamp);
+    buf_printf(&lines, "%s ", stamp);
+    text_escape(&lines, text, strlen(text));
+    buf_add_char(&lines, '\n');
+    autojson json_t *shown = json_copy((json_t *)event);
+    if (shown) {
+        event_advise(shown, daemon->plan->policy);
+        summary_explain(shown, "  ", &lines);
+    }
+    (void)!write_all(daemon->log, lines.data, lines.len); /* a full disk must not stop filtering */
+}
+
+static void log_note(struct daemon *daemon, const char *text)
+{
+    (void)pthread_mutex_lock(&daemon->lock);
+    append(daemon, text, NULL);
+    (void)pthread_mutex_unlock(&daemon->lock);
+}
+
+static void log_event(void *owner, const json_t *event)
+{
+    struct daemon *daemon = owner;
+    const char *outcome = event_text(event, "outcome");
+    autofree char *what = event_headline(event);
+    (void)pthread_mutex_lock(&daemon->lock);
+    report_event(daemon->report, event);
+    if (!streq(outcome, "allow"))
+        append(daemon, what, event);
+    (void)pthread_mutex_unlock(&daemon->lock);
+}
+
+static bool is_multicast(const struct host *address)
+{
+    return address->kind == HOST_IPV4 ? IN_MULTICAST((uint32_t)address->address[0] << 24)
+                                      : address->address[0] == UINT8_MAX;
+}
+
+static void log_drop(struct daemon *daemon, const struct drop *drop)
+{
+    /* Announcements, and the self-check. */
+    if (is_multicast(&drop->address))
+        return;
+    struct verdict verdict = verdict_connect(daemon->plan->policy, &drop->address, drop->port);
+    if (drop->protocol != IPPROTO_TCP)
+        verdict = (struct verdict){.reason = "only TCP leaves the container"};
+    else if (verdict_allows(&verdict))
+        verdict = (struct verdict){.reason = "the connection is older than the firewall"};
+    verdict.outcome = OUTCOME_DENY;
+    autofree char *target = host_format(&drop->address, drop->port);
+    autojson json_t *event = event_verdict("connect", target, &verdict);
+    log_event(daemon, event);
+}
 
 /* It holds none of the caller's pipes, so that whatever waits for their end goes on. */
 static int detach(struct daemon *daemon, int starter, struct error *err)
@@ -33,12 +107,17 @@ static int detach(struct daemon *daemon, int starter, struct error *err)
                         plan->resolvers[FAMILY_IPV6],
                         plan->listeners[FAMILY_IPV4],
                         plan->listeners[FAMILY_IPV6]};
-    if (descriptors_keep(kept, ARRAY_LEN(kept), err) < 0 || state_claim(err) < 0 ||
-        journal_open(&daemon->journal, plan->policy, err) < 0)
+    if (descriptors_keep(kept, ARRAY_LEN(kept), err) < 0 || state_claim(err) < 0)
+        return -1;
+    daemon->log = open(FIREWALL_LOG, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
+    if (daemon->log < 0)
+        return fail_errno(err, "cannot write " FIREWALL_LOG);
+    if (report_open(plan->policy, (char *[]){(char[]){"bawn firewall"}, NULL}, &daemon->report,
+                    err) < 0)
         return -1;
     descriptor_release(STDIN_FILENO);
     descriptor_release(STDOUT_FILENO);
-    if (setsid() < 0 || chdir("/") < 0 || dup2(daemon->journal.log, STDERR_FILENO) < 0)
+    if (setsid() < 0 || chdir("/") < 0 || dup2(daemon->log, STDERR_FILENO) < 0)
         return fail_errno(err, "cannot detach the gateway");
     return 0;
 }
@@ -59,13 +138,9 @@ static int start_gateway(struct daemon *daemon, struct error *err)
         return refuse_id(id, err);
     __attribute__((cleanup(client_files_free))) struct client_files client_files = {
         .seen_at = FIREWALL_DIRECTORY};
-    daemon->proxy_runner =
-        (struct proxy_runner){journal_event, &daemon->journal, .client_files = &client_files};
-    int started = proxy_runner_start(&daemon->proxy_runner, daemon->plan->policy, NULL, err);
-    daemon->proxy_runner.client_files = NULL;
-    if (started < 0)
+    daemon->runner = (struct proxy_runner){.on_event = log_event, .owner = daemon};
+    if (proxy_runner_start(&daemon->runner, daemon->plan->policy, NULL, &client_files, err) < 0)
         return -1;
-    client_files_finish(&client_files);
     if (seteuid(0) < 0)
         return refuse_id(id, err);
     if (client_files_write(&client_files, FIREWALL_DIRECTORY, err) < 0)
@@ -86,7 +161,7 @@ static void take_event(struct daemon *daemon)
     automsg struct msg msg = {0};
     autojson json_t *event = msg_receive(daemon->events[0], &msg) > 0 ? msg_json(&msg) : NULL;
     if (event)
-        journal_event(&daemon->journal, event);
+        log_event(daemon, event);
 }
 
 static void take_drops(struct daemon *daemon)
@@ -95,7 +170,7 @@ static void take_drops(struct daemon *daemon)
     ssize_t len = recv(daemon->plan->drops, bytes, sizeof bytes, MSG_DONTWAIT);
     struct cursor datagram = cursor_over(bytes, len > 0 ? (size_t)len : 0);
     for (struct drop drop; drops_next(&datagram, &drop);)
-        journal_drop(&daemon->journal, &drop);
+        log_drop(daemon, &drop);
 }
 
 static void *record_refusals(void *owner)
@@ -118,7 +193,7 @@ static int start_threads(struct daemon *daemon, struct error *err)
 {
     const struct firewall_plan *plan = daemon->plan;
     /* A copy, since proxy_runner_stop() closes its own while the thread may be sending. */
-    int streams = fcntl(daemon->proxy_runner.streams, F_DUPFD_CLOEXEC, 0);
+    int streams = fcntl(daemon->runner.streams, F_DUPFD_CLOEXEC, 0);
     if (streams < 0 || msg_pair(daemon->events) < 0)
         return fail_errno(err, "cannot start the resolver");
     struct network *network = network_new(plan->policy, daemon->events[1], streams, false);
@@ -134,11 +209,9 @@ static int start_threads(struct daemon *daemon, struct error *err)
             network_adopt(network, plan->listeners[i], err) < 0)
             return -1;
     }
-    pthread_t thread;
-    errno = pthread_create(&thread, NULL, record_refusals, daemon);
-    if (errno == 0)
-        errno = pthread_create(&thread, NULL, serve_clients, network);
-    return errno ? fail_errno(err, "cannot start the resolver") : 0;
+    if (thread_start(record_refusals, daemon) < 0 || thread_start(serve_clients, network) < 0)
+        return fail_errno(err, "cannot start the resolver");
+    return 0;
 }
 
 static bool is_released(int starter)
@@ -149,28 +222,29 @@ static bool is_released(int starter)
 
 static int serve(struct daemon *daemon)
 {
-    journal_note(&daemon->journal, "started");
+    log_note(daemon, "started");
     enum proxy_runner_news news = PROXY_RUNNER_RELOAD;
-    while ((news = proxy_runner_wait(&daemon->proxy_runner, -1, 0)) == PROXY_RUNNER_RELOAD)
-        journal_note(&daemon->journal, "SIGHUP changes nothing; run `bawn firewall` again");
-    journal_note(&daemon->journal, news == PROXY_RUNNER_STOP
-                                       ? "stopped"
-                                       : "the gateway ended, so the network is closed");
-    (void)shutdown(daemon->proxy_runner.streams, SHUT_WR);
-    proxy_runner_stop(&daemon->proxy_runner);
+    while ((news = proxy_runner_wait(&daemon->runner, -1, 0)) == PROXY_RUNNER_RELOAD)
+        log_note(daemon, "SIGHUP changes nothing; run `bawn firewall` again");
+    log_note(daemon,
+             news == PROXY_RUNNER_STOP ? "stopped" : "the gateway ended, so the network is closed");
+    (void)shutdown(daemon->runner.streams, SHUT_WR);
+    proxy_runner_stop(&daemon->runner);
     int status = news == PROXY_RUNNER_STOP ? EXIT_SUCCESS : EXIT_BAWN;
-    journal_finish(&daemon->journal, status);
+    autobuf struct buf unshown = {0};
+    (void)pthread_mutex_lock(&daemon->lock);
+    report_finish(daemon->report, status, &unshown);
+    (void)pthread_mutex_unlock(&daemon->lock);
     return status;
 }
 
 static _Noreturn void daemon_main(const struct firewall_plan *plan, int starter)
 {
-    struct daemon daemon = {.plan = plan};
+    struct daemon daemon = {.plan = plan, .lock = PTHREAD_MUTEX_INITIALIZER};
     struct error err = {0};
     if (detach(&daemon, starter, &err) < 0 || start_gateway(&daemon, &err) < 0 ||
         start_threads(&daemon, &err) < 0) {
-        if (msg_send(starter, MSG_FAIL, &err, sizeof err) < 0)
-            errno = 0; /* nobody is left to tell */
+        (void)!msg_send(starter, MSG_FAIL, &err, sizeof err);
         _exit(EXIT_BAWN);
     }
     if (!is_released(starter))
@@ -181,14 +255,10 @@ static _Noreturn void daemon_main(const struct firewall_plan *plan, int starter)
 
 int daemon_start(const struct firewall_plan *plan, struct error *err)
 {
-    int ends[2];
-    if (msg_pair(ends) < 0)
-        return fail_errno(err, "cannot start the gateway");
-    autoclose int starter = ends[0];
-    pid_t pid = fork();
+    autoclose int starter = -1;
+    pid_t pid = msg_fork(&starter);
     if (pid == 0)
-        daemon_main(plan, ends[1]);
-    close_fd(&ends[1]);
+        daemon_main(plan, starter);
     if (pid < 0)
         return fail_errno(err, "cannot start the gateway");
     automsg struct msg msg = {0};
@@ -198,9 +268,4 @@ int daemon_start(const struct firewall_plan *plan, struct error *err)
         return steal_fd(&starter);
     msg_read_error(&msg, err);
     return -1;
-}
-
-int daemon_release(int starter, struct error *err)
-{
-    return msg_send(starter, MSG_DETACH, NULL, 0) < 0 ? fail_errno(err, "the gateway ended") : 0;
 }

@@ -4,7 +4,5 @@
 
 #include "tools/firewall/plan.h"
 
-/* Returns once it serves, with a socket for daemon_release(). If that is closed first, it ends. */
+/* Returns a socket once it serves. It ends when that is closed, unless it got MSG_DETACH there. */
 MUST_USE int daemon_start(const struct firewall_plan *plan, struct error *err);
-/* Lets it outlive the caller. */
-MUST_USE int daemon_release(int starter, struct error *err);

@@ -1,9 +1,10 @@
 #include "tools/firewall/rules.h"
 
-#include "lib/base/buf.h"
+#include "lib/base/child.h"
+#include "lib/base/io.h"
+#include "lib/base/mem.h"
 #include "lib/net/listen.h"
 #include "tools/firewall/drops.h"
-#include "tools/firewall/nft.h"
 
 #define TABLE "table inet bawn_firewall"
 /* Declared first, so that deleting it cannot fail. */
@@ -118,6 +119,48 @@ static void add_edge(struct buf *out, const struct firewall_plan *plan, bool inw
     buf_add_text(out, "}\n");
 }
 
+/* Not from PATH, which sudo may have taken from the user that the firewall confines. */
+static const char *find_program(void)
+{
+    static const char *const places[] = {
+        "/usr/sbin/nft",       "/sbin/nft",          "/usr/bin/nft",
+        "/usr/local/sbin/nft", "/usr/local/bin/nft", "/run/current-system/sw/bin/nft",
+    };
+    for_each_in (place, places)
+        if (access(*place, X_OK) == 0)
+            return *place;
+    return NULL;
+}
+
+static int explain(const char *printed, struct error *err)
+{
+    const char *cause = strstr(printed, "Error: ");
+    cause = cause ? cause + strlen("Error: ") : printed;
+    error_set(err, 0, "nft failed: %.*s", (int)strcspn(cause, "\n"), cause);
+    if (strstr(printed, "Operation not permitted"))
+        return fail_with_fix(err, "start the container with --cap-add=NET_ADMIN");
+    return fail_with_fix(err, "the kernel needs nftables with NAT; on the container's host, run: "
+                              "sudo modprobe -a nf_tables nft_ct nft_chain_nat nft_redir");
+}
+
+/* Applies the script as one transaction. nft's library is not linked, because that is under the GPL
+ * only. */
+static int run_nft(const char *script, struct error *err)
+{
+    const char *program = find_program();
+    if (!program) {
+        error_set(err, 0, "the nft program is not installed");
+        return fail_with_fix(err, "add the package nftables to the image");
+    }
+    autoclose int input = memory_file("rules", script, strlen(script));
+    if (input < 0)
+        return fail_errno(err, "cannot prepare the rules");
+    autobuf struct buf printed = {0};
+    if (child_output(program, "--file=-", input, NULL, &printed, err) == 0)
+        return 0;
+    return err->code ? -1 : explain(buf_text(&printed), err);
+}
+
 static int load(const struct firewall_plan *plan, bool basic, struct error *err)
 {
     autobuf struct buf script = {0};
@@ -130,7 +173,7 @@ static int load(const struct firewall_plan *plan, bool basic, struct error *err)
     add_edge(&script, plan, true);
     begin_chain(&script, "forward", "forward");
     buf_add_text(&script, "}\n}\n");
-    return nft_run(buf_text(&script), err);
+    return run_nft(buf_text(&script), err);
 }
 
 int rules_load(const struct firewall_plan *plan, struct error *err)
@@ -141,5 +184,5 @@ int rules_load(const struct firewall_plan *plan, struct error *err)
 
 int rules_remove(struct error *err)
 {
-    return nft_run(FORGET_TABLE, err);
+    return run_nft(FORGET_TABLE, err);
 }

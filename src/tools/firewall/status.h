@@ -1,4 +1,6 @@
-/* Whether the firewall of this network namespace holds. Any user may ask, and no packet leaves. */
+/* The self-check: whether the firewall of this network namespace holds. Its packets cannot leave
+ * the namespace even if no rule holds: they go to loopback, or to multicast groups that end at the
+ * interface. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -6,18 +8,12 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-enum firewall_state {
-    FIREWALL_OFF,    /* it has no rules here */
-    FIREWALL_CLOSED, /* its rules hold, and there is no gateway */
-    FIREWALL_FAULTY, /* there is a gateway, and the self-check fails */
-    FIREWALL_ON,
-};
+/* For any user: the rules refuse every direct way out. */
+MUST_USE int status_check_closed(struct error *err);
+/* The same, and lookups and connections reach the daemon. */
+MUST_USE int status_check_confined(struct error *err);
+/* For root: the gateway's ID is let out of every interface. */
+MUST_USE int status_check_gateway(uid_t id, struct error *err);
 
-struct firewall_status {
-    enum firewall_state state;
-    pid_t pid;          /* the daemon's, if it is positive */
-    struct error fault; /* for FIREWALL_FAULTY */
-};
-
-void firewall_status(struct firewall_status *status);
+/* For any user: a daemon runs, and status_check_confined() passes. */
 bool firewall_is_on(void);

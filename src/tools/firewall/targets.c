@@ -12,8 +12,8 @@ enum {
 
 static void add_range(struct targets *targets, const struct host *address, unsigned bits)
 {
-    strv_add_owned(address->kind == HOST_IPV4 ? &targets->ipv4 : &targets->ipv6,
-                   xasprintf("%s/%u", address->text, bits));
+    strv_printf(address->kind == HOST_IPV4 ? &targets->ipv4 : &targets->ipv6, "%s/%u",
+                address->text, bits);
 }
 
 static void add_pattern(struct targets *targets, const struct host_pattern *pattern)
@@ -28,9 +28,7 @@ static void add_pattern(struct targets *targets, const struct host_pattern *patt
 
 static void add_request_rule(struct targets *targets, const struct rule *rule)
 {
-    size_t index;
-    json_t *path;
-    json_array_foreach (json_object_get(rule->detail, "path"), index, path) {
+    for_each_json (path, json_object_get(rule->detail, "path")) {
         const char *entry = json_string_value(path);
         autofree char *host = xstrndup(entry, strcspn(entry, "/"));
         struct host_pattern pattern;
@@ -85,8 +83,7 @@ void targets_add_hosts(struct targets *targets, const struct policy *policy, str
                 continue;
             add_range(targets, &entry.address,
                       entry.address.kind == HOST_IPV4 ? IPV4_BITS : IPV6_BITS);
-            targets->aliases = array_grow(targets->aliases, targets->alias_count, sizeof entry);
-            targets->aliases[targets->alias_count++] = entry;
+            (void)array_add(targets->aliases, targets->alias_count, entry);
         }
     }
 }

@@ -11,17 +11,15 @@ enum {
     PRIVATE_FILE = 0600,
 };
 
-static void add_file(struct client_files *client_files, char *name, const void *bytes, size_t len,
+static void add_file(struct client_files *files, char *name, const void *bytes, size_t len,
                      bool is_masked)
 {
-    client_files->files =
-        array_grow(client_files->files, client_files->count, sizeof *client_files->files);
-    struct client_files_file *file = &client_files->files[client_files->count++];
-    *file = (struct client_files_file){.name = name, .is_masked = is_masked};
-    buf_add(&file->content, bytes, len);
+    struct client_file file = {.name = name, .is_masked = is_masked};
+    buf_add(&file.content, bytes, len);
+    (void)array_add(files->items, files->count, file);
 }
 
-static void add_variable(struct client_files *client_files, const char *assignment)
+static void add_variable(struct client_files *files, const char *assignment)
 {
     const char *rest = strchr(assignment, '=');
     if (!rest)
@@ -30,42 +28,37 @@ static void add_variable(struct client_files *client_files, const char *assignme
     autobuf struct buf value = {0};
     for (const char *found; (found = strstr(rest, PROVIDED_DIR));
          rest = found + strlen(PROVIDED_DIR))
-        buf_printf(&value, "%.*s%s", (int)(found - rest), rest, client_files->seen_at);
+        buf_printf(&value, "%.*s%s", (int)(found - rest), rest, files->seen_at);
     buf_add_text(&value, rest);
     if (!strchr(buf_text(&value), '\n'))
-        buf_printf(&client_files->plain, "%.*s=%s\n", name_len, assignment, buf_text(&value));
+        buf_printf(&files->plain, "%.*s=%s\n", name_len, assignment, buf_text(&value));
     /* Plain single quotes, which every shell reads alike. */
-    buf_printf(&client_files->shell, "export %.*s='", name_len, assignment);
+    buf_printf(&files->shell, "export %.*s='", name_len, assignment);
     for (const char *at = buf_text(&value); *at; at++)
-        buf_printf(&client_files->shell, *at == '\'' ? "'\\%c'" : "%c", *at);
-    buf_add_text(&client_files->shell, "'\n");
+        buf_printf(&files->shell, *at == '\'' ? "'\\%c'" : "%c", *at);
+    buf_add_text(&files->shell, "'\n");
 }
 
-void client_files_add(struct client_files *client_files, const struct msg *msg)
+void client_files_add(struct client_files *files, const struct msg *msg)
 {
     const char *text = buf_text(&msg->body);
     size_t skip = strlen(text) + 1;
     if (msg->type == MSG_PROVIDE_ENV)
-        add_variable(client_files, text);
+        add_variable(files, text);
+    if (msg->type == MSG_PROVIDED) {
+        add_file(files, xstrdup("env"), files->plain.data, files->plain.len, false);
+        add_file(files, xstrdup("env.sh"), files->shell.data, files->shell.len, false);
+    }
     if (msg->type != MSG_PROVIDE_FILE || skip > msg->body.len || text[0] != '/')
         return;
     autofree char *path = xstrdup(text);
     path_clean(path);
     const char *own = path_below(path, PROVIDED_DIR);
-    add_file(client_files, own ? xstrdup(own) : xasprintf("files%s", path), text + skip,
+    add_file(files, own ? xstrdup(own) : xasprintf("files%s", path), text + skip,
              msg->body.len - skip, !own);
 }
 
-void client_files_finish(struct client_files *client_files)
-{
-    add_file(client_files, xstrdup("env"), buf_text(&client_files->plain), client_files->plain.len,
-             false);
-    add_file(client_files, xstrdup("env.sh"), buf_text(&client_files->shell),
-             client_files->shell.len, false);
-}
-
-static int write_file(const struct client_files_file *file, const char *directory,
-                      struct error *err)
+static int write_file(const struct client_file *file, const char *directory, struct error *err)
 {
     autofree char *path = path_join(directory, file->name);
     autofree char *parent = path_parent(path);
@@ -79,22 +72,21 @@ static int write_file(const struct client_files_file *file, const char *director
                         file->is_masked ? PRIVATE_FILE : PUBLIC_FILE, err);
 }
 
-int client_files_write(const struct client_files *client_files, const char *directory,
-                       struct error *err)
+int client_files_write(const struct client_files *files, const char *directory, struct error *err)
 {
-    for (size_t i = 0; i < client_files->count; i++)
-        if (write_file(&client_files->files[i], directory, err) < 0)
+    for (size_t i = 0; i < files->count; i++)
+        if (write_file(&files->items[i], directory, err) < 0)
             return -1;
     return 0;
 }
 
-void client_files_free(struct client_files *client_files)
+void client_files_free(struct client_files *files)
 {
-    for (size_t i = 0; i < client_files->count; i++) {
-        free(client_files->files[i].name);
-        buf_free(&client_files->files[i].content);
+    for (size_t i = 0; i < files->count; i++) {
+        free(files->items[i].name);
+        buf_free(&files->items[i].content);
     }
-    free(client_files->files);
-    buf_free(&client_files->plain);
-    buf_free(&client_files->shell);
+    free(files->items);
+    buf_free(&files->plain);
+    buf_free(&files->shell);
 }
