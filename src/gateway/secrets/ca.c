@@ -9,7 +9,6 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "lib/net/authority.h"
 #include "lib/policy/tls_settings.h"
 

@@ -135,10 +135,10 @@ int entries_update(const struct policy *policy, struct entry *list, struct error
     for (struct entry *entry = list; entry; entry = entry->next) {
         if (entry->key == KEY_AGENT)
             continue;
-        struct entry *fresh = entry_find(wanted, entry->name);
-        free(entry->hosts);
-        entry->hosts = fresh ? steal(fresh->hosts) : NULL;
-        entry->host_count = fresh ? fresh->host_count : 0;
+        const struct entry *fresh = entry_find(wanted, entry->name);
+        entry->host_count = 0;
+        for (size_t i = 0; fresh && i < fresh->host_count; i++)
+            (void)array_add(entry->hosts, entry->host_count, fresh->hosts[i]);
         entry->how.in_body = fresh && fresh->how.in_body;
     }
     return 0;

@@ -110,7 +110,7 @@ int frames_feed(struct frames *frames, struct swapper *swapper, struct cursor by
     }
     while (bytes.left > 0) {
         uint32_t byte = 0;
-        if (!frames->in_payload && cursor_number(&bytes, 1, &byte)) {
+        if (frames->left == 0 && cursor_number(&bytes, 1, &byte)) {
             frames->head[frames->head_len++] = (uint8_t)byte;
             if (frames->head_len < head_size(frames))
                 continue;
@@ -122,7 +122,6 @@ int frames_feed(struct frames *frames, struct swapper *swapper, struct cursor by
         if (cursor_take(&bytes, frames->left < bytes.left ? frames->left : bytes.left, &piece))
             frames->left -= piece.left;
         take_payload(frames, swapper, piece, out);
-        frames->in_payload = frames->left > 0;
         frames->head_len = 0;
     }
     return 0;

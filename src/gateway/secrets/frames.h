@@ -21,8 +21,7 @@ struct frames {
     enum framing framing;
     uint8_t head[LONGEST_FRAME_HEAD];
     size_t head_len;
-    bool in_payload;
-    uint64_t left; /* of the payload */
+    uint64_t left; /* of the payload; 0 while a head is being read */
     uint8_t control[LONGEST_CONTROL_FRAME];
     size_t control_len;
     uint8_t opcode; /* for the next fragment that is sent on */

@@ -19,7 +19,7 @@ static const struct {
 
 static void add_use(struct injection *injection, struct use use)
 {
-    (void)values_hold(use.values);
+    use.values->holders++;
     swapper_add_all(&injection->scrubber, &use.values->swaps[SCRUB]);
     (void)array_add(injection->uses, injection->use_count, use);
 }

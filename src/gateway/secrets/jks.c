@@ -28,29 +28,6 @@ static void add_counted(struct buf *out, struct cursor bytes, size_t width)
     buf_add_bytes(out, bytes);
 }
 
-/* `out` holds, from `start` on, a store of `count` entries without its checksum. */
-static void complete(struct buf *out, size_t start, uint32_t count, struct cursor pem)
-{
-    for (struct cursor base64; pem_next(&pem, &base64);) {
-        autobuf struct buf der = {0};
-        if (!decode_base64(&der, base64) || der.len == 0)
-            continue;
-        char alias[32];
-        (void)snprintf(alias, sizeof alias, "bawn-%u", count++);
-        add_number(out, TRUSTED_CERTIFICATE, 4);
-        add_counted(out, bytes_of_text(alias), 2);
-        add_number(out, 0, 8); /* when it was added */
-        add_counted(out, bytes_of_text("X.509"), 2);
-        add_counted(out, bytes_of_buf(&der), 4);
-    }
-    count = htonl(count);
-    memcpy(out->data + start + sizeof magic, &count, sizeof count);
-    uint8_t checksum[SHA1_BYTES];
-    digest_sha1(cursor_over(checksum_head, sizeof checksum_head - 1),
-                cursor_over(out->data + start, out->len - start), checksum);
-    buf_add(out, checksum, sizeof checksum);
-}
-
 bool jks_extend(struct buf *file, size_t start, struct cursor pem)
 {
     struct cursor store = cursor_over(buf_text(file) + start, file->len - start);
@@ -61,14 +38,32 @@ bool jks_extend(struct buf *file, size_t start, struct cursor pem)
         !cursor_number(&store, sizeof count, &count) || store.left < SHA1_BYTES)
         return false;
     buf_truncate(file, file->len - SHA1_BYTES);
-    complete(file, start, count, pem);
+    for (struct cursor base64; pem_next(&pem, &base64);) {
+        autobuf struct buf der = {0};
+        if (!decode_base64(&der, base64) || der.len == 0)
+            continue;
+        char alias[32];
+        (void)snprintf(alias, sizeof alias, "bawn-%u", count++);
+        add_number(file, TRUSTED_CERTIFICATE, 4);
+        add_counted(file, bytes_of_text(alias), 2);
+        add_number(file, 0, 8); /* when it was added */
+        add_counted(file, bytes_of_text("X.509"), 2);
+        add_counted(file, bytes_of_buf(&der), 4);
+    }
+    count = htonl(count);
+    memcpy(file->data + start + sizeof magic, &count, sizeof count);
+    uint8_t checksum[SHA1_BYTES];
+    digest_sha1(cursor_over(checksum_head, sizeof checksum_head - 1),
+                cursor_over(file->data + start, file->len - start), checksum);
+    buf_add(file, checksum, sizeof checksum);
     return true;
 }
 
 void jks_make(struct buf *file, struct cursor pem)
 {
     size_t start = file->len;
+    static const uint8_t count_and_checksum[sizeof(uint32_t) + SHA1_BYTES] = {0};
     buf_add(file, magic, sizeof magic);
-    add_number(file, 0, sizeof(uint32_t));
-    complete(file, start, 0, pem);
+    buf_add(file, count_and_checksum, sizeof count_and_checksum);
+    (void)!jks_extend(file, start, pem);
 }

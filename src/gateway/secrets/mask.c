@@ -72,13 +72,12 @@ static int regex_compile(const char *pattern, struct regex *regex, struct error 
 /* What is found but is not the wanted JWT may be a secret all the same. */
 static const char *new_stand_in(struct masking *masking, struct cursor real)
 {
+    const struct secret_settings *how = masking->how;
     const char *stand_in = NULL;
-    bool decodes = masking->how->decodes;
-    const json_t *claims = masking->how->claims;
-    if (decodes)
-        stand_in = jwt_mask(real, claims, masking->mint, masking->pairs);
-    masking->fitted |= stand_in || !decodes;
-    if (decodes && claims && !stand_in)
+    if (how->decodes)
+        stand_in = jwt_mask(real, how->claims, masking->mint, masking->pairs);
+    masking->fitted |= stand_in || !how->decodes;
+    if (how->decodes && how->claims && !stand_in)
         stand_in = jwt_mask(real, NULL, masking->mint, masking->pairs);
     return stand_in ? stand_in : pairs_mint(masking->pairs, masking->mint, real);
 }
@@ -131,29 +130,12 @@ static struct cursor trim(struct cursor text)
     return text;
 }
 
-static int mask_all(struct masking *masking, const struct regex *regex, struct error *err)
-{
-    struct cursor text = masking->text;
-    if (memchr(text.at, '\0', text.left))
-        return fail(err, "it is not text");
-    struct cursor value = trim(text);
-    size_t start = (size_t)(value.at - text.at);
-    if ((regex->code ? mask_matches(masking, regex, err)
-                     : mask_part(masking, start, start + value.left, err)) < 0)
-        return -1;
-    buf_add(masking->out, text.at + masking->copied, text.left - masking->copied);
-    return 0;
-}
-
 /* Only a file has other text around its tokens; a variable must be one token and no more. */
 static const char *pattern_of(const struct secret_settings *how)
 {
-    const char *extract = how->extract;
-    if (!how->decodes)
-        return extract;
-    if (!how->is_file)
+    if (how->decodes && !how->is_file)
         return NULL;
-    return extract ? extract : jwt_pattern;
+    return how->decodes && !how->extract ? jwt_pattern : how->extract;
 }
 
 enum mask_result mask_text(const struct secret_settings *how, struct cursor text, struct mint *mint,
@@ -163,15 +145,23 @@ enum mask_result mask_text(const struct secret_settings *how, struct cursor text
     const char *pattern = pattern_of(how);
     if (pattern && regex_compile(pattern, &regex, err) < 0)
         return MASK_BAD_RULE;
-    if (trim(text).left == 0) {
+    struct cursor value = trim(text);
+    if (value.left == 0) {
         error_set(err, 0, "it is empty");
         return MASK_NOTHING;
+    }
+    if (memchr(text.at, '\0', text.left)) {
+        error_set(err, 0, "it is not text");
+        return MASK_IMPOSSIBLE;
     }
     autowipe struct buf once = {0};
     (void)buf_reserve(&once, text.left);
     struct masking masking = {.how = how, .mint = mint, .pairs = pairs, .out = &once, .text = text};
-    if (mask_all(&masking, &regex, err) < 0)
+    size_t start = (size_t)(value.at - text.at);
+    if ((pattern ? mask_matches(&masking, &regex, err)
+                 : mask_part(&masking, start, start + value.left, err)) < 0)
         return MASK_IMPOSSIBLE;
+    buf_add(&once, text.at + masking.copied, text.left - masking.copied);
     if (!masking.fitted) {
         error_set(err, 0, "%s",
                   how->claims    ? "it holds no JWT with one of maskClaims"

@@ -194,9 +194,9 @@ int sign_in_file_start(const json_t *how, const char *directory, struct error *e
     pid_t pid = msg_fork(&socket);
     if (pid < 0)
         return fail_errno(err, "cannot start the process that keeps the sign-in");
-    if (pid == 0)
-        serve(
-            &(struct file){how, directory, path_join(directory, json_text(how, "name")), 0, false},
-            helper_detach(socket));
+    if (pid == 0) {
+        struct file file = {how, directory, .path = path_join(directory, json_text(how, "name"))};
+        serve(&file, helper_detach(socket));
+    }
     return socket;
 }

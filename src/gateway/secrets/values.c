@@ -129,12 +129,6 @@ struct values *values_new(struct pairs *pairs)
     return values;
 }
 
-struct values *values_hold(struct values *values)
-{
-    values->holders++;
-    return values;
-}
-
 void values_release(struct values *values)
 {
     if (!values || --values->holders > 0)

@@ -16,15 +16,13 @@ enum spelling {
 };
 
 struct values {
-    unsigned holders;
+    unsigned holders; /* each ends with values_release() */
     struct pairs pairs;
     struct swapper swaps[SPELLING_END]; /* for swapper_add_all() */
 };
 
 /* Takes the pairs. The result has one holder. */
 MUST_USE struct values *values_new(struct pairs *pairs);
-/* Returns `values`. */
-struct values *values_hold(struct values *values);
 /* Takes NULL. */
 void values_release(struct values *values);
 

@@ -80,6 +80,5 @@ void standin_restore(const struct standins *standins, struct host *address)
 
 void standins_free(struct standins *standins)
 {
-    json_decref(standins->names);
-    standins->names = NULL;
+    json_decref(steal(standins->names));
 }

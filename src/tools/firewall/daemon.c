@@ -27,12 +27,10 @@ enum {
 struct daemon {
     const struct firewall_plan *plan;
     struct proxy_runner runner;
-    int events[2]; /* from the resolver */
-    /* Refusals go to FIREWALL_LOG in words, and to the policy's event file. The threads share both.
-     */
-    int log;
-    struct report *report;
-    pthread_mutex_t lock;
+    int events[2];         /* from the resolver */
+    int log;               /* FIREWALL_LOG, which has the refusals in words */
+    struct report *report; /* for the policy's event file */
+    pthread_mutex_t lock;  /* for those two */
 };
 
 /* The confined user decides how much is refused, so the log starts over when it is full. */
@@ -112,8 +110,8 @@ static int detach(struct daemon *daemon, int starter, struct error *err)
     daemon->log = open(FIREWALL_LOG, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
     if (daemon->log < 0)
         return fail_errno(err, "cannot write " FIREWALL_LOG);
-    if (report_open(plan->policy, (char *[]){(char[]){"bawn firewall"}, NULL}, &daemon->report,
-                    err) < 0)
+    char name[] = "bawn firewall";
+    if (report_open(plan->policy, (char *[]){name, NULL}, &daemon->report, err) < 0)
         return -1;
     descriptor_release(STDIN_FILENO);
     descriptor_release(STDOUT_FILENO);
@@ -214,12 +212,6 @@ static int start_threads(struct daemon *daemon, struct error *err)
     return 0;
 }
 
-static bool is_released(int starter)
-{
-    automsg struct msg msg = {0};
-    return msg_send(starter, MSG_SERVING, NULL, 0) == 0 && msg_receive(starter, &msg) > 0;
-}
-
 static int serve(struct daemon *daemon)
 {
     log_note(daemon, "started");
@@ -247,7 +239,8 @@ static _Noreturn void daemon_main(const struct firewall_plan *plan, int starter)
         (void)!msg_send(starter, MSG_FAIL, &err, sizeof err);
         _exit(EXIT_BAWN);
     }
-    if (!is_released(starter))
+    automsg struct msg detach_order = {0};
+    if (msg_send(starter, MSG_SERVING, NULL, 0) < 0 || msg_receive(starter, &detach_order) <= 0)
         _exit(EXIT_BAWN);
     close_fd(&starter);
     _exit(serve(&daemon));
