@@ -67,6 +67,24 @@ static void test_basic_auth_is_injected_and_its_echo_restored(void **state)
     assert_string_equal(http_fields_get(&request.fields, "Authorization"), written);
 }
 
+static void test_the_echo_of_each_basic_field_is_scrubbed(void **state)
+{
+    (void)state;
+    autorig struct rig rig = open_rig("1234", FOR_API);
+    autofree char *other = xasprintf("x%s", rig_seen(&rig, "TOKEN"));
+    autofree char *first = basic(other);
+    autofree char *second = basic(rig_seen(&rig, "TOKEN"));
+    autofree char *real = basic("1234");
+    autorequest struct http_request request = request_of("GET", "/", "");
+    http_fields_add(&request.fields, "Authorization", first);
+    http_fields_add(&request.fields, "Authorization", second);
+    autoinjection struct injection *injection = rig_exchange(&rig, "api.test");
+    assert_int_equal(injection_request(injection, &request, &rig.err), REQUEST_AS_IS);
+    assert_string_equal(request.fields.items[1].value, real);
+    scrub_fields(injection, &request.fields);
+    assert_string_not_equal(request.fields.items[1].value, real);
+}
+
 static void test_secret_cannot_break_a_field(void **state)
 {
     (void)state;
@@ -131,6 +149,7 @@ int main(void)
         cmocka_unit_test(test_fields_and_query_get_only_their_hosts_secret),
         cmocka_unit_test(test_plain_text_needs_the_policys_consent),
         cmocka_unit_test(test_basic_auth_is_injected_and_its_echo_restored),
+        cmocka_unit_test(test_the_echo_of_each_basic_field_is_scrubbed),
         cmocka_unit_test(test_secret_cannot_break_a_field),
         cmocka_unit_test(test_body_is_injected_on_request_in_its_own_spelling),
         cmocka_unit_test(test_upstream_is_offered_only_what_can_be_scrubbed),
