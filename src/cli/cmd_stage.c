@@ -1,6 +1,5 @@
 #include "cli/cli.h"
 #include "cli/options.h"
-#include "cli/stage_apply.h"
 #include "cli/stage_view.h"
 #include "host/run/load.h"
 #include "host/settings/dirs.h"
@@ -48,11 +47,7 @@ static char *absolute_operand(const char *start, const char *operand)
 {
     autofree char *path = path_join(start, operand);
     path_clean(path);
-    if (path_within(path, start))
-        return steal(path);
-    autofree char *parent = path_parent(path);
-    autofree char *real_parent = real_path(parent);
-    return path_join(real_parent, path_name(path));
+    return path_within(path, start) ? steal(path) : cli_real_name(start, path);
 }
 
 static int load(struct context *context, struct error *err)
@@ -143,7 +138,6 @@ static int diff(struct context *context, int argc, char **argv)
     autojson json_t *history =
         history_describe(&context->policy, &context->store, &changes, &context->paths);
     view.workspace = context->policy.workspace;
-    view.changes = &changes;
     view.review = &review;
     view.history = history;
     view.paged = !no_pager && review.count > 0;

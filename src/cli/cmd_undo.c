@@ -22,7 +22,7 @@ enum {
 struct request {
     bool yes, list, diff, from_start;
     const char *run;
-    struct strv paths; /* real, but for the last name */
+    const struct strv *paths; /* real, but for the last name */
 };
 
 /* git refreshes its index whenever it is asked anything. */
@@ -31,10 +31,7 @@ static size_t count_changes(const struct undo_changes *changes, const struct str
     size_t count = 0;
     bool only_index = true;
     for_each_undo (change, changes) {
-        bool wanted = paths->count == 0;
-        for_each_string (path, paths)
-            wanted |= path_within(change->path, *path);
-        if (wanted && undo_change_matters(change)) {
+        if (path_is_selected(change->path, paths) && undo_change_matters(change)) {
             count++;
             only_index &= ends_with(change->path, "/.git/index");
         }
@@ -101,7 +98,7 @@ static int choose(const struct kept_runs *runs, const struct request *request,
         if (run && load_settled(run, NULL, false, changes, err) < 0)
             return -1;
         uint64_t time = run == order[i] ? changes->latest : order[i]->last_written;
-        if (run && (!id || time > latest) && count_changes(changes, &request->paths) > 0) {
+        if (run && (!id || time > latest) && count_changes(changes, request->paths) > 0) {
             id = run->id;
             latest = time;
         }
@@ -113,7 +110,7 @@ static int choose(const struct kept_runs *runs, const struct request *request,
         error_set(err, 0, "nothing is kept of a run %s in this workspace", id);
     else
         error_set(err, 0, "no run has changed %s, as far back as versions are kept",
-                  request->paths.count ? "those paths" : "anything in this workspace");
+                  request->paths->count ? "those paths" : "anything in this workspace");
     return fail_with_fix(err, "`bawn undo --list` shows the runs that can be undone");
 }
 
@@ -166,14 +163,15 @@ static int undo(const struct policy *policy, struct undo_changes *changes,
         return cli_finish(EXIT_LEFT);
     }
     struct run_id own = {0};
-    size_t restored = undo_restore(policy, changes, request->paths.count == 0, &left, &own);
+    size_t restored = undo_restore(policy, changes, request->paths->count == 0, &left, &own);
     return report(changes, &left, restored, own);
 }
 
 int cmd_undo(int argc, char **argv)
 {
-    struct request request = {0};
-    struct options options = {0};
+    autostrv struct strv paths = {0};
+    struct request request = {.paths = &paths};
+    autooptions struct options options = {0};
     const struct option_spec own[] = {
         {"--yes", NULL, "do not ask", .on = &request.yes},
         {"--list", NULL, "list the runs that can be undone", .on = &request.list},
@@ -196,27 +194,21 @@ int cmd_undo(int argc, char **argv)
     autokept struct kept_runs runs = {0};
     autoundo struct undo_changes changes = {0};
     struct error err;
-    if (!options_parse(&syntax, argc, argv, &options, &status)) {
-        /* it has said what there is to say */
-    } else if (cli_require_outside("undo", &err) < 0 ||
-               partial_find_workspace(options.request.workspace, &policy, &err) < 0) {
-        status = cli_fail(&err);
-    } else {
-        for_each_string (path, &options.operands)
-            strv_add_owned(&request.paths, cli_real_name(policy.start, *path));
-        undo_store_list(policy_place(&policy), &runs);
-        if (request.list) {
-            status = list_runs(&runs, &request.paths);
-        } else if (choose(&runs, &request, &changes, &err) < 0) {
-            status = cli_fail(&err);
-        } else {
-            undo_changes_judge(&changes, &request.paths);
-            if (request.diff)
-                undo_view_diff(&changes);
-            status = request.diff ? cli_finish(0) : undo(&policy, &changes, &request);
-        }
-    }
-    strv_free(&request.paths);
-    options_free(&options);
-    return status;
+    if (!options_parse(&syntax, argc, argv, &options, &status))
+        return status;
+    if (cli_require_outside("undo", &err) < 0 ||
+        partial_find_workspace(options.request.workspace, &policy, &err) < 0)
+        return cli_fail(&err);
+    for_each_string (path, &options.operands)
+        strv_add_owned(&paths, cli_real_name(policy.start, *path));
+    undo_store_list(policy_place(&policy), &runs);
+    if (request.list)
+        return list_runs(&runs, &paths);
+    if (choose(&runs, &request, &changes, &err) < 0)
+        return cli_fail(&err);
+    undo_changes_judge(&changes, &paths);
+    if (!request.diff)
+        return undo(&policy, &changes, &request);
+    undo_view_diff(&changes);
+    return cli_finish(0);
 }

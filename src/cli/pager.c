@@ -1,6 +1,7 @@
 #include "cli/pager.h"
 
 #include "cli/cli.h"
+#include "lib/base/child.h"
 #include "lib/base/mem.h"
 
 #include <fcntl.h>
@@ -36,19 +37,19 @@ pid_t pager_start(void)
     return pager;
 }
 
-int pager_finish(pid_t pager, int status)
+int pager_finish(pid_t pager)
 {
     if (pager == 0)
-        return cli_finish(status);
+        return cli_finish(0);
     (void)fflush(stdout);
     (void)close(STDOUT_FILENO);
-    int ended = 0;
-    if (TEMP_FAILURE_RETRY(waitpid(pager, &ended, 0)) == pager && WIFEXITED(ended) &&
+    int ended = child_wait(pager, -1);
+    if (WIFEXITED(ended) &&
         (WEXITSTATUS(ended) == EXIT_CANNOT_RUN || WEXITSTATUS(ended) == EXIT_NOT_FOUND)) {
         struct error err;
         error_set(&err, 0, "the pager did not start");
         error_set_fix(&err, "check BAWN_PAGER and PAGER, or pass --no-pager");
         return cli_fail(&err);
     }
-    return status;
+    return 0;
 }

@@ -1,4 +1,4 @@
-#include "cli/stage_apply.h"
+#include "cli/stage_view.h"
 
 #include "cli/cli.h"
 #include "lib/base/io.h"
@@ -80,7 +80,7 @@ int stage_apply_and_report(struct store *store, struct apply_request *request, b
     request->progress = (struct progress){show_progress, &meter};
     __attribute__((cleanup(apply_result_free))) struct apply_result result = {0};
     struct error err;
-    int outcome = roll_back ? stage_roll_back(store, &request->progress, &result, &err)
+    int outcome = roll_back ? stage_roll_back(store, request, &result, &err)
                             : stage_apply(store, request, &result, &err);
     request->progress = (struct progress){0};
     if (meter.shown && meter.terminal)

@@ -20,13 +20,6 @@ const char *stage_view_type(uint64_t mode)
                            : "special file";
 }
 
-int stage_view_print_json(json_t *value)
-{
-    cli_print_json(value);
-    json_decref(value);
-    return cli_finish(0);
-}
-
 static json_t *describe_file(const struct identity *file)
 {
     if (!file->mode)
@@ -39,21 +32,13 @@ static json_t *describe_file(const struct identity *file)
 static void add_patch(const struct stage_view *view, const struct change *change, json_t *entry)
 {
     autopatch struct patch patch = {0};
-    autobuf struct buf text = {0};
-    patch_make(view->changes, change, &patch);
-    size_t added = 0;
-    size_t removed = 0;
-    for (size_t i = 0; i < ARRAY_LEN(patch.parts); i++) {
-        buf_add_text(&text, buf_text(&patch.parts[i].header));
-        buf_add_text(&text, buf_text(&patch.parts[i].hunks.text));
-        added += patch.parts[i].hunks.added;
-        removed += patch.parts[i].hunks.removed;
-    }
+    patch_make(change, &patch);
     (void)json_object_update_new(
-        entry, json_pack("{sb sI sI ss* so*}", "binary", patch.binary, "insertions",
-                         (json_int_t)added, "deletions", (json_int_t)removed, "error",
-                         patch.error ? strerror(patch.error) : NULL, "patch",
-                         view->stat ? NULL : json_from_text(buf_text(&text))));
+        entry,
+        json_pack("{sb sI sI ss* so*}", "binary", patch.binary, "insertions",
+                  (json_int_t)patch.hunks.added, "deletions", (json_int_t)patch.hunks.removed,
+                  "error", patch.error ? strerror(patch.error) : NULL, "patch",
+                  view->stat ? NULL : json_from_text(buf_text(&patch.hunks.text))));
 }
 
 int stage_view_json(const struct stage_view *view)
@@ -72,7 +57,9 @@ int stage_view_json(const struct stage_view *view)
             add_patch(view, change, entry);
         (void)json_array_append_new(item->rank == RANK_BOOKKEEPING ? bookkeeping : changes, entry);
     }
-    return stage_view_print_json(json_pack("{so so sO so}", "workspace",
-                                           json_from_text(view->workspace), "changes", changes,
-                                           "repositories", view->history, "gitFiles", bookkeeping));
+    autojson json_t *stage =
+        json_pack("{so so sO so}", "workspace", json_from_text(view->workspace), "changes", changes,
+                  "repositories", view->history, "gitFiles", bookkeeping);
+    cli_print_json(stage);
+    return cli_finish(0);
 }

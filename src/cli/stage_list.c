@@ -52,12 +52,10 @@ static void print_stage(const json_t *stage)
 {
     const char *name = json_text(stage, "workspace");
     const char *problem = json_text(stage, "error");
-    name = name ? name : json_text(stage, "directory");
-    autobuf struct buf shown = {0};
-    text_escape(&shown, name, strlen(name));
-    (void)printf("%-11s  %7lld  %9lld  %s\n", json_text(stage, "state"),
+    (void)printf("%-11s  %7lld  %9lld  ", json_text(stage, "state"),
                  json_integer_value(json_object_get(stage, "changes")),
-                 json_integer_value(json_object_get(stage, "conflicts")), buf_text(&shown));
+                 json_integer_value(json_object_get(stage, "conflicts")));
+    cli_print(stdout, "", name ? name : json_text(stage, "directory"), "\n");
     if (problem) {
         (void)fflush(stdout);
         say_notice(problem);
@@ -73,11 +71,13 @@ int stage_view_list(const char *state, bool json)
     autojson json_t *stages = json_array();
     for_each_string (path, &paths)
         (void)json_array_append_new(stages, describe_stage(*path));
-    if (json)
-        return stage_view_print_json(steal(stages));
+    if (json) {
+        cli_print_json(stages);
+        return cli_finish(0);
+    }
     (void)puts(json_array_size(stages) ? "STATE        CHANGES  CONFLICTS  WORKSPACE"
                                        : "Nothing is staged.");
-    for (size_t i = 0; i < json_array_size(stages); i++)
-        print_stage(json_array_get(stages, i));
+    for_each_json (stage, stages)
+        print_stage(stage);
     return cli_finish(0);
 }

@@ -2,14 +2,11 @@
 
 #include "cli/cli.h"
 #include "cli/pager.h"
-#include "host/stage/gitlog.h"
+#include "host/stage/git_copy.h"
+#include "host/stage/history.h"
 #include "host/stage/patch.h"
-#include "host/stage/refusal.h"
 #include "lib/base/mem.h"
-#include "lib/base/path.h"
 #include "lib/base/text.h"
-
-#include <stdarg.h>
 
 enum {
     SHORT_ID = 12,
@@ -24,7 +21,6 @@ struct printer {
     const char *colours[COLOUR_ACCENT + 1];
     bool terminal;
     bool escaped; /* some content was altered */
-    size_t files;
     size_t added;
     size_t removed;
 };
@@ -41,11 +37,9 @@ static void print_line(const struct printer *printer, enum colour colour, const 
 PRINTF_LIKE(3, 4)
 static void note(const struct printer *printer, enum colour colour, const char *format, ...)
 {
-    autofree char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        text = xstrdup(format);
+    autofree char *text = xvasprintf(format, arguments);
     va_end(arguments);
     autobuf struct buf line = {0};
     buf_add_text(&line, "# ");
@@ -53,24 +47,20 @@ static void note(const struct printer *printer, enum colour colour, const char *
     print_line(printer, colour, &line);
 }
 
-/* Tabs stay. So does the CR of a CRLF, except on a terminal, where it would be invisible. */
+/* The CR of a CRLF stays, except on a terminal, where it would be invisible. */
 static void add_content(struct printer *printer, struct cursor text, struct buf *line)
 {
     size_t expected = line->len + text.left;
     bool keeps_cr = !printer->terminal && text.left > 0 && text.at[text.left - 1] == '\r';
     text.left -= keeps_cr;
-    for (struct cursor piece; cursor_until(&text, '\t', &piece);) {
-        text_escape(line, (const char *)piece.at, piece.left);
-        buf_add_char(line, '\t');
-    }
-    text_escape(line, (const char *)text.at, text.left);
+    patch_escape_line(line, text);
     buf_add_text(line, keeps_cr ? "\r" : "");
     printer->escaped |= line->len != expected;
 }
 
-static void print_block(struct printer *printer, const struct buf *block, const char *margin,
-                        bool header)
+static void print_lines(struct printer *printer, const struct buf *block, const char *margin)
 {
+    bool header = false;
     autobuf struct buf line = {0};
     struct cursor rest = cursor_over(block->data, block->len);
     for (struct cursor text; cursor_until(&rest, '\n', &text);) {
@@ -80,6 +70,7 @@ static void print_block(struct printer *printer, const struct buf *block, const 
             buf_add(&line, text.at, text.left);
         else
             add_content(printer, text, &line);
+        header = text.at[0] == 'd' || (header && text.at[0] != '@');
         enum colour colour = header              ? COLOUR_BOLD
                              : text.at[0] == '+' ? COLOUR_GOOD
                              : text.at[0] == '-' ? COLOUR_BAD
@@ -102,7 +93,7 @@ static void print_warnings(const struct printer *printer, const struct review_it
 
 static bool has_no_patch(uint64_t mode)
 {
-    return mode && !S_ISREG(mode) && !S_ISLNK(mode);
+    return mode && !mode_has_content(mode);
 }
 
 static void print_patch(struct printer *printer, const struct review_item *item,
@@ -125,10 +116,7 @@ static void print_patch(struct printer *printer, const struct review_item *item,
              (uintmax_t)change->real.size, (uintmax_t)change->staged.size);
     /* `git apply` refuses a whole patch for one path in a git directory. */
     const char *margin = change->git_len || ends_with(change->path, "/.git") ? "# " : "";
-    for (size_t i = 0; i < ARRAY_LEN(patch->parts); i++) {
-        print_block(printer, &patch->parts[i].header, margin, true);
-        print_block(printer, &patch->parts[i].hunks.text, margin, false);
-    }
+    print_lines(printer, &patch->hunks.text, margin);
 }
 
 static void add_bar(const struct printer *printer, struct buf *line, enum colour colour,
@@ -162,8 +150,8 @@ static void print_stat(struct printer *printer, const struct review_item *item,
                        const struct patch *patch, int width)
 {
     const char *name = change_name(item->change);
-    size_t added = patch->parts[0].hunks.added + patch->parts[1].hunks.added;
-    size_t removed = patch->parts[0].hunks.removed + patch->parts[1].hunks.removed;
+    size_t added = patch->hunks.added;
+    size_t removed = patch->hunks.removed;
     autobuf struct buf shown = {0};
     autobuf struct buf line = {0};
     text_escape(&shown, name, strlen(name));
@@ -206,7 +194,7 @@ static void print_commits(const struct printer *printer, const json_t *commits, 
     }
     if (count > MOST_COMMITS)
         note(printer, COLOUR_CAUTION, "  and %s%zu more %s commits",
-             count == GITLOG_MOST_COMMITS ? "at least " : "", count - MOST_COMMITS, what);
+             count == HISTORY_MOST_COMMITS ? "at least " : "", count - MOST_COMMITS, what);
 }
 
 static int shown_length(const char *value)
@@ -217,9 +205,7 @@ static int shown_length(const char *value)
 static void print_history(const struct printer *printer, const json_t *repository)
 {
     note(printer, COLOUR_BOLD, "repository %s", field(repository, "path"));
-    size_t index = 0;
-    const json_t *ref = NULL;
-    json_array_foreach (json_object_get(repository, "refs"), index, ref) {
+    for_each_json (ref, json_object_get(repository, "refs")) {
         const char *before = field(ref, "old");
         const char *after = field(ref, "new");
         note(printer, COLOUR_PLAIN, "  %s: %.*s -> %.*s", field(ref, "name"), shown_length(before),
@@ -240,10 +226,10 @@ static void print_files(struct printer *printer)
         size_t len = strlen(change_name(review->items[listed].change));
         width = len > width && len <= NAME_COLUMN ? len : width;
     }
-    for (; printer->files < listed && !ferror(stdout); printer->files++) {
-        const struct review_item *item = &review->items[printer->files];
+    for (size_t i = 0; i < listed && !ferror(stdout); i++) {
+        const struct review_item *item = &review->items[i];
         autopatch struct patch patch = {0};
-        patch_make(printer->view->changes, item->change, &patch);
+        patch_make(item->change, &patch);
         if (printer->view->stat)
             print_stat(printer, item, &patch, (int)width);
         else
@@ -258,23 +244,12 @@ static void print_files(struct printer *printer)
 static void print_folders(const struct printer *printer)
 {
     const struct review *review = printer->view->review;
-    autofree struct {
-        size_t written, deleted, risky;
-    } *counts = xcalloc(review->folders.count + 1, sizeof *counts);
-    for (const struct review_item *item = review->items; item < review->items + review->count;
-         item++) {
-        if (item->rank != RANK_FOLDED)
-            continue;
-        counts[item->folder].deleted += item->change->kind == CHANGE_DELETE;
-        counts[item->folder].written += item->change->kind != CHANGE_DELETE;
-        counts[item->folder].risky += item->risk != NULL;
-    }
-    for (size_t i = 0; i < review->folders.count; i++) {
-        if (counts[i].written + counts[i].deleted > 0)
-            note(printer, counts[i].risky ? COLOUR_CAUTION : COLOUR_PLAIN,
+    for (size_t i = 0; i < review->folder_count; i++) {
+        const struct review_folder *folder = &review->folders[i];
+        if (folder->written + folder->deleted > 0)
+            note(printer, folder->risky ? COLOUR_CAUTION : COLOUR_PLAIN,
                  "%s/: %zu written, %zu deleted, %zu that may run outside (name it to see them)",
-                 path_below(review->folders.items[i], printer->view->workspace), counts[i].written,
-                 counts[i].deleted, counts[i].risky);
+                 folder->name, folder->written, folder->deleted, folder->risky);
     }
 }
 
@@ -283,8 +258,8 @@ static void print_bookkeeping(const struct printer *printer)
     const struct review *review = printer->view->review;
     size_t count = 0;
     size_t deleted = 0;
-    for (const struct review_item *item = review->items; item < review->items + review->count;
-         item++) {
+    for (size_t i = 0; i < review->count; i++) {
+        const struct review_item *item = &review->items[i];
         if (item->rank != RANK_BOOKKEEPING)
             continue;
         print_warnings(printer, item);
@@ -304,10 +279,10 @@ int stage_view_text(const struct stage_view *view)
     pid_t pager = view->paged ? pager_start() : 0;
     print_files(&printer);
     print_folders(&printer);
-    for (size_t i = 0; i < json_array_size(view->history); i++)
-        print_history(&printer, json_array_get(view->history, i));
+    for_each_json (repository, view->history)
+        print_history(&printer, repository);
     print_bookkeeping(&printer);
-    int status = pager_finish(pager, 0);
+    int status = pager_finish(pager);
     if (printer.escaped && !printer.terminal)
         say_notice("control characters are shown as \\xNN; use --raw for a patch to apply");
     return status;

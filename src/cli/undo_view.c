@@ -15,10 +15,11 @@ enum {
 
 const char *undo_view_name(const struct undo_changes *changes, const char *path)
 {
-    const char *name = path_below(path, event_text(changes->run->about, "workspace"));
-    return name && path[0] == '/' && *event_text(changes->run->about, "workspace")
-               ? (*name ? name : ".")
-               : path;
+    const char *workspace = event_text(changes->run->about, "workspace");
+    const char *name = *workspace ? path_below(path, workspace) : NULL;
+    if (!name)
+        return path;
+    return *name ? name : ".";
 }
 
 const char *undo_view_verb(const struct undo_change *change)
@@ -80,9 +81,7 @@ static void print_lines(const struct buf *block)
     for (struct cursor rest = cursor_over(block->data, block->len), line;
          cursor_until(&rest, '\n', &line);) {
         autobuf struct buf shown = {0};
-        for (struct cursor piece; cursor_until(&line, '\t', &piece); buf_add_char(&shown, '\t'))
-            text_escape(&shown, (const char *)piece.at, piece.left);
-        text_escape(&shown, (const char *)line.at, line.left);
+        patch_escape_line(&shown, line);
         (void)puts(buf_text(&shown));
     }
 }
@@ -90,31 +89,27 @@ static void print_lines(const struct buf *block)
 void undo_view_diff(const struct undo_changes *changes)
 {
     for_each_undo (change, changes) {
+        const char *name = undo_view_name(changes, change->path);
         bool is_gits = strstr(change->path, "/.git/");
         if (undo_view_why_left(change))
-            cli_print(stdout, "# left: ", undo_view_name(changes, change->path), "\n");
+            cli_print(stdout, "# left: ", name, "\n");
         else if (change->state == UNDO_DUE && is_gits &&
                  !S_ISDIR(change->before.mode ?: change->now.mode) &&
                  !strstr(change->path, "/objects/"))
-            cli_print(stdout, "# git's own: ", undo_view_name(changes, change->path), "\n");
+            cli_print(stdout, "# git's own: ", name, "\n");
         if (change->state != UNDO_DUE || is_gits)
             continue;
-        autoclose int store = kept_copy_holder(&change->copy);
+        const struct undo_change *moved = change->moved_to;
         autoclose int holder = open_holder(change->path);
-        autoclose int new_holder = change->moved_to ? open_holder(change->moved_to->path) : -1;
+        autoclose int store = moved ? open_holder(moved->path) : kept_copy_holder(&change->copy);
         const struct patch_side now = {holder, path_name(change->path), &change->now};
-        const struct patch_side kept = {change->moved_to ? new_holder : store,
-                                        change->moved_to ? path_name(change->moved_to->path)
-                                                         : change->copy.name.text,
-                                        &change->before};
+        const struct patch_side kept = {
+            store, moved ? path_name(moved->path) : change->copy.name.text, &change->before};
         autopatch struct patch patch = {0};
-        patch_between(undo_view_name(changes, change->path), &now, &kept, &patch);
+        patch_between(name, &now, &kept, &patch);
         if (patch.error)
-            cli_print(stdout, "# cannot be read: ", undo_view_name(changes, change->path), "\n");
-        for (size_t i = 0; i < ARRAY_LEN(patch.parts); i++) {
-            print_lines(&patch.parts[i].header);
-            print_lines(&patch.parts[i].hunks.text);
-        }
+            cli_print(stdout, "# cannot be read: ", name, "\n");
+        print_lines(&patch.hunks.text);
     }
 }
 

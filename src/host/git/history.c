@@ -1,6 +1,5 @@
 #include "host/git/history.h"
 
-#include "host/git/run.h"
 #include "host/settings/record.h"
 #include "lib/base/io.h"
 #include "lib/base/path.h"
@@ -20,6 +19,14 @@ const char *history_name(const struct git_versions *versions, const char *path)
     return path_below(path, versions->policy->workspace);
 }
 
+void history_exclude(const struct git_versions *versions, struct buf *lines)
+{
+    autostrv struct strv tips = {0};
+    strv_split(&tips, buf_text(&versions->tips), "\n");
+    for_each_string (tip, &tips)
+        buf_printf(lines, "^%s\n", *tip);
+}
+
 char *history_version(const struct git_versions *versions, const char *name,
                       const struct buf *content)
 {
@@ -35,9 +42,7 @@ json_t *history_read_record(const struct git_versions *versions)
     autobuf struct buf lines = {0};
     json_t *record = json_object();
     (void)read_regular(path, MOST_FILE_BYTES, &lines);
-    for (size_t at = 0; at + 1 < lines.len; at += strlen(lines.data + at) + 1)
-        (void)json_object_set_new_nocheck(record, lines.data + at + 1,
-                                          json_boolean(lines.data[at] == '+'));
+    git_read_marked(&lines, NULL, record);
     return record;
 }
 
@@ -52,17 +57,17 @@ bool history_record(const struct git_versions *versions, bool held, const char *
 
 void history_parse(const struct buf *changes, const char *mode, struct strv *found)
 {
-    for (size_t at = 0; at < changes->len; at += strlen(changes->data + at) + 1) {
-        const char *head = changes->data + at + strspn(changes->data + at, "\n");
+    for (const char *field = NULL; git_next_field(changes, &field);) {
+        const char *head = field + strspn(field, "\n");
         autostrv struct strv words = {0};
         strv_split(&words, head, " ");
         if (*head != ':' || words.count < 5)
             continue;
-        at += strlen(changes->data + at) + 1;
+        if (!git_next_field(changes, &field))
+            return;
         const char *id = words.items[words.count - 2];
-        if (at < changes->len && id[strspn(id, "0")] &&
-            starts_with(words.items[words.count / 2 - 1], mode))
-            strv_add_owned(found, xasprintf("%s %s", id, changes->data + at));
+        if (id[strspn(id, "0")] && starts_with(words.items[words.count / 2 - 1], mode))
+            strv_printf(found, "%s %s", id, field);
     }
 }
 

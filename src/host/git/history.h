@@ -2,6 +2,7 @@
  * record. */
 #pragma once
 
+#include "host/git/run.h"
 #include "host/git/versions.h"
 #include "lib/base/mem.h"
 
@@ -15,8 +16,7 @@ enum {
 #define RAW_CHANGES "--raw", "-z", "--no-abbrev", "--no-renames", "--no-ext-diff"
 #define LOG "log", "--ignore-missing", "--format=", "--root", "-c", RAW_CHANGES
 
-#define GIT(versions, input, output, ...)                                                          \
-    history_git(versions, (const char *const[]){__VA_ARGS__, NULL}, input, output)
+#define GIT(versions, input, output, ...) history_git(versions, TEXTS(__VA_ARGS__), input, output)
 
 struct removed_file {
     char *path;
@@ -27,6 +27,8 @@ struct removed_file {
 bool history_git(const struct git_versions *versions, const char *const *arguments,
                  const struct buf *input, struct buf *output);
 const char *history_name(const struct git_versions *versions, const char *path);
+/* Adds the lines for --stdin that exclude the history of the noted tips. */
+void history_exclude(const struct git_versions *versions, struct buf *lines);
 /* "ID PATH", or NULL. The caller frees it. */
 char *history_version(const struct git_versions *versions, const char *name,
                       const struct buf *content);

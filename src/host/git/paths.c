@@ -24,12 +24,9 @@ static json_t *read_answers(const char *file, const char *identity)
 {
     json_t *answers = json_object();
     autobuf struct buf text = {0};
-    if (!read_regular(file, MOST_CACHE_BYTES, &text) || text.len >= MOST_CACHE_BYTES ||
-        !streq(buf_text(&text), identity) || text.data[text.len - 1] != '\0')
-        return answers;
-    for (size_t at = strlen(identity) + 1; at + 1 < text.len; at += strlen(text.data + at) + 1)
-        (void)json_object_set_new_nocheck(answers, text.data + at + 1,
-                                          json_boolean(text.data[at] == '+'));
+    if (read_regular(file, MOST_CACHE_BYTES, &text) && text.len < MOST_CACHE_BYTES &&
+        streq(buf_text(&text), identity) && text.data[text.len - 1] == '\0')
+        git_read_marked(&text, text.data, answers);
     return answers;
 }
 
@@ -40,10 +37,8 @@ static void write_answers(const char *file, const char *identity, json_t *answer
     buf_add(&text, identity, strlen(identity) + 1);
     const char *name = NULL;
     json_t *answer = NULL;
-    json_object_foreach (answers, name, answer) {
-        buf_add_char(&text, json_is_true(answer) ? '+' : '-');
-        buf_add(&text, name, strlen(name) + 1);
-    }
+    json_object_foreach (answers, name, answer)
+        buf_printf(&text, "%c%s%c", json_is_true(answer) ? '+' : '-', name, '\0');
     autofree char *directory = path_parent(file);
     autofree char *temporary = xasprintf("%s.XXXXXX", file);
     struct error err;
@@ -65,9 +60,7 @@ static int ask_git(const struct git_tree *tree, const struct strv *names, json_t
             strv_add(&arguments, *name);
     }
     autobuf struct buf listed = {0};
-    struct git_call call = {.policy = tree->policy,
-                            .git_dir = tree->git_dir,
-                            .work_tree = tree->work_tree,
+    struct git_call call = {tree->policy, tree->git_dir, tree->work_tree,
                             .arguments = (const char *const *)arguments.items};
     if (git_run(&call, &listed, err) != 0)
         return -1;
@@ -125,19 +118,15 @@ int git_paths_ignored(const struct git_tree *tree, const struct strv *names, str
     /* Without the dot, git would take a leading colon for the magic of a pathspec. */
     for_each_string (name, names)
         buf_printf(&input, "./%s%c", *name, '\0');
-    struct git_call call = {.policy = tree->policy,
-                            .git_dir = tree->git_dir,
-                            .work_tree = tree->work_tree,
-                            .arguments = arguments,
-                            .input = &input,
-                            .user_config = true};
+    struct git_call call = {tree->policy, tree->git_dir,   tree->work_tree,
+                            arguments,    .input = &input, .user_config = true};
     int status = names->count > 0 ? git_run(&call, &output, err) : 0;
     /* The status 1 says that none is ignored. */
     if (status != 0 && status != 1)
         return -1;
-    for (size_t at = 0; at < output.len; at += strlen(output.data + at) + 1) {
-        if (starts_with(output.data + at, "./"))
-            strv_add(ignored, output.data + at + strlen("./"));
+    for (const char *name = NULL; git_next_field(&output, &name);) {
+        if (starts_with(name, "./"))
+            strv_add(ignored, name + strlen("./"));
     }
     return 0;
 }

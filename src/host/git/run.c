@@ -7,13 +7,14 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/wait.h>
 
 enum {
     MOST_OUTPUT_BYTES = 256 << 20,
     MOST_MESSAGE_BYTES = 400,
     READ_BYTES = 64 << 10,
-    USUAL_SECONDS = 20,
+    PATIENCE_MS = 20000,
 };
 
 /* The commit graph and the multi-pack index are caches that a sandbox could have forged. */
@@ -41,37 +42,33 @@ static char *find_git(const struct policy *policy)
 static void add_arguments(const struct git_call *call, struct strv *argv)
 {
     strv_split(argv, own_options, " ");
-    strv_add_owned(argv, xasprintf("--git-dir=%s", call->git_dir));
+    strv_printf(argv, "--git-dir=%s", call->git_dir);
     if (call->work_tree) {
-        strv_add_owned(argv, xasprintf("--work-tree=%s", call->work_tree));
+        strv_printf(argv, "--work-tree=%s", call->work_tree);
         strv_add(argv, "-C");
         strv_add(argv, call->work_tree);
     }
-    for (const char *const *argument = call->arguments; *argument; argument++)
-        strv_add(argv, *argument);
+    strv_extend(argv, (char *const *)call->arguments);
 }
 
 static void add_variables(const struct git_call *call, struct strv *environment)
 {
-    for (const char *const *variable = call->variables; variable && *variable; variable++)
-        strv_add(environment, *variable);
+    strv_extend(environment, (char *const *)call->variables);
     strv_split(environment, own_variables, " ");
     if (!call->user_config)
-        strv_add(environment, "GIT_CONFIG_NOSYSTEM=1");
+        strv_split(environment, "GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_GLOBAL=/dev/null", " ");
     /* Without a home, git stops at an include that starts with a tilde. */
     for (size_t i = 0; i < (call->user_config ? ARRAY_LEN(config_variables) : 1); i++) {
         const char *value = getenv(config_variables[i]);
         if (value)
-            strv_add_owned(environment, xasprintf("%s=%s", config_variables[i], value));
+            strv_printf(environment, "%s=%s", config_variables[i], value);
     }
-    if (!call->user_config)
-        strv_add(environment, "GIT_CONFIG_GLOBAL=/dev/null");
 }
 
 /* Reads both pipes to their ends. False if the time or the room ran out first. */
-static bool collect(int output_pipe, int message_pipe, int64_t deadline, struct buf *output,
-                    struct buf *message)
+static bool collect(int output_pipe, int message_pipe, struct buf *output, struct buf *message)
 {
+    int64_t deadline = now_ms() + PATIENCE_MS;
     struct pollfd pipes[] = {{output_pipe, POLLIN, 0}, {message_pipe, POLLIN, 0}};
     struct buf *targets[] = {output, message};
     while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
@@ -96,10 +93,10 @@ static bool collect(int output_pipe, int message_pipe, int64_t deadline, struct 
 static int finish(const struct git_call *call, pid_t git, int output_pipe, int message_pipe,
                   struct buf *output, struct error *err)
 {
-    int64_t patience = INT64_C(1000) * (call->seconds ? call->seconds : USUAL_SECONDS);
+    autobuf struct buf unwanted = {0};
     autobuf struct buf message = {0};
-    bool whole = collect(output_pipe, message_pipe, now_ms() + patience, output, &message);
-    int status = child_wait(git, whole ? (int)patience : 0);
+    bool whole = collect(output_pipe, message_pipe, output ? output : &unwanted, &message);
+    int status = child_wait(git, whole ? PATIENCE_MS : 0);
     if (!whole || !WIFEXITED(status))
         return fail(err, "git did not finish in %s", call->git_dir);
     autostrv struct strv lines = {0};
@@ -140,4 +137,18 @@ int git_run(const struct git_call *call, struct buf *output, struct error *err)
     close_fd(&outputs[1]);
     close_fd(&messages[1]);
     return git < 0 ? -1 : finish(call, git, output_pipe, message_pipe, output, err);
+}
+
+bool git_next_field(const struct buf *fields, const char **field)
+{
+    *field = *field ? *field + strlen(*field) + 1 : buf_text(fields);
+    return fields->len > 0 && *field < fields->data + fields->len;
+}
+
+void git_read_marked(const struct buf *fields, const char *after, json_t *marked)
+{
+    for (const char *field = after; git_next_field(fields, &field);) {
+        if (*field)
+            (void)json_object_set_new_nocheck(marked, field + 1, json_boolean(*field == '+'));
+    }
 }

@@ -8,7 +8,7 @@
 static void keep_variable(struct policy *policy, const char *name)
 {
     if (getenv(name))
-        strv_add_owned(&policy->variables, xasprintf("%s=%s", name, getenv(name)));
+        strv_printf(&policy->variables, "%s=%s", name, getenv(name));
 }
 
 int git_state_read(struct loader *loader, struct error *err)

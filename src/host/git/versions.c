@@ -16,6 +16,7 @@
 #include <time.h>
 
 #define NOTE_PREFIX "open."
+
 static bool locate(struct git_versions *versions)
 {
     const char *workspace = versions->policy->workspace;
@@ -46,16 +47,12 @@ static bool is_in_work_tree(const struct git_versions *versions, const char *ver
 }
 
 /* Enters what has arrived since the tips. Returns false if the note must stay. */
-static bool enter_arrivals(const struct git_versions *versions, const struct buf *tips,
-                           struct strv *brought)
+static bool enter_arrivals(const struct git_versions *versions, struct strv *brought)
 {
     autobuf struct buf excluded = {0};
     autobuf struct buf changes = {0};
     autostrv struct strv arrived = {0};
-    strv_split(&arrived, buf_text(tips), "\n");
-    for_each_string (tip, &arrived)
-        buf_printf(&excluded, "^%s\n", *tip);
-    strv_free(&arrived);
+    history_exclude(versions, &excluded);
     if (!GIT(versions, &excluded, &changes, LOG, "--all", "--reflog", "--stdin"))
         return access(versions->git_dir, F_OK) < 0;
     (void)GIT(versions, NULL, &changes, "diff", "--cached", RAW_CHANGES);
@@ -87,8 +84,7 @@ static bool take_older_note(struct git_versions *versions)
         buf_truncate(&versions->tips, 0);
         if (fd < 0 || read_all(fd, MOST_FILE_BYTES, &versions->tips) < 0)
             continue;
-        if (flock(fd, LOCK_EX | LOCK_NB) < 0 ||
-            !enter_arrivals(versions, &versions->tips, &brought))
+        if (flock(fd, LOCK_EX | LOCK_NB) < 0 || !enter_arrivals(versions, &brought))
             return true;
         (void)unlink(path);
     }
@@ -189,7 +185,7 @@ void git_versions_end(struct git_versions *versions, struct strv *brought, struc
 {
     removed_end(versions, restored);
     if (versions->note) {
-        if (enter_arrivals(versions, &versions->tips, brought))
+        if (enter_arrivals(versions, brought))
             (void)unlink(versions->note);
         close_fd(&versions->note_lock);
     }

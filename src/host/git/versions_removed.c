@@ -39,15 +39,15 @@ bool git_versions_lack(struct git_versions *versions, const char *path)
     if (known.count == 0 || strchr(name, '\n'))
         return false;
     list_named(versions);
-    strv_split(&tips, buf_text(&versions->named), "\n");
     autobuf struct buf head = {0};
     autobuf struct buf excluded = {0};
     autobuf struct buf questions = {0};
-    autostrv struct strv noted = {0};
-    strv_split(&noted, buf_text(&versions->tips), "\n");
-    for_each_string (tip, &noted) {
-        buf_printf(&excluded, "^%s\n", *tip);
-        if (strv_contains(&tips, *tip))
+    autostrv struct strv named = {0};
+    history_exclude(versions, &excluded);
+    strv_split(&named, buf_text(&versions->named), "\n");
+    strv_split(&tips, buf_text(&versions->tips), "\n");
+    for_each_string (tip, &tips) {
+        if (strv_contains(&named, *tip))
             buf_printf(&questions, "%s:%s\n", *tip, name);
     }
     if (GIT(versions, &excluded, &head, "rev-list", "-1", "--ignore-missing", "HEAD", "--stdin") &&
@@ -63,10 +63,8 @@ void git_versions_remember(struct git_versions *versions, const char *path, mode
                            const struct buf *content)
 {
     list_named(versions);
-    versions->removed =
-        array_grow(versions->removed, versions->removed_count, sizeof *versions->removed);
-    struct removed_file *file = &versions->removed[versions->removed_count++];
-    *file = (struct removed_file){.path = xstrdup(path), .mode = mode};
+    struct removed_file *file = array_add(versions->removed, versions->removed_count,
+                                          (struct removed_file){xstrdup(path), .mode = mode});
     buf_add(&file->content, content->data, content->len);
     autofree char *version =
         S_ISREG(mode) ? history_version(versions, history_name(versions, path), content) : NULL;

@@ -13,12 +13,12 @@ enum {
 };
 
 static bool is_checkout(struct git_versions *versions, const struct file_op *op,
-                        const struct explained_verdict *explained_verdict)
+                        const struct explained_verdict *explained)
 {
     const char *path = op->target.path;
     struct stat status;
-    if (explained_verdict->remedies[0] != KEY_UNPROTECT || explained_verdict->verdict.rule ||
-        !streq(explained_verdict->path, path))
+    if (explained->remedies[0] != KEY_UNPROTECT || explained->verdict.rule ||
+        !streq(explained->path, path))
         return false;
     if (op->kind == WRITE_OPEN)
         return op->content && git_versions_admit(versions, path, S_IFREG, op->content);
@@ -28,22 +28,22 @@ static bool is_checkout(struct git_versions *versions, const struct file_op *op,
            git_versions_know(versions, path);
 }
 
-static struct admission ask(const struct admitter *admitter, const struct file_op *op)
+static struct admission ask(struct admitter *admitter, const struct file_op *op)
 {
-    struct explained_verdict explained_verdict = {0};
-    checker_check(admitter->checker, op, &explained_verdict);
-    const struct verdict *verdict = &explained_verdict.verdict;
+    struct explained_verdict explained = {0};
+    checker_check(admitter->checker, op, &explained);
+    const struct verdict *verdict = &explained.verdict;
     struct admission admission = {verdict->outcome, NULL};
-    if (!verdict_allows(verdict) && is_checkout(admitter->versions, op, &explained_verdict)) {
+    if (!verdict_allows(verdict) && is_checkout(&admitter->versions, op, &explained)) {
         admission.outcome = OUTCOME_REPORT;
     } else if (!verdict_allows(verdict)) {
         struct buf reason = {0};
         autofree char *why = phrase_expand(verdict->reason);
         buf_add_text(&reason, why);
-        if (explained_verdict.detail)
-            buf_printf(&reason, " (%s)", explained_verdict.detail);
-        if (explained_verdict.path && !streq(explained_verdict.path, op->target.path))
-            buf_printf(&reason, ": %s", explained_verdict.path);
+        if (explained.detail)
+            buf_printf(&reason, " (%s)", explained.detail);
+        if (explained.path && !streq(explained.path, op->target.path))
+            buf_printf(&reason, ": %s", explained.path);
         if (verdict->rule && verdict->rule->origin.layer != LAYER_DEFAULT) {
             autofree char *rule = rule_describe(verdict->rule);
             buf_printf(&reason, ", by %s", rule);
@@ -52,24 +52,23 @@ static struct admission ask(const struct admitter *admitter, const struct file_o
             buf_printf(&reason, "; %s allows it", key_flag(verdict->remedy));
         admission = (struct admission){OUTCOME_DENY, buf_take(&reason)};
     }
-    explained_verdict_free(&explained_verdict);
+    explained_verdict_free(&explained);
     return admission;
 }
 
 /* The user's own settings, unless one of them would name other files in the new place. */
 static bool is_moved_config(const struct proposal *proposal, const struct buf *content)
 {
-    static const char *const placed[] = {"hook", "include", "worktree"};
-    for (size_t i = 0; i < ARRAY_LEN(placed); i++) {
-        if (strcasestr(buf_text(content), placed[i]))
+    for (const char *const *word = TEXTS("hook", "include", "worktree"); *word; word++) {
+        if (strcasestr(buf_text(content), *word))
             return false;
     }
     return proposal->moved_from && ends_with(proposal->moved_from, "/.git/config") &&
            ends_with(proposal->path, "/.git/config");
 }
 
-static struct admission ask_to_create(const struct admitter *admitter,
-                                      const struct proposal *proposal, struct file_op op)
+static struct admission ask_to_create(struct admitter *admitter, const struct proposal *proposal,
+                                      struct file_op op)
 {
     autobuf struct buf content = {0};
     bool is_link = S_ISLNK(proposal->after);
@@ -78,7 +77,7 @@ static struct admission ask_to_create(const struct admitter *admitter,
         op.locks_out = op.kind == WRITE_METADATA && (~proposal->after & (S_IRUSR | S_IXUSR));
         return ask(admitter, &op);
     }
-    const char *workspace = admitter->versions->policy->workspace;
+    const char *workspace = admitter->versions.policy->workspace;
     const char *name = workspace ? path_below(proposal->path, workspace) : NULL;
     if (is_link || checker_wants_content(proposal->path) || (name && protected_in_project(name))) {
         if (read_content(proposal->source, proposal->source_path, proposal->after,
@@ -97,7 +96,7 @@ static struct admission ask_to_create(const struct admitter *admitter,
     return ask(admitter, &op);
 }
 
-struct admission admit_change(const struct admitter *admitter, const struct proposal *proposal)
+struct admission admit_change(struct admitter *admitter, const struct proposal *proposal)
 {
     struct file_op op = {.kind = WRITE_REMOVE, .target = {proposal->parent, proposal->path}};
     bool in_place =
@@ -110,7 +109,7 @@ struct admission admit_change(const struct admitter *admitter, const struct prop
     return ask_to_create(admitter, proposal, op);
 }
 
-struct admission admit_rename(const struct admitter *admitter, struct file_place from,
+struct admission admit_rename(struct admitter *admitter, struct file_place from,
                               struct file_place to)
 {
     struct file_op op = {.kind = WRITE_RENAME,

@@ -8,8 +8,7 @@
 /* A protected name may also get a version from the user's own history. */
 struct admitter {
     struct checker *checker;
-    struct git_versions *versions;
-    struct recorder *recorder; /* NULL, or for `bawn undo` */
+    struct git_versions versions;
 };
 
 struct proposal {
@@ -28,7 +27,7 @@ struct admission {
 };
 
 /* The verdict holds for the workspace as it is now. */
-struct admission admit_change(const struct admitter *admitter, const struct proposal *proposal);
+struct admission admit_change(struct admitter *admitter, const struct proposal *proposal);
 /* For a real directory that is about to be renamed. If it may be, the checker prepares for that. */
-struct admission admit_rename(const struct admitter *admitter, struct file_place from,
+struct admission admit_rename(struct admitter *admitter, struct file_place from,
                               struct file_place to);

@@ -3,8 +3,8 @@
  * be held (STORE_HOLD); a stage that ends up empty is removed. */
 #pragma once
 
-#include "host/stage/outcome.h"
 #include "host/stage/progress.h"
+#include "host/stage/refusal.h"
 #include "host/stage/store.h"
 #include "lib/policy/policy.h"
 
@@ -17,7 +17,12 @@ struct apply_request {
 
 /* Zero-initialise it. */
 struct apply_result {
-    struct steps_outcome steps;
+    struct {
+        size_t changed;
+        struct refusals refusals;
+        struct strv reported; /* applied files that may run outside later */
+        struct strv notes;    /* sentences for the user */
+    } steps;
     bool resumed;  /* an earlier apply was completed, and `paths` was not used */
     bool too_late; /* for a rollback: the apply was already final */
     bool stage_remains;
@@ -28,6 +33,6 @@ struct apply_result {
 MUST_USE int stage_apply(struct store *store, const struct apply_request *request,
                          struct apply_result *result, struct error *err);
 /* Undoes an apply that was cut short. The stage keeps every change. */
-MUST_USE int stage_roll_back(struct store *store, const struct progress *progress,
+MUST_USE int stage_roll_back(struct store *store, const struct apply_request *request,
                              struct apply_result *result, struct error *err);
 void apply_result_free(struct apply_result *result);

@@ -1,7 +1,9 @@
 #include "host/stage/files.h"
 
+#include "lib/base/hash.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
@@ -11,6 +13,7 @@
 
 enum {
     COMPARE_STEP = 32768,
+    MOST_DIGESTED_BYTES = 32 << 20,
 };
 
 int identify(int directory, const char *name, struct identity *identity)
@@ -44,6 +47,11 @@ mode_t plain_mode(uint64_t mode)
     return (mode_t)mode & (S_IFMT | ACCESSPERMS | (S_ISDIR(mode) ? S_ISVTX : 0));
 }
 
+bool path_is_selected(const char *path, const struct strv *paths)
+{
+    return paths->count == 0 || text_match(path, path_within, (const char *const *)paths->items);
+}
+
 int open_below(int directory, const char *path, int flags)
 {
     return open_without_links(directory, path, flags | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY),
@@ -68,6 +76,11 @@ int open_regular(int directory, const char *path)
         return steal_fd(&fd);
     errno = EINVAL;
     return -1;
+}
+
+int create_private(int directory, const char *name)
+{
+    return openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
 int read_content(int directory, const char *path, uint64_t mode, size_t limit, struct buf *out)
@@ -131,6 +144,16 @@ int same_content(int left, const char *left_path, int right, const char *right_p
             offset = left_next < right_next ? left_next : right_next;
         }
     }
+}
+
+uint64_t digest_file(int directory, const char *name, const struct identity *file)
+{
+    autobuf struct buf content = {0};
+    if (file->size > MOST_DIGESTED_BYTES || !mode_has_content(file->mode) ||
+        read_content(directory, name, file->mode, MOST_DIGESTED_BYTES, &content) < 0)
+        return 0;
+    uint64_t digest = hash_bytes(HASH_START, content.data, content.len);
+    return digest ? digest : 1;
 }
 
 int rename_to_free_name(int from_parent, const char *from, int to_parent, const char *to)

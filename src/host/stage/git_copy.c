@@ -1,6 +1,7 @@
 #include "host/stage/git_copy.h"
 
 #include "host/git/run.h"
+#include "lib/base/copy.h"
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -9,8 +10,6 @@
 #include "lib/git/config.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <sys/sendfile.h>
 
 enum {
     MOST_DEPTH = 32,
@@ -31,7 +30,7 @@ enum part {
 
 bool is_object_id(const char *text)
 {
-    size_t len = strlen(text);
+    size_t len = text ? strlen(text) : 0;
     return (len == SHA1_DIGITS || len == SHA256_DIGITS) && strspn(text, "0123456789abcdef") == len;
 }
 
@@ -44,10 +43,9 @@ static unsigned part_of(const char *name)
         return PART_TABLES;
     bool is_log =
         starts_with(name, "logs/") || (starts_with(name, "worktrees/") && strstr(name, "/logs/"));
-    return streq(name, "shallow") || streq(name, "logs/refs/stash") ||
-                   (git_file_is_state(name) && !is_log)
-               ? PART_REFS
-               : 0;
+    bool is_ref =
+        streq_any(name, "shallow", "logs/refs/stash") || (git_file_is_state(name) && !is_log);
+    return is_ref ? PART_REFS : 0;
 }
 
 static bool leads_to_state(const char *name)
@@ -71,9 +69,8 @@ static void copy_file(int from, const char *source, int to, const char *name)
         *slash = '/';
     }
     (void)!remove_tree(to, name);
-    autoclose int output = openat(to, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    while (output >= 0 && sendfile(output, input, NULL, INT_MAX) > 0)
-        continue;
+    autoclose int output = create_private(to, name);
+    (void)!copy_bytes(input, output);
 }
 
 /* Copies those parts from one git directory to another, or with `to` at -1 removes them. Returns
@@ -157,10 +154,10 @@ static void keep_objects(int real, int upper, int base)
 /* A tree is a work tree or a git directory. */
 static const char *top_repository(int real)
 {
-    return faccessat(real, ".git/HEAD", F_OK, 0) == 0 ? ".git"
-           : faccessat(real, "HEAD", F_OK, 0) == 0 && faccessat(real, "objects", F_OK, 0) == 0
-               ? "."
-               : NULL;
+    if (faccessat(real, ".git/HEAD", F_OK, 0) == 0)
+        return ".git";
+    return faccessat(real, "HEAD", F_OK, 0) == 0 && faccessat(real, "objects", F_OK, 0) == 0 ? "."
+                                                                                             : NULL;
 }
 
 void git_copy_keep_base(const struct store *store)
@@ -190,43 +187,38 @@ void git_copy_keep_base(const struct store *store)
 
 static void add_staged(const struct repository *repository, int copy)
 {
-    int upper = repository->changes->trees[repository->tree].upper;
-    for (size_t i = repository->first; i < repository->end; i++) {
-        const struct change *change = &repository->changes->items[i];
-        const char *name = change->relative + strlen(repository->prefix);
+    for (const struct change *change = repository->first; change < repository->end; change++) {
+        const char *name = repository_name(repository, change);
         if (!part_of(name) || (change->kind == CHANGE_NONE && !repository->diverged))
             continue;
         if (S_ISREG(change->staged.mode))
-            copy_file(upper, change->relative, copy, name);
+            copy_file(change->tree->upper, change->relative, copy, name);
         else if (!S_ISDIR(change->staged.mode))
             (void)!remove_tree(copy, name);
     }
 }
 
 /* Only what says how to read the files. */
-static void make_config(const struct repository *repository, struct buf *out)
+static void make_config(int upper, int real, struct buf *out)
 {
-    const struct tree_ends *ends = &repository->changes->trees[repository->tree];
-    autofree char *path = xasprintf("%sconfig", repository->prefix);
     autobuf struct buf text = {0};
     autogitconfig struct git_config config = {0};
-    if (read_content(ends->upper, path, S_IFREG, GIT_CONFIG_MOST_BYTES, &text) == 0 ||
-        read_content(ends->real, path, S_IFREG, GIT_CONFIG_MOST_BYTES, &text) == 0)
+    if (read_content(upper, "config", S_IFREG, GIT_CONFIG_MOST_BYTES, &text) == 0 ||
+        read_content(real, "config", S_IFREG, GIT_CONFIG_MOST_BYTES, &text) == 0)
         (void)!git_config_parse(text.data, text.len, &config);
     buf_add_text(out, "[core]\nrepositoryformatversion=1\nbare=true\n[extensions]\n");
-    for (const struct git_entry *entry = config.entries; entry < config.entries + config.count;
-         entry++) {
-        const char *value = entry->value ? entry->value : "";
-        if (streq(entry->key, "extensions.objectformat") && streq(value, "sha256"))
+    for (size_t i = 0; i < config.count; i++) {
+        const char *value = config.entries[i].value ? config.entries[i].value : "";
+        if (streq(config.entries[i].key, "extensions.objectformat") && streq(value, "sha256"))
             buf_add_text(out, "objectformat=sha256\n");
-        if (streq(entry->key, "extensions.refstorage") && streq(value, "reftable"))
+        if (streq(config.entries[i].key, "extensions.refstorage") && streq(value, "reftable"))
             buf_add_text(out, "refstorage=reftable\n");
     }
 }
 
 static void put(int directory, const char *name, const char *text)
 {
-    autoclose int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    autoclose int fd = create_private(directory, name);
     (void)!write_all(fd, text, strlen(text));
 }
 
@@ -241,67 +233,12 @@ static void complete(struct git_copies *copies, int copy, const struct buf *conf
     for_each_string (name, &linked) {
         autofree char *pointer = xasprintf("worktrees/%s/commondir", *name);
         put(copy, pointer, "../..\n");
-        strv_add_owned(&copies->work_trees, xasprintf("worktrees/%s/", *name));
+        strv_printf(&copies->work_trees, "worktrees/%s/", *name);
     }
 }
 
-/* git would follow these out of the stage. */
-static int check_objects(const struct repository *repository, struct error *err)
-{
-    autofree char *objects = path_join(repository->path, "objects");
-    for (size_t i = repository->first; i < repository->end; i++) {
-        const struct change *change = &repository->changes->items[i];
-        if (path_within(change->path, objects) &&
-            (S_ISLNK(change->staged.mode) ||
-             (change->staged.mode && ends_with(change->path, "/alternates"))))
-            return fail(err, "%s points to other objects", change->path);
-    }
-    return 0;
-}
-
-int git_copies_open(struct git_copies *copies, const struct policy *policy,
-                    const struct store *store, const struct repository *repository,
-                    struct error *err)
-{
-    const struct tree_ends *ends = &repository->changes->trees[repository->tree];
-    autofree char *objects = xasprintf("%sobjects", repository->prefix);
-    autofree char *own = xasprintf("%s.", repository->prefix);
-    *copies = (struct git_copies){policy, repository, path_join(store->path, "copies.XXXXXX"),
-                                  .objects = {open_below(ends->real, objects, DIRECTORY), -1, -1}};
-    if (check_objects(repository, err) < 0)
-        return -1;
-    copies->objects[1] = open_below(ends->upper, objects, DIRECTORY);
-    autoclose int top =
-        mkdtemp(copies->directory) ? open(copies->directory, O_PATH | O_CLOEXEC) : -1;
-    if (top < 0)
-        return fail_errno(err, "cannot write to the stage in %s", store->path);
-    bool is_top = streq(repository->prefix, "") || streq(repository->prefix, ".git/");
-    autoclose int real = open_below(ends->real, own, DIRECTORY);
-    autoclose int base =
-        is_top && repository->diverged ? open_base(store, repository->tree, false) : -1;
-    copies->objects[2] = open_below(base, "objects", DIRECTORY);
-    copies->has_base = base >= 0 || !repository->diverged;
-    autobuf struct buf config = {0};
-    make_config(repository, &config);
-    strv_add(&copies->work_trees, "");
-    for (enum git_side side = 0; side < SIDE_END; side++) {
-        (void)mkdirat(top, side_names[side], 0700);
-        autoclose int copy = open_below(top, side_names[side], DIRECTORY);
-        if (copy < 0)
-            return fail_errno(err, "cannot write to the stage in %s", store->path);
-        (void)visit(side != SIDE_REAL && base >= 0 ? base : real, "", 0, PART_ALL, copy);
-        (void)visit(real, "", 0, PART_TABLES, copy);
-        if (side == SIDE_STAGED)
-            add_staged(repository, copy);
-        complete(copies, copy, &config);
-    }
-    strv_sort_unique(&copies->work_trees);
-    return 0;
-}
-
-int git_copies_run(const struct git_copies *copies, enum git_side side, const char *work_tree,
-                   const char *const *arguments, const struct buf *input, struct buf *output,
-                   struct error *err)
+bool git_copies_run(const struct git_copies *copies, enum git_side side, const char *work_tree,
+                    const char *const *arguments, const struct buf *input, struct buf *output)
 {
     autofree char *git_dir = xasprintf("%s/%s/%s", copies->directory, side_names[side], work_tree);
     autobuf struct buf stores = {0};
@@ -313,53 +250,100 @@ int git_copies_run(const struct git_copies *copies, enum git_side side, const ch
     struct git_call call = {copies->policy,
                             git_dir,
                             .arguments = arguments,
-                            .variables = GIT_WORDS(stores.data, "GIT_REF_PARANOIA=1"),
+                            .variables = TEXTS(stores.data, "GIT_REF_PARANOIA=1"),
                             .input = input,
                             .inherited = copies->objects,
                             .inherited_count = ARRAY_LEN(copies->objects)};
-    return git_run(&call, output, err);
+    return git_run(&call, output, copies->err) == 0;
 }
 
-static void add_head(const struct git_copies *copies, enum git_side side, const char *work_tree,
-                     json_t *refs)
+static void read_head(const struct git_copies *copies, enum git_side side, const char *work_tree)
 {
     autobuf struct buf value = {0};
-    struct error ignored;
     buf_add_text(&value, "ref: ");
-    if (git_copies_run(copies, side, work_tree, GIT_WORDS("symbolic-ref", "-q", "HEAD"), NULL,
-                       &value, &ignored) != 0) {
+    if (!git_copies_run(copies, side, work_tree, TEXTS("symbolic-ref", "-q", "HEAD"), NULL,
+                        &value)) {
         buf_truncate(&value, 0);
-        if (git_copies_run(copies, side, work_tree, GIT_WORDS("rev-parse", "--verify", "HEAD"),
-                           NULL, &value, &ignored) != 0)
+        if (!git_copies_run(copies, side, work_tree, TEXTS("rev-parse", "--verify", "HEAD"), NULL,
+                            &value))
             return;
     }
     buf_truncate(&value, value.len - 1);
     autofree char *name = xasprintf("%sHEAD", work_tree);
     if (!streq(value.data, "ref: refs/heads/none"))
-        (void)json_object_set_new_nocheck(refs, name, json_string_nocheck(value.data));
+        (void)json_object_set_new_nocheck(copies->refs[side], name,
+                                          json_string_nocheck(value.data));
 }
 
-json_t *git_copies_refs(const struct git_copies *copies, enum git_side side, struct error *err)
+static int read_refs(const struct git_copies *copies, enum git_side side)
 {
     static const char format[] =
         "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
     autobuf struct buf listed = {0};
     autostrv struct strv lines = {0};
-    if (git_copies_run(copies, side, "", GIT_WORDS("for-each-ref", format), NULL, &listed, err) !=
-        0)
-        return NULL;
-    json_t *refs = json_object();
+    if (!git_copies_run(copies, side, "", TEXTS("for-each-ref", format), NULL, &listed))
+        return -1;
     for_each_string (work_tree, &copies->work_trees)
-        add_head(copies, side, *work_tree, refs);
+        read_head(copies, side, *work_tree);
     strv_split(&lines, buf_text(&listed), "\n");
     for_each_string (line, &lines) {
-        char *value = strchr(*line, ' ');
-        if (!value)
-            continue;
-        *value++ = '\0';
-        (void)json_object_set_new_nocheck(refs, *line, json_string_nocheck(value));
+        char *value = *line;
+        const char *name = strsep(&value, " ");
+        if (value)
+            (void)json_object_set_new_nocheck(copies->refs[side], name, json_string_nocheck(value));
     }
-    return refs;
+    return 0;
+}
+
+/* git would follow these out of the stage. */
+static int check_objects(const struct repository *repository, struct error *err)
+{
+    for (const struct change *change = repository->first; change < repository->end; change++) {
+        if (path_within(repository_name(repository, change), "objects") &&
+            (S_ISLNK(change->staged.mode) ||
+             (change->staged.mode && ends_with(change->path, "/alternates"))))
+            return fail(err, "%s points to other objects", change->path);
+    }
+    return 0;
+}
+
+int git_copies_open(struct git_copies *copies, const struct store *store)
+{
+    const struct repository *repository = copies->repository;
+    if (check_objects(repository, copies->err) < 0)
+        return -1;
+    bool keeps_base = repository->diverged && streq_any(repository->relative, ".", ".git");
+    autoclose int real = open_below(repository->tree->real, repository->relative, O_PATH);
+    autoclose int upper = open_below(repository->tree->upper, repository->relative, O_PATH);
+    autoclose int base = keeps_base ? open_base(store, repository->tree->number, false) : -1;
+    copies->objects[0] = open_below(real, "objects", DIRECTORY);
+    copies->objects[1] = open_below(upper, "objects", DIRECTORY);
+    copies->objects[2] = open_below(base, "objects", DIRECTORY);
+    copies->has_base = base >= 0 || !repository->diverged;
+    copies->directory = path_join(store->path, "copies.XXXXXX");
+    autobuf struct buf config = {0};
+    make_config(upper, real, &config);
+    strv_add(&copies->work_trees, "");
+    if (!mkdtemp(copies->directory))
+        return fail_errno(copies->err, "cannot write to the stage in %s", store->path);
+    for (enum git_side side = 0; side < SIDE_END; side++) {
+        autofree char *path = path_join(copies->directory, side_names[side]);
+        autoclose int copy = mkdir(path, 0700) < 0 ? -1 : open(path, DIRECTORY | O_CLOEXEC);
+        if (copy < 0)
+            return fail_errno(copies->err, "cannot write to the stage in %s", store->path);
+        (void)visit(side != SIDE_REAL && base >= 0 ? base : real, "", 0, PART_ALL, copy);
+        (void)visit(real, "", 0, PART_TABLES, copy);
+        if (side == SIDE_STAGED)
+            add_staged(repository, copy);
+        complete(copies, copy, &config);
+        copies->refs[side] = json_object();
+    }
+    strv_sort_unique(&copies->work_trees);
+    for (enum git_side side = copies->has_base ? SIDE_BASE : SIDE_STAGED; side < SIDE_END; side++) {
+        if (read_refs(copies, side) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 void git_copies_close(struct git_copies *copies)
@@ -367,8 +351,10 @@ void git_copies_close(struct git_copies *copies)
     if (!copies->directory)
         return;
     (void)!remove_tree(AT_FDCWD, copies->directory);
-    free(steal(copies->directory));
-    for (size_t i = 0; i < ARRAY_LEN(copies->objects); i++)
-        close_fd(&copies->objects[i]);
+    free(copies->directory);
+    for_each_in (fd, copies->objects)
+        close_fd(fd);
+    for_each_in (refs, copies->refs)
+        json_decref(*refs);
     strv_free(&copies->work_trees);
 }

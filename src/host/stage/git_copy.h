@@ -19,28 +19,23 @@ enum git_side {
 struct git_copies {
     const struct policy *policy;
     const struct repository *repository;
+    struct error *err; /* what git said when it last failed */
     char *directory;
     bool has_base;
     int objects[3];         /* the real, the staged and the kept ones, or -1 */
     struct strv work_trees; /* what starts the names of each one's own files, such as "" */
+    /* Objects of names and object IDs, with each HEAD. A symbolic ref has the value "ref: NAME". */
+    json_t *refs[SIDE_END];
 };
 
 #define autogitcopies __attribute__((cleanup(git_copies_close)))
 
-/* Close them also after a failure. */
-MUST_USE int git_copies_open(struct git_copies *copies, const struct policy *policy,
-                             const struct store *store, const struct repository *repository,
-                             struct error *err);
-/* Runs git on one side, with the objects of both. Returns as git_run() does. */
-MUST_USE int git_copies_run(const struct git_copies *copies, enum git_side side,
-                            const char *work_tree, const char *const *arguments,
-                            const struct buf *input, struct buf *output, struct error *err);
-/* An object of names and object IDs, with each HEAD. A symbolic ref has the value "ref: NAME".
- * NULL after a failure. */
-MUST_USE json_t *git_copies_refs(const struct git_copies *copies, enum git_side side,
-                                 struct error *err);
+/* Initialise the first three members. Close the copies also after a failure. */
+MUST_USE int git_copies_open(struct git_copies *copies, const struct store *store);
+/* Runs git on one side, with the objects of both. Returns whether it succeeded. */
+bool git_copies_run(const struct git_copies *copies, enum git_side side, const char *work_tree,
+                    const char *const *arguments, const struct buf *input, struct buf *output);
 void git_copies_close(struct git_copies *copies);
 
+/* False for NULL. */
 bool is_object_id(const char *text);
-
-#define GIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -6,13 +6,17 @@
 
 #include <jansson.h>
 
+enum {
+    HISTORY_MOST_COMMITS = 1000
+};
+
 /* An array with one object for each git directory at or beneath `paths` whose refs an apply would
  * change:
  *
  *     path       of the git directory, as change_name() would give it
  *     refs       [{name, old, new}], with null for a ref that is absent
- *     commits    those that only the stage's refs reach, as in gitlog.h
- *     dropped    those that only the workspace's refs reach
+ *     commits    what only the stage's refs reach, newest first: [{id, author, subject, files}]
+ *     dropped    what only the workspace's refs reach
  *     error      why the last two are empty, if they could not be listed
  */
 MUST_USE json_t *history_describe(const struct policy *policy, const struct store *store,

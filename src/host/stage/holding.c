@@ -1,15 +1,15 @@
-#include "host/stage/holding.h"
-
+/* The holding directories of an apply (journal.h). They are in the staged directories themselves,
+ * because a rename cannot cross filesystems. */
+#include "host/stage/applying.h"
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/base/run_id.h"
 #include "lib/base/text.h"
-#include "lib/checks/checker.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/sendfile.h>
 #include <sys/xattr.h>
 #include <time.h>
@@ -18,78 +18,45 @@ enum {
     COPY_STEP = 1 << 30
 };
 
-static struct held_name held(size_t step, const char *suffix)
+struct held_name held_name(const struct apply *apply, const struct apply_step *step,
+                           const char *suffix)
 {
     struct held_name name;
-    (void)snprintf(name.text, sizeof name.text, "%zu.%s", step, suffix);
+    (void)snprintf(name.text, sizeof name.text, "%td.%s", step - apply->journal.steps, suffix);
     return name;
 }
 
-struct held_name held_new(size_t step)
+int holding_open(struct apply *apply)
 {
-    return held(step, "new");
-}
-
-struct held_name held_old(size_t step)
-{
-    return held(step, "old");
-}
-
-int holding_open(struct holding *holding, const struct store *store, struct error *err)
-{
+    const struct store *store = apply->store;
     autobuf struct buf name = {0};
-    if (store_read(store, STORE_APPLYING, &name, err) < 0)
+    if (store_read(store, STORE_APPLYING, &name, apply->err) < 0)
         return -1;
     if (!starts_with(buf_text(&name), HOLDING_PREFIX) || strchr(name.data, '/'))
-        return store_damaged(store, STORE_APPLYING, err);
-    holding->name = buf_take(&name);
-    holding->trees = xcalloc(store->trees.count, sizeof *holding->trees);
+        return store_damaged(store, STORE_APPLYING, apply->err);
+    apply->holding_name = xstrdup(name.data);
     for (size_t i = 0; i < store->trees.count; i++) {
-        struct holding_ends *ends = &holding->trees[holding->tree_count++];
-        *ends = (struct holding_ends){store_open_real(store, i, err), -1};
-        if (ends->real < 0 && err->code != ENOENT)
+        struct holding opened = {store_open_real(store, i, apply->err), -1};
+        struct holding *holding = array_add(apply->holdings, apply->holding_count, opened);
+        if (holding->real < 0 && apply->err->code != ENOENT)
             return -1;
-        if (ends->real < 0)
+        if (holding->real < 0)
             continue;
-        ends->holding = open_below(ends->real, holding->name, O_RDONLY | O_DIRECTORY);
-        if (ends->holding < 0 && errno != ENOENT)
-            return fail_errno(err, "cannot open %s/%s", store->trees.items[i], holding->name);
+        holding->directory = open_below(holding->real, name.data, O_RDONLY | O_DIRECTORY);
+        if (holding->directory < 0 && errno != ENOENT)
+            return fail_errno(apply->err, "cannot open %s/%s", store->trees.items[i], name.data);
     }
     return 0;
 }
 
-static int make_directory(struct holding_ends *ends, const char *name)
+static int make_directory(struct holding *holding, const char *name)
 {
-    if (mkdirat(ends->real, name, 0700) < 0)
+    if (mkdirat(holding->real, name, 0700) < 0)
         return -1;
-    ends->holding = open_below(ends->real, name, O_RDONLY | O_DIRECTORY);
-    if (ends->holding < 0)
-        return -1;
+    holding->directory = open_below(holding->real, name, O_RDONLY | O_DIRECTORY);
     autoclose int ignore =
-        openat(ends->holding, ".gitignore", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        holding->directory < 0 ? -1 : create_private(holding->directory, ".gitignore");
     return ignore < 0 ? -1 : write_all(ignore, "*\n", 2);
-}
-
-int holding_create(struct holding *holding, const struct store *store,
-                   const struct journal *journal, struct error *err)
-{
-    uint32_t random = 0;
-    if (getrandom(&random, sizeof random, 0) < 0)
-        return fail_errno(err, "cannot get random bytes");
-    autobuf struct buf name = {0};
-    buf_printf(&name, HOLDING_PREFIX "%08x", random);
-    if (store_unlink(store, JOURNAL_FINAL, err) < 0 ||
-        store_unlink(store, JOURNAL_FOLLOWED, err) < 0 ||
-        store_write(store, STORE_APPLYING, &name, true, err) < 0 ||
-        holding_open(holding, store, err) < 0)
-        return -1;
-    for (size_t i = 0; i < journal->count; i++) {
-        size_t tree = journal->steps[i].tree;
-        if (holding->trees[tree].holding < 0 &&
-            make_directory(&holding->trees[tree], name.data) < 0)
-            return fail_errno(err, "cannot write in %s", store->trees.items[tree]);
-    }
-    return 0;
 }
 
 static int copy_range(int from, int to, off_t start, off_t end)
@@ -177,8 +144,7 @@ static int fill_file(const struct filling *filling)
     autoclose int from = open_regular(filling->upper, filling->step->relative);
     if (from < 0)
         return -1;
-    autoclose int to =
-        openat(filling->holding, filling->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    autoclose int to = create_private(filling->holding, filling->name);
     if (to < 0 || copy_data(from, to) < 0)
         return -1;
     (void)inherit(filling, to);
@@ -220,14 +186,18 @@ static bool link_moved_file(const struct filling *filling)
     return parent >= 0 && linkat(parent, name, filling->holding, filling->name, 0) == 0;
 }
 
-int holding_fill(const struct holding *holding, const struct store *store, int upper, size_t number,
-                 struct apply_step *step)
+static int fill(const struct apply *apply, struct apply_step *step)
 {
-    struct held_name name = held_new(number);
-    struct filling filling = {step, upper, holding->trees[step->tree].holding, name.text, -1, NULL};
-    int tree = step->from ? store_find_tree(store, step->from, &filling.model) : -1;
+    struct held_name name = held_name(apply, step, "new");
+    struct filling filling = {step,
+                              apply->changes.trees[step->tree].upper,
+                              apply->holdings[step->tree].directory,
+                              name.text,
+                              -1,
+                              NULL};
+    int tree = step->from ? store_find_tree(apply->store, step->from, &filling.model) : -1;
     if (tree >= 0)
-        filling.model_root = holding->trees[tree].real;
+        filling.model_root = apply->holdings[tree].real;
     int result = link_moved_file(&filling)   ? 0
                  : S_ISDIR(step->after.mode) ? fill_directory(&filling)
                  : S_ISLNK(step->after.mode) ? fill_symlink(&filling)
@@ -235,46 +205,92 @@ int holding_fill(const struct holding *holding, const struct store *store, int u
     return result < 0 ? -1 : identify(filling.holding, name.text, &step->after);
 }
 
-int holding_sync(const struct holding *holding, struct error *err)
+static int by_age(const void *left, const void *right)
 {
-    for (size_t i = 0; i < holding->tree_count; i++)
-        if (holding->trees[i].holding >= 0 && syncfs(holding->trees[i].holding) < 0)
-            return fail_errno(err, "cannot write the changes to disk");
+    uint64_t left_time = (*(struct apply_step *const *)left)->after.modified;
+    uint64_t right_time = (*(struct apply_step *const *)right)->after.modified;
+    return (left_time > right_time) - (left_time < right_time);
+}
+
+/* Oldest first. The copies are all newer than anything built outside, and keep their order among
+ * themselves, so that make judges them as it did inside. */
+static int fill_all(const struct apply *apply)
+{
+    const struct journal *journal = &apply->journal;
+    autofree struct apply_step **order = xcalloc(journal->count + 1, sizeof(struct apply_step *));
+    size_t count = 0;
+    for (size_t i = 0; i < journal->count; i++)
+        if (journal->steps[i].kind == STEP_SWAP && journal->steps[i].after.mode)
+            order[count++] = &journal->steps[i];
+    qsort(order, count, sizeof(struct apply_step *), by_age);
+    for (size_t i = 0; i < count; i++) {
+        progress_show(&apply->request->progress, "copying", i, count);
+        if (fill(apply, order[i]) == 0)
+            continue;
+        if (error_stops_apply(errno))
+            return fail_errno(apply->err, "cannot copy %s", order[i]->path);
+        autofree char *reason = xasprintf("it cannot be copied: %s", strerror(errno));
+        apply_refuse(apply, order[i]->path, reason, order[i]->ties, false);
+        order[i]->kind = STEP_NONE;
+    }
+    progress_show(&apply->request->progress, "writing to disk", 0, 0);
+    return holding_sync(apply);
+}
+
+int holding_create(struct apply *apply)
+{
+    const struct store *store = apply->store;
+    autofree char *name = xasprintf(HOLDING_PREFIX "%s", run_id_new().text);
+    if (store_unlink(store, JOURNAL_FINAL, apply->err) < 0 ||
+        store_unlink(store, JOURNAL_FOLLOWED, apply->err) < 0 ||
+        store_write(store, STORE_APPLYING, name, strlen(name), apply->err) < 0 ||
+        holding_open(apply) < 0)
+        return -1;
+    for (size_t i = 0; i < apply->journal.count; i++) {
+        size_t tree = apply->journal.steps[i].tree;
+        if (apply->holdings[tree].directory < 0 && make_directory(&apply->holdings[tree], name) < 0)
+            return fail_errno(apply->err, "cannot write in %s", store->trees.items[tree]);
+    }
+    return fill_all(apply);
+}
+
+int holding_sync(const struct apply *apply)
+{
+    for (size_t i = 0; i < apply->holding_count; i++)
+        if (apply->holdings[i].directory >= 0 && syncfs(apply->holdings[i].directory) < 0)
+            return fail_errno(apply->err, "cannot write the changes to disk");
     return 0;
 }
 
-static int remove_directory(const struct holding_ends *ends, const char *name,
-                            const struct progress *progress)
+static int remove_directory(const struct apply *apply, const struct holding *holding)
 {
     autostrv struct strv names = {0};
-    if (list_names(ends->holding, ".", &names) < 0)
+    if (list_names(holding->directory, ".", &names) < 0)
         return -1;
     /* Backwards, so that .gitignore goes last. */
     for (size_t done = 0; done < names.count; done++) {
-        progress_show(progress, "removing old files", done, names.count);
-        if (remove_tree(ends->holding, names.items[names.count - 1 - done]) < 0)
+        progress_show(&apply->request->progress, "removing old files", done, names.count);
+        if (remove_tree(holding->directory, names.items[names.count - 1 - done]) < 0)
             return -1;
     }
-    return remove_tree(ends->real, name);
+    return remove_tree(holding->real, apply->holding_name);
 }
 
-int holding_remove(const struct holding *holding, const struct store *store,
-                   const struct progress *progress, struct error *err)
+int holding_remove(const struct apply *apply)
 {
-    for (size_t i = 0; i < holding->tree_count; i++)
-        if (holding->trees[i].holding >= 0 &&
-            remove_directory(&holding->trees[i], holding->name, progress) < 0)
-            return fail_errno(err, "cannot remove %s/%s", store->trees.items[i], holding->name);
+    for (size_t i = 0; i < apply->holding_count; i++)
+        if (apply->holdings[i].directory >= 0 && remove_directory(apply, &apply->holdings[i]) < 0)
+            return fail_errno(apply->err, "cannot remove %s/%s", apply->store->trees.items[i],
+                              apply->holding_name);
     return 0;
 }
 
-void holding_close(struct holding *holding)
+void holding_close(struct apply *apply)
 {
-    for (size_t i = 0; i < holding->tree_count; i++) {
-        close_fd(&holding->trees[i].real);
-        close_fd(&holding->trees[i].holding);
+    for (; apply->holding_count > 0; apply->holding_count--) {
+        close_fd(&apply->holdings[apply->holding_count - 1].real);
+        close_fd(&apply->holdings[apply->holding_count - 1].directory);
     }
-    free(holding->trees);
-    free(holding->name);
-    *holding = (struct holding){0};
+    free(steal(apply->holdings));
+    free(steal(apply->holding_name));
 }

@@ -1,6 +1,6 @@
 #include "host/stage/hunks.h"
 
-#include "host/stage/digest.h"
+#include "lib/base/hash.h"
 #include "lib/base/mem.h"
 
 enum {
@@ -31,7 +31,8 @@ static struct span split_lines(struct cursor text)
             text.left = 0;
         bytes.left -= text.left;
         span.lines = array_grow(span.lines, (size_t)span.count, sizeof *span.lines);
-        span.lines[span.count++] = (struct line){bytes, digest_bytes(bytes.at, bytes.left), false};
+        span.lines[span.count++] =
+            (struct line){bytes, hash_bytes(HASH_START, bytes.at, bytes.left), false};
     }
     return span;
 }

@@ -11,6 +11,6 @@ struct hunks {
     size_t removed;
 };
 
-/* The diff is the shortest one, except that a stretch which needs thousands of edits is shown as
+/* Adds the shortest diff, except that a stretch which needs thousands of edits is shown as
  * replaced whole, which bounds the time. */
 void hunks_between(struct cursor before, struct cursor after, struct hunks *hunks);

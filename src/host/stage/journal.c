@@ -4,25 +4,23 @@
 #include "lib/base/mem.h"
 
 enum {
-    AT_BEFORE = 1,
-    AT_AFTER = AT_BEFORE + IDENTITY_NUMBERS,
-    STEP_NUMBERS = AT_AFTER + IDENTITY_NUMBERS,
-};
-
-/* A step with ties is followed by a record of this kind, whose path is its `from` or its own. */
-enum {
+    /* A step with ties is followed by a record of this kind, whose path is its `from` or its own.
+     */
     RECORD_TIES = 0x100,
-    AT_GROUP = 1,
-    AT_NEEDS,
-    AT_UNTRACED,
     MOST_GROUP = 1 << 28,
 };
 
-static void note_groups(struct journal *journal, const struct step_ties *ties)
-{
-    size_t most = ties->group > ties->needs ? ties->group : ties->needs;
-    journal->most_group = most > journal->most_group ? most : journal->most_group;
-}
+struct step_record {
+    uint64_t kind;
+    union {
+        struct {
+            struct identity before, after;
+        };
+        struct {
+            uint64_t group, needs, untraced, unused[7];
+        };
+    };
+};
 
 bool journal_add(struct journal *journal, const struct store *store, const char *path,
                  struct apply_step step)
@@ -34,9 +32,7 @@ bool journal_add(struct journal *journal, const struct store *store, const char 
     step.tree = (size_t)tree;
     step.path = steal(copy);
     step.from = step.from ? xstrdup(step.from) : NULL;
-    note_groups(journal, &step.ties);
-    journal->steps = array_grow(journal->steps, journal->count, sizeof *journal->steps);
-    journal->steps[journal->count++] = step;
+    (void)array_add(journal->steps, journal->count, step);
     return true;
 }
 
@@ -45,42 +41,32 @@ int journal_save(const struct journal *journal, const struct store *store, struc
     autobuf struct buf records = {0};
     for (size_t i = 0; i < journal->count; i++) {
         const struct apply_step *step = &journal->steps[i];
-        uint64_t numbers[STEP_NUMBERS] = {step->kind};
-        identity_to_numbers(&step->before, numbers + AT_BEFORE);
-        identity_to_numbers(&step->after, numbers + AT_AFTER);
-        record_add(&records, numbers, STEP_NUMBERS, step->path);
-        const struct step_ties *ties = &step->ties;
-        uint64_t more[STEP_NUMBERS] = {RECORD_TIES, ties->group, ties->needs, ties->untraced};
-        if (ties->group || ties->needs || ties->untraced)
-            record_add(&records, more, STEP_NUMBERS,
+        struct step_record own = {step->kind, .before = step->before, .after = step->after};
+        struct step_record ties = {RECORD_TIES, .group = step->ties.group,
+                                   .needs = step->ties.needs, .untraced = step->ties.untraced};
+        record_add(&records, &own, sizeof own, step->path);
+        if (ties.group || ties.needs || ties.untraced)
+            record_add(&records, &ties, sizeof ties,
                        step->kind == STEP_RENAME ? step->from : step->path);
     }
-    return store_write(store, JOURNAL_OPEN, &records, true, err);
+    return store_write(store, JOURNAL_OPEN, records.data, records.len, err);
 }
 
-static bool load_ties(struct journal *journal, const struct store *store, const uint64_t *numbers,
-                      const char *path)
+static bool take_record(struct journal *journal, const struct store *store,
+                        const struct step_record *record, const char *path)
 {
+    if (record->kind < STEP_KIND_END)
+        return journal_add(journal, store, path,
+                           (struct apply_step){(enum apply_step_kind)record->kind,
+                                               .before = record->before, .after = record->after});
     struct apply_step *step = journal->count ? &journal->steps[journal->count - 1] : NULL;
     const char *relative = NULL;
-    if (!step || step->from || numbers[AT_GROUP] > MOST_GROUP || numbers[AT_NEEDS] > MOST_GROUP ||
-        store_find_tree(store, path, &relative) != (int)step->tree)
+    if (record->kind != RECORD_TIES || !step || step->from || record->group > MOST_GROUP ||
+        record->needs > MOST_GROUP || store_find_tree(store, path, &relative) != (int)step->tree)
         return false;
-    step->ties =
-        (struct step_ties){numbers[AT_GROUP], numbers[AT_NEEDS], numbers[AT_UNTRACED] != 0};
+    step->ties = (struct step_ties){record->group, record->needs, record->untraced != 0};
     step->from = xstrdup(path);
-    note_groups(journal, &step->ties);
     return true;
-}
-
-static bool load_step(struct journal *journal, const struct store *store, const uint64_t *numbers,
-                      const char *path)
-{
-    return numbers[0] < STEP_KIND_END &&
-           journal_add(journal, store, path,
-                       (struct apply_step){.kind = (enum apply_step_kind)numbers[0],
-                                           .before = identity_from_numbers(numbers + AT_BEFORE),
-                                           .after = identity_from_numbers(numbers + AT_AFTER)});
 }
 
 int journal_load(struct journal *journal, const struct store *store, struct error *err)
@@ -90,10 +76,10 @@ int journal_load(struct journal *journal, const struct store *store, struct erro
     if (store_read(store, name, &records, err) < 0)
         return -1;
     for (struct cursor cursor = cursor_over(records.data, records.len); cursor.left > 0;) {
-        uint64_t numbers[STEP_NUMBERS];
+        struct step_record record;
         const char *path = NULL;
-        if (!record_next(&cursor, numbers, STEP_NUMBERS, &path) ||
-            !(numbers[0] == RECORD_TIES ? load_ties : load_step)(journal, store, numbers, path))
+        if (!record_next(&cursor, &record, sizeof record, &path) ||
+            !take_record(journal, store, &record, path))
             return store_damaged(store, name, err);
     }
     for (size_t i = 0; i < journal->count; i++)
@@ -106,8 +92,7 @@ void journal_free(struct journal *journal)
 {
     for (size_t i = 0; i < journal->count; i++) {
         free(journal->steps[i].path);
-        free(journal->steps[i].from);
+        free((char *)journal->steps[i].from);
     }
     free(journal->steps);
-    *journal = (struct journal){0};
 }

@@ -49,7 +49,7 @@ struct apply_step {
     struct step_ties ties;
     /* NULL, or an absolute path. For STEP_SWAP it is a real file whose attributes carry over, and
      * which with `intact` is linked in place of a copy; neither is kept in the journal. */
-    char *from;
+    const char *from;
     bool intact;
 };
 
@@ -57,10 +57,7 @@ struct apply_step {
 struct journal {
     struct apply_step *steps;
     size_t count;
-    size_t most_group;
 };
-
-#define autojournal __attribute__((cleanup(journal_free)))
 
 /* Copies `from` and the path, which must lie beneath one of the store's trees; else it returns
  * false. */

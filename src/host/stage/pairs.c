@@ -1,6 +1,5 @@
 #include "host/stage/pairs.h"
 
-#include "host/stage/digest.h"
 #include "host/stage/repository.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -32,14 +31,12 @@ struct side {
     bool *paired; /* for each change */
 };
 
-bool pair_holds_the_same(const struct changes *changes, const struct change *source,
-                         const struct change *target)
+bool pair_holds_the_same(const struct change *source, const struct change *target)
 {
     return (source->real.mode & S_IFMT) == (target->staged.mode & S_IFMT) &&
            source->real.size == target->staged.size &&
-           same_content(changes->trees[source->tree].real, change_real_relative(source),
-                        changes->trees[target->tree].upper, target->relative,
-                        source->real.mode) > 0;
+           same_content(source->tree->real, change_real_relative(source), target->tree->upper,
+                        target->relative, source->real.mode) > 0;
 }
 
 /* git makes and drops these all the time, and none is the only copy of the user's work. */
@@ -93,8 +90,7 @@ static void gather(const struct changes *changes, enum evidence evidence, struct
     side->count = 0;
     for_each_change (change, changes) {
         const struct identity *file = file_to_match(change, side->is_source, evidence);
-        if (file && (S_ISREG(file->mode) || S_ISLNK(file->mode)) &&
-            !side->paired[change - changes->items])
+        if (file && mode_has_content(file->mode) && !side->paired[change - changes->items])
             side->items[side->count++] = (struct candidate){
                 change,
                 {file->mode & S_IFMT, file->size, evidence == BY_CONTENT ? 0 : file->modified}};
@@ -112,16 +108,14 @@ static void drop_unmatched(struct side *side, const struct side *other)
     side->count = kept;
 }
 
-static void add_digests(const struct changes *changes, struct side *side)
+static void add_digests(struct side *side)
 {
     for (struct candidate *item = side->items; item < side->items + side->count; item++) {
         const struct change *change = item->change;
-        const struct tree_ends *ends = &changes->trees[change->tree];
-        item->key[KEY_DIGEST] = side->is_source
-                                    ? digest_file(ends->real, change_real_relative(change),
-                                                  change->real.mode, change->real.size)
-                                    : digest_file(ends->upper, change->relative,
-                                                  change->staged.mode, change->staged.size);
+        item->key[KEY_DIGEST] =
+            side->is_source
+                ? digest_file(change->tree->real, change_real_relative(change), &change->real)
+                : digest_file(change->tree->upper, change->relative, &change->staged);
     }
     qsort(side->items, side->count, sizeof *side->items, by_key_and_name);
 }
@@ -137,7 +131,7 @@ static void match(const struct changes *changes, enum evidence evidence, struct 
         to += order >= 0;
         /* A digest can be made to collide. */
         if (order != 0 || source == target ||
-            (evidence != BY_EARLIER_TIME && !pair_holds_the_same(changes, source, target)))
+            (evidence != BY_EARLIER_TIME && !pair_holds_the_same(source, target)))
             continue;
         struct pair pair = {
             .source = (size_t)(source - changes->items),
@@ -146,13 +140,13 @@ static void match(const struct changes *changes, enum evidence evidence, struct 
             .intact = evidence == BY_CONTENT_AND_TIME && source->real.mode == target->staged.mode,
         };
         sources->paired[pair.source] = targets->paired[pair.target] = true;
-        pairs->items = array_grow(pairs->items, pairs->count, sizeof *pairs->items);
-        pairs->items[pairs->count++] = pair;
+        (void)array_add(pairs->items, pairs->count, pair);
     }
 }
 
 void pairs_find(const struct changes *changes, struct pairs *pairs)
 {
+    pairs->count = 0;
     size_t room = changes->count + 1;
     autofree struct candidate *candidates = xcalloc(2 * room, sizeof *candidates);
     autofree bool *paired = xcalloc(2 * room, sizeof *paired);
@@ -166,8 +160,8 @@ void pairs_find(const struct changes *changes, struct pairs *pairs)
         drop_unmatched(&sources, &targets);
         drop_unmatched(&targets, &sources);
         if (evidence != BY_EARLIER_TIME) {
-            add_digests(changes, &sources);
-            add_digests(changes, &targets);
+            add_digests(&sources);
+            add_digests(&targets);
         }
         match(changes, evidence, &sources, &targets, pairs);
     }

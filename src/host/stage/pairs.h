@@ -18,8 +18,7 @@ struct pairs {
     size_t count;
 };
 
-/* A change is the source of at most one pair, and the target of at most one. */
+/* Replaces the list. A change is the source of at most one pair, and the target of at most one. */
 void pairs_find(const struct changes *changes, struct pairs *pairs);
 /* Whether the real file of `source` and the staged file of `target` hold the same. */
-bool pair_holds_the_same(const struct changes *changes, const struct change *source,
-                         const struct change *target);
+bool pair_holds_the_same(const struct change *source, const struct change *target);

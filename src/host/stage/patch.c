@@ -15,7 +15,7 @@ struct side {
 
 const char *change_name(const struct change *change)
 {
-    return change->tree == 0 ? change->relative : change->path;
+    return change->tree->number == 0 ? change->relative : change->path;
 }
 
 /* git's quoting: C escapes, with octal for each byte that is not plain ASCII. */
@@ -39,7 +39,7 @@ static char *label(char side, const char *name)
 
 static int read_side(int root, const char *path, const struct identity *file, struct side *side)
 {
-    if (!S_ISREG(file->mode) && !S_ISLNK(file->mode))
+    if (!mode_has_content(file->mode))
         return 0;
     side->mode = S_ISLNK(file->mode) ? S_IFLNK : plain_mode(file->mode);
     side->too_large = file->size > MOST_TEXT_BYTES;
@@ -52,17 +52,12 @@ static bool is_binary(const struct side *side)
     return side->too_large || strlen(buf_text(&side->content)) != side->content.len;
 }
 
-static struct cursor bytes_of(const struct side *side)
-{
-    return cursor_over(buf_text(&side->content), side->content.len);
-}
-
-static void make_part(const char *name, const struct side *before, const struct side *after,
-                      struct patch *patch, struct patch_part *part)
+static void add_part(const char *name, const struct side *before, const struct side *after,
+                     struct patch *patch)
 {
     autofree char *old_label = label('a', name);
     autofree char *new_label = label('b', name);
-    struct buf *header = &part->header;
+    struct buf *header = &patch->hunks.text;
     buf_printf(header, "diff --git %s %s\n", old_label, new_label);
     if (!before->mode)
         buf_printf(header, "new file mode %06o\n", after->mode);
@@ -73,8 +68,7 @@ static void make_part(const char *name, const struct side *before, const struct 
     else if (S_ISLNK(before->mode))
         buf_printf(header, "index 0000000..0000000 %06o\n", before->mode);
 
-    if (!before->too_large && !after->too_large && before->content.len == after->content.len &&
-        memcmp(bytes_of(before).at, bytes_of(after).at, after->content.len) == 0)
+    if (!before->too_large && !after->too_large && same_bytes(&before->content, &after->content))
         return;
     const char *from = before->mode ? old_label : "/dev/null";
     const char *to = after->mode ? new_label : "/dev/null";
@@ -86,7 +80,8 @@ static void make_part(const char *name, const struct side *before, const struct 
     /* The tab marks the end of a name that has a space. */
     buf_printf(header, "--- %s%s\n+++ %s%s\n", from, strchr(from, ' ') ? "\t" : "", to,
                strchr(to, ' ') ? "\t" : "");
-    hunks_between(bytes_of(before), bytes_of(after), &part->hunks);
+    hunks_between(cursor_over(before->content.data, before->content.len),
+                  cursor_over(after->content.data, after->content.len), &patch->hunks);
 }
 
 void patch_between(const char *name, const struct patch_side *old, const struct patch_side *new,
@@ -99,29 +94,34 @@ void patch_between(const char *name, const struct patch_side *old, const struct 
         read_side(new->directory, new->path, new->file, &after) < 0) {
         patch->error = errno;
     } else if (before.mode && after.mode && S_ISLNK(before.mode) != S_ISLNK(after.mode)) {
-        make_part(name, &before, &none, patch, &patch->parts[0]);
-        make_part(name, &none, &after, patch, &patch->parts[1]);
+        add_part(name, &before, &none, patch);
+        add_part(name, &none, &after, patch);
     } else if (before.mode || after.mode) {
-        make_part(name, &before, &after, patch, &patch->parts[0]);
+        add_part(name, &before, &after, patch);
     }
     buf_free(&before.content);
     buf_free(&after.content);
 }
 
-void patch_make(const struct changes *changes, const struct change *change, struct patch *patch)
+void patch_make(const struct change *change, struct patch *patch)
 {
-    const struct tree_ends *ends = &changes->trees[change->tree];
+    const struct patch_side old = {change->tree->real, change->relative, &change->real};
+    const struct patch_side new = {change->tree->upper, change->relative, &change->staged};
     patch->error = change->error;
     if (!change->error)
-        patch_between(change_name(change),
-                      &(struct patch_side){ends->real, change->relative, &change->real},
-                      &(struct patch_side){ends->upper, change->relative, &change->staged}, patch);
+        patch_between(change_name(change), &old, &new, patch);
 }
 
 void patch_free(struct patch *patch)
 {
-    for (size_t i = 0; i < ARRAY_LEN(patch->parts); i++) {
-        buf_free(&patch->parts[i].header);
-        buf_free(&patch->parts[i].hunks.text);
+    buf_free(&patch->hunks.text);
+}
+
+void patch_escape_line(struct buf *out, struct cursor line)
+{
+    for (struct cursor piece; cursor_until(&line, '\t', &piece);) {
+        text_escape(out, (const char *)piece.at, piece.left);
+        buf_add_char(out, '\t');
     }
+    text_escape(out, (const char *)line.at, line.left);
 }

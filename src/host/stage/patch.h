@@ -4,15 +4,11 @@
 #include "host/stage/hunks.h"
 #include "host/stage/scan.h"
 
-/* A change of type is a deletion and an addition, as in git. */
-struct patch_part {
-    struct buf header; /* whole lines that are safe to show; empty if the part is unused */
-    struct hunks hunks;
-};
-
 /* Zero-initialise it. */
 struct patch {
-    struct patch_part parts[2];
+    /* Their text also has the headers, which are safe to show. Those start with "diff" and end at
+     * "@@". A change of type is a deletion and an addition, as in git. */
+    struct hunks hunks;
     bool binary; /* or too large to compare */
     int error;   /* errno, if a side could not be read */
 };
@@ -31,5 +27,8 @@ struct patch_side {
 /* Directories have no patch. */
 void patch_between(const char *name, const struct patch_side *old, const struct patch_side *new,
                    struct patch *patch);
-void patch_make(const struct changes *changes, const struct change *change, struct patch *patch);
+void patch_make(const struct change *change, struct patch *patch);
 void patch_free(struct patch *patch);
+
+/* As text_escape(), but tabs stay. */
+void patch_escape_line(struct buf *out, struct cursor line);

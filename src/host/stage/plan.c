@@ -1,16 +1,13 @@
-#include "host/stage/plan.h"
-
+#include "host/stage/applying.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 
 #include <string.h>
 
 struct plan {
-    const struct store *store;
+    struct apply *apply;
     const struct change *changes;
-    const struct move_mark *moves;
     size_t count;
-    struct journal *journal;
     struct mark {
         bool chosen;
         bool holds_chosen;
@@ -36,12 +33,12 @@ static bool choose_needed(const struct plan *plan, bool *groups)
     bool more = false;
     mark_holders(plan);
     for (size_t i = 0; i < plan->count; i++)
-        groups[plan->moves[i].ties.group] |= plan->marks[i].chosen && plan->moves[i].ties.group;
+        groups[plan->changes[i].ties.group] |= plan->marks[i].chosen && plan->changes[i].ties.group;
     for (size_t i = 0; i < plan->count; i++) {
         const struct change *change = &plan->changes[i];
         struct mark *mark = &plan->marks[i];
         bool missing = S_ISDIR(change->staged.mode) && !S_ISDIR(change->real.mode);
-        bool needed = (groups[plan->moves[i].ties.group] && change->kind != CHANGE_NONE) ||
+        bool needed = (groups[change->ties.group] && change->kind != CHANGE_NONE) ||
                       (mark->holds_chosen && (missing || change->renamed));
         more |= needed && !mark->chosen;
         mark->chosen |= needed;
@@ -60,7 +57,7 @@ static bool is_named(const struct change *change, const struct strv *paths)
     for_each_string (path, paths)
         if (change->renamed && path_within(*path, change->path))
             return true;
-    return change->kind != CHANGE_NONE && !change->by_git && change_is_within(change, paths);
+    return change->kind != CHANGE_NONE && !change->by_git && path_is_selected(change->path, paths);
 }
 
 static void choose(const struct plan *plan, const struct strv *paths)
@@ -78,7 +75,7 @@ static void drop(const struct plan *plan, size_t index, bool *dropped)
     const struct change *change = &plan->changes[index];
     bool only_mode = S_ISDIR(change->real.mode) && S_ISDIR(change->staged.mode) && !change->renamed;
     for (size_t i = index; i < (only_mode ? index + 1 : change->end); i++) {
-        const struct step_ties *ties = &plan->moves[i].ties;
+        const struct step_ties *ties = &plan->changes[i].ties;
         dropped[ties->group] |= plan->marks[i].chosen && ties->group;
         dropped[GROUP_UNTRACED] |= plan->marks[i].chosen && ties->untraced;
         plan->marks[i].chosen = false;
@@ -92,14 +89,13 @@ static bool drop_dependants(const struct plan *plan, bool *dropped)
     size_t next_kept = plan->count;
     for (size_t i = plan->count; i-- > 0;) {
         const struct change *change = &plan->changes[i];
-        const struct step_ties *ties = &plan->moves[i].ties;
-        bool tied = dropped[ties->group] || dropped[ties->needs];
+        bool tied = dropped[change->ties.group] || dropped[change->ties.needs];
         if (plan->marks[i].chosen && tied) {
             drop(plan, i, dropped);
             more = true;
         } else if (plan->marks[i].chosen && !S_ISDIR(change->staged.mode) &&
                    next_kept < change->end) {
-            dropped[ties->group] = ties->group != 0;
+            dropped[change->ties.group] = change->ties.group != 0;
             plan->marks[i].chosen = false;
             more = true;
         }
@@ -109,7 +105,7 @@ static bool drop_dependants(const struct plan *plan, bool *dropped)
     return more;
 }
 
-static void drop_refused(const struct plan *plan, bool force, struct refusals *refusals)
+static void drop_refused(const struct plan *plan, bool force)
 {
     autofree bool *dropped = xcalloc(plan->count + GROUP_FIRST, sizeof *dropped);
     for (size_t i = 0; i < plan->count; i++) {
@@ -119,7 +115,7 @@ static void drop_refused(const struct plan *plan, bool force, struct refusals *r
         autofree char *reason = change->error
                                     ? xasprintf("it cannot be read: %s", strerror(change->error))
                                     : xstrdup(REASON_CONFLICT);
-        refusals_add_tied(refusals, change->path, reason, &plan->moves[i].ties, false);
+        apply_refuse(plan->apply, change->path, reason, change->ties, false);
         drop(plan, i, dropped);
     }
     while (drop_dependants(plan, dropped))
@@ -146,8 +142,8 @@ static void mark_order(const struct plan *plan)
 
 static void add_step(const struct plan *plan, size_t index, struct apply_step step)
 {
-    step.ties = plan->moves[index].ties;
-    (void)journal_add(plan->journal, plan->store, plan->changes[index].path, step);
+    step.ties = plan->changes[index].ties;
+    (void)journal_add(&plan->apply->journal, plan->apply->store, plan->changes[index].path, step);
 }
 
 /* A directory is opened and closed for the sake of all that it holds, whatever becomes of its own
@@ -155,12 +151,12 @@ static void add_step(const struct plan *plan, size_t index, struct apply_step st
 static void add_mode(const struct plan *plan, size_t index, const char *path, mode_t from,
                      mode_t to)
 {
-    const struct step_ties *ties = &plan->moves[index].ties;
+    const struct step_ties *ties = &plan->changes[index].ties;
     struct apply_step step = {STEP_MODE, .before.mode = from, .after.mode = to};
     if (plan->marks[index].after_rename)
         step.ties.needs = plan->changes[index].renamed ? ties->group : ties->needs;
     if (from != to)
-        (void)journal_add(plan->journal, plan->store, path, step);
+        (void)journal_add(&plan->apply->journal, plan->apply->store, path, step);
 }
 
 /* Directories are open to their owner while the steps run, and get their modes at the end. */
@@ -170,8 +166,7 @@ static void add_openings(const struct plan *plan)
         const struct change *change = &plan->changes[i];
         mode_t mode = plain_mode(change->real.mode);
         if (S_ISDIR(mode) && (plan->marks[i].chosen || plan->marks[i].holds_chosen))
-            add_mode(plan, i, change->real_path ? change->real_path : change->path, mode,
-                     mode | S_IRWXU);
+            add_mode(plan, i, change_real_path(change), mode, mode | S_IRWXU);
     }
 }
 
@@ -202,11 +197,10 @@ static void add_put(const struct plan *plan, size_t index)
     if (!plan->marks[index].chosen || change->kind == CHANGE_DELETE ||
         (S_ISDIR(change->real.mode) && S_ISDIR(change->staged.mode)))
         return;
-    const struct move_mark *move = &plan->moves[index];
-    const struct change *model = move->source ? move->source : change;
-    struct apply_step step = {STEP_SWAP, .after = change->staged, .intact = move->intact};
-    if (S_ISREG(model->real.mode) || move->source)
-        step.from = model->real_path ? model->real_path : model->path;
+    const struct change *model = change->source ? change->source : change;
+    struct apply_step step = {STEP_SWAP, .after = change->staged, .intact = change->intact};
+    if (S_ISREG(model->real.mode) || change->source)
+        step.from = change_real_path(model);
     if (!changes_type(change))
         step.before = change->real;
     add_step(plan, index, step);
@@ -233,15 +227,12 @@ static void add_renames(const struct plan *plan)
     }
 }
 
-void plan_steps(const struct store *store, const struct plan_request *request,
-                struct journal *journal, struct refusals *refusals)
+void plan_apply(struct apply *apply)
 {
-    const struct changes *changes = request->changes;
-    autofree struct mark *marks = xcalloc(changes->count + 1, sizeof *marks);
-    const struct plan plan = {store,          changes->items, request->moves,
-                              changes->count, journal,        marks};
-    choose(&plan, request->paths);
-    drop_refused(&plan, request->force, refusals);
+    autofree struct mark *marks = xcalloc(apply->changes.count + 1, sizeof *marks);
+    const struct plan plan = {apply, apply->changes.items, apply->changes.count, marks};
+    choose(&plan, &apply->request->paths);
+    drop_refused(&plan, apply->request->force);
     mark_order(&plan);
     add_openings(&plan);
     add_arrivals(&plan, false);

@@ -8,11 +8,6 @@
 #include <fcntl.h>
 #include <sys/xattr.h>
 
-static int upper_of(const struct changes *changes, const struct change *change)
-{
-    return changes->trees[change->tree].upper;
-}
-
 /* The layer's directories have the modes that the command gave them. */
 static void set_writable(const struct changes *changes, bool writable)
 {
@@ -20,19 +15,17 @@ static void set_writable(const struct changes *changes, bool writable)
         mode_t mode = change->staged.mode & ALLPERMS;
         if (!S_ISDIR(change->staged.mode) || (mode & S_IWUSR))
             continue;
-        autoclose int fd =
-            open_below(upper_of(changes, change), change->relative, O_PATH | O_DIRECTORY);
+        autoclose int fd = open_below(change->tree->upper, change->relative, O_PATH | O_DIRECTORY);
         if (fd >= 0)
             (void)chmod(fd_path(fd).text, writable ? mode | S_IWUSR : mode);
     }
 }
 
-static int spell_out_one(const struct changes *changes, const struct change *change)
+static int spell_out_one(const struct change *change)
 {
-    int upper = upper_of(changes, change);
     if (!change->in_layer) {
         const char *name = NULL;
-        autoclose int parent = open_parent(upper, change->relative, &name);
+        autoclose int parent = open_parent(change->tree->upper, change->relative, &name);
         /* Then the whiteout of a directory above stands for it. */
         if (parent < 0)
             return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
@@ -40,7 +33,7 @@ static int spell_out_one(const struct changes *changes, const struct change *cha
     }
     if (!S_ISDIR(change->staged.mode))
         return 0;
-    autoclose int fd = open_below(upper, change->relative, O_RDONLY | O_DIRECTORY);
+    autoclose int fd = open_below(change->tree->upper, change->relative, O_RDONLY | O_DIRECTORY);
     return fd < 0 || (fremovexattr(fd, OPAQUE_ATTRIBUTE) < 0 && errno != ENODATA) ? -1 : 0;
 }
 
@@ -54,16 +47,15 @@ static bool spell_out_deletions(const struct changes *changes, size_t top)
         if (changes->items[i].error)
             return false;
     for (size_t i = end; i-- > top;)
-        if (spell_out_one(changes, &changes->items[i]) < 0)
+        if (spell_out_one(&changes->items[i]) < 0)
             return false;
     return true;
 }
 
-static int discard_one(const struct changes *changes, const struct change *change, bool pinned,
-                       struct error *err)
+static int discard_one(const struct change *change, bool pinned, struct error *err)
 {
     const char *name = NULL;
-    autoclose int parent = open_parent(upper_of(changes, change), change->relative, &name);
+    autoclose int parent = open_parent(change->tree->upper, change->relative, &name);
     if (pinned || (parent < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))) {
         error_set(err, 0, "the stage has removed a directory above %s", change->path);
         return fail_with_fix(err, "discard that directory instead");
@@ -74,10 +66,10 @@ static int discard_one(const struct changes *changes, const struct change *chang
 }
 
 /* Whatever cannot be removed stays, and does no harm. */
-static void remove_unchanged(const struct changes *changes, const struct change *change)
+static void remove_unchanged(const struct change *change)
 {
     const char *name = NULL;
-    autoclose int parent = open_parent(upper_of(changes, change), change->relative, &name);
+    autoclose int parent = open_parent(change->tree->upper, change->relative, &name);
     if (parent >= 0)
         (void)(S_ISDIR(change->staged.mode) ? unlinkat(parent, name, AT_REMOVEDIR)
                                             : remove_tree(parent, name));
@@ -99,8 +91,8 @@ static int prune(const struct changes *changes, const struct strv *discard,
     }
     for (size_t i = 0; discard->count > 0 && i < changes->count;) {
         const struct change *change = &changes->items[i];
-        bool chosen = change_is_within(change, discard);
-        if (chosen && discard_one(changes, change, pinned[i], err) < 0)
+        bool chosen = path_is_selected(change->path, discard);
+        if (chosen && discard_one(change, pinned[i], err) < 0)
             return -1;
         i = chosen ? change->end : i + 1;
     }
@@ -109,7 +101,7 @@ static int prune(const struct changes *changes, const struct strv *discard,
         /* An empty directory that stays opaque is all that records the deletions in it. */
         bool stays_opaque = changes->items[i].end > i + 1 && pinned[i + 1];
         if (changes->items[i].kind == CHANGE_NONE && !pinned[i] && !stays_opaque)
-            remove_unchanged(changes, &changes->items[i]);
+            remove_unchanged(&changes->items[i]);
     }
     return 0;
 }
@@ -167,8 +159,8 @@ int prune_follow_renames(const struct store *store, const struct journal *journa
     if (store_has(store, JOURNAL_FOLLOWED))
         return 0;
     autostrv struct strv ends = {0};
-    for (const struct apply_step *step = journal->steps; step < journal->steps + journal->count;
-         step++) {
+    for (size_t i = 0; i < journal->count; i++) {
+        const struct apply_step *step = &journal->steps[i];
         if (step->kind == STEP_RENAME && cover_renamed(store, step)) {
             strv_add(&ends, step->from);
             strv_add(&ends, step->path);
@@ -180,10 +172,10 @@ int prune_follow_renames(const struct store *store, const struct journal *journa
     if (scan_changes(store, &changes, err) < 0)
         return -1;
     for_each_change (change, &changes)
-        if (change_is_within(change, &ends))
+        if (path_is_selected(change->path, &ends))
             change->original = (struct original){change->real, .closed = true};
     /* Once pruning has begun, an opaque directory would hide the files that it has cleared. */
     return changes_save_baseline(store, &changes, err) < 0
                ? -1
-               : store_write(store, JOURNAL_FOLLOWED, &(struct buf){0}, true, err);
+               : store_write(store, JOURNAL_FOLLOWED, "", 0, err);
 }

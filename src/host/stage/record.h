@@ -6,15 +6,8 @@
 #include "lib/base/buf.h"
 #include "lib/base/cursor.h"
 
-enum {
-    IDENTITY_NUMBERS = 5
-};
-
-void record_add(struct buf *out, const uint64_t *numbers, size_t count, const char *path);
+/* `numbers` is a struct of `size` bytes that has nothing but uint64_t in it. */
+void record_add(struct buf *out, const void *numbers, size_t size, const char *path);
 /* False for a damaged record, or a path that is not absolute and clean. *path points into the
  * cursor's bytes. */
-MUST_USE bool record_next(struct cursor *cursor, uint64_t *numbers, size_t count,
-                          const char **path);
-
-void identity_to_numbers(const struct identity *identity, uint64_t *numbers);
-struct identity identity_from_numbers(const uint64_t *numbers);
+MUST_USE bool record_next(struct cursor *cursor, void *numbers, size_t size, const char **path);

@@ -12,19 +12,38 @@ const char *refs_resolve(const json_t *refs, const char *name)
     return value ? value : "";
 }
 
+json_t *refs_differing(json_t *refs, const json_t *other)
+{
+    json_t *differing = json_object();
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (refs, name, value) {
+        if (!json_equal(value, json_object_get(other, name)))
+            (void)json_object_set_nocheck(differing, name, value);
+    }
+    return differing;
+}
+
+void refs_add_ids(struct buf *lines, json_t *refs, const char *sign)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (refs, name, value) {
+        if (is_object_id(json_string_value(value)))
+            buf_printf(lines, "%s%s\n", sign, json_string_value(value));
+    }
+}
+
 static bool same(const char *left, const char *right)
 {
     return streq(left ? left : "", right ? right : "");
 }
 
-static bool is_ancestor(const struct git_copies *copies, const char *older, const char *newer)
+static bool is_ancestor(const struct ref_plan *plan, const char *older, const char *newer)
 {
-    autobuf struct buf nothing = {0};
-    struct error ignored;
-    return older && newer && is_object_id(older) && is_object_id(newer) &&
-           git_copies_run(copies, SIDE_STAGED, "",
-                          GIT_WORDS("merge-base", "--is-ancestor", older, newer), NULL, &nothing,
-                          &ignored) == 0;
+    return is_object_id(older) && is_object_id(newer) &&
+           git_copies_run(plan->copies, SIDE_STAGED, "",
+                          TEXTS("merge-base", "--is-ancestor", older, newer), NULL, NULL);
 }
 
 static void set(struct ref_plan *plan, const char *name, const char *value)
@@ -49,17 +68,15 @@ static bool clashes(const struct ref_plan *plan, const char *name)
     return false;
 }
 
-static bool is_being_rebased(const struct git_copies *copies, const char *work_tree,
+static bool is_being_rebased(const struct repository *repository, const char *work_tree,
                              const char *name)
 {
-    const struct repository *repository = copies->repository;
     autofree char *line = xasprintf("%s\n", name);
-    for (const char *const *kind = GIT_WORDS("merge", "apply"); *kind; kind++) {
+    for (const char *const *kind = TEXTS("merge", "apply"); *kind; kind++) {
         autofree char *path =
-            xasprintf("%s%srebase-%s/head-name", repository->prefix, work_tree, *kind);
+            xasprintf("%s/%srebase-%s/head-name", repository->relative, work_tree, *kind);
         autobuf struct buf text = {0};
-        if (read_content(repository->changes->trees[repository->tree].real, path, S_IFREG,
-                         strlen(line), &text) == 0 &&
+        if (read_content(repository->tree->real, path, S_IFREG, strlen(line), &text) == 0 &&
             streq(buf_text(&text), line))
             return true;
     }
@@ -68,16 +85,15 @@ static bool is_being_rebased(const struct git_copies *copies, const char *work_t
 
 /* Whether the user has begun to work on the branch in a work tree that the stage does not change.
  */
-static bool is_in_use(const struct git_copies *copies, const struct ref_plan *plan,
-                      const char *name)
+static bool is_in_use(const struct git_copies *copies, const char *name)
 {
     autofree char *pointer = xasprintf("ref: %s", name);
     for_each_string (work_tree, &copies->work_trees) {
         autofree char *head = xasprintf("%sHEAD", *work_tree);
-        const char *real = json_text(plan->sides[SIDE_REAL], head);
-        if (real && !same(real, json_text(plan->sides[SIDE_STAGED], head)) &&
-            !same(real, json_text(plan->sides[SIDE_BASE], head)) && copies->has_base &&
-            (streq(real, pointer) || is_being_rebased(copies, *work_tree, name)))
+        const char *real = json_text(copies->refs[SIDE_REAL], head);
+        if (real && !same(real, json_text(copies->refs[SIDE_STAGED], head)) &&
+            !same(real, json_text(copies->refs[SIDE_BASE], head)) && copies->has_base &&
+            (streq(real, pointer) || is_being_rebased(copies->repository, *work_tree, name)))
             return true;
     }
     return false;
@@ -104,28 +120,28 @@ static void divert(struct ref_plan *plan, const char *name, const char *id)
     }
 }
 
-static void plan_ref(const struct git_copies *copies, bool force, struct ref_plan *plan,
-                     const char *name)
+static void plan_ref(struct ref_plan *plan, const char *name)
 {
-    const char *base = json_text(plan->sides[SIDE_BASE], name);
-    const char *staged = json_text(plan->sides[SIDE_STAGED], name);
-    const char *real = json_text(plan->sides[SIDE_REAL], name);
+    const char *base = json_text(plan->copies->refs[SIDE_BASE], name);
+    const char *staged = json_text(plan->copies->refs[SIDE_STAGED], name);
+    const char *real = json_text(plan->copies->refs[SIDE_REAL], name);
     if (same(staged, base) || same(staged, real))
         return;
-    bool blocked = (staged && clashes(plan, name)) || (!force && is_in_use(copies, plan, name));
-    if (!blocked && (same(real, base) || force || !real || (staged && streq(name, STASH_REF)) ||
-                     (is_ancestor(copies, real, staged) && !is_ancestor(copies, real, base))))
+    bool blocked =
+        (staged && clashes(plan, name)) || (!plan->force && is_in_use(plan->copies, name));
+    if (!blocked &&
+        (same(real, base) || plan->force || !real || (staged && streq(name, STASH_REF)) ||
+         (is_ancestor(plan, real, staged) && !is_ancestor(plan, real, base))))
         set(plan, name, staged);
-    else if (staged && is_object_id(staged) && !starts_with(name, "refs/remotes/") &&
-             !is_ancestor(copies, staged, real))
+    else if (is_object_id(staged) && !starts_with(name, "refs/remotes/") &&
+             !is_ancestor(plan, staged, real))
         divert(plan, name, staged);
 }
 
 /* Another HEAD would make what the user has committed meanwhile look uncommitted. */
-static void plan_head(const struct git_copies *copies, bool force, struct ref_plan *plan,
-                      const char *name)
+static void plan_head(struct ref_plan *plan, const char *name)
 {
-    json_t *const *sides = plan->sides;
+    json_t *const *sides = plan->copies->refs;
     const char *staged = json_text(sides[SIDE_STAGED], name);
     const char *commit = refs_resolve(sides[SIDE_STAGED], name);
     const char *users = refs_resolve(sides[SIDE_REAL], name);
@@ -136,45 +152,37 @@ static void plan_head(const struct git_copies *copies, bool force, struct ref_pl
                   streq(users, refs_resolve(sides[SIDE_BASE], name));
     bool arrives = !staged || is_object_id(staged) ||
                    streq(commit, refs_resolve(plan->result, staged + strlen("ref: ")));
-    if (arrives && (force || stayed || (!copies->has_base && is_ancestor(copies, users, commit))))
+    if (arrives &&
+        (plan->force || stayed || (!plan->copies->has_base && is_ancestor(plan, users, commit))))
         set(plan, name, staged);
-    else if (staged && is_object_id(staged) && !is_ancestor(copies, staged, users))
+    else if (is_object_id(staged) && !is_ancestor(plan, staged, users))
         divert(plan, name, staged);
 }
 
-int ref_plan_make(const struct git_copies *copies, bool force, struct ref_plan *plan,
-                  struct error *err)
+struct ref_plan ref_plan_make(const struct git_copies *copies, bool force)
 {
-    for (enum git_side side = 0; side < SIDE_END; side++) {
-        plan->sides[side] = side == SIDE_BASE && !copies->has_base
-                                ? json_object()
-                                : git_copies_refs(copies, side, err);
-        if (!plan->sides[side])
-            return -1;
-    }
-    plan->result = json_copy(plan->sides[SIDE_REAL]);
-    plan->diverted = json_object();
-    autojson json_t *names = json_copy(plan->sides[SIDE_BASE]);
-    (void)json_object_update(names, plan->sides[SIDE_STAGED]);
+    struct ref_plan plan = {copies, force, json_copy(copies->refs[SIDE_REAL]),
+                            .diverted = json_object()};
+    autojson json_t *names = json_copy(copies->refs[SIDE_BASE]);
+    (void)json_object_update(names, copies->refs[SIDE_STAGED]);
     const char *name = NULL;
     json_t *unused = NULL;
     /* The base's come first, so a name that the stage has deleted clashes with no new one. */
     json_object_foreach (names, name, unused) {
         if (starts_with(name, "refs/"))
-            plan_ref(copies, force, plan, name);
+            plan_ref(&plan, name);
     }
     json_object_foreach (names, name, unused) {
         if (!starts_with(name, "refs/"))
-            plan_head(copies, force, plan, name);
+            plan_head(&plan, name);
     }
-    return 0;
+    plan.updates = refs_differing(plan.result, copies->refs[SIDE_REAL]);
+    return plan;
 }
 
 void ref_plan_free(struct ref_plan *plan)
 {
-    for (size_t i = 0; i < ARRAY_LEN(plan->sides); i++)
-        json_decref(plan->sides[i]);
     json_decref(plan->result);
+    json_decref(plan->updates);
     json_decref(plan->diverted);
-    *plan = (struct ref_plan){0};
 }

@@ -6,18 +6,22 @@
 
 #define STASH_REF "refs/stash"
 
-/* Each is an object as git_copies_refs() gives it. Zero-initialise it. */
 struct ref_plan {
-    json_t *sides[SIDE_END];
-    json_t *result;
+    const struct git_copies *copies;
+    bool force;       /* the stage's refs replace the user's */
+    json_t *result;   /* as the refs of a side */
+    json_t *updates;  /* those of the result that the real side lacks, or has otherwise */
     json_t *diverted; /* from each new branch to the ref that it stands for */
 };
 
 #define autorefplan __attribute__((cleanup(ref_plan_free)))
 
-/* With `force` the stage's refs replace the user's. */
-MUST_USE int ref_plan_make(const struct git_copies *copies, bool force, struct ref_plan *plan,
-                           struct error *err);
+MUST_USE struct ref_plan ref_plan_make(const struct git_copies *copies, bool force);
+void ref_plan_free(struct ref_plan *plan);
+
 /* The commit that a ref leads to, or "". */
 const char *refs_resolve(const json_t *refs, const char *name);
-void ref_plan_free(struct ref_plan *plan);
+/* Those of `refs` that `other` lacks, or has otherwise. */
+MUST_USE json_t *refs_differing(json_t *refs, const json_t *other);
+/* Adds a line for each object that they name, after `sign`. */
+void refs_add_ids(struct buf *lines, json_t *refs, const char *sign);

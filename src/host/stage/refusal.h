@@ -1,10 +1,9 @@
-/* The paths that an apply left in the stage, or that a rollback left in the workspace. */
+/* The paths that an apply left in the stage, or that a rollback or an undo left in the workspace.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
-
-struct step_ties;
 
 #define REASON_CONFLICT "it has changed in the workspace since the stage first touched it"
 
@@ -20,9 +19,6 @@ struct refusals {
     size_t count;
 };
 
-/* Copies both. It adds nothing above or beneath the last path, whose refusal explains it. */
-void refusals_add(struct refusals *refusals, const char *path, const char *reason);
-/* The same, and the reason says what else stays because of it. */
-void refusals_add_tied(struct refusals *refusals, const char *path, const char *reason,
-                       const struct step_ties *ties, bool by_policy);
+/* Copies both. Returns NULL for a path above or beneath the last one, whose refusal explains it. */
+struct refusal *refusals_add(struct refusals *refusals, const char *path, const char *reason);
 void refusals_free(struct refusals *refusals);

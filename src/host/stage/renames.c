@@ -64,6 +64,7 @@ static void vote(const struct changes *changes, struct node *nodes, size_t sourc
 
 void renames_find(const struct changes *changes, const struct pairs *files, struct pairs *found)
 {
+    found->count = 0;
     if (files->count == 0)
         return;
     autofree struct node *nodes = make_nodes(changes);
@@ -77,8 +78,7 @@ void renames_find(const struct changes *changes, const struct pairs *files, stru
             i++;
             continue;
         }
-        found->items = array_grow(found->items, found->count, sizeof *found->items);
-        found->items[found->count++] = (struct pair){.source = i, .target = nodes[i].favourite};
+        (void)array_add(found->items, found->count, (struct pair){i, .target = nodes[i].favourite});
         i = end;
     }
 }
@@ -105,51 +105,41 @@ static bool can_rename(const struct changes *changes, const struct node *nodes,
            is_free(changes, nodes, pair->target);
 }
 
-/* Builds the new list from the old. */
-struct restating {
-    const struct changes *old;
-    struct changes new;
-};
-
-static struct change *append(struct restating *work, const struct change *model, char *path)
+/* Adds a copy of a change to the restated list, and takes `path` for it. Returns its index. */
+static size_t append(struct changes *new, const struct change *model, char *path)
 {
-    struct changes *list = &work->new;
-    list->items = array_grow(list->items, list->count, sizeof *list->items);
-    struct change *change = &list->items[list->count++];
-    *change = *model;
+    struct change *change = array_add(new->items, new->count, *model);
     change->path = path;
     change->relative = path + (model->relative - model->path);
-    return change;
+    return new->count - 1;
 }
 
-static enum change_kind kind_after_move(const struct changes *changes, const struct change *source,
-                                        const struct change *target)
+static enum change_kind kind_after_move(const struct change *source, const struct change *target)
 {
     uint64_t real = source->real.mode;
     if (!target->staged.mode) {
         /* The layer holds the FIFO or the socket too, though it counts as no file. */
-        bool special = !S_ISREG(real) && !S_ISLNK(real) && !S_ISDIR(real);
+        bool special = !mode_has_content(real) && !S_ISDIR(real);
         return special && target->in_layer ? CHANGE_NONE : CHANGE_DELETE;
     }
     bool same = plain_mode(real) == plain_mode(target->staged.mode) &&
-                (S_ISDIR(real) || pair_holds_the_same(changes, source, target));
+                (S_ISDIR(real) || pair_holds_the_same(source, target));
     return same ? CHANGE_NONE : CHANGE_MODIFY;
 }
 
 /* The next real file at or after `index` in a directory, or its end. */
-static size_t next_real(const struct changes *changes, size_t index, size_t end)
+static size_t next_real(const struct change *old, size_t index, size_t end)
 {
-    while (index < end && !changes->items[index].real.mode)
-        index = changes->items[index].end;
+    while (index < end && !old[index].real.mode)
+        index = old[index].end;
     return index;
 }
 
 /* Adds the change at `path` and those beneath it. Either index may be NOWHERE. */
-static void merge(struct restating *work, size_t from, size_t to, char *path)
+static void merge(const struct change *old, struct changes *new, size_t from, size_t to, char *path)
 {
-    const struct change *old = work->old->items;
-    size_t index = work->new.count;
-    struct change *change = append(work, &old[to == NOWHERE ? from : to], path);
+    size_t index = append(new, &old[to == NOWHERE ? from : to], path);
+    struct change *change = &new->items[index];
     if (to == NOWHERE) {
         change->staged = (struct identity){0};
         change->in_layer = false;
@@ -160,60 +150,58 @@ static void merge(struct restating *work, size_t from, size_t to, char *path)
         change->original = (struct original){.identity = change->real};
         change->hides_below = true;
         change->conflict = false;
-        change->kind =
-            change->error ? CHANGE_MODIFY : kind_after_move(work->old, &old[from], change);
+        change->kind = change->error ? CHANGE_MODIFY : kind_after_move(&old[from], change);
     }
     size_t from_end = from == NOWHERE ? 0 : old[from].end;
     size_t to_end = to == NOWHERE ? 0 : old[to].end;
-    from = next_real(work->old, from + 1, from_end);
+    from = next_real(old, from + 1, from_end);
     for (to++; from < from_end || to < to_end;) {
         int order = from >= from_end ? 1
                     : to >= to_end   ? -1
                                      : strcmp(path_name(old[from].path), path_name(old[to].path));
-        merge(work, order <= 0 ? from : NOWHERE, order >= 0 ? to : NOWHERE,
+        merge(old, new, order <= 0 ? from : NOWHERE, order >= 0 ? to : NOWHERE,
               path_join(path, path_name(old[order <= 0 ? from : to].path)));
-        from = order <= 0 ? next_real(work->old, old[from].end, from_end) : from;
+        from = order <= 0 ? next_real(old, old[from].end, from_end) : from;
         to = order >= 0 ? old[to].end : to;
     }
-    work->new.items[index].end = work->new.count;
+    new->items[index].end = new->count;
 }
 
 /* Adds what the command made at the source after it had moved the directory away. */
-static void vacate(struct restating *work, size_t from)
+static void vacate(const struct change *old, struct changes *new, size_t from)
 {
-    const struct change *old = work->old->items;
-    size_t index = work->new.count;
-    struct change *change = append(work, &old[from], xstrdup(old[from].path));
+    size_t index = append(new, &old[from], xstrdup(old[from].path));
+    struct change *change = &new->items[index];
     change->real = (struct identity){0};
     change->original = (struct original){0};
     change->kind = change->staged.mode ? CHANGE_ADD : CHANGE_DELETE;
     change->conflict = change->in_repository = false;
     for (size_t i = from + 1; i < old[from].end; i = old[i].end)
         if (old[i].staged.mode)
-            vacate(work, i);
-    work->new.items[index].end = work->new.count;
+            vacate(old, new, i);
+    new->items[index].end = new->count;
 }
 
-static void restate(struct restating *work, const struct node *nodes, size_t at)
+static void restate(const struct change *old, struct changes *new, const struct node *nodes,
+                    size_t at)
 {
-    const struct change *old = work->old->items;
-    size_t index = work->new.count;
     if (nodes[at].partner == NOWHERE) {
-        (void)append(work, &old[at], xstrdup(old[at].path));
+        size_t index = append(new, &old[at], xstrdup(old[at].path));
         for (size_t i = at + 1; i < old[at].end; i = old[i].end)
-            restate(work, nodes, i);
-        work->new.items[index].end = work->new.count;
+            restate(old, new, nodes, i);
+        new->items[index].end = new->count;
         return;
     }
-    if (nodes[at].is_source)
-        vacate(work, at);
-    else
-        merge(work, nodes[at].partner, at, xstrdup(old[at].path));
-    work->new.items[index].renamed = true;
-    /* A conflict here is that the user has removed a directory of the target's name. */
-    work->new.items[index].conflict = !nodes[at].is_source &&old[at].conflict;
-    if (!nodes[at].is_source)
-        work->new.items[index].kind = CHANGE_MODIFY;
+    size_t top = new->count;
+    if (nodes[at].is_source) {
+        vacate(old, new, at);
+    } else {
+        merge(old, new, nodes[at].partner, at, xstrdup(old[at].path));
+        new->items[top].kind = CHANGE_MODIFY;
+        /* A conflict here is that the user has removed a directory of the target's name. */
+        new->items[top].conflict = old[at].conflict;
+    }
+    new->items[top].renamed = true;
 }
 
 /* What the user has changed in the source stays in view, so that the move is refused for it. */
@@ -232,10 +220,8 @@ static void take(const struct changes *changes, struct node *nodes, size_t top, 
         nodes[i].taken = true;
 }
 
-bool renames_restate(struct changes *changes, const struct pairs *found)
+void renames_restate(struct changes *changes, const struct pairs *found)
 {
-    if (found->count == 0)
-        return false;
     autofree struct node *nodes = make_nodes(changes);
     for (const struct pair *pair = found->items; pair < found->items + found->count; pair++) {
         if (!can_rename(changes, nodes, pair) || !is_undisputed(changes, pair->source))
@@ -244,13 +230,10 @@ bool renames_restate(struct changes *changes, const struct pairs *found)
         take(changes, nodes, pair->target, pair->source);
         nodes[pair->source].is_source = true;
     }
-    struct restating work = {.old = changes};
+    struct changes new = {.trees = steal(changes->trees), .tree_count = changes->tree_count};
     for (size_t i = 0; i < changes->count; i = changes->items[i].end)
-        restate(&work, nodes, i);
-    work.new.trees = steal(changes->trees);
-    work.new.tree_count = changes->tree_count;
+        restate(changes->items, &new, nodes, i);
     changes->tree_count = 0;
     changes_free(changes);
-    *changes = work.new;
-    return true;
+    *changes = new;
 }

@@ -22,12 +22,9 @@ bool git_file_is_index(const char *name)
 
 bool git_file_is_state(const char *name)
 {
-    static const char *const names[] = {"HEAD", "packed-refs", "refs", "reftable", "logs"};
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (path_within(in_work_tree(name), names[i]))
-            return true;
-    }
-    return git_file_is_index(name);
+    return git_file_is_index(name) ||
+           text_match(in_work_tree(name), path_within,
+                      TEXTS("HEAD", "packed-refs", "refs", "reftable", "logs"));
 }
 
 /* These describe the packs and the refs, and so must not outlive them. */
@@ -46,64 +43,53 @@ static bool is_leftover(const char *name)
                                   streq(name, "AUTO_MERGE") || starts_with(name, "gc."));
 }
 
-static void add(const struct store *store, struct repository repository, const char *path,
-                struct repositories *found)
+const char *repository_name(const struct repository *repository, const struct change *change)
 {
-    const char *relative = path_below(path, store->trees.items[repository.tree]);
-    repository.path = xstrdup(path);
-    repository.prefix = xasprintf("%s%s", relative, *relative ? "/" : "");
-    for (size_t i = repository.first; i < repository.end; i++) {
-        const struct change *change = &repository.changes->items[i];
-        repository.diverged |= change->by_git && change->git_len == strlen(path);
-    }
-    found->items = array_grow(found->items, found->count, sizeof repository);
-    found->items[found->count++] = repository;
+    return change->path + strlen(repository->path) + 1;
+}
+
+static struct repository repository_at(const char *path, const char *relative, struct change *first,
+                                       struct change *end)
+{
+    bool diverged = false;
+    for (const struct change *change = first; change < end; change++)
+        diverged |= change->by_git && change->git_len == strlen(path);
+    return (struct repository){path, relative, first->tree, first, end, diverged};
 }
 
 /* The scan has told each change which git directory it is in. */
-void repositories_find(const struct store *store, const struct changes *changes,
-                       struct repositories *found)
+struct repository *repositories_find(const struct changes *changes)
 {
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = &changes->items[i];
-        struct repository repository = {changes, .first = i, .end = i, .tree = change->tree};
-        if (change->git_len && (i == 0 || change[-1].tree != change->tree)) {
-            while (repository.end < changes->count &&
-                   changes->items[repository.end].tree == change->tree)
-                repository.end++;
-            add(store, repository, store->trees.items[change->tree], found);
+    struct repository *found = NULL;
+    size_t count = 0;
+    for_each_change (change, changes) {
+        if (change->git_len && (change == changes->items || change[-1].tree != change->tree)) {
+            struct change *end = change;
+            while (end < changes->items + changes->count && end->tree == change->tree)
+                end++;
+            (void)array_add(found, count, repository_at(change->tree->path, ".", change, end));
         }
-        if (change->end > i + 1 && change[1].git_len == strlen(change->path)) {
-            repository.first = i + 1;
-            repository.end = change->end;
-            add(store, repository, change->path, found);
-        }
+        struct change *end = changes->items + change->end;
+        if (end > change + 1 && change[1].git_len == strlen(change->path))
+            (void)array_add(found, count,
+                            repository_at(change->path, change->relative, change + 1, end));
     }
-}
-
-void repositories_free(struct repositories *found)
-{
-    for (size_t i = 0; i < found->count; i++) {
-        free(found->items[i].path);
-        free(found->items[i].prefix);
-    }
-    free(found->items);
-    *found = (struct repositories){0};
+    (void)array_add(found, count, (struct repository){0});
+    return found;
 }
 
 /* The next change of the repository's own, past work trees that only one side has. */
-static size_t next_own(const struct repository *repository, size_t index)
+static struct change *next_own(const struct changes *changes, const struct repository *repository,
+                               struct change *change)
 {
-    while (index < repository->end) {
-        const struct change *change = &repository->changes->items[index];
-        const char *name = change->relative + strlen(repository->prefix);
+    for (; change < repository->end; change = changes->items + change->end) {
+        const char *name = repository_name(repository, change);
         bool is_work_tree = starts_with(name, "worktrees/") && in_work_tree(name) == name;
         if (change->in_repository && change->git_len == strlen(repository->path) &&
             (!is_work_tree || (S_ISDIR(change->real.mode) && S_ISDIR(change->staged.mode))))
-            break;
-        index = change->end;
+            return change;
     }
-    return index;
+    return NULL;
 }
 
 /* These leave no file in conflict: a ref that the user has made or moved and then packed, and a
@@ -116,7 +102,7 @@ static bool was_used(const struct store *store, const struct repository *reposit
     strv_split(&names, "packed-refs HEAD", " ");
     (void)!list_names(git_dir, "worktrees", &linked);
     for_each_string (name, &linked)
-        strv_add_owned(&names, xasprintf("worktrees/%s/HEAD", *name));
+        strv_printf(&names, "worktrees/%s/HEAD", *name);
     struct identity stage;
     if (identify(store->directory, "version", &stage) < 0)
         return false;
@@ -130,22 +116,20 @@ static bool was_used(const struct store *store, const struct repository *reposit
 
 void repositories_mark(const struct store *store, struct changes *changes)
 {
-    autorepositories struct repositories found = {0};
-    repositories_find(store, changes, &found);
-    for (const struct repository *each = found.items; each < found.items + found.count; each++) {
+    autofree struct repository *found = repositories_find(changes);
+    for (const struct repository *each = found; each->path; each++) {
         bool diverged = was_used(store, each);
-        for (size_t i = next_own(each, each->first); i < each->end; i = next_own(each, i + 1)) {
-            const char *name = changes->items[i].relative + strlen(each->prefix);
-            diverged |= changes->items[i].conflict &&
-                        (git_file_is_state(name) || is_cache(name) || is_leftover(name));
+        for (struct change *own = each->first; (own = next_own(changes, each, own)); own++) {
+            const char *name = repository_name(each, own);
+            diverged |=
+                own->conflict && (git_file_is_state(name) || is_cache(name) || is_leftover(name));
         }
-        for (size_t i = next_own(each, each->first); diverged && i < each->end;
-             i = next_own(each, i + 1)) {
-            struct change *change = &changes->items[i];
-            const char *name = change->relative + strlen(each->prefix);
-            change->by_git = git_file_is_state(name) || is_cache(name) ||
-                             (change->conflict && is_leftover(name));
-            change->conflict &= !change->by_git;
+        for (struct change *own = each->first; diverged && (own = next_own(changes, each, own));
+             own++) {
+            const char *name = repository_name(each, own);
+            own->by_git =
+                git_file_is_state(name) || is_cache(name) || (own->conflict && is_leftover(name));
+            own->conflict &= !own->by_git;
         }
     }
 }

@@ -3,28 +3,20 @@
 
 #include "host/stage/scan.h"
 
-/* The changes from `first` up to `end` are inside. */
+/* It points into the changes. Those from `first` up to `end` are inside. */
 struct repository {
-    const struct changes *changes;
-    size_t first;
-    size_t end;
-    size_t tree;
-    char *path;    /* absolute */
-    char *prefix;  /* within its tree: "" or such as "sub/.git/" */
+    const char *path;     /* absolute */
+    const char *relative; /* to its tree: "." or such as "sub/.git" */
+    const struct tree_ends *tree;
+    struct change *first;
+    struct change *end;
     bool diverged; /* some of its changes are `by_git` */
 };
 
-/* Zero-initialise it. It points into the changes. */
-struct repositories {
-    struct repository *items;
-    size_t count;
-};
-
-#define autorepositories __attribute__((cleanup(repositories_free)))
-
-void repositories_find(const struct store *store, const struct changes *changes,
-                       struct repositories *found);
-void repositories_free(struct repositories *found);
+/* An array that ends with a NULL `path`. The caller frees it. */
+MUST_USE struct repository *repositories_find(const struct changes *changes);
+/* The path of a change within the git directory. */
+const char *repository_name(const struct repository *repository, const struct change *change);
 
 /* Where the user has used a repository too, its refs and index cannot be applied as files. This
  * sets `by_git` for those, in place of `conflict`. */

@@ -84,32 +84,33 @@ static json_t *read_manifest(int root, const char *path, uint64_t mode)
     return json_loadb(buf_text(&text), text.len, JSON_REJECT_DUPLICATES, NULL);
 }
 
-static bool changes_npm_scripts(const struct tree_ends *ends, const struct change *change)
+static bool changes_npm_scripts(const struct change *change)
 {
     static const char *const keys[] = {"scripts", "bin"};
     if (!streq(path_name(change->path), "package.json"))
         return false;
-    autojson json_t *before = read_manifest(ends->real, change->relative, change->real.mode);
-    autojson json_t *after = read_manifest(ends->upper, change->relative, change->staged.mode);
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        json_t *now = json_object_get(after, keys[i]);
-        if (now && !json_equal(json_object_get(before, keys[i]), now))
+    autojson json_t *before =
+        read_manifest(change->tree->real, change->relative, change->real.mode);
+    autojson json_t *after =
+        read_manifest(change->tree->upper, change->relative, change->staged.mode);
+    for_each_in (key, keys) {
+        json_t *now = json_object_get(after, *key);
+        if (now && !json_equal(json_object_get(before, *key), now))
             return true;
     }
     return !after;
 }
 
-static bool links_outside(const struct tree_ends *ends, const struct change *change)
+static bool links_outside(const struct change *change)
 {
     autobuf struct buf text = {0};
     if (!S_ISLNK(change->staged.mode) ||
-        read_content(ends->upper, change->relative, S_IFLNK, PATH_MAX, &text) < 0)
+        read_content(change->tree->upper, change->relative, S_IFLNK, PATH_MAX, &text) < 0)
         return false;
-    autofree char *root = xstrndup(change->path, (size_t)(change->relative - 1 - change->path));
     autofree char *parent = path_parent(change->path);
     autofree char *target = path_join(parent, buf_text(&text));
     path_clean(target);
-    return !path_within(target, root);
+    return !path_within(target, change->tree->path);
 }
 
 static bool is_executable(uint64_t mode)
@@ -117,42 +118,39 @@ static bool is_executable(uint64_t mode)
     return S_ISREG(mode) && (mode & (S_IXUSR | S_IXGRP | S_IXOTH));
 }
 
-static const char *risk_of(const struct tree_ends *ends, const struct change *change)
+static const char *risk_of(const struct change *change)
 {
     const char *path = change->relative - 1;
     if (!change->staged.mode || S_ISDIR(change->staged.mode))
         return NULL;
     if (matches(WORKFLOWS, path))
         return "CI workflow";
-    if (matches(PACKAGE_SCRIPTS, path) || changes_npm_scripts(ends, change))
+    if (matches(PACKAGE_SCRIPTS, path) || changes_npm_scripts(change))
         return "package or build script";
     if (is_executable(change->staged.mode))
         return is_executable(change->real.mode) ? "changed executable" : "new executable";
-    return links_outside(ends, change) ? "link that leads out of the workspace" : NULL;
+    return links_outside(change) ? "link that leads out of the workspace" : NULL;
 }
 
-static struct review_item examine(const struct admitter *admitter, const struct changes *changes,
-                                  const struct change *change)
+static struct review_item examine(struct admitter *admitter, const struct change *change)
 {
-    const struct tree_ends *ends = &changes->trees[change->tree];
-    struct proposal proposal = {
-        change->path,     -1,  change->real.mode, change->staged.mode, ends->upper,
-        change->relative, NULL};
+    struct proposal proposal = {change->path,        -1,
+                                change->real.mode,   change->staged.mode,
+                                change->tree->upper, .source_path = change->relative};
     struct admission admission = admit_change(admitter, &proposal);
     struct review_item item = {change, RANK_RISKY, .refusal = admission.reason};
     if (admission.outcome == OUTCOME_REPORT && change->staged.mode)
         item.risk = RUNS_BY_NAME;
     if (item.risk || item.refusal)
         return item;
-    size_t git_len = change->git_len;
-    const char *in_git = change->path + git_len;
-    if (git_len && !S_ISLNK(change->staged.mode) && !change->error &&
+    const char *in_git = change->path + change->git_len;
+    if (change->git_len && !S_ISLNK(change->staged.mode) && !change->error &&
         (S_ISDIR(change->real.mode | change->staged.mode) ||
          (matches(BOOKKEEPING, in_git) && !matches(NOT_BOOKKEEPING, in_git)))) {
         item.rank = RANK_BOOKKEEPING;
         return item;
     }
-    item.risk = risk_of(ends, change);
+    item.risk = risk_of(change);
     item.rank = matches(DEPENDENCIES, change->relative - 1) ? RANK_DEPENDENCY
                 : item.risk                                 ? RANK_RISKY
                                                             : RANK_ORDINARY;
@@ -175,14 +173,14 @@ static void clear_moved(const struct store *store, struct review *review)
     struct error ignored;
     if (scan_changes(store, &restated, &ignored) < 0)
         return;
-    free(moves_mark(&restated));
+    moves_mark(&restated);
     autojson json_t *carried = json_object();
     for_each_change (change, &restated) {
         if (change->real_path && change->kind == CHANGE_NONE && change->git_len)
-            (void)json_object_set_new_nocheck(carried, change->path, json_true());
+            (void)set_add(carried, change->path);
     }
     for (struct review_item *item = review->items; item < review->items + review->count; item++) {
-        if (item->refusal && json_object_get(carried, item->change->path)) {
+        if (item->refusal && set_has(carried, item->change->path)) {
             free(steal(item->refusal));
             item->rank = RANK_BOOKKEEPING;
         }
@@ -192,19 +190,18 @@ static void clear_moved(const struct store *store, struct review *review)
 void review_make(const struct policy *policy, const struct store *store,
                  const struct changes *changes, const struct strv *paths, struct review *review)
 {
-    struct git_versions versions = {.policy = policy};
-    struct admitter admitter = {checker_new(policy, -1, git_path_is_tracked), &versions, NULL};
+    struct admitter admitter = {checker_new(policy, -1, git_path_is_tracked), {.policy = policy}};
     bool refuses = false;
     review->items = xcalloc(changes->count + 1, sizeof *review->items);
     for_each_change (change, changes) {
-        if (!change_is_shown(changes, change) || !change_is_within(change, paths))
+        if (!change_is_shown(changes, change) || !path_is_selected(change->path, paths))
             continue;
-        review->items[review->count] = examine(&admitter, changes, change);
+        review->items[review->count] = examine(&admitter, change);
         refuses |= review->items[review->count++].refusal != NULL;
     }
     checker_free(admitter.checker);
     autostrv struct strv brought = {0};
-    git_versions_end(&versions, &brought, NULL);
+    git_versions_end(&admitter.versions, &brought, NULL);
     if (refuses)
         clear_moved(store, review);
     qsort(review->items, review->count, sizeof *review->items, by_rank);
@@ -212,11 +209,12 @@ void review_make(const struct policy *policy, const struct store *store,
 
 /* Adds the outermost changed directories that hold dependencies, or that git ignores. The rules
  * are the workspace's, so the command cannot hide a directory by ignoring it. */
-static void list_bulk(const struct policy *policy, const struct changes *changes, struct strv *bulk)
+static void list_folders(const struct policy *policy, const struct changes *changes,
+                         struct review *review)
 {
     autostrv struct strv asked = {0};
     autostrv struct strv found = {0};
-    for (size_t i = 0; i < changes->count && changes->items[i].tree == 0;) {
+    for (size_t i = 0; i < changes->count && changes->items[i].tree->number == 0;) {
         const struct change *change = &changes->items[i];
         autofree char *inside = xasprintf("%s/", change->relative - 1);
         bool is_dependency = matches(DEPENDENCIES, inside);
@@ -240,7 +238,8 @@ static void list_bulk(const struct policy *policy, const struct changes *changes
     (void)!git_paths_tracked(&tree, &outermost, &tracked, &ignored);
     for_each_string (name, &outermost) {
         if (!strv_contains(&tracked, *name))
-            strv_add_owned(bulk, path_join(policy->workspace, *name));
+            (void)array_add(review->folders, review->folder_count,
+                            (struct review_folder){.name = xstrdup(*name)});
     }
 }
 
@@ -249,26 +248,31 @@ void review_fold(const struct policy *policy, const struct changes *changes,
 {
     if (review->count == 0)
         return;
-    list_bulk(policy, changes, &review->folders);
+    list_folders(policy, changes, review);
     autojson json_t *folded = json_object();
-    for (size_t i = 0; i < review->folders.count; i++) {
+    for (size_t i = 0; i < review->folder_count; i++) {
+        autofree char *folder = path_join(policy->workspace, review->folders[i].name);
         bool named = false;
         for_each_string (path, paths)
-            named |= path_within(*path, review->folders.items[i]);
+            named |= path_within(*path, folder);
         if (!named)
-            (void)json_object_set_new_nocheck(folded, review->folders.items[i],
-                                              json_integer((json_int_t)i));
+            (void)json_object_set_new_nocheck(folded, folder, json_integer((json_int_t)i));
     }
     for (struct review_item *item = review->items; item < review->items + review->count; item++) {
         if (item->refusal || item->change->conflict || item->risk == RUNS_BY_NAME ||
             item->rank == RANK_BOOKKEEPING)
             continue;
         autofree char *above = xstrdup(item->change->path);
-        for (; *above && item->rank != RANK_FOLDED; *strrchr(above, '/') = '\0') {
-            const json_t *folder = json_object_get(folded, above);
-            item->rank = folder ? RANK_FOLDED : item->rank;
-            item->folder = (size_t)json_integer_value(folder);
-        }
+        while (*above && !json_object_get(folded, above))
+            *strrchr(above, '/') = '\0';
+        if (!*above)
+            continue;
+        struct review_folder *folder =
+            &review->folders[json_integer_value(json_object_get(folded, above))];
+        item->rank = RANK_FOLDED;
+        folder->deleted += item->change->kind == CHANGE_DELETE;
+        folder->written += item->change->kind != CHANGE_DELETE;
+        folder->risky += item->risk != NULL;
     }
     qsort(review->items, review->count, sizeof *review->items, by_rank);
 }
@@ -277,7 +281,8 @@ void review_free(struct review *review)
 {
     for (size_t i = 0; i < review->count; i++)
         free(review->items[i].refusal);
+    for (size_t i = 0; i < review->folder_count; i++)
+        free(review->folders[i].name);
     free(review->items);
-    strv_free(&review->folders);
-    *review = (struct review){0};
+    free(review->folders);
 }

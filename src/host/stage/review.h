@@ -17,14 +17,17 @@ struct review_item {
     enum review_rank rank;
     const char *risk; /* such as "CI workflow", or NULL */
     char *refusal;    /* why the policy would refuse it now, or NULL */
-    size_t folder;    /* RANK_FOLDED: its place among the review's folders */
 };
 
 /* Zero-initialise it. It points into the changes. */
 struct review {
     struct review_item *items;
     size_t count;
-    struct strv folders;
+    struct review_folder {
+        char *name;                     /* relative to the workspace */
+        size_t written, deleted, risky; /* of the items that are folded into it */
+    } * folders;
+    size_t folder_count;
 };
 
 #define autoreview __attribute__((cleanup(review_free)))

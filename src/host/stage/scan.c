@@ -1,8 +1,9 @@
 #include "host/stage/scan.h"
 
-#include "host/stage/digest.h"
+#include "host/stage/record.h"
 #include "host/stage/repository.h"
 #include "lib/base/directory.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/move_directory.h"
 #include "lib/base/path.h"
@@ -19,14 +20,17 @@ enum {
 
 struct scan {
     struct changes *changes;
-    const struct baseline *baseline;
-    size_t tree;
-    size_t root_len;
     bool compare; /* false when only the baseline is wanted */
+    /* The start of the run that has not been entered yet, in ns. Without one it is 0, and so any
+     * file without a record counts as changed. */
+    uint64_t since;
+    struct original *baseline;
+    json_t *indexes; /* into that, by path */
 };
 
 /* One directory, on both sides. */
 struct level {
+    const struct tree_ends *tree;
     const char *path;
     int upper; /* -1 where the layer has no directory */
     int real;  /* likewise */
@@ -39,17 +43,12 @@ struct level {
     bool in_repository;
 };
 
-static bool is_carried(uint64_t mode)
-{
-    return S_ISREG(mode) || S_ISLNK(mode) || S_ISDIR(mode);
-}
-
 /* A file or directory that was copied up has this mark, so if the real one is gone the user removed
  * it. A file renamed inside has the mark too, hence the look at the real directory's time. */
 static bool was_removed(const struct scan *scan, const struct level *level, const char *name)
 {
     struct identity parent;
-    if (identify(level->real, ".", &parent) < 0 || parent.changed <= scan->baseline->since)
+    if (identify(level->real, ".", &parent) < 0 || parent.changed <= scan->since)
         return false;
     autoclose int fd = open_below(level->upper, name, O_RDONLY);
     return fd >= 0 && fgetxattr(fd, ORIGIN_ATTRIBUTE, NULL, 0) >= 0;
@@ -64,10 +63,10 @@ static struct original first_sight(const struct scan *scan, const struct level *
     if (real->mode == 0)
         original.changed = change->staged.mode && was_removed(scan, level, name);
     else if (!S_ISDIR(real->mode))
-        original.changed = level->moved || real->changed > scan->baseline->since;
+        original.changed = level->moved || real->changed > scan->since;
     if (!change->in_layer || original.changed)
         return original;
-    original.digest = digest_file(level->real, name, real->mode, real->size);
+    original.digest = digest_file(level->real, name, real);
     /* The digest must not be of a version that the user has saved just now. */
     struct identity again;
     original.changed = original.digest &&
@@ -86,8 +85,7 @@ static bool matches_original(const struct change *change, int directory,
     bool same = file == &change->real && same_identity(file, &original->identity);
     if (!original->digest || (same && file->changed == original->identity.changed))
         return same;
-    return digest_file(directory, path_name(change->path), file->mode, file->size) ==
-           original->digest;
+    return digest_file(directory, path_name(change->path), file) == original->digest;
 }
 
 static bool differs(const struct level *level, struct change *change)
@@ -188,20 +186,17 @@ static int descend(const struct scan *scan, const struct level *level, size_t in
         return -1;
     change->hides_below = level->hidden || !in_upper || is_opaque(upper);
     change->original.closed |= change->hides_below;
-    bool moved = in_real && change->real.changed > scan->baseline->since &&
+    bool moved = in_real && change->real.changed > scan->since &&
                  change->real.changed != change->real.modified;
-    struct level below = {
-        .path = change->path,
-        .upper = upper,
-        .real = real,
-        .depth = level->depth + 1,
-        .hidden = change->hides_below,
-        .closed = closed,
-        .moved = level->moved || moved,
-        .keeps = keeps_objects(level, change),
-        .git_len = level->git_len,
-        .in_repository = level->in_repository,
-    };
+    struct level below = *level;
+    below.path = change->path;
+    below.upper = upper;
+    below.real = real;
+    below.depth++;
+    below.hidden = change->hides_below;
+    below.closed = closed;
+    below.moved |= moved;
+    below.keeps = keeps_objects(level, change);
     note_git_directory(&below);
     return walk(scan, &below);
 }
@@ -209,14 +204,13 @@ static int descend(const struct scan *scan, const struct level *level, size_t in
 static void visit(const struct scan *scan, const struct level *level, const char *name)
 {
     struct changes *changes = scan->changes;
-    size_t index = changes->count++;
-    changes->items = array_grow(changes->items, index, sizeof *changes->items);
-    struct change *change = &changes->items[index];
-    *change = (struct change){.path = path_join(level->path, name),
-                              .tree = scan->tree,
-                              .git_len = level->git_len,
-                              .in_repository = level->in_repository};
-    change->relative = change->path + scan->root_len + 1;
+    size_t index = changes->count;
+    struct change *change =
+        array_add(changes->items, changes->count, (struct change){.tree = level->tree});
+    change->path = path_join(level->path, name);
+    change->relative = change->path + strlen(level->tree->path) + 1;
+    change->git_len = level->git_len;
+    change->in_repository = level->in_repository;
     if (identify(level->upper, name, &change->staged) < 0 ||
         identify(level->real, name, &change->real) < 0)
         change->error = errno;
@@ -225,15 +219,16 @@ static void visit(const struct scan *scan, const struct level *level, const char
     change->in_layer = change->staged.mode != 0;
     bool same_special = (S_ISFIFO(change->staged.mode) || S_ISSOCK(change->staged.mode)) &&
                         (change->staged.mode & S_IFMT) == (change->real.mode & S_IFMT);
-    if (!is_carried(change->staged.mode) || (starts_with(name, MOVE_PREFIX) && !change->real.mode))
+    bool is_carried = mode_has_content(change->staged.mode) || S_ISDIR(change->staged.mode);
+    if (!is_carried || (starts_with(name, MOVE_PREFIX) && !change->real.mode))
         change->staged = (struct identity){0};
 
-    const struct original *known = baseline_find(scan->baseline, change->path);
+    const json_t *known = json_object_get(scan->indexes, change->path);
     if (known)
-        change->original = *known;
+        change->original = scan->baseline[json_integer_value(known)];
     else if (!level->closed)
         change->original = first_sight(scan, level, change);
-    bool closed = known ? known->closed : level->closed;
+    bool closed = known ? change->original.closed : level->closed;
     change->original.closed = closed || !S_ISDIR(change->original.identity.mode);
     if (scan->compare && !change->error && !same_special)
         classify(level, change);
@@ -263,41 +258,70 @@ static int walk(const struct scan *scan, const struct level *level)
     return 0;
 }
 
-static int scan_tree(const struct store *store, struct scan *scan, struct error *err)
+static int scan_tree(const struct store *store, const struct scan *scan, struct error *err)
 {
-    const char *root = store->trees.items[scan->tree];
-    struct tree_ends *ends = &scan->changes->trees[scan->changes->tree_count++];
-    *ends = (struct tree_ends){.upper = store_open_upper(store, scan->tree, err), .real = -1};
+    size_t number = scan->changes->tree_count++;
+    struct tree_ends *tree = &scan->changes->trees[number];
+    *tree = (struct tree_ends){store->trees.items[number], number,
+                               store_open_upper(store, number, err), -1};
     autostrv struct strv names = {0};
-    if (ends->upper < 0)
+    if (tree->upper < 0)
         return -1;
-    if (list_names(ends->upper, ".", &names) < 0)
+    if (list_names(tree->upper, ".", &names) < 0)
         return fail_errno(err, "cannot read the stage in %s", store->path);
     if (names.count == 0)
         return 0;
-    ends->real = store_open_real(store, scan->tree, err);
-    if (ends->real < 0)
+    tree->real = store_open_real(store, number, err);
+    if (tree->real < 0)
         return -1;
-    scan->root_len = strlen(root);
-    struct level top = {.path = root, .upper = ends->upper, .real = ends->real};
+    struct level top = {tree, tree->path, tree->upper, .real = tree->real};
     note_git_directory(&top);
     for_each_string (name, &names)
         visit(scan, &top, *name);
     return 0;
 }
 
+/* The time is the text of a link, which appears whole and needs no sync. */
+int scan_begin_run(const struct store *store, struct error *err)
+{
+    autofree char *text = xasprintf("%ju", (uintmax_t)wall_clock_ns());
+    if (symlinkat(text, store->directory, STORE_RUNNING) < 0 && errno != EEXIST)
+        return fail_errno(err, "cannot write to the stage in %s", store->path);
+    return 0;
+}
+
+static int load_baseline(const struct store *store, struct scan *scan, struct error *err)
+{
+    autobuf struct buf since = {0};
+    autobuf struct buf records = {0};
+    if (read_content(store->directory, STORE_RUNNING, S_IFLNK, PATH_MAX, &since) == 0 &&
+        !parse_uint(buf_text(&since), UINT64_MAX, &scan->since))
+        return store_damaged(store, STORE_RUNNING, err);
+    if (store_read(store, STORE_BASELINE, &records, err) < 0)
+        return -1;
+    size_t count = 0;
+    for (struct cursor cursor = cursor_over(records.data, records.len); cursor.left > 0;) {
+        struct original original;
+        const char *path = NULL;
+        if (!record_next(&cursor, &original, sizeof original, &path))
+            return store_damaged(store, STORE_BASELINE, err);
+        (void)json_object_set_new_nocheck(scan->indexes, path, json_integer((json_int_t)count));
+        (void)array_add(scan->baseline, count, original);
+    }
+    return 0;
+}
+
 static int scan_trees(const struct store *store, bool compare, struct changes *changes,
                       struct error *err)
 {
-    autobaseline struct baseline baseline = {0};
-    if (baseline_load(store, &baseline, err) < 0)
-        return -1;
+    autojson json_t *indexes = json_object();
+    struct scan scan = {changes, compare, .indexes = indexes};
     changes->trees = xcalloc(store->trees.count, sizeof *changes->trees);
-    struct scan scan = {.changes = changes, .baseline = &baseline, .compare = compare};
-    for (; scan.tree < store->trees.count; scan.tree++)
-        if (scan_tree(store, &scan, err) < 0)
-            return -1;
-    return 0;
+    int result = load_baseline(store, &scan, err);
+    while (result == 0 && changes->tree_count < store->trees.count)
+        result = scan_tree(store, &scan, err);
+    free(scan.baseline);
+    return result;
 }
 
 int scan_changes(const struct store *store, struct changes *changes, struct error *err)
@@ -312,9 +336,14 @@ int changes_save_baseline(const struct store *store, const struct changes *chang
                           struct error *err)
 {
     autobuf struct buf records = {0};
+    autobuf struct buf stored = {0};
     for_each_change (change, changes)
-        baseline_add(&records, change->path, &change->original);
-    return baseline_save(store, &records, err);
+        record_add(&records, &change->original, sizeof change->original, change->path);
+    if (store_read(store, STORE_BASELINE, &stored, err) < 0 ||
+        (!same_bytes(&stored, &records) &&
+         store_write(store, STORE_BASELINE, records.data, records.len, err) < 0))
+        return -1;
+    return store_unlink(store, STORE_RUNNING, err);
 }
 
 int scan_record(const struct store *store, struct error *err)
@@ -324,14 +353,6 @@ int scan_record(const struct store *store, struct error *err)
         changes_save_baseline(store, &changes, err) < 0)
         return -1;
     return changes.count > 0;
-}
-
-bool change_is_within(const struct change *change, const struct strv *paths)
-{
-    for_each_string (path, paths)
-        if (path_within(change->path, *path))
-            return true;
-    return paths->count == 0;
 }
 
 int changes_require_paths(const struct changes *changes, const struct strv *paths,
@@ -349,10 +370,14 @@ int changes_require_paths(const struct changes *changes, const struct strv *path
     return 0;
 }
 
+const char *change_real_path(const struct change *change)
+{
+    return change->real_path ? change->real_path : change->path;
+}
+
 const char *change_real_relative(const struct change *change)
 {
-    return change->real_path ? change->real_path + (change->relative - change->path)
-                             : change->relative;
+    return change_real_path(change) + (change->relative - change->path);
 }
 
 bool change_is_shown(const struct changes *changes, const struct change *change)

@@ -40,8 +40,9 @@ static bool holds_files_of_group(const char *tree, gid_t group)
     return false;
 }
 
-static int check_tree(const char *tree, const char *stages, struct error *err)
+static int check_tree(const struct stage *stage, const char *tree, struct error *err)
 {
+    autofree char *stages = path_join(stage->state, STAGES_NAME);
     struct stat info;
     if (stat(tree, &info) < 0)
         return fail_errno(err, "cannot stage %s", tree);
@@ -67,18 +68,17 @@ static int check_tree(const char *tree, const char *stages, struct error *err)
 
 static int add_tree(struct stage *stage, const char *tree, struct error *err)
 {
-    autofree char *stages = path_join(stage->state, STAGES_NAME);
     for_each_string (staged, &stage->store.trees) {
         if (path_within(tree, *staged))
-            return check_tree(*staged, stages, err);
+            return check_tree(stage, *staged, err);
         if (path_within(*staged, tree)) {
             error_set(err, 0, "cannot stage %s, because it holds the staged %s", tree, *staged);
             return fail_with_fix(err, "make it the --workspace");
         }
     }
-    if (check_tree(tree, stages, err) < 0)
+    if (check_tree(stage, tree, err) < 0)
         return -1;
-    return store_add_tree(&stage->store, tree, !stage->ephemeral, err) < 0 ? -1 : 0;
+    return store_add_tree(&stage->store, tree, !stage->ephemeral, err);
 }
 
 static int open_store(struct stage *stage, const char *workspace, struct error *err)
@@ -103,8 +103,7 @@ static int open_store(struct stage *stage, const char *workspace, struct error *
 static int prepare(struct stage *stage, const char *workspace, const struct strv *others,
                    struct error *err)
 {
-    autofree char *stages = path_join(stage->state, STAGES_NAME);
-    if (check_tree(workspace, stages, err) < 0 || open_store(stage, workspace, err) < 0 ||
+    if (check_tree(stage, workspace, err) < 0 || open_store(stage, workspace, err) < 0 ||
         add_tree(stage, workspace, err) < 0)
         return -1;
     for_each_string (other, others)
@@ -113,7 +112,7 @@ static int prepare(struct stage *stage, const char *workspace, const struct strv
     if (stage->ephemeral)
         return 0;
     git_copy_keep_base(&stage->store);
-    return baseline_begin_run(&stage->store, err);
+    return scan_begin_run(&stage->store, err);
 }
 
 int stage_open(const char *workspace, bool ephemeral, const char *state, const struct strv *others,
@@ -140,16 +139,12 @@ void stage_plan(const struct stage *stage, struct plan_stage *plan)
         return;
     plan->store = xstrdup(stage->store.path);
     plan->in_memory = stage->in_memory;
-    for_each_string (tree, &stage->store.trees)
-        strv_add(&plan->trees, *tree);
+    strv_extend(&plan->trees, stage->store.trees.items);
 }
 
 bool stage_covers(const struct stage *stage, const char *path)
 {
-    for (size_t i = 0; stage && i < stage->store.trees.count; i++)
-        if (path_within(path, stage->store.trees.items[i]))
-            return true;
-    return false;
+    return stage && text_match(path, path_within, (const char *const *)stage->store.trees.items);
 }
 
 const struct store *stage_store(const struct stage *stage)

@@ -11,8 +11,7 @@
 
 struct stage;
 
-/* Continues or creates the workspace's stage, or makes an
- * ephemeral one. `others` lists more
+/* Continues or creates the workspace's stage, or makes an ephemeral one. `others` lists more
  * directories to stage, such as a git directory elsewhere; those within another are skipped.
  * Fails while another run or an apply holds the stage. */
 MUST_USE int stage_open(const char *workspace, bool ephemeral, const char *state,

@@ -1,8 +1,8 @@
-#include "host/stage/step.h"
-
-#include "host/stage/admit.h"
-#include "host/stage/refusal.h"
-#include "host/undo/recorder.h"
+/* Does and undoes the steps of a journal. Both can be repeated after a kill at any point. */
+#include "host/git/paths.h"
+#include "host/git/untracked.h"
+#include "host/secret_files/secret_files.h"
+#include "host/stage/applying.h"
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -10,11 +10,26 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* A change can depend on a later one, as a .git file does on the directory that it points to. */
+enum {
+    MOST_PASSES = 3
+};
+
+enum step_result {
+    STEP_FAILED = -1, /* the apply cannot go on for now, as on a full disk */
+    STEP_REFUSED,     /* this path stays as it is; err->text is the reason alone */
+    STEP_DENIED,      /* the same, because of a verdict */
+    STEP_IDLE,        /* there was nothing left to do */
+    STEP_DONE,
+    STEP_REPORTED, /* done, and the file may run outside later */
+};
 
 /* A step, and how far it has got. */
 struct site {
+    struct apply *apply;
     const struct apply_step *step;
-    const char *holding_name;
     int holding;
     int parent; /* -1 if it is gone, or is no longer a plain directory */
     const char *name;
@@ -32,12 +47,6 @@ static void site_close(struct site *site)
 
 #define autosite __attribute__((cleanup(site_close)))
 
-bool error_stops_apply(int code)
-{
-    return code == ENOSPC || code == EDQUOT || code == EIO || code == ENOMEM || code == EMFILE ||
-           code == ENFILE;
-}
-
 static enum step_result refuse(struct error *err, const char *reason)
 {
     error_set(err, 0, "%s", reason);
@@ -51,18 +60,13 @@ static enum step_result from_errno(const struct site *site, struct error *err)
     return refuse(err, errno == EEXIST ? REASON_CONFLICT : strerror(errno));
 }
 
-static int survey(const struct holding *holding, const struct apply_step *step, size_t number,
-                  struct site *site)
+static int survey(struct apply *apply, const struct apply_step *step, struct site *site)
 {
-    const struct holding_ends *ends = &holding->trees[step->tree];
-    *site = (struct site){
-        .step = step,
-        .holding_name = holding->name,
-        .holding = ends->holding,
-        .new_name = held_new(number),
-        .old_name = held_old(number),
-    };
-    site->parent = open_parent(ends->real, step->relative, &site->name);
+    const struct holding *holding = &apply->holdings[step->tree];
+    *site =
+        (struct site){apply, step, holding->directory, .new_name = held_name(apply, step, "new"),
+                      .old_name = held_name(apply, step, "old")};
+    site->parent = open_parent(holding->real, step->relative, &site->name);
     struct identity new_file;
     struct identity old_file;
     if ((site->parent < 0 && error_stops_apply(errno)) ||
@@ -71,12 +75,10 @@ static int survey(const struct holding *holding, const struct apply_step *step, 
         return -1;
     site->waiting = new_file.mode != 0;
     site->kept = old_file.mode != 0;
-    if (identify(site->parent, site->name, &site->present) < 0) {
-        if (errno != EACCES)
-            return -1;
-        close_fd(&site->parent);
-    }
-    return 0;
+    if (identify(site->parent, site->name, &site->present) == 0)
+        return 0;
+    close_fd(&site->parent);
+    return errno == EACCES ? 0 : -1;
 }
 
 /* Whether the file is as expected and, if a directory, empty. */
@@ -114,7 +116,7 @@ static int put_back(const struct site *site, struct error *err)
         return 0;
     const struct apply_step *step = site->step;
     return fail_errno(err, "cannot put back %s, which is kept as %.*s%s/%s", step->path,
-                      (int)(step->relative - step->path), step->path, site->holding_name,
+                      (int)(step->relative - step->path), step->path, site->apply->holding_name,
                       site->old_name.text);
 }
 
@@ -138,60 +140,61 @@ static enum step_result set_mode(const struct site *site, uint64_t mode, struct 
     return STEP_DONE;
 }
 
-static int open_source(const struct holding *holding, const struct apply_step *step,
-                       const char **name)
-{
-    return open_parent(holding->trees[step->tree].real, step->from + (step->relative - step->path),
-                       name);
-}
-
-static int keep_earlier(const struct admitter *admitter, const struct apply_step *step,
-                        struct error *err)
-{
-    enum undo_kind kind = step->kind == STEP_RENAME ? UNDO_MOVE
-                          : step->kind == STEP_MODE ? UNDO_METADATA
-                                                    : UNDO_CHANGE;
-    int code = undo_covers(admitter->checker, step->path)
-                   ? recorder_note(admitter->recorder, kind, step->path, step->from)
-                   : 0;
-    if (code != 0)
-        error_set(err, code, RECORDER_OBJECTION);
-    return code == 0 ? 0 : -1;
-}
-
-static enum step_result do_rename(const struct holding *holding, const struct admitter *admitter,
-                                  const struct site *site, struct error *err)
+static int open_source(const struct site *site, const char **name)
 {
     const struct apply_step *step = site->step;
-    const char *name = NULL;
-    autoclose int parent = open_source(holding, step, &name);
-    struct identity source;
-    if (identify(parent, name, &source) < 0)
-        return from_errno(site, err);
-    if (!same_identity(&source, &step->before))
-        return refuse(err, REASON_CONFLICT);
-    struct admission admission = admit_rename(admitter, (struct file_place){parent, step->from},
-                                              (struct file_place){site->parent, step->path});
+    return open_parent(site->apply->holdings[step->tree].real,
+                       step->from + (step->relative - step->path), name);
+}
+
+/* Keeps the earlier version of what is admitted. Returns what the step gives if it then succeeds.
+ */
+static enum step_result permit(const struct site *site, struct admission admission,
+                               struct error *err)
+{
+    const struct apply_step *step = site->step;
     autofree char *reason = admission.reason;
     if (admission.outcome == OUTCOME_DENY) {
         error_set(err, 0, "%s", reason);
         return STEP_DENIED;
     }
-    if (keep_earlier(admitter, step, err) < 0)
-        return error_stops_apply(err->code) ? STEP_FAILED : STEP_DENIED;
-    if (rename_to_free_name(parent, name, site->parent, site->name) < 0)
-        return from_errno(site, err);
-    return admission.outcome == OUTCOME_REPORT ? STEP_REPORTED : STEP_DONE;
+    enum undo_kind kind = step->kind == STEP_RENAME ? UNDO_MOVE
+                          : step->kind == STEP_MODE ? UNDO_METADATA
+                                                    : UNDO_CHANGE;
+    int code = undo_covers(site->apply->admitter.checker, step->path)
+                   ? recorder_note(site->apply->recorder, kind, step->path, step->from)
+                   : 0;
+    if (code == 0)
+        return admission.outcome == OUTCOME_REPORT ? STEP_REPORTED : STEP_DONE;
+    error_set(err, code, RECORDER_OBJECTION);
+    return error_stops_apply(code) ? STEP_FAILED : STEP_DENIED;
 }
 
-static enum step_result undo_rename(const struct holding *holding, const struct site *site,
-                                    struct error *err)
+static enum step_result do_rename(const struct site *site, struct error *err)
+{
+    const struct apply_step *step = site->step;
+    const char *name = NULL;
+    autoclose int parent = open_source(site, &name);
+    struct identity source;
+    if (identify(parent, name, &source) < 0)
+        return from_errno(site, err);
+    if (!same_identity(&source, &step->before))
+        return refuse(err, REASON_CONFLICT);
+    struct file_place from = {parent, step->from};
+    struct file_place to = {site->parent, step->path};
+    enum step_result result = permit(site, admit_rename(&site->apply->admitter, from, to), err);
+    if (result >= STEP_DONE && rename_to_free_name(parent, name, site->parent, site->name) < 0)
+        return from_errno(site, err);
+    return result;
+}
+
+static enum step_result undo_rename(const struct site *site, struct error *err)
 {
     const struct apply_step *step = site->step;
     if (!same_identity(&site->present, &step->before))
         return STEP_IDLE;
     const char *name = NULL;
-    autoclose int parent = open_source(holding, step, &name);
+    autoclose int parent = open_source(site, &name);
     if (parent < 0 || rename_to_free_name(site->parent, site->name, parent, name) < 0)
         return fail_errno(err, "cannot move %s back to %s", step->path, step->from);
     return STEP_DONE;
@@ -207,15 +210,15 @@ static bool is_due(const struct site *site)
     return step->after.mode ? site->waiting : !site->kept && site->present.mode;
 }
 
-enum step_result step_do(const struct holding *holding, const struct admitter *admitter,
-                         const struct apply_step *step, size_t number, struct error *err)
+static enum step_result step_do(struct apply *apply, const struct apply_step *step,
+                                struct error *err)
 {
     if (step->kind == STEP_NONE)
         return refuse(err, "it could not be copied from the stage");
-    if (holding->trees[step->tree].holding < 0)
+    if (apply->holdings[step->tree].directory < 0)
         return STEP_IDLE;
     autosite struct site site;
-    if (survey(holding, step, number, &site) < 0)
+    if (survey(apply, step, &site) < 0)
         return fail_errno(err, "cannot examine %s", step->path);
     if (!is_due(&site))
         return STEP_IDLE;
@@ -225,7 +228,7 @@ enum step_result step_do(const struct holding *holding, const struct admitter *a
     if (site.parent < 0)
         return refuse(err, "its directory is missing from the workspace, or is a link");
     if (step->kind == STEP_RENAME)
-        return do_rename(holding, admitter, &site, err);
+        return do_rename(&site, err);
 
     struct proposal proposal = {step->path,
                                 site.parent,
@@ -234,35 +237,29 @@ enum step_result step_do(const struct holding *holding, const struct admitter *a
                                 site.holding,
                                 site.new_name.text,
                                 step->intact ? step->from : NULL};
-    struct admission admission = admit_change(admitter, &proposal);
-    autofree char *reason = admission.reason;
-    if (admission.outcome == OUTCOME_DENY) {
-        error_set(err, 0, "%s", reason);
-        return STEP_DENIED;
-    }
-    if (keep_earlier(admitter, step, err) < 0)
-        return error_stops_apply(err->code) ? STEP_FAILED : STEP_DENIED;
+    enum step_result permitted = permit(&site, admit_change(&apply->admitter, &proposal), err);
+    if (permitted < STEP_DONE)
+        return permitted;
     enum step_result result =
         step->kind == STEP_MODE ? set_mode(&site, step->after.mode, err) : swap(&site, err);
-    bool runs =
-        admission.outcome == OUTCOME_REPORT && step->after.mode && !S_ISDIR(step->after.mode);
+    bool runs = permitted == STEP_REPORTED && step->after.mode && !S_ISDIR(step->after.mode);
     return result == STEP_DONE && runs ? STEP_REPORTED : result;
 }
 
-enum step_result step_undo(const struct holding *holding, const struct apply_step *step,
-                           size_t number, struct error *err)
+static enum step_result step_undo(struct apply *apply, const struct apply_step *step,
+                                  struct error *err)
 {
-    if (step->kind == STEP_NONE || holding->trees[step->tree].holding < 0)
+    if (step->kind == STEP_NONE || apply->holdings[step->tree].directory < 0)
         return STEP_IDLE;
     autosite struct site site;
-    if (survey(holding, step, number, &site) < 0)
+    if (survey(apply, step, &site) < 0)
         return fail_errno(err, "cannot examine %s", step->path);
     if (step->kind == STEP_MODE)
         return plain_mode(site.present.mode) == step->after.mode
                    ? set_mode(&site, step->before.mode, err)
                    : STEP_IDLE;
     if (step->kind == STEP_RENAME)
-        return undo_rename(holding, &site, err);
+        return undo_rename(&site, err);
 
     enum step_result result = STEP_IDLE;
     if (step->after.mode && !site.waiting && site.present.mode &&
@@ -275,4 +272,161 @@ enum step_result step_undo(const struct holding *holding, const struct apply_ste
     if (result == STEP_FAILED || !site.kept)
         return result;
     return put_back(&site, err) < 0 ? STEP_FAILED : STEP_DONE;
+}
+
+/* How the steps have gone so far. */
+struct run {
+    struct apply *apply;
+    struct step_state {
+        enum step_result result;
+        char *reason; /* for a refusal */
+    } * steps;
+    struct group_state {
+        bool blocked; /* in this pass */
+        bool begun;   /* a step of it, or one that needs it, may have been done */
+        bool dropped; /* blocked for good */
+    } * groups;       /* number 0 stands for no group, and is never blocked */
+    size_t group_count;
+};
+
+static void run_free(struct run *run)
+{
+    for (size_t i = 0; i < run->apply->journal.count; i++)
+        free(run->steps[i].reason);
+    free(run->steps);
+    free(run->groups);
+}
+
+static void block(const struct run *run, const struct step_ties *ties)
+{
+    run->groups[ties->group].blocked = ties->group != 0;
+    run->groups[GROUP_UNTRACED].blocked |= ties->untraced;
+}
+
+/* Returns whether another pass could get further, or -1. */
+static int run_pass(const struct run *run, struct error *err)
+{
+    const struct journal *journal = &run->apply->journal;
+    bool done = false;
+    bool refused = false;
+    for (size_t i = 0; i < run->group_count; i++)
+        run->groups[i].blocked = run->groups[i].dropped;
+    for (size_t i = 0; i < journal->count; i++) {
+        const struct step_ties *ties = &journal->steps[i].ties;
+        struct step_state *state = &run->steps[i];
+        progress_show(&run->apply->request->progress, "applying", i, journal->count);
+        if (state->result >= STEP_DONE)
+            continue;
+        if (run->groups[ties->group].blocked || run->groups[ties->needs].blocked) {
+            block(run, ties);
+            continue;
+        }
+        free(steal(state->reason));
+        state->result = step_do(run->apply, &journal->steps[i], err);
+        if (state->result == STEP_FAILED)
+            return -1;
+        if (state->result < STEP_IDLE) {
+            state->reason = xstrdup(err->text);
+            block(run, ties);
+            refused = true;
+        } else if (state->result >= STEP_DONE) {
+            run->groups[ties->group].begun = run->groups[ties->needs].begun = done = true;
+        }
+    }
+    return done && refused;
+}
+
+static int run_passes(const struct run *run, struct error *err)
+{
+    struct checker *checker = checker_new(run->apply->request->policy, -1, git_path_is_tracked);
+    run->apply->admitter.checker = checker;
+    int again = 1;
+    for (int pass = 0; again > 0 && pass < MOST_PASSES; pass++)
+        again = run_pass(run, err);
+    autostrv struct strv untracked = {0};
+    checker_list_untracked(checker, &untracked);
+    checker_free(checker);
+    return again < 0 ? -1 : untracked_record(&untracked, err);
+}
+
+/* Returns whether one of the groups that it drops is half done. */
+static bool drop_blocked(const struct run *run)
+{
+    bool half_done = false;
+    for (struct group_state *group = run->groups; group < run->groups + run->group_count; group++) {
+        half_done |= group->blocked && group->begun;
+        *group = (struct group_state){.dropped = group->blocked};
+    }
+    return half_done;
+}
+
+static void report(const struct run *run)
+{
+    const struct journal *journal = &run->apply->journal;
+    autostrv struct strv written = {0};
+    bool waiting = false;
+    for (size_t i = 0; i < journal->count; i++)
+        waiting |= journal->steps[i].ties.needs == GROUP_UNTRACED;
+    for (size_t i = 0; i < journal->count; i++) {
+        const struct apply_step *step = &journal->steps[i];
+        const struct step_state *state = &run->steps[i];
+        struct step_ties ties = step->ties;
+        ties.untraced &= waiting;
+        if (state->reason)
+            apply_refuse(run->apply, step->path, state->reason, ties, state->result == STEP_DENIED);
+        if (state->result == STEP_REPORTED)
+            strv_add(&run->apply->result->steps.reported, step->path);
+        if (state->result >= STEP_DONE && step->kind == STEP_SWAP && S_ISREG(step->after.mode))
+            strv_add(&written, step->path);
+        /* A mode that a directory has only while it is filled is no change. */
+        bool passing = step->kind == STEP_MODE &&
+                       (step->before.mode | S_IRWXU) == (step->after.mode | S_IRWXU);
+        run->apply->result->steps.changed += state->result >= STEP_DONE && !passing;
+    }
+    /* What a sandbox wrote is not withheld from the next one. */
+    secret_files_adopt(run->apply->request->policy, &written);
+}
+
+int steps_do(struct apply *apply)
+{
+    const struct journal *journal = &apply->journal;
+    __attribute__((cleanup(run_free))) struct run run = {apply, .group_count = GROUP_FIRST};
+    for (size_t i = 0; i < journal->count; i++) {
+        const struct step_ties *ties = &journal->steps[i].ties;
+        run.group_count = MAX(run.group_count, MAX(ties->group, ties->needs) + 1);
+    }
+    run.steps = xcalloc(journal->count + 1, sizeof *run.steps);
+    run.groups = xcalloc(run.group_count, sizeof *run.groups);
+    for (size_t i = 0; i < run.group_count; i++)
+        run.groups[i].begun = apply->result->resumed;
+    /* Everything is undone and done again without the dropped groups. Undoing only their steps
+     * could leave a combination of files that no verdict has seen. */
+    for (;;) {
+        if (run_passes(&run, apply->err) < 0)
+            return -1;
+        if (!drop_blocked(&run))
+            break;
+        if (steps_undo(apply, NULL) < 0)
+            return -1;
+        for (size_t i = 0; i < journal->count; i++)
+            if (run.steps[i].result >= STEP_DONE)
+                run.steps[i].result = STEP_IDLE;
+    }
+    report(&run);
+    progress_show(&apply->request->progress, "writing to disk", 0, 0);
+    return holding_sync(apply);
+}
+
+int steps_undo(struct apply *apply, struct refusals *kept)
+{
+    const struct journal *journal = &apply->journal;
+    for (size_t i = journal->count; i-- > 0;) {
+        progress_show(&apply->request->progress, "undoing", journal->count - 1 - i, journal->count);
+        enum step_result result = step_undo(apply, &journal->steps[i], apply->err);
+        if (result == STEP_FAILED)
+            return -1;
+        if (result == STEP_REFUSED && kept)
+            refusals_add(kept, journal->steps[i].path, apply->err->text);
+    }
+    return holding_sync(apply);
 }

@@ -13,9 +13,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
 #define VERSION_PREFIX "bawn stage "
+#define VERSION_NUMBER "1"
+#define VERSION_LINE VERSION_PREFIX VERSION_NUMBER "\n"
 /* In the directory of stages: what is here and not locked can be removed. */
 #define SCRATCH ".scratch"
 
@@ -40,7 +41,7 @@ int store_list(const char *state, struct strv *paths, struct error *err)
         return fail_errno(err, "cannot list the stages in %s", state);
     for_each_string (name, &names)
         if (**name != '.')
-            strv_add_owned(paths, xasprintf("%s/" STAGES_NAME "/%s", state, *name));
+            strv_printf(paths, "%s/" STAGES_NAME "/%s", state, *name);
     return 0;
 }
 
@@ -56,13 +57,13 @@ int store_read(const struct store *store, const char *name, struct buf *out, str
     return 0;
 }
 
-int store_write(const struct store *store, const char *name, const struct buf *content,
-                bool durable, struct error *err)
+int store_write(const struct store *store, const char *name, const char *bytes, size_t len,
+                struct error *err)
 {
     int directory = store->directory;
     autoclose int fd = openat(directory, "draft", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0 || write_all(fd, content->data, content->len) < 0 || (durable && fsync(fd) < 0) ||
-        renameat(directory, "draft", directory, name) < 0 || (durable && fsync(directory) < 0))
+    if (fd < 0 || write_all(fd, bytes, len) < 0 || fsync(fd) < 0 ||
+        renameat(directory, "draft", directory, name) < 0 || fsync(directory) < 0)
         return fail_errno(err, "cannot write %s/%s", store->path, name);
     return 0;
 }
@@ -146,13 +147,12 @@ static int read_header(struct store *store, struct error *err)
         return 0;
     if (store_read(store, "version", &version, err) < 0)
         return -1;
-    autofree char *expected = xasprintf(VERSION_PREFIX "%d\n", STORE_VERSION);
     if (!starts_with(buf_text(&version), VERSION_PREFIX))
         return store_damaged(store, "version", err);
-    if (!streq(buf_text(&version), expected)) {
+    if (!streq(buf_text(&version), VERSION_LINE)) {
         const char *number = version.data + strlen(VERSION_PREFIX);
-        error_set(err, 0, "the stage in %s has format %.*s, and this bawn reads format %d",
-                  store->path, (int)strcspn(number, "\n"), number, STORE_VERSION);
+        error_set(err, 0, "the stage in %s has format %.*s, and this bawn reads format %s",
+                  store->path, (int)strcspn(number, "\n"), number, VERSION_NUMBER);
         return fail_with_fix(err, "use the bawn that made it");
     }
     if (store_read(store, "trees", &trees, err) < 0)
@@ -186,15 +186,13 @@ int store_open(const char *path, enum store_access access, struct store *store, 
 
 int store_open_ephemeral(const char *state, struct store *store, struct error *err)
 {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_REALTIME, &now);
     autofree char *path = xasprintf("%s/" STAGES_NAME "/" SCRATCH "/%" PRIx64 "-%d", state,
-                                    nanoseconds(now), getpid());
+                                    wall_clock_ns(), getpid());
     return store_open(path, STORE_CREATE, store, err) < 0 ? -1 : 0;
 }
 
 /* The lock goes last, so that a sweep does not join in. */
-static int erase(const struct store *store, const char *path)
+static int erase(const struct store *store)
 {
     autostrv struct strv names = {0};
     if (list_names(store->directory, ".", &names) < 0)
@@ -204,7 +202,7 @@ static int erase(const struct store *store, const char *path)
             return -1;
     (void)unlinkat(store->directory, "lock", 0);
     /* This fails only if a sweep has just made a new lock, and then that sweep removes it. */
-    (void)rmdir(path);
+    (void)rmdir(store->path);
     return 0;
 }
 
@@ -218,7 +216,7 @@ void store_sweep(const char *state)
         autostore struct store left = STORE_CLOSED;
         left.path = path_join(scratch, *name);
         if (take_lock(&left) == 0)
-            (void)erase(&left, left.path);
+            (void)erase(&left);
     }
 }
 
@@ -240,7 +238,7 @@ int store_remove(struct store *store, struct error *err)
             return -1;
         }
     }
-    if (erase(store, store->path) < 0)
+    if (erase(store) < 0)
         return fail_errno(err, "cannot remove the stage in %s", store->path);
     return 0;
 }
@@ -255,28 +253,20 @@ void store_close(struct store *store)
 
 int store_add_tree(struct store *store, const char *tree, bool durable, struct error *err)
 {
-    autobuf struct buf trees = {0};
-    size_t number = 0;
-    for (; number < store->trees.count; number++) {
-        if (streq(store->trees.items[number], tree))
-            return (int)number;
-        record_add(&trees, NULL, 0, store->trees.items[number]);
-    }
-    if (overlay_make_layer(store->directory, number, tree) < 0)
+    bool is_first = store->trees.count == 0;
+    if (overlay_make_layer(store->directory, store->trees.count, tree) < 0)
         return fail_errno(err, "cannot make a layer for %s in %s", tree, store->path);
     strv_add(&store->trees, tree);
-    record_add(&trees, NULL, 0, tree);
     if (!durable)
-        return (int)number;
-    autobuf struct buf version = {0};
-    buf_printf(&version, VERSION_PREFIX "%d\n", STORE_VERSION);
-    if (number == 0 &&
-        (store_unlink(store, "baseline", err) < 0 || store_unlink(store, STORE_RUNNING, err) < 0))
+        return 0;
+    autobuf struct buf trees = {0};
+    for_each_string (each, &store->trees)
+        record_add(&trees, NULL, 0, *each);
+    if ((is_first && (store_unlink(store, STORE_BASELINE, err) < 0 ||
+                      store_unlink(store, STORE_RUNNING, err) < 0)) ||
+        store_write(store, "trees", trees.data, trees.len, err) < 0)
         return -1;
-    if (store_write(store, "trees", &trees, true, err) < 0 ||
-        (number == 0 && store_write(store, "version", &version, true, err) < 0))
-        return -1;
-    return (int)number;
+    return is_first ? store_write(store, "version", VERSION_LINE, strlen(VERSION_LINE), err) : 0;
 }
 
 int store_open_upper(const struct store *store, size_t tree, struct error *err)

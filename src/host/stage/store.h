@@ -6,7 +6,7 @@
  *     upper.N     the overlay layer of tree N, and work.N its scratch directory
  *     base.N      the refs and the index of its repository, as the stage found them (git_copy.h)
  *     running     when the run began whose paths are not yet in the baseline
- *     baseline    records: what each touched path held in the workspace (baseline.h)
+ *     baseline    records: what each touched path held in the workspace (scan.h)
  *     applying    an apply is under way or was cut short; also journal and applied (journal.h)
  */
 #pragma once
@@ -15,11 +15,8 @@
 #include "lib/base/error.h"
 #include "lib/base/strv.h"
 
-enum {
-    STORE_VERSION = 1
-};
-
 #define STORE_RUNNING "running"
+#define STORE_BASELINE "baseline"
 #define STORE_APPLYING "applying"
 
 struct store {
@@ -58,7 +55,7 @@ void store_sweep(const char *state);
 MUST_USE int store_remove(struct store *store, struct error *err);
 void store_close(struct store *store);
 
-/* The number of a staged directory, which is added if it is new; on disk too with `durable`. */
+/* Gives a new directory a layer. With `durable`, later runs know of it too. */
 MUST_USE int store_add_tree(struct store *store, const char *tree, bool durable, struct error *err);
 /* Open tree N's layer and its real directory. */
 MUST_USE int store_open_upper(const struct store *store, size_t tree, struct error *err);
@@ -73,9 +70,9 @@ bool store_has(const struct store *store, const char *name);
 /* A missing file reads as empty. */
 MUST_USE int store_read(const struct store *store, const char *name, struct buf *out,
                         struct error *err);
-/* Replaces a file whole. With `durable` it also survives a power cut. */
-MUST_USE int store_write(const struct store *store, const char *name, const struct buf *content,
-                         bool durable, struct error *err);
+/* Replaces a file whole. It survives a power cut. */
+MUST_USE int store_write(const struct store *store, const char *name, const char *bytes, size_t len,
+                         struct error *err);
 MUST_USE int store_unlink(const struct store *store, const char *name, struct error *err);
 /* Fills the error for a file that cannot be parsed, and returns -1. */
 int store_damaged(const struct store *store, const char *name, struct error *err);

@@ -1,11 +1,10 @@
 #include "host/undo/changes.h"
 
-#include "host/undo/repositories.h"
-#include "host/undo/shared_files.h"
 #include "host/undo/timeline.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/checks/files.h"
 
 #include <fcntl.h>
@@ -16,37 +15,38 @@ struct loader {
     struct timeline timeline;
     json_t *indexes; /* by path */
     json_t *waiting; /* by file_key(), the indexes of the changes that have no copy yet */
-    struct shared_files shared;
 };
 
-static bool is_as_after(const struct undo_change *change, const struct identity *found)
+/* `settled` is as `file_settled`, which is known only after the last record. */
+static bool is_as_after(const struct undo_change *change, const struct identity *found,
+                        uint64_t settled)
 {
     return same_version(&change->after, found) ||
            (S_ISREG(found->mode) && found->inode == change->after.inode &&
-            found->changed <= change->file_settled);
+            found->changed <= settled);
 }
 
 /* Whether someone outside the timeline has changed the path. It then goes back to their version. */
-static bool was_interrupted(const struct loader *loader, struct undo_change *change,
+static bool was_interrupted(const struct loader *loader, const struct undo_change *change,
                             const struct identity *found)
 {
-    change->file_settled = shared_files_settled(&loader->shared, change->after.inode);
+    uint64_t settled = timeline_file_settled(&loader->timeline, change->after.inode);
     if ((change->unsettled & loader->timeline.unfinished) ||
         (loader->from_start && change->is_own) ||
         (ends_with(change->path, "/.git/index") && found->size == change->after.size))
         return false;
-    return change->has_after ? !is_as_after(change, found)
+    return change->has_after ? !is_as_after(change, found, settled)
                              : !change->last && !loader->timeline.current->run->undoes;
 }
 
 static void begin_change(struct loader *loader, struct undo_change *change,
-                         const struct identity *file, uint64_t time)
+                         const struct undo_record *record)
 {
-    change->before = *file;
-    change->began = time;
+    change->before = record->file;
+    change->began = record->time;
     change->copy.directory = NULL;
-    if (S_ISREG(file->mode) || S_ISLNK(file->mode))
-        (void)json_array_append_new(json_list(loader->waiting, file_key(file).text),
+    if (mode_has_content(record->file.mode))
+        (void)json_array_append_new(json_list(loader->waiting, file_key(&record->file).text),
                                     json_integer(change - loader->changes->items));
 }
 
@@ -61,74 +61,75 @@ static bool is_intact(const struct kept_copy *copy, const struct identity *file)
 
 /* A file's content stays as it is, under whichever names, until it is kept. Beyond the timeline,
  * only its time shows that. */
-static void take_copy(struct loader *loader, const struct timeline_source *record,
-                      const struct identity *file)
+static void take_copy(struct loader *loader, const struct timeline_source *source)
 {
+    const struct identity *file = &source->record.file;
     struct file_key key = file_key(file);
-    struct kept_copy copy = {record->run->path, content_name(record->offset)};
+    struct kept_copy copy = {source->run->path, content_name(source->offset)};
     const json_t *indexes = json_object_get(loader->waiting, key.text);
     bool is_final = loader->timeline.count == 1 || (indexes && is_intact(&copy, file));
-    for (size_t i = 0; loader->changes->items && i < json_array_size(indexes); i++) {
-        struct undo_change *change =
-            &loader->changes->items[json_integer_value(json_array_get(indexes, i))];
+    for_each_json (index, indexes) {
+        struct undo_change *change = &loader->changes->items[json_integer_value(index)];
         if ((is_final || !change->copy.directory) &&
             streq(file_key(&change->before).text, key.text) &&
-            (record->numbers[1] <= record->until || file->modified == change->before.modified))
+            (source->record.time <= source->until || file->modified == change->before.modified))
             change->copy = copy;
     }
     if (is_final)
         (void)json_object_del(loader->waiting, key.text);
 }
 
-/* What another run's undo left because of a stranger's change is not this undo's to finish. */
-static void take_left(struct loader *loader, struct undo_change *change,
-                      const struct identity *file, uint64_t time)
-{
-    if (!was_interrupted(loader, change, file))
-        return;
-    begin_change(loader, change, file, time);
-    change->after = *file;
-    change->has_after = true;
-}
-
-static void take_record(struct loader *loader, const struct timeline_source *record)
+/* `change` is NULL for a new path. Returns the path's change. */
+static struct undo_change *take_before(struct loader *loader, struct undo_change *change,
+                                       const struct timeline_source *source)
 {
     struct undo_changes *changes = loader->changes;
-    struct identity file = identity_from_numbers(record->numbers + 2);
-    uint64_t type = record->numbers[0];
-    const json_t *index = json_object_get(loader->indexes, record->path);
-    shared_files_take(&loader->shared, record);
-    if (type == UNDO_KEPT)
-        take_copy(loader, record, &file);
-    if (type == UNDO_LEFT && index && !record->is_own)
-        take_left(loader, &changes->items[json_integer_value(index)], &file, record->numbers[1]);
-    if (type != UNDO_BEFORE && !(type == UNDO_AFTER && index))
-        return;
-    if (type == UNDO_BEFORE && !ends_with(record->path, "/.git") &&
-        !strstr(record->path, "/.git/index"))
-        changes->latest = record->numbers[1];
-    if (!index || !changes->items) {
-        (void)json_object_set_new_nocheck(loader->indexes, record->path,
+    const struct undo_record *record = &source->record;
+    if (!ends_with(source->path, "/.git") && !strstr(source->path, "/.git/index"))
+        changes->latest = record->time;
+    if (!change) {
+        (void)json_object_set_new_nocheck(loader->indexes, source->path,
                                           json_integer((json_int_t)changes->count));
-        changes->items = array_grow(changes->items, changes->count, sizeof *changes->items);
-        changes->items[changes->count++] = (struct undo_change){.path = xstrdup(record->path)};
+        change = array_add(changes->items, changes->count,
+                           (struct undo_change){.path = xstrdup(source->path)});
+        begin_change(loader, change, record);
+        return change;
     }
-    struct undo_change *change =
-        &changes->items[index ? (size_t)json_integer_value(index) : changes->count - 1];
-    uint64_t bit = timeline_bit(&loader->timeline, record);
     /* A creation is recorded a little after its time. */
     bool is_earlier =
-        !file.mode && record->numbers[1] < change->began && record->run != change->last;
-    if (type == UNDO_AFTER)
-        change->after = file;
-    bool interrupts = type == UNDO_BEFORE && index && was_interrupted(loader, change, &file);
-    if (type == UNDO_BEFORE && (!index || is_earlier || interrupts))
-        begin_change(loader, change, &file, record->numbers[1]);
+        !record->file.mode && record->time < change->began && source->run != change->last;
+    bool interrupts = was_interrupted(loader, change, &record->file);
+    if (is_earlier || interrupts)
+        begin_change(loader, change, record);
     change->was_interrupted |= interrupts;
-    change->has_after = type == UNDO_AFTER;
+    return change;
+}
+
+static void take_record(struct loader *loader, const struct timeline_source *source)
+{
+    const struct undo_record *record = &source->record;
+    const json_t *index = json_object_get(loader->indexes, source->path);
+    struct undo_change *change = index ? &loader->changes->items[json_integer_value(index)] : NULL;
+    if (record->type == UNDO_KEPT)
+        take_copy(loader, source);
+    /* What another run's undo left because of a stranger's change is not this undo's to finish. */
+    if (record->type == UNDO_LEFT && change && !source->is_own &&
+        was_interrupted(loader, change, &record->file)) {
+        begin_change(loader, change, record);
+        change->after = record->file;
+        change->has_after = true;
+    }
+    if (record->type == UNDO_BEFORE)
+        change = take_before(loader, change, source);
+    else if (record->type == UNDO_AFTER && change)
+        change->after = record->file;
+    else
+        return;
+    uint64_t bit = timeline_bit(&loader->timeline, source);
+    change->has_after = record->type == UNDO_AFTER;
     change->unsettled = change->has_after ? change->unsettled & ~bit : change->unsettled | bit;
-    change->last = record->until == UINT64_MAX ? record->run : NULL;
-    change->is_own |= record->is_own;
+    change->last = source->until == UINT64_MAX ? source->run : NULL;
+    change->is_own |= source->is_own;
 }
 
 static int by_path(const void *left, const void *right)
@@ -148,11 +149,10 @@ int undo_changes_load(const struct kept_run *run, const struct kept_runs *runs, 
     while (result == 0 && timeline_next(&loader.timeline))
         take_record(&loader, loader.timeline.current);
     for_each_undo (change, changes)
-        change->file_settled = shared_files_settled(&loader.shared, change->after.inode);
+        change->file_settled = timeline_file_settled(&loader.timeline, change->after.inode);
     timeline_free(&loader.timeline);
     json_decref(loader.indexes);
     json_decref(loader.waiting);
-    shared_files_free(&loader.shared);
     if (changes->count > 1)
         qsort(changes->items, changes->count, sizeof *changes->items, by_path);
     return result;
@@ -172,7 +172,7 @@ static bool is_as_before(const struct undo_change *change, const struct identity
     const struct identity *before = &change->before;
     if (!same_version(before, now))
         return false;
-    if (!(S_ISREG(now->mode) || S_ISLNK(now->mode)) ||
+    if (!mode_has_content(now->mode) ||
         (now->inode == before->inode && now->changed == before->changed))
         return true;
     autoclose int holder = open_holder(change->path);
@@ -189,7 +189,8 @@ bool undo_change_matters(const struct undo_change *change)
         return true;
     if (identify_path(change->path, &now) < 0)
         return !change->has_after;
-    return (!change->has_after || is_as_after(change, &now)) && !is_as_before(change, &now);
+    return (!change->has_after || is_as_after(change, &now, change->file_settled)) &&
+           !is_as_before(change, &now);
 }
 
 struct undo_change *undo_changes_find(const struct undo_changes *changes, const char *path)
@@ -203,16 +204,14 @@ static bool is_as_left(const struct undo_change *change)
 {
     const struct kept_run *last = change->last;
     if (change->has_after)
-        return is_as_after(change, &change->now);
+        return is_as_after(change, &change->now, change->file_settled);
     return last && (last->has_ended || change->now.changed <= last->last_written + UNRECORDED_NS ||
                     kept_run_is_live(last));
 }
 
-static const struct undo_change *holder_of(const struct undo_changes *changes,
-                                           const json_t *holders, const struct identity *file)
+static struct file_key last_key(const struct undo_change *change)
 {
-    const json_t *index = json_object_get(holders, file_key(file).text);
-    return index ? &changes->items[json_integer_value(index)] : NULL;
+    return file_key(change->has_after ? &change->after : &change->now);
 }
 
 /* A file that was only moved is where the run left it. */
@@ -221,18 +220,19 @@ static void find_contents(struct undo_changes *changes)
     autojson json_t *standing = json_object();
     for_each_undo (change, changes) {
         if (change->now.mode && is_as_left(change))
-            (void)json_object_set_new(
-                standing, file_key(change->has_after ? &change->after : &change->now).text,
-                json_integer(change - changes->items));
+            (void)json_object_set_new(standing, last_key(change).text,
+                                      json_integer(change - changes->items));
     }
     for_each_undo (change, changes) {
         if (change->state != UNDO_DUE || change->copy.directory ||
-            !(S_ISREG(change->before.mode) || S_ISLNK(change->before.mode)))
+            !mode_has_content(change->before.mode))
             continue;
-        bool stayed = streq(file_key(&change->before).text,
-                            file_key(change->has_after ? &change->after : &change->now).text);
-        change->moved_to = stayed ? change : holder_of(changes, standing, &change->before);
-        if (!change->moved_to)
+        const json_t *index = json_object_get(standing, file_key(&change->before).text);
+        if (streq(file_key(&change->before).text, last_key(change).text))
+            change->moved_to = change;
+        else if (index)
+            change->moved_to = &changes->items[json_integer_value(index)];
+        else
             change->state = UNDO_LOST;
     }
 }
@@ -261,6 +261,88 @@ static void restore_holders(struct undo_changes *changes)
     }
 }
 
+struct search {
+    const struct undo_changes *changes;
+    uint64_t since;
+    const struct undo_change *index; /* NULL, or one to pass over. Then objects count too */
+};
+
+static enum walk_step find_later_use(void *context, const struct file_place *entry, mode_t type)
+{
+    const struct search *search = context;
+    const struct undo_change *change = undo_changes_find(search->changes, entry->path);
+    struct identity file;
+    if (S_ISDIR(type))
+        return !search->index && streq(path_name(entry->path), "objects") ? WALK_PAST : WALK_INTO;
+    bool is_used =
+        change ? change != search->index &&
+                     (change->was_interrupted ||
+                      (change->state != UNDO_DUE && !same_version(&change->before, &change->now)))
+               : identify(entry->directory, path_name(entry->path), &file) < 0 ||
+                     file.modified > search->since;
+    return is_used ? WALK_STOP : WALK_PAST;
+}
+
+static bool is_git_directory(const char *path)
+{
+    autofree char *head = path_join(path, "HEAD");
+    return access(head, F_OK) == 0;
+}
+
+static bool was_used(const char *git_dir, struct search search)
+{
+    struct walk walk = {find_later_use, &search, SIZE_MAX, true};
+    return walk_below(&(struct file_place){-1, git_dir}, &walk) != 0;
+}
+
+/* `git status` writes the index anew, and editors and prompts run it all the time. Staging
+ * something changes the size or adds an object. */
+static void excuse_refreshed_index(struct undo_changes *changes, struct undo_change *change)
+{
+    if (change->state != UNDO_CHANGED_SINCE || !streq(path_name(change->path), "index") ||
+        !change->has_after || change->now.size != change->after.size)
+        return;
+    autofree char *git_dir = path_parent(change->path);
+    if ((!change->before.mode || change->copy.directory) && is_git_directory(git_dir) &&
+        !was_used(git_dir, (struct search){changes, change->began, change}))
+        change->state = UNDO_DUE;
+}
+
+/* A ref that has no file is in packed-refs, where it may have moved on. A file would hide that. */
+static void leave_packed_ref(const struct undo_changes *changes, struct undo_change *change)
+{
+    if (change->state != UNDO_DUE || change->now.mode || !S_ISREG(change->before.mode))
+        return;
+    for (const char *refs = change->path; (refs = strstr(refs, "/refs/")); refs++) {
+        autofree char *path =
+            xasprintf("%.*s/packed-refs", (int)(refs - change->path), change->path);
+        const struct undo_change *packed = undo_changes_find(changes, path);
+        struct identity file;
+        if (packed ? packed->state == UNDO_CHANGED_SINCE
+                   : identify_path(path, &file) == 0 && file.modified > change->began)
+            change->state = UNDO_CHANGED_SINCE;
+    }
+}
+
+/* Whatever was done in a repository since may need the run's objects, and spare ones do no harm. */
+static void keep_needed_objects(struct undo_changes *changes)
+{
+    autofree char *git_dir = NULL;
+    bool used = false;
+    for_each_undo (change, changes) {
+        const char *objects = strstr(change->path, "/objects/");
+        if (change->state != UNDO_DUE || change->before.mode || !objects)
+            continue;
+        if (!git_dir || !path_within(change->path, git_dir)) {
+            free(git_dir);
+            git_dir = xstrndup(change->path, (size_t)(objects - change->path));
+            used = is_git_directory(git_dir) &&
+                   was_used(git_dir, (struct search){changes, changes->since, NULL});
+        }
+        change->state = used ? UNDO_NEEDLESS : UNDO_DUE;
+    }
+}
+
 void undo_changes_judge(struct undo_changes *changes, const struct strv *paths)
 {
     for_each_undo (change, changes) {
@@ -276,6 +358,11 @@ void undo_changes_judge(struct undo_changes *changes, const struct strv *paths)
                                                       : UNDO_NEEDLESS;
     }
     find_contents(changes);
-    repositories_judge(changes);
+    /* A repository's files depend on each other, so not each is taken back by itself. */
+    for_each_undo (change, changes)
+        leave_packed_ref(changes, change);
+    for_each_undo (change, changes)
+        excuse_refreshed_index(changes, change);
+    keep_needed_objects(changes);
     restore_holders(changes);
 }

@@ -47,13 +47,12 @@ static void ask_git(const struct losses *losses, size_t count, const struct git_
             fstatat(store, name.text, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode);
         buf_printf(&names, is_file ? "%s/%s\n" : "/dev/null\n", directory, name.text);
     }
-    struct git_call call = {
-        tree->policy, tree->git_dir, .input = &names,
-        .arguments = (const char *[]){"hash-object", "--no-filters", "--stdin-paths", NULL}};
+    struct git_call call = {tree->policy, tree->git_dir, .input = &names};
+    call.arguments = TEXTS("hash-object", "--no-filters", "--stdin-paths");
     if (git_run(&call, &ids, &err) != 0)
         return;
     call.input = &ids;
-    call.arguments = (const char *[]){"cat-file", "--batch-check", NULL};
+    call.arguments = TEXTS("cat-file", "--batch-check");
     if (git_run(&call, &answers, &err) == 0)
         strv_split(lines, buf_text(&answers), "\n");
 }
@@ -80,8 +79,7 @@ static size_t count_lost(const struct losses *losses, size_t count, const struct
         if (name && holder >= 0 && lines.count == count)
             strv_add(&names, name);
     }
-    if (names.count > 0)
-        (void)!git_paths_ignored(&tree, &names, &ignored, &(struct error){0});
+    (void)!git_paths_ignored(&tree, &names, &ignored, &(struct error){0});
     return lost - ignored.count;
 }
 
@@ -99,10 +97,10 @@ void losses_tell(const struct losses *losses, const struct policy *policy, int s
             what = xasprintf("removed or overwrote %s%zu files that git cannot bring back",
                              sampled < losses->count && lost < losses->count ? "about " : "", lost);
     }
-    autofree char *line =
-        what ? xasprintf("the command %s; to take that back: bawn undo", what) : NULL;
-    if (line)
-        text_add_notice(summary, line);
+    if (!what)
+        return;
+    autofree char *line = xasprintf("the command %s; to take that back: bawn undo", what);
+    text_add_notice(summary, line);
 }
 
 void losses_free(struct losses *losses)

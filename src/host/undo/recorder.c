@@ -125,10 +125,9 @@ static int flush(struct recorder *recorder)
 static void add_record(struct recorder *recorder, uint64_t type, uint64_t time,
                        const struct identity *identity, const char *path)
 {
-    uint64_t numbers[UNDO_NUMBERS] = {type, time};
+    struct undo_record record = {type, time, *identity};
     size_t before = recorder->batch.len;
-    identity_to_numbers(identity, numbers + 2);
-    record_add(&recorder->batch, numbers, UNDO_NUMBERS, path);
+    record_add(&recorder->batch, &record, sizeof record, path);
     recorder->offset += recorder->batch.len - before;
     if (recorder->batch.len > MOST_BATCH_BYTES)
         (void)flush(recorder);
@@ -136,7 +135,7 @@ static void add_record(struct recorder *recorder, uint64_t type, uint64_t time,
 
 static uint64_t version_of(const struct identity *file)
 {
-    bool has_content = S_ISREG(file->mode) || S_ISLNK(file->mode);
+    bool has_content = mode_has_content(file->mode);
     const uint64_t parts[] = {file->mode, has_content ? file->size : 0,
                               has_content ? file->modified : 0};
     return hash_bytes(HASH_START, parts, sizeof parts) | 2;
@@ -235,9 +234,9 @@ static void touch_at(struct recorder *recorder, const char *path, const struct i
     bool is_pending = known->path == hash && known->version == PENDING;
     bool is_runs_own = is_pending || (known->path == hash && known->version == version_of(file));
     /* Someone else may have moved a file there just after the run's change. */
-    if ((S_ISREG(file->mode) || S_ISLNK(file->mode)) &&
+    if (mode_has_content(file->mode) &&
         (!is_runs_own || (file->inode != known->inode && was_born_before(path, recorder->started))))
-        (void)json_object_set_new_nocheck(recorder->unsaved, file_key(file).text, json_true());
+        (void)set_add(recorder->unsaved, file_key(file).text);
     bool is_shared = is_pending && known->is_shared && file->inode == known->inode;
     *known = (struct known){hash, PENDING, file->inode, now_ms(), is_shared};
     if (is_pending)
@@ -304,7 +303,7 @@ static int note_name(struct recorder *recorder, enum undo_kind kind, const char 
     touch(recorder, path, file);
     bool is_shared = note_other_names(recorder, holder, path, file);
     if ((kind != UNDO_CHANGE && kind != UNDO_REMOVE) || S_ISDIR(file->mode) ||
-        !json_object_get(recorder->unsaved, file_key(file).text))
+        !set_has(recorder->unsaved, file_key(file).text))
         return 0;
     return save(recorder, holder, path, file,
                 kind == UNDO_REMOVE && !is_shared && faccessat(holder, ".", W_OK, 0) == 0);

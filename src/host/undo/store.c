@@ -50,8 +50,7 @@ static void add_runs(const char *directory, struct kept_runs *runs)
         run.last_written = stat(journal, &status) == 0 ? nanoseconds(status.st_mtim) : 0;
         run.has_ended = bytes != NULL;
         run.bytes = (uint64_t)json_integer_value(bytes);
-        runs->items = array_grow(runs->items, runs->count, sizeof run);
-        runs->items[runs->count++] = run;
+        (void)array_add(runs->items, runs->count, run);
     }
 }
 
@@ -156,9 +155,9 @@ void undo_store_prune(bool due)
 
 bool same_version(const struct identity *left, const struct identity *right)
 {
-    bool has_content = S_ISREG(left->mode) || S_ISLNK(left->mode);
     return left->mode == right->mode &&
-           (!has_content || (left->size == right->size && left->modified == right->modified));
+           (!mode_has_content(left->mode) ||
+            (left->size == right->size && left->modified == right->modified));
 }
 
 struct content_name content_name(uint64_t offset)
@@ -223,7 +222,7 @@ static int copy_file(int from_directory, const char *from, int to_directory, con
     autoclose int input = open_regular(from_directory, from);
     if (input < 0)
         return errno == ELOOP ? copy_link(from_directory, from, to_directory, to) : -1;
-    autoclose int output = openat(to_directory, to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    autoclose int output = create_private(to_directory, to);
     return output < 0 ? -1 : copy_whole(input, output);
 }
 

@@ -7,8 +7,8 @@
  *     NUMBER     the content that the UNDO_KEPT record at this offset (hex) tells of
  *     ended      the bytes that are kept, once the run has ended
  *
- * A record has its type, its time (ns) and an identity. UNDO_BEFORE is written before a path
- * changes, and UNDO_AFTER once that has been left alone for a moment. UNDO_KEPT, whose path is /,
+ * UNDO_BEFORE is written before a path changes,
+ * and UNDO_AFTER once that has been left alone for a moment. UNDO_KEPT, whose path is /,
  * is written before a file's content goes. A file that was only moved has no content here: it is
  * found again by its inode. UNDO_SHARED is written before a file with several names changes. An
  * undo writes UNDO_LEFT for a path that had changed since. */
@@ -21,12 +21,17 @@
 
 enum {
     UNDO_VERSION = 1,
-    UNDO_NUMBERS = 2 + IDENTITY_NUMBERS,
     UNDO_BEFORE = 1,
     UNDO_AFTER,
     UNDO_KEPT,
     UNDO_SHARED,
     UNDO_LEFT,
+};
+
+struct undo_record {
+    uint64_t type;
+    uint64_t time; /* ns */
+    struct identity file;
 };
 
 /* A recorder that was killed may have missed a change that was under way. */

@@ -3,6 +3,7 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 
@@ -15,9 +16,10 @@ static void advance(struct timeline_source *source)
 {
     do {
         source->offset = source->journal.len - source->rest.left;
-        if (!record_next(&source->rest, source->numbers, UNDO_NUMBERS, &source->path))
+        if (!record_next(&source->rest, &source->record, sizeof source->record, &source->path))
             source->path = NULL;
-    } while (source->path && source->numbers[1] > source->until && source->numbers[0] != UNDO_KEPT);
+    } while (source->path && source->record.time > source->until &&
+             source->record.type != UNDO_KEPT);
 }
 
 static int add_source(struct timeline *timeline, struct timeline_source source, struct error *err)
@@ -32,8 +34,7 @@ static int add_source(struct timeline *timeline, struct timeline_source source, 
     int result = version ? read_file(AT_FDCWD, path, MOST_JOURNAL_BYTES, &source.journal, err) : 0;
     source.rest = cursor_over(source.journal.data, source.journal.len);
     advance(&source);
-    timeline->sources = array_grow(timeline->sources, timeline->count, sizeof source);
-    timeline->sources[timeline->count++] = source;
+    (void)array_add(timeline->sources, timeline->count, source);
     return result;
 }
 
@@ -83,6 +84,7 @@ static uint64_t choose_roots(const struct kept_run *run, const struct kept_runs 
 int timeline_open(const struct kept_run *run, const struct kept_runs *runs,
                   struct timeline *timeline, struct error *err)
 {
+    *timeline = (struct timeline){.shared = json_object(), .unsettled = json_object()};
     if (!runs)
         return add_source(timeline, (struct timeline_source){run, UINT64_MAX, .is_own = true}, err);
     autofree uint64_t *untils = xcalloc(runs->count, sizeof *untils);
@@ -105,6 +107,43 @@ uint64_t timeline_bit(const struct timeline *timeline, const struct timeline_sou
     return UINT64_C(1) << (source - timeline->sources) % 64;
 }
 
+static void follow_shared_files(struct timeline *timeline, const struct timeline_source *source)
+{
+    const struct undo_record *record = &source->record;
+    if (record->type != UNDO_SHARED && json_object_size(timeline->unsettled) == 0)
+        return;
+    autofree char *name = xasprintf("%s%s", source->run->id, source->path);
+    if (record->type == UNDO_SHARED) {
+        struct content_name inode = content_name(record->file.inode);
+        uint64_t bound =
+            source->until == UINT64_MAX ? source->run->last_written + UNRECORDED_NS : source->until;
+        if (!json_object_get(timeline->shared, inode.text))
+            (void)json_object_set_new(timeline->shared, inode.text, json_object());
+        json_t *names = json_object_get(timeline->shared, inode.text);
+        (void)json_object_set_new_nocheck(names, name, json_integer((json_int_t)bound));
+        (void)json_array_append(json_list(timeline->unsettled, name), names);
+    } else if (record->type == UNDO_AFTER) {
+        for_each_json (names, json_object_get(timeline->unsettled, name)) {
+            (void)json_object_del(names, name);
+            (void)json_object_set_new(names, "", json_integer((json_int_t)record->time));
+        }
+        (void)json_object_del(timeline->unsettled, name);
+    }
+}
+
+uint64_t timeline_file_settled(const struct timeline *timeline, uint64_t inode)
+{
+    json_t *names = json_object_get(timeline->shared, content_name(inode).text);
+    json_int_t latest = 0;
+    const char *name = NULL;
+    const json_t *time = NULL;
+    json_object_foreach (names, name, time) {
+        if (json_integer_value(time) > latest)
+            latest = json_integer_value(time);
+    }
+    return (uint64_t)latest;
+}
+
 const struct timeline_source *timeline_next(struct timeline *timeline)
 {
     if (timeline->current)
@@ -115,11 +154,13 @@ const struct timeline_source *timeline_next(struct timeline *timeline)
         struct timeline_source *source = &timeline->sources[i];
         if (!source->path)
             continue;
-        if (source->numbers[1] <= source->until)
+        if (source->record.time <= source->until)
             timeline->unfinished |= timeline_bit(timeline, source);
-        if (!timeline->current || source->numbers[1] < timeline->current->numbers[1])
+        if (!timeline->current || source->record.time < timeline->current->record.time)
             timeline->current = source;
     }
+    if (timeline->current)
+        follow_shared_files(timeline, timeline->current);
     return timeline->current;
 }
 
@@ -128,4 +169,6 @@ void timeline_free(struct timeline *timeline)
     for (size_t i = 0; i < timeline->count; i++)
         buf_free(&timeline->sources[i].journal);
     free(timeline->sources);
+    json_decref(timeline->shared);
+    json_decref(timeline->unsettled);
 }

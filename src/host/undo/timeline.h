@@ -16,26 +16,33 @@ struct timeline_source {
     struct buf journal;
     struct cursor rest;
     /* Its next record. `path` is NULL after the last. */
-    uint64_t numbers[UNDO_NUMBERS];
+    struct undo_record record;
     const char *path;
     uint64_t offset;
 };
 
-/* Zero-initialise it. */
 struct timeline {
     struct timeline_source *sources;
     size_t count;
     uint64_t since; /* when the first of the runs began */
     struct timeline_source *current;
     uint64_t unfinished; /* the bits of the sources that have records left */
+    /* Of the files with several names. By inode: a bound for each name that is unsettled, and under
+     * "" the last settling. */
+    json_t *shared;
+    json_t *unsettled; /* by run and path: those that changed there since it was last settled */
 };
 
-/* `runs` are all of the workspace's, or NULL for this run's records alone. */
+/* `runs` are all of the workspace's, or NULL for this run's alone. Free it after a failure too. */
 MUST_USE int timeline_open(const struct kept_run *run, const struct kept_runs *runs,
                            struct timeline *timeline, struct error *err);
 
 /* The source whose record is next, or NULL. */
 const struct timeline_source *timeline_next(struct timeline *timeline);
+
+/* A write under one name of a file changes its other names, which get no record of it. This tells
+ * up to when the records so far were changing such a file, in ns, or else 0. */
+uint64_t timeline_file_settled(const struct timeline *timeline, uint64_t inode);
 
 /* Sources share a bit if there are more than 64. */
 uint64_t timeline_bit(const struct timeline *timeline, const struct timeline_source *source);

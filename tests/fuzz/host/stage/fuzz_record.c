@@ -8,12 +8,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint64_t again[2];
     const char *path = NULL;
     const char *path_again = NULL;
-    for (struct cursor cursor = cursor_over(data, size); record_next(&cursor, numbers, 2, &path);) {
+    for (struct cursor cursor = cursor_over(data, size);
+         record_next(&cursor, numbers, sizeof numbers, &path);) {
         assert(*path == '/' && !strstr(path, "/../"));
         autobuf struct buf written = {0};
-        record_add(&written, numbers, 2, path);
+        record_add(&written, numbers, sizeof numbers, path);
         struct cursor copy = cursor_over(written.data, written.len);
-        bool parsed = record_next(&copy, again, 2, &path_again);
+        bool parsed = record_next(&copy, again, sizeof again, &path_again);
         assert(parsed && memcmp(numbers, again, sizeof again) == 0 &&
                strcmp(path, path_again) == 0);
     }
