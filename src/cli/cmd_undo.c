@@ -5,7 +5,6 @@
 #include "host/undo/restore.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
-#include "lib/base/path.h"
 #include "lib/policy/rebuildable.h"
 #include "lib/protocol/event.h"
 

@@ -4,38 +4,27 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 
-struct tally {
-    json_int_t changes;
-    json_int_t conflicts;
-    json_int_t bytes;
-};
-
-static int count_changes(const struct store *store, struct tally *tally, struct error *err)
-{
-    autochanges struct changes changes = {0};
-    if (scan_changes(store, &changes, err) < 0)
-        return -1;
-    for_each_change (change, &changes) {
-        if (!change_is_shown(&changes, change))
-            continue;
-        tally->changes++;
-        tally->conflicts += change->conflict;
-        tally->bytes += S_ISREG(change->staged.mode) ? (json_int_t)change->staged.size : 0;
-    }
-    return 0;
-}
-
 /* NULL for a stage that is not worth a line. */
 static json_t *describe_stage(const char *path)
 {
     autostore struct store store = STORE_CLOSED;
     struct error err;
-    struct tally tally = {0};
+    autochanges struct changes changes = {0};
     int found = store_open(path, STORE_READ, &store, &err);
-    bool broken = found < 0 || (found > 0 && count_changes(&store, &tally, &err) < 0);
+    bool broken = found < 0 || (found > 0 && scan_changes(&store, &changes, &err) < 0);
+    json_int_t count = 0;
+    json_int_t conflicts = 0;
+    json_int_t bytes = 0;
+    for_each_change (change, &changes) {
+        if (broken || !change_is_shown(&changes, change))
+            continue;
+        count++;
+        conflicts += change->conflict;
+        bytes += S_ISREG(change->staged.mode) ? (json_int_t)change->staged.size : 0;
+    }
     bool busy = store_is_busy(&store);
     bool applying = store_has(&store, STORE_APPLYING);
-    if (found == 0 || (!broken && !busy && !applying && tally.changes == 0))
+    if (found == 0 || (!broken && !busy && !applying && count == 0))
         return NULL;
     const char *state = applying ? (busy ? "applying" : "interrupted")
                         : busy   ? "running"
@@ -43,9 +32,8 @@ static json_t *describe_stage(const char *path)
                                  : "ready";
     return json_pack("{so? so ss sI sI sI so*}", "workspace",
                      store.trees.count ? json_from_text(store.trees.items[0]) : NULL, "directory",
-                     json_from_text(path), "state", state, "changes", tally.changes, "conflicts",
-                     tally.conflicts, "bytes", tally.bytes, "error",
-                     broken ? json_from_text(err.text) : NULL);
+                     json_from_text(path), "state", state, "changes", count, "conflicts", conflicts,
+                     "bytes", bytes, "error", broken ? json_from_text(err.text) : NULL);
 }
 
 static void print_stage(const json_t *stage)

@@ -5,6 +5,7 @@
 #include "host/stage/git_copy.h"
 #include "host/stage/history.h"
 #include "host/stage/patch.h"
+#include "host/stage/refusal.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 

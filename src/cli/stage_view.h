@@ -1,7 +1,6 @@
 /* The forms in which `bawn stage` shows a stage. */
 #pragma once
 
-#include "host/stage/apply.h"
 #include "host/stage/review.h"
 
 struct stage_view {
@@ -17,9 +16,6 @@ struct stage_view {
 int stage_view_text(const struct stage_view *view);
 int stage_view_json(const struct stage_view *view);
 int stage_view_list(const char *state, bool json);
-/* Applies, or with `roll_back` undoes, showing progress on stderr if it takes long. The status is 1
- * if a path was refused. */
-int stage_apply_and_report(struct store *store, struct apply_request *request, bool roll_back);
 
 /* "added", "deleted" or "modified". */
 const char *stage_view_status(const struct change *change);

@@ -6,7 +6,6 @@
 #include "lib/base/path.h"
 #include "lib/protocol/event.h"
 
-#include <fcntl.h>
 #include <time.h>
 
 enum {

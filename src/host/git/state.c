@@ -1,9 +1,10 @@
 /* What the judge needs to know about git, and cannot read from inside a sandbox. */
 #include "host/git/untracked.h"
 #include "host/settings/loader.h"
-#include "lib/base/mem.h"
 #include "lib/git/targets_reader.h"
 #include "lib/policy/protected.h"
+
+#include <stdlib.h>
 
 static void keep_variable(struct policy *policy, const char *name)
 {

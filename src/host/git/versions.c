@@ -91,12 +91,11 @@ static bool take_older_note(struct git_versions *versions)
     return false;
 }
 
-static void read_tips(struct git_versions *versions)
+static void read_tips(const struct git_versions *versions, struct buf *tips)
 {
-    buf_truncate(&versions->tips, 0);
-    if (!GIT(versions, NULL, &versions->tips, "rev-list", "--no-walk=unsorted", "--all",
-             "--reflog"))
-        buf_truncate(&versions->tips, 0);
+    buf_truncate(tips, 0);
+    if (!GIT(versions, NULL, tips, "rev-list", "--no-walk=unsorted", "--all", "--reflog"))
+        buf_truncate(tips, 0);
 }
 
 /* The name sorts by age. Where bawn can keep no state, no history counts as the user's. */
@@ -140,9 +139,8 @@ void git_versions_begin(struct git_versions *versions)
     if (versions->note || !locate(versions))
         return;
     /* Read first: a run that has written by then has left its note before. */
-    read_tips(versions);
-    autobuf struct buf present = versions->tips;
-    versions->tips = (struct buf){0};
+    autobuf struct buf present = {0};
+    read_tips(versions, &present);
     bool is_first = !take_older_note(versions);
     if (is_first) {
         buf_truncate(&versions->tips, 0);
@@ -177,7 +175,7 @@ void git_versions_adopt_clone(struct git_versions *versions)
         !strchr(buf_text(&url), '\n') ||
         !is_out_of_reach(versions->policy, strchr(url.data, '\n') + 1))
         return;
-    read_tips(versions);
+    read_tips(versions, &versions->tips);
     write_note(versions);
 }
 

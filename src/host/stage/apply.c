@@ -1,6 +1,5 @@
 #include "host/stage/applying.h"
 #include "host/stage/moves.h"
-#include "host/stage/prune.h"
 #include "lib/base/mem.h"
 
 #include <stdio.h>
@@ -13,6 +12,13 @@ static void apply_free(struct apply *apply)
 }
 
 #define autoapply __attribute__((cleanup(apply_free)))
+
+void progress_show(const struct apply_request *request, const char *activity, size_t done,
+                   size_t total)
+{
+    if (request->show_progress)
+        request->show_progress(request->context, activity, done, total);
+}
 
 bool error_stops_apply(int code)
 {
@@ -43,11 +49,9 @@ static int tidy(const struct apply *apply)
 {
     struct store *store = apply->store;
     struct error *err = apply->err;
-    bool final = store_has(store, JOURNAL_FINAL);
-    if (holding_remove(apply) < 0 ||
-        (final && prune_follow_renames(store, &apply->journal, err) < 0))
+    if (holding_remove(apply) < 0)
         return -1;
-    int left = final ? prune_layers(store, &(struct strv){0}, &apply->request->progress, err) : 1;
+    int left = store_has(store, JOURNAL_FINAL) ? prune_applied(apply) : 1;
     if (left < 0)
         return -1;
     apply->result->stage_remains = left > 0;
@@ -61,7 +65,7 @@ static int tidy(const struct apply *apply)
 static int begin(struct apply *apply)
 {
     struct error *err = apply->err;
-    progress_show(&apply->request->progress, "comparing", 0, 0);
+    progress_show(apply->request, "comparing", 0, 0);
     if (scan_record(apply->store, err) < 0 ||
         scan_changes(apply->store, &apply->changes, err) < 0 ||
         changes_require_paths(&apply->changes, &apply->request->paths, err) < 0)

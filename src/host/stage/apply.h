@@ -3,7 +3,6 @@
  * be held (STORE_HOLD); a stage that ends up empty is removed. */
 #pragma once
 
-#include "host/stage/progress.h"
 #include "host/stage/refusal.h"
 #include "host/stage/store.h"
 #include "lib/policy/policy.h"
@@ -12,7 +11,9 @@ struct apply_request {
     const struct policy *policy;
     struct strv paths; /* absolute; empty for every change */
     bool force;        /* also replace what the user has changed */
-    struct progress progress;
+    /* May be NULL. `activity` is such as "copying"; `total` is 0 if there is nothing to count. */
+    void (*show_progress)(void *context, const char *activity, size_t done, size_t total);
+    void *context;
 };
 
 /* Zero-initialise it. */
@@ -36,3 +37,7 @@ MUST_USE int stage_apply(struct store *store, const struct apply_request *reques
 MUST_USE int stage_roll_back(struct store *store, const struct apply_request *request,
                              struct apply_result *result, struct error *err);
 void apply_result_free(struct apply_result *result);
+
+/* Throws away the changes at and beneath the absolute paths, and adds to those the sources of what
+ * was moved there. Returns whether the stage still holds anything. */
+MUST_USE int stage_discard(const struct store *store, struct strv *paths, struct error *err);

@@ -23,6 +23,8 @@ struct apply {
     struct recorder *recorder; /* NULL, or for `bawn undo` */
 };
 
+void progress_show(const struct apply_request *request, const char *activity, size_t done,
+                   size_t total);
 /* Whether an errno is about the disk rather than about one path. */
 bool error_stops_apply(int code);
 /* Reports a path that stays in the stage, and what else stays because of it. */
@@ -60,3 +62,8 @@ MUST_USE int steps_undo(struct apply *apply, struct refusals *kept);
  * Call it once the objects have been applied. It can be repeated after a kill. What has arrived
  * leaves the stage; a failure is a refusal. */
 void git_merge_all(const struct apply *apply);
+
+/* Once the journal is final: removes from the layers what no longer differs from the workspace, so
+ * that later staged runs see the real files there again. Returns whether they still hold anything.
+ */
+MUST_USE int prune_applied(const struct apply *apply);

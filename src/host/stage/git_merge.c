@@ -177,7 +177,7 @@ static void add_index_info(struct buf *info, const char *path, const char *old, 
         const char *id = strchr(old, ' ') + 1;
         buf_printf(info, "0 %0*d\t%s%c", (int)strcspn(id, " "), 0, path, '\0');
     }
-    for (const char *line = new; line &&*line; line = strchr(line, '\n') + 1)
+    for (const char *line = new ? new : ""; *line; line = strchr(line, '\n') + 1)
         buf_printf(info, "%.*s\t%s%c", (int)strcspn(line, "\n"), line, path, '\0');
 }
 

@@ -149,8 +149,8 @@ static int fill_file(const struct filling *filling)
         return -1;
     (void)inherit(filling, to);
     set_time(filling);
-    return fchmod(to, plain_mode(filling->step->after.mode) & ALLPERMS) < 0 ? -1
-                                                                            : close(steal_fd(&to));
+    mode_t mode = plain_mode(filling->step->after.mode) & ALLPERMS;
+    return fchmod(to, mode) < 0 ? -1 : close(steal_fd(&to));
 }
 
 static int fill_directory(const struct filling *filling)
@@ -189,12 +189,9 @@ static bool link_moved_file(const struct filling *filling)
 static int fill(const struct apply *apply, struct apply_step *step)
 {
     struct held_name name = held_name(apply, step, "new");
-    struct filling filling = {step,
-                              apply->changes.trees[step->tree].upper,
-                              apply->holdings[step->tree].directory,
-                              name.text,
-                              -1,
-                              NULL};
+    struct filling filling = {.step = step, .name = name.text, .model_root = -1};
+    filling.upper = apply->changes.trees[step->tree].upper;
+    filling.holding = apply->holdings[step->tree].directory;
     int tree = step->from ? store_find_tree(apply->store, step->from, &filling.model) : -1;
     if (tree >= 0)
         filling.model_root = apply->holdings[tree].real;
@@ -224,7 +221,7 @@ static int fill_all(const struct apply *apply)
             order[count++] = &journal->steps[i];
     qsort(order, count, sizeof(struct apply_step *), by_age);
     for (size_t i = 0; i < count; i++) {
-        progress_show(&apply->request->progress, "copying", i, count);
+        progress_show(apply->request, "copying", i, count);
         if (fill(apply, order[i]) == 0)
             continue;
         if (error_stops_apply(errno))
@@ -233,7 +230,7 @@ static int fill_all(const struct apply *apply)
         apply_refuse(apply, order[i]->path, reason, order[i]->ties, false);
         order[i]->kind = STEP_NONE;
     }
-    progress_show(&apply->request->progress, "writing to disk", 0, 0);
+    progress_show(apply->request, "writing to disk", 0, 0);
     return holding_sync(apply);
 }
 
@@ -269,7 +266,7 @@ static int remove_directory(const struct apply *apply, const struct holding *hol
         return -1;
     /* Backwards, so that .gitignore goes last. */
     for (size_t done = 0; done < names.count; done++) {
-        progress_show(&apply->request->progress, "removing old files", done, names.count);
+        progress_show(apply->request, "removing old files", done, names.count);
         if (remove_tree(holding->directory, names.items[names.count - 1 - done]) < 0)
             return -1;
     }
@@ -287,10 +284,11 @@ int holding_remove(const struct apply *apply)
 
 void holding_close(struct apply *apply)
 {
-    for (; apply->holding_count > 0; apply->holding_count--) {
-        close_fd(&apply->holdings[apply->holding_count - 1].real);
-        close_fd(&apply->holdings[apply->holding_count - 1].directory);
+    for (size_t i = 0; i < apply->holding_count; i++) {
+        close_fd(&apply->holdings[i].real);
+        close_fd(&apply->holdings[i].directory);
     }
+    apply->holding_count = 0;
     free(steal(apply->holdings));
     free(steal(apply->holding_name));
 }

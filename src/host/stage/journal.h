@@ -14,7 +14,7 @@
 
 #define JOURNAL_OPEN "journal"
 #define JOURNAL_FINAL "applied"
-#define JOURNAL_FOLLOWED "followed" /* beside the final one: see prune_follow_renames() */
+#define JOURNAL_FOLLOWED "followed" /* beside the final one: see follow_renames() in prune.c */
 #define HOLDING_PREFIX ".bawn-apply-"
 
 enum apply_step_kind {

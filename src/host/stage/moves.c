@@ -1,6 +1,6 @@
 #include "host/stage/moves.h"
 
-#include "host/stage/renames.h"
+#include "host/stage/pairs.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"

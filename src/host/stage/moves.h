@@ -3,7 +3,7 @@
 
 #include "host/stage/scan.h"
 
-/* Restates the changes for renamed directories (renames.h), and gives each its ties. Group numbers
+/* Restates the changes for renamed directories (pairs.h), and gives each its ties. Group numbers
  * are below changes->count + GROUP_FIRST. */
 void moves_mark(struct changes *changes);
 

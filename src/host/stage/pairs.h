@@ -1,5 +1,5 @@
-/* Finds the files that a stage has moved. An overlay records no renames, and a move between two
- * mounts is a copy anyway, so they are recognised by their content and their time. */
+/* Finds the files and directories that a stage has moved. An overlay records no renames, and a move
+ * between two mounts is a copy anyway, so files are recognised by their content and their time. */
 #pragma once
 
 #include "host/stage/scan.h"
@@ -22,3 +22,12 @@ struct pairs {
 void pairs_find(const struct changes *changes, struct pairs *pairs);
 /* Whether the real file of `source` and the staged file of `target` hold the same. */
 bool pair_holds_the_same(const struct change *source, const struct change *target);
+
+/* Lists a pair for each outermost directory of which a good part is found at one new place. */
+void renames_find(const struct changes *changes, const struct pairs *files, struct pairs *found);
+
+/* Restates the changes for the directories that one rename can move: the source no longer has real
+ * files, and the target has the source's, so what is left beneath both is what the command did
+ * besides the move. The two tops get `renamed`, and the target a `real_path`. Other directories of
+ * `found` stay as they are. This outdates all indexes. */
+void renames_restate(struct changes *changes, const struct pairs *found);

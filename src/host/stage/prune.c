@@ -1,6 +1,6 @@
-#include "host/stage/prune.h"
-
-#include "host/stage/scan.h"
+/* Takes entries out of the layers. A kill loses no other change. */
+#include "host/stage/applying.h"
+#include "host/stage/moves.h"
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -76,7 +76,7 @@ static void remove_unchanged(const struct change *change)
 }
 
 static int prune(const struct changes *changes, const struct strv *discard,
-                 const struct progress *progress, struct error *err)
+                 const struct apply_request *request, struct error *err)
 {
     autofree bool *pinned = xcalloc(changes->count + 1, sizeof *pinned);
     for (size_t i = 0; i < changes->count;) {
@@ -97,7 +97,7 @@ static int prune(const struct changes *changes, const struct strv *discard,
         i = chosen ? change->end : i + 1;
     }
     for (size_t i = changes->count; i-- > 0;) {
-        progress_show(progress, "clearing the stage", changes->count - 1 - i, changes->count);
+        progress_show(request, "clearing the stage", changes->count - 1 - i, changes->count);
         /* An empty directory that stays opaque is all that records the deletions in it. */
         bool stays_opaque = changes->items[i].end > i + 1 && pinned[i + 1];
         if (changes->items[i].kind == CHANGE_NONE && !pinned[i] && !stays_opaque)
@@ -119,14 +119,16 @@ static int renew_baseline(const struct store *store, struct error *err)
     return changes_save_baseline(store, &changes, err) < 0 ? -1 : changes.count > 0;
 }
 
-int prune_layers(const struct store *store, const struct strv *discard,
-                 const struct progress *progress, struct error *err)
+/* Removes what no longer differs from the workspace, and the changes at and beneath the paths in
+ * `discard`. Returns whether the layers still hold anything. */
+static int prune_layers(const struct store *store, const struct strv *discard,
+                        const struct apply_request *request, struct error *err)
 {
     autochanges struct changes changes = {0};
     if (scan_changes(store, &changes, err) < 0 || changes_require_paths(&changes, discard, err) < 0)
         return -1;
     set_writable(&changes, true);
-    int result = prune(&changes, discard, progress, err);
+    int result = prune(&changes, discard, request, err);
     set_writable(&changes, false);
     struct error later;
     int left = renew_baseline(store, result < 0 ? &later : err);
@@ -153,11 +155,11 @@ static bool cover_renamed(const struct store *store, const struct apply_step *st
     return true;
 }
 
-int prune_follow_renames(const struct store *store, const struct journal *journal,
-                         struct error *err)
+/* A directory that the apply renamed has brought real files beneath the layer's copy. This keeps
+ * the command's view as it was, and takes those files as the ones that the stage saw. */
+static int follow_renames(const struct store *store, const struct journal *journal,
+                          struct error *err)
 {
-    if (store_has(store, JOURNAL_FOLLOWED))
-        return 0;
     autostrv struct strv ends = {0};
     for (size_t i = 0; i < journal->count; i++) {
         const struct apply_step *step = &journal->steps[i];
@@ -178,4 +180,21 @@ int prune_follow_renames(const struct store *store, const struct journal *journa
     return changes_save_baseline(store, &changes, err) < 0
                ? -1
                : store_write(store, JOURNAL_FOLLOWED, "", 0, err);
+}
+
+int prune_applied(const struct apply *apply)
+{
+    if (!store_has(apply->store, JOURNAL_FOLLOWED) &&
+        follow_renames(apply->store, &apply->journal, apply->err) < 0)
+        return -1;
+    return prune_layers(apply->store, &(struct strv){0}, apply->request, apply->err);
+}
+
+int stage_discard(const struct store *store, struct strv *paths, struct error *err)
+{
+    autochanges struct changes changes = {0};
+    if (scan_record(store, err) < 0 || scan_changes(store, &changes, err) < 0)
+        return -1;
+    moves_add_sources(&changes, paths);
+    return prune_layers(store, paths, &(struct apply_request){0}, err);
 }

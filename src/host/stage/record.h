@@ -6,7 +6,8 @@
 #include "lib/base/buf.h"
 #include "lib/base/cursor.h"
 
-/* `numbers` is a struct of `size` bytes that has nothing but uint64_t in it. */
+/* `numbers` is a struct of `size` bytes that has nothing but uint64_t in it. Its layout is thus
+ * part of a stored format. */
 void record_add(struct buf *out, const void *numbers, size_t size, const char *path);
 /* False for a damaged record, or a path that is not absolute and clean. *path points into the
  * cursor's bytes. */

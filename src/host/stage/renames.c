@@ -1,5 +1,5 @@
-#include "host/stage/renames.h"
-
+/* Finds the directories that a stage has moved, from the files that moved with them. */
+#include "host/stage/pairs.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"

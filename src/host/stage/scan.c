@@ -24,8 +24,7 @@ struct scan {
     /* The start of the run that has not been entered yet, in ns. Without one it is 0, and so any
      * file without a record counts as changed. */
     uint64_t since;
-    struct original *baseline;
-    json_t *indexes; /* into that, by path */
+    json_t *baseline; /* by path, the bytes of a struct original */
 };
 
 /* One directory, on both sides. */
@@ -223,9 +222,9 @@ static void visit(const struct scan *scan, const struct level *level, const char
     if (!is_carried || (starts_with(name, MOVE_PREFIX) && !change->real.mode))
         change->staged = (struct identity){0};
 
-    const json_t *known = json_object_get(scan->indexes, change->path);
+    const char *known = json_text(scan->baseline, change->path);
     if (known)
-        change->original = scan->baseline[json_integer_value(known)];
+        memcpy(&change->original, known, sizeof change->original);
     else if (!level->closed)
         change->original = first_sight(scan, level, change);
     bool closed = known ? change->original.closed : level->closed;
@@ -299,14 +298,13 @@ static int load_baseline(const struct store *store, struct scan *scan, struct er
         return store_damaged(store, STORE_RUNNING, err);
     if (store_read(store, STORE_BASELINE, &records, err) < 0)
         return -1;
-    size_t count = 0;
     for (struct cursor cursor = cursor_over(records.data, records.len); cursor.left > 0;) {
         struct original original;
         const char *path = NULL;
         if (!record_next(&cursor, &original, sizeof original, &path))
             return store_damaged(store, STORE_BASELINE, err);
-        (void)json_object_set_new_nocheck(scan->indexes, path, json_integer((json_int_t)count));
-        (void)array_add(scan->baseline, count, original);
+        json_t *bytes = json_stringn_nocheck((const char *)&original, sizeof original);
+        (void)json_object_set_new_nocheck(scan->baseline, path, bytes);
     }
     return 0;
 }
@@ -314,13 +312,12 @@ static int load_baseline(const struct store *store, struct scan *scan, struct er
 static int scan_trees(const struct store *store, bool compare, struct changes *changes,
                       struct error *err)
 {
-    autojson json_t *indexes = json_object();
-    struct scan scan = {changes, compare, .indexes = indexes};
+    struct scan scan = {changes, compare, .baseline = json_object()};
     changes->trees = xcalloc(store->trees.count, sizeof *changes->trees);
     int result = load_baseline(store, &scan, err);
     while (result == 0 && changes->tree_count < store->trees.count)
         result = scan_tree(store, &scan, err);
-    free(scan.baseline);
+    json_decref(scan.baseline);
     return result;
 }
 

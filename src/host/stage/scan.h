@@ -14,10 +14,9 @@
 /* A record of the baseline. */
 struct original {
     struct identity identity;
-    uint64_t digest; /* 0 if none was taken */
-    uint64_t
-        changed; /* whether the user changed it during the run, so its earlier state is unknown */
-    uint64_t closed; /* whether a path beneath it that has no record did not exist */
+    uint64_t digest;  /* 0 if none was taken */
+    uint64_t changed; /* 1 if the user changed it during the run: its earlier state is unknown */
+    uint64_t closed;  /* 1 if a path beneath it that has no record did not exist */
 };
 
 /* One staged directory. */

@@ -314,7 +314,7 @@ static int run_pass(const struct run *run, struct error *err)
     for (size_t i = 0; i < journal->count; i++) {
         const struct step_ties *ties = &journal->steps[i].ties;
         struct step_state *state = &run->steps[i];
-        progress_show(&run->apply->request->progress, "applying", i, journal->count);
+        progress_show(run->apply->request, "applying", i, journal->count);
         if (state->result >= STEP_DONE)
             continue;
         if (run->groups[ties->group].blocked || run->groups[ties->needs].blocked) {
@@ -413,7 +413,7 @@ int steps_do(struct apply *apply)
                 run.steps[i].result = STEP_IDLE;
     }
     report(&run);
-    progress_show(&apply->request->progress, "writing to disk", 0, 0);
+    progress_show(apply->request, "writing to disk", 0, 0);
     return holding_sync(apply);
 }
 
@@ -421,7 +421,7 @@ int steps_undo(struct apply *apply, struct refusals *kept)
 {
     const struct journal *journal = &apply->journal;
     for (size_t i = journal->count; i-- > 0;) {
-        progress_show(&apply->request->progress, "undoing", journal->count - 1 - i, journal->count);
+        progress_show(apply->request, "undoing", journal->count - 1 - i, journal->count);
         enum step_result result = step_undo(apply, &journal->steps[i], apply->err);
         if (result == STEP_FAILED)
             return -1;

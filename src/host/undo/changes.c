@@ -274,13 +274,14 @@ static enum walk_step find_later_use(void *context, const struct file_place *ent
     struct identity file;
     if (S_ISDIR(type))
         return !search->index && streq(path_name(entry->path), "objects") ? WALK_PAST : WALK_INTO;
-    bool is_used =
-        change ? change != search->index &&
-                     (change->was_interrupted ||
-                      (change->state != UNDO_DUE && !same_version(&change->before, &change->now)))
-               : identify(entry->directory, path_name(entry->path), &file) < 0 ||
-                     file.modified > search->since;
-    return is_used ? WALK_STOP : WALK_PAST;
+    if (!change) {
+        bool is_old = identify(entry->directory, path_name(entry->path), &file) == 0 &&
+                      file.modified <= search->since;
+        return is_old ? WALK_PAST : WALK_STOP;
+    }
+    bool goes_back = change->state == UNDO_DUE || same_version(&change->before, &change->now);
+    return change == search->index || (goes_back && !change->was_interrupted) ? WALK_PAST
+                                                                              : WALK_STOP;
 }
 
 static bool is_git_directory(const char *path)

@@ -383,11 +383,6 @@ void recorder_note_left(struct recorder *recorder, const char *path, const struc
         add_record(recorder, UNDO_LEFT, wall_clock_ns(), found, path);
 }
 
-struct run_id recorder_id(const struct recorder *recorder)
-{
-    return recorder->id;
-}
-
 int recorder_keep(struct recorder *recorder, const char *path, struct kept_copy *copy)
 {
     autoclose int holder = open_holder(path);
@@ -398,10 +393,10 @@ int recorder_keep(struct recorder *recorder, const char *path, struct kept_copy 
     return save(recorder, holder, path, &file, false) < 0 ? -1 : flush(recorder);
 }
 
-void recorder_finish(struct recorder *recorder, struct buf *summary)
+struct run_id recorder_finish(struct recorder *recorder, struct buf *summary)
 {
     if (!recorder)
-        return;
+        return (struct run_id){0};
     autoholder struct holder holder = {.fd = -1};
     while (recorder->count > 0)
         settle_first(recorder, &holder, WAIT_FOR_NOTHING);
@@ -418,5 +413,7 @@ void recorder_finish(struct recorder *recorder, struct buf *summary)
     buf_free(&recorder->batch);
     json_decref(recorder->unsaved);
     free(recorder->place);
+    struct run_id id = recorder->id;
     free(recorder);
+    return id;
 }

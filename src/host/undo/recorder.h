@@ -28,9 +28,6 @@ void recorder_note_created(struct recorder *recorder, const char *path,
 
 void recorder_note_left(struct recorder *recorder, const char *path, const struct identity *found);
 
-/* The run's name in the store. Empty until recorder_begin(). */
-struct run_id recorder_id(const struct recorder *recorder);
-
 /* Copies a file into the store. `copy` is good while the recorder is. Returns -1 with errno set. */
 MUST_USE int recorder_keep(struct recorder *recorder, const char *path, struct kept_copy *copy);
 
@@ -38,8 +35,9 @@ MUST_USE int recorder_keep(struct recorder *recorder, const char *path, struct k
  * that is due again, or -1. */
 int recorder_settle(struct recorder *recorder);
 
-/* Settles everything and frees it. If `summary` is not NULL, it gets the line of losses.h. */
-void recorder_finish(struct recorder *recorder, struct buf *summary);
+/* Settles everything and frees it. If `summary` is not NULL, it gets the line of losses.h. Returns
+ * the run's name in the store, which is empty if nothing was recorded. */
+struct run_id recorder_finish(struct recorder *recorder, struct buf *summary);
 
 #define RECORDER_OBJECTION                                                                         \
     "the earlier version cannot be kept for `bawn undo`, so this needs --no-undo"

@@ -240,7 +240,6 @@ size_t undo_restore(const struct policy *policy, struct undo_changes *changes, b
     }
     for (size_t i = changes->count; i-- > 0;)
         close_directory(&changes->items[i], &found[i]);
-    *id = recorder_id(restorer.recorder);
-    recorder_finish(restorer.recorder, NULL);
+    *id = recorder_finish(restorer.recorder, NULL);
     return restorer.restored;
 }

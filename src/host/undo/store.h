@@ -7,11 +7,10 @@
  *     NUMBER     the content that the UNDO_KEPT record at this offset (hex) tells of
  *     ended      the bytes that are kept, once the run has ended
  *
- * UNDO_BEFORE is written before a path changes,
- * and UNDO_AFTER once that has been left alone for a moment. UNDO_KEPT, whose path is /,
- * is written before a file's content goes. A file that was only moved has no content here: it is
- * found again by its inode. UNDO_SHARED is written before a file with several names changes. An
- * undo writes UNDO_LEFT for a path that had changed since. */
+ * UNDO_BEFORE is written before a path changes, and UNDO_AFTER once that has been left alone for a
+ * moment. UNDO_KEPT, whose path is /, is written before a file's content goes. A file that was only
+ * moved has no content here: it is found again by its inode. UNDO_SHARED is written before a file
+ * with several names changes. An undo writes UNDO_LEFT for a path that had changed since. */
 #pragma once
 
 #include "host/stage/record.h"
