@@ -3,7 +3,6 @@
 #include "host/home/view_builder.h"
 #include "host/settings/dirs.h"
 #include "host/settings/loader.h"
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -32,11 +31,9 @@ void closed_view_begin(struct loader *loader)
 /* $HOME and $PWD go on naming their directories, whatever links they are spelled with. */
 static void add_spelling(struct view_builder *builder, const char *variable, const char *meant)
 {
-    const char *value = getenv(variable);
-    if (!value || value[0] != '/' || streq(value, meant))
+    autofree char *path = path_from(variable);
+    if (!path || streq(path, meant))
         return;
-    autofree char *path = xstrdup(value);
-    path_clean(path);
     autofree char *real = resolve_path(&builder->resolver, path, NULL);
     if (streq(real, meant))
         view_show_links(builder, path, variable);
@@ -45,11 +42,9 @@ static void add_spelling(struct view_builder *builder, const char *variable, con
 /* At the host's path, where programs look for the sockets that a rule allows. */
 static void add_runtime_directory(struct view_builder *builder)
 {
-    const char *value = getenv("XDG_RUNTIME_DIR");
-    if (!value || value[0] != '/')
+    autofree char *path = path_from("XDG_RUNTIME_DIR");
+    if (!path)
         return;
-    autofree char *path = xstrdup(value);
-    path_clean(path);
     bool absent = false;
     autofree char *real = resolve_path(&builder->resolver, path, &absent);
     const struct policy *policy = builder->policy;
@@ -65,16 +60,15 @@ static void add_runtime_directory(struct view_builder *builder)
 static void add_kept(struct view_builder *builder, const struct placement *placed)
 {
     const struct layout *layout = builder->layout;
+    enum area_kind around = layout_find(layout, placed->path)->kind;
     /* Its hard links to the host's files must not be found by a run that has no cache there. */
-    bool is_linked =
-        policy_runs_on(builder->policy, "landlock") &&
-        (placed->kind == PLACED_CACHE || placed->kind == PLACED_UNSHARED ||
-         (placed->kind == PLACED_OWN && layout_find(layout, placed->path)->kind == AREA_HOST));
+    bool is_linked = policy_runs_on(builder->policy, "landlock") &&
+                     (placed->kind == PLACED_CACHE || placed->kind == PLACED_UNSHARED ||
+                      (placed->kind == PLACED_OWN && around == AREA_HOST));
     autofree char *kept = xasprintf("%s/%s/%s", layout->store,
                                     is_linked ? LINKED_CACHES_NAME : OWN_HOME_NAME, placed->kept);
     autofree char *present = layout_stored_path(layout, placed->path);
     bool in_place = present && streq(present, kept);
-    enum area_kind around = layout_find(layout, placed->path)->kind;
     if (placed->kind == PLACED_COPY) {
         /* A rule that shows the file means the real one. */
         bool shown = around == AREA_HOST &&
@@ -103,33 +97,30 @@ static void add_placement(struct view_builder *builder, const struct placement *
         return;
     }
     /* An image brings its own toolchains. */
-    if (layout_find(builder->layout, placed->path)->kind == AREA_HOST ||
-        policy_get(builder->policy, KEY_IMAGE))
+    if (view_shows(builder, placed->path) || policy_get(builder->policy, KEY_IMAGE))
         return;
-    layout_put(builder->layout,
-               &(struct area){placed->kind == PLACED_LINK ? AREA_LINK : AREA_HOST, placed->path,
-                              placed->kind == PLACED_LINK ? placed->target : NULL, placed->tool,
-                              placed->is_directory});
+    layout_put(builder->layout, &(struct area){placed->target ? AREA_LINK : AREA_HOST, placed->path,
+                                               placed->target, placed->tool, placed->is_directory});
 }
 
 static void link_to_copy(struct view_builder *builder, const json_t *agent, const char *name)
 {
-    autofree char *outer = real_path(json_text(agent, "outer"));
-    autofree char *path = name ? path_join(outer, name) : NULL;
-    autofree char *copy = name ? path_join(json_text(agent, "inner"), name) : NULL;
-    if (path && layout_keeps(builder->layout, path))
+    autofree char *outer = resolve_path(&builder->resolver, json_text(agent, "outer"), NULL);
+    autofree char *path = path_join(outer, name);
+    autofree char *copy = path_join(json_text(agent, "inner"), name);
+    if (layout_keeps(builder->layout, path))
         view_put(builder, AREA_LINK, path, copy, "the agent's copy");
 }
 
 static void add_agents_in_place(struct view_builder *builder)
 {
     for_each_rule (rule, builder->policy, KEY_AGENT) {
-        const json_t *copies = json_object_get(rule->detail, "copy");
         if (!agent_is_in_place(rule->detail))
             continue;
-        for (size_t i = 0; i < json_array_size(copies); i++)
-            link_to_copy(builder, rule->detail, json_text(json_array_get(copies, i), "name"));
-        link_to_copy(builder, rule->detail, json_text(rule->detail, "noteIn"));
+        for_each_json (copy, json_object_get(rule->detail, "copy"))
+            link_to_copy(builder, rule->detail, json_text(copy, "name"));
+        if (rule_detail(rule, "noteIn"))
+            link_to_copy(builder, rule->detail, rule_detail(rule, "noteIn"));
     }
 }
 
@@ -143,14 +134,14 @@ static bool protects_a_cache(struct policy *policy, const struct rule *rule, con
            !layout_has_below(&policy->layout, rule->real);
 }
 
-int closed_view_fill(struct policy *policy, const struct placements *placements, struct error *err)
+int closed_view_fill(struct policy *policy, const char *command, struct placements *placements,
+                     struct error *err)
 {
     struct view_builder builder = {.policy = policy, .layout = &policy->layout};
     resolver_learn(&builder.resolver, policy->start);
+    placements_find(policy, &builder.resolver, command, placements);
     view_add_system(&builder);
-    autofree char *own = path_join(policy->layout.store, OWN_HOME_NAME);
-    if (!streq(policy->home, "/"))
-        view_put(&builder, AREA_HOME, policy->home, own, "the workspace's own home");
+    view_add_home(&builder);
     int result = view_add_rules(&builder, err);
     add_runtime_directory(&builder);
     for_each_placement(placed, placements) add_placement(&builder, placed);
@@ -166,10 +157,6 @@ int closed_view_fill(struct policy *policy, const struct placements *placements,
 
 int closed_view_settle(struct policy *policy, const char *command, struct error *err)
 {
-    if (!policy->layout.store)
-        return 0;
     autoplacements struct placements placements = {0};
-    if (placements_find(policy, command, &placements, err) < 0)
-        return -1;
-    return closed_view_fill(policy, &placements, err);
+    return policy->layout.store ? closed_view_fill(policy, command, &placements, err) : 0;
 }

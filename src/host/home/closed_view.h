@@ -20,9 +20,9 @@ void closed_view_begin(struct loader *loader);
 /* Fills policy->layout from what exists now, and changes nothing on disk. It does nothing for the
  * open view. `command` is the command's first word, or NULL. */
 MUST_USE int closed_view_settle(struct policy *policy, const char *command, struct error *err);
-/* The same, for a caller that has the placements. */
-MUST_USE int closed_view_fill(struct policy *policy, const struct placements *placements,
-                              struct error *err);
+/* The same for a closed view, and it gives the placements too. */
+MUST_USE int closed_view_fill(struct policy *policy, const char *command,
+                              struct placements *placements, struct error *err);
 
 /* Whether a write grant makes the real home the command's, so that the workspace has none. */
 bool closed_view_grants_home(const struct policy *policy);

@@ -1,4 +1,4 @@
-#include "host/home/filter_formats.h"
+#include "host/home/filters.h"
 
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
@@ -161,9 +161,8 @@ static json_t *filtered(json_t *value, const char *section, const char *name,
     if (!json_is_array(value) && !json_is_object(value))
         return json_incref(value);
     json_t *copy = json_is_array(value) ? json_array() : json_object();
-    for (size_t i = 0; i < json_array_size(value); i++)
-        (void)json_array_append_new(copy,
-                                    filtered(json_array_get(value, i), section, name, filter));
+    for_each_json (entry, value)
+        (void)json_array_append_new(copy, filtered(entry, section, name, filter));
     const char *key;
     json_t *member;
     json_object_foreach (value, key, member) {

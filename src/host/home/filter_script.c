@@ -1,6 +1,6 @@
 /* Each word or quoted string is judged by the one before it on its line, as in `TOKEN=x`,
  * `password "x"` or `let g:key = 'x'`. */
-#include "host/home/filter_script.h"
+#include "host/home/filters.h"
 
 #include "lib/base/mem.h"
 #include "lib/base/text.h"

@@ -1,9 +1,9 @@
 #include "host/home/own_home.h"
 
 #include "host/home/closed_view.h"
+#include "host/home/mount_points.h"
 #include "host/settings/dirs.h"
 #include "host/settings/loader.h"
-#include "host/settings/mount_points.h"
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -78,8 +78,7 @@ static void name_authority_for_nss(int home)
 static int furnish(struct policy *policy, int store, const char *command, struct error *err)
 {
     autoplacements struct placements placements = {0};
-    if (placements_find(policy, command, &placements, err) < 0 ||
-        closed_view_fill(policy, &placements, err) < 0)
+    if (closed_view_fill(policy, command, &placements, err) < 0)
         return -1;
     autoclose int home = open_home(store);
     if (home < 0)

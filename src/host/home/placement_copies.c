@@ -7,6 +7,7 @@
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
@@ -80,12 +81,6 @@ static int open_parent(int home, const char *kept, bool repair)
     return fd;
 }
 
-static const char *last_name(const char *kept)
-{
-    const char *slash = strrchr(kept, '/');
-    return slash ? slash + 1 : kept;
-}
-
 /* A run that reads the file meanwhile gets the old one or the new one, whole. */
 static int put_file(int directory, const char *name, const struct buf *content)
 {
@@ -111,7 +106,7 @@ static int write_copy(const struct policy *policy, const struct placement *copy,
     autobuf struct buf content = {0};
     make_content(policy, copy, &content);
     autoclose int directory = open_parent(home, copy->kept, true);
-    if (directory < 0 || put_file(directory, last_name(copy->kept), &content) < 0)
+    if (directory < 0 || put_file(directory, path_name(copy->kept), &content) < 0)
         return fail_errno(err, "cannot copy %s into the workspace's home", copy->path);
     return 0;
 }
@@ -128,7 +123,7 @@ static void remove_unlisted(const struct placements *list, int home, const char 
     }
     autoclose int directory = open_parent(home, kept, false);
     if (directory >= 0)
-        (void)unlinkat(directory, last_name(kept), 0);
+        (void)unlinkat(directory, path_name(kept), 0);
 }
 
 int placements_refresh(const struct policy *policy, const struct placements *list, int home,
@@ -163,15 +158,16 @@ int placements_refresh(const struct policy *policy, const struct placements *lis
 void placements_list_filtered(const struct policy *policy, struct strv *paths)
 {
     autoplacements struct placements list = {0};
-    if (!policy->layout.store || placements_find(policy, NULL, &list, &(struct error){0}) < 0)
-        return;
+    autoresolver struct resolver resolver = {0};
+    if (policy->layout.store)
+        placements_find(policy, &resolver, NULL, &list);
     for_each_placement(item, &list)
     {
         autobuf struct buf text = {0};
         autobuf struct buf kept = {0};
         if (item->kind == PLACED_COPY &&
             layout_find(&policy->layout, item->path)->kind == AREA_COPY &&
-            !streq(item->format, "path") && !streq(item->format, "plain") &&
+            !streq_any(item->format, "path", "plain") &&
             read_regular(item->source, MOST_BYTES, &text) && text.len > 0 &&
             without_secrets(policy, item->format, text.data, text.len, &kept) != 0)
             strv_add(paths, item->path);

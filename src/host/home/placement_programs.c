@@ -7,7 +7,6 @@
 #include "lib/base/text.h"
 #include "lib/policy/glob.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 enum {
@@ -38,9 +37,7 @@ static bool is_project_mark(const char *name)
 
 static bool is_bin(const char *directory)
 {
-    const char *name = path_name(directory);
-    return streq(name, "bin") || streq(name, "sbin") || streq(name, "libexec") ||
-           streq(name, "condabin");
+    return streq_any(path_name(directory), "bin", "sbin", "libexec", "condabin");
 }
 
 /* Finds the patterns for the parts of an installation, by the names that it holds. */
@@ -65,9 +62,8 @@ static void add_program(struct finder *finder, const char *path);
 
 void finder_add_installation(struct finder *finder, const char *prefix)
 {
-    autolocation struct location location = {0};
-    if (!finder_locate(finder, prefix, &location) || !S_ISDIR(location.mode) ||
-        path_within(finder->policy->home, location.real) ||
+    autolocation struct location location = finder_locate(finder, prefix);
+    if (!S_ISDIR(location.mode) || path_within(finder->policy->home, location.real) ||
         policy_may_have_written(finder->policy, location.real))
         return;
     finder_add_links(finder, &location);
@@ -92,7 +88,7 @@ void finder_add_installation(struct finder *finder, const char *prefix)
     if (!is_data && parts.count == names.count)
         finder_add(finder, PLACED_SHOWN, &location);
     for_each_string (part, &parts)
-        finder_show(finder, *part);
+        finder_place(finder, PLACED_SHOWN, *part);
     if (!is_data && parts.count > 0)
         finder_add_settings(finder, location.real);
     if (strv_contains(&names, "pyvenv.cfg")) {
@@ -101,14 +97,17 @@ void finder_add_installation(struct finder *finder, const char *prefix)
     }
 }
 
+static bool is_program(const struct location *location)
+{
+    return S_ISREG(location->mode) && (location->mode & 0111);
+}
+
 /* Only a link to a program is followed, so one cannot bring in a document or a key. */
 static void add_program(struct finder *finder, const char *path)
 {
-    autolocation struct location location = {0};
-    if (!finder_locate(finder, path, &location) || !S_ISREG(location.mode) ||
-        !(location.mode & 0111))
-        return;
-    if (!finder_add(finder, PLACED_SHOWN, &location) || is_system_path(location.real))
+    autolocation struct location location = finder_locate(finder, path);
+    if (!is_program(&location) || !finder_add(finder, PLACED_SHOWN, &location) ||
+        is_system_path(location.real))
         return;
     /* A package of Node's needs those beside it. */
     const char *modules = strstr(location.real, "/node_modules/");
@@ -117,7 +116,7 @@ static void add_program(struct finder *finder, const char *path)
             ? xstrndup(location.real, (size_t)(modules - location.real) + strlen("/node_modules"))
             : path_parent(location.real);
     if (modules || is_bin(directory))
-        finder_show(finder, directory);
+        finder_place(finder, PLACED_SHOWN, directory);
     if (modules)
         return;
     autofree char *prefix = is_bin(directory) ? path_parent(directory) : xstrdup(directory);
@@ -173,8 +172,8 @@ static bool is_ignored(const char *entry)
 
 static void add_path_entry(struct finder *finder, const char *entry)
 {
-    autolocation struct location location = {0};
-    if (is_ignored(entry) || !finder_locate(finder, entry, &location) || !S_ISDIR(location.mode))
+    autolocation struct location location = finder_locate(finder, entry);
+    if (!S_ISDIR(location.mode))
         return;
     finder_add_links(finder, &location);
     /* Of the system's directories, only this one is where people link their own programs. */
@@ -195,7 +194,7 @@ static void add_path_entry(struct finder *finder, const char *entry)
         finder_add_installation(finder, prefix);
     } else if (ends_with(location.real, "/node_modules/.bin")) {
         autofree char *modules = path_parent(location.real);
-        finder_show(finder, modules);
+        finder_place(finder, PLACED_SHOWN, modules);
     }
     for_each_string (name, &links) {
         autofree char *link = path_join(location.real, *name);
@@ -207,9 +206,8 @@ static void add_path_entry(struct finder *finder, const char *entry)
 /* Adds a program that is about to run, and the interpreter on its first line. */
 static bool add_command(struct finder *finder, const char *path)
 {
-    autolocation struct location location = {0};
-    if (!finder_locate(finder, path, &location) || !S_ISREG(location.mode) ||
-        !(location.mode & 0111))
+    autolocation struct location location = finder_locate(finder, path);
+    if (!is_program(&location))
         return false;
     add_program(finder, path);
     autobuf struct buf line = {0};
@@ -246,7 +244,7 @@ void finder_add_programs(struct finder *finder, const char *command)
     finder->tool = "PATH";
     strv_sort_unique(&entries);
     for_each_string (entry, &entries) {
-        if (**entry == '/')
+        if (**entry == '/' && !is_ignored(*entry))
             add_path_entry(finder, *entry);
     }
 }

@@ -10,8 +10,6 @@
 #include "lib/policy/glob.h"
 #include "lib/policy/verdict.h"
 
-#include <sys/stat.h>
-
 enum {
     MOST_INCLUDE_DEPTH = 10,
     MOST_PLACEMENTS = 4096,
@@ -39,11 +37,8 @@ static bool is_listed(const struct placements *list, const char *path)
 /* The path that a value names, in the form of tools.json; or NULL. */
 static char *named_path(const struct settings_file *file, const char *value, bool is_include)
 {
-    static const char *const homes[] = {"~/", "${HOME}/", "$HOME/", "${user.home}/"};
-    for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
-        if (starts_with(value, homes[i]))
-            return xasprintf("~/%s", value + strlen(homes[i]));
-    }
+    if (text_match(value, starts_with, TEXTS("~/", "${HOME}/", "$HOME/", "${user.home}/")))
+        return xasprintf("~%s", strchr(value, '/'));
     if (value[0] != '/' && !is_include)
         return NULL;
     autofree char *directory = path_parent(file->path);
@@ -60,11 +55,9 @@ static void follow(struct finder *finder, const struct settings_file *file, cons
         finder_expand(finder, named, &paths);
     for_each_string (path, &paths) {
         if (action[0] == '$')
-            strv_add_owned(&finder->paths.moved, xasprintf("%s=%s", action + 1, *path));
-        else if (streq(action, "shown"))
-            finder_show(finder, *path);
-        else if (streq(action, "cache"))
-            finder_add_cache(finder, *path);
+            strv_printf(&finder->paths.moved, "%s=%s", action + 1, *path);
+        else if (streq_any(action, "shown", "cache"))
+            finder_place(finder, streq(action, "shown") ? PLACED_SHOWN : PLACED_CACHE, *path);
         else if (is_include && file->depth < MOST_INCLUDE_DEPTH)
             add_file(finder, &(struct settings_file){file->row, *path, file->depth + 1});
     }
@@ -145,14 +138,13 @@ static void add_file(struct finder *finder, const struct settings_file *file)
 {
     const struct policy *policy = finder->policy;
     const char *format = file->row->text;
-    autolocation struct location source = {0};
-    if (!finder_locate(finder, file->path, &source) || !S_ISREG(source.mode) ||
-        finder->list->count > MOST_PLACEMENTS)
+    autolocation struct location source = finder_locate(finder, file->path);
+    if (!S_ISREG(source.mode) || finder->list->count > MOST_PLACEMENTS)
         return;
     /* The copy takes the place of a link to the file, as dotfile managers make them. */
     autofree char *parent = path_parent(file->path);
-    autolocation struct location place = {0};
-    if (!finder_locate(finder, parent, &place))
+    autolocation struct location place = finder_locate(finder, parent);
+    if (!place.real)
         return;
     autofree char *directory = place.real;
     place.real = path_join(directory, path_name(file->path));

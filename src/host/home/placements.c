@@ -1,30 +1,99 @@
 /* Makes the list from data/tools.json, and leaves out what another placement already holds. */
 #include "host/home/placement_finder.h"
+#include "lib/base/directory.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/glob.h"
 #include "lib/policy/verdict.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 
 /* In the workspace's home, this holds what is kept for paths outside the home. */
 static const char elsewhere[] = ".bawn-elsewhere";
 
+struct location finder_locate(struct finder *finder, const char *path)
+{
+    struct location location = resolver_locate(finder->resolver, path);
+    bool refused = location.links.count > RESOLVER_MOST_LINKS ||
+                   path_within(location.real, "/proc") || path_within(location.real, "/dev");
+    for_each_string (link, &location.links)
+        refused = refused || policy_may_have_written(finder->policy, *link);
+    if (!refused)
+        return location;
+    location_free(&location);
+    return (struct location){0};
+}
+
+static void add_matches(struct finder *finder, const char *path, struct strv *out)
+{
+    const char *star = strpbrk(path, "*?");
+    if (!star) {
+        strv_add(out, path);
+        return;
+    }
+    const char *slash = memrchr(path, '/', (size_t)(star - path));
+    const char *rest = strchrnul(star, '/');
+    autofree char *parent = xstrndup(path, (size_t)(slash - path));
+    autofree char *pattern = xstrndup(slash + 1, (size_t)(rest - slash - 1));
+    autolocation struct location directory = finder_locate(finder, parent);
+    autostrv struct strv names = {0};
+    if (!S_ISDIR(directory.mode) || list_names(AT_FDCWD, directory.real, &names) < 0)
+        return;
+    for_each_string (name, &names) {
+        autofree char *match = xasprintf("%s/%s%s", parent, *name, rest);
+        if (!strpbrk(*name, "*?") && glob_match_name(pattern, *name, false))
+            add_matches(finder, match, out);
+    }
+}
+
+void finder_expand(struct finder *finder, const char *text, struct strv *out)
+{
+    autostrv struct strv patterns = {0};
+    tool_paths_expand(&finder->paths, text, glob_has_wildcard(text) ? &patterns : out);
+    for_each_string (pattern, &patterns)
+        add_matches(finder, *pattern, out);
+}
+
+bool finder_is_data_directory(const struct finder *finder, const char *real)
+{
+    const char *home = finder->policy->home;
+    if (path_within(home, real))
+        return true;
+    for_each_string (directory, &finder->wide) {
+        if (path_within(*directory, real))
+            return true;
+    }
+    const char *in_home = path_below(real, home);
+    for_each_tool_row(row, tool_data)
+    {
+        if (in_home ? row->text[0] == '~' && glob_match_name(row->text + 2, in_home, true)
+                    : row->text[0] == '/' &&
+                          glob_cover_length(row->text, real) == (ptrdiff_t)strlen(real))
+            return true;
+    }
+    return false;
+}
+
+bool is_system_path(const char *real)
+{
+    return text_match(real, path_within,
+                      TEXTS("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/opt", "/nix",
+                            "/snap", "/home/linuxbrew"));
+}
+
 static struct placement *append(struct finder *finder, enum placement_kind kind, const char *path)
 {
-    struct placements *list = finder->list;
-    list->items = array_grow(list->items, list->count, sizeof *list->items);
-    list->items[list->count] =
-        (struct placement){.kind = kind, .path = xstrdup(path), .tool = finder->tool};
-    return &list->items[list->count++];
+    return array_add(finder->list->items, finder->list->count,
+                     (struct placement){kind, xstrdup(path), .tool = finder->tool});
 }
 
 void finder_add_links(struct finder *finder, const struct location *location)
 {
     for_each_string (link, &location->links) {
-        const char *target = finder_link_target(finder, *link);
-        if (target)
-            append(finder, PLACED_LINK, *link)->target = xstrdup(target);
+        const char *text = resolver_look(finder->resolver, *link)->link_text;
+        if (text)
+            append(finder, PLACED_LINK, *link)->target = xstrdup(text);
     }
 }
 
@@ -43,17 +112,6 @@ struct placement *finder_add(struct finder *finder, enum placement_kind kind,
     return item;
 }
 
-void finder_show(struct finder *finder, const char *path)
-{
-    autolocation struct location location = {0};
-    if (!finder_locate(finder, path, &location))
-        return;
-    if (S_ISDIR(location.mode) && finder_is_data_directory(finder, location.real))
-        finder_add_installation(finder, path);
-    else if (S_ISDIR(location.mode) || S_ISREG(location.mode))
-        finder_add(finder, PLACED_SHOWN, &location);
-}
-
 /* The dot names of the home and the private /tmp are writable as they are. */
 static void add_own(struct finder *finder, const struct location *location)
 {
@@ -66,38 +124,26 @@ static void add_own(struct finder *finder, const struct location *location)
         finder_add_links(finder, location);
     /* An empty directory must not take the place of one such as /usr/share. */
     else if (!path_within(home, location->real) &&
-             !(is_system_path(location->real) && finder_is_data_directory(finder, parent)) &&
-             !(is_system_path(location->real) && streq(parent, "/")))
+             !(is_system_path(location->real) && finder_is_data_directory(finder, parent)))
         finder_add(finder, PLACED_OWN, location);
 }
 
-void finder_add_cache(struct finder *finder, const char *path)
+void finder_place(struct finder *finder, enum placement_kind kind, const char *path)
 {
-    autolocation struct location location = {0};
-    if (!finder_locate(finder, path, &location))
+    autolocation struct location location = finder_locate(finder, path);
+    if (!location.real)
         return;
-    if (S_ISDIR(location.mode) && !finder_is_data_directory(finder, location.real))
-        finder_add(finder, PLACED_CACHE, &location);
-    else
+    bool is_directory = S_ISDIR(location.mode);
+    bool is_data = is_directory && finder_is_data_directory(finder, location.real);
+    if (kind == PLACED_SHOWN && is_data)
+        finder_add_installation(finder, path);
+    else if (kind == PLACED_OWN || (kind == PLACED_CACHE && (is_data || !is_directory)))
         add_own(finder, &location);
+    else if (is_directory || (kind == PLACED_SHOWN && S_ISREG(location.mode)))
+        finder_add(finder, kind, &location);
 }
 
-static void add_written(struct finder *finder, const char *path)
-{
-    autolocation struct location location = {0};
-    if (finder_locate(finder, path, &location))
-        add_own(finder, &location);
-}
-
-static void add_unshared(struct finder *finder, const char *path)
-{
-    autolocation struct location location = {0};
-    if (finder_locate(finder, path, &location) && S_ISDIR(location.mode))
-        finder_add(finder, PLACED_UNSHARED, &location);
-}
-
-static void add_rows(struct finder *finder, const struct tool_row *rows,
-                     void (*add)(struct finder *finder, const char *path))
+static void add_rows(struct finder *finder, const struct tool_row *rows, enum placement_kind kind)
 {
     for_each_tool_row(row, rows)
     {
@@ -105,7 +151,7 @@ static void add_rows(struct finder *finder, const struct tool_row *rows,
         finder->tool = row->tool;
         finder_expand(finder, row->text, &paths);
         for_each_string (path, &paths)
-            add(finder, *path);
+            finder_place(finder, kind, *path);
     }
 }
 
@@ -117,8 +163,8 @@ static void note_wide_directories(struct finder *finder)
         if (row->text[0] == '$')
             tool_paths_expand(&finder->paths, row->text, &paths);
         for_each_string (path, &paths) {
-            autolocation struct location location = {0};
-            if (finder_locate(finder, *path, &location))
+            autolocation struct location location = finder_locate(finder, *path);
+            if (location.real)
                 strv_add(&finder->wide, location.real);
         }
     }
@@ -200,32 +246,22 @@ static void settle(const struct policy *policy, struct placements *list)
     list->count = kept;
 }
 
-int placements_find(const struct policy *policy, const char *command, struct placements *list,
-                    struct error *err)
+void placements_find(const struct policy *policy, struct resolver *resolver, const char *command,
+                     struct placements *list)
 {
-    (void)err;
-    autofree struct finder *finder = xcalloc(1, sizeof *finder);
-    finder->policy = policy;
-    finder->list = list;
-    finder->paths.home = policy->home;
-    note_wide_directories(finder);
+    struct finder finder = {policy, resolver, list, .paths.home = policy->home};
+    note_wide_directories(&finder);
     /* Settings come first, because they can move a cache. */
-    finder_add_settings(finder, NULL);
-    add_rows(finder, tool_shown, finder_show);
-    add_rows(finder, tool_caches, finder_add_cache);
-    add_rows(finder, tool_writes, add_written);
-    add_rows(finder, tool_unshared, add_unshared);
-    finder_add_programs(finder, command);
+    finder_add_settings(&finder, NULL);
+    add_rows(&finder, tool_shown, PLACED_SHOWN);
+    add_rows(&finder, tool_caches, PLACED_CACHE);
+    add_rows(&finder, tool_writes, PLACED_OWN);
+    add_rows(&finder, tool_unshared, PLACED_UNSHARED);
+    finder_add_programs(&finder, command);
     settle(policy, list);
-
-    for (size_t i = 0; i < FINDER_SLOTS; i++) {
-        free(finder->known[i].path);
-        free(finder->known[i].target);
-    }
-    strv_free(&finder->paths.moved);
-    strv_free(&finder->wide);
-    strv_free(&finder->done);
-    return 0;
+    strv_free(&finder.paths.moved);
+    strv_free(&finder.wide);
+    strv_free(&finder.done);
 }
 
 void placements_free(struct placements *list)
@@ -233,5 +269,4 @@ void placements_free(struct placements *list)
     for (size_t i = 0; i < list->count; i++)
         placement_free(&list->items[i]);
     free(list->items);
-    *list = (struct placements){0};
 }

@@ -2,6 +2,7 @@
  * installations, their settings less secrets, and their caches. */
 #pragma once
 
+#include "host/settings/resolve.h"
 #include "lib/policy/policy.h"
 
 enum placement_kind {
@@ -47,8 +48,8 @@ struct placements {
  * Nothing is listed in the workspace or under a write grant, or for what a link that a sandbox
  * may have made leads to. Nothing that is shown holds the home. A deny rule wins over a placement,
  * but for the default deny of a credential store at or above a PLACED_COPY. */
-MUST_USE int placements_find(const struct policy *policy, const char *command,
-                             struct placements *list, struct error *err);
+void placements_find(const struct policy *policy, struct resolver *resolver, const char *command,
+                     struct placements *list);
 
 /* Brings the copies in the workspace's home, which `home` is open on, up to date, and removes
  * those whose source is gone. It follows no link in there. `record` is a file that no sandbox can

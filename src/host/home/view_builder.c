@@ -1,11 +1,7 @@
 #include "host/home/view_builder.h"
 
-#include "lib/base/links.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-
-#include <limits.h>
-#include <sys/stat.h>
 
 void view_put(struct view_builder *builder, enum area_kind kind, const char *path,
               const char *source, const char *reason)
@@ -14,29 +10,27 @@ void view_put(struct view_builder *builder, enum area_kind kind, const char *pat
     layout_put(builder->layout, &(struct area){kind, path, source, reason, is_directory});
 }
 
-static bool is_shown(const struct view_builder *builder, const char *real)
+bool view_shows(const struct view_builder *builder, const char *real)
 {
     return layout_find(builder->layout, real)->kind == AREA_HOST;
 }
 
 void view_show_real(struct view_builder *builder, const char *real, const char *reason)
 {
-    struct stat status;
     /* Whether these two stay private is for lib/checks/reach.h to say. */
-    if (is_shown(builder, real) || streq(real, "/tmp") || streq(real, "/dev/shm") ||
-        lstat(real, &status) < 0 || S_ISLNK(status.st_mode))
+    if (view_shows(builder, real) || streq_any(real, "/tmp", "/dev/shm"))
         return;
-    layout_put(builder->layout,
-               &(struct area){AREA_HOST, real, NULL, reason, S_ISDIR(status.st_mode)});
+    mode_t mode = resolver_look(&builder->resolver, real)->mode;
+    if (mode && !S_ISLNK(mode))
+        layout_put(builder->layout, &(struct area){AREA_HOST, real, NULL, reason, S_ISDIR(mode)});
 }
 
 void view_show_links(struct view_builder *builder, const char *path, const char *reason)
 {
-    autostrv struct strv links = {0};
-    links_on_path(path, &links);
-    for_each_string (link, &links) {
-        char text[PATH_MAX] = "";
-        if (!is_shown(builder, *link) && readlink(*link, text, sizeof text - 1) > 0)
+    autolocation struct location location = resolver_locate(&builder->resolver, path);
+    for_each_string (link, &location.links) {
+        const char *text = resolver_look(&builder->resolver, *link)->link_text;
+        if (text && !view_shows(builder, *link))
             view_put(builder, AREA_LINK, *link, text, reason);
     }
 }

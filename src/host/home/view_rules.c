@@ -32,17 +32,14 @@ bool closed_view_grants_home(const struct policy *policy)
 static void show_matches(struct view_builder *builder, const struct rule *rule,
                          const char *directory)
 {
-    bool covered = layout_find(builder->layout, directory)->kind == AREA_HOST &&
-                   !path_within(builder->policy->home, directory);
-    if (covered)
+    if (view_shows(builder, directory) && !path_within(builder->policy->home, directory))
         return;
     for_each_entry (entry, stream, directory) {
         autofree char *path = path_join(directory, entry->d_name);
-        struct stat status;
         if (rule_covers(rule, path) && !streq(path, builder->policy->home))
             view_show_real(builder, path, by_rule);
-        else if (rule_reaches_below(rule, path) && lstat(path, &status) == 0 &&
-                 S_ISDIR(status.st_mode))
+        else if (rule_reaches_below(rule, path) &&
+                 S_ISDIR(resolver_look(&builder->resolver, path)->mode))
             show_matches(builder, rule, path);
     }
 }
@@ -123,6 +120,13 @@ static void explain_granted_home(struct policy *policy)
     }
 }
 
+void view_add_home(struct view_builder *builder)
+{
+    autofree char *own = path_join(builder->layout->store, OWN_HOME_NAME);
+    if (!streq(builder->policy->home, "/"))
+        view_put(builder, AREA_HOME, builder->policy->home, own, "the workspace's own home");
+}
+
 int view_add_rules(struct view_builder *builder, struct error *err)
 {
     struct policy *policy = builder->policy;
@@ -131,8 +135,8 @@ int view_add_rules(struct view_builder *builder, struct error *err)
     if (!path_within(policy->home, policy->start))
         view_show_real(builder, policy->start, "current directory");
     static const enum key naming[] = {KEY_ALLOW_WRITE, KEY_ALLOW_READ, KEY_ALLOW_SOCKET};
-    for (size_t i = 0; i < ARRAY_LEN(naming); i++) {
-        for_each_rule (rule, policy, naming[i])
+    for_each_in (key, naming) {
+        for_each_rule (rule, policy, *key)
             show_rule(builder, rule);
     }
     if (policy_is_on(policy, KEY_ALLOW_ALL_SOCKETS))
@@ -145,8 +149,7 @@ int view_add_rules(struct view_builder *builder, struct error *err)
     if (streq(policy->home, "/"))
         return 0;
     /* Again, since a rule may have named the home itself. */
-    autofree char *own = path_join(builder->layout->store, OWN_HOME_NAME);
-    view_put(builder, AREA_HOME, policy->home, own, "the workspace's own home");
+    view_add_home(builder);
     bool opened = policy_covers(policy, KEY_ALLOW_READ, policy->home) ||
                   (policy->workspace && path_within(policy->home, policy->workspace));
     return opened ? show_real_home(builder, err) : 0;
@@ -155,14 +158,13 @@ int view_add_rules(struct view_builder *builder, struct error *err)
 /* The gateway covers the place with the file's stand-in. */
 static void make_room_for_mask(struct view_builder *builder, const char *path)
 {
-    bool absent = path[0] != '/';
-    autofree char *real = absent ? NULL : resolve_path(&builder->resolver, path, &absent);
-    struct stat status;
-    if (absent || lstat(real, &status) < 0)
+    autofree char *real = resolve_path(&builder->resolver, path, NULL);
+    mode_t mode = resolver_look(&builder->resolver, real)->mode;
+    if (!mode)
         return;
     if (!layout_shows_host(builder->layout, real))
         layout_put(builder->layout,
-                   &(struct area){AREA_ABSENT, real, NULL, "masked file", S_ISDIR(status.st_mode)});
+                   &(struct area){AREA_ABSENT, real, NULL, "masked file", S_ISDIR(mode)});
     view_show_links(builder, path, "masked file");
 }
 

@@ -6,8 +6,6 @@
 #include "lib/base/self.h"
 #include "lib/base/text.h"
 
-#include <limits.h>
-
 static const char system_reason[] = "system directory";
 
 /* Beside the programs: the databases of package managers, and what packages generate. A directory
@@ -44,20 +42,14 @@ static const char *const system_paths[] = {
 };
 
 /* Most links here are like /bin, and lead straight into a directory that is shown. */
-static bool show_plain_link(struct view_builder *builder, const char *path)
+static void show_system_path(struct view_builder *builder, const char *path)
 {
-    char text[PATH_MAX] = "";
-    if (strrchr(path, '/') != path || readlink(path, text, sizeof text - 1) <= 0)
-        return false;
-    if (!starts_with(text, "usr/") && !starts_with(text, "/usr/"))
-        return false;
-    view_put(builder, AREA_LINK, path, text, system_reason);
-    return true;
-}
-
-static bool is_safe_to_show(const struct policy *policy, const char *path, const char *real)
-{
-    return !path_within(policy->home, real) && !policy_may_have_written(policy, path);
+    const char *text =
+        strchr(path + 1, '/') ? NULL : resolver_look(&builder->resolver, path)->link_text;
+    if (text && text_match(text, starts_with, TEXTS("usr/", "/usr/")))
+        view_put(builder, AREA_LINK, path, text, system_reason);
+    else
+        view_show(builder, path, system_reason);
 }
 
 /* Administrators keep large installations on other disks, with a link in /opt. */
@@ -68,7 +60,8 @@ static void follow_links_in_opt(struct view_builder *builder)
             continue;
         autofree char *path = path_join("/opt", entry->d_name);
         autofree char *real = resolve_path(&builder->resolver, path, NULL);
-        if (is_safe_to_show(builder->policy, path, real))
+        if (!path_within(builder->policy->home, real) &&
+            !policy_may_have_written(builder->policy, path))
             view_show(builder, path, system_reason);
     }
 }
@@ -81,10 +74,8 @@ void view_add_system(struct view_builder *builder)
     view_put(builder, AREA_PRIVATE, "/dev/shm", NULL, "temporary directory");
     if (policy_get(builder->policy, KEY_IMAGE))
         return;
-    for (size_t i = 0; i < ARRAY_LEN(system_paths); i++) {
-        if (!show_plain_link(builder, system_paths[i]))
-            view_show(builder, system_paths[i], system_reason);
-    }
+    for_each_in (path, system_paths)
+        show_system_path(builder, *path);
     view_put(builder, AREA_LINK, "/var/run", "/run", system_reason);
     follow_links_in_opt(builder);
     autofree char *programs = self_path("libexec/bawn");

@@ -1,6 +1,6 @@
 #include "host/secret_files/copy.h"
 
-#include "host/home/filter_script.h"
+#include "host/home/filters.h"
 #include "host/home/without_secrets.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"

@@ -7,6 +7,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/secret_file.h"
 
 enum {
     MOST_RECORD_BYTES = 64 << 20,
@@ -22,13 +23,15 @@ char *secret_record_path(const char *workspace, const char *ending)
     return settings_state_path(relative);
 }
 
-void withheld_record_read(const char *workspace, struct strv *paths)
+void withheld_record_read(const char *workspace, json_t *paths)
 {
     autofree char *path = secret_record_path(workspace, ".v1");
     autobuf struct buf record = {0};
     (void)read_regular(path, MOST_RECORD_BYTES, &record);
-    for (size_t at = 0; at < record.len; at += strlen(record.data + at) + 1)
-        strv_add_owned(paths, path_join(workspace, record.data + at));
+    for (size_t at = 0; at < record.len; at += strlen(record.data + at) + 1) {
+        autofree char *withheld = path_join(workspace, record.data + at);
+        set_add(paths, withheld);
+    }
 }
 
 static void add_entry(const char *workspace, const char *path, struct buf *record)
@@ -40,14 +43,11 @@ static void add_entry(const char *workspace, const char *path, struct buf *recor
 
 int withheld_record_add(const char *workspace, const struct strv *paths, struct error *err)
 {
-    autostrv struct strv known = {0};
-    autojson json_t *set = json_object();
+    autojson json_t *known = json_object();
     autobuf struct buf fresh = {0};
-    withheld_record_read(workspace, &known);
-    for_each_string (path, &known)
-        (void)json_object_set_new_nocheck(set, *path, json_true());
+    withheld_record_read(workspace, known);
     for_each_string (path, paths) {
-        if (!json_object_get(set, *path))
+        if (!secret_file_is_git_config(*path) && set_add(known, *path))
             add_entry(workspace, *path, &fresh);
     }
     autofree char *file = secret_record_path(workspace, ".v1");
@@ -56,18 +56,17 @@ int withheld_record_add(const char *workspace, const struct strv *paths, struct 
 
 void withheld_record_forget(const char *workspace, const char *path)
 {
-    autostrv struct strv known = {0};
-    autobuf struct buf kept = {0};
-    withheld_record_read(workspace, &known);
-    for_each_string (other, &known) {
-        if (!streq(*other, path))
-            add_entry(workspace, *other, &kept);
-    }
+    autojson json_t *known = json_object();
     autofree char *file = secret_record_path(workspace, ".v1");
     struct stat status;
+    withheld_record_read(workspace, known);
+    if (json_object_del(known, path) < 0 || stat(file, &status) < 0 || status.st_uid != geteuid())
+        return;
+    autobuf struct buf kept = {0};
+    for (void *at = json_object_iter(known); at; at = json_object_iter_next(known, at))
+        add_entry(workspace, json_object_iter_key(at), &kept);
     struct error ignored; /* git is then asked again next time */
-    if (strv_contains(&known, path) && stat(file, &status) == 0 && status.st_uid == geteuid())
-        (void)!replace_file(file, kept.data, kept.len, 0600, &ignored);
+    (void)!replace_file(file, kept.data, kept.len, 0600, &ignored);
 }
 
 /* The file's line of the record, after a newline; or NULL. */

@@ -6,16 +6,16 @@
  */
 #pragma once
 
-#include "lib/base/buf.h"
 #include "lib/base/error.h"
-#include "lib/base/strv.h"
+#include "lib/base/text.h"
 
 /* `ending` is one of those above. The caller frees the result. */
 MUST_USE char *secret_record_path(const char *workspace, const char *ending);
 
-/* Adds absolute paths. */
-void withheld_record_read(const char *workspace, struct strv *paths);
-/* Adds those of the absolute paths that are new and in the workspace. */
+/* Adds absolute paths to a set. */
+void withheld_record_read(const char *workspace, json_t *paths);
+/* Records that these were withheld, because a sandbox can add them to git's index. It passes over
+ * git's configs and what is not in the workspace. */
 MUST_USE int withheld_record_add(const char *workspace, const struct strv *paths,
                                  struct error *err);
 void withheld_record_forget(const char *workspace, const char *path);

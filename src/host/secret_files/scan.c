@@ -1,6 +1,6 @@
 #include "host/secret_files/scan.h"
 
-#include "host/secret_files/stamps.h"
+#include "host/secret_files/records.h"
 #include "host/settings/record.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -9,11 +9,18 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 
 enum {
     MOST_DEPTH = 128,
     /* Fewer names than this are listed again faster than the index is written. */
     NAMES_WORTH_KEEPING = 200,
+    MOST_HELPERS = 7,
+    PATHS_WORTH_A_HELPER = 256,
+    BATCH = 32,
+    NOT_A_DIRECTORY = 2, /* no stamp is even but 0 */
 };
 
 /* The index has a record for each directory, in the order of the walk: its stamp, its path from the
@@ -26,11 +33,10 @@ enum {
 };
 
 struct walker {
-    struct secret_scan *scan;
+    const struct secret_scan *scan;
     int root;
     struct buf path; /* absolute */
-    size_t root_len;
-    uint64_t names; /* secret_file_names_digest(), which is part of each stamp in the index */
+    uint64_t names;  /* secret_file_names_digest(), which is part of each stamp in the index */
     struct buf old;
     const char **known; /* the path in each record of `old` */
     uint64_t *stamps;   /* NULL, or theirs as of now */
@@ -41,6 +47,66 @@ struct walker {
     size_t directories;
     size_t names_listed;
 };
+
+struct stamp_work {
+    int root;
+    const char *const *paths;
+    uint64_t *stamps;
+    size_t count;
+    atomic_size_t next;
+};
+
+/* `path` is relative to `root`, and its last name is not followed. */
+static uint64_t stamp_of_directory(int root, const char *path)
+{
+    struct stat status;
+    return fstatat(root, path, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode)
+               ? change_stamp(&status)
+               : NOT_A_DIRECTORY;
+}
+
+static void *take_batches(void *argument)
+{
+    struct stamp_work *work = argument;
+    for (size_t first; (first = atomic_fetch_add(&work->next, BATCH)) < work->count;) {
+        for (size_t i = first; i < first + BATCH && i < work->count; i++)
+            work->stamps[i] = stamp_of_directory(work->root, work->paths[i]);
+    }
+    return NULL;
+}
+
+/* Left to itself, the scheduler of a virtual machine queues a new thread behind its maker. */
+static size_t start_helpers(struct stamp_work *work, pthread_t *helpers)
+{
+    cpu_set_t others;
+    pthread_attr_t attributes;
+    int own = sched_getcpu();
+    if (own < 0 || sched_getaffinity(0, sizeof others, &others) < 0 ||
+        pthread_attr_init(&attributes) != 0)
+        return 0;
+    CPU_CLR((size_t)own, &others);
+    size_t count = 0;
+    if (pthread_attr_setaffinity_np(&attributes, sizeof others, &others) == 0) {
+        while (count < MOST_HELPERS && count < (size_t)CPU_COUNT(&others) &&
+               count < work->count / PATHS_WORTH_A_HELPER &&
+               pthread_create(&helpers[count], &attributes, take_batches, work) == 0)
+            count++;
+    }
+    (void)pthread_attr_destroy(&attributes);
+    return count;
+}
+
+/* In a large workspace these are the largest part of a start, so several cores take them. */
+static uint64_t *stamps_of_directories(int root, const char *const *paths, size_t count)
+{
+    struct stamp_work work = {root, paths, xcalloc(count + 1, sizeof(uint64_t)), count, 0};
+    pthread_t helpers[MOST_HELPERS];
+    size_t started = count < PATHS_WORTH_A_HELPER ? 0 : start_helpers(&work, helpers);
+    (void)take_batches(&work);
+    while (started > 0)
+        (void)pthread_join(helpers[--started], NULL);
+    return work.stamps;
+}
 
 static size_t listing_length(const char *listing)
 {
@@ -55,13 +121,12 @@ static const char *listing_of(const char *known)
     return strchr(known, '\0') + 1;
 }
 
-static void read_index(struct walker *walker)
+static void read_index(struct walker *walker, const char *index)
 {
-    cache_read(walker->scan->index, &walker->old);
-    for (size_t at = 0; at < walker->old.len; walker->known_count++) {
+    cache_read(index, &walker->old);
+    for (size_t at = 0; at < walker->old.len;) {
         const char *known = walker->old.data + at + sizeof(uint64_t);
-        walker->known = array_grow(walker->known, walker->known_count, sizeof *walker->known);
-        walker->known[walker->known_count] = known;
+        array_add(walker->known, walker->known_count, known);
         at = (size_t)(listing_of(known) - walker->old.data) + listing_length(listing_of(known));
     }
     if (!walker->scan->enter)
@@ -91,8 +156,7 @@ static bool enters(const char *parent, const char *name)
 {
     autofree char *head = strstr(parent, "/.git/") ? path_join(parent, "HEAD") : NULL;
     if (ends_with(parent, "/.git") || (head && access(head, F_OK) == 0))
-        return streq(name, "modules") || streq(name, "worktrees") || streq(name, "hooks") ||
-               streq(name, "info");
+        return streq_any(name, "modules", "worktrees", "hooks", "info");
     return !secret_file_skips_directory(name);
 }
 
@@ -127,8 +191,7 @@ static char letter_for(const char *directory, int fd, const struct dirent *entry
     if (entry->d_type == DT_DIR ||
         (entry->d_type == DT_UNKNOWN && fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
          S_ISDIR(status.st_mode)))
-        return !streq(name, ".") && !streq(name, "..") && enters(directory, name) ? LISTED_DIRECTORY
-                                                                                  : '\0';
+        return !streq_any(name, ".", "..") && enters(directory, name) ? LISTED_DIRECTORY : '\0';
     if (is_config_or_backup(directory, fd, name))
         return LISTED_CONFIG;
     autofree char *path = strstr(directory, "/.") ? path_join(directory, name) : NULL;
@@ -178,11 +241,11 @@ static size_t add_record(struct walker *walker, const char *relative, uint64_t s
 
 static void walk(struct walker *walker, int depth)
 {
-    struct secret_scan *scan = walker->scan;
+    const struct secret_scan *scan = walker->scan;
     size_t len = walker->path.len;
-    const char *relative = depth == 0 ? "." : walker->path.data + walker->root_len + 1;
-    scan->incomplete |= ++walker->directories > MOST_SCANNED_DIRECTORIES;
-    if (scan->incomplete || depth > MOST_DEPTH || (depth > 0 && is_tagged_cache(walker->path.data)))
+    const char *relative = depth == 0 ? "." : walker->path.data + strlen(scan->root) + 1;
+    if (++walker->directories > MOST_SCANNED_DIRECTORIES || depth > MOST_DEPTH ||
+        (depth > 0 && is_tagged_cache(walker->path.data)))
         return;
     if (scan->enter)
         scan->enter(scan->owner, walker->path.data);
@@ -200,36 +263,29 @@ static void walk(struct walker *walker, int depth)
         if (letter == LISTED_DIRECTORY)
             walk(walker, depth + 1);
         else
-            strv_add(letter == LISTED_FILE ? &scan->files : &scan->configs, walker->path.data);
+            strv_add(letter == LISTED_FILE ? scan->files : scan->configs, walker->path.data);
         buf_truncate(&walker->path, len);
     }
 }
 
-void secret_scan_run(struct secret_scan *scan)
+bool secret_scan_run(const struct secret_scan *scan)
 {
     autoclose int root = open(scan->root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    struct walker walker = {.scan = scan,
-                            .root = root,
-                            .root_len = strlen(scan->root),
-                            .names = secret_file_names_digest()};
-    if (scan->index)
-        read_index(&walker);
+    autofree char *index = scan->indexed ? secret_record_path(scan->root, ".scan") : NULL;
+    struct walker walker = {.scan = scan, .root = root, .names = secret_file_names_digest()};
+    if (index)
+        read_index(&walker, index);
     buf_add_text(&walker.path, scan->root);
     walk(&walker, 0);
-    if (scan->index && walker.names_listed >= NAMES_WORTH_KEEPING &&
+    if (index && walker.names_listed >= NAMES_WORTH_KEEPING &&
         (walker.fresh.len != walker.old.len ||
          memcmp(walker.fresh.data, walker.old.data, walker.old.len) != 0))
-        cache_write(scan->index, &walker.fresh);
+        cache_write(index, &walker.fresh);
     buf_free(&walker.path);
     buf_free(&walker.old);
     free(walker.known);
     free(walker.stamps);
     buf_free(&walker.fresh);
     json_decref(walker.places);
-}
-
-void secret_scan_free(struct secret_scan *scan)
-{
-    strv_free(&scan->files);
-    strv_free(&scan->configs);
+    return walker.directories <= MOST_SCANNED_DIRECTORIES;
 }

@@ -9,22 +9,18 @@ enum {
     MOST_SCANNED_DIRECTORIES = 200000,
 };
 
-/* Set `root`, and the next three as needed; zero the rest. */
 struct secret_scan {
-    const char *root;  /* real */
-    const char *index; /* the file that keeps the listings, or NULL */
+    const char *root; /* real */
+    /* These get absolute paths, and may be one list. Any of the files may be a link. */
+    struct strv *files;
+    struct strv *configs; /* of the git directories */
+    bool indexed;         /* the root is a workspace, whose listings are kept */
     /* Called before each directory is looked at, so that a watch on it misses nothing. */
     void (*enter)(void *owner, const char *directory);
     void *owner;
-
-    struct strv files;   /* absolute; any of them may be a link */
-    struct strv configs; /* of the git directories */
-    bool incomplete;
 };
 
-void secret_scan_run(struct secret_scan *scan);
-void secret_scan_free(struct secret_scan *scan);
+/* False if there were too many directories. */
+bool secret_scan_run(const struct secret_scan *scan);
 /* Whether the scan goes into a directory that it finds at this path. */
 bool secret_scan_enters(const char *path);
-
-#define autoscan __attribute__((cleanup(secret_scan_free)))

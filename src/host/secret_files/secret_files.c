@@ -12,11 +12,9 @@
 #include "lib/base/text.h"
 #include "lib/git/targets_reader.h"
 
-#include <sys/stat.h>
-
 struct chooser {
     const struct policy *policy;
-    json_t *remembered; /* a set of paths */
+    const json_t *remembered; /* a set of paths, or NULL */
     struct buf own;
     /* For each work tree: an object from the paths that lead into it to their real paths. */
     json_t *trees;
@@ -24,8 +22,9 @@ struct chooser {
 };
 
 /* `git init` in a subdirectory makes that the next run's workspace, so earlier ones above count. */
-static void read_remembered(const struct policy *policy, struct strv *paths)
+static json_t *read_remembered(const struct policy *policy)
 {
+    json_t *paths = json_object();
     const char *lowest[] = {policy->start, policy->workspace};
     for (size_t i = 0; i < ARRAY_LEN(lowest) && lowest[i]; i++) {
         autofree char *directory = xstrdup(lowest[i]);
@@ -34,6 +33,7 @@ static void read_remembered(const struct policy *policy, struct strv *paths)
             *strrchr(directory, '/') = '\0';
         }
     }
+    return paths;
 }
 
 static bool holds_secret(const struct policy *policy, const char *path, const char *real)
@@ -71,7 +71,7 @@ static void sort_into_tree(struct chooser *chooser, const char *path)
     struct stat status;
     if (stat(path, &status) < 0) {
         /* The command may have closed a directory on the way, and could open it again. */
-        if (errno == EACCES && json_object_get(chooser->remembered, path))
+        if (errno == EACCES && set_has(chooser->remembered, path))
             strv_add(chooser->withheld, path);
         return;
     }
@@ -92,19 +92,21 @@ static void sort_into_tree(struct chooser *chooser, const char *path)
                                       json_string_nocheck(real));
 }
 
+static bool ask_git(const struct git_tree *tree, const char *const *arguments,
+                    const struct buf *input, struct buf *output)
+{
+    const struct git_call call = {tree->policy, tree->git_dir, tree->work_tree, arguments,
+                                  .input = input};
+    return git_run(&call, output, &(struct error){0}) == 0;
+}
+
 /* A sandbox can add any name to the index, but not content that it has never seen. */
 static bool git_holds_content(const struct git_tree *tree, const char *real)
 {
     autofree char *entry = xasprintf(":0:%s", path_below(real, tree->work_tree));
-    const char *const arguments[] = {"cat-file", "blob", entry, NULL};
-    const struct git_call call = {.policy = tree->policy,
-                                  .git_dir = tree->git_dir,
-                                  .work_tree = tree->work_tree,
-                                  .arguments = arguments};
     autobuf struct buf stored = {0};
     autobuf struct buf content = {0};
-    struct error err;
-    return git_run(&call, &stored, &err) == 0 && stored.len > 0 &&
+    return ask_git(tree, TEXTS("cat-file", "blob", entry), NULL, &stored) && stored.len > 0 &&
            read_real_file(real, stored.len, &content) && content.len == stored.len &&
            memcmp(content.data, stored.data, stored.len) == 0;
 }
@@ -116,18 +118,11 @@ static bool is_built_copy(const struct git_tree *tree, const char *real)
     autobuf struct buf content = {0};
     autobuf struct buf id = {0};
     autobuf struct buf found = {0};
-    struct error err;
-    if ((!strstr(below, "/target/") && !strstr(below, "/build/") && !strstr(below, "/out/")) ||
-        !read_real_file(real, MOST_COPIED_BYTES, &content) || content.len == 0)
-        return false;
-    struct git_call call = {tree->policy, tree->git_dir, tree->work_tree,
-                            (const char *const[]){"hash-object", "--no-filters", "--stdin", NULL},
-                            .input = &content};
-    if (git_run(&call, &id, &err) != 0)
-        return false;
-    call.arguments = (const char *const[]){"cat-file", "--batch-check=%(objecttype)", NULL};
-    call.input = &id;
-    return git_run(&call, &found, &err) == 0 && streq(buf_text(&found), "blob\n");
+    return (strstr(below, "/target/") || strstr(below, "/build/") || strstr(below, "/out/")) &&
+           read_real_file(real, MOST_COPIED_BYTES, &content) && content.len > 0 &&
+           ask_git(tree, TEXTS("hash-object", "--no-filters", "--stdin"), &content, &id) &&
+           ask_git(tree, TEXTS("cat-file", "--batch-check=%(objecttype)"), &id, &found) &&
+           streq(buf_text(&found), "blob\n");
 }
 
 /* If git cannot answer, nothing counts as tracked. */
@@ -141,8 +136,7 @@ static void choose_in_tree(struct chooser *chooser, const char *root, json_t *fi
     json_t *value = NULL;
     json_object_foreach (files, path, value)
         strv_add(&names, path_below(json_string_value(value), root));
-    struct error err;
-    if (git_paths_tracked(&tree, &names, &tracked, &err) < 0)
+    if (git_paths_tracked(&tree, &names, &tracked, &(struct error){0}) < 0)
         strv_free(&tracked);
     size_t next = 0; /* `tracked` is in the order of `names` */
     json_object_foreach (files, path, value) {
@@ -150,8 +144,8 @@ static void choose_in_tree(struct chooser *chooser, const char *root, json_t *fi
         bool is_tracked =
             next < tracked.count && streq(tracked.items[next], path_below(real, root));
         next += is_tracked;
-        if (is_tracked && !json_object_get(chooser->remembered, path) &&
-            !json_object_get(chooser->remembered, real))
+        if (is_tracked && !set_has(chooser->remembered, path) &&
+            !set_has(chooser->remembered, real))
             continue;
         if (is_tracked && git_holds_content(&tree, real))
             withheld_record_forget(chooser->policy->workspace, path);
@@ -160,14 +154,11 @@ static void choose_in_tree(struct chooser *chooser, const char *root, json_t *fi
     }
 }
 
-static void choose(const struct policy *policy, const struct strv *paths,
-                   const struct strv *remembered, struct strv *withheld)
+static void choose(const struct policy *policy, const struct strv *paths, const json_t *remembered,
+                   struct strv *withheld)
 {
-    autojson json_t *set = json_object();
     autojson json_t *trees = json_object();
-    struct chooser chooser = {policy, set, .trees = trees, .withheld = withheld};
-    for_each_string (path, remembered)
-        (void)json_object_set_new_nocheck(set, *path, json_true());
+    struct chooser chooser = {policy, remembered, .trees = trees, .withheld = withheld};
     for_each_string (path, paths)
         sort_into_tree(&chooser, *path);
     const char *root = NULL;
@@ -180,19 +171,8 @@ static void choose(const struct policy *policy, const struct strv *paths,
 void secret_files_choose(const struct policy *policy, const struct strv *paths,
                          struct strv *withheld)
 {
-    autostrv struct strv remembered = {0};
-    if (paths->count > 0)
-        read_remembered(policy, &remembered);
-    choose(policy, paths, &remembered, withheld);
-}
-
-void secret_files_scan(const struct policy *policy, struct secret_scan *scan)
-{
-    autofree char *index = secret_record_path(policy->workspace, ".scan");
-    scan->root = policy->workspace;
-    scan->index = index;
-    secret_scan_run(scan);
-    scan->index = NULL;
+    autojson json_t *remembered = paths->count > 0 ? read_remembered(policy) : NULL;
+    choose(policy, paths, remembered, withheld);
 }
 
 /* For a backup of a config, or a file that one includes. */
@@ -214,7 +194,7 @@ static void list_configs(struct loader *loader, struct strv *configs)
     }
     strv_sort_unique(configs);
     struct policy *policy = loader->policy;
-    choose(policy, configs, &(struct strv){0}, &policy->git_configs);
+    choose(policy, configs, NULL, &policy->git_configs);
     for_each_string (config, configs) {
         autogittargets struct git_targets targets = {0};
         if (!secret_file_is_git_config(*config))
@@ -229,41 +209,31 @@ static void list_configs(struct loader *loader, struct strv *configs)
 void secret_files_hide(struct loader *loader)
 {
     struct policy *policy = loader->policy;
-    autostrv struct strv remembered = {0};
+    autojson json_t *remembered = read_remembered(policy);
     autostrv struct strv withheld = {0};
-    autoscan struct secret_scan scan = {0};
-    read_remembered(policy, &remembered);
-    if (policy->workspace)
-        secret_files_scan(policy, &scan);
-    if (scan.incomplete)
+    autostrv struct strv files = {0};
+    autostrv struct strv configs = {0};
+    const struct secret_scan scan = {policy->workspace, &files, &configs, .indexed = true};
+    if (policy->workspace && !secret_scan_run(&scan))
         add_note(&policy->warnings,
                  "secret files were looked for in only the first %d directories of %s; start in a "
                  "smaller project, or name one with --workspace",
                  MOST_SCANNED_DIRECTORIES, policy->workspace);
-    for_each_string (path, &remembered) {
+    for (void *at = json_object_iter(remembered); at; at = json_object_iter_next(remembered, at)) {
+        const char *path = json_object_iter_key(at);
         struct stat status;
-        if (policy->workspace && path_within(*path, policy->workspace))
-            strv_add(&scan.files, *path);
-        else if (stat(*path, &status) == 0 ? !S_ISDIR(status.st_mode) : errno == EACCES)
-            strv_add(&withheld, *path);
+        if (policy->workspace && path_within(path, policy->workspace))
+            strv_add(&files, path);
+        else if (stat(path, &status) == 0 ? !S_ISDIR(status.st_mode) : errno == EACCES)
+            strv_add(&withheld, path);
     }
-    strv_sort_unique(&scan.files);
-    choose(policy, &scan.files, &remembered, &withheld);
+    strv_sort_unique(&files);
+    choose(policy, &files, remembered, &withheld);
     strv_sort_unique(&withheld);
     for_each_string (path, &withheld)
         add_default_path(loader, KEY_DENY_READ, SECRET_FILE_RULE, *path);
-    git_add_nested_targets(policy, &scan.configs);
-    list_configs(loader, &scan.configs);
-}
-
-int secret_files_remember(const struct policy *policy, const struct strv *paths, struct error *err)
-{
-    autostrv struct strv files = {0};
-    for_each_string (path, paths) {
-        if (!secret_file_is_git_config(*path))
-            strv_add(&files, *path);
-    }
-    return withheld_record_add(policy->workspace, &files, err);
+    git_add_nested_targets(policy, &configs);
+    list_configs(loader, &configs);
 }
 
 void secret_files_adopt(const struct policy *policy, const struct strv *paths)
@@ -291,7 +261,7 @@ void secret_files_record(struct policy *policy)
             strv_add(&paths, rule->text);
     }
     struct error err;
-    if (paths.count > 0 && secret_files_remember(policy, &paths, &err) < 0)
+    if (paths.count > 0 && withheld_record_add(policy->workspace, &paths, &err) < 0)
         add_note(&policy->warnings,
                  "%s, so a secret file stays withheld only while git does not track it", err.text);
 }

@@ -7,13 +7,8 @@
 #include "host/secret_files/scan.h"
 #include "lib/policy/secret_file.h"
 
-/* Runs a scan, whose root and index this sets, over the policy's workspace. */
-void secret_files_scan(const struct policy *policy, struct secret_scan *scan);
 /* Adds those of `paths`, which are in the workspace and may be links, that are to be withheld. */
 void secret_files_choose(const struct policy *policy, const struct strv *paths,
                          struct strv *withheld);
-/* Records that these were withheld, because a sandbox can add them to git's index. */
-MUST_USE int secret_files_remember(const struct policy *policy, const struct strv *paths,
-                                   struct error *err);
 /* Records that a sandbox wrote what these files hold now. Ordinary names are passed over. */
 void secret_files_adopt(const struct policy *policy, const struct strv *paths);

@@ -1,6 +1,6 @@
 #include "host/secret_files/watch.h"
 
-#include "host/secret_files/secret_files.h"
+#include "host/secret_files/scan.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -38,23 +38,16 @@ static void watch_directory(void *owner, const char *directory)
 /* NULL stands for the whole workspace. */
 static void scan_below(struct secret_watch *watch, const char *directory, struct strv *found)
 {
-    autoscan struct secret_scan scan = {
-        .root = directory, .enter = watch_directory, .owner = watch};
-    if (directory)
-        secret_scan_run(&scan);
-    else
-        secret_files_scan(watch->policy, &scan);
-    for_each_string (path, &scan.files)
-        strv_add(found, *path);
-    for_each_string (path, &scan.configs)
-        strv_add(found, *path);
+    const char *root = directory ? directory : watch->policy->workspace;
+    secret_scan_run(
+        &(struct secret_scan){root, found, found, .indexed = !directory, watch_directory, watch});
 }
 
 static void take_notice(struct secret_watch *watch, const struct inotify_event *notice,
                         struct strv *found)
 {
     autofree char *key = xasprintf("%d", notice->wd);
-    const char *watched = json_string_value(json_object_get(watch->watched, key));
+    const char *watched = json_text(watch->watched, key);
     if (notice->mask & IN_Q_OVERFLOW)
         scan_below(watch, NULL, found);
     if (!watched || (notice->mask & IN_IGNORED)) {

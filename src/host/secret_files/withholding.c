@@ -1,6 +1,7 @@
 #include "host/secret_files/withholding.h"
 
 #include "host/secret_files/copy.h"
+#include "host/secret_files/records.h"
 #include "host/secret_files/secret_files.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -11,7 +12,6 @@
 #include "lib/protocol/event.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/socket.h>
 
 enum {
@@ -98,7 +98,7 @@ static void take_files(void *owner, const struct strv *paths)
         }
     }
     if (withheld.count > 0)
-        (void)!secret_files_remember(policy, &withheld, &(struct error){0});
+        (void)!withheld_record_add(policy->workspace, &withheld, &(struct error){0});
 }
 
 static void adopt_claimed(struct withholding *withholding, bool all)
@@ -110,16 +110,13 @@ static void adopt_claimed(struct withholding *withholding, bool all)
     json_object_foreach_safe (withholding->claims, next, path, since) {
         if (!all && (now_ms() - json_integer_value(since) < CLAIM_MS || is_being_written(path)))
             continue;
-        autoscan struct secret_scan scan = {.root = path};
+        autostrv struct strv files = {0};
         if (secret_scan_enters(path))
-            secret_scan_run(&scan);
-        strv_add(&scan.files, path);
-        const struct strv *lists[] = {&scan.files, &scan.configs};
-        for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-            for_each_string (file, lists[i]) {
-                if (!json_object_get(withholding->covered, *file))
-                    strv_add(&due, *file);
-            }
+            secret_scan_run(&(struct secret_scan){path, &files, .configs = &files});
+        strv_add(&files, path);
+        for_each_string (file, &files) {
+            if (!json_object_get(withholding->covered, *file))
+                strv_add(&due, *file);
         }
         (void)json_object_del(withholding->claims, path);
     }
@@ -168,7 +165,7 @@ static void take_edit(struct withholding *withholding, const struct msg *msg)
     const char *path = buf_text(&msg->body);
     size_t skip = strlen(path) + 1;
     if (msg->fd_count != 1 || skip > msg->body.len || !secret_file_is_git_config(path) ||
-        !json_is_string(json_object_get(withholding->covered, path)))
+        !json_text(withholding->covered, path))
         return;
     const struct buf edited = {.data = msg->body.data + skip, .len = msg->body.len - skip};
     int code = withholding->staged ? EACCES : edit_config(path, &edited);
@@ -229,7 +226,7 @@ void withholding_start(struct withholding *withholding)
 
 json_t *withholding_explain_read(const struct withholding *withholding, const char *path)
 {
-    const char *copy = json_string_value(json_object_get(withholding->covered, path));
+    const char *copy = json_text(withholding->covered, path);
     copy = copy ? secret_file_note(copy) : NULL;
     if (!copy || !starts_with(copy, WITHHELD_MARK))
         return NULL;

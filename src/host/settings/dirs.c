@@ -15,22 +15,26 @@ static char *cleaned(char *path)
     return path;
 }
 
+char *path_from(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && value[0] == '/' ? cleaned(xstrdup(value)) : NULL;
+}
+
 char *settings_home(void)
 {
-    const char *home = getenv("HOME");
-    if (home && home[0] == '/')
-        return cleaned(xstrdup(home));
+    char *home = path_from("HOME");
+    if (home)
+        return home;
     const struct passwd *entry = getpwuid(getuid());
     return cleaned(xstrdup(entry && entry->pw_dir[0] == '/' ? entry->pw_dir : "/nonexistent"));
 }
 
 char *directory_from(const char *variable, const char *fallback)
 {
-    const char *value = getenv(variable);
-    if (value && value[0] == '/')
-        return cleaned(xstrdup(value));
-    autofree char *home = settings_home();
-    return path_join(home, fallback);
+    char *named = path_from(variable);
+    autofree char *home = named ? NULL : settings_home();
+    return named ? named : path_join(home, fallback);
 }
 
 static char *own_path(const char *variable, const char *fallback, const char *relative)

@@ -21,7 +21,9 @@ MUST_USE char *settings_cache_path(const char *relative);
 /* A file name that stands for a workspace's real path: its last component and a digest. */
 MUST_USE char *settings_workspace_id(const char *workspace);
 
-/* $VARIABLE if it is an absolute path, else ~/FALLBACK. The caller frees it. */
+/* $VARIABLE, cleaned, if it is an absolute path; else NULL. */
+MUST_USE char *path_from(const char *variable);
+/* The same, with ~/FALLBACK in place of NULL. */
 MUST_USE char *directory_from(const char *variable, const char *fallback);
 /* Whether what only saves time may be kept at this path. Under sudo, root's files in the user's
  * state would stop the user's own runs. */

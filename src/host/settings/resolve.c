@@ -1,95 +1,111 @@
 #include "host/settings/resolve.h"
 
 #include "lib/base/hash.h"
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static struct resolved *slot_for(struct resolver *resolver, const char *path, size_t len)
+#include <limits.h>
+
+static const struct known_file directory = {.mode = S_IFDIR};
+static const struct known_file absent_file = {.absent = true};
+static const struct known_file out_of_reach = {0};
+
+static struct known_file *slot_for(struct resolver *resolver, const char *path, size_t len)
 {
     return &resolver->slots[hash_bytes(HASH_START, path, len) % RESOLVER_SLOTS];
 }
 
-static const struct resolved *recall(struct resolver *resolver, const char *path, size_t len)
+static void replace(struct known_file *slot, struct known_file file)
 {
-    const struct resolved *slot = slot_for(resolver, path, len);
-    return slot->path && strncmp(slot->path, path, len) == 0 && !slot->path[len] ? slot : NULL;
-}
-
-/* Takes `real`. */
-static const struct resolved *remember(struct resolver *resolver, const char *path, size_t len,
-                                       char *real, bool absent)
-{
-    struct resolved *slot = slot_for(resolver, path, len);
     free(slot->path);
-    free(slot->real);
-    slot->path = xstrndup(path, len);
-    slot->real = real;
-    slot->absent = absent;
-    return slot;
+    free(slot->link_text);
+    *slot = file;
 }
 
-static bool means_absent(int code)
+const struct known_file *resolver_look(struct resolver *resolver, const char *path)
 {
-    return code == ENOENT || code == ENOTDIR;
+    struct known_file *file = slot_for(resolver, path, strlen(path));
+    if (file->path && streq(file->path, path))
+        return file;
+    replace(file, (struct known_file){.path = xstrdup(path)});
+    struct stat status;
+    if (lstat(path, &status) == 0)
+        file->mode = status.st_mode;
+    else
+        file->absent = errno == ENOENT || errno == ENOTDIR;
+    char text[PATH_MAX];
+    ssize_t len = S_ISLNK(file->mode) ? readlink(path, text, sizeof text) : 0;
+    file->link_text = len > 0 ? xstrndup(text, (size_t)len) : NULL;
+    return file;
 }
 
-/* Resolves the component of `path` from the slash at `from` up to `to`. */
-static const struct resolved *descend(struct resolver *resolver, const struct resolved *parent,
-                                      const char *path, size_t from, size_t to)
+struct location resolver_locate(struct resolver *resolver, const char *path)
 {
-    size_t parent_len = parent && parent->real[1] ? strlen(parent->real) : 0;
-    char *real = xmalloc(parent_len + to - from + 1);
-    *(char *)mempcpy(mempcpy(real, parent ? parent->real : "", parent_len), path + from,
-                     to - from) = '\0';
-    bool absent = parent && parent->absent;
-    char first;
-    if (!absent && readlink(real, &first, 1) < 0) {
-        absent = means_absent(errno);
-    } else if (!absent) {
-        autofree char *link = real;
-        real = real_path(link);
-        absent = access(real, F_OK) < 0 && means_absent(errno);
+    autofree char *pending = xstrdup(path);
+    autobuf struct buf real = {0}; /* "" for the root */
+    struct strv links = {0};
+    const struct known_file *file = &directory;
+    size_t entered = 0; /* so much of `real` is a directory, and the rest needs no look */
+    for (const char *at = pending; *(at += strspn(at, "/"));) {
+        size_t parent = real.len;
+        size_t len = strcspn(at, "/");
+        if (len > 2 || strspn(at, ".") < len) {
+            buf_add_char(&real, '/');
+            buf_add(&real, at, len);
+            if (parent == entered)
+                file = resolver_look(resolver, real.data);
+            else if (file->mode)
+                file = &absent_file;
+        } else if (len == 2 && parent > 0) {
+            buf_truncate(&real, (size_t)(strrchr(real.data, '/') - real.data));
+            file = real.len <= entered ? &directory : file;
+        }
+        at += len;
+        if (file->link_text)
+            strv_add(&links, real.data);
+        if (file->link_text && links.count > RESOLVER_MOST_LINKS) {
+            file = &out_of_reach;
+        } else if (file->link_text) {
+            autofree char *before = pending;
+            at = pending = xasprintf("%s%s", file->link_text, at);
+            buf_truncate(&real, *at == '/' ? 0 : parent);
+            file = &directory;
+        }
+        if (S_ISDIR(file->mode))
+            entered = real.len;
     }
-    return remember(resolver, path, to, real, absent);
+    return (struct location){xstrdup(real.len ? real.data : "/"), file->mode, file->absent, links};
 }
 
 char *resolve_path(struct resolver *resolver, const char *path, bool *absent)
 {
+    bool is_own =
+        path_within(path, "/proc") || path_within(path, "/dev/fd") || starts_with(path, "/dev/std");
+    autolocation struct location location =
+        is_own ? (struct location){.real = xstrdup(path)} : resolver_locate(resolver, path);
     if (absent)
-        *absent = false;
-    if (streq(path, "/") || path_within(path, "/proc") || path_within(path, "/dev/fd") ||
-        starts_with(path, "/dev/std"))
-        return xstrdup(path);
-    const struct resolved *known = NULL;
-    size_t done = strlen(path);
-    while (done > 0 && !(known = recall(resolver, path, done))) {
-        const char *slash = memrchr(path, '/', done);
-        done = slash ? (size_t)(slash - path) : 0;
-    }
-    while (path[done]) {
-        size_t next = (size_t)(strchrnul(path + done + 1, '/') - path);
-        known = descend(resolver, known, path, done, next);
-        done = next;
-    }
-    if (absent && known)
-        *absent = known->absent;
-    return xstrdup(known ? known->real : path);
+        *absent = location.absent;
+    return steal(location.real);
 }
 
 void resolver_learn(struct resolver *resolver, const char *real)
 {
-    for (size_t len = 1; real[len - 1] && real[1]; len++) {
+    for (size_t len = 1; real[len - 1]; len++) {
         if (real[len] == '/' || real[len] == '\0')
-            remember(resolver, real, len, xstrndup(real, len), false);
+            replace(slot_for(resolver, real, len),
+                    (struct known_file){xstrndup(real, len), .mode = S_IFDIR});
     }
 }
 
 void resolver_free(struct resolver *resolver)
 {
-    for (size_t i = 0; i < RESOLVER_SLOTS; i++) {
-        free(steal(resolver->slots[i].path));
-        free(steal(resolver->slots[i].real));
-    }
+    for_each_in (slot, resolver->slots)
+        replace(slot, (struct known_file){0});
+}
+
+void location_free(struct location *location)
+{
+    free(location->real);
+    strv_free(&location->links);
 }

@@ -1,4 +1,4 @@
-#include "host/settings/mount_points.h"
+#include "host/home/mount_points.h"
 
 #include "host/settings/loader.h"
 #include "lib/base/directory.h"
@@ -49,22 +49,20 @@ int mount_points_open(int store, const char *relative)
 static void want(struct maker *maker, const char *stored, mode_t type, const char *link_text)
 {
     const char *name = path_below(stored, maker->policy->layout.store);
-    if (json_object_get(maker->needed, name) && S_ISDIR(type))
+    if (set_has(maker->needed, name) && S_ISDIR(type))
         return;
-    maker->points = array_grow(maker->points, maker->count, sizeof *maker->points);
-    maker->points[maker->count++] = (struct point){xstrdup(name), type, link_text};
+    array_add(maker->points, maker->count, (struct point){xstrdup(name), type, link_text});
     autofree char *above = xstrdup(name);
     for (char *end = strchr(above, '\0'); end; end = strrchr(above, '/')) {
         *end = '\0';
-        (void)json_object_set_new_nocheck(maker->needed, above, json_true());
+        set_add(maker->needed, above);
     }
 }
 
 static void list_points(struct maker *maker)
 {
     const struct layout *layout = &maker->policy->layout;
-    for_each_area(area, layout)
-    {
+    for_each_area (area, layout) {
         if (area->kind == AREA_OWN || area->kind == AREA_CACHE)
             want(maker, area->source, S_IFDIR, NULL);
         autofree char *parent = path_parent(area->path);
@@ -106,37 +104,29 @@ static void remove_point(int store, const char *name)
         (void)unlinkat(parent, slash + 1, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0);
 }
 
-static void read_record(const struct maker *maker, struct strv *stale, struct buf *rest)
-{
-    autobuf struct buf text = {0};
-    if (read_file(maker->store, RECORD, MOST_RECORD_BYTES, &text, &(struct error){0}) < 0)
-        return;
-    for (const char *name = text.data; name && name < text.data + text.len;
-         name += strlen(name) + 1) {
-        if (json_object_get(maker->needed, name))
-            buf_add(rest, name, strlen(name) + 1);
-        else
-            strv_add(stale, name);
-    }
-}
-
-static int write_record(int store, const struct buf *names, int flags)
+static void write_record(int store, const struct buf *names, int flags)
 {
     autoclose int fd = openat(store, RECORD, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
-    return fd < 0 ? -1 : write_all(fd, names->data, names->len);
+    (void)!write_all(fd, names->data, names->len);
 }
 
-/* Removing a point would detach what an overlapping run has mounted on it. Where the filesystem has
- * no locks, nothing is removed. */
-static void remove_stale_and_lock(const struct maker *maker)
+/* Removes the recorded points that are not needed, and what is in the place of a link. */
+static void remove_stale(const struct maker *maker)
 {
-    autostrv struct strv stale = {0};
+    autobuf struct buf record = {0};
     autobuf struct buf rest = {0};
-    bool alone = flock(maker->store, LOCK_EX | LOCK_NB) == 0;
-    if (alone)
-        read_record(maker, &stale, &rest);
-    for (const struct point *point = maker->points; alone && point < maker->points + maker->count;
-         point++) {
+    autostrv struct strv stale = {0};
+    if (read_file(maker->store, RECORD, MOST_RECORD_BYTES, &record, &(struct error){0}) < 0)
+        buf_free(&record);
+    for (size_t at = 0; at < record.len; at += strlen(record.data + at) + 1) {
+        const char *name = record.data + at;
+        if (set_has(maker->needed, name))
+            buf_add(&rest, name, strlen(name) + 1);
+        else
+            strv_add(&stale, name);
+    }
+    for (size_t i = 0; i < maker->count; i++) {
+        const struct point *point = &maker->points[i];
         autoclose int fd = point->link_text ? open_beneath(maker->store, point->name, 0) : -1;
         if (fd >= 0 && readlinkat(fd, "", &(char){0}, 1) < 0)
             remove_point(maker->store, point->name);
@@ -145,8 +135,7 @@ static void remove_stale_and_lock(const struct maker *maker)
     for (size_t i = stale.count; i-- > 0;)
         remove_point(maker->store, stale.items[i]);
     if (stale.count > 0)
-        (void)write_record(maker->store, &rest, O_TRUNC);
-    (void)TEMP_FAILURE_RETRY(flock(maker->store, LOCK_SH));
+        write_record(maker->store, &rest, O_TRUNC);
 }
 
 /* Whether the object that `fd` is open on can serve as the point. */
@@ -186,7 +175,7 @@ static void move_aside(struct maker *maker, int parent, const char *name, const 
 static int make_name(struct maker *maker, int parent, const char *whole, mode_t type,
                      const char *link_text)
 {
-    const char *name = strchr(whole, '/') ? path_name(whole) : whole;
+    const char *name = path_name(whole);
     for (int tries = 0; tries < MOST_TRIES; tries++) {
         autoclose int fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         if (fd >= 0 && fits(fd, type, link_text))
@@ -230,7 +219,11 @@ int mount_points_make(struct policy *policy, int store, struct error *err)
     autojson json_t *needed = json_object();
     struct maker maker = {.policy = policy, .store = store, .needed = needed};
     list_points(&maker);
-    remove_stale_and_lock(&maker);
+    /* Removing a point would detach what an overlapping run has mounted on it. Where the filesystem
+     * has no locks, nothing is removed. */
+    if (flock(store, LOCK_EX | LOCK_NB) == 0)
+        remove_stale(&maker);
+    (void)TEMP_FAILURE_RETRY(flock(store, LOCK_SH));
     int result = 0;
     for (size_t i = 0; i < maker.count; i++) {
         if (result == 0 && make_point(&maker, &maker.points[i]) < 0) {
@@ -241,7 +234,7 @@ int mount_points_make(struct policy *policy, int store, struct error *err)
         free(maker.points[i].name);
     }
     if (maker.made.len > 0)
-        (void)write_record(store, &maker.made, O_APPEND);
+        write_record(store, &maker.made, O_APPEND);
     free(maker.points);
     buf_free(&maker.made);
     return result;
