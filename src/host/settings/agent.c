@@ -11,9 +11,7 @@ static const json_t *find_agent(const struct policy *policy, const char *program
 {
     const json_t *found = NULL;
     for_each_rule (rule, policy, KEY_AGENT) {
-        size_t i;
-        json_t *name;
-        json_array_foreach (json_object_get(rule->detail, "programs"), i, name) {
+        for_each_json (name, json_object_get(rule->detail, "programs")) {
             if (streq(json_string_value(name), path_name(program)))
                 found = rule->detail;
         }
@@ -23,9 +21,7 @@ static const json_t *find_agent(const struct policy *policy, const char *program
 
 static void add_arguments(const json_t *holder, struct strv *command)
 {
-    size_t i;
-    json_t *argument;
-    json_array_foreach (json_object_get(holder, "arguments"), i, argument)
+    for_each_json (argument, json_object_get(holder, "arguments"))
         strv_add(command, json_string_value(argument));
 }
 
@@ -34,15 +30,12 @@ void agent_command(const struct policy *policy, char *const *argv, struct strv *
     const json_t *agent = find_agent(policy, argv[0]);
     strv_add(command, argv[0]);
     add_arguments(agent, command);
-    size_t i;
-    json_t *entry;
-    json_array_foreach (json_object_get(agent, "without"), i, entry) {
+    for_each_json (entry, json_object_get(agent, "without")) {
         autofree char *path = path_join(json_text(agent, "outer"), json_text(entry, "name"));
         if (access(path, F_OK) < 0)
             add_arguments(entry, command);
     }
-    while (*++argv)
-        strv_add(command, *argv);
+    strv_extend(command, argv + 1);
 }
 
 json_t *agent_file_object(const char *path)

@@ -15,5 +15,10 @@ MUST_USE char *agent_hint(const struct policy *policy, const char *program);
 /* After a run: passes the agents' new transcripts on to the user's own directories. */
 void agents_finish(const struct policy *policy, struct buf *summary);
 
+/* Brings both sides up to date, for an agent that keeps the transcripts of all projects in one
+ * directory. `root` is its state directory. */
+void agent_transcripts_sync(const struct policy *policy, const json_t *agent, int root,
+                            struct strv *warnings);
+
 /* The file's content if that is a JSON object, else NULL. */
 MUST_USE json_t *agent_file_object(const char *path);

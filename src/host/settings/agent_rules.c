@@ -3,7 +3,6 @@
 #include "host/settings/dirs.h"
 #include "host/settings/formats/formats.h"
 #include "lib/base/directory.h"
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -97,58 +96,52 @@ static int check_names(const struct source *source, const char *place, json_t *a
     static const char *const lists[] = {"link",    "copy",    "share",   "protect",
                                         "hide",    "backups", "signIn",  "transcripts",
                                         "without", "keyFile", "beneath", "noteIn"};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        json_t *list = json_object_get(agent, lists[i]);
-        for (size_t j = 0; j < entry_count(list); j++) {
-            json_t *entry = entry_at(list, j);
+    for_each_in (member, lists) {
+        json_t *list = json_object_get(agent, *member);
+        for (size_t i = 0; i < entry_count(list); i++) {
+            json_t *entry = entry_at(list, i);
             const char *name =
                 json_is_string(entry) ? json_string_value(entry) : json_text(entry, "name");
             if (!stays_beneath(name))
                 return fail_at(source, place, err,
                                "%s: \"%.100s\" is not a name beneath the agent's directory",
-                               lists[i], name);
+                               *member, name);
         }
     }
     return 0;
 }
 
-/* `name` may be a glob; the directory never is. */
+/* `name` may be a glob; the source's base, which is the user's directory, never is. */
 static int add_beneath(const struct source *source, enum key key, const char *place,
-                       const json_t *agent, const char *name, json_t *detail, struct error *err)
+                       const char *name, json_t *detail, struct error *err)
 {
-    struct source beneath = *source;
-    beneath.base = json_text(agent, "outer");
     autofree char *relative = xasprintf("./%s", name);
-    return source_add_path(&beneath, key, place, relative, false, detail, err);
+    return source_add_path(source, key, place, relative, false, detail, err);
 }
 
-/* People link single skills and commands to other places, which are then shown too. */
 static int show_linked(const struct source *source, const char *place, const json_t *agent,
-                       const char *name, struct error *err)
+                       struct error *err)
 {
-    autofree char *path = path_join(json_text(agent, "outer"), name);
-    autostrv struct strv paths = {0};
-    strv_add(&paths, path);
-    for_each_entry (entry, stream, path) {
-        if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
-            strv_add_owned(&paths, path_join(path, entry->d_name));
-    }
-    for_each_string (shown, &paths) {
-        if (source_add_path(source, KEY_ALLOW_READ, place, *shown, true, NULL, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* Where each entry of a directory is linked, one rule and one mount show them all. */
-static int add_linked(const struct source *source, const char *place, const json_t *agent,
-                      const char *pattern, struct error *err)
-{
-    autofree char *shown = xstrndup(pattern, strlen(pattern) - (ends_with(pattern, "/*") ? 2 : 0));
     autostrv struct strv names = {0};
-    agent_matches(agent, shown, &names);
+    for_each_json (link, json_object_get(agent, "link")) {
+        /* Where each entry of a directory is linked, one rule and one mount show them all. */
+        autofree char *pattern = xstrdup(json_string_value(link));
+        if (ends_with(pattern, "/*"))
+            *strrchr(pattern, '/') = '\0';
+        agent_matches(agent, pattern, &names);
+    }
+    autostrv struct strv paths = {0};
     for_each_string (name, &names) {
-        if (show_linked(source, place, agent, *name, err) < 0)
+        autofree char *path = path_join(source->base, *name);
+        strv_add(&paths, path);
+        /* People link single skills and commands to other places, which are then shown too. */
+        for_each_entry (entry, stream, path) {
+            if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
+                strv_add_owned(&paths, path_join(path, entry->d_name));
+        }
+    }
+    for_each_string (path, &paths) {
+        if (source_add_path(source, KEY_ALLOW_READ, place, *path, true, NULL, err) < 0)
             return -1;
     }
     return 0;
@@ -159,11 +152,9 @@ static void hide_users_files(const struct source *source, const json_t *agent)
 {
     const struct policy *policy = source->loader->policy;
     autostrv struct strv paths = {0};
-    size_t i;
-    json_t *entry;
-    json_array_foreach (json_object_get(agent, "hide"), i, entry)
-        strv_add_owned(&paths, path_join(json_text(agent, "outer"), json_string_value(entry)));
-    json_array_foreach (json_object_get(agent, "copy"), i, entry) {
+    for_each_json (entry, json_object_get(agent, "hide"))
+        strv_add_owned(&paths, path_join(source->base, json_string_value(entry)));
+    for_each_json (entry, json_object_get(agent, "copy")) {
         autostrv struct strv names = {0};
         if (json_object_get(entry, "keys") || json_object_get(entry, "providers"))
             agent_matches(agent, json_text(entry, "name"), &names);
@@ -172,7 +163,7 @@ static void hide_users_files(const struct source *source, const json_t *agent)
     }
     for_each_string (path, &paths) {
         path_clean(*path);
-        autofree char *real = real_path(*path);
+        autofree char *real = resolve_path(&source->loader->resolver, *path, NULL);
         if (!policy->workspace || !path_within(real, policy->workspace))
             add_default_path(source->loader, KEY_DENY_READ, ORIGIN_AGENT_SIGN_INS, *path);
     }
@@ -200,9 +191,7 @@ static void expand_shared(const struct source *source, const char *place, json_t
     const char *directories[] = {policy->start, policy->workspace};
     size_t count = policy->workspace && !streq(policy->workspace, policy->start) ? 2 : 1;
     json_t *expanded = json_array();
-    size_t i;
-    json_t *entry;
-    json_array_foreach (json_object_get(agent, "share"), i, entry) {
+    for_each_json (entry, json_object_get(agent, "share")) {
         const char *text = json_string_value(entry);
         const char *at = strstr(text, mark);
         if (!at)
@@ -228,7 +217,7 @@ static int mask_key_file(const struct source *source, const char *place, const j
     const json_t *file = json_object_get(agent, "keyFile");
     if (!file || !streq(json_text(file, "name"), name))
         return 0;
-    autofree char *path = path_join(json_text(agent, "outer"), name);
+    autofree char *path = path_join(source->base, name);
     autojson json_t *content = agent_file_object(path);
     const char *key = json_text(content, json_text(file, "member"));
     if (!key || !*key)
@@ -246,12 +235,11 @@ static int add_shared(const struct source *source, const char *place, const json
     if (masked != 0)
         return masked;
     autojson json_t *data = json_pack("{sb}", "data", true);
-    if (add_beneath(source, KEY_ALLOW_WRITE, place, agent, name, data, err) < 0 ||
-        add_beneath(source, KEY_UNPROTECT, place, agent, name, data, err) < 0)
+    if (add_beneath(source, KEY_ALLOW_WRITE, place, name, data, err) < 0 ||
+        add_beneath(source, KEY_UNPROTECT, place, name, data, err) < 0)
         return -1;
-    return glob_has_wildcard(name)
-               ? 0
-               : add_beneath(source, KEY_ALLOW_READ, place, agent, name, NULL, err);
+    return glob_has_wildcard(name) ? 0
+                                   : add_beneath(source, KEY_ALLOW_READ, place, name, NULL, err);
 }
 
 static int point_variable(const struct source *source, const char *place, const char *variable,
@@ -266,52 +254,53 @@ static int point_variable(const struct source *source, const char *place, const 
 /* "outer" is the user's directory, and "inner" the one that stands for it. */
 static int add_directories(const struct policy *policy, json_t *agent)
 {
-    const char *moved = getenv(json_text(agent, "variable"));
-    bool is_moved = moved && moved[0] == '/';
+    autofree char *moved = path_from(json_text(agent, "variable"));
     const char *beneath = json_text(agent, "beneath");
     autofree char *outer =
-        is_moved ? path_join(moved, beneath ? beneath : ".") : xstrdup(json_text(agent, "usual"));
+        moved ? path_join(moved, beneath ? beneath : ".") : xstrdup(json_text(agent, "usual"));
     autofree char *data = directory_from("XDG_DATA_HOME", ".local/share");
     autofree char *id = settings_workspace_id(policy_place(policy));
     autofree char *inner = xasprintf("%s/bawn/agents/%s/%s", data, json_text(agent, "name"), id);
     path_clean(outer);
     return json_object_update_new(
-        agent, json_pack("{sssssb}", "outer", outer, "inner", inner, "moved", is_moved));
+        agent, json_pack("{sssssb}", "outer", outer, "inner", inner, "moved", moved != NULL));
 }
 
-int agent_read(const struct source *source, const char *place, json_t *agent, struct error *err)
+static int add_state(const struct source *source, const char *place, const json_t *agent,
+                     struct error *err)
 {
-    if (check_names(source, place, agent, err) < 0)
-        return -1;
-    if (add_directories(source->loader->policy, agent) < 0)
-        return fail_at(source, place, err, "the paths of the agent's directories must be UTF-8");
     const char *inner = json_text(agent, "inner");
+    const char *variable = agent_is_in_place(agent) ? NULL : json_text(agent, "variable");
     autojson json_t *own = json_pack("{sb}", "ownState", true);
     if (source_add_path(source, KEY_ALLOW_WRITE, place, inner, true, own, err) < 0 ||
-        point_variable(source, place,
-                       agent_is_in_place(agent) ? NULL : json_text(agent, "variable"), inner,
-                       err) < 0 ||
-        point_variable(source, place, json_text(agent, "sharedVariable"), json_text(agent, "outer"),
-                       err) < 0)
+        point_variable(source, place, variable, inner, err) < 0 ||
+        point_variable(source, place, json_text(agent, "sharedVariable"), source->base, err) < 0)
         return -1;
-    autofree char *note =
-        json_text(agent, "noteIn") ? path_join(inner, json_text(agent, "noteIn")) : NULL;
-    if (note && source_add_path(source, KEY_PROTECT, place, note, true, NULL, err) < 0)
+    if (!json_text(agent, "noteIn"))
+        return 0;
+    autofree char *note = path_join(inner, json_text(agent, "noteIn"));
+    return source_add_path(source, KEY_PROTECT, place, note, true, NULL, err);
+}
+
+int agent_read(struct source source, const char *place, json_t *agent, struct error *err)
+{
+    if (check_names(&source, place, agent, err) < 0)
         return -1;
-    hide_users_files(source, agent);
-    expand_shared(source, place, agent);
-    size_t i;
-    json_t *name;
-    json_array_foreach (json_object_get(agent, "link"), i, name) {
-        if (add_linked(source, place, agent, json_string_value(name), err) < 0)
+    if (add_directories(source.loader->policy, agent) < 0)
+        return fail_at(&source, place, err, "the paths of the agent's directories must be UTF-8");
+    source.base = json_text(agent, "outer");
+    if (add_state(&source, place, agent, err) < 0)
+        return -1;
+    hide_users_files(&source, agent);
+    expand_shared(&source, place, agent);
+    if (show_linked(&source, place, agent, err) < 0)
+        return -1;
+    for_each_json (name, json_object_get(agent, "share")) {
+        if (add_shared(&source, place, agent, json_string_value(name), err) < 0)
             return -1;
     }
-    json_array_foreach (json_object_get(agent, "share"), i, name) {
-        if (add_shared(source, place, agent, json_string_value(name), err) < 0)
-            return -1;
-    }
-    json_array_foreach (json_object_get(agent, "protect"), i, name) {
-        if (add_beneath(source, KEY_PROTECT, place, agent, json_string_value(name), NULL, err) < 0)
+    for_each_json (name, json_object_get(agent, "protect")) {
+        if (add_beneath(&source, KEY_PROTECT, place, json_string_value(name), NULL, err) < 0)
             return -1;
     }
     return 0;

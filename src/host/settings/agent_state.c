@@ -1,7 +1,6 @@
 /* Fills an agent's state directory with links and transcripts. The copies of files that can hold a
  * secret are the gateway's work: see gateway/secrets/agent_copies.h. */
 #include "host/settings/agent.h"
-#include "host/settings/agent_transcripts.h"
 #include "host/settings/loader.h"
 #include "lib/agents/agent_directory.h"
 #include "lib/base/digest.h"
@@ -111,11 +110,9 @@ static int fill(struct policy *policy, json_t *agent, struct error *err)
         return fail_errno(err, "cannot open %s", state.inner);
     state.root = root;
     autostrv struct strv linked = {0};
-    size_t i;
-    json_t *entry;
-    json_array_foreach (json_object_get(agent, "link"), i, entry)
+    for_each_json (entry, json_object_get(agent, "link"))
         agent_matches(agent, json_string_value(entry), &linked);
-    json_array_foreach (json_object_get(agent, "share"), i, entry)
+    for_each_json (entry, json_object_get(agent, "share"))
         add_shared(&state, json_string_value(entry), &linked);
     remove_stale_links(&state, &linked);
     const char *note = json_text(agent, "noteIn");

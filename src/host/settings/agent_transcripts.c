@@ -1,5 +1,6 @@
-#include "host/settings/agent_transcripts.h"
-
+/* Transcripts are files of JSON lines. Those of this workspace are copied in and out. A file of the
+ * user's only ever grows. */
+#include "host/settings/agent.h"
 #include "host/settings/loader.h"
 #include "lib/agents/agent_directory.h"
 #include "lib/base/directory.h"
@@ -189,7 +190,7 @@ void agent_transcripts_sync(const struct policy *policy, const json_t *agent, in
     autoclose int outer = open(real, O_PATH | O_DIRECTORY | O_CLOEXEC);
     list_files(outer, ".", MOST_LEVELS, &theirs);
     for_each_string (file, &theirs)
-        strv_add_owned(&names, xasprintf("%s%s", name, *file + strlen(".")));
+        strv_printf(&names, "%s%s", name, *file + strlen("."));
     list_files(root, name, MOST_LEVELS, &names);
     strv_sort_unique(&names);
     for_each_string (file, &names)

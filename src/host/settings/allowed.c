@@ -35,13 +35,12 @@ int allow_make_rule(const struct settings_request *request, const struct policy 
 {
     struct settings_request alone = {.base = BASE_SRT,
                                      .tools = request->tools,
+                                     .flags = &(struct settings_flag){key, value},
+                                     .flag_count = 1,
                                      .workspace = request->workspace,
                                      .etc = request->etc};
     autopolicy struct policy fresh = {0};
-    settings_request_add(&alone, key, value);
-    int loaded = settings_load(&alone, &fresh, err);
-    free(alone.flags);
-    if (loaded < 0)
+    if (settings_load(&alone, &fresh, err) < 0)
         return -1;
     struct rule_list *list = &fresh.lists[key];
     for (size_t i = 0; i < list->count && !rule->text; i++) {
@@ -60,9 +59,9 @@ int allow_make_rule(const struct settings_request *request, const struct policy 
         if (key == KEY_SSH && host->origin.layer == LAYER_FLAG && !deny)
             deny = find_deny(policy, host);
     }
-    autofree char *named = deny ? rule_describe(deny) : NULL;
     if (!deny)
         return 0;
+    autofree char *named = rule_describe(deny);
     error_set(err, 0, "%s stays refused, because of %s", rule->text, named);
     return fail_with_fix(
         err,
@@ -104,8 +103,8 @@ int allowed_keep(const char *file, const struct rule *rule, struct error *err)
     autojson json_t *entry = key_type(rule->key) == TYPE_PATH && !rule->glob
                                  ? json_pack("{ss sb}", "path", rule->text, "literal", true)
                                  : json_string(rule->text);
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (json_equal(json_array_get(list, i), entry))
+    for_each_json (listed, list) {
+        if (json_equal(listed, entry))
             return 0;
     }
     if (key_is_list(rule->key) && json_array_append(list, entry) < 0)

@@ -48,14 +48,12 @@ static void grant_workspace(struct loader *loader)
                  git);
 }
 
-/* Agents start these by name, so one made earlier on PATH would run in the sandbox's place. */
-static void protect_own_names(struct loader *loader, const char *directory)
+/* Takes `path`. */
+static void protect(struct loader *loader, const char *name, char *path)
 {
-    static const char *const names[] = {"bawn", "bawn-shell"};
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        autofree char *path = path_join(directory, names[i]);
-        add_default_path(loader, KEY_PROTECT, "bawn's name on PATH", path);
-    }
+    path_clean(path);
+    add_default_path(loader, KEY_PROTECT, name, path);
+    free(path);
 }
 
 /* Whether a path leads into the workspace by a link from outside, and not through its root. */
@@ -87,19 +85,14 @@ static void protect_search_path(struct loader *loader)
         autofree char *real = resolve_path(&loader->resolver, *directory, NULL);
         /* Nothing runs from a subdirectory, and a rule would cover the whole workspace. */
         if (!policy->workspace || links_into_workspace(loader, *directory, real) ||
-            (!path_within(real, policy->workspace) && !path_within(policy->workspace, real)))
+            (!path_within(real, policy->workspace) && !path_within(policy->workspace, real))) {
             add_default_path(loader, KEY_PROTECT, ORIGIN_SEARCH_PATH, *directory);
-        else
-            protect_own_names(loader, *directory);
+        } else {
+            /* Agents start these by name, so one made here would run in the sandbox's place. */
+            protect(loader, "bawn's name on PATH", path_join(*directory, "bawn"));
+            protect(loader, "bawn's name on PATH", path_join(*directory, "bawn-shell"));
+        }
     }
-}
-
-/* Takes `path`. */
-static struct rule *add_owned(struct loader *loader, enum key key, const char *name, char *path)
-{
-    autofree char *owned = path;
-    path_clean(owned);
-    return add_default_path(loader, key, name, owned);
 }
 
 static void hide_own_state(struct loader *loader, const char *name, const char *relative)
@@ -107,10 +100,9 @@ static void hide_own_state(struct loader *loader, const char *name, const char *
     /* Other runs may have no XDG_STATE_HOME. */
     autofree char *own = settings_state_path(relative);
     autofree char *usual = xasprintf("%s/.local/state/bawn/%s", loader->policy->home, relative);
-    add_default_path(loader, KEY_DENY_READ, name, own)->detail = json_pack("{sb}", "final", true);
+    hide_for_good(loader, name, own);
     if (getenv("XDG_STATE_HOME") && !streq(own, usual))
-        add_default_path(loader, KEY_DENY_READ, name, usual)->detail =
-            json_pack("{sb}", "final", true);
+        hide_for_good(loader, name, usual);
 }
 
 static void protect_own_files(struct loader *loader)
@@ -119,12 +111,12 @@ static void protect_own_files(struct loader *loader)
     autofree char *prefix = self_path("");
     resolver_learn(&loader->resolver, executable);
     add_default_path(loader, KEY_PROTECT, "bawn's executable", executable);
-    add_owned(loader, KEY_PROTECT, "bawn's programs", path_join(prefix, "libexec/bawn"));
-    add_owned(loader, KEY_PROTECT, "bawn's profiles", path_join(prefix, "share/bawn"));
-    add_owned(loader, KEY_PROTECT, "bawn's settings", settings_config_path(""));
-    add_owned(loader, KEY_PROTECT, "bawn's settings", path_join(loader->etc, "bawn"));
-    add_owned(loader, KEY_PROTECT, "bawn's state", settings_state_path(""));
-    add_owned(loader, KEY_PROTECT, "bawn's cache", settings_cache_path("tools"));
+    protect(loader, "bawn's programs", path_join(prefix, "libexec/bawn"));
+    protect(loader, "bawn's profiles", path_join(prefix, "share/bawn"));
+    protect(loader, "bawn's settings", settings_config_path(""));
+    protect(loader, "bawn's settings", path_join(loader->etc, "bawn"));
+    protect(loader, "bawn's state", settings_state_path(""));
+    protect(loader, "bawn's cache", settings_cache_path("tools"));
     hide_own_state(loader, "staged workspaces", "stages");
     hide_own_state(loader, "bawn's certificate authority", "authority");
     hide_own_state(loader, "workspaces' homes", HOMES_NAME);
@@ -132,8 +124,7 @@ static void protect_own_files(struct loader *loader)
     autofree char *undo = policy_keeps_versions(loader->policy) ? settings_undo_path() : NULL;
     if (undo && !ends_with(undo, RUNS_NAME "/undo")) {
         add_default_path(loader, KEY_PROTECT, "the records of runs", undo);
-        add_default_path(loader, KEY_DENY_READ, "the records of runs", undo)->detail =
-            json_pack("{sb}", "final", true);
+        hide_for_good(loader, "the records of runs", undo);
     }
     const struct rule *events = policy_get(loader->policy, KEY_EVENTS);
     if (events && !path_within(events->real, "/dev") && !path_within(events->real, "/proc"))
@@ -144,15 +135,11 @@ static void protect_own_files(struct loader *loader)
 static void repair_temporary(struct loader *loader)
 {
     static const char *const names[] = {"TMPDIR", "TMP", "TEMP"};
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        const char *value = getenv(names[i]);
-        if (!value || value[0] != '/')
-            continue;
-        autofree char *path = xstrdup(value);
-        path_clean(path);
-        autofree char *real = resolve_path(&loader->resolver, path, NULL);
-        autofree char *assignment = xasprintf("%s=/tmp", names[i]);
-        if (!streq(real, "/tmp") && !streq(real, "/dev/shm") &&
+    for_each_in (name, names) {
+        autofree char *path = path_from(*name);
+        autofree char *real = path ? resolve_path(&loader->resolver, path, NULL) : NULL;
+        autofree char *assignment = xasprintf("%s=/tmp", *name);
+        if (real && !streq_any(real, "/tmp", "/dev/shm") &&
             !policy_covers(loader->policy, KEY_ALLOW_WRITE, real))
             add_default(loader->policy, KEY_SET_ENV, "private temporary directory", assignment);
     }
@@ -165,10 +152,10 @@ static void add_srt_defaults(struct loader *loader)
     static const char *const denied[] = {".gitconfig", ".gitmodules", ".ripgreprc"};
     static const char *const logs[] = {".npm/_logs", ".claude/debug"};
     struct policy *policy = loader->policy;
-    for (size_t i = 0; i < ARRAY_LEN(denied); i++)
-        add_owned(loader, KEY_PROTECT, name, path_join(policy->start, denied[i]));
-    for (size_t i = 0; i < ARRAY_LEN(logs); i++) {
-        autofree char *path = path_join(policy->home, logs[i]);
+    for_each_in (file, denied)
+        protect(loader, name, path_join(policy->start, *file));
+    for_each_in (log, logs) {
+        autofree char *path = path_join(policy->home, *log);
         if (access(path, F_OK) == 0)
             add_default_path(loader, KEY_ALLOW_WRITE, name, path);
     }

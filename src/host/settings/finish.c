@@ -1,8 +1,13 @@
 /* What can be settled only when every rule is known. */
 #include "host/settings/loader.h"
-#include "host/settings/masks.h"
 #include "lib/base/mem.h"
+#include "lib/base/path.h"
 #include "lib/net/ssh_host.h"
+#include "lib/policy/verdict.h"
+
+enum {
+    MOST_EXPLAINED = 64,
+};
 
 static int need_consent(const struct policy *policy, const struct rule *rule, const char *asks_for,
                         const char *loss, struct error *err)
@@ -18,7 +23,7 @@ static int need_consent(const struct policy *policy, const struct rule *rule, co
                          loss);
 }
 
-static int check_open_walls(const struct loader *loader, struct error *err)
+static int check_consents(const struct loader *loader, struct error *err)
 {
     const struct policy *policy = loader->policy;
     /* sandbox-runtime's own switch for the filesystem needs no second consent there. */
@@ -60,15 +65,72 @@ static int allow_ssh_hosts(struct policy *policy, struct error *err)
     return fail_with_fix(err, "leave out --allow-weaker guard");
 }
 
+/* Says why a rule does less than it seems to. */
+static void explain_idle_reads(struct policy *policy)
+{
+    struct verdict verdict = verdict_read(policy, policy->start);
+    if (!verdict_allows(&verdict)) {
+        autofree char *by = rule_describe(verdict.rule);
+        add_note(&policy->notes, "the current directory is hidden by %s", by);
+    }
+    size_t explained = 0;
+    for_each_rule (allow, policy, KEY_ALLOW_READ) {
+        if (allow->origin.layer == LAYER_DEFAULT || allow->glob || ++explained > MOST_EXPLAINED)
+            continue;
+        verdict = verdict_read(policy, allow->real);
+        if (verdict_allows(&verdict))
+            continue;
+        autofree char *shown = rule_describe(allow);
+        autofree char *by = rule_describe(verdict.rule);
+        add_note(allow->origin.layer == LAYER_FLAG ? &policy->warnings : &policy->notes,
+                 "%s cannot reopen %s", shown, by);
+    }
+}
+
+/* Only what exists in the host's /tmp can be mounted into the private one. */
+static bool lands_in_private(const struct policy *policy, const struct rule *grant)
+{
+    static const char *const directories[] = {"/tmp", "/dev/shm"};
+    for_each_in (directory, directories) {
+        if (!path_within(grant->real, *directory) ||
+            policy_lists(policy, KEY_ALLOW_WRITE, *directory))
+            continue;
+        autofree char *base = rule_base(grant);
+        const char *below = path_below(base, *directory);
+        if (!below || !*below)
+            return grant->glob;
+        autofree char *top = xstrndup(base, (size_t)(strchrnul(below, '/') - base));
+        return access(top, F_OK) < 0;
+    }
+    return false;
+}
+
+/* Shared settings list paths that few machines have, so only a flag earns a warning. */
+static void explain_idle_grants(struct policy *policy)
+{
+    for_each_rule (grant, policy, KEY_ALLOW_WRITE) {
+        if (grant->origin.layer == LAYER_DEFAULT || (!grant->glob && !grant->absent))
+            continue;
+        const char *why = NULL;
+        if (lands_in_private(policy, grant))
+            why = "what is written there is private to the run and lost at its end";
+        else if (!policy_is_guarded(policy))
+            why = "without the guard it grants nothing";
+        autofree char *shown = why ? rule_describe(grant) : NULL;
+        if (why)
+            add_note(grant->origin.layer == LAYER_FLAG ? &policy->warnings : &policy->notes,
+                     "%s: %s; name a file or directory that exists", shown, why);
+    }
+}
+
 int policy_finish(struct loader *loader, struct error *err)
 {
     struct policy *policy = loader->policy;
-    if (root_rules_rewrite(policy, err) < 0 || allow_ssh_hosts(policy, err) < 0)
-        return -1;
-    masks_settle(loader);
-    if (masks_check(loader, err) < 0)
+    if (root_rules_rewrite(policy, err) < 0 || allow_ssh_hosts(policy, err) < 0 ||
+        masks_settle(loader, err) < 0)
         return -1;
     drop_lifted_limits(policy);
-    idle_rules_explain(policy);
-    return check_open_walls(loader, err);
+    explain_idle_reads(policy);
+    explain_idle_grants(policy);
+    return check_consents(loader, err);
 }

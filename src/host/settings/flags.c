@@ -5,15 +5,13 @@
 
 void settings_request_add(struct settings_request *request, enum key key, const char *value)
 {
-    request->flags = array_grow(request->flags, request->flag_count, sizeof *request->flags);
-    request->flags[request->flag_count++] = (struct settings_flag){key, value};
+    array_add(request->flags, request->flag_count, (struct settings_flag){key, value});
 }
 
 bool settings_request_is_plain(const struct settings_request *request)
 {
-    return !request->workspace && request->flag_count + request->files.count +
-                                          request->tools.count + request->profiles.count ==
-                                      0;
+    return !request->workspace && !request->flag_count && !request->files.count &&
+           !request->tools.count && !request->profiles.count;
 }
 
 void settings_request_free(struct settings_request *request)

@@ -24,16 +24,12 @@ void known_workspaces_add(const char *workspace)
 
 static bool is_gone(const char *workspace)
 {
-    static const char *const for_disks[] = {"/mnt", "/media", "/run/media", "/net"};
     struct stat status;
     autofree char *parent = path_parent(workspace);
     if (lstat(workspace, &status) == 0 || errno != ENOENT)
         return false;
-    for (size_t i = 0; i < ARRAY_LEN(for_disks); i++) {
-        if (path_within(workspace, for_disks[i]) && access(parent, F_OK) < 0)
-            return false;
-    }
-    return true;
+    return !text_match(workspace, path_within, TEXTS("/mnt", "/media", "/run/media", "/net")) ||
+           access(parent, F_OK) == 0;
 }
 
 json_t *known_workspaces_gone(void)

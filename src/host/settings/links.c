@@ -62,10 +62,10 @@ int links_check(struct loader *loader, struct error *err)
         if (!streq(grant->real, "/"))
             strv_add_owned(&areas, rule_base(grant));
     }
-    for (size_t i = 0; i < ARRAY_LEN(widening); i++)
-        policy_remove_if(policy, widening[i], drop_if_planted, &areas);
-    for (size_t i = 0; i < ARRAY_LEN(opened); i++) {
-        const struct rule *rule = policy_get(policy, opened[i]);
+    for_each_in (key, widening)
+        policy_remove_if(policy, *key, drop_if_planted, &areas);
+    for_each_in (key, opened) {
+        const struct rule *rule = policy_get(policy, *key);
         autofree char *link = rule ? find_planted(policy, rule, &areas) : NULL;
         if (link) {
             autofree char *shown = rule_describe(rule);

@@ -4,23 +4,40 @@
 #include "host/settings/formats/formats.h"
 #include "host/settings/trust.h"
 #include "lib/base/choice.h"
+#include "lib/base/directory.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/self.h"
 #include "lib/base/text.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 
-static int read_optional(struct source *source, struct error *err)
+int list_drop_ins(const char *directory, struct strv *paths, struct error *err)
 {
+    autofree char *followed = path_join(directory, ".");
+    autostrv struct strv names = {0};
+    if (list_names(AT_FDCWD, followed, &names) < 0)
+        return errno == ENOENT ? 0 : fail_errno(err, "cannot read %s", directory);
+    for_each_string (name, &names) {
+        if (**name != '.' && ends_with(*name, ".json"))
+            strv_add_owned(paths, path_join(directory, *name));
+    }
+    return 0;
+}
+
+/* Reads a file in bawn's format, and returns as source_open() does. */
+static int read_optional(struct source source, struct error *err)
+{
+    enum document_need need = source.layer == LAYER_MANAGED ? DOCUMENT_MANAGED : DOCUMENT_OPTIONAL;
+    if ((source.layer == LAYER_USER || source.layer == LAYER_WORKSPACE) && source_is_named(&source))
+        return 0;
     autodocument struct document document = {0};
-    int found = source_open(source, DOCUMENT_OPTIONAL, &document, err);
-    if (found > 0 && source->layer == LAYER_WORKSPACE && !source->enclosing)
-        source_check_trust(source);
-    if (found > 0 && bawn_format_read(source, err) < 0)
-        found = -1;
-    source->document = NULL;
-    return found;
+    int found = source_open(&source, need, &document, err);
+    if (found <= 0)
+        return found;
+    if (source.layer == LAYER_WORKSPACE && !source.enclosing)
+        source_check_trust(&source);
+    return bawn_format_read(&source, err) < 0 ? -1 : 1;
 }
 
 static int refuse_profile(const char *name, char *const directories[2], struct error *err)
@@ -35,8 +52,7 @@ static int refuse_profile(const char *name, char *const directories[2], struct e
         strv_add_owned(&known,
                        xstrndup(path_name(*path), strlen(path_name(*path)) - strlen(".json")));
     strv_sort_unique(&known);
-    for_each_string (profile, &known)
-        buf_printf(&list, "%s%s", list.len ? ", " : "", *profile);
+    text_join(&list, &known, ", ");
     error_set(err, 0, "there is no profile \"%s\"", name);
     const char *meant = text_suggest(name, (const char *const *)known.items, known.count);
     if (meant)
@@ -55,9 +71,9 @@ static int read_profile(struct loader *loader, const char *name, struct error *e
     char *const directories[] = {own, shipped};
     for (size_t i = 0; i < ARRAY_LEN(directories) && !strchr(name, '/'); i++) {
         autofree char *path = xasprintf("%s/%s.json", directories[i], name);
-        int found = read_optional(&(struct source){loader, LAYER_PROFILE, .file = path}, err);
+        int found = read_optional((struct source){loader, LAYER_PROFILE, .file = path}, err);
         if (found != 0)
-            return found < 0 ? -1 : 0;
+            return found;
     }
     return refuse_profile(name, directories, err);
 }
@@ -82,130 +98,110 @@ static int read_enclosing(struct loader *loader, const char *inner, struct error
     autofree char *path = path_join(directory, WORKSPACE_FILE);
     struct source outer = {
         loader, LAYER_WORKSPACE, path, .base = directory, .untrusted = true, .enclosing = true};
-    if (access(path, F_OK) < 0 || source_is_named(&outer))
-        return 0;
-    return read_optional(&outer, err) < 0 ? -1 : 0;
+    return access(path, F_OK) < 0 ? 0 : read_optional(outer, err);
 }
 
 static int read_usual_files(struct loader *loader, struct error *err)
 {
+    const char *workspace = loader->policy->workspace;
     autofree char *allowed = allowed_file(loader->policy);
-    if (read_optional(&(struct source){loader, ALLOWED_LAYER, .file = allowed}, err) < 0)
-        return -1;
     autofree char *own = settings_config_path("settings.json");
-    struct source user = {loader, LAYER_USER, .file = own};
-    if (!source_is_named(&user) && read_optional(&user, err) < 0)
+    autofree char *project = workspace ? path_join(workspace, WORKSPACE_FILE) : NULL;
+    if (read_optional((struct source){loader, ALLOWED_LAYER, .file = allowed}, err) < 0 ||
+        read_optional((struct source){loader, LAYER_USER, .file = own}, err) < 0 ||
+        (project && read_enclosing(loader, workspace, err) < 0))
         return -1;
-    if (!loader->policy->workspace)
-        return 0;
-    if (read_enclosing(loader, loader->policy->workspace, err) < 0)
-        return -1;
-    autofree char *path = path_join(loader->policy->workspace, WORKSPACE_FILE);
-    struct source project = {loader, LAYER_WORKSPACE, .file = path};
-    return !source_is_named(&project) && read_optional(&project, err) < 0 ? -1 : 0;
+    return project ? read_optional((struct source){loader, LAYER_WORKSPACE, .file = project}, err)
+                   : 0;
 }
 
-static const char *base_of_named(const struct loader *loader)
+/* A file of --settings is opened only once, since it may be a pipe. */
+static int open_named(struct source *source, const char *name, struct error *err)
 {
-    return loader->request->base == BASE_SRT ? loader->policy->start : NULL;
-}
-
-/* A file of --settings. It is opened only once, since it may be a pipe. */
-struct named {
-    struct source source;
-    struct document document;
-    enum settings_format format;
-    char *path;
-    bool done;
-};
-
-struct named_list {
-    struct named *items;
-    size_t count;
-};
-
-static void free_named(struct named *named)
-{
-    document_free(&named->document);
-    free(named->path);
-}
-
-static void free_named_list(struct named_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free_named(&list->items[i]);
-    free(list->items);
-}
-
-static int open_named(struct loader *loader, const char *name, enum layer layer,
-                      struct named *named, struct error *err)
-{
-    struct source *source = &named->source;
-    *source = (struct source){loader, layer, .base = loader->policy->start};
-    if (source_path(source, "--settings", name, &named->path, err) < 0)
+    struct loader *loader = source->loader;
+    source->base = loader->policy->start;
+    char *path = source_path(source, "--settings", name, err);
+    if (!path)
         return -1;
-    source->file = named->path;
-    source->base = base_of_named(loader);
-    if (source_open(source, DOCUMENT_NAMED, &named->document, err) < 0)
+    source->file = loader_keep(loader, path);
+    if (loader->request->base != BASE_SRT)
+        source->base = NULL;
+    if (source_open(source, DOCUMENT_NAMED, loader_document(loader), err) < 0)
         return -1;
-    if (named->format == FORMAT_DETECT && named->document.is_toml)
-        named->format = FORMAT_CODEX;
-    else if (named->format == FORMAT_DETECT)
-        named->format = claude_recognises(source) ? FORMAT_CLAUDE : FORMAT_BAWN;
+    if (source->format == FORMAT_DETECT && source->document->is_toml)
+        source->format = FORMAT_CODEX;
+    else if (source->format == FORMAT_DETECT)
+        source->format = claude_recognises(source) ? FORMAT_CLAUDE : FORMAT_BAWN;
     return 0;
 }
 
-static int read_named(const struct named *named, struct error *err)
+static int read_named(const struct source *source, struct error *err)
 {
-    if (named->format == FORMAT_BAWN)
-        return bawn_format_read(&named->source, err);
-    return named->format == FORMAT_CLAUDE ? claude_read_file(&named->source, err)
-                                          : codex_read_file(&named->source, err);
+    if (source->format == FORMAT_BAWN)
+        return bawn_format_read(source, err);
+    return source->format == FORMAT_CLAUDE ? claude_read_file(source, err)
+                                           : codex_read_file(source, err);
 }
 
-/* Named files in its format are one of Claude Code's scopes, and are read with the others. */
-static int read_claude(struct loader *loader, struct named_list *files, struct error *err)
-{
-    autofree struct source *flagged = xcalloc(files->count + 1, sizeof *flagged);
-    size_t count = 0;
-    for (size_t i = 0; i < files->count; i++) {
-        if (files->items[i].format == FORMAT_CLAUDE) {
-            flagged[count++] = files->items[i].source;
-            files->items[i].done = true;
-        }
-    }
-    return claude_read_all(loader, flagged, count, err);
-}
-
-static int read_tool(struct loader *loader, const char *tool, struct named_list *files,
+static int read_tool(struct loader *loader, const char *tool, const struct source *named,
                      struct error *err)
 {
     if (starts_with(tool, "codex:"))
         return codex_read_all(loader, tool + strlen("codex:"), err);
     if (check_choice(tool, "claude codex", err) < 0)
         return fail_within(err, "--from");
-    return streq(tool, "claude") ? read_claude(loader, files, err)
+    return streq(tool, "claude") ? claude_read_all(loader, named, err)
                                  : codex_read_all(loader, NULL, err);
 }
 
 static int read_named_layer(struct loader *loader, struct error *err)
 {
     const struct settings_request *request = loader->request;
-    __attribute__((cleanup(free_named_list))) struct named_list files = {
-        .items = xcalloc(request->files.count + 1, sizeof *files.items)};
-    for_each_string (name, &request->files) {
-        if (open_named(loader, *name, LAYER_NAMED, &files.items[files.count++], err) < 0)
+    autofree struct source *named = xcalloc(request->files.count + 1, sizeof *named);
+    for (size_t i = 0; i < request->files.count; i++) {
+        named[i] = (struct source){loader, .layer = LAYER_NAMED};
+        if (open_named(&named[i], request->files.items[i], err) < 0)
             return -1;
     }
     for_each_string (tool, &request->tools) {
-        if (read_tool(loader, *tool, &files, err) < 0)
+        if (read_tool(loader, *tool, named, err) < 0)
             return -1;
     }
-    for (size_t i = 0; i < files.count; i++) {
-        if (!files.items[i].done && read_named(&files.items[i], err) < 0)
+    for (const struct source *source = named; source->file; source++) {
+        bool is_read = source->format == FORMAT_CLAUDE && strv_contains(&request->tools, "claude");
+        if (!is_read && read_named(source, err) < 0)
             return -1;
     }
     return 0;
+}
+
+static int read_managed_files(struct loader *loader, const char *directory, struct error *err)
+{
+    autofree char *drop_ins = path_join(directory, "managed.d");
+    autostrv struct strv paths = {0};
+    strv_add_owned(&paths, path_join(directory, "managed.json"));
+    if (list_drop_ins(drop_ins, &paths, err) < 0)
+        return -1;
+    for_each_string (path, &paths) {
+        if (read_optional((struct source){loader, LAYER_MANAGED, .file = *path}, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int read_managed(struct loader *loader, struct error *err)
+{
+    autofree char *directory = path_join(loader->etc, "bawn");
+    autolocation struct location location = resolver_locate(&loader->resolver, directory);
+    if (location.absent && !resolver_look(&loader->resolver, directory)->link_text)
+        return 0;
+    if (location.absent)
+        error_set(err, 0, "%s is a link to nothing", directory);
+    else if (read_managed_files(loader, directory, err) == 0)
+        return 0;
+    if (err->fix[0] == '\0')
+        error_set_fix(err, "ask your administrator: nothing runs until the managed settings load");
+    return -1;
 }
 
 static int read_text(struct loader *loader, const char *text, struct error *err)
@@ -231,7 +227,7 @@ static int read_layers(struct loader *loader, struct error *err)
         return -1;
     if (request->document && read_text(loader, request->document, err) < 0)
         return -1;
-    return flags_read(loader, err) < 0 ? -1 : managed_read(loader, err);
+    return flags_read(loader, err) < 0 ? -1 : read_managed(loader, err);
 }
 
 static int load(struct loader *loader, struct error *err)
@@ -259,7 +255,7 @@ int settings_check_managed(struct error *err)
     const struct settings_request request = {0};
     autopolicy struct policy policy = {0};
     struct loader loader = {&request, &policy, .etc = "/etc"};
-    return loader_end(&loader, workspace_find(&loader, err) < 0 ? -1 : managed_read(&loader, err));
+    return loader_end(&loader, workspace_find(&loader, err) < 0 ? -1 : read_managed(&loader, err));
 }
 
 int settings_load_file(const char *path, enum layer layer, enum settings_format *format,
@@ -267,9 +263,9 @@ int settings_load_file(const char *path, enum layer layer, enum settings_format 
 {
     const struct settings_request request = {0};
     struct loader loader = {&request, policy, .etc = "/etc", .alone = true};
-    __attribute__((cleanup(free_named))) struct named named = {.format = *format};
-    if (workspace_find(&loader, err) < 0 || open_named(&loader, path, layer, &named, err) < 0)
+    struct source source = {&loader, layer, .format = *format};
+    if (workspace_find(&loader, err) < 0 || open_named(&source, path, err) < 0)
         return loader_end(&loader, -1);
-    *format = named.format;
-    return loader_end(&loader, read_named(&named, err));
+    *format = source.format;
+    return loader_end(&loader, read_named(&source, err));
 }

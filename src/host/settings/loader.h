@@ -22,11 +22,21 @@ struct loader {
     bool tool_locks_domains;
     bool tool_locks_reads;
     struct strv tool_managed;
+    /* What lasts until the load ends. */
+    struct strv strings;
+    struct document **documents;
+    size_t document_count;
 };
+
+/* The loader owns what these two return. The document is zeroed. */
+const char *loader_keep(struct loader *loader, char *text);
+struct document *loader_document(struct loader *loader);
 
 /* Adds a default for a clean absolute path, which is never a glob. `name` says what it is for. */
 struct rule *add_default_path(struct loader *loader, enum key key, const char *name,
                               const char *path);
+/* The same for a read deny that no flag reopens. */
+void hide_for_good(struct loader *loader, const char *name, const char *path);
 /* Adds a default of type NAME, ASSIGNMENT or TEXT. */
 struct rule *add_default(struct policy *policy, enum key key, const char *name, const char *text);
 void add_note(struct strv *list, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -34,7 +44,6 @@ void add_note(struct strv *list, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The steps of a load, in their order. */
 MUST_USE int workspace_find(struct loader *loader, struct error *err);
 MUST_USE int flags_read(struct loader *loader, struct error *err);
-MUST_USE int managed_read(struct loader *loader, struct error *err);
 MUST_USE int locks_apply(struct loader *loader, struct error *err);
 void defaults_add(struct loader *loader);
 void stores_hide(struct loader *loader);
@@ -46,8 +55,7 @@ MUST_USE int git_state_read(struct loader *loader, struct error *err);
 
 /* The parts of policy_finish(). */
 MUST_USE int root_rules_rewrite(struct policy *policy, struct error *err);
-void masks_settle(struct loader *loader);
-void idle_rules_explain(struct policy *policy);
+MUST_USE int masks_settle(struct loader *loader, struct error *err);
 
 /* Frees what the loader holds, and after a failure its policy too. Returns `result`. */
 int loader_end(struct loader *loader, int result);

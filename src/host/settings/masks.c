@@ -1,6 +1,5 @@
 /* Which masks stand, and the rules for the files behind them. */
-#include "host/settings/masks.h"
-
+#include "host/settings/loader.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
@@ -13,20 +12,15 @@ static bool beats_mask(const struct rule *deny, const struct rule *mask)
     return deny->origin.layer > mask->origin.layer || json_object_get(deny->detail, "credential");
 }
 
-/* Whether the variable or file stays out if its mask goes. An allow may have reopened it. */
-static bool is_safe_unmasked(const struct policy *policy, const struct rule *mask, const char *real)
-{
-    struct verdict verdict =
-        real ? verdict_read(policy, real) : verdict_env_unmasked(policy, mask->text, NULL);
-    return !verdict_allows(&verdict);
-}
-
 static bool is_denied_outright(struct policy *policy, const struct rule *mask, const void *with)
 {
     (void)with;
     autofree char *real = mask->key == KEY_SECRET_FILE ? real_path(mask->text) : NULL;
     enum key denies = real ? KEY_DENY_READ : KEY_DENY_ENV;
-    if (!is_safe_unmasked(policy, mask, real))
+    /* It must stay out if its mask goes, and an allow may have reopened it. */
+    struct verdict unmasked =
+        real ? verdict_read(policy, real) : verdict_env_unmasked(policy, mask->text, NULL);
+    if (verdict_allows(&unmasked))
         return false;
     for_each_rule (deny, policy, denies) {
         if (beats_mask(deny, mask) &&
@@ -45,11 +39,8 @@ static void keep_last_masks(struct policy *policy, enum key key)
 {
     autojson json_t *seen = policy->lists[key].count > 1 ? json_object() : NULL;
     for (size_t i = policy->lists[key].count; seen && i-- > 0;) {
-        const char *text = policy->lists[key].rules[i].text;
-        if (json_object_get(seen, text))
+        if (!set_add(seen, policy->lists[key].rules[i].text))
             policy_remove(policy, key, i);
-        else
-            json_object_set_new_nocheck(seen, text, json_null());
     }
 }
 
@@ -65,11 +56,10 @@ static void guard_file(struct loader *loader, const char *name, const char *path
     if (!path || path[0] != '/')
         return;
     add_default_path(loader, KEY_PROTECT, name, path);
-    if (exposure == READABLE)
-        return;
-    struct rule *deny = add_default_path(loader, KEY_DENY_READ, name, path);
-    if (exposure == ALWAYS_HIDDEN)
-        deny->detail = json_pack("{sb}", "final", true);
+    if (exposure == HIDDEN)
+        add_default_path(loader, KEY_DENY_READ, name, path);
+    else if (exposure == ALWAYS_HIDDEN)
+        hide_for_good(loader, name, path);
 }
 
 /* Also in a run that terminates no TLS, since a later one would trust what this one added. */
@@ -101,11 +91,9 @@ static void guard_gateway_files(struct loader *loader)
     for_each_rule (rule, policy, KEY_TLS_TERMINATE) {
         guard_file(loader, "private key", rule_detail(rule, "caKeyPath"), HIDDEN);
         guard_file(loader, "certificate", rule_detail(rule, "caCertPath"), READABLE);
-        size_t i;
-        json_t *entry;
-        json_array_foreach (json_object_get(rule->detail, "extraCaCertPaths"), i, entry)
+        for_each_json (entry, json_object_get(rule->detail, "extraCaCertPaths"))
             guard_file(loader, "certificate", json_string_value(entry), READABLE);
-        json_array_foreach (json_object_get(rule->detail, "clientCertificates"), i, entry) {
+        for_each_json (entry, json_object_get(rule->detail, "clientCertificates")) {
             guard_file(loader, "private key", json_text(entry, "keyPath"), HIDDEN);
             guard_file(loader, "certificate", json_text(entry, "certPath"), READABLE);
         }
@@ -146,20 +134,16 @@ static int check_recipients(const struct loader *loader, enum key key, struct er
     return 0;
 }
 
-int masks_check(const struct loader *loader, struct error *err)
+int masks_settle(struct loader *loader, struct error *err)
 {
-    if (check_recipients(loader, KEY_SECRET_ENV, err) < 0)
-        return -1;
-    return check_recipients(loader, KEY_SECRET_FILE, err);
-}
-
-void masks_settle(struct loader *loader)
-{
-    struct policy *policy = loader->policy;
+    static const enum key keys[] = {KEY_SECRET_ENV, KEY_SECRET_FILE};
     /* A source stays hidden even if its mask then gives way. */
     guard_gateway_files(loader);
-    keep_last_masks(policy, KEY_SECRET_ENV);
-    keep_last_masks(policy, KEY_SECRET_FILE);
-    policy_remove_if(policy, KEY_SECRET_ENV, is_denied_outright, NULL);
-    policy_remove_if(policy, KEY_SECRET_FILE, is_denied_outright, NULL);
+    for_each_in (key, keys) {
+        keep_last_masks(loader->policy, *key);
+        policy_remove_if(loader->policy, *key, is_denied_outright, NULL);
+        if (check_recipients(loader, *key, err) < 0)
+            return -1;
+    }
+    return 0;
 }

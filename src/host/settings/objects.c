@@ -1,5 +1,4 @@
 /* The settings whose values are objects. Each becomes a rule with the checked object as detail. */
-#include "host/settings/formats/fields.h"
 #include "host/settings/formats/formats.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
@@ -127,15 +126,6 @@ static bool is_denial(const struct source *source, enum key key, const char *pla
     return true;
 }
 
-static int add_denial(const struct source *source, enum key key, const char *place,
-                      const json_t *entry, struct error *err)
-{
-    autojson json_t *detail = json_pack("{sb}", "credential", true);
-    const char *text = json_text(entry, shapes[key].label);
-    return source_add(source, key == KEY_SECRET_ENV ? KEY_DENY_ENV : KEY_DENY_READ, place, text,
-                      detail, err);
-}
-
 /* {command substring: [substrings of what to leave out of the summary]}, a rule for each. */
 static int read_ignored(const struct source *source, const char *place, json_t *value,
                         struct error *err)
@@ -164,19 +154,20 @@ int object_read(const struct source *source, enum key key, const char *place, js
 {
     if (key == KEY_IGNORE_VIOLATIONS)
         return read_ignored(source, place, value, err);
-    const struct field shape = {.type = FIELD_OBJECT, .members = shapes[key].members};
+    const char *label = shapes[key].label;
     autojson json_t *detail = NULL;
-    if (field_read(source, place, &shape, value, &detail, err) < 0)
+    if (fields_read(source, place, shapes[key].members, value, &detail, err) < 0)
         return -1;
     if (find_conflict(detail))
         return fail_at(source, place, err, "%s", find_conflict(detail));
     if (key == KEY_SECRET_ENV || key == KEY_SECRET_FILE) {
+        autojson json_t *denial = json_pack("{sb}", "credential", true);
         if (is_denial(source, key, place, value))
-            return add_denial(source, key, place, value, err);
+            return source_add(source, key == KEY_SECRET_ENV ? KEY_DENY_ENV : KEY_DENY_READ, place,
+                              json_text(value, label), denial, err);
         json_object_set_new(detail, "mode", json_string("mask"));
     }
-    if (key == KEY_AGENT && agent_read(source, place, detail, err) < 0)
+    if (key == KEY_AGENT && agent_read(*source, place, detail, err) < 0)
         return -1;
-    const char *label = shapes[key].label;
     return source_add(source, key, place, label ? json_text(detail, label) : "", detail, err);
 }

@@ -92,8 +92,7 @@ static int spread_root_deny(struct policy *policy, struct error *err)
     for_each_string (name, &names) {
         autofree char *path = path_join("/", *name);
         autofree char *real = real_path(path);
-        if (!streq(real, path) || streq(path, "/dev") || streq(path, "/proc") ||
-            streq(path, "/tmp"))
+        if (!streq(real, path) || streq_any(path, "/dev", "/proc", "/tmp"))
             continue;
         struct rule rule = {KEY_DENY_READ, origin, steal(path), steal(real),
                             .detail = json_pack("{sb}", "wholeDisk", true)};

@@ -28,8 +28,9 @@ void source_locate(const struct source *source, const char *place, struct error 
 static void remark(struct strv *list, const struct source *source, const char *place,
                    const char *text)
 {
-    add_note(list, "%s%s%s: %s", source->file ? source->file : "", source->file ? ": " : "", place,
-             text);
+    if (!source->muted)
+        add_note(list, "%s%s%s: %s", source->file ? source->file : "", source->file ? ": " : "",
+                 place, text);
 }
 
 void source_note(const struct source *source, const char *place, const char *text)
@@ -49,8 +50,8 @@ static void mark_ignored(const struct source *source, const char *place, const c
         return;
     autojson json_t *mark = json_pack("{so so ss}", "file", json_from_text(source->file), "place",
                                       json_from_text(place), "text", text);
-    for (size_t i = 0; i < json_array_size(policy->ignored); i++) {
-        if (json_equal(json_array_get(policy->ignored, i), mark))
+    for_each_json (earlier, policy->ignored) {
+        if (json_equal(earlier, mark))
             return;
     }
     if (!policy->ignored)
@@ -225,6 +226,8 @@ int source_add(const struct source *source, enum key key, const char *place, con
                json_t *detail, struct error *err)
 {
     enum key_type type = key_type(key);
+    if (source->muted)
+        return 0;
     if (key == KEY_EVENTS && streq(text, "auto")) {
         autofree char *path = automatic_events_path(source->loader->policy);
         return source_add_path(source, key, place, path, true, detail, err);
@@ -241,6 +244,16 @@ int source_add(const struct source *source, enum key key, const char *place, con
         return fail_located(source, place, err);
     rule.detail = json_incref(detail);
     return source_commit(source, place, &rule, err);
+}
+
+int source_add_each(const struct source *source, enum key key, const char *place,
+                    const char *const *texts, struct error *err)
+{
+    for (; texts && *texts; texts++) {
+        if (source_add(source, key, place, *texts, NULL, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int source_add_full_access(const struct source *source, const char *place, struct error *err)

@@ -15,7 +15,9 @@ struct source {
     const char *base;                /* where relative paths start; NULL for the workspace */
     bool foreign;                    /* another tool's file, which may have keys newer than bawn */
     bool untrusted;                  /* it only narrows */
-    bool enclosing; /* of a project around the workspace, so no trust changes that */
+    bool enclosing;              /* of a project around the workspace, so no trust changes that */
+    bool muted;                  /* it adds no rule and no remark */
+    enum settings_format format; /* of a file that the user named */
 };
 
 /* Reads source->file into `document`, records it as loaded, and protects it even if it is absent.
@@ -33,14 +35,17 @@ MUST_USE int source_commit(const struct source *source, const char *place, struc
 /* Adds the rules for one value, given as text. `detail` may be NULL and stays the caller's. */
 MUST_USE int source_add(const struct source *source, enum key key, const char *place,
                         const char *text, json_t *detail, struct error *err);
-/* The same for a path; `literal` says that it is never a glob. */
+/* The same for each of a list that ends in NULL. */
+MUST_USE int source_add_each(const struct source *source, enum key key, const char *place,
+                             const char *const *texts, struct error *err);
+/* For a path; `literal` says that it is never a glob. */
 MUST_USE int source_add_path(const struct source *source, enum key key, const char *place,
                              const char *text, bool literal, json_t *detail, struct error *err);
 MUST_USE int source_add_host(const struct source *source, enum key key, const char *place,
                              const char *text, json_t *detail, struct error *err);
-/* The clean absolute form of a path that is never a glob. The caller frees it. */
-MUST_USE int source_path(const struct source *source, const char *place, const char *text,
-                         char **path, struct error *err);
+/* The clean absolute form of a path that is never a glob, or NULL. The caller frees it. */
+MUST_USE char *source_path(const struct source *source, const char *place, const char *text,
+                           struct error *err);
 /* Grants writing everywhere, which the run then needs `--allow-weaker filesystem` for. */
 MUST_USE int source_add_full_access(const struct source *source, const char *place,
                                     struct error *err);

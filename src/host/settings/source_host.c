@@ -1,6 +1,5 @@
 /* Hosts as people write them. */
 #include "host/settings/source.h"
-#include "lib/base/choice.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 
@@ -16,9 +15,9 @@ static uint16_t port_of_scheme(const char *url)
         uint16_t port;
     } schemes[] = {
         {"https://", 443}, {"wss://", 443}, {"http://", 80}, {"ws://", 80}, {"ssh://", 22}};
-    for (size_t i = 0; i < ARRAY_LEN(schemes); i++) {
-        if (strncasecmp(url, schemes[i].prefix, strlen(schemes[i].prefix)) == 0)
-            return schemes[i].port;
+    for_each_in (scheme, schemes) {
+        if (strncasecmp(url, scheme->prefix, strlen(scheme->prefix)) == 0)
+            return scheme->port;
     }
     return 0;
 }
@@ -31,7 +30,7 @@ static char *take_authority(char *text, bool *had_path)
     char *end = host + strcspn(host, "/?#");
     bool is_range = !scheme_end && *end == '/' && isdigit((unsigned char)end[1]);
     if (!is_range) {
-        *had_path = *end && !streq(end, "/") && !streq(end, "/*") && !streq(end, "/**");
+        *had_path = !streq_any(end, "", "/", "/*", "/**");
         *end = '\0';
     }
     return host;
@@ -40,9 +39,9 @@ static char *take_authority(char *text, bool *had_path)
 /* Whether a wildcard takes in a whole top-level domain that anyone can register under. */
 static bool is_too_wide(const struct host_pattern *pattern)
 {
-    struct error unused;
     return pattern->kind == PATTERN_SUBDOMAINS && !strchr(pattern->host.text, '.') &&
-           check_choice(pattern->host.text, "localhost local internal test lan corp home", &unused);
+           !streq_any(pattern->host.text, "localhost", "local", "internal", "test", "lan", "corp",
+                      "home");
 }
 
 static int check_pattern(enum key key, const struct host_pattern *pattern, struct error *err)
@@ -90,8 +89,7 @@ int source_add_host(const struct source *source, enum key key, const char *place
             rule.text, key == KEY_ALLOW_HOST ? "allow" : "deny");
         source_warn(source, place, warning);
     }
-    const char *name = rule.host->host.text;
-    if (key == KEY_ALLOW_HOST && (streq(name, "localhost") || streq(name, "127.0.0.1")))
+    if (key == KEY_ALLOW_HOST && streq_any(rule.host->host.text, "localhost", "127.0.0.1"))
         source_note(
             source, place,
             "loopback is the sandbox's own; for a port of the host's, use --allow-host-port");

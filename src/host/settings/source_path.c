@@ -37,19 +37,16 @@ static int anchor_at_variable(const char *text, struct anchored *path, struct er
 static int anchor(const struct source *source, const char *text, struct anchored *path,
                   struct error *err)
 {
-    static const char *const homes[] = {"~", "$HOME", "${HOME}"};
     const struct policy *policy = source->loader->policy;
     *path = (struct anchored){.directory = "/", .rest = text};
     if (*text == '\0')
         return fail(err, "the path is empty");
     if (strnlen(text, PATH_MAX) == PATH_MAX)
         return fail(err, "a path has at most %d bytes", PATH_MAX - 1);
-    for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
-        size_t len = strlen(homes[i]);
-        if (starts_with(text, homes[i]) && (text[len] == '/' || text[len] == '\0')) {
-            *path = (struct anchored){.directory = policy->home, .rest = text + len};
-            return 0;
-        }
+    const char *home = text_match(text, path_within, TEXTS("~", "$HOME", "${HOME}"));
+    if (home) {
+        *path = (struct anchored){.directory = policy->home, .rest = text + strlen(home)};
+        return 0;
     }
     if (*text == '~' && isalpha((unsigned char)text[1])) {
         error_set(err, 0, "~ stands only for your own home directory");
@@ -58,10 +55,8 @@ static int anchor(const struct source *source, const char *text, struct anchored
     if (*text == '$' && source->file)
         return anchor_at_variable(text, path, err);
     if (*text != '/') {
-        path->directory = source->base ? source->base : policy->workspace;
-        path->lacks_workspace = !path->directory;
-        if (!path->directory)
-            path->directory = policy->start;
+        path->directory = source->base ? source->base : policy_place(policy);
+        path->lacks_workspace = !source->base && !policy->workspace;
     }
     return 0;
 }
@@ -73,14 +68,14 @@ static char *join_literal(const struct anchored *path)
     return joined;
 }
 
-int source_path(const struct source *source, const char *place, const char *text, char **path,
-                struct error *err)
+char *source_path(const struct source *source, const char *place, const char *text,
+                  struct error *err)
 {
     struct anchored anchored;
-    if (anchor(source, text, &anchored, err) < 0)
-        return fail_located(source, place, err);
-    *path = join_literal(&anchored);
-    return 0;
+    if (anchor(source, text, &anchored, err) == 0)
+        return join_literal(&anchored);
+    source_locate(source, place, err);
+    return NULL;
 }
 
 /* Other tools let a double star inside a component cross directories, as in src/ and **.js. */
@@ -141,10 +136,9 @@ static bool is_of_macos(struct loader *loader, const struct rule *rule)
                                        "/var/folders", "/opt/homebrew", "Library"};
     for (size_t i = 0; rule->absent && i < ARRAY_LEN(tops); i++) {
         autofree char *top = path_join(loader->policy->home, tops[i]);
-        bool absent = false;
         if (path_within(rule->text, top)) {
-            free(resolve_path(&loader->resolver, top, &absent));
-            return absent;
+            autolocation struct location location = resolver_locate(&loader->resolver, top);
+            return location.absent;
         }
     }
     return false;
@@ -256,6 +250,8 @@ static bool is_ascii(const char *text)
 int source_add_path(const struct source *source, enum key key, const char *place, const char *text,
                     bool literal, json_t *detail, struct error *err)
 {
+    if (source->muted)
+        return 0;
     if (add_spelling(source, key, place, text, literal, detail, err) < 0)
         return -1;
     if (!narrows(key) || is_ascii(text))

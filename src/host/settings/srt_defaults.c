@@ -86,8 +86,8 @@ static void add_temporary(struct policy *policy)
     if (verdict_allows(&verdict))
         add(policy, KEY_ALLOW_READ, "/tmp")->detail = json_pack("{sb}", "hostDirectory", true);
     static const char *const overrides[] = {"CLAUDE_TMPDIR", "CLAUDE_CODE_TMPDIR"};
-    for (size_t i = 0; i < ARRAY_LEN(overrides); i++) {
-        const char *value = getenv(overrides[i]);
+    for_each_in (name, overrides) {
+        const char *value = getenv(*name);
         directory = value && *value ? value : directory;
     }
     autofree char *assignment = xasprintf("TMPDIR=%s", directory);
@@ -97,10 +97,9 @@ static void add_temporary(struct policy *policy)
 static json_int_t search_depth(const char *file)
 {
     autodocument struct document document = {0};
-    struct error unused;
     struct stat status;
     if (!file || stat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
-        document_read(file, DOCUMENT_OPTIONAL, &document, &unused) <= 0)
+        document_read(file, DOCUMENT_OPTIONAL, &document, &(struct error){0}) <= 0)
         return DEFAULT_DEPTH;
     json_int_t depth =
         json_integer_value(json_object_get(document.root, "mandatoryDenySearchDepth"));
@@ -119,9 +118,9 @@ static bool holds_writable(const struct policy *policy, const char *directory)
 static bool is_mandatory(const char *path)
 {
     size_t len = strlen(path);
-    for (size_t i = 0; i < ARRAY_LEN(mandatory); i++) {
-        size_t tail = strlen(mandatory[i]);
-        if (len >= tail && strcasecmp(path + len - tail, mandatory[i]) == 0)
+    for_each_in (name, mandatory) {
+        size_t tail = strlen(*name);
+        if (len >= tail && strcasecmp(path + len - tail, *name) == 0)
             return true;
     }
     return false;
@@ -133,7 +132,7 @@ static void search_directory(struct policy *policy, const char *directory, struc
         return;
     for_each_entry (entry, stream, directory) {
         const char *name = entry->d_name;
-        if (streq(name, ".git") || streq(name, "node_modules"))
+        if (streq_any(name, ".git", "node_modules"))
             continue;
         autofree char *path = path_join(directory, name);
         struct stat status;
@@ -161,8 +160,8 @@ static void protect_below(struct policy *policy, json_int_t depth)
 
 void srt_defaults_add(struct policy *policy, const char *settings_file)
 {
-    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
-        add(policy, KEY_SET_ENV, variables[i]);
+    for_each_in (assignment, variables)
+        add(policy, KEY_SET_ENV, *assignment);
     protect_below(policy, search_depth(settings_file));
     add_temporary(policy);
     /* Even while it is absent, or one run could write the policy of the next. */

@@ -99,11 +99,12 @@ int trust_paths(const char *workspace, const struct strv *names, struct strv *pa
         path_clean(path);
         strv_add_owned(paths, path);
     }
-    if (names->count == 0 && !policy.workspace) {
+    if (names->count > 0)
+        return 0;
+    if (!policy.workspace) {
         error_set(err, 0, "%s is not in a workspace", policy.start);
         return fail_with_fix(err, "run this in the project, or use --workspace");
     }
-    if (names->count == 0)
-        strv_add_owned(paths, path_join(policy.workspace, WORKSPACE_FILE));
+    strv_add_owned(paths, path_join(policy.workspace, WORKSPACE_FILE));
     return 0;
 }

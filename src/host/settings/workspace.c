@@ -81,8 +81,7 @@ static void check_link_back(struct loader *loader)
 static bool may_be_workspace(const struct policy *policy, const char *directory)
 {
     return !path_within(policy->home, directory) && !path_within(directory, "/proc") &&
-           !path_within(directory, "/sys") && !streq(directory, "/dev") &&
-           !streq(directory, "/home");
+           !path_within(directory, "/sys") && !streq_any(directory, "/dev", "/home");
 }
 
 /* Anyone could have made a repository in a directory such as /tmp. */
@@ -115,7 +114,7 @@ static void find_enclosing(struct loader *loader)
 {
     struct policy *policy = loader->policy;
     autofree char *directory = xstrdup(policy->start);
-    while (may_be_workspace(policy, directory)) {
+    for (; may_be_workspace(policy, directory); *strrchr(directory, '/') = '\0') {
         autofree char *git = git_directory_of(loader, directory);
         if ((git || has_broken_repository(directory)) &&
             (streq(directory, policy->start) || !is_shared(directory))) {
@@ -123,9 +122,6 @@ static void find_enclosing(struct loader *loader)
             policy->workspace = steal(directory);
             return;
         }
-        char *parent = path_parent(directory);
-        free(directory);
-        directory = parent;
     }
     if (may_be_workspace(policy, policy->start))
         policy->workspace = xstrdup(policy->start);

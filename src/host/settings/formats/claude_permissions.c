@@ -1,10 +1,18 @@
 /* The rules of Claude Code's `permissions` that feed its sandbox. Their paths have a grammar of
  * their own: //absolute, /under-the-source, ~/home, and gitignore patterns for the rest. */
 #include "host/settings/formats/claude.h"
-#include "host/settings/formats/fields.h"
-#include "host/settings/formats/formats.h"
 #include "lib/base/mem.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
+
+/* Which rules are being read. */
+enum pass {
+    ALLOWS,
+    DENIES,
+    /* Claude Code may have been started here or at the workspace's root, so a deny holds from both.
+     */
+    DENIES_FROM_WORKSPACE,
+};
 
 static const char not_from_repository[] = "a repository cannot grant this under these settings";
 
@@ -24,30 +32,26 @@ static char *argument_of(const char *rule, const char *opening)
 static bool matches_at_any_depth(const char *pattern, bool denies)
 {
     const char *slash = strchr(pattern, '/');
-    if (streq(pattern, ".") || starts_with(pattern, "./") || starts_with(pattern, "..") ||
-        starts_with(pattern, "**"))
+    if (streq(pattern, ".") || text_match(pattern, starts_with, TEXTS("./", "..", "**")))
         return false;
     return !slash || streq(slash, "/") || (denies && streq(slash, "/**"));
 }
 
-static int add_path(struct source source, const struct claude_permissions *how, enum key key,
-                    const char *place, const char *pattern, struct error *err)
+static int add_path(const struct file *file, enum pass pass, enum key key, const char *place,
+                    const char *pattern, struct error *err)
 {
-    autofree char *text = NULL;
-    bool absolute = starts_with(pattern, "//") || streq(pattern, "~") || starts_with(pattern, "~/");
-    if (how->again && (absolute || (pattern[0] == '/' && !how->rooted_at_start)))
+    struct source source = file->source;
+    bool absolute = starts_with(pattern, "//") || path_within(pattern, "~");
+    bool from_root = pattern[0] == '/' && !file->rooted_at_start;
+    if (!*pattern || (pass == DENIES_FROM_WORKSPACE && (absolute || from_root)))
         return 0;
-    source.base = how->start;
-    if (absolute) {
-        text = xstrdup(pattern);
-    } else if (pattern[0] == '/') {
-        source.base = how->rooted_at_start ? how->start : how->root;
-        text = xasprintf(".%s", pattern);
-    } else if (pattern[0] != '\0') {
-        text = xasprintf(
-            "./%s%s", matches_at_any_depth(pattern, key != KEY_ALLOW_WRITE) ? "**/" : "", pattern);
-    }
-    return text ? source_add(&source, key, place, text, NULL, err) : 0;
+    source.base = pass == DENIES_FROM_WORKSPACE ? NULL : claude_start(source.loader);
+    if (from_root)
+        source.base = file->root;
+    bool anywhere = pattern[0] != '/' && matches_at_any_depth(pattern, pass != ALLOWS);
+    autofree char *relative =
+        xasprintf("./%s%s", anywhere ? "**/" : "", pattern + (*pattern == '/'));
+    return source_add(&source, key, place, absolute ? pattern : relative, NULL, err);
 }
 
 /* WebFetch takes more wildcards than the sandbox, to which such a rule then means nothing. */
@@ -67,13 +71,20 @@ static int add_domain(const struct source *source, enum key key, const char *pla
     return 0;
 }
 
-static int read_rule(const struct source *source, const struct claude_permissions *how, bool denies,
-                     const char *place, const char *rule, struct error *err)
+static bool is_restricted(const struct file *file, unsigned conditions)
 {
+    return file->scope == SCOPE_REPOSITORY && (file->conditions & conditions);
+}
+
+static int read_rule(const struct file *file, enum pass pass, const char *place, const char *rule,
+                     struct error *err)
+{
+    const struct source *source = &file->source;
+    bool denies = pass != ALLOWS;
     autofree char *edited = argument_of(rule, "Edit(");
     autofree char *hidden = denies ? argument_of(rule, "Read(") : NULL;
-    autofree char *domain = how->again ? NULL : argument_of(rule, "WebFetch(domain:");
-    if (!denies && ((edited && !how->writes) || (domain && !how->hosts))) {
+    autofree char *domain = argument_of(rule, "WebFetch(domain:");
+    if (!denies && (edited || domain) && is_restricted(file, IF_ADMIN | (domain ? IF_STRICT : 0))) {
         source_note_ignored(source, place, not_from_repository);
         return 0;
     }
@@ -81,41 +92,39 @@ static int read_rule(const struct source *source, const struct claude_permission
         source_note_ignored(source, place,
                             "a Write rule does not reach the sandbox; an Edit rule does");
     if (edited)
-        return add_path(*source, how, denies ? KEY_DENY_WRITE : KEY_ALLOW_WRITE, place, edited,
-                        err);
+        return add_path(file, pass, denies ? KEY_DENY_WRITE : KEY_ALLOW_WRITE, place, edited, err);
     if (hidden)
-        return add_path(*source, how, KEY_DENY_READ, place, hidden, err);
-    return domain ? add_domain(source, denies ? KEY_DENY_HOST : KEY_ALLOW_HOST, place, domain, err)
-                  : 0;
+        return add_path(file, pass, KEY_DENY_READ, place, hidden, err);
+    if (!domain || pass == DENIES_FROM_WORKSPACE)
+        return 0;
+    return add_domain(source, denies ? KEY_DENY_HOST : KEY_ALLOW_HOST, place, domain, err);
 }
 
-static int read_rules(const struct source *source, const struct claude_permissions *how,
-                      const char *place, bool denies, struct error *err)
+static int read_rules(const struct file *file, enum pass pass, struct error *err)
 {
     static const struct field strings = {.type = FIELD_TEXT, .list = true};
-    autojson json_t *rules = NULL;
-    if (field_read(source, place, &strings, value_at(source->document->root, place), &rules, err) <
-        0)
+    const char *place = pass == ALLOWS ? "permissions.allow" : "permissions.deny";
+    json_t *rules = value_at(file->source.document->root, place);
+    if (field_read(&file->source, place, &strings, rules, NULL, err) < 0)
         return -1;
-    for (size_t i = 0; i < json_array_size(rules); i++) {
+    for (size_t i = 0; i < entry_count(rules); i++) {
         autofree char *inner = place_entry(place, i);
-        if (read_rule(source, how, denies, inner, json_string_value(json_array_get(rules, i)),
-                      err) < 0)
+        if (read_rule(file, pass, inner, json_string_value(entry_at(rules, i)), err) < 0)
             return -1;
     }
     return 0;
 }
 
-static int read_directories(struct source source, const struct claude_permissions *how,
-                            struct error *err)
+static int read_directories(const struct file *file, struct error *err)
 {
     static const char place[] = "permissions.additionalDirectories";
+    struct source source = file->source;
     json_t *value = value_at(source.document->root, place);
-    source.base = how->start;
-    if (entry_count(value) > 0 && !how->writes)
+    source.base = claude_start(source.loader);
+    if (entry_count(value) > 0 && is_restricted(file, IF_ADMIN))
         source_note_ignored(&source, place, not_from_repository);
     else if (value)
-        return bawn_setting_read(&source, key_place(KEY_ALLOW_WRITE), place, value, NULL, err);
+        return bawn_key_read(&source, KEY_ALLOW_WRITE, place, value, err);
     return 0;
 }
 
@@ -123,45 +132,30 @@ static int read_directories(struct source source, const struct claude_permission
 static int block_reads(const struct source *source, struct error *err)
 {
     static const char place[] = "permissions.blockReadsOutsideWorkingDirectories";
-    static const char *const hidden[] = {"~", "/mnt", "/media"};
     const char *workspace = source->loader->policy->workspace;
     if (!json_is_true(value_at(source->document->root, place)))
         return 0;
-    for (size_t i = 0; i < ARRAY_LEN(hidden); i++) {
-        if (source_add(source, KEY_DENY_READ, place, hidden[i], NULL, err) < 0)
-            return -1;
-    }
+    if (source_add_each(source, KEY_DENY_READ, place, TEXTS("~", "/mnt", "/media"), err) < 0)
+        return -1;
     if (!workspace || source->untrusted)
         return 0;
     return source_add_path(source, KEY_ALLOW_READ, place, workspace, true, NULL, err);
 }
 
-/* Claude Code may have been started here or at the workspace's root, so a deny holds from both. */
-static int read_denies(const struct source *source, const struct claude_permissions *how,
-                       struct error *err)
+int claude_permissions_read(const struct file *file, struct error *err)
 {
-    static const char place[] = "permissions.deny";
-    const char *workspace = source->loader->policy->workspace;
-    struct claude_permissions from_root = *how;
-    from_root.start = workspace;
-    from_root.again = true;
-    if (read_rules(source, how, place, true, err) < 0)
-        return -1;
-    bool below = how->start && workspace && !streq(how->start, workspace);
-    return below ? read_rules(source, &from_root, place, true, err) : 0;
-}
-
-int claude_permissions_read(const struct source *source, const struct claude_permissions *how,
-                            struct error *err)
-{
+    const struct source *source = &file->source;
     json_t *block = json_object_get(source->document->root, "permissions");
     if (!block || json_is_null(block))
         return 0;
     if (!json_is_object(block))
         return fail_type(source, "permissions", "an object", block, err);
-    if (source_check_repeats(source, "permissions", err) < 0 ||
-        read_rules(source, how, "permissions.allow", false, err) < 0 ||
-        read_denies(source, how, err) < 0 || read_directories(*source, how, err) < 0)
+    const char *start = claude_start(source->loader);
+    bool below = start && !streq(start, source->loader->policy->workspace);
+    if (source_check_repeats(source, "permissions", err) < 0 || read_rules(file, ALLOWS, err) < 0 ||
+        read_rules(file, DENIES, err) < 0 ||
+        (below && read_rules(file, DENIES_FROM_WORKSPACE, err) < 0) ||
+        read_directories(file, err) < 0)
         return -1;
     return block_reads(source, err);
 }

@@ -1,10 +1,12 @@
 /* Claude Code's lists named allow, ask and deny, under sandbox.filesystem and sandbox.network. An
  * entry is a path or a domain, or an object that narrows it. */
 #include "host/settings/formats/claude.h"
-#include "host/settings/formats/fields.h"
-#include "host/settings/formats/formats.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+
+enum {
+    MOST_TARGETS = 4096,
+};
 
 static const struct field allowed_path[] = {
     {"path", FIELD_TEXT, .list = true, .required = true, .non_empty = true},
@@ -47,71 +49,52 @@ static const struct field exception[] = {
     {0},
 };
 
-/* A string stands for an object with that as its member `alone`. */
-static int read_entry(const struct source *source, const char *place, const struct field *members,
-                      const char *alone, json_t *value, json_t **out, struct error *err)
+/* A string stands for an object with that as its member `alone`. NULL on failure. */
+static json_t *read_entry(const struct source *source, const char *place,
+                          const struct field *members, const char *alone, json_t *value,
+                          struct error *err)
 {
-    const struct field shape = {.type = FIELD_OBJECT, .members = members};
     autojson json_t *object =
         json_is_string(value) ? json_pack("{sO}", alone, value) : json_incref(value);
-    return field_read(source, place, &shape, object, out, err);
-}
-
-static int add_to(const struct source *source, enum key key, const char *place, json_t *value,
-                  struct error *err)
-{
-    return bawn_setting_read(source, key_place(key), place, value, NULL, err);
+    json_t *entry = NULL;
+    return fields_read(source, place, members, object, &entry, err) < 0 ? NULL : entry;
 }
 
 /* Nothing asks about a path, so one that would be asked about stays closed. */
 static int read_paths(const struct source *source, bool allows, const char *place, json_t *value,
                       struct error *err)
 {
-    autojson json_t *entry = NULL;
-    if (read_entry(source, place, allows ? allowed_path : closed_path, "path", value, &entry, err) <
-        0)
+    autojson json_t *entry =
+        read_entry(source, place, allows ? allowed_path : closed_path, "path", value, err);
+    if (!entry)
         return -1;
     json_t *paths = json_object_get(entry, "path");
     if (!allows && !json_text(entry, "access") &&
-        add_to(source, KEY_DENY_READ, place, paths, err) < 0)
+        bawn_key_read(source, KEY_DENY_READ, place, paths, err) < 0)
         return -1;
-    return add_to(source, allows ? KEY_ALLOW_WRITE : KEY_DENY_WRITE, place, paths, err);
+    return bawn_key_read(source, allows ? KEY_ALLOW_WRITE : KEY_DENY_WRITE, place, paths, err);
 }
 
-/* Each path under each domain, as request rules spell them; or NULL if a path has no slash first.
- */
-static json_t *targets_of(const json_t *domains, const json_t *paths)
-{
-    autojson json_t *targets = json_array();
-    for (size_t i = 0; i < json_array_size(domains); i++) {
-        for (size_t j = 0; j < (paths ? json_array_size(paths) : 1); j++) {
-            const char *path = paths ? json_string_value(json_array_get(paths, j)) : "";
-            if (paths && *path != '/')
-                return NULL;
-            (void)json_array_append_new(
-                targets, json_sprintf("%s%s", json_string_value(json_array_get(domains, i)), path));
-        }
-    }
-    return steal(targets);
-}
-
-static int translate(const struct source *source, const char *place, const json_t *entry,
+/* Makes a request rule of bawn's, which names each path under each domain. */
+static int translate(const struct source *source, const char *place, json_t *entry,
                      const json_t *domains, json_t **rule, struct error *err)
 {
-    enum {
-        MOST_TARGETS = 4096
-    };
-    static const char *const same[] = {"when", "reason", "yesLasts"};
-    const json_t *own = json_object_get(entry, "domain");
     const json_t *paths = json_object_get(entry, "path");
-    if (json_array_size(own ? own : domains) * json_array_size(paths) > MOST_TARGETS)
+    if (json_array_size(domains) * json_array_size(paths) > MOST_TARGETS)
         return fail_at(source, place, err, "a rule names at most %d paths", MOST_TARGETS);
-    *rule = json_pack("{so}", "path", targets_of(own ? own : domains, paths));
-    if (!*rule)
-        return fail_at(source, place, err, "a request's path starts with /");
-    for (size_t i = 0; i < ARRAY_LEN(same); i++) {
-        if (json_object_get(entry, same[i]))
-            (void)json_object_set(*rule, same[i], json_object_get(entry, same[i]));
+    *rule =
+        json_pack("{s[] sO* sO* sO*}", "path", "when", json_object_get(entry, "when"), "reason",
+                  json_object_get(entry, "reason"), "yesLasts", json_object_get(entry, "yesLasts"));
+    json_t *targets = json_object_get(*rule, "path");
+    for_each_json (domain, domains) {
+        if (!paths)
+            (void)json_array_append(targets, domain);
+        for_each_json (path, paths) {
+            if (*json_string_value(path) != '/')
+                return fail_at(source, place, err, "a request's path starts with /");
+            (void)json_array_append_new(
+                targets, json_sprintf("%s%s", json_string_value(domain), json_string_value(path)));
+        }
     }
     return 0;
 }
@@ -119,28 +102,25 @@ static int translate(const struct source *source, const char *place, const json_
 static int add_exceptions(const struct source *source, const char *place, const json_t *entry,
                           json_t *rule, struct error *err)
 {
-    const json_t *listed = json_object_get(entry, "unless");
-    autojson json_t *list = json_array();
-    for (size_t i = 0; i < json_array_size(listed); i++) {
-        autojson json_t *own = NULL;
+    for_each_json (listed, json_object_get(entry, "unless")) {
+        autojson json_t *own = read_entry(source, place, exception, "path", listed, err);
         autojson json_t *excepted = NULL;
-        if (read_entry(source, place, exception, "path", json_array_get(listed, i), &own, err) <
-                0 ||
-            translate(source, place, own, json_object_get(entry, "domain"), &excepted, err) < 0)
+        const json_t *domains =
+            json_object_get(json_object_get(own, "domain") ? own : entry, "domain");
+        if (!own || translate(source, place, own, domains, &excepted, err) < 0)
             return -1;
         if (json_object_get(own, "mutations"))
             source_note(source, place, "bawn does not read GraphQL, so mutations excepts nothing");
         else
-            (void)json_array_append(list, excepted);
+            (void)json_array_append(json_list(rule, "unless"), excepted);
     }
-    return json_array_size(list) > 0 ? json_object_set(rule, "unless", list) : 0;
+    return 0;
 }
 
 static bool is_whole_hosts(const json_t *entry)
 {
-    const json_t *domains = json_object_get(entry, "domain");
-    for (size_t i = 0; i < json_array_size(domains); i++) {
-        const char *domain = json_string_value(json_array_get(domains, i));
+    for_each_json (listed, json_object_get(entry, "domain")) {
+        const char *domain = json_string_value(listed);
         if (*domain && (strchr(domain + 1, '*') || (*domain == '*' && !strchr(".:", domain[1]))))
             return false;
     }
@@ -153,13 +133,13 @@ static int read_requests(const struct source *source, const char *list, const ch
 {
     bool allows = streq(list, "allow");
     bool asks = streq(list, "ask");
-    autojson json_t *entry = NULL;
-    if (read_entry(source, place, allows ? allowed_request : closed_request, "domain", value,
-                   &entry, err) < 0)
+    autojson json_t *entry =
+        read_entry(source, place, allows ? allowed_request : closed_request, "domain", value, err);
+    if (!entry)
         return -1;
+    json_t *domains = json_object_get(entry, "domain");
     if (!asks && is_whole_hosts(entry))
-        return add_to(source, allows ? KEY_ALLOW_HOST : KEY_DENY_HOST, place,
-                      json_object_get(entry, "domain"), err);
+        return bawn_key_read(source, allows ? KEY_ALLOW_HOST : KEY_DENY_HOST, place, domains, err);
     bool narrowed = json_text(entry, "access") != NULL;
     enum key key = narrowed ? KEY_REQUEST_DENY_WRITE : KEY_REQUEST_DENY_READ;
     if (allows)
@@ -167,10 +147,10 @@ static int read_requests(const struct source *source, const char *list, const ch
     else if (asks)
         key = narrowed ? KEY_REQUEST_ASK_WRITE : KEY_REQUEST_ASK_READ;
     autojson json_t *rule = NULL;
-    if (translate(source, place, entry, NULL, &rule, err) < 0 ||
+    if (translate(source, place, entry, domains, &rule, err) < 0 ||
         add_exceptions(source, place, entry, rule, err) < 0)
         return -1;
-    return add_to(source, key, place, rule, err);
+    return bawn_key_read(source, key, place, rule, err);
 }
 
 int claude_rules_read(const struct source *source, const char *name, const char *place,

@@ -1,17 +1,25 @@
 /* Codex's configuration, merged as Codex merges it: tables by key, anything else by replacement. */
 #pragma once
 
-#include "host/settings/source.h"
+#include "host/settings/formats/formats.h"
+
+enum {
+    CODEX_MOST_FILES = 64,
+};
 
 struct codex {
     struct loader *loader;
-    const struct source *sources; /* lowest first */
+    /* Lowest first. The first is no file: it stands for what Codex does when nothing is set. */
+    struct source sources[CODEX_MOST_FILES];
+    size_t count;
+    const struct source *requirements; /* NULL if there are none */
+    const char *root; /* of the project, if project_root_markers moves it from the workspace */
+    const char *inline_profile; /* the name of a [profiles.NAME] table that was asked for */
     /* Tables are objects. Every other value is [index of its source, value]. */
     json_t *tree;
-    /* If set, only rules from this source are wanted. An untrusted file gets such a pass of its
-     * own, so that it cannot displace what a trusted one denies. */
+    /* If set, all other sources are muted. An untrusted file gets such a pass of its own, so that
+     * it cannot displace what a trusted one denies. */
     const struct source *only;
-    const struct source *requirements; /* NULL if there are none */
 };
 
 /* A value, and the file that gave it. Both are NULL where there is none. */
@@ -23,14 +31,9 @@ struct codex_value {
 struct codex_value codex_leaf(const struct codex *codex, json_t *node);
 /* `place` is dotted, and starts at `table`. */
 struct codex_value codex_get(const struct codex *codex, json_t *table, const char *place);
-static inline bool codex_wants(const struct codex *codex, const struct source *source)
-{
-    return !codex->only || codex->only == source;
-}
-/* source_add(), if the source is wanted. */
-MUST_USE int codex_add(const struct codex *codex, const struct source *source, enum key key,
-                       const char *place, const char *text, json_t *detail, struct error *err);
 void codex_merge(json_t *tree, json_t *table, size_t source_index);
+/* Whether one of a list of patterns matches, in any case. */
+bool codex_matches(json_t *patterns, const char *text);
 
 /* Checks the types and the keys of what concerns the sandbox in one file. */
 MUST_USE int codex_check(const struct source *source, struct error *err);

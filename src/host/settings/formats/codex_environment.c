@@ -2,16 +2,15 @@
 #include "host/settings/formats/codex.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/policy/glob.h"
 
 #define BLOCK "shell_environment_policy"
 
 /* The policy is for the commands that Codex starts. A whole agent inside needs the key that its
- * profile masks, and applies the policy to its commands itself. */
-static int remove_unless(const struct codex *codex, const struct source *source, const char *place,
-                         const char *pattern, json_t *kept, struct error *err)
+ * profile masks, and applies the policy to its commands itself. `kept` may be NULL. */
+static int remove_unless(const struct source *source, const char *place, const char *pattern,
+                         json_t *kept, struct error *err)
 {
-    const struct policy *policy = codex->loader->policy;
+    const struct policy *policy = source->loader->policy;
     autojson json_t *spared = kept ? json_copy(kept) : json_array();
     for_each_rule (mask, policy, KEY_SECRET_ENV) {
         if (mask->origin.layer == LAYER_PROFILE && policy->lists[KEY_AGENT].count > 0)
@@ -20,19 +19,7 @@ static int remove_unless(const struct codex *codex, const struct source *source,
     autojson json_t *detail = kept ? json_object() : json_pack("{sb}", "ignoreCase", true);
     if (kept || json_array_size(spared) > 0)
         json_object_set(detail, "unless", spared);
-    return codex_add(codex, source, KEY_DENY_ENV, place, pattern, detail, err);
-}
-
-static int exclude(const struct codex *codex, const struct source *source, const char *place,
-                   const char *pattern, struct error *err)
-{
-    return remove_unless(codex, source, place, pattern, NULL, err);
-}
-
-static int keep_only(const struct codex *codex, const struct source *source, const char *place,
-                     json_t *patterns, struct error *err)
-{
-    return remove_unless(codex, source, place, "*", patterns, err);
+    return source_add(source, KEY_DENY_ENV, place, pattern, detail, err);
 }
 
 static int add_inheritance(const struct codex *codex, struct error *err)
@@ -46,13 +33,13 @@ static int add_inheritance(const struct codex *codex, struct error *err)
                 ? json_array()
                 : json_pack("[sssssssssss]", "PATH", "SHELL", "TMPDIR", "TEMP", "TMP", "HOME",
                             "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "USER");
-        if (keep_only(codex, inherit.source, BLOCK ".inherit", kept, err) < 0)
+        if (remove_unless(inherit.source, BLOCK ".inherit", "*", kept, err) < 0)
             return -1;
     }
     static const char place[] = BLOCK ".ignore_default_excludes";
     struct codex_value ignore = codex_get(codex, codex->tree, place);
     for (size_t i = 0; json_is_false(ignore.json) && i < ARRAY_LEN(secret_words); i++) {
-        if (exclude(codex, ignore.source, place, secret_words[i], err) < 0)
+        if (remove_unless(ignore.source, place, secret_words[i], NULL, err) < 0)
             return -1;
     }
     return 0;
@@ -64,7 +51,7 @@ static int add_filters(const struct codex *codex, json_t *included, struct error
     struct codex_value excluded = codex_get(codex, codex->tree, BLOCK ".exclude");
     for (size_t i = 0; i < entry_count(excluded.json); i++) {
         const char *pattern = json_string_value(entry_at(excluded.json, i));
-        if (exclude(codex, excluded.source, BLOCK ".exclude", pattern, err) < 0)
+        if (remove_unless(excluded.source, BLOCK ".exclude", pattern, NULL, err) < 0)
             return -1;
     }
     const char *place = BLOCK ".include_only";
@@ -79,20 +66,11 @@ static int add_filters(const struct codex *codex, json_t *included, struct error
             json_array_append_new(included, json_string(pattern));
             place = BLOCK ".filters";
             only.source = filter.source;
-        } else if (exclude(codex, filter.source, BLOCK ".filters", pattern, err) < 0) {
+        } else if (remove_unless(filter.source, BLOCK ".filters", pattern, NULL, err) < 0) {
             return -1;
         }
     }
-    return json_array_size(included) ? keep_only(codex, only.source, place, included, err) : 0;
-}
-
-static bool is_included(json_t *patterns, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(patterns); i++) {
-        if (glob_match_name(json_string_value(json_array_get(patterns, i)), name, true))
-            return true;
-    }
-    return json_array_size(patterns) == 0;
+    return json_array_size(included) ? remove_unless(only.source, place, "*", included, err) : 0;
 }
 
 int codex_add_environment(const struct codex *codex, struct error *err)
@@ -105,8 +83,8 @@ int codex_add_environment(const struct codex *codex, struct error *err)
     json_object_foreach (value_at(codex->tree, BLOCK ".set"), name, node) {
         struct codex_value value = codex_leaf(codex, node);
         autofree char *assignment = xasprintf("%s=%s", name, json_string_value(value.json));
-        if (is_included(included, name) &&
-            codex_add(codex, value.source, KEY_SET_ENV, BLOCK ".set", assignment, NULL, err) < 0)
+        if ((json_array_size(included) == 0 || codex_matches(included, name)) &&
+            source_add(value.source, KEY_SET_ENV, BLOCK ".set", assignment, NULL, err) < 0)
             return -1;
     }
     return 0;

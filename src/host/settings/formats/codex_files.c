@@ -7,11 +7,11 @@
 #include "lib/policy/glob.h"
 
 /* Codex keeps these read-only in each writable root. So it does .git, which bawn guards instead. */
-static int protect_in_root(const struct codex *codex, const struct source *source,
-                           const char *place, const char *root, struct error *err)
+static int protect_in_root(const struct source *source, const char *place, const char *root,
+                           struct error *err)
 {
     static const char *const names[] = {".codex", ".agents", ".aws"};
-    for (size_t i = 0; root && codex_wants(codex, source) && i < ARRAY_LEN(names); i++) {
+    for (size_t i = 0; root && i < ARRAY_LEN(names); i++) {
         autofree char *path = path_join(root, names[i]);
         if (source_add_path(source, KEY_PROTECT, place, path, true, NULL, err) < 0)
             return -1;
@@ -22,7 +22,7 @@ static int protect_in_root(const struct codex *codex, const struct source *sourc
 static int add_full_access(const struct codex *codex, const struct source *chosen,
                            const char *place, struct error *err)
 {
-    if (codex_wants(codex, chosen) && source_add_full_access(chosen, place, err) < 0)
+    if (source_add_full_access(chosen, place, err) < 0)
         return -1;
     return codex_add_network(codex, chosen, place, place, NULL, err);
 }
@@ -36,14 +36,14 @@ int codex_add_mode(const struct codex *codex, const struct source *chosen, const
     if (streq(mode, "danger-full-access"))
         return add_full_access(codex, chosen, place, err);
     if (!streq(mode, "workspace-write"))
-        return codex_add(codex, chosen, KEY_READ_ONLY, place, "true", NULL, err);
-    if (protect_in_root(codex, chosen, place, codex->loader->policy->workspace, err) < 0)
+        return source_add(chosen, KEY_READ_ONLY, place, "true", NULL, err);
+    if (protect_in_root(chosen, place, codex->loader->policy->workspace, err) < 0)
         return -1;
     struct codex_value roots = codex_get(codex, codex->tree, roots_at);
-    for (size_t i = 0; i < entry_count(roots.json) && codex_wants(codex, roots.source); i++) {
+    for (size_t i = 0; i < entry_count(roots.json); i++) {
         const char *root = json_string_value(entry_at(roots.json, i));
         if (source_add_path(roots.source, KEY_ALLOW_WRITE, roots_at, root, true, NULL, err) < 0 ||
-            protect_in_root(codex, roots.source, roots_at, root, err) < 0)
+            protect_in_root(roots.source, roots_at, root, err) < 0)
             return -1;
     }
     struct codex_value network = codex_get(codex, codex->tree, network_at);
@@ -59,7 +59,7 @@ enum access {
 };
 
 struct entry {
-    char *path;
+    const char *path;
     bool glob;
     enum access access;
     const struct source *source;
@@ -73,7 +73,7 @@ enum {
 /* A profile with all that it extends. */
 struct profile {
     const struct codex *codex;
-    char *place;
+    const char *place;
     json_t *table; /* merged like the tree */
     struct strv roots;
     struct entry *entries;
@@ -82,10 +82,7 @@ struct profile {
 
 static void free_profile(struct profile *profile)
 {
-    for (size_t i = 0; i < profile->count; i++)
-        free(profile->entries[i].path);
     free(profile->entries);
-    free(profile->place);
     json_decref(profile->table);
     strv_free(&profile->roots);
 }
@@ -109,7 +106,7 @@ static int flatten(struct profile *profile, const struct source *naming, const c
 {
     const struct codex *codex = profile->codex;
     json_int_t index = naming - codex->sources;
-    if (streq(name, ":read-only") || streq(name, ":workspace")) {
+    if (streq_any(name, ":read-only", ":workspace")) {
         autojson json_t *built_in =
             json_pack("{s{s[Is] s[Is]}}", "filesystem", ":root", index, "read", ":workspace_roots",
                       index, streq(name, ":workspace") ? "write" : "read");
@@ -138,11 +135,12 @@ static int list_roots(struct profile *profile, struct error *err)
     json_t *node;
     json_object_foreach (json_object_get(profile->table, "workspace_roots"), root, node) {
         struct codex_value on = codex_leaf(profile->codex, node);
-        char *path = NULL;
-        if (json_is_true(on.json) && source_path(on.source, profile->place, root, &path, err) < 0)
+        if (!json_is_true(on.json))
+            continue;
+        char *path = source_path(on.source, profile->place, root, err);
+        if (!path)
             return -1;
-        if (path)
-            strv_add_owned(&profile->roots, path);
+        strv_add_owned(&profile->roots, path);
     }
     return 0;
 }
@@ -150,32 +148,28 @@ static int list_roots(struct profile *profile, struct error *err)
 /* The sandbox's /tmp is its own and always writable, so the names for it stand for nothing. */
 static void list_bases(const struct profile *profile, const char *key, struct strv *bases)
 {
-    if (streq(key, ":root")) {
+    if (streq(key, ":root"))
         strv_add(bases, "/");
-    } else if (streq(key, ":minimal")) {
+    else if (streq(key, ":minimal"))
         strv_split(bases, "/bin /sbin /usr /lib /lib32 /lib64 /etc /nix/store", " ");
-    } else if (streq(key, ":workspace_roots") || streq(key, ":project_roots")) {
-        for_each_string (root, &profile->roots)
-            strv_add(bases, *root);
-    } else if (key[0] != ':') {
+    else if (streq_any(key, ":workspace_roots", ":project_roots"))
+        strv_extend(bases, profile->roots.items);
+    else if (key[0] != ':' && !streq(key, "glob_scan_max_depth"))
         strv_add(bases, key);
-    }
 }
 
-/* Takes entry.path. */
 static int keep_entry(struct profile *profile, struct entry entry, struct error *err)
 {
     for (size_t i = 0; i < profile->count; i++) {
         struct entry *earlier = &profile->entries[i];
         if (streq(earlier->path, entry.path)) {
-            free(entry.access > earlier->access ? earlier->path : entry.path);
             if (entry.access > earlier->access)
-                *earlier = entry;
+                *earlier = (struct entry){earlier->path, entry.glob, entry.access, entry.source};
             return 0;
         }
     }
-    profile->entries = array_grow(profile->entries, profile->count, sizeof entry);
-    profile->entries[profile->count++] = entry;
+    entry.path = loader_keep(profile->codex->loader, xstrdup(entry.path));
+    array_add(profile->entries, profile->count, entry);
     if (profile->count > MOST_ENTRIES)
         return fail_at(entry.source, profile->place, err, "a profile has at most %d paths",
                        MOST_ENTRIES);
@@ -189,7 +183,7 @@ static int add_entry(struct profile *profile, const char *base, bool base_is_lit
     if (check_choice(word, "read write deny none", err) < 0)
         return fail_located(value.source, profile->place, err);
     struct entry entry = {.source = value.source, .access = ACCESS_DENY};
-    if (streq(word, "read") || streq(word, "write"))
+    if (streq_any(word, "read", "write"))
         entry.access = streq(word, "read") ? ACCESS_READ : ACCESS_WRITE;
     autofree char *wrapped = xasprintf("/%s/", subpath);
     if ((base[0] != '/' && base[0] != '~') || strstr(wrapped, "/../"))
@@ -202,11 +196,13 @@ static int add_entry(struct profile *profile, const char *base, bool base_is_lit
     else
         buf_add_text(&text, base);
     buf_printf(&text, "/%s", subpath);
-    if (source_path(value.source, profile->place, text.data, &entry.path, err) < 0)
+    autofree char *path = source_path(value.source, profile->place, text.data, err);
+    if (!path)
         return -1;
-    if (ends_with(entry.path, "/**") && strlen(entry.path) > strlen("/**"))
-        *strrchr(entry.path, '/') = '\0';
-    entry.glob = glob_has_wildcard(entry.path) && (!base_is_literal || glob_has_wildcard(subpath));
+    if (ends_with(path, "/**") && strlen(path) > strlen("/**"))
+        *strrchr(path, '/') = '\0';
+    entry.path = path;
+    entry.glob = glob_has_wildcard(path) && (!base_is_literal || glob_has_wildcard(subpath));
     return keep_entry(profile, entry, err);
 }
 
@@ -216,8 +212,7 @@ static int list_entries(struct profile *profile, struct error *err)
     json_t *subpaths;
     json_object_foreach (json_object_get(profile->table, "filesystem"), key, subpaths) {
         autostrv struct strv bases = {0};
-        if (!streq(key, "glob_scan_max_depth"))
-            list_bases(profile, key, &bases);
+        list_bases(profile, key, &bases);
         const char *subpath;
         json_t *node;
         json_object_foreach (subpaths, subpath, node) {
@@ -254,26 +249,21 @@ static int add_rules_for(const struct profile *profile, const struct entry *entr
     const struct source *source = entry->source;
     const char *place = profile->place;
     const struct entry *above = nearest_entry(profile, entry->path, entry);
-    if (!codex_wants(profile->codex, source))
+    const struct entry *outer = above ? nearest_entry(profile, above->path, above) : NULL;
+    enum key key = entry->access == ACCESS_DENY ? KEY_DENY_READ : KEY_ALLOW_WRITE;
+    if (entry->access == ACCESS_READ)
+        key = above && above->access == ACCESS_WRITE ? KEY_DENY_WRITE : KEY_ALLOW_READ;
+    if (key == KEY_ALLOW_READ &&
+        (streq(entry->path, "/") || (source->untrusted && above && above->access == ACCESS_READ)))
         return 0;
-    if (entry->access == ACCESS_DENY)
-        return source_add_path(source, KEY_DENY_READ, place, entry->path, !entry->glob, NULL, err);
-    if (entry->access == ACCESS_WRITE) {
-        const struct entry *outer = above ? nearest_entry(profile, above->path, above) : NULL;
-        if (outer && above->access == ACCESS_READ && outer->access == ACCESS_WRITE)
-            source_warn(source, place,
-                        "a path cannot be made writable within a read-only part of a writable one");
-        if (source_add_path(source, KEY_ALLOW_WRITE, place, entry->path, !entry->glob, NULL, err) <
-            0)
-            return -1;
-        bool is_root = strv_contains(&profile->roots, entry->path);
-        return protect_in_root(profile->codex, source, place, is_root ? entry->path : NULL, err);
-    }
-    if (above && above->access == ACCESS_WRITE)
-        return source_add_path(source, KEY_DENY_WRITE, place, entry->path, !entry->glob, NULL, err);
-    if (streq(entry->path, "/") || (source->untrusted && above && above->access == ACCESS_READ))
-        return 0;
-    return source_add_path(source, KEY_ALLOW_READ, place, entry->path, !entry->glob, NULL, err);
+    if (key == KEY_ALLOW_WRITE && outer && above->access == ACCESS_READ &&
+        outer->access == ACCESS_WRITE)
+        source_warn(source, place,
+                    "a path cannot be made writable within a read-only part of a writable one");
+    if (source_add_path(source, key, place, entry->path, !entry->glob, NULL, err) < 0)
+        return -1;
+    bool is_root = key == KEY_ALLOW_WRITE && strv_contains(&profile->roots, entry->path);
+    return protect_in_root(source, place, is_root ? entry->path : NULL, err);
 }
 
 static int add_files(const struct profile *profile, const struct source *chosen, struct error *err)
@@ -292,7 +282,7 @@ static int add_files(const struct profile *profile, const struct source *chosen,
     const struct entry *own = workspace ? nearest_entry(profile, workspace, NULL) : NULL;
     if (own && own->access == ACCESS_WRITE)
         return 0;
-    return codex_add(codex, chosen, KEY_READ_ONLY, "default_permissions", "true", NULL, err);
+    return source_add(chosen, KEY_READ_ONLY, "default_permissions", "true", NULL, err);
 }
 
 int codex_add_profile(const struct codex *codex, const struct source *chosen, const char *name,
@@ -301,11 +291,9 @@ int codex_add_profile(const struct codex *codex, const struct source *chosen, co
     static const char place[] = "default_permissions";
     if (streq(name, ":danger-full-access"))
         return add_full_access(codex, chosen, place, err);
+    autofree char *files_at = xasprintf("permissions.%s.filesystem", name);
     __attribute__((cleanup(free_profile))) struct profile profile = {
-        .codex = codex,
-        .place = name[0] == ':' ? xstrdup(place) : xasprintf("permissions.%s.filesystem", name),
-        .table = json_object(),
-    };
+        codex, name[0] == ':' ? place : files_at, .table = json_object()};
     if (flatten(&profile, chosen, place, name, 0, err) < 0 || list_roots(&profile, err) < 0 ||
         list_entries(&profile, err) < 0 || add_files(&profile, chosen, err) < 0)
         return -1;

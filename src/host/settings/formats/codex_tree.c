@@ -1,8 +1,8 @@
 /* The merged tree, and the check of each file that goes into it. */
 #include "host/settings/formats/codex.h"
-#include "host/settings/formats/fields.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/policy/glob.h"
 
 struct codex_value codex_leaf(const struct codex *codex, json_t *node)
 {
@@ -17,10 +17,13 @@ struct codex_value codex_get(const struct codex *codex, json_t *table, const cha
     return codex_leaf(codex, value_at(table, place));
 }
 
-int codex_add(const struct codex *codex, const struct source *source, enum key key,
-              const char *place, const char *text, json_t *detail, struct error *err)
+bool codex_matches(json_t *patterns, const char *text)
 {
-    return codex_wants(codex, source) ? source_add(source, key, place, text, detail, err) : 0;
+    for (size_t i = 0; i < entry_count(patterns); i++) {
+        if (glob_match_name(json_string_value(entry_at(patterns, i)), text, true))
+            return true;
+    }
+    return false;
 }
 
 void codex_merge(json_t *tree, json_t *table, size_t source_index)
@@ -129,16 +132,14 @@ static int check_blocks(const struct source *source, json_t *table, struct error
     const char *name;
     json_t *value;
     json_object_foreach (json_object_get(table, "permissions"), name, value) {
-        const struct field shape = {
-            .type = FIELD_OBJECT, .members = streq(name, "filesystem") ? required_files : profile};
+        const struct field *members = streq(name, "filesystem") ? required_files : profile;
         autofree char *place = place_member("permissions", name);
-        if (field_read(source, place, &shape, value, NULL, err) < 0)
+        if (fields_read(source, place, members, value, NULL, err) < 0)
             return -1;
     }
-    const struct field proxy = {.type = FIELD_OBJECT, .members = network};
     value = value_at(table, "features.network_proxy");
     if (json_is_object(value) &&
-        field_read(source, "features.network_proxy", &proxy, value, NULL, err) < 0)
+        fields_read(source, "features.network_proxy", network, value, NULL, err) < 0)
         return -1;
     json_t *variables = json_object_get(table, "shell_environment_policy");
     if (json_object_get(variables, "filters") &&
@@ -151,10 +152,10 @@ static int check_blocks(const struct source *source, json_t *table, struct error
 static int check_table(const struct source *source, const char *place, json_t *table,
                        struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_LEN(top_level); i++) {
-        json_t *value = json_object_get(table, top_level[i].name);
-        autofree char *inner = place_member(place, top_level[i].name);
-        if (value && field_read(source, inner, &top_level[i], value, NULL, err) < 0)
+    for_each_in (field, top_level) {
+        json_t *value = json_object_get(table, field->name);
+        autofree char *inner = place_member(place, field->name);
+        if (value && field_read(source, inner, field, value, NULL, err) < 0)
             return -1;
     }
     return check_blocks(source, table, err);

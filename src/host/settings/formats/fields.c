@@ -18,19 +18,14 @@ int fail_type(const struct source *source, const char *place, const char *wanted
     return fail_at(source, place, err, "expected %s, not %s", wanted, found[json_typeof(value)]);
 }
 
-static const struct field *find_member(const struct field *members, const char *name)
-{
-    while (members->name && !streq(members->name, name))
-        members++;
-    return members->name ? members : NULL;
-}
-
 static int read_member(const struct source *source, const char *place, const struct field *members,
                        const char *name, json_t *value, json_t *out, struct error *err)
 {
     autofree char *inner = place_member(place, name);
-    const struct field *member = find_member(members, name);
-    if (!member) {
+    const struct field *member = members;
+    while (member->name && !streq(member->name, name))
+        member++;
+    if (!member->name) {
         autostrv struct strv known = {0};
         for (member = members; member->name; member++)
             strv_add(&known, member->name);
@@ -45,8 +40,8 @@ static int read_member(const struct source *source, const char *place, const str
     return 0;
 }
 
-static int read_object(const struct source *source, const char *place, const struct field *members,
-                       json_t *value, json_t **out, struct error *err)
+int fields_read(const struct source *source, const char *place, const struct field *members,
+                json_t *value, json_t **out, struct error *err)
 {
     if (!json_is_object(value))
         return fail_type(source, place, "an object", value, err);
@@ -62,7 +57,8 @@ static int read_object(const struct source *source, const char *place, const str
         if (members->required && !json_object_get(object, members->name))
             return fail_at(source, place, err, "\"%s\" is missing", members->name);
     }
-    *out = steal(object);
+    if (out)
+        *out = steal(object);
     return 0;
 }
 
@@ -101,23 +97,13 @@ static int read_string(const struct field *field, const char *text, json_t **out
     return 0;
 }
 
-static int read_file_name(const struct source *source, const char *place, const char *text,
-                          json_t **out, struct error *err)
-{
-    autofree char *path = NULL;
-    if (source_path(source, place, text, &path, err) < 0)
-        return -1;
-    *out = json_string(path);
-    return *out ? 0 : fail_at(source, place, err, "the whole path must be UTF-8");
-}
-
 static int read_one(const struct source *source, const char *place, const struct field *field,
                     json_t *value, json_t **out, struct error *err)
 {
     static const struct field words = {.type = FIELD_TEXT, .list = true, .non_empty = true};
     json_int_t number = json_integer_value(value);
     if (field->type == FIELD_OBJECT)
-        return read_object(source, place, field->members, value, out, err);
+        return fields_read(source, place, field->members, value, out, err);
     if (field->type == FIELD_COMMAND && json_is_array(value))
         return field_read(source, place, &words, value, out, err);
     if (field->type == FIELD_BOOL && !json_is_boolean(value))
@@ -136,9 +122,13 @@ static int read_one(const struct source *source, const char *place, const struct
     const char *text = seconds ? seconds : json_string_value(value);
     if (!text)
         return fail_type(source, place, "a string", value, err);
-    if (field->type == FIELD_FILE)
-        return read_file_name(source, place, text, out, err);
-    return read_string(field, text, out, err) < 0 ? fail_located(source, place, err) : 0;
+    if (field->type != FIELD_FILE)
+        return read_string(field, text, out, err) < 0 ? fail_located(source, place, err) : 0;
+    autofree char *path = source_path(source, place, text, err);
+    if (!path)
+        return -1;
+    *out = json_string(path);
+    return *out ? 0 : fail_at(source, place, err, "the whole path must be UTF-8");
 }
 
 static int check_map(const struct source *source, const char *place, const struct field *field,

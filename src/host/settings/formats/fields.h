@@ -32,6 +32,10 @@ struct field {
 /* `out` may be NULL, to check only. The caller owns *out. */
 MUST_USE int field_read(const struct source *source, const char *place, const struct field *field,
                         json_t *value, json_t **out, struct error *err);
+/* The same for an object with these members. */
+MUST_USE int fields_read(const struct source *source, const char *place,
+                         const struct field *members, json_t *value, json_t **out,
+                         struct error *err);
 /* The error for a value of the wrong JSON type. `wanted` is such as "a list". */
 MUST_USE int fail_type(const struct source *source, const char *place, const char *wanted,
                        const json_t *value, struct error *err);

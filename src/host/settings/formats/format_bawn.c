@@ -1,9 +1,7 @@
 /* bawn's own format: the keys of keys.def, and the rest of sandbox-runtime's. */
-#include "host/settings/formats/fields.h"
 #include "host/settings/formats/formats.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
-#include "lib/policy/keys.h"
 #include "lib/policy/request.h"
 
 static const char *const sections[] = {"filesystem",  "network", "credentials",
@@ -52,18 +50,13 @@ static int read_safe_directories(const struct source *source, const char *place,
     autostrv struct strv assignments = {0};
     for (size_t i = 0; i < 2 * json_array_size(value); i++, count++) {
         const char *directory = json_string_value(json_array_get(value, i / 2));
-        strv_add_owned(&assignments,
-                       xasprintf("GIT_CONFIG_KEY_%ju=safe.directory", (uintmax_t)count));
-        strv_add_owned(&assignments, xasprintf("GIT_CONFIG_VALUE_%ju=%s%s", (uintmax_t)count,
-                                               directory, i % 2 ? "/*" : ""));
+        strv_printf(&assignments, "GIT_CONFIG_KEY_%ju=safe.directory", (uintmax_t)count);
+        strv_printf(&assignments, "GIT_CONFIG_VALUE_%ju=%s%s", (uintmax_t)count, directory,
+                    i % 2 ? "/*" : "");
     }
     if (assignments.count > 0)
-        strv_add_owned(&assignments, xasprintf("GIT_CONFIG_COUNT=%ju", (uintmax_t)count));
-    for_each_string (assignment, &assignments) {
-        if (source_add(source, KEY_SET_ENV, place, *assignment, NULL, err) < 0)
-            return -1;
-    }
-    return 0;
+        strv_printf(&assignments, "GIT_CONFIG_COUNT=%ju", (uintmax_t)count);
+    return source_add_each(source, KEY_SET_ENV, place, (const char *const *)assignments.items, err);
 }
 
 static int check_reasons(const struct source *source, const char *place, json_t *value,
@@ -134,8 +127,7 @@ static int read_path_object(const struct source *source, enum key key, const cha
         {"literal", .type = FIELD_BOOL},
         {0},
     };
-    static const struct field shape = {.type = FIELD_OBJECT, .members = members};
-    if (field_read(source, place, &shape, value, NULL, err) < 0)
+    if (fields_read(source, place, members, value, NULL, err) < 0)
         return -1;
     return source_add_path(source, key, place, json_text(value, "path"),
                            json_is_true(json_object_get(value, "literal")), NULL, err);
@@ -203,13 +195,11 @@ static int read_termination(const struct source *source, const char *place, json
     (void)json_object_del(rest, member);
     if (object_read(source, KEY_TLS_TERMINATE, place, rest, err) < 0)
         return -1;
-    return excluded
-               ? bawn_setting_read(source, key_place(KEY_NO_INSPECT), inner, excluded, NULL, err)
-               : 0;
+    return bawn_key_read(source, KEY_NO_INSPECT, inner, excluded, err);
 }
 
 static int read_entry(const struct source *source, enum key key, const char *place, json_t *value,
-                      json_t *section, struct error *err)
+                      struct error *err)
 {
     enum key_type type = key_type(key);
     if (key == KEY_TLS_TERMINATE)
@@ -229,15 +219,20 @@ static int read_entry(const struct source *source, enum key key, const char *pla
         return fail_type(source, place, takes_number(key) ? "a number or a string" : "a string",
                          value, err);
     autofree char *text = scalar_text(value);
-    json_t *reason = json_object_get(json_object_get(section, "deniedDomainReasons"), text);
+    /* Only bawn's format has these. */
+    json_t *reasons = key == KEY_DENY_HOST && !source->foreign
+                          ? value_at(source->document->root, "network.deniedDomainReasons")
+                          : NULL;
     autojson json_t *detail =
-        key == KEY_DENY_HOST && json_is_string(reason) ? json_pack("{sO}", "reason", reason) : NULL;
+        json_text(reasons, text) ? json_pack("{ss}", "reason", json_text(reasons, text)) : NULL;
     return source_add(source, key, place, text, detail, err);
 }
 
-static int read_key(const struct source *source, enum key key, const char *place, json_t *value,
-                    json_t *section, struct error *err)
+int bawn_key_read(const struct source *source, enum key key, const char *place, json_t *value,
+                  struct error *err)
 {
+    if (!value || json_is_null(value))
+        return 0;
     if (key_is_managed_only(key) && source->layer != LAYER_MANAGED) {
         source_warn_ignored(source, place, "has no effect outside managed settings");
         return 0;
@@ -245,23 +240,13 @@ static int read_key(const struct source *source, enum key key, const char *place
     if (key == KEY_ALLOW_WRITE && source->layer == LAYER_NAMED && !source->foreign)
         source->loader->grant_replaced = true;
     if (!key_is_list(key))
-        return read_entry(source, key, place, value, section, err);
+        return read_entry(source, key, place, value, err);
     for (size_t i = 0; i < entry_count(value); i++) {
         autofree char *inner = json_is_array(value) ? place_entry(place, i) : xstrdup(place);
-        if (read_entry(source, key, inner, entry_at(value, i), section, err) < 0)
+        if (read_entry(source, key, inner, entry_at(value, i), err) < 0)
             return -1;
     }
     return 0;
-}
-
-static void list_names(struct strv *names)
-{
-    for (enum key key = KEY_NONE + 1; key < KEY_END; key++)
-        strv_add(names, key_place(key));
-    for (size_t i = 0; i < ARRAY_LEN(extras); i++)
-        strv_add(names, extras[i].field.name);
-    for (size_t i = 0; i < ARRAY_LEN(sections); i++)
-        strv_add(names, sections[i]);
 }
 
 static const char *last_part(const char *name)
@@ -272,8 +257,8 @@ static const char *last_part(const char *name)
 
 bool setting_is_for_other_systems(const char *name)
 {
-    for (size_t i = 0; i < ARRAY_LEN(extras); i++) {
-        if (extras[i].note == for_macos && streq(last_part(extras[i].field.name), name))
+    for_each_in (extra, extras) {
+        if (extra->note == for_macos && streq(last_part(extra->field.name), name))
             return true;
     }
     return false;
@@ -285,7 +270,12 @@ static int refuse_unknown(const struct source *source, const char *name, const c
 {
     autostrv struct strv names = {0};
     autostrv struct strv neighbours = {0};
-    list_names(&names);
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++)
+        strv_add(&names, key_place(key));
+    for_each_in (extra, extras)
+        strv_add(&names, extra->field.name);
+    for_each_in (section, sections)
+        strv_add(&names, *section);
     const char *typed = last_part(name);
     const char *elsewhere = NULL;
     for_each_string (known, &names) {
@@ -311,27 +301,26 @@ static int read_section(const struct source *source, const char *name, json_t *s
     json_t *value;
     json_object_foreach (section, member, value) {
         autofree char *inner = place_member(name, member);
-        if (!is_comment_key(member) &&
-            bawn_setting_read(source, inner, inner, value, section, err) < 0)
+        if (!is_comment_key(member) && bawn_setting_read(source, inner, inner, value, err) < 0)
             return -1;
     }
     return 0;
 }
 
 int bawn_setting_read(const struct source *source, const char *name, const char *place,
-                      json_t *value, json_t *section, struct error *err)
+                      json_t *value, struct error *err)
 {
     bool unset = json_is_null(value);
     enum key key = key_find(name);
     if (key != KEY_NONE)
-        return unset ? 0 : read_key(source, key, place, value, section, err);
-    for (size_t i = 0; i < ARRAY_LEN(sections); i++) {
-        if (streq(sections[i], name))
+        return bawn_key_read(source, key, place, value, err);
+    for_each_in (known, sections) {
+        if (streq(*known, name))
             return unset ? 0 : read_section(source, name, value, err);
     }
-    for (size_t i = 0; i < ARRAY_LEN(extras); i++) {
-        if (streq(extras[i].field.name, name))
-            return unset ? 0 : read_extra(source, &extras[i], place, value, err);
+    for_each_in (extra, extras) {
+        if (streq(extra->field.name, name))
+            return unset ? 0 : read_extra(source, extra, place, value, err);
     }
     return refuse_unknown(source, name, place, err);
 }

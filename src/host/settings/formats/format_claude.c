@@ -1,24 +1,16 @@
 /* Claude Code's settings: what each scope may set in `sandbox`. */
 #include "host/settings/formats/claude.h"
-#include "host/settings/formats/fields.h"
-#include "host/settings/formats/formats.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 
-/* What a key is, and under which conditions a repository's value for it is ignored. */
+/* What a key is. These join the conditions in its traits. */
 enum {
-    IF_ADMIN = 1 << 0,       /* the administrator requires the sandbox */
-    IF_STRICT = 1 << 1,      /* strictAllowlist */
-    IF_DOMAIN_DENY = 1 << 2, /* a domain is denied from above the repository */
-    IF_READ_DENY = 1 << 3,   /* so is a path */
-    IF_MANAGED_FILES = 1 << 4,
-    NOT_REPOSITORY = 1 << 5,
-    ONLY_MANAGED = 1 << 6,
-    SECTION = 1 << 7,
-    CREDENTIALS = 1 << 8,
-    ONLY_TRUE = 1 << 9,
-    IF_PORTS_LOCKED = 1 << 10, /* only managed settings may open a port of the host */
-    RULES = 1 << 11,           /* a list that claude_rules.c reads */
+    NOT_REPOSITORY = 1 << 6,
+    ONLY_MANAGED = 1 << 7,
+    SECTION = 1 << 8,
+    CREDENTIALS = 1 << 9,
+    ONLY_TRUE = 1 << 10,
+    RULES = 1 << 11, /* a list that claude_rules.c reads */
 };
 
 static const char always_on[] = "bawn always sandboxes, or refuses to run";
@@ -91,6 +83,11 @@ static json_t *get(const struct file *file, const char *name)
     return value_at(json_object_get(file->source.document->root, "sandbox"), name);
 }
 
+static bool lists(const struct file *file, const char *name)
+{
+    return entry_count(get(file, name)) > 0;
+}
+
 static bool has_deny_rule(const struct file *file, const char *opening)
 {
     json_t *rules = value_at(file->source.document->root, "permissions.deny");
@@ -111,20 +108,18 @@ static unsigned conditions_from(const struct file *file)
     if (file->scope == SCOPE_USER)
         return found;
     bool managed = file->scope == SCOPE_MANAGED;
-    bool has_files = entry_count(get(file, "credentials.files")) > 0;
-    if (json_is_false(get(file, "allowUnsandboxedCommands")) ||
-        (managed && json_is_true(get(file, "network.allowManagedDomainsOnly"))))
+    bool has_files = lists(file, "credentials.files");
+    if (json_is_false(get(file, "allowUnsandboxedCommands")))
         found |= IF_ADMIN;
-    if (managed && (json_is_true(get(file, "network.allowManagedDomainsOnly")) ||
-                    json_is_false(get(file, "network.allowLocalBinding"))))
+    if (managed && json_is_true(get(file, "network.allowManagedDomainsOnly")))
+        found |= IF_ADMIN | IF_PORTS_LOCKED;
+    if (managed && json_is_false(get(file, "network.allowLocalBinding")))
         found |= IF_PORTS_LOCKED;
-    if (entry_count(get(file, "network.deniedDomains")) > 0 ||
-        entry_count(get(file, "network.deny")) > 0 || entry_count(get(file, "network.ask")) > 0 ||
-        has_deny_rule(file, "WebFetch(domain:"))
+    if (lists(file, "network.deniedDomains") || lists(file, "network.deny") ||
+        lists(file, "network.ask") || has_deny_rule(file, "WebFetch(domain:"))
         found |= IF_DOMAIN_DENY;
-    if (entry_count(get(file, "filesystem.denyRead")) > 0 || has_files ||
-        entry_count(get(file, "filesystem.deny")) > 0 ||
-        entry_count(get(file, "filesystem.ask")) > 0 || has_deny_rule(file, "Read("))
+    if (has_files || lists(file, "filesystem.denyRead") || lists(file, "filesystem.deny") ||
+        lists(file, "filesystem.ask") || has_deny_rule(file, "Read("))
         found |= IF_READ_DENY;
     if (managed && (has_files || json_object_size(get(file, "filesystem")) > 0))
         found |= IF_MANAGED_FILES;
@@ -145,26 +140,25 @@ static bool is_for_this_platform(const struct file *file)
 static bool scrubs_environment(void)
 {
     const char *value = getenv("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB");
-    return value && *value && !streq(value, "0") && !streq(value, "false");
+    return value && *value && !streq_any(value, "0", "false");
 }
 
-static const char *why_ignored(const struct file *file, unsigned conditions, unsigned traits,
-                               const json_t *value)
+static const char *why_ignored(const struct file *file, unsigned traits, const json_t *value)
 {
     bool repository = file->scope == SCOPE_REPOSITORY;
     if ((traits & ONLY_MANAGED) && file->scope != SCOPE_MANAGED)
         return "Claude Code takes this only from managed settings";
     if ((traits & NOT_REPOSITORY) && repository)
         return "Claude Code does not take this from a repository";
-    if ((traits & conditions & IF_MANAGED_FILES) && file->scope != SCOPE_MANAGED)
+    if ((traits & file->conditions & IF_MANAGED_FILES) && file->scope != SCOPE_MANAGED)
         return "the managed settings have rules for files";
-    if ((traits & conditions & IF_PORTS_LOCKED) && file->scope != SCOPE_MANAGED)
+    if ((traits & file->conditions & IF_PORTS_LOCKED) && file->scope != SCOPE_MANAGED)
         return "only managed settings can set this under these settings";
     if (json_is_false(value))
         return NULL;
     if ((traits & IF_MANAGED_FILES) && scrubs_environment())
         return "Claude Code ignores this under CLAUDE_CODE_SUBPROCESS_ENV_SCRUB";
-    if ((traits & conditions) && repository)
+    if ((traits & file->conditions) && repository)
         return "a repository cannot set this under these settings";
     if ((traits & (IF_ADMIN | IF_MANAGED_FILES)) && !is_for_this_platform(file))
         return "enabledPlatforms leaves out Linux";
@@ -193,8 +187,8 @@ static int refuse_unknown(const struct file *file, const char *section, const ch
     autostrv struct strv known = {0};
     size_t len = *section ? strlen(section) + 1 : 0;
     const char *elsewhere = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
-        const char *name = settings[i].name;
+    for_each_in (setting, settings) {
+        const char *name = setting->name;
         const char *dot = strchr(name, '.');
         if (starts_with(name, section) && (dot ? (size_t)(dot + 1 - name) : 0) == len)
             strv_add(&known, name + len);
@@ -230,16 +224,15 @@ static int read_termination(const struct source *source, const char *place, json
     autojson json_t *rest = json_copy(value);
     if (json_object_del(rest, "onlyWhereNeeded") == 0)
         source_note(source, place, "onlyWhereNeeded has no effect; excludeDomains spares a host");
-    return bawn_setting_read(source, key_place(KEY_TLS_TERMINATE), place, rest, NULL, err);
+    return bawn_key_read(source, KEY_TLS_TERMINATE, place, rest, err);
 }
 
-static int read_section(const struct file *file, unsigned conditions, const char *name,
-                        struct error *err);
+static int read_section(const struct file *file, const char *name, struct error *err);
 
-static int read_setting(const struct file *file, unsigned conditions, const struct setting *setting,
-                        const char *place, json_t *value, struct error *err)
+static int read_setting(const struct file *file, const struct setting *setting, const char *place,
+                        json_t *value, struct error *err)
 {
-    const char *ignored = why_ignored(file, conditions, setting->traits, value);
+    const char *ignored = why_ignored(file, setting->traits, value);
     if (ignored) {
         source_note_ignored(&file->source, place, ignored);
         return 0;
@@ -252,7 +245,7 @@ static int read_setting(const struct file *file, unsigned conditions, const stru
     if (note || ((setting->traits & ONLY_TRUE) && json_is_false(value)))
         return 0;
     if (setting->traits & SECTION)
-        return read_section(file, conditions, setting->name, err);
+        return read_section(file, setting->name, err);
     if (setting->traits & CREDENTIALS)
         return read_credentials(file, setting->name, place, value, err);
     const char *name = setting->name;
@@ -263,12 +256,11 @@ static int read_setting(const struct file *file, unsigned conditions, const stru
     if (streq(name, key_place(KEY_TLS_TERMINATE)))
         return read_termination(&file->source, place, value, err);
     if (setting->traits & IF_PORTS_LOCKED)
-        name = key_place(KEY_ALLOW_HOST_PORT);
-    return bawn_setting_read(&file->source, name, place, value, NULL, err);
+        return bawn_key_read(&file->source, KEY_ALLOW_HOST_PORT, place, value, err);
+    return bawn_setting_read(&file->source, name, place, value, err);
 }
 
-static int read_section(const struct file *file, unsigned conditions, const char *name,
-                        struct error *err)
+static int read_section(const struct file *file, const char *name, struct error *err)
 {
     json_t *section = get(file, name);
     autofree char *place = *name ? place_member("sandbox", name) : xstrdup("sandbox");
@@ -284,9 +276,8 @@ static int read_section(const struct file *file, unsigned conditions, const char
             i++;
         if (is_comment_key(member) || json_is_null(value))
             continue;
-        if ((i == ARRAY_LEN(settings)
-                 ? refuse_unknown(file, name, member, inner, err)
-                 : read_setting(file, conditions, &settings[i], inner, value, err)) < 0)
+        if ((i == ARRAY_LEN(settings) ? refuse_unknown(file, name, member, inner, err)
+                                      : read_setting(file, &settings[i], inner, value, err)) < 0)
             return -1;
     }
     return 0;
@@ -297,19 +288,10 @@ const char *claude_start(const struct loader *loader)
     return loader->request->workspace || !loader->policy->workspace ? NULL : loader->policy->start;
 }
 
-static int read_file_of(const struct file *file, unsigned conditions, struct error *err)
+static int read_file_of(const struct file *file, struct error *err)
 {
-    static const char *const blocks[] = {"sandbox", "permissions", NULL};
     const struct source *source = &file->source;
     struct loader *loader = source->loader;
-    unsigned binding = file->scope == SCOPE_REPOSITORY ? conditions : 0;
-    const struct claude_permissions how = {
-        .root = file->root,
-        .rooted_at_start = file->rooted_at_start,
-        .start = claude_start(loader),
-        .writes = !(binding & IF_ADMIN),
-        .hosts = !(binding & (IF_ADMIN | IF_STRICT)),
-    };
     if (file->scope == SCOPE_MANAGED) {
         strv_add(&loader->tool_managed, source->file);
         loader->tool_locks_domains |= json_is_true(get(file, "network.allowManagedDomainsOnly"));
@@ -319,11 +301,10 @@ static int read_file_of(const struct file *file, unsigned conditions, struct err
                        "true", NULL, err) < 0)
             return -1;
     }
-    if (source_check_slips(source, blocks, err) < 0 ||
-        source_check_repeats(source, "sandbox", err) < 0 ||
-        read_section(file, conditions, "", err) < 0)
+    if (source_check_slips(source, TEXTS("sandbox", "permissions"), err) < 0 ||
+        source_check_repeats(source, "sandbox", err) < 0 || read_section(file, "", err) < 0)
         return -1;
-    return claude_permissions_read(source, &how, err);
+    return claude_permissions_read(file, err);
 }
 
 static const struct file *file_of(const struct files *files, const struct rule *rule)
@@ -373,15 +354,17 @@ static void withhold_injection(struct policy *policy, const struct files *files,
 
 int claude_read_files(struct loader *loader, struct files *files, struct error *err)
 {
+    unsigned conditions = 0;
     for (size_t i = 0; i < files->count; i++)
-        files->conditions |= conditions_from(&files->items[i]);
+        conditions |= conditions_from(&files->items[i]);
     for (size_t i = 0; i < files->count; i++) {
-        if (read_file_of(&files->items[i], files->conditions, err) < 0)
+        files->items[i].conditions = conditions;
+        if (read_file_of(&files->items[i], err) < 0)
             return -1;
     }
-    if (files->conditions & (IF_ADMIN | IF_READ_DENY))
+    if (conditions & (IF_ADMIN | IF_READ_DENY))
         policy_remove_if(loader->policy, KEY_ALLOW_READ, reopens_trusted_deny, files);
-    if (files->conditions & IF_READ_DENY)
+    if (conditions & IF_READ_DENY)
         policy_remove_if(loader->policy, KEY_ALLOW_WRITE, reopens_trusted_deny, files);
     withhold_injection(loader->policy, files, KEY_SECRET_ENV);
     withhold_injection(loader->policy, files, KEY_SECRET_FILE);

@@ -4,10 +4,11 @@
 #include "host/settings/formats/fields.h"
 
 MUST_USE int bawn_format_read(const struct source *source, struct error *err);
-/* Reads `value` as the setting that bawn's format calls `name`. Its section, or NULL, is for the
- * settings that refer to their neighbours. */
+/* Each reads `value` as a setting of bawn's format: by its name there, or by its key. */
 MUST_USE int bawn_setting_read(const struct source *source, const char *name, const char *place,
-                               json_t *value, json_t *section, struct error *err);
+                               json_t *value, struct error *err);
+MUST_USE int bawn_key_read(const struct source *source, enum key key, const char *place,
+                           json_t *value, struct error *err);
 /* One entry of a key of type OBJECT. */
 MUST_USE int object_read(const struct source *source, enum key key, const char *place,
                          json_t *value, struct error *err);
@@ -15,16 +16,15 @@ MUST_USE int object_read(const struct source *source, enum key key, const char *
 /* The members of one entry of `agents`. */
 extern const struct field agent_fields[];
 /* Completes a checked entry with its two directories, and adds the rules that it implies. */
-MUST_USE int agent_read(const struct source *source, const char *place, json_t *agent,
-                        struct error *err);
+MUST_USE int agent_read(struct source source, const char *place, json_t *agent, struct error *err);
 
 /* Whether a JSON file is Claude Code's rather than bawn's. */
 bool claude_recognises(const struct source *source);
 /* One file by itself, and all that the tool would read. */
 MUST_USE int claude_read_file(const struct source *source, struct error *err);
-/* `flagged` are open files that stand for its --settings. */
-MUST_USE int claude_read_all(struct loader *loader, const struct source *flagged, size_t count,
-                             struct error *err);
+/* Those of the open files in `named` that have its format stand for its --settings. The list ends
+ * in one that is zeroed. */
+MUST_USE int claude_read_all(struct loader *loader, const struct source *named, struct error *err);
 MUST_USE int codex_read_file(const struct source *source, struct error *err);
 /* `profile` may be NULL. */
 MUST_USE int codex_read_all(struct loader *loader, const char *profile, struct error *err);

@@ -23,8 +23,7 @@ static void read_with(int (*reader)(const struct source *source, struct error *e
     autopolicy struct policy copy = {0};
     if (policy_read(&bytes, &copy, &err) < 0)
         abort();
-    resolver_free(&loader.resolver);
-    strv_free(&loader.tool_managed);
+    (void)loader_end(&loader, 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
