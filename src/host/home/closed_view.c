@@ -138,7 +138,6 @@ int closed_view_fill(struct policy *policy, const char *command, struct placemen
                      struct error *err)
 {
     struct view_builder builder = {.policy = policy, .layout = &policy->layout};
-    resolver_learn(&builder.resolver, policy->start);
     placements_find(policy, &builder.resolver, command, placements);
     view_add_system(&builder);
     view_add_home(&builder);

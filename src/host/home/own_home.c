@@ -75,7 +75,7 @@ static void name_authority_for_nss(int home)
     (void)!write_all(fd, modules, strlen(modules));
 }
 
-static int furnish(struct policy *policy, int store, const char *command, struct error *err)
+static int fill_store(struct policy *policy, int store, const char *command, struct error *err)
 {
     autoplacements struct placements placements = {0};
     if (closed_view_fill(policy, command, &placements, err) < 0)
@@ -104,7 +104,7 @@ int own_home_prepare(struct policy *policy, const char *command, struct error *e
     int store = open_store(policy, err);
     if (store < 0)
         return -1;
-    int result = furnish(policy, store, command, err);
+    int result = fill_store(policy, store, command, err);
     if (result < 0)
         remove_if_temporary(policy->layout.store);
     return result;

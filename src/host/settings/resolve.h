@@ -26,7 +26,8 @@ struct location {
     char *real; /* as real_path() gives it */
     mode_t mode;
     bool absent;
-    struct strv links; /* those on the way, by their real paths; any over the limit not followed */
+    /* Those on the way, by their real paths. Only the first RESOLVER_MOST_LINKS were followed. */
+    struct strv links;
 };
 
 /* What lstat() and readlink() say of a path. The result lasts until the resolver's next call. */

@@ -36,11 +36,11 @@ static bool has_entry(const char *directory, const char *name)
 static char *git_directory_of(struct loader *loader, const char *directory)
 {
     autofree char *entry = path_join(directory, ".git");
-    struct stat status;
-    if (stat(entry, &status) < 0)
+    autolocation struct location location = resolver_locate(&loader->resolver, entry);
+    if (!location.mode)
         return NULL;
-    autofree char *found = S_ISDIR(status.st_mode) ? resolve_path(&loader->resolver, entry, NULL)
-                                                   : follow_pointer(directory, ".git");
+    autofree char *found =
+        S_ISDIR(location.mode) ? steal(location.real) : follow_pointer(directory, ".git");
     return found && has_entry(found, "HEAD") ? steal(found) : NULL;
 }
 

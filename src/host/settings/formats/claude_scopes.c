@@ -5,7 +5,8 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-/* Paths start at `directory`, but for a managed file. Returns as source_open() does. */
+/* Its paths start at `directory`, or for a managed file at the workspace. Returns as source_open()
+ * does. */
 static int open_file(struct loader *loader, struct files *files, enum scope scope,
                      const char *directory, const char *name, struct error *err)
 {
@@ -44,6 +45,7 @@ static int open_repository(struct loader *loader, struct files *files, struct er
     return found;
 }
 
+/* For a file that the user named, which is open already. */
 static struct file adopt(const struct source *source, enum scope scope)
 {
     autofree char *own = directory_from("CLAUDE_CONFIG_DIR", ".claude");

@@ -219,7 +219,7 @@ static int read_entry(const struct source *source, enum key key, const char *pla
         return fail_type(source, place, takes_number(key) ? "a number or a string" : "a string",
                          value, err);
     autofree char *text = scalar_text(value);
-    /* Only bawn's format has these. */
+    /* Another tool's file gives no reasons. */
     json_t *reasons = key == KEY_DENY_HOST && !source->foreign
                           ? value_at(source->document->root, "network.deniedDomainReasons")
                           : NULL;
