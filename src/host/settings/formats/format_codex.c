@@ -177,7 +177,7 @@ static int add_selection(const struct codex *codex, struct error *err)
     struct codex_value profile = codex_get(codex, codex->tree, "default_permissions");
     if (profile.json && (!mode.json || profile.source >= mode.source)) {
         const char *name = json_string_value(profile.json);
-        return profile_is_allowed(codex, name)
+        return !codex->requirements || profile_is_allowed(codex, name)
                    ? codex_add_profile(codex, profile.source, name, err)
                    : fall_back(codex, profile.source, "default_permissions", err);
     }
@@ -193,7 +193,8 @@ static int add_selection(const struct codex *codex, struct error *err)
     const char *name = json_string_value(mode.json);
     if (!name)
         name = trust_level(codex) ? "workspace-write" : "read-only";
-    if (!mode_is_allowed(codex, name) || required(codex, "allowed_permission_profiles"))
+    if (codex->requirements &&
+        (!mode_is_allowed(codex, name) || required(codex, "allowed_permission_profiles")))
         return fall_back(codex, chosen, place, err);
     return codex_add_mode(codex, chosen, place, name, err);
 }
