@@ -1,4 +1,4 @@
-/* Acts on verdicts. */
+/* The checker's state, and acting on verdicts. */
 #include "lib/checks/checker.h"
 
 #include "lib/base/io.h"
@@ -6,14 +6,14 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/checks/checkout.h"
-#include "lib/checks/files.h"
-#include "lib/checks/refused.h"
-#include "lib/checks/state.h"
-#include "lib/checks/withheld.h"
+#include "lib/checks/op_check.h"
+#include "lib/checks/survey.h"
 #include "lib/policy/protected.h"
+#include "lib/policy/secret_file.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/random.h>
 
 struct checker *checker_new(const struct policy *policy, int events, tracked_test *is_tracked)
 {
@@ -30,11 +30,10 @@ struct checker *checker_new(const struct policy *policy, int events, tracked_tes
     return checker;
 }
 
-static void forget_surveys(struct checker *checker)
+void checker_forget_surveys(struct checker *checker)
 {
     write_scope_free(&checker->scope);
     reach_free(&checker->reach);
-    git_targets_free(&checker->git.user);
     strv_free(&checker->git.own);
     strv_free(&checker->git.repositories);
     strv_free(&checker->git.tracked);
@@ -42,18 +41,50 @@ static void forget_surveys(struct checker *checker)
     strv_free(&checker->search_path);
 }
 
-void checker_free(struct checker *checker)
+/* Under the mutex. */
+static void begin_scope(struct checker *checker)
 {
-    if (!checker)
+    if (checker->scope.policy)
         return;
-    drafts_wait(checker);
-    for (size_t i = 0; i < checker->todo_count; i++)
-        close_fd(&checker->todo_directories[i]);
-    forget_surveys(checker);
-    strv_free(&checker->git.untracked);
-    strv_free(&checker->undo.rebuildable);
-    json_decref(checker->pinned);
-    free(checker);
+    uint64_t seed = (uint64_t)now_ms();
+    write_scope_init(&checker->scope, checker->policy);
+    reach_find(checker->policy, &checker->reach);
+    (void)!getrandom(&seed, sizeof seed, 0);
+    atomic_store(&checker->seed, seed);
+}
+
+void checker_pin(struct checker *checker, const char *path, const char *copy)
+{
+    struct restriction_cause cause = {.kind = secret_file_is_git_config(path) ? RESTRICTION_STAYS
+                                                                              : RESTRICTION_DENY,
+                                      .reason = SAY(FILE_SECRETS_WITHHELD)};
+    (void)pthread_mutex_lock(&checker->mutex);
+    begin_scope(checker);
+    write_scope_add(&checker->scope, path, cause);
+    (void)json_object_set_new_nocheck(checker->pinned, path, json_string_nocheck(copy ? copy : ""));
+    (void)pthread_mutex_unlock(&checker->mutex);
+}
+
+char *checker_copy_of(struct checker *checker, const char *path)
+{
+    (void)pthread_mutex_lock(&checker->mutex);
+    const char *known = json_text(checker->pinned, path);
+    char *copy = known && *known ? xstrdup(known) : NULL;
+    (void)pthread_mutex_unlock(&checker->mutex);
+    return copy;
+}
+
+bool checker_prepare(struct checker *checker)
+{
+    if (atomic_load(&checker->surveyed))
+        return true;
+    survey_begin(checker);
+    begin_scope(checker);
+    if (!atomic_load(&checker->surveyed)) {
+        survey_start(checker);
+        atomic_store(&checker->surveyed, !checker->scope.incomplete);
+    }
+    return survey_end(checker) == SURVEY_DONE;
 }
 
 void checker_widen(struct checker *checker, const struct policy *policy)
@@ -61,7 +92,7 @@ void checker_widen(struct checker *checker, const struct policy *policy)
     checker_lock(checker, true);
     autojson json_t *pinned = json_copy(checker->pinned);
     (void)pthread_mutex_lock(&checker->mutex);
-    forget_surveys(checker);
+    checker_forget_surveys(checker);
     (void)json_object_clear(checker->pinned);
     checker->policy = policy;
     checker->scope = (struct write_scope){0};
@@ -96,34 +127,6 @@ void checker_lock(struct checker *checker, bool exclusive)
 void checker_unlock(struct checker *checker)
 {
     (void)pthread_rwlock_unlock(&checker->tree);
-}
-
-void checker_check(struct checker *checker, const struct file_op *op,
-                   struct explained_verdict *result)
-{
-    autoop_verdict struct op_verdict op_verdict = {0};
-    rule_on(checker, op, &op_verdict);
-    *result = (struct explained_verdict){.verdict = op_verdict.worst.verdict,
-                                         .path = steal(op_verdict.path),
-                                         .detail = steal(op_verdict.worst.detail)};
-    memcpy(result->remedies, op_verdict.worst.remedies, sizeof result->remedies);
-    if (op_verdict.role == GIT_TODO && op->content && result->verdict.outcome == OUTCOME_ALLOW &&
-        git_todo_runs_commands(path_name(op->target.path), op->content))
-        result->verdict = (struct verdict){.outcome = OUTCOME_REPORT, .reason = GIT_TODO_REASON};
-}
-
-void checker_list_untracked(struct checker *checker, struct strv *lines)
-{
-    (void)pthread_mutex_lock(&checker->mutex);
-    for_each_string (line, &checker->git.untracked)
-        strv_add(lines, *line);
-    (void)pthread_mutex_unlock(&checker->mutex);
-}
-
-void explained_verdict_free(struct explained_verdict *result)
-{
-    free(steal(result->path));
-    free(steal(result->detail));
 }
 
 bool checker_wants_content(const char *path)
@@ -169,42 +172,51 @@ static int natural_error(const struct file_op *op)
     }
 }
 
-/* A draft can only be refused after its writer has gone, so a program that is not known to write
- * git-lfs's hooks is told at once. The name can be faked; the content is judged either way. */
-static bool may_write_stock_hook(pid_t caller)
-{
-    static const char *const writers[] = {"git-lfs\n", "git\n", "cp\n", "mv\n", "tar\n", "rsync\n"};
-    autobuf struct buf name = {0};
-    read_process_file(caller, "comm", &name);
-    for (size_t i = 0; i < ARRAY_LEN(writers); i++) {
-        if (streq(buf_text(&name), writers[i]))
-            return true;
-    }
-    return name.len == 0;
-}
-
 /* git itself replaces a config by rename. Only one that is being made, as by `cp -r`, is drafted:
  * an edit in place fails instead of vanishing. */
-static bool deserves_draft(const struct file_op *op, const struct op_verdict *op_verdict)
+static bool deserves_draft(const struct op_check *check)
 {
-    if (op->kind != WRITE_OPEN || op->content || !op_verdict->worst.by_content)
+    const struct file_op *op = check->op;
+    if (op->kind != WRITE_OPEN || op->content || !check->worst.by_content)
         return false;
     struct stat status;
-    if (op_verdict->role == GIT_CONFIG)
+    if (check->role == GIT_CONFIG)
         return end_stat(&op->target, &status) < 0 || status.st_size == 0;
-    return op_verdict->role != GIT_LFS_HOOK || may_write_stock_hook(op->caller);
+    /* A draft can only be refused after its writer has gone, so a program that is not known to
+     * write git-lfs's hooks is told at once. The name can be faked; the content is judged anyway.
+     */
+    const char *const *writers =
+        TEXTS("git-lfs\n", "git\n", "cp\n", "mv\n", "tar\n", "rsync\n", "");
+    return check->role != GIT_LFS_HOOK || caller_is_named(op->caller, writers);
 }
 
-/* Whoever still holds the old inode of a judged file can no longer reach git with it. */
-static int replace_present(const struct op_verdict *op_verdict)
+/* What precedes an allowed change. Returns 0 or a negative errno. */
+static int prepare_change(const struct op_check *check)
 {
-    for (size_t i = 0; i < op_verdict->present_count; i++) {
-        const struct checked_file *file = &op_verdict->present[i];
-        if (end_install(&(struct file_place){-1, file->path}, &file->content, file->mode, 0, NULL) <
-            0)
-            return -errno;
+    int result = undo_notices_send(check->checker, check->op);
+    /* Whoever still holds the old inode of a judged file can no longer reach git with it. */
+    for (size_t i = 0; result == 0 && i < check->present_count; i++) {
+        const struct checked_file *file = &check->present[i];
+        struct file_place place = {-1, file->path};
+        if (end_install(&place, &file->content, file->mode, 0, NULL) < 0)
+            result = -errno;
     }
-    return 0;
+    return result;
+}
+
+/* Tells the launcher if a secret file could come of a change, so that it is not taken for the
+ * user's. host/secret_files/withholding.h has the launcher's part. */
+static void claim_secret_file(const struct op_check *check)
+{
+    const struct file_op *op = check->op;
+    const char *below = policy_below_workspace(check->checker->policy, op->target.path);
+    if (!below || check->checker->events < 0 || op->kind == WRITE_REMOVE ||
+        op->kind == WRITE_METADATA || op->kind == WRITE_MKDIR || strstr(below, "node_modules/"))
+        return;
+    if (check->moves_directory || check->role == GIT_CONFIG ||
+        secret_file_kind(op->target.path) != SECRET_FILE_NONE)
+        (void)!msg_send(check->checker->events, MSG_CLAIM, op->target.path,
+                        strlen(op->target.path));
 }
 
 /* A config whose credentials are withheld is covered by a copy, which is a mount where it can be.
@@ -222,17 +234,17 @@ static int rename_by_copy(struct checker *checker, const struct file_op *op,
         covered ? -1
                 : end_install(&op->target, &file->content, file->mode, (unsigned)op->flags, NULL);
     if (covered || (installed < 0 && errno == EBUSY))
-        installed = withheld_edit(checker, op->target.path, &file->content);
+        installed =
+            launcher_ask(checker, MSG_EDIT, &(struct buf){0}, op->target.path, &file->content);
     if (installed < 0 || unlinkat(end_directory(&op->source), end_name(&op->source), 0) < 0)
         return -errno;
     return 0;
 }
 
-static int refuse(struct checker *checker, const struct file_op *op,
-                  const struct op_verdict *op_verdict)
+static int refuse(const struct op_check *check)
 {
-    record_op_verdict(checker, op, op_verdict);
-    return op_verdict->worst.ungranted ? -EROFS : -EACCES;
+    record_check(check);
+    return check->worst.ungranted ? -EROFS : -EACCES;
 }
 
 /* The file starts out with content that is always harmless. A commondir starts out complete,
@@ -246,62 +258,65 @@ static int open_by_draft(struct checker *checker, const struct file_op *op, enum
     buf_printf(&stock, "#!/bin/sh\ngit lfs %s \"$@\"\n", path_name(op->target.path));
     struct file_op trial = *op;
     trial.content = role == GIT_LFS_HOOK ? &stock : &initial;
-    autoop_verdict struct op_verdict op_verdict = {0};
-    rule_on(checker, &trial, &op_verdict);
-    if (!verdict_allows(&op_verdict.worst.verdict))
-        return refuse(checker, op, &op_verdict);
+    autocheck struct op_check check = op_check_run(checker, &trial);
+    if (op_check_refused(&check))
+        return refuse(&check);
     if (refused_ahead(checker, op))
         return -EACCES;
-    withheld_claim(checker, op, &op_verdict);
-    int replaced = undo_notices_send(checker, op);
-    if (replaced == 0)
-        replaced = replace_present(&op_verdict);
-    return replaced < 0 ? replaced : draft_open(checker, op, &initial);
+    claim_secret_file(&check);
+    int prepared = prepare_change(&check);
+    return prepared < 0 ? prepared : draft_open(checker, op, &initial);
+}
+
+/* A change that its verdict refuses may still be a checkout, or go to a draft. */
+static enum checker_step answer_refused(const struct op_check *check, int *result)
+{
+    const struct file_op *op = check->op;
+    *result = -natural_error(op);
+    if (*result == 0 && checkout_may_be(check)) {
+        if (!op->exclusive)
+            return CHECKER_AGAIN;
+        *result = undo_notices_send(check->checker, op);
+        if (*result == 0 && checkout_perform(check, result))
+            return CHECKER_ANSWERED;
+    }
+    if (*result == 0)
+        *result =
+            deserves_draft(check) ? open_by_draft(check->checker, op, check->role) : refuse(check);
+    return CHECKER_ANSWERED;
 }
 
 enum checker_step checker_admit(struct checker *checker, const struct file_op *op, int *result)
 {
     /* A verdict would read the file, and so break its lease as a reader does. */
-    if (!op->exclusive && draft_is_target(checker, op))
+    struct draft *draft = draft_find(checker, op);
+    if (draft && !op->exclusive)
         return CHECKER_AGAIN;
-    if (draft_join(checker, op, result))
+    if (draft && draft_join(draft, op->flags, result))
         return CHECKER_ANSWERED;
-    autoop_verdict struct op_verdict op_verdict = {0};
-    rule_on(checker, op, &op_verdict);
-    if (op_verdict.needs_exclusive && !op->exclusive)
+    autocheck struct op_check check = op_check_run(checker, op);
+    if (check.needs_exclusive && !op->exclusive)
         return CHECKER_AGAIN;
-    if (!verdict_allows(&op_verdict.worst.verdict)) {
-        *result = -natural_error(op);
-        bool checks_out = *result == 0 && checkout_may_be(checker, op, &op_verdict);
-        if (checks_out && !op->exclusive)
-            return CHECKER_AGAIN;
-        if (checks_out)
-            *result = undo_notices_send(checker, op);
-        if (*result == 0 && !(checks_out && checkout_perform(checker, op, &op_verdict, result)))
-            *result = deserves_draft(op, &op_verdict) ? open_by_draft(checker, op, op_verdict.role)
-                                                      : refuse(checker, op, &op_verdict);
-        return CHECKER_ANSWERED;
-    }
+    if (!verdict_allows(&check.worst.verdict))
+        return answer_refused(&check, result);
     *result = checkout_observe(checker, op);
     if (*result == 0)
-        *result = undo_notices_send(checker, op);
-    if (*result == 0)
-        *result = replace_present(&op_verdict);
+        *result = prepare_change(&check);
     if (*result < 0)
         return CHECKER_ANSWERED;
-    if (op_verdict.worst.verdict.outcome == OUTCOME_REPORT && natural_error(op) == 0)
-        record_op_verdict(checker, op, &op_verdict);
-    if (op_verdict.role == GIT_TODO && op->kind != WRITE_REMOVE && op->kind != WRITE_METADATA)
+    if (check.worst.verdict.outcome == OUTCOME_REPORT && natural_error(op) == 0)
+        record_check(&check);
+    if (check.role == GIT_TODO && op->kind != WRITE_REMOVE && op->kind != WRITE_METADATA)
         record_todo(checker, op);
     if (streq(path_name(op->target.path), "index.lock"))
         note_hidden_paths(checker, op);
-    withheld_claim(checker, op, &op_verdict);
-    if (op_verdict.moves_directory) {
+    claim_secret_file(&check);
+    if (check.moves_directory) {
         nested_forget(checker, op->source.path);
         nested_forget(checker, op->target.path);
     }
-    if (!op_verdict.incoming.path)
+    if (!check.incoming.path)
         return CHECKER_PROCEED;
-    *result = rename_by_copy(checker, op, &op_verdict.incoming);
+    *result = rename_by_copy(checker, op, &check.incoming);
     return CHECKER_ANSWERED;
 }

@@ -3,12 +3,12 @@
  *
  * To enforce, for each trapped call:
  *
- *     checker_settle(judge);
- *     checker_lock(judge, op.exclusive);       exclusive for renames, and after CHECKER_AGAIN
+ *     checker_settle(checker);
+ *     checker_lock(checker, op.exclusive);     exclusive for renames, and after CHECKER_AGAIN
  *     resolve the parents and their real paths
- *     checker_admit(judge, &op, &result)
+ *     checker_admit(checker, &op, &result)
  *     on CHECKER_PROCEED, act on the parent and the last name without following a link
- *     checker_unlock(judge);
+ *     checker_unlock(checker);
  *
  * The lock keeps a path true from its resolution to the act. Nothing that can block for long, such
  * as opening a FIFO, belongs under it: take an O_PATH descriptor there and reopen it afterwards. */

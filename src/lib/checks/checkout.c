@@ -4,15 +4,13 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/checks/files.h"
-#include "lib/checks/launcher.h"
+#include "lib/checks/git_facts.h"
 #include "lib/checks/survey.h"
 #include "lib/policy/protected.h"
 #include "lib/protocol/event.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <time.h>
@@ -33,18 +31,10 @@ struct checkout {
     struct checkout *next;
 };
 
-static const char *const cloning[] = {"clone", NULL};
-
 static bool is_in_repository(const struct checker *checker, const char *path)
 {
     const char *below = path_below(path, checker->policy->workspace);
-    if (below && path_within(below, ".git"))
-        return true;
-    for_each_string (own, &checker->git.own) {
-        if (path_within(path, *own))
-            return true;
-    }
-    return false;
+    return (below && path_within(below, ".git")) || is_in_own_git_dir(checker, path);
 }
 
 int checkout_observe(struct checker *checker, const struct file_op *op)
@@ -61,7 +51,7 @@ int checkout_observe(struct checker *checker, const struct file_op *op)
         atomic_store(&checker->git_announced, true);
     }
     if (op->kind == WRITE_OPEN && (locks_index || streq(name, "HEAD.lock")) &&
-        caller_is_git(op->caller, cloning) && is_in_repository(checker, op->target.path))
+        caller_is_git(op->caller, TEXTS("clone")) && is_in_repository(checker, op->target.path))
         (void)launcher_ask_git(checker, GIT_ASK_CLONED, workspace, 0, NULL);
     pid_t failed = op->caller;
     return op->kind == WRITE_RENAME && streq(name, "index") && failed > 0 &&
@@ -70,51 +60,37 @@ int checkout_observe(struct checker *checker, const struct file_op *op)
                : 0;
 }
 
-bool checkout_may_be(const struct checker *checker, const struct file_op *op,
-                     const struct op_verdict *op_verdict)
+bool checkout_may_be(const struct op_check *check)
 {
-    const char *workspace = checker->policy->workspace;
-    const char *name = workspace ? path_below(op->target.path, workspace) : NULL;
-    const struct write_verdict *worst = &op_verdict->worst;
-    if (!name || checker->events < 0 || !worst->restricted || worst->verdict.rule ||
-        worst->remedies[0] != KEY_UNPROTECT || op_verdict->role != GIT_ORDINARY ||
-        !streq(op_verdict->path, op->target.path) || !protected_in_project(name) ||
-        strstr(name, ".bawn-"))
+    const struct file_op *op = check->op;
+    const char *name = policy_below_workspace(check->checker->policy, op->target.path);
+    const struct write_verdict *worst = &check->worst;
+    if (!name || check->checker->events < 0 || !worst->restricted || worst->verdict.rule ||
+        worst->remedies[0] != KEY_UNPROTECT || check->role != GIT_ORDINARY ||
+        !streq(check->path, op->target.path) || !protected_in_project(name) ||
+        strstr(name, ".bawn-") || !caller_is_named(op->caller, TEXTS("git\n")))
         return false;
-    autobuf struct buf program = {0};
-    read_process_file(op->caller, "comm", &program);
-    return streq(buf_text(&program), "git\n") &&
-           (op->kind == WRITE_OPEN
-                ? (op->flags & O_CREAT) && !op->existing
-                : op->kind == WRITE_REMOVE || op->kind == WRITE_MKDIR || op->kind == WRITE_SYMLINK);
-}
-
-static void report(const struct checker *checker, const char *path, const char *reason)
-{
-    struct verdict verdict = {.outcome = OUTCOME_REPORT, .reason = reason};
-    event_send(checker->events, event_verdict("write", path, &verdict));
+    if (op->kind == WRITE_OPEN)
+        return (op->flags & O_CREAT) && !op->existing;
+    return op->kind == WRITE_REMOVE || op->kind == WRITE_MKDIR || op->kind == WRITE_SYMLINK;
 }
 
 static bool remove_name(struct checker *checker, const struct file_place *end, int *result)
 {
-    struct stat status;
+    mode_t mode = end_mode(end);
     autobuf struct buf content = {0};
-    if (end_stat(end, &status) < 0)
-        return false;
-    if (S_ISLNK(status.st_mode)) {
+    if (S_ISLNK(mode)) {
         ssize_t len = readlinkat(end_directory(end), end_name(end), buf_reserve(&content, PATH_MAX),
                                  PATH_MAX);
         buf_commit(&content, len > 0 ? (size_t)len : 0);
-    }
-    bool is_directory = S_ISDIR(status.st_mode);
-    if ((!is_directory && !S_ISLNK(status.st_mode) &&
-         end_read(end, MOST_CONTENT_BYTES, &content) < 0) ||
-        !launcher_ask_git(checker, is_directory ? GIT_ASK_KNOWN : GIT_ASK_REMOVE, end->path,
-                          status.st_mode, &content))
+    } else if (!mode || (!S_ISDIR(mode) && end_read(end, MOST_CONTENT_BYTES, &content) < 0)) {
         return false;
-    *result = unlinkat(end_directory(end), end_name(end), is_directory ? AT_REMOVEDIR : 0) < 0
-                  ? -errno
-                  : 0;
+    }
+    enum git_question question = S_ISDIR(mode) ? GIT_ASK_KNOWN : GIT_ASK_REMOVE;
+    if (!launcher_ask_git(checker, question, end->path, mode, &content))
+        return false;
+    int flags = S_ISDIR(mode) ? AT_REMOVEDIR : 0;
+    *result = unlinkat(end_directory(end), end_name(end), flags) < 0 ? -errno : 0;
     return true;
 }
 
@@ -126,20 +102,16 @@ static bool make_link(struct checker *checker, const struct file_op *op, const c
     if (!launcher_ask_git(checker, GIT_ASK_INSTALL, end->path, S_IFLNK, &text))
         return false;
     /* The command could have written the place that it leads to, while that had no restriction. */
-    autofree char *parent = path_parent(end->path);
-    autofree char *spelled = path_join(parent, op->link_text);
-    autofree char *target = real_path(spelled);
-    autoop_verdict struct op_verdict there = {0};
-    rule_on(checker, &(struct file_op){.kind = WRITE_METADATA, .target = {-1, target}}, &there);
+    autofree char *target = git_pointer_target(end->path, op->link_text);
+    struct file_op change = {WRITE_METADATA, .target = {-1, target}};
+    autocheck struct op_check there = op_check_run(checker, &change);
     if (verdict_allows(&there.worst.verdict) && access(target, F_OK) == 0)
         return false;
     *result = symlinkat(op->link_text, end_directory(end), end_name(end)) < 0 ? -errno : 0;
     (void)pthread_mutex_lock(&checker->mutex);
-    survey_follow(
-        &checker->scope, end->path,
-        (struct restriction_cause){RESTRICTION_PROTECT, NULL, SAY(PROTECTED_NAME_LINK), NULL});
+    survey_follow(&checker->scope, end->path, built_in_cause(SAY(PROTECTED_NAME_LINK)));
     (void)pthread_mutex_unlock(&checker->mutex);
-    report(checker, end->path, reason);
+    record_report(checker, end->path, reason);
     return true;
 }
 
@@ -169,31 +141,31 @@ static int open_work_file(struct checker *checker, const struct file_op *op, con
         getrandom(&random, sizeof random, 0) < 0)
         return -ENFILE;
     avoid_end_of_second();
+    autoclose int directory = fcntl(op->target.directory, F_DUPFD_CLOEXEC, 0);
+    autofree char *name = xasprintf(COPY_PREFIX "%016jx", (uintmax_t)random);
+    int fd =
+        openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, op->mode & ACCESSPERMS);
+    if (fd < 0)
+        return -errno;
     struct checkout *checkout = xmalloc(sizeof *checkout);
-    *checkout = (struct checkout){.directory = fcntl(op->target.directory, F_DUPFD_CLOEXEC, 0),
+    *checkout = (struct checkout){.directory = steal_fd(&directory),
+                                  .file = open(fd_path(fd).text, O_RDONLY | O_CLOEXEC),
                                   .path = xstrdup(op->target.path),
-                                  .work_name = xasprintf(COPY_PREFIX "%016jx", (uintmax_t)random),
+                                  .work_name = steal(name),
                                   .reason = reason,
                                   .writer = op->caller,
                                   .next = checker->checkouts};
-    int fd = openat(checkout->directory, checkout->work_name,
-                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, op->mode & ACCESSPERMS);
-    int code = errno;
-    checkout->file = fd < 0 ? -1 : open(fd_path(fd).text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        checkout_free(checkout);
-        return -code;
-    }
     checker->checkouts = checkout;
     atomic_fetch_add(&checker->checkout_count, 1);
     return fd;
 }
 
-bool checkout_perform(struct checker *checker, const struct file_op *op,
-                      const struct op_verdict *op_verdict, int *result)
+bool checkout_perform(const struct op_check *check, int *result)
 {
+    struct checker *checker = check->checker;
+    const struct file_op *op = check->op;
     const struct file_place *end = &op->target;
-    const char *reason = op_verdict->worst.verdict.reason;
+    const char *reason = check->worst.verdict.reason;
     if (op->kind == WRITE_REMOVE)
         return remove_name(checker, end, result);
     if (op->kind == WRITE_SYMLINK)
@@ -219,7 +191,7 @@ static void refuse(struct checker *checker, const struct checkout *checkout)
 /* The kernel gives no lease on a file that is open for writing. Returns false to wait for one. */
 static bool settle(struct checker *checker, const struct checkout *checkout, bool last)
 {
-    bool leased = fcntl(checkout->file, F_SETSIG, SIGURG) == 0 &&
+    bool leased = fcntl(checkout->file, F_SETSIG, LEASE_SIGNAL) == 0 &&
                   fcntl(checkout->file, F_SETLEASE, F_RDLCK) == 0;
     if (!leased && errno == EAGAIN && !last)
         return false;
@@ -231,7 +203,7 @@ static bool settle(struct checker *checker, const struct checkout *checkout, boo
         launcher_ask_git(checker, GIT_ASK_INSTALL, checkout->path, S_IFREG, &content) &&
         renameat2(checkout->directory, checkout->work_name, checkout->directory,
                   path_name(checkout->path), RENAME_NOREPLACE) == 0)
-        report(checker, checkout->path, checkout->reason);
+        record_report(checker, checkout->path, checkout->reason);
     else
         refuse(checker, checkout);
     return true;

@@ -6,17 +6,15 @@
  * inode, so git's index describes it. If it is refused, git's new index is refused too. */
 #pragma once
 
-#include "lib/checks/state.h"
+#include "lib/checks/op_check.h"
 
 /* For an operation that is allowed, before it is done. Returns 0, or a negative errno for it. */
 MUST_USE int checkout_observe(struct checker *checker, const struct file_op *op);
 /* Whether a refused operation could be part of a checkout. */
-bool checkout_may_be(const struct checker *checker, const struct file_op *op,
-                     const struct op_verdict *op_verdict);
+bool checkout_may_be(const struct op_check *check);
 /* For such a one, under the exclusive lock. Returns false if the refusal stands. Otherwise it has
  * been done, and *result is the call's. */
-MUST_USE bool checkout_perform(struct checker *checker, const struct file_op *op,
-                               const struct op_verdict *op_verdict, int *result);
+MUST_USE bool checkout_perform(const struct op_check *check, int *result);
 /* Installs or refuses the files that git has closed; with `last`, all of them. Call it without the
  * lock. With none waiting it is one atomic load. */
 void checkout_settle(struct checker *checker, bool last);

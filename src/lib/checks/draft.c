@@ -11,9 +11,7 @@
 #include "lib/base/path.h"
 #include "lib/base/thread.h"
 #include "lib/checks/checkout.h"
-#include "lib/checks/files.h"
-#include "lib/checks/refused.h"
-#include "lib/checks/state.h"
+#include "lib/checks/op_check.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -35,8 +33,8 @@ struct draft {
     int standing; /* O_PATH: the file that the draft is to replace */
     int lease;    /* on the standing file, or -1 */
     char *name;
-    struct buf
-        previous; /* what the standing file holds; the lease keeps the checker out of it too */
+    /* What the standing file holds. The lease keeps the checker out of it too. */
+    struct buf previous;
     mode_t mode;  /* of both files, at the start */
     bool created; /* the standing file was made for this draft */
     bool settled;
@@ -48,7 +46,7 @@ struct review {
     char *path;
     struct buf content;
     struct file_op op;
-    struct op_verdict op_verdict;
+    struct op_check check;
     struct stat named;
     bool in_place; /* the draft's name still leads to the standing file */
 };
@@ -57,7 +55,7 @@ static void review_free(struct review *review)
 {
     free(review->path);
     buf_free(&review->content);
-    op_verdict_free(&review->op_verdict);
+    op_check_free(&review->check);
 }
 
 #define autoreview __attribute__((cleanup(review_free)))
@@ -95,9 +93,9 @@ static bool review_draft(const struct draft *draft, struct review *review)
     if (lseek(draft->memory, 0, SEEK_SET) == 0 &&
         read_all(draft->memory, MOST_CONTENT_BYTES, &review->content) == 0)
         review->op.content = &review->content;
-    rule_on(draft->checker, &review->op, &review->op_verdict);
-    const struct write_verdict *worst = &review->op_verdict.worst;
-    return worst->by_content && review->op.content && verdict_allows(&worst->verdict);
+    review->check = op_check_run(draft->checker, &review->op);
+    return review->check.worst.by_content && review->op.content &&
+           !op_check_refused(&review->check);
 }
 
 static void take_lease(struct draft *draft)
@@ -184,14 +182,14 @@ static void settle(struct draft *draft)
     autoreview struct review review = {0};
     autoclose int old = -1;
     if (review_draft(draft, &review)) {
-        record_op_verdict(draft->checker, &review.op, &review.op_verdict);
+        record_check(&review.check);
         if (install(draft, &review, &old) < 0)
-            refused_keep(draft->checker, &review.op, NULL, draft->memory);
+            failed_keep(draft->checker, &review.op.target, draft->memory, errno);
     } else if (!was_removed(draft)) {
-        bool refused = review.in_place && !verdict_allows(&review.op_verdict.worst.verdict);
-        errno = ESTALE;
-        refused_keep(draft->checker, &review.op, refused ? &review.op_verdict : NULL,
-                     draft->memory);
+        if (op_check_refused(&review.check))
+            refused_keep(&review.check, draft->memory);
+        else
+            failed_keep(draft->checker, &review.op.target, draft->memory, ESTALE);
         if (review.in_place && draft->created)
             (void)unlinkat(draft->directory, draft->name, 0);
     }
@@ -201,18 +199,13 @@ static void settle(struct draft *draft)
     (void)pthread_mutex_unlock(&draft->checker->mutex);
 }
 
-static bool is_closed(const struct draft *draft)
-{
-    return flock(draft->memory, LOCK_EX | LOCK_NB) == 0;
-}
-
 /* The oldest one, so that the last write wins. */
 static struct draft *find_closed(struct checker *checker)
 {
     struct draft *closed = NULL;
     (void)pthread_mutex_lock(&checker->mutex);
     for (struct draft *draft = checker->drafts; draft; draft = draft->next) {
-        if (!draft->settled && is_closed(draft))
+        if (!draft->settled && flock(draft->memory, LOCK_EX | LOCK_NB) == 0)
             closed = draft;
     }
     (void)pthread_mutex_unlock(&checker->mutex);
@@ -298,14 +291,6 @@ static void *watch(void *argument)
     return NULL;
 }
 
-void drafts_wait(struct checker *checker)
-{
-    (void)pthread_mutex_lock(&checker->mutex);
-    while (checker->drafts)
-        (void)pthread_cond_wait(&checker->no_drafts, &checker->mutex);
-    (void)pthread_mutex_unlock(&checker->mutex);
-}
-
 /* Makes sure of the standing file, and gives the draft what an open() would find in it. */
 static int prepare(struct draft *draft, const struct file_op *op, const struct buf *initial)
 {
@@ -348,7 +333,7 @@ static int hand_out(const struct draft *draft, int flags)
     return steal_fd(&fd);
 }
 
-static struct draft *find_opened(struct checker *checker, const struct file_op *op)
+struct draft *draft_find(struct checker *checker, const struct file_op *op)
 {
     struct stat file;
     if (atomic_load(&checker->draft_count) == 0 || op->kind != WRITE_OPEN || (op->flags & O_EXCL) ||
@@ -357,19 +342,11 @@ static struct draft *find_opened(struct checker *checker, const struct file_op *
     return find_by_file(checker, &file);
 }
 
-bool draft_is_target(struct checker *checker, const struct file_op *op)
+bool draft_join(struct draft *draft, int flags, int *result)
 {
-    return find_opened(checker, op) != NULL;
-}
-
-bool draft_join(struct checker *checker, const struct file_op *op, int *result)
-{
-    struct draft *draft = op->exclusive ? find_opened(checker, op) : NULL;
-    if (!draft)
-        return false;
-    int fd = hand_out(draft, op->flags);
+    int fd = hand_out(draft, flags);
     *result = fd < 0 ? -errno : fd;
-    if (*result == -EWOULDBLOCK) /* it was closed a moment ago */
+    if (*result == -EWOULDBLOCK)
         settle(draft);
     return *result != -EWOULDBLOCK;
 }

@@ -3,9 +3,8 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/checks/files.h"
 #include "lib/checks/git_facts.h"
-#include "lib/checks/state.h"
+#include "lib/checks/op_check.h"
 
 enum {
     MOST_SEARCHED = 200000, /* entries, for each glob */
@@ -40,13 +39,12 @@ static void add_if_refused(const struct search *search, const char *path)
     if (!present || !reach_is_writable(reach, present) ||
         verdict_read(search->checker->policy, path).outcome == OUTCOME_DENY)
         return;
-    autoop_verdict struct op_verdict op_verdict = {0};
-    rule_on(search->checker, &(struct file_op){.kind = WRITE_TRUNCATE, .target = {-1, path}},
-            &op_verdict);
+    struct file_op change = {WRITE_TRUNCATE, .target = {-1, path}};
+    autocheck struct op_check check = op_check_run(search->checker, &change);
     /* A .git that is a directory is no pointer. What it holds is listed name by name. */
-    if (op_verdict.role == GIT_POINTER && S_ISDIR(status.st_mode) && !op_verdict.worst.restricted)
+    if (check.role == GIT_POINTER && S_ISDIR(status.st_mode) && !check.worst.restricted)
         return;
-    if (!verdict_allows(&op_verdict.worst.verdict) && !op_verdict.worst.ungranted)
+    if (!verdict_allows(&check.worst.verdict) && !check.worst.ungranted)
         strv_add(search->paths, present);
 }
 
@@ -85,8 +83,7 @@ static enum walk_step visit_git_dir(void *context, const struct file_place *entr
         return WALK_INTO;
     if (git_role_of(name) != GIT_ORDINARY)
         add_if_refused(context, entry->path);
-    return S_ISDIR(type) && (streq(name, "modules") || streq(name, "worktrees")) ? WALK_INTO
-                                                                                 : WALK_PAST;
+    return S_ISDIR(type) && streq_any(name, "modules", "worktrees") ? WALK_INTO : WALK_PAST;
 }
 
 int existing_collect(struct checker *checker, bool thorough, struct strv *paths, struct error *err)
@@ -98,23 +95,21 @@ int existing_collect(struct checker *checker, bool thorough, struct strv *paths,
         add_if_refused(&search, *grant);
     if (checker->policy->workspace) {
         autofree char *pointer = path_join(checker->policy->workspace, ".git");
-        struct stat status;
-        if (lstat(pointer, &status) == 0 && S_ISREG(status.st_mode))
+        if (S_ISREG(end_mode(&(struct file_place){-1, pointer})))
             add_if_refused(&search, pointer);
     }
-    for (const struct restriction *restriction = atomic_load(&checker->scope.near); restriction;
-         restriction = restriction->next) {
+    for (const struct restriction *each = checker->scope.near; each; each = each->next) {
         struct walk walk = {visit_git_dir, &search, MOST_GIT_ENTRIES, true};
-        const char *path = restriction->exact.real;
-        if (restriction->cause.kind == RESTRICTION_GIT_DIR) {
+        const char *path = each->exact.real;
+        if (each->cause.kind == RESTRICTION_GIT_DIR) {
             if (walk_below(&(struct file_place){-1, path}, &walk) < 0 &&
                 (thorough || errno_is_shortage()))
                 return fail_errno(err, "cannot list the hooks and config files in %s", path);
-        } else if (!restriction->exact.glob) {
-            if (restriction->cause.kind != RESTRICTION_NO_LINK)
+        } else if (!each->exact.glob) {
+            if (each->cause.kind != RESTRICTION_NO_LINK)
                 add_if_refused(&search, path);
-        } else if (thorough && restriction->cause.kind != RESTRICTION_REPORT &&
-                   search_glob(search, restriction, err) < 0) {
+        } else if (thorough && each->cause.kind != RESTRICTION_REPORT &&
+                   search_glob(search, each, err) < 0) {
             return -1;
         }
     }
@@ -140,9 +135,7 @@ static bool find_linked(struct checker *checker, struct strv *linked)
         return false;
     for_each_string (path, &paths) {
         struct file_place top = {-1, *path};
-        struct stat status;
-        if (end_stat(&top, &status) == 0)
-            (void)note_if_linked(linked, &top, status.st_mode & S_IFMT);
+        (void)note_if_linked(linked, &top, end_mode(&top));
         if (walk_below(&top, &walk) < 0 && errno_is_shortage())
             return false;
     }

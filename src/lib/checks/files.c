@@ -41,6 +41,12 @@ int end_stat(const struct file_place *end, struct stat *status)
     return fstatat(end_directory(end), end_name(end), status, AT_SYMLINK_NOFOLLOW);
 }
 
+mode_t end_mode(const struct file_place *end)
+{
+    struct stat status;
+    return end_stat(end, &status) == 0 ? status.st_mode : 0;
+}
+
 int end_read(const struct file_place *end, size_t limit, struct buf *out)
 {
     autoclose int fd = openat(end_directory(end), end_name(end),
@@ -93,9 +99,8 @@ int end_install(const struct file_place *end, const struct buf *content, mode_t 
 
 char *descriptor_path(int fd)
 {
-    autofree char *link = xasprintf("/proc/self/fd/%d", fd);
     char path[PATH_MAX];
-    ssize_t len = readlink(link, path, sizeof path);
+    ssize_t len = readlink(fd_path(fd).text, path, sizeof path);
     return len > 0 && len < PATH_MAX ? xstrndup(path, (size_t)len) : NULL;
 }
 
@@ -118,8 +123,8 @@ static bool directory_ignores_case(int fd)
     struct statfs system;
     if (fstatfs(fd, &system) < 0)
         return true;
-    for (size_t i = 0; i < ARRAY_LEN(types); i++) {
-        if ((uint32_t)system.f_type == types[i])
+    for_each_in (type, types) {
+        if ((uint32_t)system.f_type == *type)
             return true;
     }
     int flags = 0;
@@ -135,73 +140,47 @@ bool path_ignores_case(const char *path)
             return directory_ignores_case(fd);
         if ((errno != ENOENT && errno != ENOTDIR) || streq(directory, "/"))
             return true;
-        char *parent = path_parent(directory);
-        free(directory);
-        directory = parent;
+        autofree char *missing = directory;
+        directory = path_parent(missing);
     }
 }
 
-struct level {
-    DIR *listing;
-    size_t path_len;
-};
-
-static int enter(const struct file_place *end, const struct walk *walk, struct level *levels,
-                 size_t *depth)
+static int too_large(void)
 {
-    if (*depth == DEEPEST_WALK) {
-        errno = E2BIG;
-        return -1;
-    }
+    errno = E2BIG;
+    return -1;
+}
+
+static int walk_at_depth(const struct file_place *top, struct walk *walk, size_t depth)
+{
+    if (depth == DEEPEST_WALK)
+        return too_large();
     autoclose int fd =
-        openat(end_directory(end), end_name(end), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+        openat(end_directory(top), end_name(top), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    __attribute__((cleanup(directory_close))) DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
         return walk->skip_unreadable && !errno_is_shortage() ? 0 : -1;
     fd = -1;
-    levels[(*depth)++] = (struct level){listing, streq(end->path, "/") ? 0 : strlen(end->path)};
-    return 0;
-}
-
-static int visit_next(struct walk *walk, struct level *levels, size_t *depth, struct buf *path)
-{
-    struct level *level = &levels[*depth - 1];
-    const struct dirent *found = directory_next(level->listing);
-    if (!found && errno)
-        return -1;
-    if (!found) {
-        --*depth;
-        return closedir(level->listing);
+    for (const struct dirent *found; (found = directory_next(listing));) {
+        if (walk->budget == 0)
+            return too_large();
+        walk->budget--;
+        autofree char *path = path_join(top->path, found->d_name);
+        struct file_place entry = {dirfd(listing), path};
+        mode_t type =
+            found->d_type == DT_UNKNOWN ? end_mode(&entry) & S_IFMT : DTTOIF(found->d_type);
+        if (!type && (!walk->skip_unreadable || errno_is_shortage()))
+            return -1;
+        enum walk_step step = type ? walk->visit(walk->context, &entry, type) : WALK_PAST;
+        int result = step == WALK_INTO && S_ISDIR(type) ? walk_at_depth(&entry, walk, depth + 1)
+                                                        : step == WALK_STOP;
+        if (result != 0)
+            return result;
     }
-    if (walk->budget == 0) {
-        errno = E2BIG;
-        return -1;
-    }
-    walk->budget--;
-    buf_truncate(path, level->path_len);
-    buf_printf(path, "/%s", found->d_name);
-    struct file_place entry = {dirfd(level->listing), path->data};
-    struct stat status = {.st_mode = DTTOIF(found->d_type)};
-    if (found->d_type == DT_UNKNOWN && end_stat(&entry, &status) < 0)
-        return walk->skip_unreadable && !errno_is_shortage() ? 0 : -1;
-    enum walk_step step = walk->visit(walk->context, &entry, status.st_mode & S_IFMT);
-    if (step == WALK_INTO && S_ISDIR(status.st_mode))
-        return enter(&entry, walk, levels, depth);
-    return step == WALK_STOP;
+    return errno ? -1 : 0;
 }
 
 int walk_below(const struct file_place *top, struct walk *walk)
 {
-    struct level levels[DEEPEST_WALK];
-    size_t depth = 0;
-    autobuf struct buf path = {0};
-    buf_add_text(&path, top->path);
-    int result = enter(top, walk, levels, &depth);
-    while (result == 0 && depth > 0)
-        result = visit_next(walk, levels, &depth, &path);
-    int cause = errno;
-    while (depth > 0)
-        (void)closedir(levels[--depth].listing);
-    errno = cause;
-    return result;
+    return walk_at_depth(top, walk, 0);
 }

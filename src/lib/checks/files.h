@@ -15,8 +15,11 @@ int end_directory(const struct file_place *end);
 const char *end_name(const struct file_place *end);
 
 MUST_USE int end_stat(const struct file_place *end, struct stat *status);
+/* Its type and permissions, or 0 if that fails. */
+mode_t end_mode(const struct file_place *end);
 /* Appends the content of a regular file. */
 MUST_USE int end_read(const struct file_place *end, size_t limit, struct buf *out);
+
 /* Ignored by every thread that does not wait for it. */
 #define LEASE_SIGNAL SIGURG
 

@@ -97,6 +97,14 @@ char *git_dir_behind(const char *dot_git, bool *shortage)
     return streq(real, dot_git) ? NULL : steal(real);
 }
 
+char *git_worktree_owner(const char *git_dir)
+{
+    autofree char *parent = path_parent(git_dir);
+    autofree char *owner = path_parent(parent);
+    return streq(path_name(parent), "worktrees") && git_is_surely_guarded(owner) ? steal(owner)
+                                                                                 : NULL;
+}
+
 char *git_common_dir(const char *git_dir, bool *shortage)
 {
     autofree char *pointer = path_join(git_dir, "commondir");
@@ -105,7 +113,6 @@ char *git_common_dir(const char *git_dir, bool *shortage)
         buf_truncate(&content, strcspn(buf_text(&content), "\r\n"));
         return git_pointer_target(pointer, buf_text(&content));
     }
-    autofree char *parent = path_parent(git_dir);
-    autofree char *owner = streq(path_name(parent), "worktrees") ? path_parent(parent) : NULL;
-    return owner && git_is_surely_guarded(owner) ? steal(owner) : xstrdup(git_dir);
+    char *owner = git_worktree_owner(git_dir);
+    return owner ? owner : xstrdup(git_dir);
 }

@@ -23,5 +23,7 @@ enum git_role git_locate(const char *path, const char *folded, char **git_dir);
 MUST_USE char *git_dir_behind(const char *dot_git, bool *shortage);
 /* Where the config and the hooks of a git directory are, or will be once it is complete. */
 MUST_USE char *git_common_dir(const char *git_dir, bool *shortage);
+/* The git directory that has this one among its `worktrees`, or NULL. The caller frees it. */
+MUST_USE char *git_worktree_owner(const char *git_dir);
 /* The real path that the file or link `pointer` names by `named`. The caller frees it. */
 MUST_USE char *git_pointer_target(const char *pointer, const char *named);

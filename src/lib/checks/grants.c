@@ -1,5 +1,4 @@
-#include "lib/checks/grants.h"
-
+/* Chooses the paths that a refusal's advice names with --allow-write. */
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -40,9 +39,8 @@ static bool has_temporary_name(const struct file_op *op)
 {
     if (op->kind == WRITE_OPEN && (op->flags & O_TMPFILE) == O_TMPFILE)
         return true;
-    struct stat status;
     const char *name = path_name(op->target.path);
-    if (end_stat(&op->target, &status) == 0 || caller_was_given(op->caller, name))
+    if (end_mode(&op->target) || caller_was_given(op->caller, name))
         return false;
     bool exclusive = op->kind == WRITE_OPEN && (op->flags & O_EXCL) && !ends_with(name, ".lock");
     return exclusive || has_generated_part(name) || strcasestr(name, "tmp") ||
@@ -53,14 +51,14 @@ void choose_grants(const struct policy *policy, const struct file_op *op, struct
 {
     bool moves = op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE;
     const char *path = op->target.path;
-    struct stat status;
     /* A granted directory is a mount point, which cannot be moved or removed. */
     bool unmounts = (moves || op->kind == WRITE_REMOVE) &&
                     (op->unseen ? op->flags == AT_REMOVEDIR
-                                : end_stat(moves ? &op->source : &op->target, &status) == 0 &&
-                                      S_ISDIR(status.st_mode));
+                                : S_ISDIR(end_mode(moves ? &op->source : &op->target)));
     bool temporary = !moves && has_temporary_name(op);
     autofree char *parent = path_parent(path);
+    /* In the home or the root only a grant of everything would help, and programs try those places
+     * to learn where they can write. */
     if (temporary && path_within(policy->home, parent))
         return;
     bool whole = unmounts || temporary;

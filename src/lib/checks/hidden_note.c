@@ -13,8 +13,6 @@ enum {
     MOST_EXAMINED = 64,
 };
 
-static const char *const adding_commands[] = {"add", "commit", "stash", NULL};
-
 /* Those that only a glob names are found where they are mount points. */
 static void list_hidden_below(const struct policy *policy, const char *root, struct strv *points)
 {
@@ -49,8 +47,7 @@ static void note_path(struct checker *checker, struct work_tree *tree, const cha
         return;
     autobuf struct buf hint = {0};
     autofree char *pathspec = xasprintf(":/!%s", path_below(path, tree->root));
-    buf_add_text(&hint, tracked ? SAY(LEAVE_IT_OUT) : SAY(IGNORE_OR_LEAVE_OUT));
-    buf_add_char(&hint, ' ');
+    buf_printf(&hint, "%s ", tracked ? SAY(LEAVE_IT_OUT) : SAY(IGNORE_OR_LEAVE_OUT));
     text_shell_quote(&hint, pathspec);
     verdict.hint = hint.data;
     verdict.reason = is_directory ? SAY(GIT_SEES_DELETIONS) : SAY(GIT_CANNOT_ADD);
@@ -65,7 +62,7 @@ void note_hidden_paths(struct checker *checker, const struct file_op *op)
     autoworktree struct work_tree tree = {.root = parent ? parent : workspace};
     if (checker->events < 0 || !tree.root ||
         !write_rules_reach_below(checker->policy, KEY_DENY_READ, tree.root) ||
-        !caller_is_git(op->caller, adding_commands))
+        !caller_is_git(op->caller, TEXTS("add", "commit", "stash")))
         return;
     autofree char *dot_git = path_join(tree.root, ".git");
     tree.git_dir = git_dir_behind(dot_git, &(bool){false});

@@ -1,9 +1,7 @@
-#include "lib/checks/launcher.h"
-
+/* Questions that the checker asks the launcher, and waits for. */
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
-
-#include <string.h>
+#include "lib/checks/state.h"
 
 int launcher_ask(const struct checker *checker, enum msg_type type, const struct buf *head,
                  const char *path, const struct buf *content)

@@ -5,7 +5,6 @@
 #include "lib/base/text.h"
 #include "lib/checks/files.h"
 #include "lib/checks/git_facts.h"
-#include "lib/checks/state.h"
 #include "lib/checks/survey.h"
 
 #include <fcntl.h>
@@ -17,25 +16,10 @@ enum {
     LONGEST_REPOSITORY_PATH = PATH_MAX / 2,
 };
 
-static void begin_survey(struct checker *checker)
-{
-    (void)pthread_mutex_lock(&checker->mutex);
-    checker->scope.incomplete = checker->git.met_closed = false;
-}
-
-static enum meeting end_survey(struct checker *checker)
-{
-    enum meeting meeting = checker->git.met_closed ? MET_CLOSED : MET;
-    if (checker->scope.incomplete)
-        meeting = MET_SHORTAGE;
-    (void)pthread_mutex_unlock(&checker->mutex);
-    return meeting;
-}
-
-static enum meeting survey_once(struct checker *checker, const char *path)
+static enum survey_result survey_once(struct checker *checker, const char *path)
 {
     struct strv *known = &checker->git.repositories;
-    begin_survey(checker);
+    survey_begin(checker);
     if (!strv_contains(known, path)) {
         if (known->count >= MOST_REMEMBERED)
             strv_remove(known, known->count / 2);
@@ -43,28 +27,28 @@ static enum meeting survey_once(struct checker *checker, const char *path)
         if (!checker->scope.incomplete && !checker->git.met_closed)
             strv_add(known, path);
     }
-    return end_survey(checker);
+    return survey_end(checker);
 }
 
-static enum meeting failed_lookup(void)
+static enum survey_result failed_lookup(void)
 {
     if (errno == ENOENT)
-        return MET;
+        return SURVEY_DONE;
     if (errno_is_shortage())
-        return MET_SHORTAGE;
-    return errno == EACCES ? MET_CLOSED : MET_DOUBT;
+        return SURVEY_SHORTAGE;
+    return errno == EACCES ? SURVEY_CLOSED : SURVEY_DOUBT;
 }
 
-static enum meeting survey_if_repository(struct checker *checker, const char *directory)
+static enum survey_result survey_if_repository(struct checker *checker, const char *directory)
 {
     struct stat status;
     autofree char *dot_git = path_join(directory, ".git");
     autofree char *head = path_join(directory, "HEAD");
-    enum meeting meeting =
+    enum survey_result result =
         lstat(dot_git, &status) == 0 ? survey_once(checker, dot_git) : failed_lookup();
-    if (meeting == MET && lstat(head, &status) == 0 && git_is_surely_guarded(directory))
+    if (result == SURVEY_DONE && lstat(head, &status) == 0 && git_is_surely_guarded(directory))
         return survey_once(checker, directory);
-    return meeting;
+    return result;
 }
 
 /* Opens a directory in pieces, since the kernel takes no path longer than PATH_MAX. */
@@ -81,31 +65,32 @@ static int open_long(const char *path)
     return fd;
 }
 
-static enum meeting look_far_down(const char *directory)
+static enum survey_result look_far_down(const char *directory)
 {
     autoclose int fd = open_long(directory);
     struct stat status;
     if (fd < 0)
         return failed_lookup();
     if (fstatat(fd, ".git", &status, AT_SYMLINK_NOFOLLOW) == 0)
-        return MET_TOO_LONG;
+        return SURVEY_TOO_LONG;
     if (errno != ENOENT)
         return failed_lookup();
     unsigned unknown = 0;
     unsigned marks = git_marks_at(fd, ".", &unknown);
-    return git_shape_is_complete(marks | unknown) ? MET_TOO_LONG : MET;
+    return git_shape_is_complete(marks | unknown) ? SURVEY_TOO_LONG : SURVEY_DONE;
 }
 
-static enum meeting look_in(struct checker *checker, const char *path, size_t len)
+static enum survey_result look_in(struct checker *checker, const char *path, size_t len)
 {
     autofree char *directory = xstrndup(path, len);
-    enum meeting meeting = len > LONGEST_REPOSITORY_PATH ? look_far_down(directory)
-                                                         : survey_if_repository(checker, directory);
-    if (meeting != MET || !checker->has_link_globs)
-        return meeting;
-    begin_survey(checker);
+    enum survey_result result = len > LONGEST_REPOSITORY_PATH
+                                    ? look_far_down(directory)
+                                    : survey_if_repository(checker, directory);
+    if (result != SURVEY_DONE || !checker->has_link_globs)
+        return result;
+    survey_begin(checker);
     survey_glob_links(&checker->scope, directory, directory);
-    return end_survey(checker);
+    return survey_end(checker);
 }
 
 static size_t parent_length(const char *path, size_t len)
@@ -114,23 +99,23 @@ static size_t parent_length(const char *path, size_t len)
     return slash ? (size_t)(slash - path) : 0;
 }
 
-enum meeting nested_meet(struct checker *checker, const char *path)
+enum survey_result nested_survey(struct checker *checker, const char *path)
 {
     /* One that the command is only now making has nothing to find. */
-    if (ends_with(path, "/.git") && survey_once(checker, path) == MET_SHORTAGE)
-        return MET_SHORTAGE;
+    if (ends_with(path, "/.git") && survey_once(checker, path) == SURVEY_SHORTAGE)
+        return SURVEY_SHORTAGE;
     size_t parent = parent_length(path, strlen(path));
     size_t known = parent;
-    enum meeting worst = MET;
+    enum survey_result worst = SURVEY_DONE;
     for (; known > 0; known = parent_length(path, known)) {
         uint64_t hash = checker_hash(atomic_load(&checker->seed), path, known);
         if (atomic_load(&checker->looked_in[hash % LOOKED_IN_SLOTS]) == hash)
             break;
-        enum meeting meeting = look_in(checker, path, known);
-        worst = meeting > worst ? meeting : worst;
+        enum survey_result result = look_in(checker, path, known);
+        worst = result > worst ? result : worst;
     }
     /* Only now, since an entry also vouches for the directories above it. */
-    for (size_t len = parent; worst == MET && len > known; len = parent_length(path, len)) {
+    for (size_t len = parent; worst == SURVEY_DONE && len > known; len = parent_length(path, len)) {
         uint64_t hash = checker_hash(atomic_load(&checker->seed), path, len);
         atomic_store(&checker->looked_in[hash % LOOKED_IN_SLOTS], hash);
     }

@@ -1,6 +1,7 @@
 #include "lib/checks/op_check.h"
 
 #include "lib/base/mem.h"
+#include "lib/base/path.h"
 #include "lib/policy/protected.h"
 
 enum {
@@ -8,59 +9,40 @@ enum {
     MOST_REPORTED = 16,
 };
 
-bool op_check_refused(const struct op_check *op_check)
+bool op_check_refused(const struct op_check *check)
 {
-    return op_check->op_verdict->path && !verdict_allows(&op_check->op_verdict->worst.verdict);
+    return check->path && !verdict_allows(&check->worst.verdict);
 }
 
-static void keep_worst(struct op_check *op_check, const char *path, struct write_verdict verdict)
+static void keep_worst(struct op_check *check, const char *path, struct write_verdict verdict)
 {
-    struct op_verdict *op_verdict = op_check->op_verdict;
     enum outcome outcome = verdict.verdict.outcome;
-    if (!op_check_refused(op_check) && (!op_verdict->path || outcome == OUTCOME_DENY ||
-                                        op_verdict->worst.verdict.outcome == OUTCOME_ALLOW)) {
-        free(op_verdict->worst.detail);
-        free(op_verdict->path);
-        op_verdict->worst = verdict;
-        op_verdict->path = xstrdup(path);
+    if (!op_check_refused(check) && (!check->path || outcome == OUTCOME_DENY ||
+                                     check->worst.verdict.outcome == OUTCOME_ALLOW)) {
+        free(check->worst.detail);
+        free(check->path);
+        check->worst = verdict;
+        check->path = xstrdup(path);
         return;
     }
-    if (outcome == OUTCOME_REPORT && op_verdict->reported.count < MOST_REPORTED)
-        strv_add(&op_verdict->reported, path);
+    if (outcome == OUTCOME_REPORT && check->reported.count < MOST_REPORTED)
+        strv_add(&check->reported, path);
     free(verdict.detail);
 }
 
-static void refuse_unseen(struct op_check *op_check, const char *path)
+void op_check_refuse(struct op_check *check, const char *path, const char *reason, const char *hint)
 {
-    struct write_verdict verdict = {.verdict =
-                                        verdict_deny(NULL, SAY(DIRECTORY_TOO_LARGE), KEY_NONE)};
-    keep_worst(op_check, path, verdict);
+    keep_worst(check, path, (struct write_verdict){.verdict = {.reason = reason, .hint = hint}});
 }
 
-void op_check_lacks_resources(struct op_check *op_check)
+void op_check_lacks_resources(struct op_check *check)
 {
-    const char *reason = SAY(OUT_OF_RESOURCES);
-    keep_worst(op_check, op_check->op->target.path,
-               (struct write_verdict){.verdict = verdict_deny(NULL, reason, KEY_NONE)});
+    op_check_refuse(check, check->op->target.path, SAY(OUT_OF_RESOURCES), NULL);
 }
 
-void op_check_meets(struct op_check *op_check, const char *path, enum meeting meeting)
+void op_check_report(struct op_check *check, const char *path, const char *reason)
 {
-    struct verdict verdict = verdict_deny(NULL, NULL, KEY_NONE);
-    if (meeting == MET_CLOSED) {
-        verdict.reason = SAY(DIRECTORY_CLOSED);
-        verdict.hint = SAY(MAKE_IT_SEARCHABLE);
-    } else if (meeting == MET_TOO_LONG) {
-        verdict.reason = SAY(REPOSITORY_TOO_DEEP);
-        verdict.hint = SAY(MOVE_REPOSITORY_SHORTER);
-    }
-    if (verdict.reason)
-        keep_worst(op_check, path, (struct write_verdict){.verdict = verdict});
-}
-
-void op_check_report(struct op_check *op_check, const char *path, const char *reason)
-{
-    keep_worst(op_check, path,
+    keep_worst(check, path,
                (struct write_verdict){.verdict = {.outcome = OUTCOME_REPORT, .reason = reason}});
 }
 
@@ -69,35 +51,76 @@ static bool is_gone(const char *path)
     return access(path, F_OK) < 0 && errno == ENOENT;
 }
 
-bool op_check_ask(struct op_check *op_check, struct write_facts facts)
+bool op_check_ask(struct op_check *check, struct write_facts facts)
 {
     autofree char *folded = facts.folded ? NULL : protected_fold(facts.path);
     if (folded)
         facts.folded = folded;
-    facts.scratch = op_check->scratch;
+    facts.scratch = check->scratch;
     facts.ignores_case = path_ignores_case;
     facts.is_gone = is_gone;
-    struct write_verdict verdict = verdict_write(&op_check->checker->scope, &facts);
-    keep_worst(op_check, facts.path, verdict);
+    struct write_verdict verdict = verdict_write(&check->checker->scope, &facts);
+    keep_worst(check, facts.path, verdict);
     return verdict.by_content;
 }
 
 enum write_op creation_of_type(mode_t type)
 {
-    if (S_ISREG(type))
+    if (type == 0 || S_ISREG(type))
         return WRITE_OPEN;
     if (S_ISDIR(type))
         return WRITE_MKDIR;
     return S_ISLNK(type) ? WRITE_SYMLINK : WRITE_MKNOD;
 }
 
-void op_check_walk(struct op_check *op_check, const struct file_place *directory, const char *to,
-                   enum walk_step (*visit)(void *, const struct file_place *, mode_t))
+struct move {
+    struct op_check *check;
+    const char *from;
+    const char *to;
+    move_visitor *visit;
+};
+
+static enum walk_step visit_moved(void *context, const struct file_place *place, mode_t type)
 {
-    struct op_check inner = *op_check;
-    inner.from = directory->path;
-    inner.to = to;
-    struct walk walk = {visit, &inner, MOST_MOVED_ENTRIES, false};
-    if (!op_check_refused(op_check) && walk_below(directory, &walk) < 0)
-        refuse_unseen(op_check, directory->path);
+    const struct move *move = context;
+    const char *relative = path_below(place->path, move->from);
+    autofree char *future = path_join(move->to, relative);
+    bool enters =
+        move->visit(move->check, &(struct moved_entry){place, type, relative, move->to, future});
+    if (op_check_refused(move->check))
+        return WALK_STOP;
+    return enters ? WALK_INTO : WALK_PAST;
+}
+
+void op_check_walk(struct op_check *check, const struct file_place *directory, const char *to,
+                   move_visitor *visit)
+{
+    struct move move = {check, directory->path, to, visit};
+    struct walk walk = {visit_moved, &move, MOST_MOVED_ENTRIES, false};
+    if (!op_check_refused(check) && walk_below(directory, &walk) < 0)
+        op_check_refuse(check, directory->path, SAY(DIRECTORY_TOO_LARGE), NULL);
+}
+
+bool checked_file_read(const struct file_place *end, struct checked_file *file)
+{
+    file->mode = end_mode(end);
+    return file->mode && end_read(end, MOST_CONTENT_BYTES, &file->content) == 0;
+}
+
+void checked_file_free(struct checked_file *file)
+{
+    free(file->path);
+    buf_free(&file->content);
+}
+
+void op_check_free(struct op_check *check)
+{
+    free(check->worst.detail);
+    free(check->path);
+    free(check->new_repository);
+    checked_file_free(&check->incoming);
+    for (size_t i = 0; i < check->present_count; i++)
+        checked_file_free(&check->present[i]);
+    free(check->present);
+    strv_free(&check->reported);
 }

@@ -1,17 +1,11 @@
 /* Splits an operation into changes to single names, gathers the facts of each, and keeps the worst
  * verdict. It changes no file. */
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
-#include "lib/checks/audit.h"
-#include "lib/checks/files.h"
 #include "lib/checks/git_facts.h"
-#include "lib/checks/placement.h"
+#include "lib/checks/op_check.h"
 #include "lib/checks/survey.h"
 #include "lib/policy/protected.h"
-#include "lib/policy/secret_file.h"
-
-#include <sys/random.h>
 
 static bool creates_name(enum write_op kind)
 {
@@ -19,33 +13,28 @@ static bool creates_name(enum write_op kind)
            kind == WRITE_SYMLINK;
 }
 
-/* Reads the file that a rename brings to a name that is judged by content. */
-static const struct buf *read_incoming(struct op_verdict *op_verdict,
-                                       const struct file_place *source)
+/* A file that is not there holds nothing. */
+static bool read_previous(struct checker *checker, const struct file_place *end, struct buf *out)
 {
-    struct stat status;
-    if (end_stat(source, &status) < 0 ||
-        end_read(source, MOST_CONTENT_BYTES, &op_verdict->incoming.content) < 0)
-        return NULL;
-    op_verdict->incoming.mode = status.st_mode;
-    return &op_verdict->incoming.content;
+    autofree char *copy = checker_copy_of(checker, end->path);
+    return end_read(copy ? &(struct file_place){-1, copy} : end, MOST_CONTENT_BYTES, out) == 0 ||
+           errno == ENOENT;
 }
 
-static void note_new_repository(struct op_verdict *op_verdict, const char *path)
+static void refuse_if_unsurveyed(struct op_check *check, const char *path,
+                                 enum survey_result survey)
 {
-    free(op_verdict->new_repository);
-    op_verdict->new_repository = xstrdup(path);
-    op_verdict->needs_exclusive = true;
+    if (survey == SURVEY_CLOSED)
+        op_check_refuse(check, path, SAY(DIRECTORY_CLOSED), SAY(MAKE_IT_SEARCHABLE));
+    else if (survey == SURVEY_TOO_LONG)
+        op_check_refuse(check, path, SAY(REPOSITORY_TOO_DEEP), SAY(MOVE_REPOSITORY_SHORTER));
 }
 
-static void check_new_dot_git(struct op_check *op_check, const struct write_facts *facts)
+static void note_new_repository(struct op_check *check, const char *path)
 {
-    autofree char *written = facts->content ? git_pointer_parse(facts->content) : NULL;
-    const char *named = facts->kind == WRITE_SYMLINK ? op_check->op->link_text : written;
-    autofree char *git_dir = named ? git_pointer_target(facts->path, named) : NULL;
-    if (git_dir || facts->kind == WRITE_MKDIR)
-        check_new_work_tree(op_check, facts->path, git_dir ? git_dir : facts->path);
-    note_new_repository(op_check->op_verdict, facts->path);
+    free(check->new_repository);
+    check->new_repository = xstrdup(path);
+    check->needs_exclusive = true;
 }
 
 /* Such as .venv/bin/git. What else a package manager puts there runs only if it is asked for. */
@@ -63,20 +52,22 @@ static bool shadows_program(const struct checker *checker, const char *path)
 }
 
 /* One change to one name. `source` is the file that a rename brings there, or NULL. */
-static enum git_role check_change(struct op_check *op_check, const struct file_place *end,
+static enum git_role check_change(struct op_check *check, const struct file_place *end,
                                   struct write_facts facts, const struct file_place *source)
 {
     autofree char *folded = protected_fold(end->path);
     autofree char *git_dir = NULL;
     autofree char *completed = NULL;
+    enum survey_result survey = SURVEY_DONE;
+    bool creates = creates_name(facts.kind);
     facts.path = end->path;
     facts.folded = folded;
-    enum meeting meeting = op_check->skips_git ? MET : nested_meet(op_check->checker, end->path);
-    if (meeting == MET_SHORTAGE)
-        op_check_lacks_resources(op_check);
-    if (!op_check->skips_git) {
+    if (!check->skips_git) {
+        survey = nested_survey(check->checker, end->path);
+        if (survey == SURVEY_SHORTAGE)
+            op_check_lacks_resources(check);
         facts.role = git_locate(end->path, folded, &git_dir);
-        if (creates_name(facts.kind) && completes_git_shape(op_check, end, folded))
+        if (creates && completes_git_shape(check, end, folded))
             completed = path_parent(end->path);
     }
     if (completed && facts.role == GIT_ORDINARY)
@@ -84,162 +75,95 @@ static enum git_role check_change(struct op_check *op_check, const struct file_p
     facts.git_dir = git_dir ? git_dir : completed;
 
     autobuf struct buf previous = {0};
-    autofree char *work_tree = NULL;
     if (git_role_has_content(facts.role)) {
-        autofree char *copy = checker_copy_of(op_check->checker, end->path);
-        if (!facts.previous && (end_read(copy ? &(struct file_place){-1, copy} : end,
-                                         MOST_CONTENT_BYTES, &previous) == 0 ||
-                                errno == ENOENT))
+        if (!facts.previous && read_previous(check->checker, end, &previous))
             facts.previous = &previous;
-        if (source && facts.kind == WRITE_OPEN)
-            facts.content = read_incoming(op_check->op_verdict, source);
-        facts.leads_to_git_dir =
-            leads_to_git_dir(op_check->checker, &facts, op_check->op->link_text);
-        if (facts.role == GIT_CONFIG)
-            facts.misplacing_key = misplacing_key(op_check->checker, &facts, &work_tree);
-        op_check->op_verdict->needs_exclusive |= facts.kind == WRITE_OPEN;
+        if (source && facts.kind == WRITE_OPEN && checked_file_read(source, &check->incoming))
+            facts.content = &check->incoming.content;
+        check->needs_exclusive |= facts.kind == WRITE_OPEN;
     }
-    if (op_check_ask(op_check, facts) && source && facts.content)
-        op_check->op_verdict->incoming.path = xstrdup(source->path);
-    if (creates_name(facts.kind) && shadows_program(op_check->checker, end->path))
-        op_check_report(op_check, end->path, SAY(SHADOWS_A_PROGRAM));
-    check_configured_work_tree(op_check, facts.git_dir, work_tree);
+    if (check_with_content(check, facts) && source && facts.content)
+        check->incoming.path = xstrdup(source->path);
+    if (creates && shadows_program(check->checker, end->path))
+        op_check_report(check, end->path, SAY(SHADOWS_A_PROGRAM));
     if (facts.kind != WRITE_REMOVE || facts.moved)
-        op_check_meets(op_check, end->path, meeting);
-    if (facts.role == GIT_POINTER && creates_name(facts.kind))
-        check_new_dot_git(op_check, &facts);
+        refuse_if_unsurveyed(check, end->path, survey);
+    if (creates && facts.role == GIT_POINTER) {
+        check_new_dot_git(check, &facts);
+        note_new_repository(check, end->path);
+    }
     if (completed) {
-        audit_git_dir(op_check, &(struct file_place){-1, completed}, completed);
-        note_new_repository(op_check->op_verdict, completed);
+        audit_git_dir(check, &(struct file_place){-1, completed}, completed);
+        note_new_repository(check, completed);
     }
     return facts.role;
 }
 
-static enum walk_step check_moved_entry(void *context, const struct file_place *entry, mode_t type)
+static bool check_moved_entry(struct op_check *check, const struct moved_entry *entry)
 {
-    struct op_check *op_check = context;
-    autofree char *to = path_join(op_check->to, path_below(entry->path, op_check->from));
-    (void)op_check_ask(
-        op_check, (struct write_facts){.kind = WRITE_REMOVE, .moved = true, .path = entry->path});
-    (void)op_check_ask(
-        op_check, (struct write_facts){.kind = creation_of_type(type), .moved = true, .path = to});
-    if (op_check_refused(op_check))
-        return WALK_STOP;
-    bool deeper =
-        S_ISDIR(type) && (write_move_needs_walk(&op_check->checker->scope, entry->path, to));
-    return deeper ? WALK_INTO : WALK_PAST;
+    const char *from = entry->place->path;
+    struct write_facts arrival = {creation_of_type(entry->type), .moved = true,
+                                  .path = entry->future};
+    (void)op_check_ask(check, (struct write_facts){WRITE_REMOVE, .moved = true, .path = from});
+    (void)op_check_ask(check, arrival);
+    return S_ISDIR(entry->type) &&
+           write_move_needs_walk(&check->checker->scope, from, entry->future);
 }
 
-static void check_directory_move(struct op_check *op_check, const struct file_place *from,
-                                 const char *to)
-{
-    op_check->op_verdict->moves_directory = true;
-    if (write_move_needs_walk(&op_check->checker->scope, from->path, to))
-        op_check_walk(op_check, from, to, check_moved_entry);
-    if (!op_check->skips_git)
-        audit_move(op_check, from, to);
-}
-
-static enum git_role check_move(struct op_check *op_check, const struct file_place *from,
+static enum git_role check_move(struct op_check *check, const struct file_place *from,
                                 const struct file_place *to)
 {
-    struct stat status;
-    if (end_stat(from, &status) < 0)
-        status.st_mode = S_IFREG;
-    (void)check_change(op_check, from, (struct write_facts){.kind = WRITE_REMOVE, .moved = true},
-                       NULL);
-    struct write_facts arrival = {.kind = creation_of_type(status.st_mode), .moved = true};
+    struct write_facts arrival = {creation_of_type(end_mode(from)), .moved = true};
+    (void)check_change(check, from, (struct write_facts){WRITE_REMOVE, .moved = true}, NULL);
     /* An exchange cannot be done with a copy. */
     enum git_role role =
-        check_change(op_check, to, arrival, op_check->op->kind == WRITE_RENAME ? from : NULL);
-    if (S_ISDIR(status.st_mode))
-        check_directory_move(op_check, from, to->path);
+        check_change(check, to, arrival, check->op->kind == WRITE_RENAME ? from : NULL);
+    if (arrival.kind != WRITE_MKDIR)
+        return role;
+    check->moves_directory = true;
+    if (write_move_needs_walk(&check->checker->scope, from->path, to->path))
+        op_check_walk(check, from, to->path, check_moved_entry);
+    if (!check->skips_git)
+        audit_move(check, from, to->path);
     return role;
 }
 
-static enum git_role check_link(struct op_check *op_check)
+/* Returns the role of the target. */
+static enum git_role check_names(struct op_check *check, const struct file_op *op)
 {
-    const struct file_op *op = op_check->op;
-    struct stat status = {.st_mode = S_IFREG};
-    if (op->source.path) {
-        (void)check_change(op_check, &op->source, (struct write_facts){.kind = WRITE_LINK}, NULL);
-        if (end_stat(&op->source, &status) < 0)
-            status.st_mode = S_IFREG;
+    if (op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE) {
+        check->needs_exclusive = true;
+        enum git_role role = check_move(check, &op->source, &op->target);
+        if (op->kind == WRITE_EXCHANGE)
+            (void)check_move(check, &op->target, &op->source);
+        return role;
     }
-    return check_change(op_check, &op->target,
-                        (struct write_facts){.kind = creation_of_type(status.st_mode)}, NULL);
+    struct write_facts facts = {op->kind, .content = op->content, .previous = op->previous,
+                                .locks_out = op->locks_out};
+    if (op->kind == WRITE_LINK) {
+        if (op->source.path)
+            (void)check_change(check, &op->source, (struct write_facts){.kind = WRITE_LINK}, NULL);
+        facts = (struct write_facts){
+            .kind = creation_of_type(op->source.path ? end_mode(&op->source) : 0)};
+    }
+    return check_change(check, &op->target, facts, NULL);
 }
 
 /* A link that the user made earlier may give a protected file an ordinary name. */
-static void check_alias(struct op_check *op_check)
+static void check_alias(struct op_check *check)
 {
-    const struct file_op *op = op_check->op;
+    const struct file_op *op = check->op;
     bool changes = op->kind == WRITE_OPEN || op->kind == WRITE_TRUNCATE ||
                    op->kind == WRITE_METADATA || op->kind == WRITE_LINK;
     if (!changes || !op->existing || !S_ISREG(op->existing->st_mode) ||
-        op->existing->st_nlink < 2 || op_check->skips_git ||
-        op_check->op_verdict->role != GIT_ORDINARY)
+        op->existing->st_nlink < 2 || check->skips_git || check->role != GIT_ORDINARY)
         return;
     const char *alias = NULL;
-    if (!protected_alias(op_check->checker, op->existing, &alias))
-        op_check_lacks_resources(op_check);
+    if (!protected_alias(check->checker, op->existing, &alias))
+        op_check_lacks_resources(check);
     else if (alias)
-        (void)check_change(op_check, &(struct file_place){-1, alias},
+        (void)check_change(check, &(struct file_place){-1, alias},
                            (struct write_facts){.kind = WRITE_TRUNCATE}, NULL);
-}
-
-/* Under the mutex. */
-static void begin_scope(struct checker *checker)
-{
-    if (checker->scope.policy)
-        return;
-    uint64_t seed = (uint64_t)now_ms();
-    write_scope_init(&checker->scope, checker->policy);
-    reach_find(checker->policy, &checker->reach);
-    (void)!getrandom(&seed, sizeof seed, 0);
-    atomic_store(&checker->seed, seed);
-}
-
-void checker_pin(struct checker *checker, const char *path, const char *copy)
-{
-    struct restriction_cause cause = {.kind = secret_file_is_git_config(path) ? RESTRICTION_STAYS
-                                                                              : RESTRICTION_DENY,
-                                      .reason = SAY(FILE_SECRETS_WITHHELD)};
-    (void)pthread_mutex_lock(&checker->mutex);
-    begin_scope(checker);
-    write_scope_add(&checker->scope, path, cause);
-    (void)json_object_set_new_nocheck(checker->pinned, path, json_string_nocheck(copy ? copy : ""));
-    (void)pthread_mutex_unlock(&checker->mutex);
-}
-
-char *checker_copy_of(struct checker *checker, const char *path)
-{
-    (void)pthread_mutex_lock(&checker->mutex);
-    const char *known = json_text(checker->pinned, path);
-    char *copy = known && *known ? xstrdup(known) : NULL;
-    (void)pthread_mutex_unlock(&checker->mutex);
-    return copy;
-}
-
-bool checker_prepare(struct checker *checker)
-{
-    if (atomic_load(&checker->surveyed))
-        return true;
-    (void)pthread_mutex_lock(&checker->mutex);
-    begin_scope(checker);
-    if (!atomic_load(&checker->surveyed)) {
-        checker->scope.incomplete = false;
-        survey_start(checker);
-        atomic_store(&checker->surveyed, !checker->scope.incomplete);
-    }
-    (void)pthread_mutex_unlock(&checker->mutex);
-    return atomic_load(&checker->surveyed);
-}
-
-static bool is_scratch(const struct checker *checker, const struct file_op *op)
-{
-    return reach_is_private(&checker->reach, op->target.path) &&
-           (!op->source.path || reach_is_private(&checker->reach, op->source.path));
 }
 
 /* git outside reaches the workspace's home only by a pointer to its store. That is out of view, but
@@ -251,52 +175,20 @@ static bool is_beyond_git_outside(const struct policy *policy, const char *path)
                       (!strcasestr(path, "/.git") && !write_grant_touches(policy, path))));
 }
 
-void rule_on(struct checker *checker, const struct file_op *op, struct op_verdict *op_verdict)
+struct op_check op_check_run(struct checker *checker, const struct file_op *op)
 {
-    *op_verdict = (struct op_verdict){0};
-    struct op_check op_check = {.checker = checker, .op = op, .op_verdict = op_verdict};
+    struct op_check check = {.checker = checker, .op = op};
     if (!checker_prepare(checker)) {
-        op_check_lacks_resources(&op_check);
-        return;
+        op_check_lacks_resources(&check);
+        return check;
     }
-    op_check.scratch = is_scratch(checker, op);
-    op_check.skips_git =
-        op_check.scratch || (is_beyond_git_outside(checker->policy, op->target.path) &&
-                             is_beyond_git_outside(checker->policy, op->source.path));
-    if (op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE) {
-        op_verdict->needs_exclusive = true;
-        op_verdict->role = check_move(&op_check, &op->source, &op->target);
-        if (op->kind == WRITE_EXCHANGE)
-            (void)check_move(&op_check, &op->target, &op->source);
-    } else if (op->kind == WRITE_LINK) {
-        op_verdict->role = check_link(&op_check);
-    } else {
-        struct write_facts facts = {.kind = op->kind,
-                                    .content = op->content,
-                                    .previous = op->previous,
-                                    .locks_out = op->locks_out};
-        op_verdict->role = check_change(&op_check, &op->target, facts, NULL);
-    }
-    check_alias(&op_check);
-    if (op_verdict->new_repository && !op_check_refused(&op_check))
-        nested_forget(checker, op_verdict->new_repository);
-}
-
-static void checked_file_free(struct checked_file *file)
-{
-    free(file->path);
-    buf_free(&file->content);
-}
-
-void op_verdict_free(struct op_verdict *op_verdict)
-{
-    free(op_verdict->worst.detail);
-    free(op_verdict->path);
-    free(op_verdict->new_repository);
-    checked_file_free(&op_verdict->incoming);
-    for (size_t i = 0; i < op_verdict->present_count; i++)
-        checked_file_free(&op_verdict->present[i]);
-    free(op_verdict->present);
-    strv_free(&op_verdict->reported);
-    *op_verdict = (struct op_verdict){0};
+    check.scratch = reach_is_private(&checker->reach, op->target.path) &&
+                    (!op->source.path || reach_is_private(&checker->reach, op->source.path));
+    check.skips_git = check.scratch || (is_beyond_git_outside(checker->policy, op->target.path) &&
+                                        is_beyond_git_outside(checker->policy, op->source.path));
+    check.role = check_names(&check, op);
+    check_alias(&check);
+    if (check.new_repository && !op_check_refused(&check))
+        nested_forget(checker, check.new_repository);
+    return check;
 }

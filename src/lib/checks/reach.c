@@ -11,11 +11,7 @@ const char *const private_directories[] = {"/tmp", "/dev/shm", NULL};
 
 static const char *private_directory_of(const char *path)
 {
-    for (const char *const *directory = private_directories; *directory; directory++) {
-        if (path_within(path, *directory))
-            return *directory;
-    }
-    return NULL;
+    return text_match(path, path_within, private_directories);
 }
 
 void reach_of_grant(const struct rule *rule, struct strv *writable)
@@ -49,8 +45,8 @@ void reach_find(const struct policy *policy, struct reach *reach)
     add_shown(reach, policy->home);
     add_shown(reach, policy->start);
     static const enum key naming[] = {KEY_ALLOW_READ, KEY_ALLOW_SOCKET};
-    for (size_t i = 0; i < ARRAY_LEN(naming); i++) {
-        for_each_rule (rule, policy, naming[i]) {
+    for_each_in (key, naming) {
+        for_each_rule (rule, policy, *key) {
             autofree char *base = rule->text[0] == '/' ? rule_base(rule) : NULL;
             add_shown(reach, base);
             /* Only srt asks for the host's own /tmp, read-only, in place of the private one. */

@@ -4,9 +4,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/checks/checkout.h"
-#include "lib/checks/files.h"
-#include "lib/checks/grants.h"
-#include "lib/checks/state.h"
 #include "lib/protocol/event.h"
 
 #include <fcntl.h>
@@ -69,12 +66,12 @@ void read_process_file(pid_t caller, const char *part, struct buf *out)
         buf_truncate(out, 0);
 }
 
-/* The commands that update the work tree, and often only warn if they cannot. */
-static const char *const checkout_commands[] = {
-    "checkout", "switch",      "restore", "reset",     "merge",          "pull", "rebase",
-    "stash",    "cherry-pick", "revert",  "read-tree", "checkout-index", NULL,
-};
-static const char *const init_commands[] = {"init", "clone", NULL};
+bool caller_is_named(pid_t caller, const char *const *names)
+{
+    autobuf struct buf name = {0};
+    read_process_file(caller, "comm", &name);
+    return text_match(buf_text(&name), streq, names);
+}
 
 bool caller_is_git(pid_t caller, const char *const *commands)
 {
@@ -83,10 +80,8 @@ bool caller_is_git(pid_t caller, const char *const *commands)
     if (!streq(path_name(buf_text(&line)), "git"))
         return false;
     for (size_t at = 0; at < line.len; at += strlen(line.data + at) + 1) {
-        for (const char *const *command = commands; *command; command++) {
-            if (streq(line.data + at, *command))
-                return true;
-        }
+        if (text_match(line.data + at, streq, commands))
+            return true;
     }
     return false;
 }
@@ -96,8 +91,8 @@ static bool is_repeat(struct checker *checker, const struct explained_verdict *r
 {
     const char *parts[] = {result->path, result->verdict.reason, result->detail};
     uint64_t hash = atomic_load(&checker->seed) + stale;
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-        hash = parts[i] ? checker_hash(hash, parts[i], strlen(parts[i]) + 1) : hash;
+    for_each_in (part, parts)
+        hash = *part ? checker_hash(hash, *part, strlen(*part) + 1) : hash;
     return atomic_exchange(&checker->recorded[hash % RECORDED_SLOTS], hash) == hash;
 }
 
@@ -107,43 +102,47 @@ static void unprotect_locked_file(struct checker *checker, json_t *event, const 
 {
     if (grants->count != 2 || !ends_with(path, ".lock") || !starts_with(path, grants->items[0]))
         return;
-    autoop_verdict struct op_verdict locked = {0};
-    rule_on(checker, &(struct file_op){.kind = WRITE_METADATA, .target = {-1, grants->items[0]}},
-            &locked);
+    struct file_op change = {WRITE_METADATA, .target = {-1, grants->items[0]}};
+    autocheck struct op_check locked = op_check_run(checker, &change);
     if (locked.worst.ungranted && locked.worst.remedies[1] == KEY_UNPROTECT)
         event_add_remedy(event, KEY_UNPROTECT, locked.path);
 }
 
-void record_op_verdict(struct checker *checker, const struct file_op *op,
-                       const struct op_verdict *op_verdict)
+void record_check(const struct op_check *check)
 {
-    const struct write_verdict *worst = &op_verdict->worst;
+    /* The commands that update the work tree, and often only warn if they cannot. */
+    const char *const *checkout_commands =
+        TEXTS("checkout", "switch", "restore", "reset", "merge", "pull", "rebase", "stash",
+              "cherry-pick", "revert", "read-tree", "checkout-index");
+    struct checker *checker = check->checker;
+    const struct file_op *op = check->op;
+    const struct write_verdict *worst = &check->worst;
     if (checker->events < 0 || worst->verdict.outcome == OUTCOME_ALLOW)
         return;
-    struct explained_verdict result = {worst->verdict, op_verdict->path, worst->detail, {KEY_NONE}};
+    struct explained_verdict result = {worst->verdict, check->path, worst->detail, {KEY_NONE}};
     memcpy(result.remedies, worst->remedies, sizeof result.remedies);
-    bool stale = worst->restricted && !strstr(op_verdict->path, "/.git/") &&
+    bool stale = worst->restricted && !strstr(check->path, "/.git/") &&
                  caller_is_git(op->caller, checkout_commands);
     if (is_repeat(checker, &result, stale))
         return;
     autostrv struct strv grants = {0};
     choose_grants(checker->policy, op, &grants);
     json_t *event = write_event(&result, op->kind, &grants);
-    unprotect_locked_file(checker, event, &grants, op_verdict->path);
+    unprotect_locked_file(checker, event, &grants, check->path);
     if (op->unseen)
         (void)json_object_set_new(event, UNSEEN_FIELD, json_true());
     if (stale)
         (void)json_object_set_new(event, "stale", json_true());
-    bool is_hook = op_verdict->role == GIT_HOOK || op_verdict->role == GIT_LFS_HOOK;
+    bool is_hook = check->role == GIT_HOOK || check->role == GIT_LFS_HOOK;
     if (is_hook && worst->verdict.outcome == OUTCOME_DENY &&
-        caller_is_git(op->caller, init_commands))
+        caller_is_git(op->caller, TEXTS("init", "clone")))
         (void)json_object_set_new(event, "hint", json_string(SAY(GIVE_GIT_TEMPLATE)));
     event_send(checker->events, event);
     if (worst->verdict.outcome != OUTCOME_REPORT)
         return;
     result.verdict =
         (struct verdict){.outcome = OUTCOME_REPORT, .reason = SAY(RENAMED_DIRECTORY_BROUGHT)};
-    for_each_string (path, &op_verdict->reported) {
+    for_each_string (path, &check->reported) {
         result.path = *path;
         event_send(checker->events, explained_verdict_event(&result, op->kind));
     }
@@ -152,15 +151,14 @@ void record_op_verdict(struct checker *checker, const struct file_op *op,
 void checker_explain_unseen(struct checker *checker, struct file_op op)
 {
     op.unseen = true;
-    autoop_verdict struct op_verdict op_verdict = {0};
     checker_lock(checker, false);
-    rule_on(checker, &op, &op_verdict);
-    if (op_verdict.worst.ungranted)
-        record_op_verdict(checker, &op, &op_verdict);
+    autocheck struct op_check check = op_check_run(checker, &op);
+    if (check.worst.ungranted)
+        record_check(&check);
     checker_unlock(checker);
 }
 
-static void report_todo(struct checker *checker, const char *path, const char *reason)
+void record_report(const struct checker *checker, const char *path, const char *reason)
 {
     struct verdict verdict = {.outcome = OUTCOME_REPORT, .reason = reason};
     event_send(checker->events, event_verdict("write", path, &verdict));
@@ -205,7 +203,7 @@ void record_todo(struct checker *checker, const struct file_op *op)
         (void)pthread_mutex_unlock(&checker->mutex);
     }
     if (!noted)
-        report_todo(checker, op->target.path, SAY(TODO_MAY_RUN_COMMANDS));
+        record_report(checker, op->target.path, SAY(TODO_MAY_RUN_COMMANDS));
 }
 
 static void report_if_it_runs(struct checker *checker, int directory, const char *name)
@@ -216,7 +214,7 @@ static void report_if_it_runs(struct checker *checker, int directory, const char
     if (end_read(&(struct file_place){directory, path}, MOST_CONTENT_BYTES, &content) < 0
             ? errno != ENOENT
             : git_todo_runs_commands(name, &content))
-        report_todo(checker, path, GIT_TODO_REASON);
+        record_report(checker, path, SAY(TODO_RUNS_COMMANDS));
 }
 
 void checker_finish(struct checker *checker)

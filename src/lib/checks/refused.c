@@ -1,16 +1,15 @@
-#include "lib/checks/refused.h"
-
+/* A draft is judged after its writer has closed it, too late for an error. So a copy is refused
+ * ahead, by its source, and content that is refused later is kept under another name. */
+#include "lib/base/copy.h"
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/checks/files.h"
+#include "lib/checks/op_check.h"
 #include "lib/protocol/event.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <sys/sendfile.h>
 
 enum {
     MOST_KEPT = 100, /* for one name */
@@ -26,15 +25,6 @@ static char *kept_path(const char *path, int number)
                        : xasprintf("%s.refused-%d%s", path, number, suffix);
 }
 
-static bool copy_whole(int from, int to)
-{
-    off_t offset = 0;
-    ssize_t sent = 1;
-    while (sent > 0)
-        sent = sendfile(to, from, &offset, INT_MAX);
-    return sent == 0;
-}
-
 /* Returns the path of the copy, or NULL. */
 static char *save_beside(struct checker *checker, const struct file_place *target, int content)
 {
@@ -44,40 +34,41 @@ static char *save_beside(struct checker *checker, const struct file_place *targe
     for (int number = 1; number <= MOST_KEPT; number++) {
         autofree char *path = kept_path(target->path, number);
         struct file_op op = {.kind = WRITE_OPEN, .target = {target->directory, path}};
-        autoop_verdict struct op_verdict op_verdict = {0};
-        rule_on(checker, &op, &op_verdict);
-        if (op_verdict.worst.verdict.outcome != OUTCOME_ALLOW)
+        autocheck struct op_check check = op_check_run(checker, &op);
+        if (check.worst.verdict.outcome != OUTCOME_ALLOW)
             return NULL;
         autoclose int fd = openat(end_directory(&op.target), end_name(&op.target),
                                   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
         if (fd >= 0 || errno != EEXIST)
-            return fd >= 0 && copy_whole(content, fd) ? steal(path) : NULL;
+            return fd >= 0 && lseek(content, 0, SEEK_SET) == 0 && copy_bytes(content, fd) == 0
+                       ? steal(path)
+                       : NULL;
     }
     return NULL;
 }
 
-void refused_keep(struct checker *checker, const struct file_op *op, struct op_verdict *op_verdict,
-                  int content)
+/* Saves the content, and returns the reason with the copy's name. */
+static char *keep(struct checker *checker, const struct file_place *target, int content,
+                  const char *reason)
 {
-    const char *cause = op_verdict ? op_verdict->worst.verdict.reason : strerror(errno);
-    autofree char *kept = save_beside(checker, &op->target, content);
-    autofree char *reason =
-        kept ? xasprintf("%s; the content is kept beside it as %s", cause, path_name(kept))
-             : xstrdup(cause);
-    if (!op_verdict) {
-        event_send(checker->events, event_failure("write", op->target.path, reason));
-        return;
-    }
-    op_verdict->worst.verdict.reason = reason;
-    record_op_verdict(checker, op, op_verdict);
-    op_verdict->worst.verdict.reason = cause;
+    autofree char *kept = save_beside(checker, target, content);
+    return kept ? xasprintf("%s; the content is kept beside it as %s", reason, path_name(kept))
+                : xstrdup(reason);
 }
 
-static bool only_copies(pid_t caller)
+void refused_keep(const struct op_check *check, int content)
 {
-    autobuf struct buf name = {0};
-    read_process_file(caller, "comm", &name);
-    return streq(buf_text(&name), "cp\n") || streq(buf_text(&name), "mv\n");
+    autofree char *reason =
+        keep(check->checker, &check->op->target, content, check->worst.verdict.reason);
+    struct op_check told = *check;
+    told.worst.verdict.reason = reason;
+    record_check(&told);
+}
+
+void failed_keep(struct checker *checker, const struct file_place *target, int content, int cause)
+{
+    autofree char *reason = keep(checker, target, content, strerror(cause));
+    event_send(checker->events, event_failure("write", target->path, reason));
 }
 
 /* Whether a descriptor of the caller's is open for reading alone, and still at its start. */
@@ -96,15 +87,13 @@ static bool is_unread(pid_t caller, const char *number)
 static int open_source(const struct file_op *op)
 {
     autofree char *path = xasprintf("/proc/%d/fd", (int)op->caller);
-    DIR *listing = opendir(path);
-    if (!listing)
-        return -1;
-    bool any_name = only_copies(op->caller);
+    bool any_name = caller_is_named(op->caller, TEXTS("cp\n", "mv\n"));
     autoclose int found = -1;
-    const struct dirent *entry = NULL;
-    for (int seen = 0; seen < MOST_DESCRIPTORS && (entry = readdir(listing)); seen++) {
-        uint64_t number = 0;
-        if (!parse_uint(entry->d_name, INT_MAX, &number) || number <= STDERR_FILENO)
+    int seen = 0;
+    for_each_entry (entry, listing, path) {
+        if (++seen > MOST_DESCRIPTORS)
+            break;
+        if (streq_any(entry->d_name, "0", "1", "2"))
             continue;
         autoclose int fd = openat(dirfd(listing), entry->d_name, O_PATH | O_CLOEXEC);
         autofree char *name = fd < 0 ? NULL : descriptor_path(fd);
@@ -116,7 +105,6 @@ static int open_source(const struct file_op *op)
             found = steal_fd(&fd);
         }
     }
-    (void)closedir(listing);
     return found < 0 ? -1 : open(fd_path(found).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
@@ -131,14 +119,13 @@ bool refused_ahead(struct checker *checker, const struct file_op *op)
     struct file_op trial = *op;
     if (read_all(source, MOST_CONTENT_BYTES, &content) == 0)
         trial.content = &content;
-    autoop_verdict struct op_verdict op_verdict = {0};
-    rule_on(checker, &trial, &op_verdict);
-    if (verdict_allows(&op_verdict.worst.verdict))
+    autocheck struct op_check check = op_check_run(checker, &trial);
+    if (verdict_allows(&check.worst.verdict))
         return false;
     /* The source stays where it is, but a private directory ends with the run. */
     if (reach_is_private(&checker->reach, path))
-        refused_keep(checker, op, &op_verdict, source);
+        refused_keep(&check, source);
     else
-        record_op_verdict(checker, op, &op_verdict);
+        record_check(&check);
     return true;
 }

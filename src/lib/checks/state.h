@@ -5,6 +5,8 @@
 #include "lib/checks/reach.h"
 #include "lib/checks/undo_notices.h"
 #include "lib/policy/write.h"
+#include "lib/protocol/git_question.h"
+#include "lib/protocol/msg.h"
 
 #include <pthread.h>
 
@@ -20,9 +22,8 @@ struct draft;
 
 /* What the surveys have learnt of git. */
 struct git_knowledge {
-    /* These two are final once the checker has `surveyed`. */
-    struct git_targets user;  /* from the system's and the user's config */
-    struct strv own;          /* the common directories of the repositories around the workspace */
+    /* The common directories of the repositories around the workspace; final once `surveyed`. */
+    struct strv own;
     struct strv repositories; /* each .git and other git directory that was surveyed */
     struct strv tracked;      /* the names of the targets that those repositories track */
     struct strv untracked;    /* new lines for the record of host/git/untracked.h */
@@ -60,80 +61,49 @@ struct checker {
     size_t todo_count;
 };
 
-/* A file that must be replaced by a copy of the content that was judged. */
-struct checked_file {
-    char *path;
-    struct buf content;
-    mode_t mode;
-};
-
-/* A verdict on a whole operation, and what acting on it takes. */
-struct op_verdict {
-    struct write_verdict worst;
-    char *path;
-    enum git_role role; /* of the target */
-    bool needs_exclusive;
-    bool moves_directory;
-    char *new_repository;         /* NULL, or the .git or the git directory that it makes */
-    struct checked_file incoming; /* a rename's source; its path is NULL if it can just move */
-    struct checked_file *present; /* in a directory that becomes a git directory */
-    size_t present_count;
-    struct strv reported; /* the paths besides `path` that are reported */
-};
-
-#define autoop_verdict __attribute__((cleanup(op_verdict_free)))
-
 /* checker.c. With checker->seed, the command cannot make one text pass for another. */
 uint64_t checker_hash(uint64_t seed, const char *text, size_t len);
-
 /* Where the copy is that stands for a pinned file without being mounted on it, or NULL. */
 MUST_USE char *checker_copy_of(struct checker *checker, const char *path);
+/* Makes the first survey, unless that is done. False if it ran short of resources. */
+MUST_USE bool checker_prepare(struct checker *checker);
+void checker_forget_surveys(struct checker *checker);
 
-/* op_verdict.c */
-MUST_USE bool checker_prepare(struct checker *checker); /* false if it ran short of resources */
-void rule_on(struct checker *checker, const struct file_op *op, struct op_verdict *op_verdict);
-void op_verdict_free(struct op_verdict *op_verdict);
-
-/* Best first. */
-enum meeting {
-    MET,
-    MET_DOUBT,    /* it will be tried again */
-    MET_CLOSED,   /* a directory on the way cannot be searched */
-    MET_TOO_LONG, /* the path of a repository on the way leaves no room to survey it */
-    MET_SHORTAGE, /* of descriptors or memory */
-};
-
-/* nested.c. Surveys the repositories that hold `path`. */
-MUST_USE enum meeting nested_meet(struct checker *checker, const char *path);
-/* Under the exclusive lock: another tree or a new repository is about to be at this path. */
-void nested_forget(struct checker *checker, const char *directory);
+/* launcher.c. The body is `head`, the path, a NUL and `content`. Returns 0, or -1 with errno set to
+ * the launcher's answer; EBUSY if there is none. */
+MUST_USE int launcher_ask(const struct checker *checker, enum msg_type type, const struct buf *head,
+                          const char *path, const struct buf *content);
+/* `content` may be NULL. */
+bool launcher_ask_git(const struct checker *checker, enum git_question question, const char *path,
+                      mode_t mode, const struct buf *content);
 
 /* existing.c. Adds the protected paths that exist. Unless it must be `thorough`, it skips globs and
  * stops quietly at its limits. */
 MUST_USE int existing_collect(struct checker *checker, bool thorough, struct strv *paths,
                               struct error *err);
-/* Sets *alias if a protected path is the same file. False if it ran short of
- * resources. */
+/* Sets *alias if a protected path is the same file. False if it ran short of resources. */
 MUST_USE bool protected_alias(struct checker *checker, const struct stat *file, const char **alias);
 
 /* draft.c. Under the exclusive lock. Returns a descriptor or a negative errno. */
 int draft_open(struct checker *checker, const struct file_op *op, const struct buf *initial);
-/* Answers an open of a file that has a draft already, with that draft. False if it has none. */
-bool draft_join(struct checker *checker, const struct file_op *op, int *result);
-/* Whether the operation opens a file that has a draft, and so needs the exclusive lock to join. */
-bool draft_is_target(struct checker *checker, const struct file_op *op);
-/* Waits for the drafts' threads. */
-void drafts_wait(struct checker *checker);
+/* Under either lock: the draft of the file that the operation opens, or NULL. */
+struct draft *draft_find(struct checker *checker, const struct file_op *op);
+/* Under the exclusive lock: answers that open. False if the draft was closed a moment ago. */
+bool draft_join(struct draft *draft, int flags, int *result);
 
-/* record.c. Sends the events of a verdict, if it deserves any. */
-void record_op_verdict(struct checker *checker, const struct file_op *op,
-                       const struct op_verdict *op_verdict);
+/* record.c. Sends the event for a write that is allowed and reported. */
+void record_report(const struct checker *checker, const char *path, const char *reason);
 /* Notes a todo list, or the directory that brings one, for checker_finish(). */
 void record_todo(struct checker *checker, const struct file_op *op);
-/* Whether the caller is git with one of these words, which end in NULL, as an argument. */
-bool caller_is_git(pid_t caller, const char *const *commands);
-/* Adds the caller's program name, or its arguments with a NUL after each. */
+/* Adds a file of the caller's directory in /proc, or nothing if it cannot be read. */
 void read_process_file(pid_t caller, const char *part, struct buf *out);
+/* Whether its `comm` is one of these. That ends in a newline, and is "" if it cannot be read. */
+bool caller_is_named(pid_t caller, const char *const *names);
+/* Whether the caller is git with one of these words as an argument. */
+bool caller_is_git(pid_t caller, const char *const *commands);
+
+/* grants.c. Adds the narrowest grants with which the operation would succeed the next time. */
+void choose_grants(const struct policy *policy, const struct file_op *op, struct strv *grants);
 
 /* hidden_note.c. For an index.lock that is being made or removed. */
 void note_hidden_paths(struct checker *checker, const struct file_op *op);

@@ -6,9 +6,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/checks/files.h"
 #include "lib/policy/protected.h"
-#include "lib/policy/verdict.h"
 
 #include <fcntl.h>
 
@@ -21,8 +19,14 @@ enum {
     FEW_NAMES = 200, /* are searched sooner than the kernel is asked for each protected one */
 };
 
-static void restriction_links(struct write_scope *scope, const char *path,
-                              struct restriction_cause cause)
+void survey_walk(struct write_scope *scope, const char *directory, struct walk *walk)
+{
+    if (walk_below(&(struct file_place){-1, directory}, walk) < 0 && errno_is_shortage())
+        scope->incomplete = true;
+}
+
+static void protect_links(struct write_scope *scope, const char *path,
+                          struct restriction_cause cause)
 {
     autostrv struct strv links = {0};
     links_on_path(path, &links);
@@ -32,7 +36,7 @@ static void restriction_links(struct write_scope *scope, const char *path,
 
 void survey_follow(struct write_scope *scope, const char *path, struct restriction_cause cause)
 {
-    restriction_links(scope, path, cause);
+    protect_links(scope, path, cause);
     autofree char *real = real_path(path);
     write_scope_add(scope, real, cause);
 }
@@ -58,8 +62,7 @@ void survey_links_below(struct write_scope *scope, const char *directory,
     struct link_search search = {scope, cause, near};
     struct walk walk = {follow_if_link, &search, near ? NEAR_BUDGET : FAR_BUDGET, true};
     /* Past the budget the links themselves are still protected. */
-    if (walk_below(&(struct file_place){-1, directory}, &walk) < 0 && errno_is_shortage())
-        scope->incomplete = true;
+    survey_walk(scope, directory, &walk);
 }
 
 /* A pattern that ends in a bare star stands for a directory, whose links lead anywhere. */
@@ -78,14 +81,14 @@ struct glob_search {
 static enum walk_step follow_if_named(void *context, const struct file_place *entry, mode_t type)
 {
     const struct glob_search *search = context;
-    for (const struct restriction *restriction = S_ISLNK(type) ? atomic_load(&search->scope->near)
-                                                               : NULL;
-         restriction; restriction = restriction->next) {
-        if (!names_files(restriction) ||
-            rule_cover_length(&restriction->exact, entry->path) != (ptrdiff_t)strlen(entry->path))
+    if (!S_ISLNK(type))
+        return WALK_PAST;
+    for (const struct restriction *each = search->scope->near; each; each = each->next) {
+        if (!names_files(each) ||
+            rule_cover_length(&each->exact, entry->path) != (ptrdiff_t)strlen(entry->path))
             continue;
         autofree char *real = real_path(entry->path);
-        struct restriction_cause cause = restriction->cause;
+        struct restriction_cause cause = each->cause;
         cause.reason = SAY(DENIED_PATH_LINK);
         if (path_within(real, search->within))
             survey_follow(search->scope, entry->path, cause);
@@ -96,23 +99,19 @@ static enum walk_step follow_if_named(void *context, const struct file_place *en
 void survey_glob_links(struct write_scope *scope, const char *directory, const char *within)
 {
     bool reached = false;
-    for (const struct restriction *restriction = atomic_load(&scope->near); restriction;
-         restriction = restriction->next)
-        reached = reached ||
-                  (names_files(restriction) && rule_reaches_below(&restriction->exact, directory));
+    for (const struct restriction *each = scope->near; each; each = each->next)
+        reached |= names_files(each) && rule_reaches_below(&each->exact, directory);
     struct walk walk = {follow_if_named, &(struct glob_search){scope, within}, GLOB_BUDGET, true};
-    if (reached && write_grant_touches(scope->policy, directory) &&
-        walk_below(&(struct file_place){-1, directory}, &walk) < 0 && errno_is_shortage())
-        scope->incomplete = true;
+    if (reached && write_grant_touches(scope->policy, directory))
+        survey_walk(scope, directory, &walk);
 }
 
 static void survey_glob_bases(struct checker *checker)
 {
     autostrv struct strv bases = {0};
-    for (const struct restriction *restriction = atomic_load(&checker->scope.near); restriction;
-         restriction = restriction->next) {
-        if (names_files(restriction))
-            strv_add_owned(&bases, rule_base(&restriction->exact));
+    for (const struct restriction *each = checker->scope.near; each; each = each->next) {
+        if (names_files(each))
+            strv_add_owned(&bases, rule_base(&each->exact));
     }
     strv_sort_unique(&bases);
     for_each_string (base, &bases)
@@ -120,22 +119,24 @@ static void survey_glob_bases(struct checker *checker)
     checker->has_link_globs = bases.count > 0;
 }
 
-static void survey_name(struct write_scope *scope, const char *directory,
-                        const struct protected_name *entry, bool may_exist)
+void survey_links_at(struct write_scope *scope, const char *path, const char *reason)
 {
-    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL, entry->reason, NULL};
-    if (scope->only_unseen_links && !may_exist)
-        return;
-    autofree char *path = path_join(directory, entry->name);
-    if (!scope->only_unseen_links)
-        write_scope_add(scope, path, cause);
-    if (!may_exist)
-        return;
-    cause.reason = SAY(PROTECTED_NAME_LINK);
     autofree char *real = real_path(path);
     if (!streq(real, path))
-        survey_follow(scope, path, cause);
-    survey_links_below(scope, real, cause);
+        survey_follow(scope, path, built_in_cause(reason));
+    survey_links_below(scope, real, built_in_cause(reason));
+}
+
+static void survey_name(struct write_scope *scope, const char *directory, const char *name,
+                        const char *reason, bool may_exist)
+{
+    if (scope->only_unseen_links && !may_exist)
+        return;
+    autofree char *path = path_join(directory, name);
+    if (!scope->only_unseen_links)
+        write_scope_add(scope, path, built_in_cause(reason));
+    if (may_exist)
+        survey_links_at(scope, path, SAY(PROTECTED_NAME_LINK));
 }
 
 /* `directory` is real. */
@@ -159,19 +160,27 @@ static void survey_anchor(struct write_scope *scope, const char *directory, enum
             struct stat status;
             head_exists = (!listed || strv_contains(&names, first)) && lstat(head, &status) == 0;
         }
-        survey_name(scope, directory, entry, head_exists);
+        survey_name(scope, directory, entry->name, entry->reason, head_exists);
     }
 }
 
 static void survey_base_directory(struct write_scope *scope, const char *path, enum anchor anchor)
 {
-    if (!path || path[0] != '/')
-        return;
-    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL, SAY(LINK_LEADS_PROTECTED), NULL};
     autofree char *real = real_path(path);
     if (!streq(real, path))
-        restriction_links(scope, path, cause);
+        protect_links(scope, path, built_in_cause(SAY(LINK_LEADS_PROTECTED)));
     survey_anchor(scope, real, anchor);
+}
+
+/* `name` is in the home, and the variable can give it a second place. */
+static void survey_xdg(struct write_scope *scope, const char *name, const char *variable,
+                       enum anchor anchor)
+{
+    autofree char *usual = path_join(scope->policy->home, name);
+    const char *chosen = policy_variable(scope->policy, variable);
+    survey_base_directory(scope, usual, anchor);
+    if (chosen && chosen[0] == '/' && !streq(chosen, usual))
+        survey_base_directory(scope, chosen, anchor);
 }
 
 static void survey_moved(struct write_scope *scope, const struct moved_directory *moved)
@@ -185,61 +194,39 @@ static void survey_moved(struct write_scope *scope, const struct moved_directory
         const char *below = path_below(entry->name, moved->name);
         if (!below || (entry->anchor != ANCHOR_HOME && entry->anchor != ANCHOR_PROJECT))
             continue;
-        struct protected_name there = {*below ? below : path_name(real), .reason = entry->reason};
-        survey_name(scope, *below ? real : parent, &there, true);
+        survey_name(scope, *below ? real : parent, *below ? below : path_name(real), entry->reason,
+                    true);
     }
 }
 
-static void survey_home(struct write_scope *scope, const char *home)
+/* Keeps in place the links by which a rule names its path. */
+static void protect_spelling(struct write_scope *scope, const struct rule *rule,
+                             struct restriction_cause cause)
 {
-    static const struct {
-        enum anchor anchor;
-        const char *usual;
-        const char *variable;
-    } bases[] = {
-        {ANCHOR_CONFIG, ".config", "XDG_CONFIG_HOME"},
-        {ANCHOR_DATA, ".local/share", "XDG_DATA_HOME"},
-    };
-    survey_anchor(scope, home, ANCHOR_HOME);
-    for (const struct moved_directory *moved = moved_directories; moved->name; moved++)
-        survey_moved(scope, moved);
-    for (size_t i = 0; i < ARRAY_LEN(bases); i++) {
-        autofree char *usual = path_join(home, bases[i].usual);
-        const char *chosen = policy_variable(scope->policy, bases[i].variable);
-        survey_base_directory(scope, usual, bases[i].anchor);
-        if (chosen && !streq(chosen, usual))
-            survey_base_directory(scope, chosen, bases[i].anchor);
-    }
-}
-
-/* A read rule hides what its links lead to, so without them the next run would not. */
-static struct restriction_cause link_cause(const struct rule *rule)
-{
-    if (rule->key != KEY_DENY_READ)
-        return write_rule_cause(rule);
-    return (struct restriction_cause){RESTRICTION_DENY, rule, SAY(LINK_LEADS_HIDDEN), NULL};
+    if (streq(rule->text, rule->real))
+        return;
+    autofree char *base = rule_base(&(struct rule){.real = rule->text, .glob = rule->glob});
+    protect_links(scope, base, cause);
 }
 
 static void survey_rules(struct write_scope *scope)
 {
     const struct policy *policy = scope->policy;
-    static const enum key keys[] = {KEY_DENY_WRITE, KEY_PROTECT, KEY_DENY_READ};
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        for_each_rule (rule, policy, keys[i]) {
-            if (streq(rule->text, rule->real) ||
-                (rule->key == KEY_DENY_READ &&
-                 verdict_read(policy, rule->real).outcome != OUTCOME_DENY))
-                continue;
-            struct rule spelled = {.real = rule->text, .glob = rule->glob};
-            autofree char *base = rule_base(&spelled);
-            restriction_links(scope, base, link_cause(rule));
-        }
+    for_each_rule (rule, policy, KEY_DENY_WRITE)
+        protect_spelling(scope, rule, write_rule_cause(rule));
+    for_each_rule (rule, policy, KEY_PROTECT)
+        protect_spelling(scope, rule, write_rule_cause(rule));
+    /* A read rule hides what its links lead to, so without them the next run would not. */
+    for_each_rule (rule, policy, KEY_DENY_READ) {
+        struct restriction_cause cause = {RESTRICTION_DENY, rule, SAY(LINK_LEADS_HIDDEN), NULL};
+        if (!streq(rule->text, rule->real) &&
+            verdict_read(policy, rule->real).outcome == OUTCOME_DENY)
+            protect_spelling(scope, rule, cause);
     }
     for_each_rule (rule, policy, KEY_SECRET_FILE) {
+        struct restriction_cause cause = {RESTRICTION_DENY, rule, SAY(FILE_HOLDS_MASKED), NULL};
         if (rule->text[0] == '/')
-            survey_follow(
-                scope, rule->text,
-                (struct restriction_cause){RESTRICTION_DENY, rule, SAY(FILE_HOLDS_MASKED), NULL});
+            survey_follow(scope, rule->text, cause);
     }
 }
 
@@ -249,8 +236,7 @@ static void add_with_ancestors(struct strv *list, const char *path)
         strv_add_owned(list, at);
 }
 
-/* Adds the directories that hold the workspace or the start, and the home. */
-static void survey_names(struct write_scope *scope, struct strv *directories)
+void survey_names(struct write_scope *scope, struct strv *directories)
 {
     const struct policy *policy = scope->policy;
     add_with_ancestors(directories, policy->workspace);
@@ -260,8 +246,13 @@ static void survey_names(struct write_scope *scope, struct strv *directories)
     strv_sort_unique(directories);
     for_each_string (directory, directories)
         survey_anchor(scope, *directory, ANCHOR_PROJECT);
-    if (policy->home)
-        survey_home(scope, policy->home);
+    if (!policy->home)
+        return;
+    survey_anchor(scope, policy->home, ANCHOR_HOME);
+    for (const struct moved_directory *moved = moved_directories; moved->name; moved++)
+        survey_moved(scope, moved);
+    survey_xdg(scope, ".config", "XDG_CONFIG_HOME", ANCHOR_CONFIG);
+    survey_xdg(scope, ".local/share", "XDG_DATA_HOME", ANCHOR_DATA);
 }
 
 static void survey_search_path(struct checker *checker)
@@ -288,33 +279,17 @@ void survey_start(struct checker *checker)
     survey_git(checker, &directories);
 }
 
-void checker_protect_unseen_links(struct policy *policy)
+void survey_begin(struct checker *checker)
 {
-    if (!policy->layout.store)
-        return;
-    struct write_scope scope = {.policy = policy, .only_unseen_links = true};
-    autostrv struct strv directories = {0};
-    survey_names(&scope, &directories);
-    const struct git_targets *git = &policy->git_user_targets;
-    const struct strv *lists[] = {&git->hooks, &git->templates, &git->includes};
-    struct restriction_cause cause = {RESTRICTION_PROTECT, NULL, SAY(GIT_SETTING_LINK), NULL};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        for_each_string (path, lists[i]) {
-            autofree char *real = **path == '/' ? real_path(*path) : NULL;
-            if (!real || layout_shows_host(&policy->layout, *path))
-                continue;
-            if (!streq(real, *path))
-                survey_follow(&scope, *path, cause);
-            survey_links_below(&scope, real, cause);
-        }
-    }
-    for (const struct restriction *restriction = atomic_load(&scope.near); restriction;
-         restriction = restriction->next) {
-        autofree char *reason = phrase_expand(restriction->cause.reason);
-        policy_add(policy, &(struct rule){KEY_PROTECT,
-                                          {LAYER_DEFAULT, NULL, reason},
-                                          .text = xstrdup(restriction->exact.real),
-                                          .real = xstrdup(restriction->exact.real)});
-    }
-    write_scope_free(&scope);
+    (void)pthread_mutex_lock(&checker->mutex);
+    checker->scope.incomplete = checker->git.met_closed = false;
+}
+
+enum survey_result survey_end(struct checker *checker)
+{
+    enum survey_result result = checker->git.met_closed ? SURVEY_CLOSED : SURVEY_DONE;
+    if (checker->scope.incomplete)
+        result = SURVEY_SHORTAGE;
+    (void)pthread_mutex_unlock(&checker->mutex);
+    return result;
 }

@@ -3,21 +3,17 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/checks/files.h"
 #include "lib/checks/git_facts.h"
 #include "lib/checks/survey.h"
-#include "lib/checks/tracked.h"
 #include "lib/git/targets_reader.h"
 
 enum {
     MOST_MODULE_ENTRIES = 20000,
 };
 
-static const char *const hooks_reason = SAY(HOOKS_PATH);
-
 /* `lasts_with` is what the restrictions of a nested repository go with. */
-static void restriction_target(const struct repository *repository, const char *path,
-                               const char *reason, const char *lasts_with)
+static void protect_target(const struct repository *repository, const char *path,
+                           const char *reason, const char *lasts_with)
 {
     struct write_scope *scope = &repository->checker->scope;
     autofree char *real = real_path(path);
@@ -32,53 +28,52 @@ static void restriction_target(const struct repository *repository, const char *
     survey_links_below(scope, real, cause);
 }
 
-static void restriction_absolute(const struct repository *repository,
-                                 const struct git_targets *targets)
+static void protect_absolute(const struct repository *repository, const struct git_targets *targets)
 {
     const char *common = repository->common;
     for_each_string (path, &targets->includes)
-        restriction_target(repository, *path, SAY(GIT_CONFIG_INCLUDES), common);
+        protect_target(repository, *path, SAY(GIT_CONFIG_INCLUDES), common);
     for_each_string (path, &targets->templates)
-        restriction_target(repository, *path, SAY(GIT_COPIES_HOOKS), common);
+        protect_target(repository, *path, SAY(GIT_COPIES_HOOKS), common);
     for_each_string (path, &targets->hooks) {
         if (**path == '/')
-            restriction_target(repository, *path, hooks_reason, common);
+            protect_target(repository, *path, SAY(HOOKS_PATH), common);
     }
 }
 
-static void restriction_values(const struct repository *repository, const struct strv *values,
-                               const char *directory, const char *lasts_with)
+static void protect_values(const struct repository *repository, const struct strv *values,
+                           const char *directory, const char *lasts_with)
 {
     for_each_string (value, values) {
         autofree char *path = **value == '/' ? NULL : path_join(directory, *value);
         autofree char *real = path ? real_path(path) : NULL;
-        /* git could not work with all of its directory restricted in. */
+        /* git could not work with all of its directory protected. */
         if (real && !streq(real, repository->git_dir))
-            restriction_target(repository, path, hooks_reason, lasts_with);
+            protect_target(repository, path, SAY(HOOKS_PATH), lasts_with);
     }
 }
 
-static void restriction_relative(const struct repository *repository,
-                                 const struct git_targets *targets, const char *directory,
-                                 const char *lasts_with)
+void survey_relative_hooks(const struct repository *repository, const struct strv *hooks,
+                           const char *directory, const char *lasts_with)
 {
-    restriction_values(repository, &targets->hooks, directory, lasts_with);
-    restriction_values(repository, &repository->checker->git.user.hooks, directory, lasts_with);
+    const struct policy *policy = repository->checker->policy;
+    protect_values(repository, hooks, directory, lasts_with);
+    protect_values(repository, &policy->git_user_targets.hooks, directory, lasts_with);
 }
 
 /* A link made later can turn any .git file or link to one of the workspace's repositories. */
-static void restriction_as_if_own(struct checker *checker, const char *dot_git)
+static void protect_as_if_own(struct checker *checker, const char *dot_git)
 {
     autofree char *work_tree = path_parent(dot_git);
     for_each_string (own, &checker->git.own) {
         struct repository repository = {checker, work_tree, *own, *own, false};
         autogittargets struct git_targets targets = {0};
         checker->scope.incomplete |= !survey_read_targets(&repository, &targets);
-        restriction_values(&repository, &targets.hooks, work_tree, dot_git);
+        protect_values(&repository, &targets.hooks, work_tree, dot_git);
     }
 }
 
-static void restriction_linked_parts(const struct repository *repository)
+static void protect_linked_parts(const struct repository *repository)
 {
     struct write_scope *scope = &repository->checker->scope;
     struct restriction_cause cause = {RESTRICTION_PROTECT, NULL, SAY(GIT_HOOK_CONFIG),
@@ -87,8 +82,8 @@ static void restriction_linked_parts(const struct repository *repository)
                                     {repository->git_dir, "config.worktree"},
                                     {repository->common, "hooks"}};
     autofree char *real = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
-        autofree char *path = path_join(parts[i][0], parts[i][1]);
+    for_each_in (part, parts) {
+        autofree char *path = path_join((*part)[0], (*part)[1]);
         free(real);
         real = real_path(path);
         if (!streq(real, path))
@@ -106,18 +101,20 @@ bool survey_read_targets(const struct repository *repository, struct git_targets
     return git_read_targets(shared, home, targets) && git_read_targets(single, home, targets);
 }
 
+bool is_in_own_git_dir(const struct checker *checker, const char *path)
+{
+    for_each_string (own, &checker->git.own) {
+        if (path_within(path, *own))
+            return true;
+    }
+    return false;
+}
+
 void survey_hold_work_tree(struct checker *checker, const char *git_dir, const char *tree)
 {
     write_scope_add(&checker->scope, tree,
                     (struct restriction_cause){RESTRICTION_NO_LINK, NULL,
                                                SAY(SUBMODULE_THROUGH_LINK), git_dir});
-}
-
-void survey_relative_hooks(const struct repository *repository)
-{
-    autogittargets struct git_targets targets = {0};
-    repository->checker->scope.incomplete |= !survey_read_targets(repository, &targets);
-    restriction_relative(repository, &targets, repository->work_tree, repository->common);
 }
 
 /* `dot_git` is NULL for a git directory that was found by itself. */
@@ -134,24 +131,24 @@ static void survey_git_dir(struct checker *checker, const char *git_dir, const c
         write_scope_add(&checker->scope, common,
                         (struct restriction_cause){RESTRICTION_GIT_DIR, NULL,
                                                    SAY(WORKSPACE_GIT_DIRECTORY), NULL});
-        restriction_absolute(&repository, &checker->git.user);
+        protect_absolute(&repository, &checker->policy->git_user_targets);
     }
     if (work_tree)
-        restriction_relative(&repository, &targets, work_tree, dot_git);
-    autostrv struct strv trees = {0};
+        survey_relative_hooks(&repository, &targets.hooks, work_tree, dot_git);
+    autofree char *tree = NULL;
     for_each_string (value, &targets.work_trees) {
         autofree char *joined = path_join(git_dir, *value);
-        strv_add_owned(&trees, real_path(joined));
-        const char *tree = trees.items[trees.count - 1];
+        free(tree);
+        tree = real_path(joined);
         repository.work_tree = work_tree ? work_tree : tree;
         survey_hold_work_tree(checker, git_dir, tree);
         if (!work_tree || !streq(tree, work_tree))
-            restriction_relative(&repository, &targets, tree, common);
+            survey_relative_hooks(&repository, &targets.hooks, tree, common);
     }
     /* The hooks of a push run in the git directory. */
-    restriction_relative(&repository, &targets, git_dir, common);
-    restriction_absolute(&repository, &targets);
-    restriction_linked_parts(&repository);
+    survey_relative_hooks(&repository, &targets.hooks, git_dir, common);
+    protect_absolute(&repository, &targets);
+    protect_linked_parts(&repository);
 }
 
 static enum walk_step note_directory(void *context, const struct file_place *entry, mode_t type)
@@ -164,9 +161,8 @@ static enum walk_step note_directory(void *context, const struct file_place *ent
 static void list_directories(struct checker *checker, const char *directory, const char *name,
                              struct walk *walk)
 {
-    autofree char *path = name ? path_join(directory, name) : xstrdup(directory);
-    if (walk_below(&(struct file_place){-1, path}, walk) < 0 && errno_is_shortage())
-        checker->scope.incomplete = true;
+    autofree char *path = path_join(directory, name);
+    survey_walk(&checker->scope, path, walk);
 }
 
 /* A repository lists its submodules and linked work trees, so finding them takes no scan. A linked
@@ -190,7 +186,7 @@ static void survey_dependents(struct checker *checker, const char *git_dir)
         bool is_module = git_is_surely_guarded(modules.items[i]);
         if (is_module)
             survey_git_dir(checker, modules.items[i], NULL, false);
-        list_directories(checker, modules.items[i], is_module ? "modules" : NULL, &walk);
+        list_directories(checker, modules.items[i], is_module ? "modules" : "", &walk);
     }
 }
 
@@ -200,11 +196,9 @@ static void survey_work_tree(struct checker *checker, const char *dot_git, bool 
     if (lstat(dot_git, &status) < 0)
         return;
     if (own && !S_ISDIR(status.st_mode))
-        write_scope_add(
-            &checker->scope, dot_git,
-            (struct restriction_cause){RESTRICTION_PROTECT, NULL, SAY(DECIDES_WORKSPACE), NULL});
+        write_scope_add(&checker->scope, dot_git, built_in_cause(SAY(DECIDES_WORKSPACE)));
     if (!own && !S_ISDIR(status.st_mode))
-        restriction_as_if_own(checker, dot_git);
+        protect_as_if_own(checker, dot_git);
     autofree char *git_dir = git_dir_behind(dot_git, &checker->scope.incomplete);
     if (!git_dir)
         return;
@@ -228,22 +222,9 @@ void survey_repository(struct checker *checker, const char *path)
     survey_dependents(checker, path);
 }
 
-static void add_missing(struct strv *to, const struct strv *from)
-{
-    for_each_string (item, from) {
-        if (!strv_contains(to, *item))
-            strv_add(to, *item);
-    }
-}
-
 void survey_git(struct checker *checker, const struct strv *directories)
 {
     const struct policy *policy = checker->policy;
-    struct git_targets *user = &checker->git.user;
-    git_targets_free(user);
-    add_missing(&user->hooks, &policy->git_user_targets.hooks);
-    add_missing(&user->templates, &policy->git_user_targets.templates);
-    add_missing(&user->includes, &policy->git_user_targets.includes);
     bool in_repository = false;
     for_each_string (directory, directories) {
         autofree char *dot_git = path_join(*directory, ".git");
@@ -259,7 +240,7 @@ void survey_git(struct checker *checker, const struct strv *directories)
     autofree char *git_dir = path_join(policy->workspace ? policy->workspace : "/dev", ".git");
     struct repository future = {checker, policy->workspace, git_dir, git_dir, true};
     if (checker->git.own.count == 0)
-        restriction_absolute(&future, user);
+        protect_absolute(&future, &policy->git_user_targets);
     if (policy->workspace)
-        restriction_relative(&future, &(struct git_targets){0}, policy->workspace, NULL);
+        survey_relative_hooks(&future, &(struct strv){0}, policy->workspace, NULL);
 }

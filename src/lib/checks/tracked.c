@@ -1,10 +1,9 @@
-#include "lib/checks/tracked.h"
-
+/* Whether a hooks directory or an include is part of what git tracks, so that checkouts must be
+ * able to write it. The command can write the index, so what was once untracked stays so. */
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/checks/files.h"
-#include "lib/checks/launcher.h"
+#include "lib/checks/survey.h"
 
 /* NULL outside the repository's work trees. git tracks nothing in .git, whatever an index says. */
 static const char *name_in_tree(const struct repository *repository, const char *path)
@@ -47,26 +46,19 @@ static bool was_untracked(const struct repository *repository, const char *name)
     return found;
 }
 
-static bool is_in_place(const struct repository *repository)
-{
-    const char *workspace = repository->checker->policy->workspace;
-    const char *below = workspace ? path_below(repository->common, workspace) : NULL;
-    return (below && streq(below, ".git")) ||
-           strv_contains(&repository->checker->git.own, repository->common);
-}
-
 static void remember(const struct repository *repository, const char *name)
 {
     struct checker *checker = repository->checker;
-    const char *workspace = checker->policy->workspace;
     const struct rule *grant =
         write_rule_covering(checker->policy, KEY_ALLOW_WRITE, repository->git_dir);
     if (!grant || was_untracked(repository, name))
         return;
     autofree char *base = rule_base(grant);
-    const char *top = workspace && path_within(repository->common, workspace) ? workspace : base;
+    bool in_workspace = policy_below_workspace(checker->policy, repository->common);
+    const char *top = in_workspace ? checker->policy->workspace : base;
     const char *below = path_below(repository->common, top);
-    bool nested = below && *below && !streq(below, ".git") && !is_in_place(repository);
+    bool nested = below && *below && !streq(below, ".git") &&
+                  !strv_contains(&checker->git.own, repository->common);
     /* The line would also hold for the workspace's clones, which must check that name out. */
     if (nested && strv_contains(&checker->git.tracked, name))
         return;

@@ -18,31 +18,27 @@ enum {
 };
 
 /* Under the lock. A folder stays known while it is emptied, marker first. */
-static bool is_rebuildable(struct undo_notices *notices, const char *path, const char *grant)
+static bool lies_in_rebuildable(struct checker *checker, const char *path, const struct rule *grant)
 {
+    const struct policy *policy = checker->policy;
+    struct strv *known = &checker->undo.rebuildable;
+    autofree char *top =
+        policy_below_workspace(policy, path) ? xstrdup(policy->workspace) : rule_base(grant);
     autofree char *part = xstrdup(path);
-    for (char *name = part + strlen(grant); *name;) {
+    for (char *name = part + (path_within(path, top) ? strlen(top) : 0); *name;) {
         char *end = strchrnul(name + 1, '/');
         char after = *end;
         *end = '\0';
         const char *marker = rebuildable_marker(name + (*name == '/'));
         autofree char *proof = marker && *marker ? path_join(part, marker) : NULL;
-        if (proof && !strv_contains(&notices->rebuildable, part) && access(proof, F_OK) == 0)
-            strv_add(&notices->rebuildable, part);
-        if (marker && after && (!proof || strv_contains(&notices->rebuildable, part)))
+        if (proof && !strv_contains(known, part) && access(proof, F_OK) == 0)
+            strv_add(known, part);
+        if (marker && after && (!proof || strv_contains(known, part)))
             return true;
         *end = after;
         name = end;
     }
     return false;
-}
-
-static bool lies_in_rebuildable(struct checker *checker, const char *path, const struct rule *grant)
-{
-    const char *workspace = checker->policy->workspace;
-    autofree char *base =
-        workspace && path_within(path, workspace) ? xstrdup(workspace) : rule_base(grant);
-    return is_rebuildable(&checker->undo, path, path_within(path, base) ? base : "");
 }
 
 /* An agent's state is not the user's work. */
@@ -73,7 +69,7 @@ static bool is_kept(struct checker *checker, const char *path)
     if (!undo_covers(checker, path) || reach_is_private(&checker->reach, path))
         return false;
     return !(policy_is_on(policy, KEY_STAGE) || policy_is_on(policy, KEY_EPHEMERAL)) ||
-           !((policy->workspace && path_within(path, policy->workspace)) ||
+           !(policy_below_workspace(policy, path) ||
              write_rule_covering(policy, KEY_ALLOW_WRITE, path)->origin.layer == LAYER_DEFAULT);
 }
 
@@ -113,15 +109,12 @@ static int tell_of_move(struct checker *checker, const struct file_op *op)
 {
     bool from = is_kept(checker, op->source.path);
     bool to = is_kept(checker, op->target.path);
+    struct undo_notice notice = {.kind = op->kind == WRITE_RENAME ? UNDO_MOVE : UNDO_EXCHANGE};
     if (from && to)
-        return exchange(
-            checker,
-            (struct undo_notice){.kind = op->kind == WRITE_RENAME ? UNDO_MOVE : UNDO_EXCHANGE},
-            op->target.path, op->source.path);
+        return exchange(checker, notice, op->target.path, op->source.path);
     /* What comes from elsewhere is not followed, and neither is what goes there. */
-    return from || to ? exchange(checker, (struct undo_notice){.kind = UNDO_CHANGE},
-                                 from ? op->source.path : op->target.path, "")
-                      : 0;
+    notice.kind = UNDO_CHANGE;
+    return from || to ? exchange(checker, notice, from ? op->source.path : op->target.path, "") : 0;
 }
 
 static bool is_recent(const struct checker *checker, const char *path)

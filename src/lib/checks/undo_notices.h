@@ -6,8 +6,6 @@
 
 #include <pthread.h>
 
-struct checker;
-
 enum {
     RECENT_SLOTS = 256,
 };

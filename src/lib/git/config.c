@@ -5,6 +5,8 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 
+#include <ctype.h>
+
 enum {
     /* Every key repeats its section, so a small file could otherwise fill the memory. */
     MOST_KEY_BYTES = 4 * GIT_CONFIG_MOST_BYTES,
@@ -29,25 +31,15 @@ static char next(struct reader *reader)
     return (char)byte;
 }
 
-/* git's classes ignore the locale, and its spaces exclude \v and \f. */
+/* git's spaces exclude \v and \f. */
 static bool is_space(char c)
 {
     return c == ' ' || c == '\t' || c == '\r' || c == '\n';
 }
 
-static char lower(char c)
-{
-    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
-}
-
-static bool is_letter(char c)
-{
-    return lower(c) >= 'a' && lower(c) <= 'z';
-}
-
 static bool is_key_char(char c)
 {
-    return is_letter(c) || (c >= '0' && c <= '9') || c == '-';
+    return isalnum((unsigned char)c) || c == '-';
 }
 
 static bool read_subsection(struct reader *reader, char c, struct buf *section)
@@ -76,64 +68,47 @@ static bool read_section(struct reader *reader, struct buf *section)
             return read_subsection(reader, c, section);
         if (!is_key_char(c) && c != '.')
             return false;
-        buf_add_char(section, lower(c));
+        buf_add_char(section, (char)tolower((unsigned char)c));
     }
     return section->len > 0;
 }
 
-struct value {
-    struct buf text;
-    struct buf older;
-    size_t trailing_spaces;
-};
-
-static void value_free(struct value *value)
-{
-    buf_free(&value->text);
-    buf_free(&value->older);
-}
-
-static void add_to_value(struct value *value, char c, bool unquoted_space)
-{
-    buf_add_char(&value->text, c);
-    buf_add_char(&value->older, (char)(unquoted_space ? ' ' : c));
-    value->trailing_spaces += unquoted_space;
-}
-
-static bool read_escape(struct reader *reader, struct value *value)
+/* A backslash before a newline adds nothing. */
+static bool read_escape(struct reader *reader, struct buf *text, struct buf *older)
 {
     static const char written[] = "tbn\\\"";
     static const char meant[] = "\t\b\n\\\"";
     char c = next(reader);
     const char *found = c ? strchr(written, c) : NULL;
-    if (found)
-        add_to_value(value, meant[found - written], false);
+    if (found) {
+        buf_add_char(text, meant[found - written]);
+        buf_add_char(older, meant[found - written]);
+    }
     return found || c == '\n';
 }
 
-static bool read_value(struct reader *reader, struct value *value)
+static bool read_value(struct reader *reader, struct buf *text, struct buf *older)
 {
     bool quoted = false;
     bool comment = false;
+    size_t kept = 0; /* the length without spaces at the end */
     for (char c = next(reader); c != '\n'; c = next(reader)) {
+        bool is_blank = !quoted && is_space(c);
         comment = comment || (!quoted && (c == ';' || c == '#'));
-        if (comment)
+        if (comment || (is_blank && text->len == 0))
             continue;
-        if (!quoted && is_space(c)) {
-            if (value->text.len > 0)
-                add_to_value(value, c, true);
-            continue;
-        }
-        value->trailing_spaces = 0;
-        if (c == '"')
+        if (c == '"') {
             quoted = !quoted;
-        else if (c != '\\')
-            add_to_value(value, c, false);
-        else if (!read_escape(reader, value))
+        } else if (c != '\\') {
+            buf_add_char(text, c);
+            buf_add_char(older, is_blank ? ' ' : c);
+        } else if (!read_escape(reader, text, older)) {
             return false;
+        }
+        kept = is_blank ? kept : text->len;
     }
-    buf_truncate(&value->text, value->text.len - value->trailing_spaces);
-    buf_truncate(&value->older, value->text.len);
+    buf_truncate(text, kept);
+    buf_truncate(older, kept);
     return !quoted;
 }
 
@@ -141,22 +116,21 @@ static bool read_entry(struct reader *reader, char c, const struct buf *section,
                        struct git_config *config)
 {
     autobuf struct buf key = {0};
-    __attribute__((cleanup(value_free))) struct value value = {0};
+    autobuf struct buf value = {0};
+    autobuf struct buf older = {0};
     if (section->len > 0)
         buf_printf(&key, "%s.", section->data);
     for (; is_key_char(c); c = next(reader))
-        buf_add_char(&key, lower(c));
+        buf_add_char(&key, (char)tolower((unsigned char)c));
     while (c == ' ' || c == '\t')
         c = next(reader);
-    if (c != '\n' && (c != '=' || !read_value(reader, &value)))
+    if (c != '\n' && (c != '=' || !read_value(reader, &value, &older)))
         return false;
-    config->entries = array_grow(config->entries, config->count, sizeof *config->entries);
-    const char *text = buf_text(&value.text);
-    const char *older = buf_text(&value.older);
-    config->entries[config->count++] =
-        (struct git_entry){.key = xstrdup(buf_text(&key)),
-                           .value = c == '=' ? xstrdup(text) : NULL,
-                           .older_value = streq(text, older) ? NULL : xstrdup(older)};
+    bool differs = !streq(buf_text(&value), buf_text(&older));
+    struct git_entry entry = {.key = xstrdup(buf_text(&key)),
+                              .value = c == '=' ? xstrdup(buf_text(&value)) : NULL,
+                              .older_value = differs ? xstrdup(buf_text(&older)) : NULL};
+    (void)array_add(config->entries, config->count, entry);
     return true;
 }
 
@@ -180,7 +154,7 @@ bool git_config_parse(const char *bytes, size_t len, struct git_config *config)
                 return false;
         } else if (!is_space(c)) {
             key_bytes += section.len;
-            if (!is_letter(c) || key_bytes > MOST_KEY_BYTES ||
+            if (!isalpha((unsigned char)c) || key_bytes > MOST_KEY_BYTES ||
                 !read_entry(&reader, c, &section, config))
                 return false;
         }
@@ -197,15 +171,6 @@ bool git_entry_same(const struct git_entry *left, const struct git_entry *right)
 {
     return streq(left->key, right->key) && same_value(left->value, right->value) &&
            same_value(left->older_value, right->older_value);
-}
-
-bool git_config_holds(const struct git_config *config, const struct git_entry *entry)
-{
-    for (size_t i = 0; i < config->count; i++) {
-        if (git_entry_same(&config->entries[i], entry))
-            return true;
-    }
-    return false;
 }
 
 void git_config_free(struct git_config *config)

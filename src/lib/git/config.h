@@ -13,8 +13,7 @@ enum {
 struct git_entry {
     char *key;   /* as `git config --list` spells it: section[.subsection].name */
     char *value; /* NULL for a key without "=" */
-    /* NULL, or the value as older versions read it: they turn an unquoted tab or CR into a space.
-     */
+    /* NULL, or the value as older versions read it, with a space for an unquoted tab or CR. */
     char *older_value;
 };
 
@@ -29,7 +28,6 @@ struct git_config {
 MUST_USE bool git_config_parse(const char *bytes, size_t len, struct git_config *config);
 /* Whether every version of git reads the two alike. */
 bool git_entry_same(const struct git_entry *left, const struct git_entry *right);
-bool git_config_holds(const struct git_config *config, const struct git_entry *entry);
 void git_config_free(struct git_config *config);
 
 #define autogitconfig __attribute__((cleanup(git_config_free)))

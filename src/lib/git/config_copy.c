@@ -33,13 +33,10 @@ static void split_lines(const struct buf *text, struct strv *lines)
 /* Other settings are judged by the value alone: a branch may well be called fix-token. */
 static bool is_secret_entry(const struct git_entry *entry)
 {
-    static const char *const by_value[] = {"branch.", "remote.", "submodule.", "url.", "alias."};
-    const char *name = entry->key;
-    for (size_t i = 0; i < ARRAY_LEN(by_value); i++) {
-        if (starts_with(entry->key, by_value[i]))
-            name = "";
-    }
-    return is_secret_value(VALUE_OF_SETTING, name, entry->value ? entry->value : "");
+    bool by_value = text_match(entry->key, starts_with,
+                               TEXTS("branch.", "remote.", "submodule.", "url.", "alias."));
+    return is_secret_value(VALUE_OF_SETTING, by_value ? "" : entry->key,
+                           entry->value ? entry->value : "");
 }
 
 /* `section` is the line that opened the section. */
@@ -95,7 +92,7 @@ static void copy_lines(const struct buf *real, struct buf *copy, struct strv *wi
                            : is_secret_line("", section)  ? "[withheld]"
                                                           : section;
         strv_add(withheld, *line);
-        strv_add_owned(shown, xasprintf("%s\t" LINE_MARK "%zu\n", kept, withheld->count));
+        strv_printf(shown, "%s\t" LINE_MARK "%zu\n", kept, withheld->count);
         buf_add_text(copy, shown->items[shown->count - 1]);
     }
 }
@@ -116,13 +113,13 @@ static bool list_credentials(const struct buf *text, struct strv *found)
 {
     autogitconfig struct git_config config = {0};
     bool valid = git_config_parse(buf_text(text), text->len, &config);
-    for (const struct git_entry *entry = config.entries; entry < config.entries + config.count;
-         entry++) {
+    for (size_t i = 0; i < config.count; i++) {
+        const struct git_entry *entry = &config.entries[i];
         if (!is_secret_entry(entry) && !is_secret_value(VALUE_OF_SETTING, "", entry->key))
             continue;
         bool is_remote = starts_with(entry->key, "remote.") && ends_with(entry->key, "url");
-        strv_add_owned(found, xasprintf("%s\n%s", is_remote ? strrchr(entry->key, '.') : entry->key,
-                                        entry->value ? entry->value : ""));
+        strv_printf(found, "%s\n%s", is_remote ? strrchr(entry->key, '.') : entry->key,
+                    entry->value ? entry->value : "");
     }
     return valid;
 }

@@ -12,5 +12,3 @@ enum {
 
 /* The last value of a lower-case key in one config file, or NULL. The caller frees it. */
 MUST_USE char *git_config_value(const char *file, const char *key);
-/* Applies the patterns of an ignore file to a regular file, by its path from where they apply. */
-void git_ignore_apply(const char *patterns, const char *name, bool *ignored);

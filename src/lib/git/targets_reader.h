@@ -13,3 +13,19 @@ MUST_USE bool git_read_user_targets(const char *home, struct git_targets *target
 /* The guard surveys a nested repository only when something in it is written. So what the configs
  * of such repositories name outside them is added to the user's targets here. */
 void git_add_nested_targets(struct policy *policy, const struct strv *configs);
+
+/* What those share. */
+struct targets_reader {
+    const char *home;
+    struct git_targets *targets;
+    struct strv files; /* grows while it is read */
+    bool short_of_resources;
+};
+
+/* Takes one setting. `file` is NULL for one that comes from a variable, and `value` may be NULL. */
+void targets_reader_take(struct targets_reader *reader, const char *file, const char *key,
+                         const char *value);
+/* Reads and frees `files`. */
+MUST_USE bool targets_reader_finish(struct targets_reader *reader);
+/* Returns whether it was new, and the list had room. */
+bool git_target_add(struct strv *list, const char *path);

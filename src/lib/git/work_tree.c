@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/checks/git_facts.h"
 #include "lib/git/files.h"
+#include "lib/policy/glob.h"
 
 static const char *git_dir_of(struct work_tree *tree)
 {
@@ -31,11 +32,41 @@ bool work_tree_tracks(struct work_tree *tree, const char *path)
            git_index_holds(&tree->index, path_below(path, tree->root));
 }
 
+/* How much of the absolute `path` a line of an ignore file names, or -1. */
+static ptrdiff_t match_length(const char *line, const char *path)
+{
+    size_t len = strlen(line);
+    bool directories_only = len > 0 && line[len - 1] == '/';
+    len -= directories_only;
+    const char *start = memchr(line, '/', len) ? "/" : "/**/";
+    start += *line == '/';
+    /* At the end, two stars stand for at least one component. */
+    autofree char *pattern = xasprintf("%s%.*s", start, (int)len - ends_with(line, "/**"), line);
+    autofree char *parent = directories_only ? path_parent(path) : NULL;
+    if (len == 0 || glob_check(pattern, &(struct error){0}) < 0)
+        return -1;
+    return glob_cover_length(pattern, parent ? parent : path);
+}
+
+/* Applies an ignore file to a regular file, by its path from where the patterns apply. */
 static void apply_file(const char *file, const char *name, bool *ignored)
 {
     autobuf struct buf patterns = {0};
+    autostrv struct strv lines = {0};
+    autofree char *path = path_join("/", name);
     if (file && read_regular(file, GIT_TEXT_MOST_BYTES, &patterns))
-        git_ignore_apply(buf_text(&patterns), name, ignored);
+        strv_split(&lines, buf_text(&patterns), "\n");
+    for_each_string (line, &lines) {
+        size_t len = strcspn(*line, "\r");
+        while (len > 0 && (*line)[len - 1] == ' ')
+            len--;
+        (*line)[len] = '\0';
+        bool negated = **line == '!';
+        ptrdiff_t matched = **line == '#' ? -1 : match_length(*line + negated, path);
+        /* A negation reopens only what it names. */
+        if (matched == (ptrdiff_t)strlen(path) || (matched > 0 && !negated))
+            *ignored = !negated;
+    }
 }
 
 bool work_tree_ignores(struct work_tree *tree, const char *path)

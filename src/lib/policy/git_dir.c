@@ -33,11 +33,8 @@ bool git_shape_is_complete(unsigned marks)
 
 static enum git_role hook_role(const char *name)
 {
-    static const char *const lfs[] = {"pre-push", "post-checkout", "post-commit", "post-merge"};
-    for (size_t i = 0; i < ARRAY_LEN(lfs); i++) {
-        if (streq(name, lfs[i]))
-            return GIT_LFS_HOOK;
-    }
+    if (streq_any(name, "pre-push", "post-checkout", "post-commit", "post-merge"))
+        return GIT_LFS_HOOK;
     return !strchr(name, '/') && ends_with(name, ".sample") ? GIT_ORDINARY : GIT_HOOK;
 }
 
@@ -66,9 +63,9 @@ enum git_role git_role_of(const char *relative)
     if ((starts_with(relative, "remotes/") || starts_with(relative, "branches/")) &&
         strchr(relative, '/') == strrchr(relative, '/'))
         return GIT_REMOTE;
-    for (size_t i = 0; i < ARRAY_LEN(roles); i++) {
-        if (streq(relative, roles[i].name))
-            return roles[i].role;
+    for_each_in (row, roles) {
+        if (streq(relative, row->name))
+            return row->role;
     }
     return GIT_ORDINARY;
 }
@@ -163,11 +160,8 @@ bool git_index_holds(const struct buf *index, const char *relative)
         const char *name = memmem(index->data + from, index->len - from, relative, len);
         if (!name)
             break;
-        struct cursor flags = cursor_over(name - LENGTH_BYTES, LENGTH_BYTES);
-        uint32_t stored = 0;
-        if ((name[len] == '\0' || name[len] == '/') &&
-            cursor_number(&flags, LENGTH_BYTES, &stored) &&
-            (stored & LENGTH_MASK) == strnlen(name, LENGTH_MASK))
+        size_t stored = ((uint8_t)name[-2] << 8 | (uint8_t)name[-1]) & LENGTH_MASK;
+        if ((name[len] == '\0' || name[len] == '/') && stored == strnlen(name, LENGTH_MASK))
             return true;
         from = (size_t)(name - index->data) + 1;
     }

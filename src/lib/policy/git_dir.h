@@ -50,8 +50,6 @@ enum git_role git_role_of(const char *relative);
 
 /* The names of the files with that role; ends in NULL. */
 extern const char *const git_todo_names[];
-#define GIT_TODO_REASON SAY(TODO_RUNS_COMMANDS)
-#define GIT_FOUND_HOOKS_REASON SAY(HOOKS_ALREADY_THERE)
 /* The only commondir that git writes. */
 #define GIT_COMMONDIR_TEXT "../..\n"
 

@@ -21,7 +21,7 @@ char *rule_shown_value(const struct rule *rule)
 
 static void withhold_login(json_t *detail, const char *name)
 {
-    const char *url = json_string_value(json_object_get(detail, name));
+    const char *url = json_text(detail, name);
     const char *sign = url ? strrchr(url, '@') : NULL;
     if (!sign)
         return;

@@ -121,19 +121,29 @@ void policy_destroy(struct policy *policy)
     free(policy);
 }
 
+const char *policy_below_workspace(const struct policy *policy, const char *path)
+{
+    return policy->workspace ? path_below(path, policy->workspace) : NULL;
+}
+
+const struct rule *write_rule_covering(const struct policy *policy, enum key key, const char *path)
+{
+    const struct rule_list *list = &policy->lists[key];
+    for (size_t i = list->count; i-- > 0;) {
+        if (rule_covers(&list->rules[i], path))
+            return &list->rules[i];
+    }
+    return NULL;
+}
+
 bool policy_covers(const struct policy *policy, enum key key, const char *path)
 {
-    for_each_rule (rule, policy, key) {
-        if (rule_covers(rule, path))
-            return true;
-    }
-    return false;
+    return write_rule_covering(policy, key, path) != NULL;
 }
 
 bool policy_may_have_written(const struct policy *policy, const char *path)
 {
-    return (policy->workspace && path_within(path, policy->workspace)) ||
-           policy_covers(policy, KEY_ALLOW_WRITE, path);
+    return policy_below_workspace(policy, path) || policy_covers(policy, KEY_ALLOW_WRITE, path);
 }
 
 const char *policy_variable(const struct policy *policy, const char *name)

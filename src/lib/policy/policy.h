@@ -70,11 +70,10 @@ struct policy {
     struct strv sources;  /* the settings files that were loaded */
     struct strv warnings; /* to be shown at the start of a run */
     struct strv notes;    /* for `bawn policy`: rules without effect, and why */
-    struct strv
-        variables;     /* NAME=VALUE of those that say where the user's tools and settings are */
-    struct strv names; /* owns the strings of every origin */
-    /* For the write checks: what the user's git config names, and the
-     * record of host/git/untracked.h. */
+    struct strv names;    /* owns the strings of every origin */
+    /* NAME=VALUE of those that say where the user's tools and settings are. */
+    struct strv variables;
+    /* For the write checks: what the user's git config names, and host/git/untracked.h's record. */
     struct git_targets git_user_targets;
     struct strv git_untracked;
     struct strv git_configs; /* of the workspace's repositories, if they hold credentials */
@@ -125,6 +124,10 @@ uint16_t rule_inner_port(const struct rule *rule);
 /* The string `name` of the rule's detail, or NULL. */
 const char *rule_detail(const struct rule *rule, const char *name);
 
+/* path_below() the workspace, and NULL where there is none. */
+const char *policy_below_workspace(const struct policy *policy, const char *path);
+/* The last rule of that key that covers the path, or NULL. */
+const struct rule *write_rule_covering(const struct policy *policy, enum key key, const char *path);
 /* Whether some path rule of this key covers the real path. */
 bool policy_covers(const struct policy *policy, enum key key, const char *path);
 /* Whether a sandbox may have written at the real path. The workspace counts even when this run

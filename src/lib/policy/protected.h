@@ -35,7 +35,7 @@ extern const struct moved_directory moved_directories[];
 /* Whether an agent, an editor or bawn reads it, as against a shell, git or the login session. */
 bool protected_configures_tool(const struct protected_name *name);
 
-/* The names of the judge's checked copies start with this. */
+/* The names of the checker's judged copies start with this. */
 #define COPY_PREFIX ".bawn-copy-"
 
 /* The spelling that a path shares with its aliases on a filesystem that ignores case. It has the

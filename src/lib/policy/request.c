@@ -5,8 +5,10 @@
 #include "lib/policy/request_entry.h"
 #include "lib/policy/request_path.h"
 
+#include <strings.h>
+
 /* In the order that they are asked. A write gets an answer, so it is a read as well. */
-static const struct list {
+static const struct {
     enum key key;
     enum outcome outcome;
     bool reads;
@@ -22,106 +24,31 @@ static const struct list {
 
 static const char ambiguous_reason[] = "servers read this path in more than one way";
 
-/* What is asked of a rule's entries. */
-struct query {
-    const struct host *host;
-    uint16_t port;
-    const char *path; /* decoded; NULL for any path */
-    bool whole_host;  /* only an entry with no path will do */
-    bool no_wildcard; /* only an entry that spells the host out will do */
-};
-
-static bool names(const json_t *match, enum entry_sense sense, const struct query *query)
+static bool has_condition(const struct rule *rule)
 {
-    const json_t *entries = json_object_get(match, "path");
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const char *entry = json_string_value(json_array_get(entries, i));
-        if (entry && (!query->whole_host || request_entry_is_whole_host(entry)) &&
-            (!query->no_wildcard || entry[0] != '*') &&
-            request_entry_names_host(entry, sense, query->host, query->port) &&
-            (!query->path || request_entry_names_path(entry, sense, query->path)))
-            return true;
-    }
-    return entries == NULL;
-}
-
-static const struct rule *first_naming(const struct policy *policy, enum key key,
-                                       enum entry_sense sense, const struct query *query)
-{
-    for_each_rule (rule, policy, key)
-        if (names(rule->detail, sense, query))
-            return rule;
-    return NULL;
-}
-
-static bool has_condition(const json_t *match)
-{
-    return json_object_get(match, "when") != NULL;
-}
-
-/* An exception with a condition never holds, since nothing here can judge one. */
-static bool is_excepted(const struct rule *rule, const struct query *query)
-{
-    const json_t *unless = json_object_get(rule->detail, "unless");
-    for (size_t i = 0; i < json_array_size(unless); i++) {
-        const json_t *exception = json_array_get(unless, i);
-        if (!has_condition(exception) && names(exception, ENTRY_GRANTS, query))
-            return true;
-    }
-    return false;
-}
-
-static const struct rule *first_granting(const struct policy *policy, const struct query *query)
-{
-    const struct rule *rule = first_naming(policy, KEY_REQUEST_ALLOW_WRITE, ENTRY_GRANTS, query);
-    return rule ? rule : first_naming(policy, KEY_REQUEST_ALLOW_READ, ENTRY_GRANTS, query);
-}
-
-const struct rule *request_rule_granting(const struct policy *policy, const struct host *host,
-                                         uint16_t port)
-{
-    return first_granting(policy, &(struct query){.host = host, .port = port});
-}
-
-bool request_rule_spells_out(const struct policy *policy, const struct host *host, uint16_t port)
-{
-    return first_granting(policy, &(struct query){.host = host, .port = port, .no_wildcard = true});
-}
-
-const struct rule *request_rule_refusing(const struct policy *policy, const struct host *host,
-                                         uint16_t port)
-{
-    for_each_rule (rule, policy, KEY_REQUEST_DENY_READ) {
-        const struct query any_path = {.host = host, .port = port};
-        /* For "any port", only an entry that names two different ports refuses them all. */
-        const struct query one = {.host = host, .port = port ? port : 1, .whole_host = true};
-        const struct query other = {.host = host, .port = port ? port : 2, .whole_host = true};
-        if (names(rule->detail, ENTRY_RESTRICTS, &one) &&
-            names(rule->detail, ENTRY_RESTRICTS, &other) && !is_excepted(rule, &any_path))
-            return rule;
-    }
-    return NULL;
+    return json_object_get(rule->detail, "when") != NULL;
 }
 
 const struct rule *request_rule_watching(const struct policy *policy, const struct host *host,
                                          uint16_t port)
 {
-    const struct query any_path = {.host = host, .port = port};
-    const struct query whole = {.host = host, .port = port, .whole_host = true};
+    const struct entry_query any_path = {.host = host, .port = port};
+    const struct entry_query whole = {.host = host, .port = port, .whole_host = true};
     for (size_t i = 0; lists[i].outcome != OUTCOME_ALLOW; i++)
         for_each_rule (rule, policy, lists[i].key)
-            if (names(rule->detail, ENTRY_RESTRICTS, &any_path) && !is_excepted(rule, &whole))
+            if (request_match_names(rule->detail, ENTRY_RESTRICTS, &any_path) &&
+                !request_rule_excepts(rule, &whole))
                 return rule;
     for_each_rule (rule, policy, KEY_REQUEST_ALLOW_WRITE)
-        if (!has_condition(rule->detail) && names(rule->detail, ENTRY_GRANTS, &whole))
+        if (!has_condition(rule) && request_match_names(rule->detail, ENTRY_GRANTS, &whole))
             return NULL;
     return request_rule_granting(policy, host, port);
 }
 
 bool request_host_is_listed(const json_t *patterns, const struct host *host, uint16_t port)
 {
-    for (size_t i = 0; i < json_array_size(patterns); i++) {
-        const char *text = json_string_value(json_array_get(patterns, i));
+    for_each_json (value, patterns) {
+        const char *text = json_string_value(value);
         struct host_pattern pattern;
         struct error ignored;
         if (text && host_pattern_parse(text, &pattern, &ignored) == 0 &&
@@ -174,14 +101,13 @@ bool verdict_is_ambiguous(const struct verdict *verdict)
 static struct verdict by_rule(const struct policy *policy, const struct rule *rule,
                               enum outcome outcome)
 {
-    const char *custom = json_string_value(json_object_get(rule->detail, "reason"));
+    const char *custom = rule_detail(rule, "reason");
     struct verdict verdict = {.rule = rule};
-    if (has_condition(rule->detail)) {
+    if (has_condition(rule)) {
         verdict.reason = "the rule has a \"when\" condition, which settings cannot judge";
         verdict.hint = "remove \"when\" from the rule";
     } else if (outcome == OUTCOME_ALLOW) {
-        verdict.outcome = OUTCOME_ALLOW;
-        verdict.reason = "a network rule allows this";
+        verdict = verdict_allow(rule, "a network rule allows this");
     } else if (outcome == OUTCOME_ASK) {
         verdict.outcome = policy_is_on(policy, KEY_ASK) ? OUTCOME_ASK : OUTCOME_DENY;
         verdict.reason = custom ? custom : "a network rule asks about this";
@@ -193,21 +119,21 @@ static struct verdict by_rule(const struct policy *policy, const struct rule *ru
     return verdict;
 }
 
-static struct verdict by_lists(const struct policy *policy, const struct query *query, bool reads)
+static struct verdict by_lists(const struct policy *policy, const struct entry_query *query,
+                               bool reads)
 {
-    for (const struct list *list = lists; list < lists + ARRAY_LEN(lists); list++) {
+    for_each_in (list, lists) {
         if (!(reads ? list->reads : list->writes))
             continue;
         bool grants = list->outcome == OUTCOME_ALLOW;
         for_each_rule (rule, policy, list->key) {
-            if (names(rule->detail, grants ? ENTRY_GRANTS : ENTRY_RESTRICTS, query) &&
-                !is_excepted(rule, query) && !(grants && has_condition(rule->detail)))
+            if (request_match_names(rule->detail, grants ? ENTRY_GRANTS : ENTRY_RESTRICTS, query) &&
+                !request_rule_excepts(rule, query) && !(grants && has_condition(rule)))
                 return by_rule(policy, rule, list->outcome);
         }
     }
-    const struct rule *granting = request_rule_granting(policy, query->host, query->port);
-    if (!granting)
-        return (struct verdict){.outcome = OUTCOME_ALLOW, .reason = "no request rule forbids it"};
+    if (!request_rule_granting(policy, query->host, query->port))
+        return verdict_allow(NULL, "no request rule forbids it");
     bool asks = policy_is_on(policy, KEY_ASK) && !policy_is_on(policy, KEY_STRICT_ALLOWLIST);
     return (struct verdict){
         .outcome = asks ? OUTCOME_ASK : OUTCOME_DENY,
@@ -228,7 +154,7 @@ static struct verdict unwatched(const struct policy *policy, const struct reques
                          : inspected || mode)
             return ambiguous(mode);
     }
-    return (struct verdict){.outcome = OUTCOME_ALLOW, .reason = "no request rule forbids it"};
+    return verdict_allow(NULL, "no request rule forbids it");
 }
 
 struct verdict verdict_request_on_host(const struct policy *policy, const struct request *request)
@@ -253,7 +179,7 @@ struct verdict verdict_request_on_host(const struct policy *policy, const struct
         !request_path_decode(target, strcspn(target, "?"), &path))
         return ambiguous(NULL);
 
-    const struct query query = {
+    const struct entry_query query = {
         .host = &request->host, .port = request->port, .path = buf_text(&path)};
     bool is_get = streq(request->method, "GET") || streq(request->method, "HEAD");
     return by_lists(policy, &query, is_get && !request->carries_data);
@@ -267,4 +193,44 @@ struct verdict verdict_request(const struct policy *policy, const struct request
     struct verdict own = verdict_request_on_host(policy, request);
     bool adds_nothing = own.outcome == OUTCOME_ALLOW && (!own.rule || !verdict_allows(&host));
     return adds_nothing ? host : own;
+}
+
+static uint16_t usual_port(bool tls)
+{
+    return tls ? 443 : 80;
+}
+
+int request_parse_url(const char *url, struct request *request, char **target, struct error *err)
+{
+    const char *authority = url;
+    size_t scheme_len = strcspn(url, ":/?#");
+    request->tls = true;
+    if (starts_with(url + scheme_len, "://")) {
+        request->tls = strncasecmp(url, "https:", strlen("https:")) == 0;
+        if (!request->tls && strncasecmp(url, "http:", strlen("http:")) != 0)
+            return fail(err, "the URL must start with http:// or https://");
+        authority += scheme_len + strlen("://");
+    }
+    const char *path = authority + strcspn(authority, "/?#");
+    const char *user_end = memrchr(authority, '@', (size_t)(path - authority));
+    if (user_end)
+        authority = user_end + 1;
+    if (host_parse_with_port(authority, (size_t)(path - authority), &request->host, &request->port,
+                             err) < 0)
+        return -1;
+    if (request->port == 0)
+        request->port = usual_port(request->tls);
+    *target = xasprintf("%s%.*s", *path == '/' ? "" : "/", (int)strcspn(path, "#"), path);
+    request->target = *target;
+    return 0;
+}
+
+char *request_describe(const struct request *request)
+{
+    bool is_usual = request->port == usual_port(request->tls);
+    autofree char *host = host_format(&request->host, is_usual ? 0 : request->port);
+    const char *target = request->target[0] == '/' ? request->target : "";
+    size_t len = strcspn(target, "?");
+    return xasprintf("%s %s://%s%.*s%s", request->method, request->tls ? "https" : "http", host,
+                     (int)len, target, target[len] ? "?…" : "");
 }

@@ -7,18 +7,7 @@
 
 #include <ctype.h>
 
-enum {
-    MOST_ENTRY_BYTES = 1024,
-    MOST_REASON_BYTES = 500,
-};
-
-static const char *path_of(const char *entry)
-{
-    return entry + strcspn(entry, "/");
-}
-
-/* Cuts any ":port" off a host with stars in it, and lowers its case. */
-static bool split_starred(char *host, uint64_t *port)
+bool request_entry_split_starred(char *host, uint64_t *port)
 {
     char *colon = strchr(host, ':');
     if (colon) {
@@ -42,7 +31,7 @@ bool request_entry_names_host(const char *entry, enum entry_sense sense, const s
     autofree char *named = xstrndup(entry, strcspn(entry, "/"));
     if (sense == ENTRY_RESTRICTS && strchr(named, '*')) {
         uint64_t only = 0;
-        return split_starred(named, &only) && (!only || !port || only == port) &&
+        return request_entry_split_starred(named, &only) && (!only || !port || only == port) &&
                request_path_matches(named, host->text, MATCH_EXACT);
     }
     struct host_pattern pattern;
@@ -51,18 +40,19 @@ bool request_entry_names_host(const char *entry, enum entry_sense sense, const s
            host_pattern_matches(&pattern, host, port);
 }
 
-bool request_entry_is_whole_host(const char *entry)
+/* Whether it has no path, or one that covers every path. */
+static bool is_whole_host(const char *entry)
 {
-    const char *path = path_of(entry);
-    return streq(path, "") || streq(path, "/") || streq(path, "/**");
+    return streq_any(strchrnul(entry, '/'), "", "/", "/**");
 }
 
 bool request_entry_names_path(const char *entry, enum entry_sense sense, const char *path)
 {
-    if (request_entry_is_whole_host(entry))
+    if (is_whole_host(entry))
         return true;
+    const char *spelled = strchrnul(entry, '/');
     autobuf struct buf pattern = {0};
-    if (!request_path_decode(path_of(entry), strlen(path_of(entry)), &pattern))
+    if (!request_path_decode(spelled, strlen(spelled), &pattern))
         return sense == ENTRY_RESTRICTS;
     size_t whole = pattern.len;
     if (ends_with(pattern.data, "/**"))
@@ -75,149 +65,69 @@ bool request_entry_names_path(const char *entry, enum entry_sense sense, const c
     return request_path_matches(pattern.data, path, is_exact ? MATCH_EXACT : MATCH_SUBTREE);
 }
 
-static int check_host(const char *entry, enum entry_sense sense, struct error *err)
+bool request_match_names(const json_t *match, enum entry_sense sense,
+                         const struct entry_query *query)
 {
-    autofree char *named = xstrndup(entry, strcspn(entry, "/"));
-    uint64_t port = 0;
-    if (sense == ENTRY_RESTRICTS && strchr(named, '*'))
-        return split_starred(named, &port) ? 0 : fail(err, "it does not start with a host");
-    struct host_pattern pattern;
-    if (host_pattern_parse(named, &pattern, err) < 0)
-        return -1;
-    return pattern.kind == PATTERN_ANY ? fail(err, "\"*\" would allow every host") : 0;
-}
-
-static int check_entry(const json_t *value, enum entry_sense sense, struct error *err)
-{
-    const char *entry = json_string_value(value);
-    if (!entry)
-        return fail(err, "a path is a string such as \"example.com/docs\"");
-    if (json_string_length(value) > MOST_ENTRY_BYTES)
-        return fail(err, "a path is longer than %d bytes", MOST_ENTRY_BYTES);
-    const char *path = path_of(entry);
-    if (path > entry && path[-1] == ':' && path[0] && path[1] == '/') {
-        error_set(err, 0, "\"%s\" has a scheme", entry);
-        return fail_with_fix(err, "write \"%s\"", path + 2);
+    const json_t *entries = json_object_get(match, "path");
+    for_each_json (value, entries) {
+        const char *entry = json_string_value(value);
+        if (entry && (!query->whole_host || is_whole_host(entry)) &&
+            (!query->no_wildcard || entry[0] != '*') &&
+            request_entry_names_host(entry, sense, query->host, query->port) &&
+            (!query->path || request_entry_names_path(entry, sense, query->path)))
+            return true;
     }
-    if (check_host(entry, sense, err) < 0)
-        return fail_within(err, "\"%s\"", entry);
-    /* "?" is a wildcard, so a query would leave a deny that never matches. */
-    const char *mark = strchr(path, '?');
-    if (strchr(path, '#') || (mark && strchr(mark, '=')))
-        return fail(err, "\"%s\" has a query or a fragment, and rules match only the path", entry);
-    autobuf struct buf decoded = {0};
-    if (!request_path_decode(path, strlen(path), &decoded))
-        return fail(err, "\"%s\" has a dot segment, a backslash or a bad escape", entry);
-    return 0;
+    return entries == NULL;
 }
 
-/* Sets "path" in `out` to a list, from one entry or several. */
-static int read_paths(const json_t *value, enum entry_sense sense, json_t *out, struct error *err)
+/* An exception with a condition never holds, since nothing here can judge one. */
+bool request_rule_excepts(const struct rule *rule, const struct entry_query *query)
 {
-    json_t *list = json_is_array(value) ? json_deep_copy(value) : json_array();
-    json_object_set_new(out, "path", list);
-    if (!json_is_array(value))
-        json_array_append_new(list, json_deep_copy(value));
-    if (json_array_size(list) == 0)
-        return fail(err, "\"path\" is missing or empty");
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (check_entry(json_array_get(list, i), sense, err) < 0)
-            return -1;
-    return 0;
-}
-
-static int check_keys(const json_t *object, const char *const *known, size_t count,
-                      struct error *err)
-{
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach ((json_t *)object, name, value) {
-        bool is_known = name[0] == '_';
-        for (size_t i = 0; i < count; i++)
-            is_known = is_known || streq(name, known[i]);
-        if (is_known)
-            continue;
-        error_set(err, 0, "unknown key \"%s\" in this kind of rule", name);
-        const char *meant = text_suggest(name, known, count);
-        return meant ? fail_with_fix(err, "did you mean \"%s\"?", meant) : -1;
+    for_each_json (exception, json_object_get(rule->detail, "unless")) {
+        if (!json_object_get(exception, "when") &&
+            request_match_names(exception, ENTRY_GRANTS, query))
+            return true;
     }
-    return 0;
+    return false;
 }
 
-static int copy_text(const json_t *from, const char *name, json_t *out, struct error *err)
+static const struct rule *first_granting(const struct policy *policy,
+                                         const struct entry_query *query)
 {
-    json_t *value = json_object_get(from, name);
-    if (!value)
-        return 0;
-    if (json_string_length(value) == 0 || json_string_length(value) > MOST_REASON_BYTES)
-        return fail(err, "\"%s\" is a string of 1 to %d bytes", name, MOST_REASON_BYTES);
-    for (const char *at = json_string_value(value); *at; at++)
-        if (iscntrl((unsigned char)*at))
-            return fail(err, "\"%s\" has a control character", name);
-    return json_object_set(out, name, value);
-}
-
-/* A rule that grants and an exception know only the first two of these. */
-static const char *const rule_keys[] = {"path", "when", "unless", "reason", "yesLasts"};
-enum {
-    GRANT_KEYS = 2,
-};
-
-static int read_exception(const json_t *value, json_t *out, struct error *err)
-{
-    if (!json_is_object(value))
-        return read_paths(value, ENTRY_GRANTS, out, err);
-    if (check_keys(value, rule_keys, GRANT_KEYS, err) < 0 || copy_text(value, "when", out, err) < 0)
-        return -1;
-    const json_t *paths = json_object_get(value, "path");
-    return paths || !json_object_get(out, "when") ? read_paths(paths, ENTRY_GRANTS, out, err) : 0;
-}
-
-static int read_exceptions(const json_t *value, json_t *out, struct error *err)
-{
-    if (!json_is_array(value))
-        return fail(err, "\"unless\" is a list");
-    json_t *list = json_array();
-    json_object_set_new(out, "unless", list);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        json_t *exception = json_object();
-        json_array_append_new(list, exception);
-        if (read_exception(json_array_get(value, i), exception, err) < 0)
-            return fail_within(err, "unless");
+    static const enum key keys[] = {KEY_REQUEST_ALLOW_WRITE, KEY_REQUEST_ALLOW_READ};
+    for_each_in (key, keys) {
+        for_each_rule (rule, policy, *key)
+            if (request_match_names(rule->detail, ENTRY_GRANTS, query))
+                return rule;
     }
-    return 0;
+    return NULL;
 }
 
-static int read_object(const json_t *entry, enum entry_sense sense, json_t *out, struct error *err)
+const struct rule *request_rule_granting(const struct policy *policy, const struct host *host,
+                                         uint16_t port)
 {
-    size_t known = sense == ENTRY_GRANTS ? GRANT_KEYS : ARRAY_LEN(rule_keys);
-    if (check_keys(entry, rule_keys, known, err) < 0 ||
-        read_paths(json_object_get(entry, "path"), sense, out, err) < 0 ||
-        copy_text(entry, "when", out, err) < 0 || copy_text(entry, "reason", out, err) < 0 ||
-        copy_text(entry, "yesLasts", out, err) < 0)
-        return -1;
-    const char *lasts = json_string_value(json_object_get(out, "yesLasts"));
-    if (lasts && !streq(lasts, "request") && !streq(lasts, "session"))
-        return fail(err, "\"yesLasts\" is \"request\" or \"session\"");
-    const json_t *unless = json_object_get(entry, "unless");
-    return unless ? read_exceptions(unless, out, err) : 0;
+    return first_granting(policy, &(struct entry_query){.host = host, .port = port});
 }
 
-int request_rule_parse(enum key key, const json_t *entry, char **text, json_t **detail,
-                       struct error *err)
+bool request_rule_spells_out(const struct policy *policy, const struct host *host, uint16_t port)
 {
-    bool grants = key == KEY_REQUEST_ALLOW_READ || key == KEY_REQUEST_ALLOW_WRITE;
-    enum entry_sense sense = grants ? ENTRY_GRANTS : ENTRY_RESTRICTS;
-    autojson json_t *out = json_object();
-    if (json_is_object(entry) ? read_object(entry, sense, out, err) < 0
-                              : read_paths(entry, sense, out, err) < 0)
-        return -1;
+    return first_granting(policy,
+                          &(struct entry_query){.host = host, .port = port, .no_wildcard = true});
+}
 
-    autobuf struct buf joined = {0};
-    const json_t *paths = json_object_get(out, "path");
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        buf_printf(&joined, "%s%s", i ? ", " : "", json_string_value(json_array_get(paths, i)));
-    *text = buf_take(&joined);
-    *detail = steal(out);
-    return 0;
+const struct rule *request_rule_refusing(const struct policy *policy, const struct host *host,
+                                         uint16_t port)
+{
+    for_each_rule (rule, policy, KEY_REQUEST_DENY_READ) {
+        const struct entry_query any_path = {.host = host, .port = port};
+        /* For "any port", only an entry that names two different ports refuses them all. */
+        const struct entry_query one = {.host = host, .port = port ? port : 1, .whole_host = true};
+        const struct entry_query other = {
+            .host = host, .port = port ? port : 2, .whole_host = true};
+        if (request_match_names(rule->detail, ENTRY_RESTRICTS, &one) &&
+            request_match_names(rule->detail, ENTRY_RESTRICTS, &other) &&
+            !request_rule_excepts(rule, &any_path))
+            return rule;
+    }
+    return NULL;
 }

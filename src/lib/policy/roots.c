@@ -21,9 +21,5 @@ const char *const bundle_variables[] = {
 
 bool names_file_of_roots(const char *variable)
 {
-    for (size_t i = 0; bundle_variables[i]; i++) {
-        if (streq(variable, bundle_variables[i]))
-            return true;
-    }
-    return streq(variable, NODE_ROOTS_VARIABLE);
+    return text_match(variable, streq, bundle_variables) || streq(variable, NODE_ROOTS_VARIABLE);
 }

@@ -3,8 +3,6 @@
 #include "lib/base/path.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
-#include "lib/policy/secret_value.h"
-#include "lib/policy/verdict.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -95,15 +93,14 @@ static const struct {
 
 bool secret_file_is_example(const char *name)
 {
-    static const char *const marks[] = {"example",  "sample", "template", "dist",
-                                        "defaults", "schema", "tpl",      "tmpl"};
     if (ends_with(name, ".local"))
         return false;
     autostrv struct strv words = {0};
     /* In .env.sample-shop the word is part of a name. In .env-sample it is not. */
     strv_split(&words, name, starts_with(name, ".env.") ? ".~#" : ".-_~#");
-    for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
-        if (strv_contains(&words, marks[i]))
+    for_each_string (word, &words) {
+        if (streq_any(*word, "example", "sample", "template", "dist", "defaults", "schema", "tpl",
+                      "tmpl"))
             return true;
     }
     return false;
@@ -116,8 +113,8 @@ static bool may_match(const char *name)
         ".env",        "key",        ".json", ".tfstate", ".pem",  "id_",     "_rsa",    "_ed2",
         ".jks",        ".p12",       ".pfx",  ".ppk",     ".p8",   ".asc",    ".tfvars", "secrets.",
         "credentials", "kubeconfig", "env.",  "bunfig",   "mise.", "gradle.p"};
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
-        if (strstr(name, parts[i]))
+    for_each_in (part, parts) {
+        if (strstr(name, *part))
             return true;
     }
     return name[0] == '.' || name[0] == '#';
@@ -128,17 +125,15 @@ static bool may_match(const char *name)
 static char *original_of(char *name)
 {
     static const char *const endings[] = {
-        ".un~",    "~",    "#",    ".bak", ".backup", ".old",      ".orig",        ".save",
-        ".new",    ".tmp", ".swp", ".swo", ".swn",    ".kate-swp", "___jb_tmp___", "___jb_old___",
-        " (copy)", " copy"};
-    for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
-        if (!ends_with(name, endings[i]))
-            continue;
-        name[strlen(name) - strlen(endings[i])] = '\0';
-        /* Emacs writes #NAME#, and vim .NAME.swp. */
-        return name + (name[0] == '#' || (name[0] == '.' && name[1] == '.'));
-    }
-    return NULL;
+        ".un~",    "~",     "#",    ".bak", ".backup", ".old",      ".orig",        ".save",
+        ".new",    ".tmp",  ".swp", ".swo", ".swn",    ".kate-swp", "___jb_tmp___", "___jb_old___",
+        " (copy)", " copy", NULL};
+    const char *ending = text_match(name, ends_with, endings);
+    if (!ending)
+        return NULL;
+    name[strlen(name) - strlen(ending)] = '\0';
+    /* Emacs writes #NAME#, and vim .NAME.swp. */
+    return name + (name[0] == '#' || (name[0] == '.' && name[1] == '.'));
 }
 
 /* For a file whose own name says nothing. */
@@ -197,67 +192,9 @@ bool secret_file_is_git_config(const char *path)
            strstr(path, ".git/");
 }
 
-static bool holds(const struct buf *content, const char *text)
-{
-    return memmem(buf_text(content), content->len, text, strlen(text)) != NULL;
-}
-
-bool secret_file_has_key(enum secret_file kind, const char *name, const struct buf *content)
-{
-    if (content->len == 0)
-        return false;
-    if (holds(content, "PRIVATE KEY") || holds(content, "AGE-SECRET-KEY-"))
-        return true;
-    if (kind == SECRET_FILE_ACCOUNT)
-        return has_known_token(buf_text(content)) || has_url_password(buf_text(content)) ||
-               holds(content, "aws_secret_access_key") || holds(content, "client-key-data: ") ||
-               holds(content, " token: ") || holds(content, "\"private_key\"") ||
-               holds(content, "\"client_secret\"") || holds(content, "\"refresh_token\"") ||
-               ends_with(name, "service-account.json") || ends_with(name, "service_account.json");
-    /* Rails' master.key and a key in DER have no mark. A certificate or a public key has its own.
-     */
-    bool named = strcasestr(name, ".key") || strcasestr(name, ".pem") ||
-                 (starts_with(name, "id_") && !strchr(name, '.'));
-    return named && !holds(content, "-----BEGIN ");
-}
-
-bool secret_file_skips_directory(const char *name)
-{
-    static const char *const names[] = {
-        "node_modules", "site-packages", "dist-packages", "__pycache__", "bower_components",
-        ".pnpm-store",  ".yarn",         ".gradle",       ".mypy_cache", "CMakeFiles",
-        ".hg",          ".svn",          ".jj",
-    };
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (streq(name, names[i]))
-            return true;
-    }
-    return false;
-}
-
 const char *secret_file_note(const char *copy)
 {
     static const char member[] = "{\"$comment\": \"";
     copy += starts_with(copy, member) ? strlen(member) : 0;
     return starts_with(copy, COPY_MARK) ? copy : NULL;
-}
-
-bool secret_files_is_rule(const struct rule *rule)
-{
-    return rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, SECRET_FILE_RULE);
-}
-
-bool secret_files_governs(const struct policy *policy, const char *real)
-{
-    for_each_rule (mask, policy, KEY_SECRET_FILE) {
-        if (streq(mask->text, real) || (mask->real && streq(mask->real, real)))
-            return false;
-    }
-    for_each_rule (deny, policy, KEY_DENY_READ) {
-        if (!secret_files_is_rule(deny) && read_deny_holds(policy, deny, real))
-            return false;
-    }
-    const struct rule own = {
-        KEY_DENY_READ, {LAYER_DEFAULT, NULL, SECRET_FILE_RULE}, (char *)real, .real = (char *)real};
-    return read_deny_holds(policy, &own, real);
 }

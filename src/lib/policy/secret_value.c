@@ -305,8 +305,8 @@ static enum shape value_shape(const char *value)
         "anaconda.cloud/t/",         "prefix.dev/t/",
     };
     static const char word_characters[] = ALPHANUMERIC "_-.";
-    for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
-        if (strstr(value, marks[i]))
+    for_each_in (mark, marks) {
+        if (strstr(value, *mark))
             return SHAPE_SECRET;
     }
     if (is_database_login(value) || is_command_with_login(value))

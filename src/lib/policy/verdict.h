@@ -55,6 +55,9 @@ bool read_deny_holds(const struct policy *policy, const struct rule *deny, const
 struct verdict verdict_seen(const struct policy *policy, const char *path);
 #define ABSENT_REASON SAY(PATH_ABSENT)
 
+/* The last rule of that key that matches, or NULL. With port 0, it must be for every port. */
+const struct rule *host_rule_denying(const struct policy *policy, enum key key,
+                                     const struct host *host, uint16_t port);
 /* Port 0 asks whether any port is allowed, as the resolver does. Hosts that a request rule or a
  * --secret allows count as allowed. */
 struct verdict verdict_connect(const struct policy *policy, const struct host *host, uint16_t port);

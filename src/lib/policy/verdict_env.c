@@ -11,9 +11,8 @@ bool rule_removes(const struct rule *rule, const char *name, const char *value)
     bool ignore_case = rule->glob || json_is_true(json_object_get(rule->detail, "ignoreCase"));
     if (!glob_match_name(rule->text, name, ignore_case))
         return false;
-    const json_t *spared = json_object_get(rule->detail, "unless");
-    for (size_t i = 0; i < json_array_size(spared); i++) {
-        const char *pattern = json_string_value(json_array_get(spared, i));
+    for_each_json (spared, json_object_get(rule->detail, "unless")) {
+        const char *pattern = json_string_value(spared);
         if (pattern && glob_match_name(pattern, name, true))
             return false;
     }
@@ -21,8 +20,7 @@ bool rule_removes(const struct rule *rule, const char *name, const char *value)
            is_secret_value(VALUE_OF_VARIABLE, name, value);
 }
 
-/* The higher layer wins; within one, a name beats a pattern, a pattern a bare star, a deny a pass.
- */
+/* A higher layer wins. In one, a name beats a pattern, a pattern a bare star, a deny a pass. */
 static unsigned rank(const struct rule *rule)
 {
     unsigned narrowness = !rule->glob ? 2 : !streq(rule->text, "*");

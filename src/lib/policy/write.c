@@ -30,7 +30,7 @@ static bool restriction_applies(const struct restriction *restriction,
     /* A built-in name holds in every case, since a checkout elsewhere may fold it. */
     if (rule_covers(&restriction->folded, facts->folded))
         return !restriction->cause.rule || facts->ignores_case(facts->path);
-    /* A link on the way would give the restricted path a second, unfenced name. */
+    /* A link on the way would give the restricted path a second name without its restriction. */
     return facts->kind == WRITE_SYMLINK &&
            (path_within(restriction->base, facts->folded) ||
             (restriction->exact.glob && glob_passes_through(restriction, facts->folded)));
@@ -40,14 +40,13 @@ static const struct restriction *strongest(const struct restriction *list,
                                            const struct write_facts *facts,
                                            const struct restriction *best)
 {
-    for (const struct restriction *restriction = list; restriction;
-         restriction = restriction->next) {
-        bool relevant = !facts->scratch || restriction->cause.kind == RESTRICTION_DENY;
-        if (relevant && (!best || restriction->cause.kind < best->cause.kind) &&
-            restriction_applies(restriction, facts) &&
-            !(restriction->nested &&
-              (facts->kind == WRITE_REMOVE || facts->is_gone(restriction->nested))))
-            best = restriction;
+    for (const struct restriction *each = list; each; each = each->next) {
+        bool relevant = !facts->scratch || each->cause.kind == RESTRICTION_DENY;
+        if (relevant && (!best || each->cause.kind < best->cause.kind) &&
+            restriction_applies(each, facts) &&
+            !(each->cause.nested &&
+              (facts->kind == WRITE_REMOVE || facts->is_gone(each->cause.nested))))
+            best = each;
     }
     return best;
 }
@@ -57,9 +56,8 @@ static bool is_own_git_dir(const struct write_scope *scope, const char *git_dir)
     if (!git_dir)
         return false;
     autofree char *folded = protected_fold(git_dir);
-    for (const struct restriction *restriction = atomic_load(&scope->near); restriction;
-         restriction = restriction->next) {
-        if (restriction->cause.kind == RESTRICTION_GIT_DIR && streq(restriction->base, folded))
+    for (const struct restriction *each = scope->near; each; each = each->next) {
+        if (each->cause.kind == RESTRICTION_GIT_DIR && streq(each->base, folded))
             return true;
     }
     return false;
@@ -72,11 +70,7 @@ static const struct rule *rule_permitting(const struct policy *policy, enum key 
     const struct rule *covering = write_rule_covering(policy, key, facts->path);
     if (covering || facts->kind != WRITE_MKDIR || facts->moved)
         return covering;
-    for_each_rule (rule, policy, key) {
-        if (rule_reaches_below(rule, facts->path))
-            return rule;
-    }
-    return NULL;
+    return write_rules_reach_below(policy, key, facts->path);
 }
 
 /* The rules for what an agent shares with its runs outside, such as its history. */
@@ -94,13 +88,10 @@ static const struct rule *data_grant_covering(const struct policy *policy, const
     return NULL;
 }
 
-static const struct rule *grant_replaced_by_link(const struct policy *policy,
-                                                 const struct write_facts *facts)
+static const struct rule *grant_at(const struct policy *policy, const char *path)
 {
-    if (facts->kind != WRITE_SYMLINK)
-        return NULL;
     for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
-        if (!rule->glob && streq(rule->real, facts->path))
+        if (!rule->glob && streq(rule->real, path))
             return rule;
     }
     return NULL;
@@ -127,7 +118,7 @@ static bool adds_content(const struct write_facts *facts)
 static const char *reported_name(const struct policy *policy, const struct rule *grant,
                                  const struct write_facts *facts)
 {
-    bool in_workspace = policy->workspace && path_within(facts->path, policy->workspace);
+    bool in_workspace = policy_below_workspace(policy, facts->path);
     if (!in_workspace && grant->origin.layer == LAYER_DEFAULT)
         return NULL;
     autofree char *base = in_workspace ? NULL : rule_base(grant);
@@ -158,14 +149,12 @@ static bool next_run_must_read(const struct write_scope *scope, const struct wri
     if (facts->role == GIT_CONFIG || facts->role == GIT_POINTER || facts->role == GIT_COMMONDIR ||
         facts->role == GIT_HOOKS)
         return true;
-    for (const struct restriction *restriction = atomic_load(&scope->near); restriction;
-         restriction = restriction->next) {
-        if (restriction->exact.glob || restriction->cause.kind >= RESTRICTION_NO_LINK)
+    for (const struct restriction *each = scope->near; each; each = each->next) {
+        if (each->exact.glob || each->cause.kind >= RESTRICTION_NO_LINK)
             continue;
-        const char *inside = restriction->cause.kind == RESTRICTION_GIT_DIR
-                                 ? path_below(facts->folded, restriction->base)
-                                 : NULL;
-        if (path_within(restriction->base, facts->folded) ||
+        const char *inside =
+            each->cause.kind == RESTRICTION_GIT_DIR ? path_below(facts->folded, each->base) : NULL;
+        if (path_within(each->base, facts->folded) ||
             (inside && (path_within(inside, "worktrees") || path_within(inside, "modules"))))
             return true;
     }
@@ -192,10 +181,10 @@ static struct write_verdict judge_names(const struct write_scope *scope,
         bool own = is_own_git_dir(scope, facts->git_dir);
         result.verdict.reason = git_write_fault(policy, facts, own, &result);
     }
-    if (!result.verdict.reason && !result.by_content) {
+    if (!result.verdict.reason)
         result.verdict.outcome = OUTCOME_ALLOW;
+    if (!result.verdict.reason && !result.by_content)
         return result;
-    }
     const struct rule *lift = rule_permitting(policy, KEY_UNPROTECT, facts);
     /* Data is freed only from a built-in name around it, such as ~/.codex. */
     if (lift && is_for_data(lift) && (!result.restricted || result.verdict.rule))
@@ -209,8 +198,6 @@ static struct write_verdict judge_names(const struct write_scope *scope,
                                           .rule = lift,
                                           .reason = risky ? result.verdict.reason : NULL};
         result.by_content = result.restricted = false;
-    } else if (!result.verdict.reason) {
-        result.verdict.outcome = OUTCOME_ALLOW;
     }
     return result;
 }
@@ -275,19 +262,18 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
         return denied;
     }
     if (facts->scratch)
-        return (struct write_verdict){
-            .verdict = {.outcome = OUTCOME_ALLOW, .reason = SAY(DIRECTORY_PRIVATE)}};
+        return (struct write_verdict){.verdict = verdict_allow(NULL, SAY(DIRECTORY_PRIVATE))};
     if (is_bawns_work_file(facts))
         return refusal(NULL, SAY(WORK_FILE_NAME));
 
-    const struct rule *replaced = grant_replaced_by_link(policy, facts);
-    if (replaced)
-        return refusal(replaced, SAY(LINK_REPLACES_GRANT));
-
-    const struct rule *data =
-        facts->kind == WRITE_SYMLINK ? data_grant_covering(policy, facts->path) : NULL;
-    if (data)
-        return refusal(data, SAY(AGENT_FOLLOWS_LINK));
+    if (facts->kind == WRITE_SYMLINK) {
+        const struct rule *replaced = grant_at(policy, facts->path);
+        if (replaced)
+            return refusal(replaced, SAY(LINK_REPLACES_GRANT));
+        const struct rule *data = data_grant_covering(policy, facts->path);
+        if (data)
+            return refusal(data, SAY(AGENT_FOLLOWS_LINK));
+    }
 
     struct write_verdict result = judge_names(scope, facts, restriction);
     const struct area *kept = grant ? NULL : layout_keeps(&policy->layout, facts->path);
@@ -307,27 +293,23 @@ struct write_verdict verdict_write(const struct write_scope *scope, const struct
         reported = restriction && restriction->cause.kind == RESTRICTION_REPORT
                        ? restriction->cause.reason
                        : reported_name(policy, grant, facts);
+    result.verdict = verdict_allow(grant, SAY(PATH_WRITABLE));
     if (reported)
         result.verdict = (struct verdict){
-            OUTCOME_REPORT, restriction ? restriction->cause.rule : NULL, reported, KEY_NONE, NULL};
-    else
-        result.verdict = (struct verdict){OUTCOME_ALLOW, grant, SAY(PATH_WRITABLE), KEY_NONE, NULL};
+            OUTCOME_REPORT, restriction ? restriction->cause.rule : NULL, .reason = reported};
     return result;
 }
 
 static bool rules_differ_below(const struct write_scope *scope, const char *path,
                                const char *folded)
 {
-    for (const struct restriction *restriction = atomic_load(&scope->near); restriction;
-         restriction = restriction->next) {
-        if (rule_reaches_below(&restriction->folded, folded) ||
-            rule_reaches_below(&restriction->exact, path))
+    for (const struct restriction *each = scope->near; each; each = each->next) {
+        if (rule_reaches_below(&each->folded, folded) || rule_reaches_below(&each->exact, path))
             return true;
     }
     bool kept = layout_keeps(&scope->policy->layout, path);
-    for (const struct restriction *restriction = kept ? atomic_load(&scope->far) : NULL;
-         restriction; restriction = restriction->next) {
-        if (rule_reaches_below(&restriction->folded, folded))
+    for (const struct restriction *each = kept ? scope->far : NULL; each; each = each->next) {
+        if (rule_reaches_below(&each->folded, folded))
             return true;
     }
     return write_rules_reach_below(scope->policy, KEY_DENY_READ, path);

@@ -1,5 +1,5 @@
-/* The verdict on one change to one name. judge/ gathers the facts, and splits a link or a rename
- * into the changes that it makes. */
+/* The verdict on one change to one name. lib/checks gathers the facts, and splits a link or a
+ * rename into the changes that it makes. */
 #pragma once
 
 #include "lib/base/buf.h"

@@ -8,17 +8,12 @@ const char *const harmless_devices[] = {
 
 struct verdict verdict_device(const struct policy *policy, const char *path)
 {
-    static const char *const own[] = {
-        "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/dev/ptmx", "/dev/pts",
-    };
-    for (const char *const *device = harmless_devices; *device; device++) {
-        if (streq(path, *device))
-            return verdict_allow(NULL, "the device is harmless");
-    }
-    for (size_t i = 0; i < ARRAY_LEN(own); i++) {
-        if (path_within(path, own[i]))
-            return verdict_allow(NULL, "inside, this names the sandbox's own stream or terminal");
-    }
+    const char *const *own =
+        TEXTS("/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/dev/ptmx", "/dev/pts");
+    if (text_match(path, streq, harmless_devices))
+        return verdict_allow(NULL, "the device is harmless");
+    if (text_match(path, path_within, own))
+        return verdict_allow(NULL, "inside, this names the sandbox's own stream or terminal");
     if (path_within(path, "/proc/sys"))
         return verdict_deny(NULL, "the machine's settings are read-only", KEY_NONE);
     if (path_within(path, "/proc"))

@@ -7,26 +7,17 @@
 #include "lib/policy/protected.h"
 
 enum {
-    MOST_FENCES = 1 << 16,
+    MOST_RESTRICTIONS = 1 << 16,
 };
 
-const struct rule *write_rule_covering(const struct policy *policy, enum key key, const char *path)
-{
-    const struct rule_list *list = &policy->lists[key];
-    for (size_t i = list->count; i-- > 0;) {
-        if (rule_covers(&list->rules[i], path))
-            return &list->rules[i];
-    }
-    return NULL;
-}
-
-bool write_rules_reach_below(const struct policy *policy, enum key key, const char *directory)
+const struct rule *write_rules_reach_below(const struct policy *policy, enum key key,
+                                           const char *directory)
 {
     for_each_rule (rule, policy, key) {
         if (rule_reaches_below(rule, directory))
-            return true;
+            return rule;
     }
-    return false;
+    return NULL;
 }
 
 bool write_grant_touches(const struct policy *policy, const char *path)
@@ -35,25 +26,14 @@ bool write_grant_touches(const struct policy *policy, const char *path)
            write_rules_reach_below(policy, KEY_ALLOW_WRITE, path);
 }
 
-static bool write_in_scratch_root(const char *path)
-{
-    return starts_with(path, "/tmp/") || starts_with(path, "/dev/shm/");
-}
-
-static struct rule bare_rule(char *path, bool glob)
-{
-    return (struct rule){.key = KEY_DENY_WRITE, .text = path, .real = path, .glob = glob};
-}
-
 static void add_restriction(struct write_scope *scope, const char *path, bool glob,
                             struct restriction_cause cause)
 {
     struct restriction *restriction = xmalloc(sizeof *restriction);
+    cause.nested = cause.nested ? xstrdup(cause.nested) : NULL;
     *restriction = (struct restriction){.cause = cause,
-                                        .exact = bare_rule(xstrdup(path), glob),
-                                        .folded = bare_rule(protected_fold(path), glob)};
-    if (cause.nested)
-        restriction->cause.nested = restriction->nested = xstrdup(cause.nested);
+                                        .exact = {.real = xstrdup(path), .glob = glob},
+                                        .folded = {.real = protected_fold(path), .glob = glob}};
     scope->count++;
     restriction->base = rule_base(&restriction->folded);
     /* Agents keep the work trees of their tasks beside their settings. */
@@ -61,9 +41,10 @@ static void add_restriction(struct write_scope *scope, const char *path, bool gl
     const char *below = workspace && !cause.rule ? path_below(workspace, path) : NULL;
     if (below && starts_with(below, "worktrees/"))
         restriction->except = workspace;
+    bool in_scratch =
+        starts_with(path, "/tmp/") || starts_with(path, "/dev/shm/") || path_within("/tmp", path);
     bool near = glob || write_grant_touches(scope->policy, path) ||
-                (cause.kind == RESTRICTION_DENY && write_in_scratch_root(path)) ||
-                (cause.kind == RESTRICTION_DENY && path_within("/tmp", path));
+                (cause.kind == RESTRICTION_DENY && in_scratch);
     _Atomic(struct restriction *) *list = near ? &scope->near : &scope->far;
     restriction->next = atomic_load(list);
     atomic_store(list, restriction);
@@ -74,14 +55,13 @@ void write_scope_add(struct write_scope *scope, const char *path, struct restric
     /* Every repository leads to the user's own settings again. */
     if (cause.nested && !write_grant_touches(scope->policy, path))
         return;
-    for (const struct restriction *restriction = atomic_load(&scope->near); restriction;
-         restriction = restriction->next) {
-        if (restriction->cause.kind == cause.kind && restriction->cause.rule == cause.rule &&
-            streq(restriction->exact.real, path) &&
-            (!restriction->nested || (cause.nested && streq(restriction->nested, cause.nested))))
+    for (const struct restriction *each = scope->near; each; each = each->next) {
+        if (each->cause.kind == cause.kind && each->cause.rule == cause.rule &&
+            streq(each->exact.real, path) &&
+            (!each->cause.nested || (cause.nested && streq(each->cause.nested, cause.nested))))
             return;
     }
-    if (cause.nested && scope->count >= MOST_FENCES)
+    if (cause.nested && scope->count >= MOST_RESTRICTIONS)
         scope->incomplete = true;
     else
         add_restriction(scope, path, false, cause);
@@ -102,8 +82,8 @@ void write_scope_init(struct write_scope *scope, const struct policy *policy)
 {
     static const enum key keys[] = {KEY_REPORT, KEY_PROTECT, KEY_DENY_WRITE};
     *scope = (struct write_scope){.policy = policy};
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        for_each_rule (rule, policy, keys[i])
+    for_each_in (key, keys) {
+        for_each_rule (rule, policy, *key)
             add_restriction(scope, rule->real, rule->glob, write_rule_cause(rule));
     }
 }
@@ -115,7 +95,7 @@ static void free_restrictions(struct restriction *restriction)
         free(restriction->exact.real);
         free(restriction->folded.real);
         free(restriction->base);
-        free(restriction->nested);
+        free((char *)restriction->cause.nested);
         free(restriction);
         restriction = next;
     }

@@ -29,13 +29,12 @@ struct restriction {
     struct restriction_cause cause;
     struct rule exact; /* these two hold only a path or a pattern */
     struct rule folded;
-    char *base; /* the folded wildcard-free head */
-    char *nested;
+    char *base;         /* the folded wildcard-free head */
     const char *except; /* NULL, or a directory within it that is free */
     struct restriction *next;
 };
 
-/* Fences are only ever added, so threads can read while one of them adds. */
+/* Restrictions are only ever added, so threads can read while one of them adds. */
 struct write_scope {
     const struct policy *policy;
     _Atomic(struct restriction *) near; /* those that a grant or a private directory reaches */
@@ -50,13 +49,12 @@ struct restriction_cause write_rule_cause(const struct rule *rule);
 
 /* Starts with the policy's deny, protect and report rules. */
 void write_scope_init(struct write_scope *scope, const struct policy *policy);
-/* Fences in a real path. Calls must not overlap. */
+/* Restricts a real path. Calls must not overlap. */
 void write_scope_add(struct write_scope *scope, const char *path, struct restriction_cause cause);
 void write_scope_free(struct write_scope *scope);
 
-/* The last rule of that key that covers the path, or NULL. */
-const struct rule *write_rule_covering(const struct policy *policy, enum key key, const char *path);
-/* Whether a rule of that key could name something strictly beneath the directory. */
-bool write_rules_reach_below(const struct policy *policy, enum key key, const char *directory);
+/* The first rule of that key that could name something strictly beneath the directory, or NULL. */
+const struct rule *write_rules_reach_below(const struct policy *policy, enum key key,
+                                           const char *directory);
 /* Whether a grant covers the path or something beneath it. */
 bool write_grant_touches(const struct policy *policy, const char *path);
