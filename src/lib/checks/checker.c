@@ -144,12 +144,12 @@ bool checker_wants_content(const char *path)
  * `mkdir -p` and `rm -f` do, and they are nothing to report. */
 static int natural_error(const struct file_op *op)
 {
-    struct stat status;
-    bool moves = op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE;
-    if ((moves || op->kind == WRITE_LINK) && op->source.path &&
-        end_stat(&op->source, &status) < 0 && errno == ENOENT)
+    bool has_source =
+        op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE || op->kind == WRITE_LINK;
+    if (has_source && op->source.path && !end_mode(&op->source) && errno == ENOENT)
         return ENOENT;
-    bool exists = end_stat(&op->target, &status) == 0;
+    mode_t mode = end_mode(&op->target);
+    bool exists = mode != 0;
     bool missing = !exists && errno == ENOENT;
     if (!exists && errno == EACCES && op->target.directory >= 0)
         return EACCES;
@@ -157,7 +157,7 @@ static int natural_error(const struct file_op *op)
     case WRITE_OPEN:
         if (exists && (op->flags & O_CREAT) && (op->flags & O_EXCL))
             return EEXIST;
-        if (exists && S_ISDIR(status.st_mode))
+        if (S_ISDIR(mode))
             return EISDIR;
         return missing && !(op->flags & O_CREAT) ? ENOENT : 0;
     case WRITE_MKNOD:
@@ -219,8 +219,7 @@ static void claim_secret_file(const struct op_check *check)
                         strlen(op->target.path));
 }
 
-/* A config whose credentials are withheld is covered by a copy, which is a mount where it can be.
- */
+/* A config whose credentials are withheld is covered by a copy, if possible as a mount. */
 static int rename_by_copy(struct checker *checker, const struct file_op *op,
                           const struct checked_file *file)
 {

@@ -81,8 +81,7 @@ void explained_verdict_free(struct explained_verdict *result);
 /* The event that records a verdict (lib/protocol/event.h). */
 MUST_USE json_t *explained_verdict_event(const struct explained_verdict *result,
                                          enum write_op kind);
-/* Adds the new lines for the record of host/git/untracked.h. A checker with `events` has sent them.
- */
+/* Adds the new lines for the record of host/git/untracked.h. With `events`, they were sent. */
 void checker_list_untracked(struct checker *checker, struct strv *lines);
 /* Whether the verdict on a file of this name can depend on its content. */
 bool checker_wants_content(const char *path);

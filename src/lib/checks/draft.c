@@ -109,8 +109,7 @@ static void take_lease(struct draft *draft)
     }
 }
 
-/* Puts a new standing file in place, leased from its first moment. The caller gets the old lease.
- */
+/* Puts a new standing file in place, leased from its first moment. Hands the old lease on. */
 static int replace_standing(struct draft *draft, const struct file_place *target,
                             const struct buf *content, mode_t mode, int *old_lease)
 {
@@ -171,21 +170,16 @@ static void show_to_readers(struct draft *draft)
         serve_waiting(old, &second.content);
 }
 
-static bool was_removed(const struct draft *draft)
-{
-    struct stat status;
-    return fstat(draft->standing, &status) == 0 && status.st_nlink == 0;
-}
-
 static void settle(struct draft *draft)
 {
     autoreview struct review review = {0};
     autoclose int old = -1;
+    struct stat standing;
     if (review_draft(draft, &review)) {
         record_check(&review.check);
         if (install(draft, &review, &old) < 0)
             failed_keep(draft->checker, &review.op.target, draft->memory, errno);
-    } else if (!was_removed(draft)) {
+    } else if (fstat(draft->standing, &standing) < 0 || standing.st_nlink > 0) {
         if (op_check_refused(&review.check))
             refused_keep(&review.check, draft->memory);
         else
@@ -301,8 +295,7 @@ static int prepare(struct draft *draft, const struct file_op *op, const struct b
                               O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (draft->memory < 0 || draft->directory < 0)
         return -1;
-    struct stat status;
-    draft->created = end_stat(target, &status) < 0;
+    draft->created = !end_mode(target);
     autoclose int old = -1;
     if (draft->created ? replace_standing(draft, target, initial, op->mode, &old) < 0
                        : faccessat(draft->directory, draft->name, W_OK, AT_EACCESS) < 0)
@@ -311,6 +304,7 @@ static int prepare(struct draft *draft, const struct file_op *op, const struct b
         draft->standing = openat(draft->directory, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         take_lease(draft);
     }
+    struct stat status;
     if (fstat(draft->standing, &status) < 0)
         return -1;
     draft->mode = status.st_mode & ACCESSPERMS;

@@ -21,8 +21,7 @@ static bool may_hold_hooks(const char *directory, const char *value)
            errno != ENOENT && errno != ENOTDIR;
 }
 
-/* Judges what relative values find in the directory that is at `present` and will be at `future`.
- */
+/* Judges what relative values find in a directory that is at `present` and goes to `future`. */
 static void check_hooks(struct op_check *check, const struct repository *repository,
                         const char *present, const char *future, const struct strv *values)
 {

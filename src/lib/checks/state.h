@@ -67,6 +67,7 @@ uint64_t checker_hash(uint64_t seed, const char *text, size_t len);
 MUST_USE char *checker_copy_of(struct checker *checker, const char *path);
 /* Makes the first survey, unless that is done. False if it ran short of resources. */
 MUST_USE bool checker_prepare(struct checker *checker);
+/* Frees what the surveys found. */
 void checker_forget_surveys(struct checker *checker);
 
 /* launcher.c. The body is `head`, the path, a NUL and `content`. Returns 0, or -1 with errno set to

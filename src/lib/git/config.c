@@ -12,21 +12,13 @@ enum {
     MOST_KEY_BYTES = 4 * GIT_CONFIG_MOST_BYTES,
 };
 
-struct reader {
-    struct cursor rest;
-    bool ended;
-};
-
 /* CRLF reads as LF, and the end as any number of LFs. */
-static char next(struct reader *reader)
+static char next(struct cursor *rest)
 {
     uint32_t byte = 0;
-    if (!cursor_number(&reader->rest, 1, &byte)) {
-        reader->ended = true;
+    if (!cursor_number(rest, 1, &byte))
         return '\n';
-    }
-    if (byte == '\r' && reader->rest.left > 0 && reader->rest.at[0] == '\n' &&
-        cursor_take(&reader->rest, 1, NULL))
+    if (byte == '\r' && rest->left > 0 && rest->at[0] == '\n' && cursor_take(rest, 1, NULL))
         return '\n';
     return (char)byte;
 }
@@ -42,30 +34,30 @@ static bool is_key_char(char c)
     return isalnum((unsigned char)c) || c == '-';
 }
 
-static bool read_subsection(struct reader *reader, char c, struct buf *section)
+static bool read_subsection(struct cursor *rest, char c, struct buf *section)
 {
-    for (; is_space(c); c = next(reader)) {
+    for (; is_space(c); c = next(rest)) {
         if (c == '\n')
             return false;
     }
     if (c != '"')
         return false;
     buf_add_char(section, '.');
-    while ((c = next(reader)) != '"') {
+    while ((c = next(rest)) != '"') {
         if (c == '\\')
-            c = next(reader);
+            c = next(rest);
         if (c == '\n')
             return false;
         buf_add_char(section, c);
     }
-    return next(reader) == ']';
+    return next(rest) == ']';
 }
 
-static bool read_section(struct reader *reader, struct buf *section)
+static bool read_section(struct cursor *rest, struct buf *section)
 {
-    for (char c = next(reader); c != ']'; c = next(reader)) {
+    for (char c = next(rest); c != ']'; c = next(rest)) {
         if (is_space(c))
-            return read_subsection(reader, c, section);
+            return read_subsection(rest, c, section);
         if (!is_key_char(c) && c != '.')
             return false;
         buf_add_char(section, (char)tolower((unsigned char)c));
@@ -74,11 +66,11 @@ static bool read_section(struct reader *reader, struct buf *section)
 }
 
 /* A backslash before a newline adds nothing. */
-static bool read_escape(struct reader *reader, struct buf *text, struct buf *older)
+static bool read_escape(struct cursor *rest, struct buf *text, struct buf *older)
 {
     static const char written[] = "tbn\\\"";
     static const char meant[] = "\t\b\n\\\"";
-    char c = next(reader);
+    char c = next(rest);
     const char *found = c ? strchr(written, c) : NULL;
     if (found) {
         buf_add_char(text, meant[found - written]);
@@ -87,12 +79,12 @@ static bool read_escape(struct reader *reader, struct buf *text, struct buf *old
     return found || c == '\n';
 }
 
-static bool read_value(struct reader *reader, struct buf *text, struct buf *older)
+static bool read_value(struct cursor *rest, struct buf *text, struct buf *older)
 {
     bool quoted = false;
     bool comment = false;
     size_t kept = 0; /* the length without spaces at the end */
-    for (char c = next(reader); c != '\n'; c = next(reader)) {
+    for (char c = next(rest); c != '\n'; c = next(rest)) {
         bool is_blank = !quoted && is_space(c);
         comment = comment || (!quoted && (c == ';' || c == '#'));
         if (comment || (is_blank && text->len == 0))
@@ -102,7 +94,7 @@ static bool read_value(struct reader *reader, struct buf *text, struct buf *olde
         } else if (c != '\\') {
             buf_add_char(text, c);
             buf_add_char(older, is_blank ? ' ' : c);
-        } else if (!read_escape(reader, text, older)) {
+        } else if (!read_escape(rest, text, older)) {
             return false;
         }
         kept = is_blank ? kept : text->len;
@@ -112,7 +104,7 @@ static bool read_value(struct reader *reader, struct buf *text, struct buf *olde
     return !quoted;
 }
 
-static bool read_entry(struct reader *reader, char c, const struct buf *section,
+static bool read_entry(struct cursor *rest, char c, const struct buf *section,
                        struct git_config *config)
 {
     autobuf struct buf key = {0};
@@ -120,11 +112,11 @@ static bool read_entry(struct reader *reader, char c, const struct buf *section,
     autobuf struct buf older = {0};
     if (section->len > 0)
         buf_printf(&key, "%s.", section->data);
-    for (; is_key_char(c); c = next(reader))
+    for (; is_key_char(c); c = next(rest))
         buf_add_char(&key, (char)tolower((unsigned char)c));
     while (c == ' ' || c == '\t')
-        c = next(reader);
-    if (c != '\n' && (c != '=' || !read_value(reader, &value, &older)))
+        c = next(rest);
+    if (c != '\n' && (c != '=' || !read_value(rest, &value, &older)))
         return false;
     bool differs = !streq(buf_text(&value), buf_text(&older));
     struct git_entry entry = {.key = xstrdup(buf_text(&key)),
@@ -140,22 +132,22 @@ bool git_config_parse(const char *bytes, size_t len, struct git_config *config)
     if (len > GIT_CONFIG_MOST_BYTES)
         return false;
     size_t skip = len >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
-    struct reader reader = {.rest = cursor_over(skip ? bytes + skip : bytes, len - skip)};
+    struct cursor rest = cursor_over(skip ? bytes + skip : bytes, len - skip);
     autobuf struct buf section = {0};
     size_t key_bytes = 0;
-    while (!reader.ended) {
-        char c = next(&reader);
+    while (rest.left > 0) {
+        char c = next(&rest);
         if (c == '#' || c == ';') {
             while (c != '\n')
-                c = next(&reader);
+                c = next(&rest);
         } else if (c == '[') {
             buf_free(&section);
-            if (!read_section(&reader, &section))
+            if (!read_section(&rest, &section))
                 return false;
         } else if (!is_space(c)) {
             key_bytes += section.len;
             if (!isalpha((unsigned char)c) || key_bytes > MOST_KEY_BYTES ||
-                !read_entry(&reader, c, &section, config))
+                !read_entry(&rest, c, &section, config))
                 return false;
         }
     }

@@ -4,6 +4,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/checks/files.h"
 #include "lib/git/config.h"
 
 #include <pwd.h>
@@ -14,17 +15,12 @@ enum {
     PASSWD_LINE_BYTES = 4096,
 };
 
-static void note_failure(struct targets_reader *reader)
-{
-    reader->short_of_resources |= errno == EMFILE || errno == ENFILE || errno == ENOMEM;
-}
-
 /* Without NSS, which the static bawn-guest cannot load. */
 static char *home_of(struct targets_reader *reader, const char *user)
 {
     FILE *file = fopen("/etc/passwd", "re");
     if (!file) {
-        note_failure(reader);
+        reader->short_of_resources |= errno_is_shortage();
         return NULL;
     }
     char *home = NULL;
@@ -117,7 +113,7 @@ bool targets_reader_finish(struct targets_reader *reader)
         autogitconfig struct git_config config = {0};
         errno = 0;
         if (!read_regular(file, GIT_CONFIG_MOST_BYTES, &text))
-            note_failure(reader);
+            reader->short_of_resources |= errno_is_shortage();
         /* The entries before a fault still say what the user meant to run. */
         (void)!git_config_parse(text.data, text.len, &config);
         for (size_t at = 0; at < config.count; at++) {

@@ -15,8 +15,7 @@ enum area_kind {
     AREA_HOME,    /* the workspace's own, at `source`; only its dot names are writable */
     AREA_OWN,     /* a writable directory of that home, at `source` */
     AREA_CACHE,   /* the same, with the host's tree beneath it */
-    /* A settings file less its secrets: read-only from `source`, or with none, a file of the home
-     */
+    /* A settings file less its secrets: read-only from `source`, or else a file of the home */
     AREA_COPY,
 };
 

@@ -1,6 +1,5 @@
 /* A policy for people and scripts. Nothing here gives the value of a variable that settings or
- * flags set, a proxy's password, or the command that fetches a secret. The caller owns the results.
- */
+ * flags set, a proxy's password, or the command that fetches a secret. Callers own the results. */
 #pragma once
 
 #include "lib/policy/policy.h"

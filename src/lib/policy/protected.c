@@ -35,10 +35,10 @@ static const char *const invisible[][2] = {
 /* Folds the character at `from`, which is not ASCII. Returns the bytes that it used. */
 static size_t fold_wide(const char *from, size_t left, char **to)
 {
-    for (size_t i = 0; i < ARRAY_LEN(ascii_folds); i++) {
-        if (starts_with(from, ascii_folds[i].from)) {
-            *to = mempcpy(*to, ascii_folds[i].to, strlen(ascii_folds[i].to));
-            return strlen(ascii_folds[i].from);
+    for_each_in (fold, ascii_folds) {
+        if (starts_with(from, fold->from)) {
+            *to = mempcpy(*to, fold->to, strlen(fold->to));
+            return strlen(fold->from);
         }
     }
     for (size_t i = 0; i < ARRAY_LEN(invisible); i++) {
@@ -101,8 +101,8 @@ static bool leads_with_dependency(const char *path)
     static const char *const folders[] = {
         "node_modules", "bower_components", "vendor", "site-packages", "dist-packages", "_deps",
     };
-    for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
-        if (leads_with(path, folders[i]))
+    for_each_in (folder, folders) {
+        if (leads_with(path, *folder))
             return true;
     }
     return false;

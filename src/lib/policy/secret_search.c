@@ -28,8 +28,7 @@ bool secret_file_has_key(enum secret_file kind, const char *name, const struct b
                holds(content, " token: ") || holds(content, "\"private_key\"") ||
                holds(content, "\"client_secret\"") || holds(content, "\"refresh_token\"") ||
                ends_with(name, "service-account.json") || ends_with(name, "service_account.json");
-    /* Rails' master.key and a key in DER have no mark. A certificate or a public key has its own.
-     */
+    /* Rails' master.key and a key in DER have no mark. Certificates and public keys have one. */
     bool named = strcasestr(name, ".key") || strcasestr(name, ".pem") ||
                  (starts_with(name, "id_") && !strchr(name, '.'));
     return named && !holds(content, "-----BEGIN ");

@@ -1,5 +1,4 @@
 /* Hosts, and the host's loopback. */
-#include "lib/base/text.h"
 #include "lib/policy/request.h"
 #include "lib/policy/verdict.h"
 
