@@ -41,8 +41,8 @@ static void add_restriction(struct write_scope *scope, const char *path, bool gl
     const char *below = workspace && !cause.rule ? path_below(workspace, path) : NULL;
     if (below && starts_with(below, "worktrees/"))
         restriction->except = workspace;
-    bool in_scratch =
-        starts_with(path, "/tmp/") || starts_with(path, "/dev/shm/") || path_within("/tmp", path);
+    bool in_scratch = starts_with(path, "/tmp/") || starts_with(path, "/dev/shm/") ||
+                      path_within("/tmp", path) || path_within("/dev/shm", path);
     bool near = glob || write_grant_touches(scope->policy, path) ||
                 (cause.kind == RESTRICTION_DENY && in_scratch);
     _Atomic(struct restriction *) *list = near ? &scope->near : &scope->far;
