@@ -6,13 +6,18 @@ enum {
     LEAST_ROOM = 16,
 };
 
+static bool is_linked(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_nlink > 0;
+}
+
 /* Lets go of the sockets that were unlinked, and leaves at least half of the array free. */
 static void make_room(struct bound *bound)
 {
     size_t kept = 0;
     for (size_t i = 0; i < bound->count; i++) {
-        struct stat status;
-        if (fstat(bound->sockets[i].fd, &status) == 0 && status.st_nlink > 0)
+        if (is_linked(bound->sockets[i].fd))
             bound->sockets[kept++] = bound->sockets[i];
         else
             close_fd(&bound->sockets[i].fd);
@@ -29,11 +34,10 @@ void bound_add(struct bound *bound, int fd)
         close_fd(&fd);
         return;
     }
-    (void)pthread_mutex_lock(&bound->lock);
+    hold_lock(&bound->lock);
     if (bound->count == bound->room)
         make_room(bound);
     bound->sockets[bound->count++] = (struct bound_socket){fd, status.st_dev, status.st_ino};
-    (void)pthread_mutex_unlock(&bound->lock);
 }
 
 bool bound_contains(struct bound *bound, int fd)
@@ -41,16 +45,13 @@ bool bound_contains(struct bound *bound, int fd)
     struct stat status;
     if (fstat(fd, &status) < 0)
         return false;
-    bool found = false;
-    (void)pthread_mutex_lock(&bound->lock);
-    for (size_t i = 0; i < bound->count && !found; i++) {
-        struct stat held;
-        found = bound->sockets[i].device == status.st_dev &&
-                bound->sockets[i].inode == status.st_ino &&
-                /* A terminal's number is its inode's, and does pass on. */
-                (!S_ISCHR(status.st_mode) ||
-                 (fstat(bound->sockets[i].fd, &held) == 0 && held.st_nlink > 0));
+    hold_lock(&bound->lock);
+    for (size_t i = 0; i < bound->count; i++) {
+        const struct bound_socket *held = &bound->sockets[i];
+        /* A terminal's number is its inode's, and does pass on. */
+        if (held->device == status.st_dev && held->inode == status.st_ino &&
+            (!S_ISCHR(status.st_mode) || is_linked(held->fd)))
+            return true;
     }
-    (void)pthread_mutex_unlock(&bound->lock);
-    return found;
+    return false;
 }

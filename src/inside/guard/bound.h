@@ -2,7 +2,8 @@
  * cannot pass to a socket of the host's. */
 #pragma once
 
-#include <pthread.h>
+#include "inside/lock.h"
+
 #include <stdbool.h>
 #include <sys/stat.h>
 

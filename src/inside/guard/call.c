@@ -6,20 +6,12 @@
 #include "lib/base/hash.h"
 #include "lib/confine/landlock.h"
 
-#include <string.h>
-#include <unistd.h>
-
 enum {
     /* Bounds the retries of a call that keeps losing races. */
     MOST_ROUNDS = 100,
 };
 
-struct handler {
-    long (*serve)(struct call *call);
-    const char *layout;
-};
-
-#define CALL(name, when, handler, layout) [SYS_##name] = {handler, layout},
+#define CALL(name, when, handler, ...) [SYS_##name] = {.serve = handler, __VA_ARGS__},
 static const struct handler handlers[] = {
 #include "lib/confine/calls.def"
 #include "lib/confine/process_calls.def"
@@ -36,23 +28,20 @@ static const struct handler *handler_of(const struct guard *guard, size_t number
     return number < ARRAY_LEN(handlers) && handlers[number].serve ? &handlers[number] : NULL;
 }
 
-static void read_path(struct call *call, struct call_path *path, uint64_t address, char *room)
+static void decode(struct call *call, const __u64 *arguments, char room[2][PATH_MAX])
 {
-    path->address = address;
-    path->fault = caller_fetch_text(call, address, room, PATH_MAX);
-    path->text = path->fault < 0 ? NULL : room;
-}
-
-static void decode(struct call *call, const char *layout, const __u64 *arguments,
-                   char room[2][PATH_MAX])
-{
+    const char *layout = call->handler->layout;
     size_t values = 0;
+    call->flags = call->handler->flags;
     for (size_t i = 0; layout[i]; i++) {
         size_t which = layout[i] == 'D' || layout[i] == 'P';
+        struct call_path *path = &call->paths[which];
         if (layout[i] == 'd' || layout[i] == 'D') {
-            call->paths[which].directory = (int)arguments[i];
+            path->directory = (int)arguments[i];
         } else if (layout[i] == 'p' || layout[i] == 'P') {
-            read_path(call, &call->paths[which], arguments[i], room[which]);
+            path->address = arguments[i];
+            path->fault = caller_fetch_text(call, path->address, room[which], PATH_MAX);
+            path->text = path->fault < 0 ? NULL : room[which];
         } else if (layout[i] == 'f') {
             call->by_fd = true;
             call->fd = (int)arguments[i];
@@ -87,7 +76,7 @@ static long run(struct call *call, const struct seccomp_data *data)
         result = call->handler->serve(call);
         call_unlock(call);
         if (result == -ENOENT && !call->only_reads)
-            unseen_explain_write(call, call->handler->serve);
+            unseen_explain_write(call);
         if (result != CALL_AGAIN)
             return result;
     }
@@ -128,6 +117,7 @@ void call_serve(struct worker *worker, const struct seccomp_notif *request)
         .worker = worker,
         .handler = handler_of(worker->guard, (size_t)data->nr),
         .id = request->id,
+        .number = data->nr,
         .thread = (pid_t)request->pid,
         .paths = {{.directory = AT_FDCWD}, {.directory = AT_FDCWD}},
     };
@@ -136,7 +126,7 @@ void call_serve(struct worker *worker, const struct seccomp_notif *request)
         return;
     }
     char room[2][PATH_MAX];
-    decode(&call, call.handler->layout, data->args, room);
+    decode(&call, data->args, room);
     struct replay *replay = &call.guard->replay;
     bool begun = is_interruptible(&call) && replay_begin(replay, call.thread);
     long result = run(&call, data);
@@ -176,10 +166,8 @@ bool call_admit(struct call *call, struct file_op *op, long *result)
     int answer = lookup_refusal(call, op, false);
     enum checker_step step =
         answer < 0 ? CHECKER_ANSWERED : checker_admit(call->guard->checker, op, &answer);
-    if (step == CHECKER_PROCEED && (answer = lookup_refusal(call, op, true)) < 0)
-        step = CHECKER_ANSWERED;
-    if (step == CHECKER_AGAIN)
-        call->exclusive = true;
-    *result = step == CHECKER_AGAIN ? CALL_AGAIN : answer;
-    return step == CHECKER_PROCEED;
+    if (step == CHECKER_PROCEED)
+        answer = lookup_refusal(call, op, true);
+    *result = step == CHECKER_AGAIN ? call_again_exclusive(call) : answer;
+    return step == CHECKER_PROCEED && answer == 0;
 }

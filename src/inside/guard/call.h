@@ -24,11 +24,19 @@ struct call_path {
     int fault;        /* why not */
 };
 
+/* A row of calls.def. */
+struct handler {
+    long (*serve)(struct call *call);
+    const char *layout;
+    int flags;
+};
+
 /* The arguments are sorted as the layout in calls.def says. */
 struct call {
     struct guard *guard;
     struct worker *worker;
     uint64_t id;
+    int number; /* SYS_... */
     pid_t thread;
     struct call_path paths[2];
     bool by_fd; /* the call has `fd` and no path */
@@ -44,7 +52,7 @@ struct call {
     struct flock interlock; /* what is held of it; nothing if l_len is 0 */
 };
 
-#define CALL(name, when, handler, layout) long handler(struct call *call);
+#define CALL(name, when, handler, ...) long handler(struct call *call);
 #include "lib/confine/calls.def"
 #include "lib/confine/process_calls.def"
 #include "lib/confine/view_calls.def"
@@ -63,6 +71,13 @@ bool call_is_live(const struct call *call);
 
 /* Asks the checker. Returns true to go ahead; else *result is the handler's. */
 MUST_USE bool call_admit(struct call *call, struct file_op *op, long *result);
+
+/* For a handler to return: it is served once more, under the exclusive lock. */
+static inline long call_again_exclusive(struct call *call)
+{
+    call->exclusive = true;
+    return CALL_AGAIN;
+}
 
 /* The result of a system call that the guard made, as the caller's. */
 static inline long call_result(long result)

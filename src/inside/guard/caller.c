@@ -4,12 +4,8 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/thread.h"
-#include "lib/confine/kernel.h"
 
-#include <linux/capability.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/xattr.h>
 
 enum {
@@ -20,7 +16,7 @@ enum {
     MOST_STATUS_BYTES = 1 << 20,
 };
 
-static void forget(struct caller *caller)
+void caller_forget(struct caller *caller)
 {
     if (caller->thread) {
         close_fd(&caller->pidfd);
@@ -29,17 +25,11 @@ static void forget(struct caller *caller)
     caller->thread = 0;
 }
 
-void callers_free(struct callers *callers)
-{
-    for (size_t i = 0; i < CALLER_SLOTS; i++)
-        forget(&callers->slots[i]);
-}
-
 static struct caller *find(const struct call *call)
 {
-    struct caller *caller = &call->worker->callers.slots[(size_t)call->thread % CALLER_SLOTS];
+    struct caller *caller = &call->worker->callers[(size_t)call->thread % CALLER_SLOTS];
     if (caller->thread != call->thread) {
-        forget(caller);
+        caller_forget(caller);
         *caller = (struct caller){.thread = call->thread, .pidfd = -1, .status = -1};
     }
     return caller;
@@ -49,13 +39,6 @@ struct iovec caller_range(uint64_t address, size_t len)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
     return (struct iovec){(void *)(uintptr_t)address, len};
-}
-
-static int transferred(ssize_t done, size_t len)
-{
-    if (done < 0)
-        return -errno;
-    return (size_t)done == len ? 0 : -EFAULT;
 }
 
 static int open_in_proc(const struct call *call, const char *name, int flags)
@@ -72,8 +55,10 @@ static int transfer(const struct call *call, uint64_t address, void *bytes, size
     struct iovec there = caller_range(address, len);
     ssize_t done =
         (writes ? process_vm_writev : process_vm_readv)(call->thread, &here, 1, &there, 1, 0);
-    if (done >= 0 || errno != EPERM || !call->guard->config.view)
-        return transferred(done, len);
+    if (done >= 0)
+        return (size_t)done == len ? 0 : -EFAULT;
+    if (errno != EPERM || !call->guard->config.view)
+        return -errno;
     autoclose int memory = open_in_proc(call, "mem", writes ? O_WRONLY : O_RDONLY);
     if (memory < 0)
         return memory;
@@ -119,7 +104,7 @@ static ssize_t read_status(const struct call *call, char *text, size_t size)
     ssize_t len = caller->status < 0 ? -1 : pread(caller->status, text, size - 1, 0);
     if (len < 0) {
         if (caller->status >= 0) /* the id is another thread's now */
-            forget(caller);
+            caller_forget(caller);
         int fd = open_in_proc(call, "status", O_RDONLY);
         if (fd < 0)
             return fd;
@@ -246,18 +231,4 @@ int caller_access(const struct call *call, int fd, int copy)
 int caller_directory(const struct call *call, int fd)
 {
     return fd == AT_FDCWD ? open_in_proc(call, "cwd", O_PATH) : caller_descriptor(call, fd);
-}
-
-int caller_set_privilege(bool on)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
-        {.permitted = CAP_TO_MASK(CAP_SYS_PTRACE),
-         .effective = on ? CAP_TO_MASK(CAP_SYS_PTRACE) : 0},
-    };
-    if (syscall(SYS_capset, &header, sets) == 0)
-        return 0;
-    /* In a container init never had it. */
-    sets[0] = (struct __user_cap_data_struct){0};
-    return errno == EPERM ? (int)syscall(SYS_capset, &header, sets) : -1;
 }

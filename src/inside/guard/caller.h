@@ -14,14 +14,12 @@ enum {
     CALLER_SLOTS = 8,
 };
 
-/* Handles on recent callers. Each fails once its thread is gone, so a reused id is noticed. */
-struct callers {
-    struct caller {
-        pid_t thread; /* 0 when free */
-        int pidfd;
-        int status;
-        bool by_leader; /* the pidfd is the process's, which may outlive the thread */
-    } slots[CALLER_SLOTS];
+/* Handles on a recent caller. Each fails once its thread is gone, so a reused id is noticed. */
+struct caller {
+    pid_t thread; /* 0 when free */
+    int pidfd;
+    int status;
+    bool by_leader; /* the pidfd is the process's, which may outlive the thread */
 };
 
 struct caller_status {
@@ -31,7 +29,7 @@ struct caller_status {
     uint64_t shared_signals;
 };
 
-void callers_free(struct callers *callers);
+void caller_forget(struct caller *caller);
 
 /* Bytes in the caller's memory. */
 struct iovec caller_range(uint64_t address, size_t len);
@@ -56,7 +54,3 @@ MUST_USE int caller_adopt_umask(const struct call *call);
 
 /* After that: the mode to ask for when the worker makes a file in this directory. */
 mode_t caller_mode(const struct call *call, int directory, uint64_t mode);
-
-/* Leaves this thread no capability but CAP_SYS_PTRACE, and that in effect only if `on`.
- * Returns -1 with errno set. */
-MUST_USE int caller_set_privilege(bool on);

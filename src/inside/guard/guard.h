@@ -4,20 +4,16 @@
 
 #include "lib/policy/policy.h"
 
-struct capture;
 struct guard;
 struct network;
 struct view;
 
 struct guard_config {
     const struct policy *_Atomic policy; /* lives as long as the process */
-    struct capture *capture;             /* NULL steers no connection */
-    /* These two are set only on the landlock boundary. */
-    struct view *view;
     struct network *network;
-    int streams;      /* with it: message socket to the gateway */
-    int events;       /* message socket to the launcher */
-    bool watch_reads; /* --learn: also report reads that hidden paths refuse */
+    struct view *view; /* only on the landlock boundary */
+    int events;        /* message socket to the launcher */
+    bool watch_reads;  /* --learn: also report reads that hidden paths refuse */
     /* The host's /proc/net/unix, opened before the network namespace was left, or 0. It only
      * serves to explain why an abstract socket of the host is out of reach. */
     int host_sockets;
@@ -47,6 +43,3 @@ void guard_clean(struct guard *guard);
 void guard_widen(struct guard *guard, const struct policy *policy);
 /* See checker_pin(). */
 void guard_pin(struct guard *guard, const char *path);
-
-/* Leaves the calling thread no capability but CAP_SYS_PTRACE. Returns -1 with errno set. */
-MUST_USE int guard_drop_privileges(void);

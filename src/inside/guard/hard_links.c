@@ -3,15 +3,13 @@
 #include "inside/guard/place.h"
 #include "inside/landlock/lookup.h"
 #include "lib/base/copy.h"
+#include "lib/base/directory.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/checks/undo_notices.h"
-#include "lib/confine/kernel.h"
 #include "lib/policy/protected.h"
 
-#include <dirent.h>
-#include <linux/limits.h>
 #include <stdio.h>
 
 enum {
@@ -31,9 +29,8 @@ static struct inode_key key_of(dev_t device, ino_t inode)
 
 void hard_links_note(struct hard_links *links, const struct stat *file)
 {
-    (void)pthread_mutex_lock(&links->lock);
-    (void)json_object_set_new(links->inside, key_of(file->st_dev, file->st_ino).text, json_true());
-    (void)pthread_mutex_unlock(&links->lock);
+    hold_lock(&links->lock);
+    (void)set_add(links->inside, key_of(file->st_dev, file->st_ino).text);
 }
 
 /* Takes `fd`. A listing gives the inodes, so only a file that is met twice costs a stat(). A
@@ -43,14 +40,13 @@ static void count_names(int fd, int depth, json_t *counts, json_t *inside)
     autoclose int owned = fd;
     struct stat status;
     if (fd < 0 || depth > MOST_DEPTH || fstat(fd, &status) < 0 ||
-        json_object_get(counts, key_of(status.st_dev, status.st_ino).text))
+        !set_add(counts, key_of(status.st_dev, status.st_ino).text))
         return;
     dev_t device = status.st_dev;
-    (void)json_object_set_new(counts, key_of(device, status.st_ino).text, json_true());
-    DIR *directory = fdopendir(fd);
+    __attribute__((cleanup(directory_close))) DIR *directory = fdopendir(fd);
     owned = directory ? -1 : fd;
-    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        if (entry->d_type == DT_DIR && !streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+    for (const struct dirent *entry; directory && (entry = directory_next(directory));) {
+        if (entry->d_type == DT_DIR)
             count_names(openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
                         depth + 1, counts, inside);
         if (entry->d_type != DT_REG)
@@ -60,10 +56,8 @@ static void count_names(int fd, int depth, json_t *counts, json_t *inside)
         (void)json_object_set_new(counts, key.text, json_integer(count));
         if (count > 1 && fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             (json_int_t)status.st_nlink == count)
-            (void)json_object_set_new(inside, key.text, json_true());
+            (void)set_add(inside, key.text);
     }
-    if (directory)
-        (void)closedir(directory);
 }
 
 /* Under the exclusive lock if `may_count`, so that no name moves during the walk. */
@@ -71,8 +65,8 @@ static bool is_inside(struct guard *guard, const struct stat *file, bool may_cou
 {
     struct hard_links *links = &guard->hard_links;
     struct inode_key key = key_of(file->st_dev, file->st_ino);
-    (void)pthread_mutex_lock(&links->lock);
-    if (may_count && !links->counted && !json_object_get(links->inside, key.text)) {
+    hold_lock(&links->lock);
+    if (may_count && !links->counted && !set_has(links->inside, key.text)) {
         autojson json_t *counts = json_object();
         for_each_rule (grant, guard->config.policy, KEY_ALLOW_WRITE) {
             if (!grant->glob && !streq(grant->real, "/"))
@@ -81,9 +75,7 @@ static bool is_inside(struct guard *guard, const struct stat *file, bool may_cou
         }
         links->counted = true;
     }
-    bool inside = json_object_get(links->inside, key.text);
-    (void)pthread_mutex_unlock(&links->lock);
-    return inside;
+    return set_has(links->inside, key.text);
 }
 
 /* `flags` are those of renameat2(). */
@@ -91,10 +83,9 @@ static long put_copy(const struct call *call, int object, int directory, const c
                      unsigned flags)
 {
     autofree char *temporary = xasprintf(COPY_PREFIX "%d", (int)call->worker->thread);
-    autoclose int from =
-        openat(call->guard->own_fds, place_fd_name(object).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    autoclose int from = place_reopen(call, object, O_RDONLY | O_NONBLOCK);
     if (from < 0)
-        return -errno;
+        return from;
     (void)unlinkat(directory, temporary, 0);
     autoclose int to = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0)
@@ -116,10 +107,8 @@ long hard_links_separate(struct call *call, struct place *place, const struct st
         changes_content && !place->lost_name && undo_leaves_out(call->guard->checker, place->path);
     if (!is_unkept && is_inside(call->guard, file, call->exclusive && in_grant))
         return 0;
-    if (!call->exclusive) {
-        call->exclusive = true;
-        return CALL_AGAIN;
-    }
+    if (!call->exclusive)
+        return call_again_exclusive(call);
     /* Such a file has no name left here that could take the copy. */
     if (place->lost_name)
         return -EPERM;
@@ -141,7 +130,6 @@ long hard_links_imitate(const struct call *call, const struct place *from, const
 
 long copy_onto_mount(const struct call *call, const struct place *from, const struct place *to)
 {
-    int flags = O_NONBLOCK | O_CLOEXEC;
     struct stat source;
     struct stat target;
     autoclose int moved = place_open(call, from->directory, from->name, O_NOFOLLOW);
@@ -152,9 +140,8 @@ long copy_onto_mount(const struct call *call, const struct place *from, const st
         !S_ISREG(target.st_mode) || target.st_nlink > 1 || lookup_refusal(call, &write, true) < 0 ||
         lookup_refusal(call, &removal, true) < 0)
         return -EBUSY;
-    autoclose int input = openat(call->guard->own_fds, place_fd_name(moved).text, O_RDONLY | flags);
-    autoclose int output =
-        openat(call->guard->own_fds, place_fd_name(mounted).text, O_WRONLY | flags);
+    autoclose int input = place_reopen(call, moved, O_RDONLY | O_NONBLOCK);
+    autoclose int output = place_reopen(call, mounted, O_WRONLY | O_NONBLOCK);
     if (input < 0 || output < 0)
         return -EBUSY;
     if (copy_bytes(input, output) < 0 || ftruncate(output, source.st_size) < 0)

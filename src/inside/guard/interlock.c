@@ -5,8 +5,6 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 
-#include <string.h>
-
 enum {
     /* Deeper directories share the range of their ancestor. The home counts as one level. */
     LEVELS = 5,
@@ -69,19 +67,14 @@ static void take(struct call *call, struct flock range)
         guard_abort(call->guard, "keep other sandboxes' renames out");
 }
 
-static bool interlock_holds(const struct call *call, const char *path)
+bool interlock_take(struct call *call, const char *path)
 {
     struct flock wanted = wanted_for(call, path);
     const struct flock *held = &call->interlock;
-    return wanted.l_len == 0 || (wanted.l_start >= held->l_start &&
-                                 wanted.l_start + wanted.l_len <= held->l_start + held->l_len);
-}
-
-bool interlock_take(struct call *call, const char *path)
-{
-    if (interlock_holds(call, path))
+    if (wanted.l_len == 0 || (wanted.l_start >= held->l_start &&
+                              wanted.l_start + wanted.l_len <= held->l_start + held->l_len))
         return false;
-    take(call, wanted_for(call, path));
+    take(call, wanted);
     return true;
 }
 

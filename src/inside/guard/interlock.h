@@ -1,4 +1,4 @@
-/* The judge's lock, extended to the user's other sandboxes, whose renames could otherwise fall
+/* The checker's lock, extended to the user's other sandboxes, whose renames could otherwise fall
  * between a verdict here and its act. In one file, each directory has a range of bytes within that
  * of its parent. A rename locks the range of its grant, and any other call only a byte of its own
  * in the range of its path. So sandboxes with unrelated grants never wait for each other, and the

@@ -7,7 +7,6 @@
 #include "inside/monitor/outer_reaper.h"
 #include "inside/monitor/pid1.h"
 #include "inside/monitor/spawner.h"
-#include "inside/resolver/listeners.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/confine/descriptors.h"
@@ -59,7 +58,7 @@ static int prepare(struct pid1 *pid1, bool ipv6, struct error *err)
     if (start->plan.scratch && make_view(pid1, err) < 0)
         return -1;
     autoclose int six = pid1->view ? socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
-    pid1->network = listeners_open(start, ipv6 || six >= 0, err);
+    pid1->network = network_open(start, ipv6 || six >= 0, err);
     close_fd(&six);
     if (!pid1->network || (!pid1->view && await_mounts(given->orders, err) < 0))
         return -1;

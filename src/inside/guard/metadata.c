@@ -1,11 +1,11 @@
 /* Mode, owner, times and attributes. Landlock does not cover these, so none may continue. */
 #include "inside/guard/acl.h"
 #include "inside/guard/place.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 
 #include <endian.h>
-#include <linux/limits.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
@@ -16,15 +16,9 @@ enum {
     NANOS_PER_MICRO = 1000,
 };
 
-struct change {
-    bool touch;     /* only the times are set to now */
-    mode_t dropped; /* the permissions that it leaves unset */
-};
-
-static const struct change OTHER_CHANGE = {0};
-
-/* Finds the call's object and returns true if it may be changed. */
-static bool admit_change(struct call *call, struct place *place, struct change change, long *result)
+/* Finds the call's object and returns true if it may be changed. `dropped` has the permissions that
+ * the change leaves unset. */
+static bool admit_change(struct call *call, struct place *place, mode_t dropped, long *result)
 {
     *result = call->flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)
                   ? -EINVAL
@@ -35,15 +29,12 @@ static bool admit_change(struct call *call, struct place *place, struct change c
     *result = -ESRCH;
     if (place->nameless || place->mount == MOUNT_TERMINALS)
         return call_is_live(call);
-    if (place->mount != MOUNT_TREE || S_ISCHR(type) || S_ISBLK(type)) {
-        /* Devices are the host's. Scripts touch /dev/null and never look at its times. */
-        *result = change.touch && S_ISCHR(type) ? 0 : -EPERM;
+    *result = -EPERM;
+    if (place->mount != MOUNT_TREE || S_ISCHR(type) || S_ISBLK(type)) /* devices are the host's */
         return false;
-    }
-    struct file_op op = {.kind = WRITE_METADATA,
-                         .target = place_end(place),
-                         .locks_out =
-                             change.dropped & (S_ISDIR(type) ? S_IRUSR | S_IXUSR : S_IRUSR)};
+    mode_t needed = S_ISDIR(type) ? S_IRUSR | S_IXUSR : S_IRUSR;
+    struct file_op op = {
+        .kind = WRITE_METADATA, .target = place_end(place), .locks_out = dropped & needed};
     return place_admit(call, place, op, result);
 }
 
@@ -52,7 +43,7 @@ long serve_chmod(struct call *call)
     autoplace struct place place = PLACE_INIT;
     long result = 0;
     mode_t mode = (mode_t)call->values[0];
-    if (!admit_change(call, &place, (struct change){.dropped = ~mode}, &result))
+    if (!admit_change(call, &place, ~mode, &result))
         return result;
     if (place.is_open)
         return call_result(fchmod(place.object, mode));
@@ -65,7 +56,7 @@ long serve_chown(struct call *call)
 {
     autoplace struct place place = PLACE_INIT;
     long result = 0;
-    if (!admit_change(call, &place, OTHER_CHANGE, &result))
+    if (!admit_change(call, &place, 0, &result))
         return result;
     uid_t user = (uid_t)call->values[0];
     gid_t group = (gid_t)call->values[1];
@@ -74,14 +65,6 @@ long serve_chown(struct call *call)
     /* The id is not mapped here. Programs expect what a user without privilege is told. */
     return result == -EINVAL ? -EPERM : result;
 }
-
-#ifdef SYS_lchown
-long serve_lchown(struct call *call)
-{
-    call->flags = AT_SYMLINK_NOFOLLOW;
-    return serve_chown(call);
-}
-#endif
 
 /* `times` is ignored if the caller passed none. */
 static long set_times(struct call *call, const struct timespec times[2])
@@ -109,8 +92,9 @@ static long set_times(struct call *call, const struct timespec times[2])
     bool touch = !times || (times[0].tv_nsec == UTIME_NOW && times[1].tv_nsec == UTIME_NOW);
     autoplace struct place place = PLACE_INIT;
     long result = 0;
-    if (!admit_change(call, &place, (struct change){.touch = touch}, &result))
-        return result;
+    /* Scripts touch /dev/null and never look at its times. */
+    if (!admit_change(call, &place, 0, &result))
+        return result == -EPERM && touch && S_ISCHR(place.status.stx_mode) ? 0 : result;
     if (place.is_open)
         return call_result(futimens(place.object, times));
     return call_result(utimensat(call->guard->own_fds, place_fd_name(place.object).text, times, 0));
@@ -160,14 +144,14 @@ static int read_xattr_name(const struct call *call, char name[XATTR_NAME_MAX + 1
 }
 
 /* An access ACL sets the mode too. The kernel takes only one that starts with the owner's entry. */
-static struct change change_by_xattr(const char *name, const char *value, size_t size)
+static mode_t dropped_by_xattr(const char *name, const char *value, size_t size)
 {
     struct posix_acl_xattr_entry owner;
     const size_t at = sizeof(struct posix_acl_xattr_header);
     if (!streq(name, "system.posix_acl_access") || size < at + sizeof owner)
-        return OTHER_CHANGE;
+        return 0;
     memcpy(&owner, value + at, sizeof owner);
-    return (struct change){.dropped = S_IRWXU & ~(le16toh(owner.e_perm) * (mode_t)S_IXUSR)};
+    return S_IRWXU & ~(le16toh(owner.e_perm) * (mode_t)S_IXUSR);
 }
 
 long serve_setxattr(struct call *call)
@@ -181,20 +165,14 @@ long serve_setxattr(struct call *call)
     autofree char *value = xmalloc(size + 1);
     autoplace struct place place = PLACE_INIT;
     result = caller_fetch(call, call->values[1], value, size);
-    if (result < 0 || !admit_change(call, &place, change_by_xattr(name, value, size), &result))
+    if (result < 0 || !admit_change(call, &place, dropped_by_xattr(name, value, size), &result))
         return result;
-    autofree char *path = xasprintf("/proc/self/fd/%d", place.object);
-    result = call_result(place.is_open ? fsetxattr(place.object, name, value, size, flags)
-                                       : setxattr(path, name, value, size, flags));
-    return result == -EINVAL && acl_copy_unmapped(call, place.object, place.path, name, value, size)
-               ? 0
-               : result;
-}
-
-long serve_lsetxattr(struct call *call)
-{
-    call->flags = AT_SYMLINK_NOFOLLOW;
-    return serve_setxattr(call);
+    result =
+        call_result(place.is_open ? fsetxattr(place.object, name, value, size, flags)
+                                  : setxattr(fd_path(place.object).text, name, value, size, flags));
+    if (result == -EINVAL && acl_copy_unmapped(call, place.object, place.path, name, value, size))
+        return 0;
+    return result;
 }
 
 long serve_removexattr(struct call *call)
@@ -202,18 +180,11 @@ long serve_removexattr(struct call *call)
     char name[XATTR_NAME_MAX + 1];
     autoplace struct place place = PLACE_INIT;
     long result = read_xattr_name(call, name);
-    if (result < 0 || !admit_change(call, &place, OTHER_CHANGE, &result))
+    if (result < 0 || !admit_change(call, &place, 0, &result))
         return result;
     if (place.is_open)
         return call_result(fremovexattr(place.object, name));
-    autofree char *path = xasprintf("/proc/self/fd/%d", place.object);
-    return call_result(removexattr(path, name));
-}
-
-long serve_lremovexattr(struct call *call)
-{
-    call->flags = AT_SYMLINK_NOFOLLOW;
-    return serve_removexattr(call);
+    return call_result(removexattr(fd_path(place.object).text, name));
 }
 
 /* The two ioctls of chattr(1). */
@@ -227,15 +198,13 @@ long serve_attributes(struct call *call)
     autoplace struct place place = PLACE_INIT;
     size_t size = request == FS_IOC_SETFLAGS ? sizeof value.flags : sizeof value.extended;
     long result = caller_fetch(call, call->values[1], &value, size);
-    if (result < 0 || !admit_change(call, &place, OTHER_CHANGE, &result))
+    if (result < 0 || !admit_change(call, &place, 0, &result))
         return result;
     if (!S_ISREG(place.status.stx_mode) && !S_ISDIR(place.status.stx_mode))
         return -ENOTTY;
     /* In a directory that ignores case, a protected name would have other spellings. */
-    autoclose int opened = place.is_open
-                               ? -1
-                               : openat(call->guard->own_fds, place_fd_name(place.object).text,
-                                        O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    autoclose int opened =
+        place.is_open ? -1 : place_reopen(call, place.object, O_RDONLY | O_NONBLOCK);
     int file = opened < 0 ? place.object : opened;
     int before = 0;
     if (request == FS_IOC_SETFLAGS && (value.flags & FS_CASEFOLD_FL) &&

@@ -12,17 +12,14 @@ static char *spelling(const struct place *place)
 }
 
 /* Returns true to go ahead, also where the kernel is sure to refuse and knows best how. */
-static bool admit_name(struct call *call, const struct place *place, struct file_op *op,
+static bool admit_name(struct call *call, const struct place *place, struct file_op op,
                        long *result)
 {
     if (place_is_dots(place))
         return true;
-    if (place->mount != MOUNT_TREE) {
-        *result = CALL_CONTINUE;
-        return false;
-    }
-    op->target = place_end(place);
-    return call_admit(call, op, result);
+    *result = CALL_CONTINUE;
+    op.target = place_end(place);
+    return place->mount == MOUNT_TREE && call_admit(call, &op, result);
 }
 
 long serve_mkdir(struct call *call)
@@ -38,7 +35,7 @@ long serve_mkdir(struct call *call)
     if (result == 0)
         result = caller_adopt_umask(call);
     op.mode = (mode_t)call->values[0] & ACCESSPERMS & ~call->worker->umask;
-    if (result != 0 || !admit_name(call, &place, &op, &result))
+    if (result != 0 || !admit_name(call, &place, op, &result))
         return result;
     return call_result(
         mkdirat(place.directory, place.name, caller_mode(call, place.directory, call->values[0])));
@@ -55,7 +52,7 @@ long serve_mknod(struct call *call)
     long result = caller_adopt_umask(call);
     if (result == 0)
         result = place_of_name(call, &call->paths[0], &place);
-    if (result < 0 || !admit_name(call, &place, &op, &result))
+    if (result < 0 || !admit_name(call, &place, op, &result))
         return result;
     autofree char *name = spelling(&place);
     return call_result(mknodat(place.directory, name, caller_mode(call, place.directory, mode), 0));
@@ -69,7 +66,7 @@ long serve_symlink(struct call *call)
     long result = caller_fetch_text(call, call->values[0], text, sizeof text);
     if (result == 0)
         result = text[0] ? place_of_name(call, &call->paths[0], &place) : -ENOENT;
-    if (result < 0 || !admit_name(call, &place, &op, &result))
+    if (result < 0 || !admit_name(call, &place, op, &result))
         return result;
     autofree char *name = spelling(&place);
     return call_result(symlinkat(text, place.directory, name));
@@ -82,19 +79,11 @@ long serve_unlink(struct call *call)
     autoplace struct place place = PLACE_INIT;
     struct file_op op = {.kind = WRITE_REMOVE};
     long result = place_of_name(call, &call->paths[0], &place);
-    if (result < 0 || !admit_name(call, &place, &op, &result))
+    if (result < 0 || !admit_name(call, &place, op, &result))
         return result;
     autofree char *name = spelling(&place);
     return call_result(unlinkat(place.directory, name, call->flags));
 }
-
-#ifdef SYS_rmdir
-long serve_rmdir(struct call *call)
-{
-    call->flags = AT_REMOVEDIR;
-    return serve_unlink(call);
-}
-#endif
 
 /* Package managers link between their caches and the project, which on the host share a mount. */
 static bool is_cache_link(const struct call *call, const struct place *from, const struct place *to)
@@ -136,11 +125,11 @@ long serve_link(struct call *call)
         if ((result = place_of_name(call, &call->paths[1], &to)) < 0)
             return result;
         op = (struct file_op){.kind = WRITE_OPEN, .flags = O_CREAT | O_EXCL};
-        return admit_name(call, &to, &op, &result) ? hard_links_imitate(call, &from, &to) : result;
+        return admit_name(call, &to, op, &result) ? hard_links_imitate(call, &from, &to) : result;
     }
     if (crosses && call->guard->config.view)
         return -EXDEV;
-    if (!crosses && !S_ISDIR(from.status.stx_mode) && !admit_name(call, &to, &op, &result))
+    if (!crosses && !S_ISDIR(from.status.stx_mode) && !admit_name(call, &to, op, &result))
         return result;
     autofree char *name = spelling(&to);
     result = call_result(linkat(call->guard->own_fds, place_fd_name(from.object).text, to.directory,
@@ -148,12 +137,6 @@ long serve_link(struct call *call)
     if (result == 0 && status.st_nlink <= 1 && !from.lost_name)
         hard_links_note(&call->guard->hard_links, &status);
     return result;
-}
-
-static bool layout_stored(const struct policy *policy, const char *path)
-{
-    autofree char *stored = layout_stored_path(&policy->layout, path);
-    return stored != NULL;
 }
 
 static long move(const struct call *call, const struct place *from, const struct place *to)
@@ -192,11 +175,11 @@ long serve_rename(struct call *call)
         .source = place_end(&from),
         .flags = call->flags,
     };
-    if (admit_name(call, &to, &op, &result))
+    if (admit_name(call, &to, op, &result))
         result = move(call, &from, &to);
+    if (result != -EBUSY || call->flags != 0)
+        return result;
     /* A granted file in the workspace's own home is a mount. */
-    if (result == -EBUSY && call->flags == 0 &&
-        layout_stored(call->guard->config.policy, from.path))
-        return copy_onto_mount(call, &from, &to);
-    return result;
+    autofree char *stored = layout_stored_path(&call->guard->config.policy->layout, from.path);
+    return stored ? copy_onto_mount(call, &from, &to) : result;
 }

@@ -5,7 +5,6 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/confine/kernel.h"
 #include "lib/confine/landlock.h"
 
 #include <linux/major.h>
@@ -14,7 +13,7 @@
 #include <sys/resource.h>
 
 struct reopening {
-    int own_fds;
+    const struct call *call;
     int object;
     int flags;
 };
@@ -120,15 +119,14 @@ static long create_unnamed(struct call *call, struct place *place)
 static long reopen(void *argument)
 {
     const struct reopening *how = argument;
-    int flags = (how->flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW)) | O_NOCTTY | O_CLOEXEC;
-    return call_result(openat(how->own_fds, place_fd_name(how->object).text, flags));
+    return place_reopen(how->call, how->object, how->flags);
 }
 
 /* Opens under the lock, so that no rename falls between the verdict and the descriptor. If another
  * process holds a lease, waits for it without the lock and starts again. */
 static long reopen_file(struct call *call, const struct place *place, int flags)
 {
-    struct reopening how = {call->guard->own_fds, place->object, flags | O_NONBLOCK};
+    struct reopening how = {call, place->object, flags | O_NONBLOCK};
     long result = reopen(&how);
     if (flags & O_NONBLOCK)
         return result;
@@ -152,7 +150,7 @@ static long open_file(struct call *call, const struct place *place)
 
 long open_special(struct call *call, const struct place *place)
 {
-    struct reopening how = {call->guard->own_fds, place->object, call->flags};
+    struct reopening how = {call, place->object, call->flags};
     autoclose int fd = (int)wait_for(call, reopen, &how, 0);
     return fd < 0 ? fd : open_hand_over(call, fd);
 }
@@ -215,7 +213,7 @@ long serve_open(struct call *call)
     int flags = call->flags;
     if (flags & O_PATH)
         return CALL_CONTINUE;
-    if (!(flags & (O_ACCMODE | O_CREAT | O_TRUNC | KERNEL_O_TMPFILE))) {
+    if (!(flags & WRITING_FLAGS)) {
         if (call->guard->config.watch_reads)
             open_watch_read(call);
         return CALL_CONTINUE;
@@ -236,14 +234,6 @@ long serve_open(struct call *call)
         return flags & O_CREAT ? create(call, &place) : -ENOENT;
     return unnamed ? create_unnamed(call, &place) : open_existing(call, &place);
 }
-
-#ifdef SYS_creat
-long serve_creat(struct call *call)
-{
-    call->flags = O_CREAT | O_WRONLY | O_TRUNC;
-    return call->guard->config.view ? serve_view_open(call) : serve_open(call);
-}
-#endif
 
 /* Message queues are the sandbox's own, but Landlock sees them as files that no rule can name. */
 long serve_mq_open(struct call *call)

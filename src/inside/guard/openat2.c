@@ -5,7 +5,6 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/confine/kernel.h"
 
 #include <linux/magic.h>
 #include <linux/major.h>
@@ -85,7 +84,7 @@ long serve_openat2(struct call *call)
     struct call opening = *call;
     opening.flags = (int)how.flags;
     opening.values[0] = how.mode;
-    call->only_reads = !(how.flags & (O_ACCMODE | O_CREAT | O_TRUNC | KERNEL_O_TMPFILE));
+    call->only_reads = !(how.flags & WRITING_FLAGS);
     bool only_new = (how.flags & O_CREAT) && (how.flags & O_EXCL);
     autoplace struct place place = PLACE_INIT;
     place.object =

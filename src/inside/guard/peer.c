@@ -5,14 +5,10 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/base/unix_address.h"
 #include "lib/confine/landlock.h"
 
-#include <netinet/in.h>
-#include <stddef.h>
-#include <stdio.h>
-
 enum {
-    PATH_AT = offsetof(struct sockaddr_un, sun_path),
     MOST_TABLE_BYTES = 16 << 20,
 };
 
@@ -43,16 +39,14 @@ const char *peer_path(const struct peer *peer)
     return is_unix(peer) && path[0] ? path : NULL;
 }
 
+bool peer_is_abstract(const struct peer *peer)
+{
+    return is_unix(peer) && !peer_path(peer);
+}
+
 bool peer_kernel_guards(const struct call *call)
 {
     return call->guard->abi >= LANDLOCK_ABI_UNIX;
-}
-
-int socket_option(int socket, int name)
-{
-    int value = 0;
-    socklen_t len = sizeof value;
-    return getsockopt(socket, SOL_SOCKET, name, &value, &len) < 0 ? -errno : value;
 }
 
 /* `table` is a file of /proc/net, which threads share. */
@@ -113,13 +107,12 @@ static void explain_abstract(struct call *call, const struct peer *peer)
 
 uint16_t peer_loopback_port(const struct peer *peer)
 {
-    int family = peer->address.any.sa_family;
-    if (family != AF_INET && family != AF_INET6)
+    if (!is_inet(peer->address.any.sa_family))
         return 0;
     struct host host;
     uint16_t port = 0;
     host_from_sockaddr(&peer->address.any, &host, &port);
-    return streq(host.text, "127.0.0.1") || streq(host.text, "::1") ? port : 0;
+    return streq_any(host.text, "127.0.0.1", "::1") ? port : 0;
 }
 
 /* On every address or on loopback. The kernel prints an address as words in its own byte order. */
@@ -172,11 +165,10 @@ static void explain_missing(struct call *call, const struct call_path *path)
 int peer_admit(struct call *call, struct peer *peer)
 {
     struct call_path path = {.directory = AT_FDCWD, .text = peer_path(peer)};
-    if (!path.text) {
-        if (is_unix(peer))
-            explain_abstract(call, peer);
+    if (peer_is_abstract(peer))
+        explain_abstract(call, peer);
+    if (!path.text)
         return 0;
-    }
     autoplace struct place place = PLACE_INIT;
     int result = place_of_path(call, &path, true, &place);
     call_unlock(call);
@@ -185,11 +177,7 @@ int peer_admit(struct call *call, struct peer *peer)
     if (result < 0 || place.object < 0)
         return result < 0 ? result : -ENOENT;
     peer->file = steal_fd(&place.object);
-    memset(&peer->address, 0, sizeof peer->address);
-    peer->address.local.sun_family = AF_UNIX;
-    (void)snprintf(peer->address.local.sun_path, sizeof peer->address.local.sun_path,
-                   "/proc/self/fd/%d", peer->file);
-    peer->len = sizeof peer->address.local;
+    peer->len = unix_address(fd_path(peer->file).text, &peer->address.local);
     if (!S_ISSOCK(place.status.stx_mode))
         return -ECONNREFUSED;
     if (bound_contains(&call->guard->bound, peer->file))

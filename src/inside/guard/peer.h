@@ -3,31 +3,35 @@
 #pragma once
 
 #include "inside/guard/call.h"
+#include "inside/inet.h"
 
-#include <sys/socket.h>
 #include <sys/un.h>
+
+enum {
+    PATH_AT = offsetof(struct sockaddr_un, sun_path),
+};
 
 /* Initialise it with PEER_INIT. */
 struct peer {
     union {
         struct sockaddr any;
         struct sockaddr_un local;
+        union inet_address inet;
         struct sockaddr_storage storage;
     } address; /* zero beyond len */
     socklen_t len;
     int file; /* the socket file that the address was rewritten to lead to */
 };
 
-#define PEER_INIT                                                                                  \
-    {                                                                                              \
-        .file = -1                                                                                 \
-    }
+#define PEER_INIT ((struct peer){.file = -1})
 void peer_free(struct peer *peer);
 #define autopeer __attribute__((cleanup(peer_free)))
 
 MUST_USE int peer_read(const struct call *call, uint64_t address, int len, struct peer *peer);
 /* The path in a well-formed address of a Unix socket, or NULL. */
 const char *peer_path(const struct peer *peer);
+/* Whether it is such an address with no path. */
+bool peer_is_abstract(const struct peer *peer);
 
 /* For a Unix socket: judges the address and records a refusal. Returns 1 for a socket of the
  * host's, which only the guard can reach, and 0 for any other. A path is rewritten so that the
@@ -45,6 +49,3 @@ void peer_explain_port(struct call *call, uint16_t port);
 /* Whether Landlock keeps the command from the host's sockets. If not, no call that could name one
  * may continue: another thread can change both its address and its descriptor. */
 bool peer_kernel_guards(const struct call *call);
-
-/* SO_DOMAIN or SO_TYPE. */
-MUST_USE int socket_option(int socket, int name);

@@ -8,18 +8,11 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/checks/files.h"
-#include "lib/confine/kernel.h"
 
 #include <stdio.h>
 
 enum {
     MOST_LINKS = 40, /* as in the kernel */
-};
-
-struct resolution {
-    struct call *call;
-    int links;
-    bool by_process;
 };
 
 void place_free(struct place *place)
@@ -28,7 +21,7 @@ void place_free(struct place *place)
     close_fd(&place->object);
     free(place->name);
     free(place->path);
-    *place = (struct place)PLACE_INIT;
+    *place = PLACE_INIT;
 }
 
 struct fd_name place_fd_name(int fd)
@@ -41,6 +34,12 @@ struct fd_name place_fd_name(int fd)
 int place_open_plain(int directory, const char *path, int flags)
 {
     return (int)call_result(open_without_links(directory, path, O_PATH | flags, 0));
+}
+
+int place_reopen(const struct call *call, int fd, int flags)
+{
+    flags = (flags & ~(O_CREAT | O_EXCL | O_NOFOLLOW)) | O_NOCTTY | O_CLOEXEC;
+    return (int)call_result(openat(call->guard->own_fds, place_fd_name(fd).text, flags));
 }
 
 static int status_at(int fd, const char *name, struct statx *status)
@@ -132,8 +131,7 @@ bool place_admit(struct call *call, struct place *place, struct file_op op, long
     if (!call_admit(call, &op, result))
         return false;
     if (!call->exclusive && is_being_removed(place, &op)) {
-        call->exclusive = true;
-        *result = CALL_AGAIN;
+        *result = call_again_exclusive(call);
         return false;
     }
     const struct layout *layout = &call->guard->config.policy->layout;
@@ -147,20 +145,20 @@ bool place_admit(struct call *call, struct place *place, struct file_op op, long
     return *result == 0;
 }
 
-static int find_object(struct resolution *walk, struct place *place, bool follow);
+static int find_object(struct call *call, struct place *place, bool follow);
 
 /* The slow way, for a path with links in it: what they say may depend on who reads them. */
-static int step_through(struct resolution *walk, int base, char *path)
+static int step_through(struct call *call, struct place *place, char *path)
 {
-    autoclose int at = place_open(walk->call, base, path[0] == '/' ? "/" : ".", 0);
+    autoclose int at = place_open(call, place->directory, path[0] == '/' ? "/" : ".", 0);
     char *rest = NULL;
     for (char *name = strtok_r(path, "/", &rest); name && at >= 0;
          name = strtok_r(NULL, "/", &rest)) {
-        autoplace struct place step = PLACE_INIT;
-        step.directory = steal_fd(&at);
-        step.name = xstrdup(name);
-        step.slash = true;
-        int result = find_object(walk, &step, true);
+        autoplace struct place step = {steal_fd(&at), xstrdup(name), .slash = true, .object = -1,
+                                       .links = place->links};
+        int result = find_object(call, &step, true);
+        place->links = step.links;
+        place->by_process |= step.by_process;
         if (result < 0 || step.object < 0)
             return result < 0 ? result : -ENOENT;
         at = steal_fd(&step.object);
@@ -169,7 +167,7 @@ static int step_through(struct resolution *walk, int base, char *path)
 }
 
 /* Replaces the place's directory and name with those of `text`, which starts at that directory. */
-static int find_parent(struct resolution *walk, struct place *place, const char *text)
+static int find_parent(struct call *call, struct place *place, const char *text)
 {
     size_t end = strlen(text);
     if (end == 0)
@@ -185,9 +183,9 @@ static int find_parent(struct resolution *walk, struct place *place, const char 
     if (start == 0 && end > 0)
         return 0;
     autofree char *head = xstrndup(text, end == 0 ? 1 : start);
-    int parent = place_open(walk->call, place->directory, head, O_DIRECTORY);
+    int parent = place_open(call, place->directory, head, O_DIRECTORY);
     if (parent == -ELOOP)
-        parent = step_through(walk, place->directory, head);
+        parent = step_through(call, place, head);
     close_fd(&place->directory);
     if (parent < 0)
         return parent;
@@ -205,16 +203,16 @@ static int adopt_object(struct place *place, int fd)
 }
 
 /* Returns 1 if the place now has a new name to look up. */
-static int follow_link(struct resolution *walk, struct place *place)
+static int follow_link(struct call *call, struct place *place)
 {
-    if (++walk->links > MOST_LINKS)
+    if (++place->links > MOST_LINKS)
         return -ELOOP;
     char text[PATH_MAX] = "";
     int target = -1;
-    int result = proclink_follow(walk->call, place, text, &target);
+    int result = proclink_follow(call, place, text, &target);
     if (result < 0)
         return result;
-    walk->by_process |= result > 0;
+    place->by_process |= result > 0;
     if (target >= 0) {
         close_fd(&place->directory);
         return adopt_object(place, target);
@@ -222,23 +220,23 @@ static int follow_link(struct resolution *walk, struct place *place)
     if (result == 0 && readlinkat(place->object, "", text, sizeof text - 1) < 0)
         return -errno;
     close_fd(&place->object);
-    result = find_parent(walk, place, text);
+    result = find_parent(call, place, text);
     return result < 0 ? result : 1;
 }
 
-static int find_object(struct resolution *walk, struct place *place, bool follow)
+static int find_object(struct call *call, struct place *place, bool follow)
 {
     int result = 1;
     while (result == 1) {
-        int fd = place_open(walk->call, place->directory, place->name, O_NOFOLLOW);
+        int fd = place_open(call, place->directory, place->name, O_NOFOLLOW);
         if (fd == -ENOENT)
             return 0;
         result = adopt_object(place, fd);
         /* The guard cannot list the descriptors of a caller that is not dumpable. */
-        bool hidden_link = result == -EACCES && proclink_is_own_descriptor(walk->call, place);
+        bool hidden_link = result == -EACCES && proclink_is_own_descriptor(call, place);
         bool link = hidden_link || (result == 0 && S_ISLNK(place->status.stx_mode));
         if (link && (follow || place->slash))
-            result = follow_link(walk, place);
+            result = follow_link(call, place);
     }
     return result == 0 && place->slash && !S_ISDIR(place->status.stx_mode) ? -ENOTDIR : result;
 }
@@ -274,7 +272,7 @@ static int read_locked(struct call *call, int fd, const char *name, char **path)
     return -EAGAIN;
 }
 
-static int locate_parent(struct call *call, struct place *place, bool has_status)
+static int locate_parent(struct call *call, struct place *place)
 {
     autofree char *parent = NULL;
     struct statx status;
@@ -288,7 +286,7 @@ static int locate_parent(struct call *call, struct place *place, bool has_status
     if (status.stx_nlink == 0 && ends_with(parent, DELETED_SUFFIX) && !place_is_dots(place))
         return -ENOENT;
     place->mount = place_mount(call, place->directory, &status, parent);
-    if (!has_status)
+    if (place->object < 0)
         place->status = status;
     place->path = path_join(parent, place->name);
     return 0;
@@ -297,10 +295,10 @@ static int locate_parent(struct call *call, struct place *place, bool has_status
 static int locate(struct call *call, struct place *place)
 {
     if (place->object < 0)
-        return locate_parent(call, place, false);
+        return locate_parent(call, place);
     int result = read_locked(call, place->object, NULL, &place->path);
     if (result == -ENAMETOOLONG && place->directory >= 0 && !place_is_dots(place))
-        return locate_parent(call, place, true);
+        return locate_parent(call, place);
     if (result < 0)
         return result;
     place->nameless = place->path[0] != '/';
@@ -314,51 +312,46 @@ static int locate(struct call *call, struct place *place)
     return 0;
 }
 
-static int start_walk(struct resolution *walk, const struct call_path *path, struct place *place)
+static int start_walk(struct call *call, const struct call_path *path, struct place *place)
 {
     if (!path->text)
         return path->fault;
     if (path->text[0] != '/' && path->text[0] != '\0') {
-        int base = caller_directory(walk->call, path->directory);
-        if (base >= 0 && walk->call->guard->config.view) {
+        int base = caller_directory(call, path->directory);
+        if (base >= 0 && call->guard->config.view) {
             autoclose int given = base;
-            base = lookup_open(walk->call, given, ".", 0);
+            base = lookup_open(call, given, ".", 0);
         }
         if (base < 0)
             return base;
         place->directory = base;
     }
-    call_lock(walk->call);
-    return find_parent(walk, place, path->text);
+    call_lock(call);
+    return find_parent(call, place, path->text);
 }
 
 int place_of_name(struct call *call, const struct call_path *path, struct place *place)
 {
-    struct resolution walk = {.call = call};
-    int result = start_walk(&walk, path, place);
-    place->by_process = walk.by_process;
+    int result = start_walk(call, path, place);
     return result < 0 ? result : locate(call, place);
 }
 
 int place_of_spelling(struct call *call, int start, const char *text, struct place *place)
 {
-    struct resolution walk = {.call = call};
     place->directory = fcntl(start, F_DUPFD_CLOEXEC, 0);
     if (place->directory < 0)
         return -errno;
     call->exclusive = true;
     call_lock(call);
     /* Without links and steps back, a path depends only on the directories above its end. */
-    autofree char *above =
-        xstrndup(text, strrchr(text, '/') ? (size_t)(strrchr(text, '/') - text) + 1 : 0);
-    autoclose int plain =
-        strstr(text, "..") ? -1 : place_open_plain(start, *above ? above : ".", 0);
+    const char *slash = strrchr(text, '/');
+    autofree char *above = slash ? xstrndup(text, (size_t)(slash - text) + 1) : xstrdup(".");
+    autoclose int plain = strstr(text, "..") ? -1 : place_open_plain(start, above, 0);
     if (plain < 0)
         interlock_take_all(call);
-    int result = find_parent(&walk, place, text);
-    place->by_process = walk.by_process;
+    int result = find_parent(call, place, text);
     result = result < 0 ? result : locate(call, place);
-    autoclose int again = plain < 0 ? -1 : place_open_plain(start, *above ? above : ".", 0);
+    autoclose int again = plain < 0 ? -1 : place_open_plain(start, above, 0);
     struct statx now;
     if (result == 0 && plain >= 0 && !place->slash &&
         (place_status(again, &now) < 0 || now.stx_ino != place->status.stx_ino))
@@ -368,11 +361,9 @@ int place_of_spelling(struct call *call, int start, const char *text, struct pla
 
 int place_of_path(struct call *call, const struct call_path *path, bool follow, struct place *place)
 {
-    struct resolution walk = {.call = call};
-    int result = start_walk(&walk, path, place);
+    int result = start_walk(call, path, place);
     if (result == 0)
-        result = find_object(&walk, place, follow);
-    place->by_process = walk.by_process;
+        result = find_object(call, place, follow);
     return result < 0 ? result : locate(call, place);
 }
 

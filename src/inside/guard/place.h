@@ -23,12 +23,10 @@ struct place {
     bool held_readable; /* the same, for reading */
     bool is_open;       /* `object` is the caller's own open file, and not only a path */
     bool by_process;    /* the way led through a link in /proc */
+    int links;          /* how many were followed on the way */
 };
 
-#define PLACE_INIT                                                                                 \
-    {                                                                                              \
-        .directory = -1, .object = -1                                                              \
-    }
+#define PLACE_INIT ((struct place){.directory = -1, .object = -1})
 void place_free(struct place *place);
 #define autoplace __attribute__((cleanup(place_free)))
 
@@ -59,6 +57,9 @@ struct fd_name place_fd_name(int fd);
 
 /* An O_PATH descriptor; -ELOOP if a symbolic link is on the way. */
 MUST_USE int place_open_plain(int directory, const char *path, int flags);
+/* Opens the file of a descriptor of the guard's anew. The flags that concern its name are ignored.
+ */
+MUST_USE int place_reopen(const struct call *call, int fd, int flags);
 MUST_USE int place_status(int fd, struct statx *status);
 /* The kernel's name for a descriptor of the guard's. The caller frees *path. */
 MUST_USE int place_kernel_path(const struct call *call, int fd, char **path);

@@ -2,12 +2,10 @@
 
 #include "inside/guard/call.h"
 #include "lib/base/thread.h"
-#include "lib/confine/kernel.h"
+#include "lib/confine/privilege.h"
 
 #include <poll.h>
 #include <sched.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     TICK_NS = 2000000,
@@ -118,12 +116,13 @@ static void serve_until_spare(struct worker *worker)
 static void *work(void *argument)
 {
     struct worker worker = {.guard = argument, .thread = gettid()};
-    if ((!worker.guard->config.view && unshare(CLONE_FS) < 0) || caller_set_privilege(true) < 0)
+    if ((!worker.guard->config.view && unshare(CLONE_FS) < 0) || privilege_keep_ptrace(true) < 0)
         guard_abort(worker.guard, "give up its privileges");
     (void)umask(worker.umask);
     serve_until_spare(&worker);
     worker.guard->pool.workers--;
-    callers_free(&worker.callers);
+    for_each_in (caller, worker.callers)
+        caller_forget(caller);
     if (worker.has_timer)
         (void)timer_delete(worker.timer);
     return NULL;

@@ -1,8 +1,9 @@
-/* Calls that act on another process. Its id is in a register, so the kernel acts on the one that
- * was judged. */
+/* Calls that make a process or act on another. The flags or the id are in a register, so the kernel
+ * runs the call that was judged. */
 #include "inside/guard/call.h"
 #include "inside/monitor/descendants.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -74,22 +75,14 @@ long serve_set_owner(struct call *call)
     return owner >= 0 ? on_process(call, owner) : on_group(call, -owner);
 }
 
-static long set_priority(const struct call *call, int which)
+long serve_setpriority(struct call *call)
 {
+    unsigned which =
+        (unsigned)call->values[0] - (call->number == SYS_ioprio_set ? IOPRIO_OFFSET : 0);
     pid_t who = (pid_t)call->values[1];
     if (which == PRIO_PROCESS)
         return on_process(call, who);
     return which == PRIO_PGRP ? on_group(call, who) : -EPERM;
-}
-
-long serve_setpriority(struct call *call)
-{
-    return set_priority(call, (int)call->values[0]);
-}
-
-long serve_ioprio_set(struct call *call)
-{
-    return set_priority(call, (int)((unsigned)call->values[0] - IOPRIO_OFFSET));
 }
 
 /* A process may set the limits of any other of its user. With the guard's, it could choose which of
@@ -102,4 +95,29 @@ long serve_prlimit(struct call *call)
     if (target > 0 && guard_owns_thread(call->guard, target))
         return -EPERM;
     return getpid() == 1 ? CALL_CONTINUE : on_process(call, target);
+}
+
+/* These are always refused. The call comes to the guard only so that the summary can say so: the
+ * programs that want one blame the kernel or a missing package. */
+long serve_user_namespace(struct call *call)
+{
+    static const struct verdict verdict = {
+        .reason = SAY(USER_NAMESPACE),
+        .hint = SAY(TURN_INNER_SANDBOX_OFF),
+    };
+    autofree char *link = xasprintf("%d/exe", call->thread);
+    char program[PATH_MAX] = "";
+    bool known = readlinkat(call->guard->proc, link, program, sizeof program - 1) > 0;
+    if (call_is_live(call))
+        guard_report(call->guard, "namespace", known ? program : "an unknown program", &verdict);
+    return -EPERM;
+}
+
+/* Only its rare forms come here. */
+long serve_clone(struct call *call)
+{
+    if (call->flags & CLONE_NEWUSER)
+        return serve_user_namespace(call);
+    call->guard->descriptors_shared = true;
+    return CALL_CONTINUE;
 }

@@ -3,6 +3,7 @@
 #include "inside/monitor/descendants.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/confine/privilege.h"
 
 #include <linux/magic.h>
 #include <stdio.h>
@@ -85,10 +86,10 @@ static int jump(const struct place *place)
 static int jump_into_other(struct call *call, const struct place *place, pid_t task)
 {
     if (guard_owns_thread(call->guard, task) || (getpid() != 1 && !descendants_include(task)) ||
-        caller_set_privilege(false) < 0)
+        privilege_keep_ptrace(false) < 0)
         return -EACCES;
     int fd = jump(place);
-    if (caller_set_privilege(true) < 0)
+    if (privilege_keep_ptrace(true) < 0)
         guard_abort(call->guard, "regain its capability");
     return fd;
 }
@@ -99,19 +100,18 @@ int proclink_follow(struct call *call, struct place *place, char *text, int *tar
     int result = find_spot(call, place->directory, &spot);
     if (result <= 0)
         return result;
-    if (spot.root && streq(place->name, "self")) {
-        (void)snprintf(text, PATH_MAX, "%d", spot.process);
-    } else if (spot.root && streq(place->name, "thread-self")) {
-        (void)snprintf(text, PATH_MAX, "%d/task/%d", spot.process, call->thread);
-    } else if (!spot.task) {
-        return readlinkat(place->object, "", text, PATH_MAX - 1) < 0 ? -errno : 1;
-    } else {
-        int fd = !spot.own          ? jump_into_other(call, place, spot.task)
-                 : spot.descriptors ? own_descriptor(call, place)
-                                    : jump(place);
-        if (fd < 0)
-            return fd;
-        *target = fd;
+    if (spot.task) {
+        if (!spot.own)
+            *target = jump_into_other(call, place, spot.task);
+        else
+            *target = spot.descriptors ? own_descriptor(call, place) : jump(place);
+        return *target < 0 ? *target : 1;
     }
+    if (spot.root && streq(place->name, "self"))
+        (void)snprintf(text, PATH_MAX, "%d", spot.process);
+    else if (spot.root && streq(place->name, "thread-self"))
+        (void)snprintf(text, PATH_MAX, "%d/task/%d", spot.process, call->thread);
+    else if (readlinkat(place->object, "", text, PATH_MAX - 1) < 0)
+        return -errno;
     return 1;
 }

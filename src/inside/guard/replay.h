@@ -3,7 +3,8 @@
  * time, so that the operation is not performed twice. */
 #pragma once
 
-#include <pthread.h>
+#include "inside/lock.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -15,12 +16,12 @@ enum {
 
 struct replay {
     pthread_mutex_t lock;
-    struct {
-        _Atomic pid_t thread; /* 0 when free */
-        uint64_t call;        /* a hash of its arguments */
+    struct replay_slot {
+        _Atomic pid_t serving; /* the thread whose call a worker has now, or 0 */
+        _Atomic pid_t thread;  /* whose result is kept, or 0 */
+        uint64_t call;         /* a hash of its arguments */
         long result;
     } slots[REPLAY_SLOTS];
-    _Atomic pid_t serving[REPLAY_SLOTS];
 };
 
 /* Waits while another worker still serves a call that this thread was taken away from. Returns

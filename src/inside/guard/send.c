@@ -6,9 +6,6 @@
 #include "lib/base/mem.h"
 
 #include <signal.h>
-#include <stdatomic.h>
-#include <stddef.h>
-#include <sys/uio.h>
 
 enum {
     /* A stream is sent in pieces of this size, and a longer datagram is refused. */
@@ -222,8 +219,7 @@ static bool is_packet_connection(int socket)
 static bool caller_may_send_itself(const struct call *call)
 {
     struct caller_status status;
-    if (caller_status(call, &status) < 0 || status.threads != 1 ||
-        atomic_load(&call->guard->descriptors_shared))
+    if (caller_status(call, &status) < 0 || status.threads != 1 || call->guard->descriptors_shared)
         return false;
     /* Only from here on is the descriptor fixed: a thread may have replaced it and ended. */
     autoclose int socket = caller_descriptor(call, call->fd);

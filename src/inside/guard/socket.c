@@ -2,14 +2,14 @@
 #include "inside/guard/socket.h"
 
 #include "inside/guard/place.h"
-#include "inside/guard/services.h"
 #include "inside/guard/wait.h"
-#include "inside/resolver/capture.h"
+#include "inside/resolver/network.h"
 #include "inside/resolver/probe.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
+#include "lib/base/unix_address.h"
+#include "lib/protocol/service.h"
 
-#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 
@@ -58,10 +58,8 @@ static int place_in_view(struct call *call, struct peer *peer, struct place *pla
         return result;
     autofree char *real = path_join(directory, place->name);
     place->by_process = strlen(real) >= sizeof peer->address.local.sun_path;
-    if (!place->by_process && !streq(real, peer_path(peer))) {
-        memcpy(peer->address.local.sun_path, real, strlen(real) + 1);
-        peer->len = sizeof peer->address.local;
-    }
+    if (!place->by_process)
+        peer->len = unix_address(real, &peer->address.local);
     return 0;
 }
 
@@ -109,9 +107,35 @@ long socket_connect(struct call *call, int socket, const struct peer *peer)
     return wait_for_socket(call, socket, try_connect, &(struct connection){socket, peer});
 }
 
-static bool is_internet(int family)
+/* The listener lasts only for this connection, and has a name that the kernel chose. */
+static long connect_through(const struct call *call, int client, uint8_t service)
 {
-    return family == AF_INET || family == AF_INET6;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t len = sizeof address;
+    autoclose int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener < 0 ||
+        bind(listener, (struct sockaddr *)&address, sizeof address.sun_family) < 0 ||
+        listen(listener, SOMAXCONN) < 0 ||
+        getsockname(listener, (struct sockaddr *)&address, &len) < 0 ||
+        connect(client, (struct sockaddr *)&address, len) < 0)
+        return -errno;
+    autoclose int stream = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct ucred peer = {0};
+    if (getsockopt(stream, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+        peer.pid != getpid())
+        return -ECONNREFUSED;
+    return call_result(
+        msg_send_fds(call->guard->config.events, MSG_SERVICE, &service, 1, &stream, 1));
+}
+
+bool socket_connect_service(struct call *call, int socket, const struct peer *peer, long *result)
+{
+    const char *path = peer_path(peer);
+    if (!path || !streq_any(path, SSH_AGENT_PATH, REQUESTS_PATH))
+        return false;
+    uint8_t service = streq(path, REQUESTS_PATH) ? SERVICE_REQUEST : SERVICE_SSH_AGENT;
+    *result = call_is_live(call) ? connect_through(call, socket, service) : -ESRCH;
+    return true;
 }
 
 static long try_probe(void *argument)
@@ -130,7 +154,7 @@ static bool is_unconnected(int socket)
 static long reach_server(struct call *call, int socket, const struct peer *peer,
                          const struct stream_request *meant)
 {
-    int streams = call->guard->config.streams;
+    int streams = call->guard->config.network->streams;
     struct stream_request request = *meant;
     request.kind = STREAM_PROBE;
     call_unlock(call);
@@ -140,31 +164,18 @@ static long reach_server(struct call *call, int socket, const struct peer *peer,
     bool blocks = !(fcntl(socket, F_GETFL) & O_NONBLOCK);
     long result = blocks ? wait_for_socket(call, socket, try_probe, &probe)
                          : probe_wait(probe, BRIEF_WAIT_MS);
-    if (result == -EAGAIN && blocks)
-        return -EINPROGRESS;
-    if (result == -EAGAIN)
-        return probe_defer(streams, meant, &probe, socket, &peer->address.storage) ? -EINPROGRESS
-                                                                                   : 1;
-    return result < 0 ? result : 1;
+    if (result != -EAGAIN)
+        return result < 0 ? result : 1;
+    bool goes_on = blocks || probe_defer(streams, meant, &probe, socket, &peer->address.storage);
+    return goes_on ? -EINPROGRESS : 1;
 }
 
 long socket_steer_outward(struct call *call, int socket, struct peer *peer)
 {
     struct stream_request meant;
-    int result = capture_connect(call->guard->config.capture, socket, &peer->address.storage,
-                                 &peer->len, &meant);
+    int result = capture_connect(call->guard->config.network->capture, socket,
+                                 &peer->address.storage, &peer->len, &meant);
     return result > 0 ? reach_server(call, socket, peer, &meant) : result;
-}
-
-/* Returns 1 if the guard must connect to the address, which may be a new one by then. */
-static long steer(struct call *call, int socket, int domain, struct peer *peer)
-{
-    struct capture *capture = call->guard->config.capture;
-    if (domain == AF_UNIX)
-        return peer_admit(call, peer);
-    if (!capture || !is_internet(domain) || !is_internet(peer->address.any.sa_family))
-        return 0;
-    return socket_steer_outward(call, socket, peer);
 }
 
 /* Loopback answers at once. Polling leaves the error for the caller to collect. */
@@ -183,21 +194,26 @@ long serve_connect(struct call *call)
     autopeer struct peer peer = PEER_INIT;
     long result = peer_read(call, call->values[0], (int)call->values[1], &peer);
     int domain = socket_option(socket, SO_DOMAIN);
-    if (result == 0 && services_connect(call, socket, &peer, &result))
+    if (result < 0 || domain < 0)
+        return result < 0 ? result : domain;
+    if (socket_connect_service(call, socket, &peer, &result))
         return result;
-    if (result == 0)
-        result = domain < 0 ? domain : steer(call, socket, domain, &peer);
+    /* Each gives 1 if the guard must connect to the address, which may be a new one by then. */
+    if (domain == AF_UNIX)
+        result = peer_admit(call, &peer);
+    else if (is_inet(domain))
+        result = socket_steer_outward(call, socket, &peer);
     if (result < 0)
         return result;
     /* The guard makes connections to loopback itself, to see which are refused. */
-    uint16_t port = result == 0 && is_internet(domain) ? peer_loopback_port(&peer) : 0;
+    uint16_t port = result == 0 && is_inet(domain) ? peer_loopback_port(&peer) : 0;
     if (result == 0 && port == 0 && peer_kernel_guards(call))
         return CALL_CONTINUE;
     result = socket_connect(call, socket, &peer);
     if (port != 0 && was_refused(socket, result))
         peer_explain_port(call, port);
     /* What TCP says when the send timeout ends a connect. */
-    return result == -EAGAIN && is_internet(domain) ? -EINPROGRESS : result;
+    return result == -EAGAIN && is_inet(domain) ? -EINPROGRESS : result;
 }
 
 long socket_store_address(const struct call *call, const struct sockaddr *address, socklen_t len)
@@ -212,12 +228,11 @@ long socket_store_address(const struct call *call, const struct sockaddr *addres
 
 long serve_getpeername(struct call *call)
 {
-    struct capture *capture = call->guard->config.capture;
-    autoclose int socket = capture ? caller_descriptor(call, call->fd) : -1;
+    autoclose int socket = caller_descriptor(call, call->fd);
     struct sockaddr_storage address = {0};
     socklen_t len = sizeof address;
     if (socket < 0 || getpeername(socket, (struct sockaddr *)&address, &len) < 0 ||
-        !is_internet(address.ss_family) || !capture_original_peer(capture, &address))
+        !capture_original_peer(call->guard->config.network->capture, &address))
         return CALL_CONTINUE;
     return socket_store_address(call, (struct sockaddr *)&address, len);
 }

@@ -10,6 +10,9 @@ long socket_bind_path(struct call *call, int socket, struct peer *peer);
  * connections, and 0 if the address is not one to steer. */
 long socket_steer_outward(struct call *call, int socket, struct peer *peer);
 
+/* Returns true if the peer is a path of lib/protocol/service.h, with the call's result. */
+bool socket_connect_service(struct call *call, int socket, const struct peer *peer, long *result);
+
 /* Connects, and waits as the socket's flags say. */
 long socket_connect(struct call *call, int socket, const struct peer *peer);
 

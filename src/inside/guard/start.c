@@ -2,28 +2,16 @@
 #include "inside/guard/state.h"
 #include "inside/guard/wait.h"
 #include "inside/landlock/view.h"
-#include "lib/base/hash.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/checks/checker.h"
 #include "lib/checks/undo_notices.h"
+#include "lib/confine/descriptors.h"
 #include "lib/confine/kernel.h"
 #include "lib/confine/landlock.h"
 #include "lib/protocol/event.h"
 #include "lib/protocol/msg.h"
-
-#include <string.h>
-#include <sys/resource.h>
-
-/* Every waiting call and every socket bound inside holds a descriptor here. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        (void)setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 int guard_start(const struct guard_config *config, int listener, struct guard **started,
                 struct error *err)
@@ -34,7 +22,7 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
         return fail_errno(err, "the guard cannot open /proc");
     if (wait_prepare() < 0)
         return fail_errno(err, "the guard cannot set up its signal");
-    raise_descriptor_limit();
+    descriptors_raise_limit(); /* every waiting call and every socket bound inside holds one */
     /* Since Linux 6.6: caller and guard hand one CPU back and forth, which saves wake-ups. */
     (void)ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 
@@ -46,6 +34,7 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
         .abi = landlock_abi(),
         .proc = steal_fd(&proc),
         .own_fds = steal_fd(&own_fds),
+        .interlock_base = wall_clock_ns(),
         .replay.lock = PTHREAD_MUTEX_INITIALIZER,
         .directory_lock = PTHREAD_MUTEX_INITIALIZER,
         .sockets.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -53,9 +42,6 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
         .bound.lock = PTHREAD_MUTEX_INITIALIZER,
         .hard_links = {PTHREAD_MUTEX_INITIALIZER, json_object(), false},
     };
-    struct timespec now = {0};
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    guard->interlock_base = hash_bytes(HASH_START, &now, sizeof now);
     *started = guard;
     if (pool_start(guard) < 0)
         return fail_errno(err, "cannot start the guard's thread");
@@ -74,9 +60,8 @@ void guard_widen(struct guard *guard, const struct policy *policy)
 {
     checker_widen(guard->checker, policy);
     guard->config.policy = policy;
-    (void)pthread_mutex_lock(&guard->hard_links.lock);
+    hold_lock(&guard->hard_links.lock);
     guard->hard_links.counted = false;
-    (void)pthread_mutex_unlock(&guard->hard_links.lock);
 }
 
 void guard_pin(struct guard *guard, const char *path)
@@ -122,14 +107,8 @@ void guard_abort(struct guard *guard, const char *action)
 {
     struct error err = {0};
     error_set(&err, errno, "the guard cannot %s", action);
-    int sent = msg_send(guard->config.events, MSG_FAIL, &err, sizeof err);
-    (void)sent; /* the status says the rest */
+    (void)!msg_send(guard->config.events, MSG_FAIL, &err, sizeof err); /* or the status tells */
     if (guard->config.before_exit)
         guard->config.before_exit(guard->config.owner);
     _exit(EXIT_BAWN);
-}
-
-int guard_drop_privileges(void)
-{
-    return caller_set_privilege(true);
 }

@@ -43,7 +43,7 @@ struct guard {
 struct worker {
     struct guard *guard;
     pid_t thread;
-    struct callers callers;
+    struct caller callers[CALLER_SLOTS];
     struct mounts mounts;
     mode_t umask;
     char last_directory[GUESS_BYTES]; /* perhaps cut short */

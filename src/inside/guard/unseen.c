@@ -5,8 +5,6 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 
-#include <string.h>
-
 char *unseen_spelling(struct call *call, const struct call_path *path)
 {
     if (!path->text || !path->text[0])
@@ -29,8 +27,9 @@ static bool unseen_path(const struct call *call, const char *path)
     return kind == AREA_ABSENT || (kind == AREA_HOME && !layout_keeps(layout, path));
 }
 
-static enum write_op kind_of(const struct call *call, long (*handler)(struct call *call))
+static enum write_op kind_of(const struct call *call)
 {
+    long (*handler)(struct call *) = call->handler->serve;
     if (call->paths[1].text)
         return handler == serve_link ? WRITE_LINK : WRITE_RENAME;
     if (handler == serve_mkdir)
@@ -48,7 +47,7 @@ static bool may_lead_out(const struct call_path *path)
     return path->text && (path->text[0] == '/' || strstr(path->text, "../"));
 }
 
-void unseen_explain_write(struct call *call, long (*handler)(struct call *call))
+void unseen_explain_write(struct call *call)
 {
     if (!may_lead_out(&call->paths[0]) && !may_lead_out(&call->paths[1]))
         return;
@@ -58,7 +57,7 @@ void unseen_explain_write(struct call *call, long (*handler)(struct call *call))
         return;
     call_unlock(call);
     checker_explain_unseen(call->guard->checker,
-                           (struct file_op){.kind = kind_of(call, handler),
+                           (struct file_op){.kind = kind_of(call),
                                             .target = {-1, second ? second : first},
                                             .source = {-1, second ? first : NULL},
                                             .link_text = "",

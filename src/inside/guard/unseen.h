@@ -7,4 +7,4 @@
  */
 MUST_USE char *unseen_spelling(struct call *call, const struct call_path *path);
 /* For a call that changes a file and has met ENOENT. */
-void unseen_explain_write(struct call *call, long (*handler)(struct call *call));
+void unseen_explain_write(struct call *call);

@@ -1,6 +1,5 @@
 #include "inside/guest/relay.h"
 
-#include "inside/guest/keys.h"
 #include "inside/resolver/network.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -9,17 +8,39 @@
 
 #include <fcntl.h>
 
+/* gVisor's terminals raise no signal for a key or a new size, so the monitor is asked to. */
+static bool signal_foreground(const struct relay *relay, int number)
+{
+    struct job_signal order = {number, JOB_GROUP};
+    return msg_send(relay->channel.fd, MSG_SIGNAL, &order, sizeof order) == 0;
+}
+
+/* Returns whether the key means a signal in the terminal's present modes, which is then raised. */
 static bool take_key(void *owner, uint8_t key)
 {
+    static const struct {
+        int index;
+        int number;
+    } meanings[] = {{VINTR, SIGINT}, {VQUIT, SIGQUIT}, {VSUSP, SIGTSTP}};
     struct relay *relay = owner;
-    return keys_raise(tunnel_lane_fd(&relay->tunnel, LANE_TERMINAL), relay->channel.fd, key);
+    struct termios modes;
+    /* Only a control character is worth the system call. */
+    if (key == _POSIX_VDISABLE || (key >= ' ' && key != 0x7f) ||
+        tcgetattr(tunnel_lane_fd(&relay->tunnel, LANE_TERMINAL), &modes) < 0 ||
+        !(modes.c_lflag & ISIG))
+        return false;
+    for_each_in (meaning, meanings) {
+        if (modes.c_cc[meaning->index] == key)
+            return signal_foreground(relay, meaning->number);
+    }
+    return false;
 }
 
 static void resize(struct relay *relay, const struct winsize *size)
 {
     if (ioctl(tunnel_lane_fd(&relay->tunnel, LANE_TERMINAL), TIOCSWINSZ, size) == 0 &&
         relay->start.head.kind.lacks_key_signals)
-        keys_raise_resize(relay->channel.fd);
+        (void)signal_foreground(relay, SIGWINCH);
 }
 
 static bool take_frame(void *owner, const struct frame *frame)
@@ -34,8 +55,8 @@ static bool take_frame(void *owner, const struct frame *frame)
         relay_fail(relay, &err);
     relay->started = true;
     if (frame->kind == FRAME_OPEN && frame_read(frame, &request, sizeof request))
-        (void)tunnel_add_lane(&relay->tunnel, frame->number, network_connect_inside(request.port),
-                              LANE_BOTH);
+        (void)tunnel_add_lane(&relay->tunnel, frame->number,
+                              network_connect_inside(NULL, request.port), LANE_BOTH);
     if (frame->kind == FRAME_RESIZE && frame_read(frame, &size, sizeof size))
         resize(relay, &size);
     if (frame->kind != FRAME_CONTROL && frame->kind != FRAME_CHANNEL)

@@ -187,8 +187,7 @@ static int start(struct init *init, const struct plan *plan, const int *passed, 
     if (guard_process_start(&init->head, passed, count, err) < 0 ||
         descriptors_keep(kept, ARRAY_LEN(kept), err) < 0)
         return -1;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        descriptor_release(fd);
+    descriptors_release_standard();
     (void)setsid();
     return mount_all(init, plan, err);
 }

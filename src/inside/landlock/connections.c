@@ -1,26 +1,16 @@
 /* bind, listen and connect in the host's network namespace. The guard performs each on its own copy
  * of the socket (sockets.h), at an address that is the sandbox's (resolver/own_loopback.h). */
-#include "inside/guard/services.h"
 #include "inside/guard/socket.h"
+#include "inside/resolver/name_server.h"
 #include "inside/resolver/network.h"
-#include "inside/resolver/own_loopback.h"
 #include "lib/base/hash.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum {
-    PATH_AT = offsetof(struct sockaddr_un, sun_path),
-};
-
 static struct own_loopback *loopback_of(const struct call *call)
 {
-    return network_own_loopback(call->guard->config.network);
-}
-
-static bool is_inet(const struct own_socket *socket)
-{
-    return socket->family == AF_INET || socket->family == AF_INET6;
+    return call->guard->config.network->loopback;
 }
 
 static socklen_t length_of(const union inet_address *address)
@@ -37,18 +27,16 @@ static int begin(struct call *call, uint64_t address, int len, struct own_socket
         result = peer_read(call, address, len, peer);
     if (result == 0 && socket->inode && peer->address.any.sa_family != socket->family)
         return -EAFNOSUPPORT;
-    if (result == 0 && is_inet(socket) &&
+    if (result == 0 && is_inet(socket->family) &&
         peer->len < (socket->family == AF_INET ? sizeof(struct sockaddr_in)
                                                : offsetof(struct sockaddr_in6, sin6_scope_id)))
         return -EINVAL;
     return result < 0 || call_is_live(call) ? result : -ESRCH;
 }
 
-static union inet_address inet_of(const struct peer *peer)
+static uint16_t port_of(const struct peer *peer)
 {
-    union inet_address address;
-    memcpy(&address, &peer->address, sizeof address);
-    return address;
+    return ntohs(peer->address.inet.four.sin_port);
 }
 
 /* Abstract names belong to the network namespace, so the sandbox's get a prefix. One that would
@@ -59,7 +47,7 @@ static void make_name_own(const struct call *call, struct peer *peer)
     char own[sizeof peer->address.local.sun_path];
     size_t len = peer->len - PATH_AT;
     size_t used = 1 + (size_t)snprintf(own + 1, sizeof own - 1, "bawn-%016" PRIx64 "/",
-                                       own_loopback_id(loopback_of(call)));
+                                       loopback_of(call)->id);
     own[0] = '\0';
     if (len >= used && memcmp(name, own, used) == 0)
         return;
@@ -72,17 +60,10 @@ static void make_name_own(const struct call *call, struct peer *peer)
     peer->len = (socklen_t)(PATH_AT + used + len);
 }
 
-static bool is_abstract(const struct peer *peer)
-{
-    return peer->address.any.sa_family == AF_UNIX && peer->len > PATH_AT &&
-           peer->len <= sizeof peer->address.local && !peer_path(peer);
-}
-
 static long bind_inet(struct call *call, struct own_socket *socket, const struct peer *peer)
 {
-    socket->local = inet_of(peer);
-    uint16_t port = ntohs(socket->local.four.sin_port);
-    if (network_relays(call->guard->config.network, port))
+    socket->local = peer->address.inet;
+    if (network_relays(call->guard->config.network, port_of(peer)))
         return -EADDRINUSE;
     int bound = own_loopback_bind(loopback_of(call), socket->copy, &peer->address.any);
     /* The guard may hold the last copy of a socket that was only bound to find a free port. */
@@ -92,7 +73,7 @@ static long bind_inet(struct call *call, struct own_socket *socket, const struct
     }
     if (bound < 0)
         return bound;
-    socket->local.four.sin_port = htons((uint16_t)bound); /* at the same place in either family */
+    socket->local.four.sin_port = htons((uint16_t)bound);
     sockets_update(call, socket, true);
     return 0;
 }
@@ -100,7 +81,7 @@ static long bind_inet(struct call *call, struct own_socket *socket, const struct
 static long refuse_datagrams(struct call *call, const struct peer *peer)
 {
     static const struct verdict verdict = {.reason = SAY(NO_DATAGRAMS)};
-    autofree char *target = xasprintf("UDP port %u", ntohs(inet_of(peer).four.sin_port));
+    autofree char *target = xasprintf("UDP port %u", port_of(peer));
     guard_report(call->guard, "socket", peer_path(peer) ? peer_path(peer) : target, &verdict);
     return -EACCES;
 }
@@ -113,16 +94,14 @@ long serve_view_bind(struct call *call)
     if (result < 0 || socket.copy < 0)
         return result < 0 ? result : -EINVAL;
     if (socket.is_datagram)
-        return is_inet(&socket) && inet_of(&peer).four.sin_port == 0
-                   ? 0
-                   : refuse_datagrams(call, &peer);
-    if (is_inet(&socket))
+        return is_inet(socket.family) && port_of(&peer) == 0 ? 0 : refuse_datagrams(call, &peer);
+    if (is_inet(socket.family))
         return bind_inet(call, &socket, &peer);
     if (peer_path(&peer)) {
         result = socket_bind_path(call, socket.copy, &peer);
         return result == CALL_CONTINUE ? -EACCES : result;
     }
-    if (is_abstract(&peer))
+    if (peer_is_abstract(&peer))
         make_name_own(call, &peer);
     result = call_result(bind(socket.copy, &peer.address.any, peer.len));
     if (result == -EADDRINUSE) {
@@ -145,7 +124,7 @@ long serve_listen(struct call *call)
         return socket.inode && !socket.peer.any.sa_family ? 0 : -EINVAL;
     /* The kernel would bind it to every address. */
     struct peer anywhere = {.address.any.sa_family = (sa_family_t)socket.family};
-    if (is_inet(&socket) && !socket.local.any.sa_family &&
+    if (is_inet(socket.family) && !socket.local.any.sa_family &&
         (result = bind_inet(call, &socket, &anywhere)) < 0)
         return result;
     if (listen(socket.copy, (int)call->values[0]) < 0)
@@ -157,14 +136,14 @@ long serve_listen(struct call *call)
 /* A datagram socket serves for lookups and nothing else. Every server is the sandbox's resolver. */
 static long aim_datagrams(struct call *call, struct own_socket *socket, const struct peer *peer)
 {
-    if (!is_inet(socket))
+    if (!is_inet(socket->family))
         return -ECONNREFUSED;
-    if (ntohs(inet_of(peer).four.sin_port) != DNS_PORT)
+    if (port_of(peer) != DNS_PORT)
         return -ENETUNREACH;
     if (!socket->resolves)
-        network_adopt_queries(call->guard->config.network, steal_fd(&socket->copy));
+        name_server_adopt(call->guard->config.network, steal_fd(&socket->copy), SOCK_SEQPACKET);
     call->guard->sockets.any_resolves = socket->resolves = true;
-    socket->peer = inet_of(peer);
+    socket->peer = peer->address.inet;
     sockets_update(call, socket, false);
     return 0;
 }
@@ -175,7 +154,7 @@ static long connect_local(struct call *call, int socket, struct peer *peer)
     if (result < 0)
         return result;
     /* bawn's own abstract sockets are no streams, so no rule can open them. */
-    if (is_abstract(peer) &&
+    if (peer_is_abstract(peer) &&
         !(socket_option(socket, SO_TYPE) == SOCK_STREAM && peer_is_listed(call, peer)))
         make_name_own(call, peer);
     return socket_connect(call, socket, peer);
@@ -201,13 +180,12 @@ static long connect_inside(struct call *call, int socket, struct peer *peer)
 static long connect_inet(struct call *call, int socket, struct peer *peer)
 {
     struct network *network = call->guard->config.network;
-    struct capture *capture = network_capture(network);
-    uint16_t port = ntohs(inet_of(peer).four.sin_port);
+    uint16_t port = port_of(peer);
     if (capture_is_inside(&peer->address.any) && !network_relays(network, port) && port != DNS_PORT)
         return connect_inside(call, socket, peer);
     long result = 1;
     if (port == DNS_PORT || capture_is_inside(&peer->address.any))
-        capture_steer_inside(capture, socket, &peer->address.storage, &peer->len);
+        capture_steer_inside(network->capture, socket, &peer->address.storage, &peer->len);
     else
         result = socket_steer_outward(call, socket, peer);
     if (result <= 0)
@@ -230,13 +208,13 @@ long serve_view_connect(struct call *call)
     if (socket.copy < 0)
         return socket.family == AF_NETLINK ? 0 : -EISCONN;
     socket.peer.any.sa_family = (sa_family_t)socket.family;
-    if (is_inet(&socket))
-        socket.peer = inet_of(&peer);
-    if (!services_connect(call, socket.copy, &peer, &result))
-        result = is_inet(&socket)           ? connect_inet(call, socket.copy, &peer)
+    if (is_inet(socket.family))
+        socket.peer = peer.address.inet;
+    if (!socket_connect_service(call, socket.copy, &peer, &result))
+        result = is_inet(socket.family)     ? connect_inet(call, socket.copy, &peer)
                  : socket.family == AF_UNIX ? connect_local(call, socket.copy, &peer)
                                             : socket_connect(call, socket.copy, &peer);
-    result = result == -EAGAIN && is_inet(&socket) ? -EINPROGRESS : result;
+    result = result == -EAGAIN && is_inet(socket.family) ? -EINPROGRESS : result;
     if (result == 0 || result == -EINPROGRESS)
         sockets_update(call, &socket, false);
     return result;
@@ -261,10 +239,11 @@ long serve_ip_option(struct call *call)
     return sockets_find(call, &socket) == 0 && socket.is_datagram ? 0 : CALL_CONTINUE;
 }
 
-static long tell_address(struct call *call, bool of_peer)
+long serve_view_address(struct call *call)
 {
+    bool of_peer = call->number == SYS_getpeername;
     autosocket struct own_socket socket;
-    if (sockets_find(call, &socket) < 0 || !is_inet(&socket))
+    if (sockets_find(call, &socket) < 0 || !is_inet(socket.family))
         return CALL_CONTINUE;
     union inet_address *address = of_peer ? &socket.peer : &socket.local;
     if (socket.is_datagram && !of_peer)
@@ -273,16 +252,6 @@ static long tell_address(struct call *call, bool of_peer)
     if (!address->any.sa_family)
         return socket.is_datagram ? -ENOTCONN : CALL_CONTINUE;
     return socket_store_address(call, &address->any, length_of(address));
-}
-
-long serve_view_getsockname(struct call *call)
-{
-    return tell_address(call, false);
-}
-
-long serve_view_getpeername(struct call *call)
-{
-    return tell_address(call, true);
 }
 
 /* Resolvers check who sent an answer. The kernel has no address for the other end of a pair, and so

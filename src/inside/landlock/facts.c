@@ -8,122 +8,95 @@
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
-/* Returns true with the call's object, or false with its result. */
-static bool find(struct call *call, struct place *place, struct view_spot *spot, long *result)
+/* Returns 0 with the call's object, or else the call's result. */
+static long find(struct call *call, struct place *place, struct view_spot *spot)
 {
+    const struct call_path *path = &call->paths[0];
+    int at_flags = call->flags & AT_SYMLINK_NOFOLLOW;
     call->only_reads = true;
-    *result = lookup_spelling(call, &call->paths[0], spot);
-    const char *text = call->paths[0].text;
-    if (*result == 1 &&
-        !lookup_has_no_link(&call->paths[0], spot, !(call->flags & AT_SYMLINK_NOFOLLOW)))
-        *result = 0;
-    if (*result == 1 || *result == -ENAMETOOLONG || (text && !text[0]))
-        *result = CALL_CONTINUE;
-    if (*result == 0)
-        *result = place_of_object(call, call->flags & AT_SYMLINK_NOFOLLOW, place);
+    int same = lookup_spelling(call, path, spot);
+    if ((same == 1 && lookup_has_no_link(path, spot, !at_flags)) || same == -ENAMETOOLONG ||
+        (path->text && !path->text[0]))
+        return CALL_CONTINUE;
+    int result = same < 0 ? same : place_of_object(call, at_flags, place);
     call_unlock(call);
-    if (*result == 0 && place->mount == MOUNT_FOREIGN && place->path[0] == '/' &&
-        !place->by_process)
-        *result = -ENOENT;
-    return *result == 0;
+    if (result == 0 && place->mount == MOUNT_FOREIGN && place->path[0] == '/' && !place->by_process)
+        return -ENOENT;
+    return result;
 }
 
-/* Each tells `size` bytes of the object, or fails with errno set. It returns what the call does. */
-typedef long teller(const struct call *call, int object, void *bytes, size_t size);
+enum fact {
+    FACT_STAT,
+    FACT_STATX,
+    FACT_STATFS,
+    /* These are of any length, which the call returns. */
+    FACT_ATTRIBUTE,
+    FACT_ATTRIBUTE_NAMES,
+    FACT_LINK_TEXT,
+};
 
-static long tell(struct call *call, teller *ask, uint64_t address, size_t size, bool whole)
+/* On x86-64 and AArch64, the C library's structs are the kernel's. */
+static long ask(const struct call *call, enum fact fact, int object, void *bytes, size_t size)
+{
+    char name[XATTR_NAME_MAX + 1];
+    long result = 0;
+    switch (fact) {
+    case FACT_STAT:
+        return call_result(fstat(object, bytes));
+    case FACT_STATX:
+        return call_result(statx(object, "", AT_EMPTY_PATH, (unsigned)call->values[0], bytes));
+    case FACT_STATFS:
+        return call_result(fstatfs(object, bytes));
+    case FACT_ATTRIBUTE:
+        result = caller_fetch_text(call, call->values[0], name, sizeof name);
+        return result < 0 ? result : call_result(getxattr(fd_path(object).text, name, bytes, size));
+    case FACT_ATTRIBUTE_NAMES:
+        return call_result(listxattr(fd_path(object).text, bytes, size));
+    default:
+        result = call_result(readlinkat(object, "", bytes, size));
+        return result == -ENOENT ? -EINVAL : result;
+    }
+}
+
+static long tell(struct call *call, enum fact fact, uint64_t address, size_t size)
 {
     autoplace struct place place = PLACE_INIT;
     autospot struct view_spot spot = {0};
-    long result = 0;
-    if (!find(call, &place, &spot, &result))
+    long result = find(call, &place, &spot);
+    if (result < 0)
         return result;
     size = size < XATTR_SIZE_MAX ? size : XATTR_SIZE_MAX;
     autofree void *bytes = xcalloc(1, size + 1);
-    result = call_result(ask(call, place.object, bytes, size));
-    int stored = result < 0 || size == 0
-                     ? 0
-                     : caller_store(call, address, bytes, whole ? size : (size_t)result);
+    result = ask(call, fact, place.object, bytes, size);
+    if (result < 0 || size == 0)
+        return result;
+    int stored = caller_store(call, address, bytes, fact < FACT_ATTRIBUTE ? size : (size_t)result);
     return stored < 0 ? stored : result;
-}
-
-/* On x86-64 and AArch64, the C library's structs are the kernel's. */
-static long ask_stat(const struct call *call, int object, void *bytes, size_t size)
-{
-    (void)call;
-    (void)size;
-    return fstat(object, bytes);
 }
 
 long serve_stat(struct call *call)
 {
-    return tell(call, ask_stat, call->values[0], sizeof(struct stat), true);
-}
-
-#ifdef SYS_lstat
-long serve_lstat(struct call *call)
-{
-    call->flags = AT_SYMLINK_NOFOLLOW;
-    return serve_stat(call);
-}
-#endif
-
-static long ask_statx(const struct call *call, int object, void *bytes, size_t size)
-{
-    (void)size;
-    return statx(object, "", AT_EMPTY_PATH, (unsigned)call->values[0], bytes);
+    return tell(call, FACT_STAT, call->values[0], sizeof(struct stat));
 }
 
 long serve_statx(struct call *call)
 {
-    return tell(call, ask_statx, call->values[1], sizeof(struct statx), true);
-}
-
-static long ask_statfs(const struct call *call, int object, void *bytes, size_t size)
-{
-    (void)call;
-    (void)size;
-    return fstatfs(object, bytes);
+    return tell(call, FACT_STATX, call->values[1], sizeof(struct statx));
 }
 
 long serve_statfs(struct call *call)
 {
-    return tell(call, ask_statfs, call->values[0], sizeof(struct statfs), true);
-}
-
-static long ask_attribute(const struct call *call, int object, void *bytes, size_t size)
-{
-    char name[XATTR_NAME_MAX + 1];
-    errno = -caller_fetch_text(call, call->values[0], name, sizeof name);
-    return errno ? -1 : getxattr(fd_path(object).text, name, bytes, size);
+    return tell(call, FACT_STATFS, call->values[0], sizeof(struct statfs));
 }
 
 long serve_getxattr(struct call *call)
 {
-    return tell(call, ask_attribute, call->values[1], call->values[2], false);
-}
-
-long serve_lgetxattr(struct call *call)
-{
-    call->flags = AT_SYMLINK_NOFOLLOW;
-    return serve_getxattr(call);
-}
-
-static long ask_attributes(const struct call *call, int object, void *bytes, size_t size)
-{
-    (void)call;
-    return listxattr(fd_path(object).text, bytes, size);
+    return tell(call, FACT_ATTRIBUTE, call->values[1], call->values[2]);
 }
 
 long serve_listxattr(struct call *call)
 {
-    return tell(call, ask_attributes, call->values[0], call->values[1], false);
-}
-
-long serve_llistxattr(struct call *call)
-{
-    call->flags = AT_SYMLINK_NOFOLLOW;
-    return serve_listxattr(call);
+    return tell(call, FACT_ATTRIBUTE_NAMES, call->values[0], call->values[1]);
 }
 
 long serve_access(struct call *call)
@@ -131,8 +104,8 @@ long serve_access(struct call *call)
     autoplace struct place place = PLACE_INIT;
     autospot struct view_spot spot = {0};
     int mode = (int)call->values[0];
-    long result = 0;
-    if (find(call, &place, &spot, &result))
+    long result = find(call, &place, &spot);
+    if (result == 0)
         result =
             call_result(faccessat(call->guard->own_fds, place_fd_name(place.object).text, mode, 0));
     struct stat status;
@@ -140,14 +113,6 @@ long serve_access(struct call *call)
                      !path_within(spot.path, "/proc") && lstat(spot.real, &status) == 0 &&
                      (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
     return read_only ? -EROFS : result;
-}
-
-static long ask_link(const struct call *call, int object, void *bytes, size_t size)
-{
-    (void)call;
-    ssize_t len = readlinkat(object, "", bytes, size);
-    errno = errno == ENOENT ? EINVAL : errno;
-    return len;
 }
 
 /* See preload/view.c. The directories above the start are entered as the host has them, so that
@@ -160,22 +125,19 @@ static long tell_real_path(struct call *call)
     int same = lookup_spelling(call, &call->paths[0], &spot);
     if (same < 0)
         return same;
+    autoplace struct place place = PLACE_INIT;
     autofree char *behind_link = NULL;
-    if (!lookup_has_no_link(&call->paths[0], &spot, true)) {
-        autoplace struct place place = PLACE_INIT;
-        int found = place_of_object(call, 0, &place);
-        if (found == 0 && !place.by_process && !lookup_leads_to(spot.real, place.object))
-            found = place_kernel_path(call, place.object, &behind_link);
-        if (found < 0)
-            return found;
-    }
+    int agree = lookup_links_agree(call, &spot, true, &place);
+    int result = agree == 0 ? place_kernel_path(call, place.object, &behind_link) : agree;
+    if (result < 0)
+        return result;
     if (same == 1 && !behind_link)
         return 0;
     bool is_way = path_within(call->guard->config.policy->start, spot.path) ||
                   (spot.is_stand_in && spot.holds_points);
     const char *path = behind_link ?: is_way && !streq(spot.path, "/tmp") ? spot.path : spot.real;
     size_t len = strlen(path);
-    int result =
+    result =
         len < call->values[1] ? caller_store(call, call->values[0], path, len + 1) : -ENAMETOOLONG;
     return result < 0 ? result : (long)len;
 }
@@ -196,5 +158,5 @@ long serve_readlink(struct call *call)
         return tell_real_path(call);
     call->flags = AT_SYMLINK_NOFOLLOW;
     int size = (int)call->values[1];
-    return size <= 0 ? -EINVAL : tell(call, ask_link, call->values[0], (size_t)size, false);
+    return size <= 0 ? -EINVAL : tell(call, FACT_LINK_TEXT, call->values[0], (size_t)size);
 }

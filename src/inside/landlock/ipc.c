@@ -6,10 +6,6 @@
 #include <sys/sem.h>
 #include <sys/shm.h>
 
-enum {
-    PERMISSIONS = 0777,
-};
-
 static int control(const struct ipc_object *object, int command)
 {
     union {
@@ -28,10 +24,9 @@ static int control(const struct ipc_object *object, int command)
 
 void ipc_objects_remove(struct ipc_objects *objects)
 {
-    (void)pthread_mutex_lock(&objects->lock);
+    hold_lock(&objects->lock);
     while (objects->count > 0)
         (void)control(&objects->list[--objects->count], IPC_RMID);
-    (void)pthread_mutex_unlock(&objects->lock);
 }
 
 /* Under the lock. It forgets those that the command has removed. */
@@ -51,66 +46,44 @@ static const struct ipc_object *find_key(struct ipc_objects *objects, int get, k
     return found;
 }
 
-static long get_object(struct call *call, int get, uint64_t size, int flags)
+/* shmget, semget and msgget. The first two have a size. */
+long serve_ipc_get(struct call *call)
 {
     struct ipc_objects *objects = &call->guard->ipc_objects;
+    int get = call->number;
+    int flags = call->flags;
     key_t key = (key_t)call->values[0];
-    int own_flags = (flags & ~PERMISSIONS) | (flags & S_IRWXU) | IPC_CREAT;
-    (void)pthread_mutex_lock(&objects->lock);
+    hold_lock(&objects->lock);
     const struct ipc_object *known = find_key(objects, get, key);
-    long id = -ENOENT;
-    if (known) {
-        id = (flags & IPC_CREAT) && (flags & IPC_EXCL) ? -EEXIST : known->id;
-    } else if (key == IPC_PRIVATE || (flags & IPC_CREAT)) {
-        id = call_result(get == SYS_msgget ? msgget(IPC_PRIVATE, own_flags)
-                                           : syscall(get, IPC_PRIVATE, size, own_flags));
-        objects->list = xreallocarray(objects->list, objects->count + 1, sizeof *objects->list);
-        objects->list[objects->count] = (struct ipc_object){get, key, (int)id};
-        objects->count += id >= 0;
-    }
-    (void)pthread_mutex_unlock(&objects->lock);
+    if (known)
+        return (flags & IPC_CREAT) && (flags & IPC_EXCL) ? -EEXIST : known->id;
+    if (key != IPC_PRIVATE && !(flags & IPC_CREAT))
+        return -ENOENT;
+    flags = (flags & ~(S_IRWXG | S_IRWXO)) | IPC_CREAT;
+    long id = call_result(get == SYS_msgget ? msgget(IPC_PRIVATE, flags)
+                                            : syscall(get, IPC_PRIVATE, call->values[1], flags));
+    if (id >= 0)
+        (void)array_add(objects->list, objects->count, (struct ipc_object){get, key, (int)id});
     return id;
 }
 
-long serve_shmget(struct call *call)
+/* The call that makes the kind of object on which this one acts. */
+static int maker_for(int number)
 {
-    return get_object(call, SYS_shmget, call->values[1], (int)call->values[2]);
+    if (number == SYS_shmat || number == SYS_shmctl)
+        return SYS_shmget;
+    bool on_queue = number == SYS_msgsnd || number == SYS_msgrcv || number == SYS_msgctl;
+    return on_queue ? SYS_msgget : SYS_semget;
 }
 
-long serve_semget(struct call *call)
-{
-    return get_object(call, SYS_semget, call->values[1], (int)call->values[2]);
-}
-
-long serve_msgget(struct call *call)
-{
-    return get_object(call, SYS_msgget, 0, (int)call->values[1]);
-}
-
-static long on_object(struct call *call, int get)
+long serve_on_ipc(struct call *call)
 {
     struct ipc_objects *objects = &call->guard->ipc_objects;
-    long result = -EINVAL;
-    (void)pthread_mutex_lock(&objects->lock);
+    int get = maker_for(call->number);
+    hold_lock(&objects->lock);
     for (size_t i = 0; i < objects->count; i++) {
         if (objects->list[i].get == get && objects->list[i].id == (int)call->values[0])
-            result = CALL_CONTINUE;
+            return CALL_CONTINUE;
     }
-    (void)pthread_mutex_unlock(&objects->lock);
-    return result;
-}
-
-long serve_on_shm(struct call *call)
-{
-    return on_object(call, SYS_shmget);
-}
-
-long serve_on_sem(struct call *call)
-{
-    return on_object(call, SYS_semget);
-}
-
-long serve_on_msg(struct call *call)
-{
-    return on_object(call, SYS_msgget);
+    return -EINVAL;
 }

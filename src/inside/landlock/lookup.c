@@ -72,11 +72,20 @@ bool lookup_has_no_link(const struct call_path *path, const struct view_spot *sp
     return object != -ELOOP;
 }
 
-bool lookup_leads_to(const char *real, int object)
+int lookup_links_agree(struct call *call, const struct view_spot *spot, bool follows,
+                       struct place *place)
 {
+    if (lookup_has_no_link(&call->paths[0], spot, follows))
+        return 1;
+    int result = place_of_object(call, follows ? 0 : AT_SYMLINK_NOFOLLOW, place);
+    call_unlock(call);
+    if (result < 0)
+        return result;
     struct stat found;
     struct stat meant;
-    return stat(real, &found) == 0 && fstat(object, &meant) == 0 && same_inode(&found, &meant);
+    return place->by_process || S_ISLNK(place->status.stx_mode) ||
+           (stat(spot->real, &found) == 0 && fstat(place->object, &meant) == 0 &&
+            same_inode(&found, &meant));
 }
 
 int lookup_open(const struct call *call, int directory, const char *path, int flags)

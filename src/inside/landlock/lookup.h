@@ -12,8 +12,10 @@ MUST_USE int lookup_spelling(const struct call *call, const struct call_path *pa
 /* For the spot of that path. A link may lead to where the view differs from the host. */
 bool lookup_has_no_link(const struct call_path *path, const struct view_spot *spot, bool follows);
 
-/* Whether the kernel finds this object by the path. */
-bool lookup_leads_to(const char *real, int object);
+/* For the spot of the call's first path. Returns 1 if its links lead the kernel to the same file as
+ * they do in the view. Returns 0 if they do not, and then the place has the view's file. */
+MUST_USE int lookup_links_agree(struct call *call, const struct view_spot *spot, bool follows,
+                                struct place *place);
 
 /* As place_open_plain(). A path that steps back within itself also gives -ELOOP. */
 MUST_USE int lookup_open(const struct call *call, int directory, const char *path, int flags);

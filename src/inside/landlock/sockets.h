@@ -6,22 +6,20 @@
  * a datagram socket the command gets one end of a pair, whose other end only the resolver reads. */
 #pragma once
 
+#include "inside/inet.h"
+#include "inside/lock.h"
 #include "lib/base/mem.h"
 
-#include <netinet/in.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 
 struct call;
 
-union inet_address {
-    struct sockaddr any;
-    struct sockaddr_in four;
-    struct sockaddr_in6 six;
+enum {
+    SOCKET_BUCKETS = 1024,
 };
 
 struct own_socket {
+    struct own_socket *next; /* in its bucket */
     ino_t inode;
     int copy; /* of the socket, or the other end of a datagram's pair; -1 once it is given up */
     int family;
@@ -36,10 +34,10 @@ struct own_socket {
 /* Zero-initialise it, with the lock. */
 struct own_sockets {
     pthread_mutex_t lock;
-    struct own_socket *list; /* by inode */
+    struct own_socket *buckets[SOCKET_BUCKETS]; /* by inode */
     size_t count;
     size_t sweep_at;
-    unsigned sweeps;
+    atomic_uint sweeps;
     atomic_bool any_resolves;
 };
 

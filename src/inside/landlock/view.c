@@ -1,6 +1,7 @@
 #include "inside/landlock/view.h"
 
 #include "inside/landlock/caches.h"
+#include "inside/lock.h"
 #include "inside/preload/real_path.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -9,7 +10,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -125,10 +125,8 @@ static struct entry *put(struct view *view, const char *path, struct entry entry
         memmove(slot + 1, slot, (view->count++ - at) * sizeof entry);
     }
     *slot = entry;
-    if (entry.kind == ENTRY_MOVED) {
-        view->moves = array_grow(view->moves, view->move_count, sizeof *view->moves);
-        view->moves[view->move_count++] = (struct move){entry.real, entry.path};
-    }
+    if (entry.kind == ENTRY_MOVED)
+        (void)array_add(view->moves, view->move_count, (struct move){entry.real, entry.path});
     return slot;
 }
 
@@ -172,9 +170,8 @@ static void make_name(const char *real, mode_t mode, const char *link_text)
 /* Gives a directory that is not the host's a name for each way to a deeper entry. */
 static void furnish(struct view *view, const char *path, const char *real)
 {
-    if (json_object_get(view->furnished, path))
+    if (!set_add(view->furnished, path))
         return;
-    (void)json_object_set_new_nocheck(view->furnished, path, json_true());
     make_name(real, S_IFDIR | S_IRWXU, NULL);
     autofree char *last = NULL;
     for (const struct entry *entry = NULL; (entry = next_below(view, path, entry));) {
@@ -183,12 +180,12 @@ static void furnish(struct view *view, const char *path, const char *real)
         char text[PATH_MAX] = "";
         bool direct = !strchr(rest, '/');
         if (!entry->unlisted && !(direct && entry->kind == ENTRY_COPY) &&
-            !(last && streq(name, last)))
+            !(last && streq(name, last))) {
+            bool is_link = direct && entry->kind == ENTRY_LINK &&
+                           readlink(entry->path, text, sizeof text - 1) > 0;
             make_name(name, !direct || entry->is_directory ? S_IFDIR | S_IRWXU : S_IFREG,
-                      direct && entry->kind == ENTRY_LINK &&
-                              readlink(entry->path, text, sizeof text - 1) > 0
-                          ? text
-                          : NULL);
+                      is_link ? text : NULL);
+        }
         free(last);
         last = name;
     }
@@ -212,7 +209,7 @@ void view_locate(struct view *view, const char *path, struct view_spot *spot)
 {
     view_spot_free(spot);
     spot->path = view_path_of(view, path);
-    (void)pthread_mutex_lock(&view->lock);
+    hold_lock(&view->lock);
     const struct entry *entry = entry_over(view, spot->path);
     const char *rest = spot->path + strlen(entry->path);
     rest += *rest == '/';
@@ -232,7 +229,6 @@ void view_locate(struct view *view, const char *path, struct view_spot *spot)
     while (deeper && deeper->unlisted)
         deeper = next_below(view, spot->path, deeper);
     spot->holds_points = deeper != NULL;
-    (void)pthread_mutex_unlock(&view->lock);
 }
 
 void view_spot_free(struct view_spot *spot)
@@ -245,9 +241,8 @@ void view_spot_free(struct view_spot *spot)
 void view_list_runnable(struct view *view, struct strv *paths)
 {
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
-        if ((entry->kind == ENTRY_HOST || entry->kind == ENTRY_MOVED) &&
-            !(entry->kind == ENTRY_HOST && path_within(entry->path, "/dev") &&
-              !path_within(entry->path, "/dev/shm")))
+        bool is_device = path_within(entry->path, "/dev") && !path_within(entry->path, "/dev/shm");
+        if (entry->kind == ENTRY_MOVED || (entry->kind == ENTRY_HOST && !is_device))
             strv_add(paths, entry->real);
     }
 }
@@ -264,27 +259,24 @@ static void add_tree(struct view *view, const char *path, char mark, struct buf 
 
 void view_list_host_trees(struct view *view, struct buf *trees)
 {
-    (void)pthread_mutex_lock(&view->lock);
+    hold_lock(&view->lock);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
         bool is_hosts = entry->kind <= ENTRY_LINK && !path_within(entry->path, "/proc") &&
                         !path_within(entry->path, "/dev");
-        add_tree(view, entry->path,
-                 !is_hosts         ? TREE_OTHER
-                 : entry->writable ? TREE_WRITABLE
-                                   : TREE_READ_ONLY,
-                 trees);
+        char mark = entry->writable ? TREE_WRITABLE : TREE_READ_ONLY;
+        add_tree(view, entry->path, is_hosts ? mark : TREE_OTHER, trees);
     }
     /* These fill as they are looked at. */
     for (const struct move *move = view->moves; move < view->moves + view->move_count; move++)
         add_tree(view, move->real, TREE_OTHER, trees);
     add_tree(view, view->stand_ins, TREE_OTHER, trees);
-    (void)pthread_mutex_unlock(&view->lock);
 }
 
-/* Under the lock. `content` is NULL to hide the path. */
+/* `content` is NULL to hide the path. */
 static int cover(struct view *view, const char *named, const char *content, size_t len,
                  struct error *err)
 {
+    hold_lock(&view->lock);
     const struct entry *around = entry_over(view, named);
     autofree char *path = around->kind <= ENTRY_LINK ? real_path(named) : xstrdup(named);
     around = entry_over(view, path);
@@ -315,12 +307,9 @@ int view_cover(struct view *view, const struct msg *msg, struct error *err)
     size_t skip = strlen(path) + 1;
     if (path[0] != '/' || (msg->type == MSG_PROVIDE_FILE && skip > msg->body.len))
         return fail(err, "a provided file has no path or no content");
-    (void)pthread_mutex_lock(&view->lock);
-    int result = msg->type == MSG_PROVIDE_HIDE
-                     ? cover(view, path, NULL, 0, err)
-                     : cover(view, path, path + skip, msg->body.len - skip, err);
-    (void)pthread_mutex_unlock(&view->lock);
-    return result;
+    if (msg->type == MSG_PROVIDE_HIDE)
+        return cover(view, path, NULL, 0, err);
+    return cover(view, path, path + skip, msg->body.len - skip, err);
 }
 
 static void put_step(struct view *view, const struct step *step)
@@ -345,7 +334,7 @@ static void put_step(struct view *view, const struct step *step)
 
 void view_add(struct view *view, const struct plan *plan)
 {
-    (void)pthread_mutex_lock(&view->lock);
+    hold_lock(&view->lock);
     for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
         struct entry *entry = entry_at(view, step->path);
         if (step->kind != STEP_UNCOVERED) {
@@ -360,7 +349,6 @@ void view_add(struct view *view, const struct plan *plan)
     for_each_string (path, &plan->absent)
         (void)put(view, *path, (struct entry){ENTRY_HIDDEN, .unlisted = true});
     (void)json_object_clear(view->furnished);
-    (void)pthread_mutex_unlock(&view->lock);
 }
 
 static void put_devices(struct view *view, const struct plan *plan)
@@ -400,10 +388,7 @@ struct view *view_new(const struct plan *plan, struct error *err)
               (struct entry){plan->root_closed ? ENTRY_EMPTY : ENTRY_HOST,
                              .writable = plan->root_writable});
     put_devices(view, plan);
-    for (size_t i = 0; i < plan->count; i++)
-        put_step(view, &plan->steps[i]);
-    for_each_string (path, &plan->absent)
-        (void)put(view, *path, (struct entry){ENTRY_HIDDEN, .unlisted = true});
+    view_add(view, plan);
     put_way(view, plan->scratch);
     put_way(view, plan->stand_ins);
     if (plan->cache_store)

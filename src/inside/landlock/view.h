@@ -46,5 +46,5 @@ void view_list_host_trees(struct view *view, struct buf *trees);
 
 /* Acts on a MSG_PROVIDE_FILE or a MSG_PROVIDE_HIDE. */
 MUST_USE int view_cover(struct view *view, const struct msg *msg, struct error *err);
-/* Takes the steps of a MSG_MOUNT. */
+/* Takes the steps of a plan, such as that of a MSG_MOUNT. */
 void view_add(struct view *view, const struct plan *plan);

@@ -23,8 +23,9 @@ bool process_facts_read(pid_t id, struct process_facts *facts)
     char *at = fd < 0 || read(fd, text, sizeof text - 1) <= 0 ? NULL : strrchr(text, ')');
     if (!at || strlen(at) < strlen(") S "))
         return false;
+    facts->is_running = starts_with(at, ") R");
     facts->parent = (pid_t)strtol(at + strlen(") S "), &at, 10);
-    facts->group = (pid_t)strtol(at, &at, 10);
+    (void)strtol(at, &at, 10); /* the group */
     (void)strtol(at, &at, 10); /* the session */
     facts->terminal = (unsigned)strtol(at, NULL, 10);
     return true;

@@ -9,8 +9,8 @@
 
 /* Some fields of /proc/ID/stat. */
 struct process_facts {
+    bool is_running;
     pid_t parent;
-    pid_t group;
     dev_t terminal;
 };
 

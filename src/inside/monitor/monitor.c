@@ -42,25 +42,18 @@ int monitor_open(struct monitor *monitor, int channel, const struct job_setting 
     return 0;
 }
 
-static bool is_among(const char *word, const char *const *words)
-{
-    while (*words && !streq(*words, word))
-        words++;
-    return *words != NULL;
-}
-
 static void explain_exec_failure(char *const *argv, struct error *err)
 {
-    static const char *const builtins[] = {"cd", "export", "source", ".", "set", "ulimit", NULL};
     const char *program = argv[0];
     error_set(err, errno, "cannot run %s", program);
     if (err->code != ENOENT)
         return;
     if (starts_with(program, "/tmp/") && access(program, F_OK) < 0)
         error_set_fix(err, "%s %s", SAY(TMP_IS_PRIVATE), program);
-    else if (strpbrk(program, " =") || is_among(program, builtins))
+    else if (strpbrk(program, " =") ||
+             streq_any(program, "cd", "export", "source", ".", "set", "ulimit"))
         error_set_fix(err, "%s", SAY(USE_DASH_C));
-    else if (is_among("--", (const char *const *)argv))
+    else if (text_match("--", streq, (const char *const *)argv))
         error_set_fix(err, "%s", SAY(REPEAT_THE_OPTION));
 }
 

@@ -31,8 +31,7 @@ static _Noreturn void await_guard(int control, const struct plan *plan)
     (void)sigaddset(&ends, SIGCHLD);
     (void)sigaddset(&ends, SIGTERM);
     (void)!descriptors_keep(&control, 1, &(struct error){0});
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        descriptor_release(fd);
+    descriptors_release_standard();
     (void)TEMP_FAILURE_RETRY(sigwaitinfo(&ends, NULL));
     outer_reaper_clean(plan);
     _exit(0);

@@ -6,11 +6,8 @@
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
-#include "lib/base/text.h"
 #include "lib/base/thread.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -18,7 +15,6 @@
 
 enum {
     MOST_WAIT_MS = 200,
-    MOST_STAT_BYTES = 4096,
     STEP_US = 50,
 };
 
@@ -29,17 +25,12 @@ struct pause {
 };
 
 /* Returns whether the thread was running, or could have started another. */
-static bool stop_thread(const char *tasks, const char *name)
+static bool stop_thread(pid_t id)
 {
-    uint64_t id = 0;
-    if (parse_uint(name, INT_MAX, &id) && ptrace(PTRACE_SEIZE, (pid_t)id, NULL, NULL) == 0)
-        return ptrace(PTRACE_INTERRUPT, (pid_t)id, NULL, NULL) == 0;
-    autofree char *path = xasprintf("%s/%s/stat", tasks, name);
-    autobuf struct buf stat = {0};
-    const char *state = read_file(AT_FDCWD, path, MOST_STAT_BYTES, &stat, &(struct error){0}) < 0
-                            ? NULL
-                            : strrchr(buf_text(&stat), ')');
-    return state && starts_with(state, ") R");
+    if (ptrace(PTRACE_SEIZE, id, NULL, NULL) == 0)
+        return ptrace(PTRACE_INTERRUPT, id, NULL, NULL) == 0;
+    struct process_facts facts;
+    return process_facts_read(id, &facts) && facts.is_running;
 }
 
 static bool stop_all(void)
@@ -49,11 +40,8 @@ static bool stop_all(void)
     descendants_list(&processes);
     for_each_string (process, &processes) {
         autofree char *tasks = xasprintf("/proc/%s/task", *process);
-        autostrv struct strv threads = {0};
-        if (list_names(AT_FDCWD, tasks, &threads) < 0)
-            continue;
-        for_each_string (thread, &threads)
-            moving |= stop_thread(tasks, *thread);
+        for_each_entry (thread, listing, tasks)
+            moving |= stop_thread((pid_t)strtol(thread->d_name, NULL, 10));
     }
     return moving;
 }

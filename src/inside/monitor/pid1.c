@@ -4,8 +4,6 @@
 #include "inside/landlock/view.h"
 #include "inside/monitor/descendants.h"
 #include "inside/monitor/pause.h"
-#include "inside/monitor/widening.h"
-#include "inside/resolver/listeners.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -107,10 +105,8 @@ static int start_guard(struct pid1 *pid1, int listener_in_child, struct error *e
     }
     const struct start_descriptors *given = &pid1->start->head.descriptors;
     struct guard_config config = {.policy = &pid1->start->policy,
-                                  .capture = network_capture(pid1->network),
                                   .view = pid1->view,
                                   .network = pid1->network,
-                                  .streams = given->streams,
                                   .events = given->events,
                                   .watch_reads = pid1->start->head.watch_reads,
                                   .interlock = given->interlock,
@@ -119,12 +115,6 @@ static int start_guard(struct pid1 *pid1, int listener_in_child, struct error *e
                                   .host_ports = {given->host_ports[0], given->host_ports[1]},
                                   .host_sockets = given->host_sockets};
     return guard_start(&config, listener, &pid1->guard, err);
-}
-
-static void release_standard(void)
-{
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        descriptor_release(fd);
 }
 
 /* The command is confined before it may start, so this costs nothing while the gateway starts. */
@@ -137,10 +127,10 @@ static int confine_command(struct pid1 *pid1, struct error *err)
     if (pid1->monitor.command == 0)
         become_command(pid1, ends[1]);
     close_fd(&ends[1]);
-    release_standard();
-    if (guard_drop_privileges() < 0)
+    descriptors_release_standard();
+    if (privilege_keep_ptrace(true) < 0)
         return fail_errno(err, "the guard cannot give up its privileges");
-    if (guard_confine_self(err) < 0 || listeners_serve(pid1->network, err) < 0)
+    if (guard_confine_self(err) < 0 || network_start_thread(pid1->network, err) < 0)
         return -1;
     struct handover handover;
     if (read(pid1->to_command, &handover, sizeof handover) != (ssize_t)sizeof handover)
@@ -167,7 +157,7 @@ static int start_at_once(struct pid1 *pid1, struct error *err)
     struct job job;
     if (!await_start(pid1->start->head.descriptors.orders, pid1->start, &job))
         return fail(err, "the sandbox was not told to start");
-    if (listeners_serve(pid1->network, err) < 0 || privilege_drop_bounding(err) < 0)
+    if (network_start_thread(pid1->network, err) < 0 || privilege_drop_bounding(err) < 0)
         return -1;
     char **own_environment = environ;
     pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
@@ -177,7 +167,7 @@ static int start_at_once(struct pid1 *pid1, struct error *err)
         return fail_errno(err, "cannot start the command");
     environ = own_environment;
     pid1->monitor.command = child;
-    release_standard();
+    descriptors_release_standard();
     return err->text[0] == '\0' ? 0 : -1;
 }
 
@@ -211,12 +201,41 @@ static int update_policy(struct pid1 *pid1, const struct msg *msg, struct error 
     struct cursor body = cursor_over(msg->body.data, msg->body.len);
     if (policy_read(&body, policy, err) < 0)
         return -1;
-    capture_set_policy(network_capture(pid1->network), policy);
+    capture_set_policy(pid1->network->capture, policy);
     policy_destroy(pid1->updated);
     pid1->updated = steal(policy);
     /* A server inside may have the port, and then its clients stay its own. */
     (void)!network_add_listed(pid1->network, pid1->updated, &(struct error){0});
     return 0;
+}
+
+/* What `bawn allow` orders. Returns an errno or 0. */
+static int widen(struct pid1 *pid1, struct msg *msg)
+{
+    struct codec codec = {.in = cursor_over(msg->body.data, msg->body.len)};
+    struct error err = {0};
+    if (msg->type == MSG_MOUNT && pid1->view) {
+        struct plan plan = {0};
+        plan_codec(&codec, &plan);
+        if (!codec.failed)
+            view_add(pid1->view, &plan);
+        plan_free(&plan);
+        return codec.failed ? EPROTO : 0;
+    }
+    if (msg->type == MSG_WIDEN && pid1->guard) {
+        autofree struct policy *policy = xcalloc(1, sizeof *policy);
+        if (policy_read(&codec.in, policy, &err) < 0)
+            return EPROTO;
+        guard_widen(pid1->guard, steal(policy)); /* a thread may still read the old one */
+        return 0;
+    }
+    if (msg->type != MSG_PUBLISH)
+        return ENOTSUP;
+    uint16_t port = 0;
+    if (msg->fd_count != 2 || msg_read(msg, &port, sizeof port) < 0)
+        return EPROTO;
+    int listener = steal_fd(&msg->fds[1]);
+    return network_add_published(pid1->network, listener, port, &err) < 0 ? err.code : 0;
 }
 
 /* A cover moves with a directory above it, where the next run might not look. */
@@ -245,7 +264,7 @@ static int obey(struct pid1 *pid1, struct error *err)
     case MSG_MOUNT:
     case MSG_WIDEN:
     case MSG_PUBLISH:
-        widening_obey(pid1, &msg);
+        (void)send(msg.fds[0], &(int){widen(pid1, &msg)}, sizeof(int), MSG_NOSIGNAL);
         return 0;
     case MSG_PROVIDE_FILE:
     case MSG_PROVIDE_HIDE:

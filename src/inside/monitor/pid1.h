@@ -10,7 +10,7 @@ struct view;
 
 struct pid1 {
     const struct start *start;
-    struct network *network; /* from listeners_open() */
+    struct network *network; /* from network_open() */
     struct view *view;       /* on the landlock boundary */
     bool starts_at_once;     /* no guard, no bounding set, and MSG_START is the first order */
     /* Called after the last message, in place of exiting, unless it is NULL. */

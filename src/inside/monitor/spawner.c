@@ -87,7 +87,7 @@ int spawner_main(void)
             _exit(monitor_job(&msg, &job_request));
         job_request_free(&job_request);
         error_set(&err, errno, "cannot start the command");
-        if (monitor < 0 && msg_send(msg.fds[JOB_REQUEST_CHANNEL], MSG_FAIL, &err, sizeof err) < 0)
-            continue;
+        if (monitor < 0)
+            (void)!msg_send(msg.fds[JOB_REQUEST_CHANNEL], MSG_FAIL, &err, sizeof err);
     }
 }

@@ -3,16 +3,10 @@
  * them.
  *
  * On x86-64 and AArch64, the C library's struct stat is the kernel's. */
-#include <errno.h>
-#include <linux/fcntl.h>
+#include "inside/preload/retried.h"
+
 #include <stdbool.h>
 #include <string.h>
-#include <sys/syscall.h>
-
-long syscall(long number, ...);
-int lstat(const char *path, void *status);
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
-int __lxstat64(int version, const char *path, void *status);
 
 static bool may_be_checked_out(const char *path)
 {
@@ -20,22 +14,13 @@ static bool may_be_checked_out(const char *path)
            (path[0] == '.' || strstr(path, "/.")) && !strstr(path, ".git/");
 }
 
-static int look(const char *path, void *status)
-{
-    long result = 0;
-    while ((result = syscall(SYS_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW)) < 0 &&
-           errno == EINTR)
-        continue;
-    return (int)result;
-}
-
 int lstat(const char *path, void *status)
 {
-    int result = look(path, status);
+    int result = retried(SYS_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
     if (result == 0 || errno != ENOENT || !may_be_checked_out(path))
         return result;
     (void)syscall(SYS_mkdirat, AT_FDCWD, "", 0);
-    return look(path, status);
+    return retried(SYS_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
 }
 
 __typeof__(lstat) lstat64 __attribute__((alias("lstat")));

@@ -1,4 +1,4 @@
-/* Defines a function of the C library as a system call that is made again after EINTR. */
+/* System calls that are made again after EINTR. */
 #pragma once
 
 #include <errno.h>
@@ -7,13 +7,19 @@
 
 long syscall(long number, ...);
 
+/* As syscall(). */
+#define retried(...)                                                                               \
+    __extension__({                                                                                \
+        int before_ = errno;                                                                       \
+        long result_ = 0;                                                                          \
+        while ((result_ = syscall(__VA_ARGS__)) < 0 && errno == EINTR)                             \
+            errno = before_;                                                                       \
+        (int)result_;                                                                              \
+    })
+
+/* Defines a function of the C library as such a call. */
 #define RETRIED(name, parameters, ...)                                                             \
-    int name parameters;                                                                           \
     int name parameters                                                                            \
     {                                                                                              \
-        int before = errno;                                                                        \
-        long result = 0;                                                                           \
-        while ((result = syscall(__VA_ARGS__)) < 0 && errno == EINTR)                              \
-            errno = before;                                                                        \
-        return (int)result;                                                                        \
+        return retried(__VA_ARGS__);                                                               \
     }

@@ -15,28 +15,10 @@ char *strdup(const char *text);
 char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NOLINT */
     __attribute__((weak));
 
-int inotify_add_watch(int fd, const char *path, unsigned mask);
-int openat(int at, const char *path, int flags, ...);
-int open(const char *path, int flags, ...);
-void *opendir(const char *path);
-int fstatat(int at, const char *path, void *status, int flags);
-int stat(const char *path, void *status);
-int access(const char *path, int mode);
-char *realpath(const char *path, char *resolved);
-
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-static RETRIED(fstatat_again, (int at, const char *path, void *status, int flags), SYS_newfstatat,
-               at, path, status, flags) static RETRIED(access_again, (const char *path, int mode),
-                                                       SYS_faccessat, AT_FDCWD, path, mode)
-    /* NOLINTEND(bugprone-macro-parentheses) */
-
-    const char *really(const char *path, char *room)
+const char *really(const char *path, char *room)
 {
     int before = errno;
-    long len = 0;
-    while ((len = syscall(SYS_readlinkat, REAL_PATH_QUESTION, path, room, PATH_MAX)) < 0 &&
-           errno == EINTR)
-        continue;
+    int len = retried(SYS_readlinkat, REAL_PATH_QUESTION, path, room, PATH_MAX);
     errno = before;
     return len > 0 ? room : path;
 }
@@ -96,21 +78,19 @@ void *opendir(const char *path)
     return fd < 0 ? 0 : fdopendir(fd);
 }
 
-static char *realpath_of_libc(const char *path, char *resolved)
-{
-    if (__realpath_chk)
-        return __realpath_chk(path, resolved, PATH_MAX);
-    return ((__typeof__(realpath) *)of_libc("realpath"))(path, resolved);
-}
-
 /* The C library makes a trapped call for each name, and a compiler asks about each header. */
 char *realpath(const char *path, char *resolved)
 {
     char real[LOOKUP_BYTES];
     enum host_lookup found = host_lookup(AT_FDCWD, path, true, real);
-    if (found != HOST_HAS)
-        return found == HOST_LACKS ? 0 : realpath_of_libc(path, resolved);
-    return resolved ? __builtin_memcpy(resolved, real, __builtin_strlen(real) + 1) : strdup(real);
+    if (found == HOST_LACKS)
+        return 0;
+    if (found == HOST_HAS)
+        return resolved ? __builtin_memcpy(resolved, real, __builtin_strlen(real) + 1)
+                        : strdup(real);
+    if (__realpath_chk)
+        return __realpath_chk(path, resolved, PATH_MAX);
+    return ((__typeof__(realpath) *)of_libc("realpath"))(path, resolved);
 }
 
 int fstatat(int at, const char *path, void *status, int flags)
@@ -119,8 +99,8 @@ int fstatat(int at, const char *path, void *status, int flags)
     enum host_lookup found =
         at == AT_FDCWD ? host_lookup(at, path, !(flags & AT_SYMLINK_NOFOLLOW), real) : HOST_UNSURE;
     if (found == HOST_UNSURE)
-        return fstatat_again(at, path, status, flags);
-    return found == HOST_LACKS ? -1 : fstatat_again(NO_DIRECTORY, real, status, flags);
+        return retried(SYS_newfstatat, at, path, status, flags);
+    return found == HOST_LACKS ? -1 : retried(SYS_newfstatat, NO_DIRECTORY, real, status, flags);
 }
 
 int stat(const char *path, void *status)
@@ -133,7 +113,7 @@ int access(const char *path, int mode)
     char real[LOOKUP_BYTES];
     enum host_lookup found = host_lookup(AT_FDCWD, path, true, real);
     if (found == HOST_UNSURE || (found == HOST_HAS && mode != 0))
-        return access_again(found == HOST_HAS ? real : path, mode);
+        return retried(SYS_faccessat, AT_FDCWD, found == HOST_HAS ? real : path, mode);
     return found == HOST_HAS ? 0 : -1;
 }
 

@@ -4,17 +4,11 @@
 
 #include <errno.h>
 #include <linux/limits.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 
 long syscall(long number, ...);
-int chdir(const char *path);
-char *getcwd(char *buffer, size_t size);
-int posix_spawn_file_actions_init(void *actions);
-int posix_spawn_file_actions_addchdir_np(void *actions, const char *path);
-int posix_spawn_file_actions_addfchdir_np(void *actions, int fd);
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
 char *__getcwd_chk(char *buffer, size_t size, size_t room) __attribute__((weak));
 

@@ -3,17 +3,12 @@
  * the kernel, by the form of statx() that is not trapped. That tells nothing that a program could
  * not learn in the same way, and a file that is there is still opened by the guard. */
 #include "inside/preload/real_path.h"
+#include "inside/preload/retried.h"
+#include "lib/base/hash.h"
 
-#include <errno.h>
-#include <linux/fcntl.h>
 #include <linux/stat.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
-#include <sys/syscall.h>
-
-long syscall(long number, ...);
 
 enum {
     NOT_ASKED,
@@ -36,11 +31,10 @@ static _Atomic uint64_t known[KNOWN_SLOTS];
 static bool has_trees(void)
 {
     int expected = NOT_ASKED;
-    if (state == NOT_ASKED && atomic_compare_exchange_strong(&state, &expected, BEING_ASKED))
-        state = syscall(SYS_readlinkat, HOST_TREES_QUESTION, "/", trees, sizeof trees) < 0 &&
-                        errno == EINTR
-                    ? NOT_ASKED
-                    : ANSWERED;
+    if (state == NOT_ASKED && atomic_compare_exchange_strong(&state, &expected, BEING_ASKED)) {
+        (void)retried(SYS_readlinkat, HOST_TREES_QUESTION, "/", trees, sizeof trees);
+        state = ANSWERED;
+    }
     return state == ANSWERED && trees[0];
 }
 
@@ -64,18 +58,10 @@ static char mark_of(const char *path)
     return mark == TREE_OTHER && is_above ? (char)TREE_ABOVE : mark;
 }
 
-static uint64_t hash_of(const char *path)
-{
-    uint64_t hash = 0xcbf29ce484222325;
-    for (; *path; path++)
-        hash = (hash ^ (unsigned char)*path) * 0x100000001b3;
-    return hash;
-}
-
 /* The type of the file at a real path; 0 if there is none, and -1 if only the guard can tell. */
 static int type_at(const char *path, bool is_last)
 {
-    uint64_t hash = hash_of(path);
+    uint64_t hash = hash_bytes(HASH_START, path, strlen(path));
     _Atomic uint64_t *slot = &known[(hash >> 32) % KNOWN_SLOTS];
     if (!is_last && *slot == hash)
         return TYPE_DIRECTORY;

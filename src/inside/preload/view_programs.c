@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <linux/fcntl.h>
 #include <linux/limits.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -16,14 +15,6 @@ extern char **environ;
 long syscall(long number, ...);
 int open(const char *path, int flags, ...);
 int access(const char *path, int mode);
-
-int posix_spawnp(int *child, const char *name, const void *actions, const void *attributes,
-                 char *const *argv, char *const *envp);
-
-int execve(const char *path, char *const *argv, char *const *envp);
-int execv(const char *path, char *const *argv);
-int execvpe(const char *name, char *const *argv, char *const *envp);
-int execvp(const char *name, char *const *argv);
 int posix_spawn(int *child, const char *path, const void *actions, const void *attributes,
                 char *const *argv, char *const *envp);
 

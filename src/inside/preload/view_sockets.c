@@ -18,18 +18,14 @@ struct address {
     unsigned scope;
 };
 
-int getsockname(int fd, void *address, unsigned *len);
-
 /* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-*) */
 RETRIED(socket, (int family, int type, int protocol), SYS_socket, family, type, protocol)
 RETRIED(listen, (int fd, int backlog), SYS_listen, fd, backlog)
-static RETRIED(name_by_guard, (int fd, void *address, unsigned *len), SYS_getsockname, fd, address,
-               len, 0L)
-    /* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-*) */
+/* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-*) */
 
-    /* A client's socket is at 127.0.0.1, which the guard would leave as it is. curl asks three
-     * times for each connection. */
-    int getsockname(int fd, void *address, unsigned *len)
+/* A client's socket is at 127.0.0.1, which the guard would leave as it is. curl asks three times
+ * for each connection. */
+int getsockname(int fd, void *address, unsigned *len)
 {
     static const unsigned char usual[] = {[10] = 0xff, 0xff, 127, 0, 0, 1};
     struct address real = {0};
@@ -40,7 +36,7 @@ static RETRIED(name_by_guard, (int fd, void *address, unsigned *len), SYS_getsoc
     if (!address || !len || *len < real_len ||
         !((real.family == FAMILY_IPV4 && memcmp(real.four, usual + 12, sizeof real.four) == 0) ||
           (real.family == FAMILY_IPV6 && memcmp(real.six, usual, sizeof usual) == 0)))
-        return name_by_guard(fd, address, len);
+        return retried(SYS_getsockname, fd, address, len, 0L);
     memcpy(address, &real, real_len);
     *len = real_len;
     return 0;

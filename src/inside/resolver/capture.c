@@ -1,13 +1,12 @@
 #include "inside/resolver/capture.h"
 
+#include "inside/inet.h"
+#include "inside/lock.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/net/redirect.h"
 #include "lib/net/standin.h"
 #include "lib/protocol/event.h"
-
-#include <netinet/in.h>
-#include <pthread.h>
 
 /* A steered socket is connected to the loopback address FIRST_ROUTE + n, where routes[n] is what
  * it asked for. Both ends can look that up, so nothing is kept for each connection. When all routes
@@ -69,11 +68,10 @@ void capture_explain_refusals(struct capture *capture)
 
 void capture_set_policy(struct capture *capture, const struct policy *policy)
 {
-    (void)pthread_mutex_lock(&capture->lock);
+    hold_lock(&capture->lock);
     capture->policy = policy;
     capture->last_refused = (struct host){0};
     (void)json_object_clear(capture->reported);
-    (void)pthread_mutex_unlock(&capture->lock);
 }
 
 void capture_set_port(struct capture *capture, uint16_t port)
@@ -83,19 +81,16 @@ void capture_set_port(struct capture *capture, uint16_t port)
 
 void capture_add_alias(struct capture *capture, const struct host *address, const struct host *name)
 {
-    (void)pthread_mutex_lock(&capture->lock);
-    capture->aliases = array_grow(capture->aliases, capture->alias_count, sizeof(struct alias));
-    capture->aliases[capture->alias_count++] = (struct alias){*address, *name};
-    (void)pthread_mutex_unlock(&capture->lock);
+    hold_lock(&capture->lock);
+    (void)array_add(capture->aliases, capture->alias_count, (struct alias){*address, *name});
 }
 
 void capture_expect(struct capture *capture, const struct host *name)
 {
     struct host address;
-    (void)pthread_mutex_lock(&capture->lock);
-    if (!standin_for(&capture->standins, name, HOST_IPV4, &address))
-        errno = 0; /* a lookup of it reports that there are too many */
-    (void)pthread_mutex_unlock(&capture->lock);
+    hold_lock(&capture->lock);
+    /* If there are too many, a lookup of it reports that. */
+    (void)!standin_for(&capture->standins, name, HOST_IPV4, &address);
 }
 
 static void restore_alias(const struct capture *capture, struct stream_request *request)
@@ -119,8 +114,8 @@ static bool may_be_http(const struct host *host, uint16_t port)
 {
     static const uint16_t others[] = {1433, 1521, 1883, 2222, 3306,  5432,
                                       5672, 6379, 9092, 9418, 11211, 27017};
-    for (size_t i = 0; i < ARRAY_LEN(others); i++) {
-        if (port == others[i])
+    for_each_in (other, others) {
+        if (port == *other)
             return false;
     }
     return port == 80 || port == 443 || port == 8080 || port == 8443 ||
@@ -136,7 +131,7 @@ static bool admit(struct capture *capture, const struct host *host, uint16_t por
     autofree char *target = host_format(host, port);
     if (port == SSH_PORT && verdict.remedy == KEY_ALLOW_HOST && capture->reported)
         verdict.remedy = KEY_SSH;
-    if (port == 0 || port == SSH_PORT || !json_object_get(capture->reported, host->text))
+    if (port == 0 || port == SSH_PORT || !set_has(capture->reported, host->text))
         event_send(capture->events, event_verdict("connect", target, &verdict));
     return false;
 }
@@ -144,10 +139,10 @@ static bool admit(struct capture *capture, const struct host *host, uint16_t por
 /* Names with no dot, or in .invalid, are looked up to see that they do not exist. */
 static bool resolves_though_refused(struct capture *capture, const struct host *name)
 {
-    return json_object_get(capture->reported, name->text) ||
+    return set_has(capture->reported, name->text) ||
            (strchr(name->text, '.') && !ends_with(name->text, ".invalid") &&
             json_object_size(capture->reported) < MOST_REFUSED_NAMES &&
-            json_object_set_new(capture->reported, name->text, json_true()) == 0);
+            set_add(capture->reported, name->text));
 }
 
 static bool is_local_name(const struct host *name)
@@ -192,15 +187,14 @@ bool capture_resolve(struct capture *capture, const struct dns_query *query, str
 {
     struct host address = {.kind = HOST_NAME};
     enum dns_code code = query->fault;
-    (void)pthread_mutex_lock(&capture->lock);
-    bool forward = code == DNS_OK && dns_may_forward(capture->policy, query->name, query->type);
-    if (code == DNS_OK && !forward)
+    hold_lock(&capture->lock);
+    if (code == DNS_OK && dns_may_forward(capture->policy, query->name, query->type))
+        return false;
+    if (code == DNS_OK)
         code = look_up(capture, query, &address);
-    (void)pthread_mutex_unlock(&capture->lock);
     size_t len = address.kind == HOST_IPV4 ? 4 : address.kind == HOST_IPV6 ? 16 : 0;
-    if (!forward)
-        dns_write_reply(query, code, address.address, len, reply);
-    return !forward;
+    dns_write_reply(query, code, address.address, len, reply);
+    return true;
 }
 
 static bool is_inside(const struct host *address)
@@ -211,7 +205,7 @@ static bool is_inside(const struct host *address)
         return true;
     if (address->kind == HOST_IPV4)
         return address->address[0] == IN_LOOPBACKNET || streq(address->text, "0.0.0.0");
-    return streq(address->text, "::1") || streq(address->text, "::");
+    return streq_any(address->text, "::1", "::");
 }
 
 static size_t route_count(const struct capture *capture)
@@ -221,6 +215,7 @@ static size_t route_count(const struct capture *capture)
 
 static uint32_t route_to(struct capture *capture, const struct host *address, uint16_t port)
 {
+    hold_lock(&capture->lock);
     struct route wanted = {.kind = address->kind, .port = port};
     memcpy(wanted.address, address->address, address->kind == HOST_IPV4 ? 4 : 16);
     for (size_t i = 0; i < route_count(capture); i++) {
@@ -249,21 +244,10 @@ static socklen_t store_address(const struct route *route, struct sockaddr_storag
     return host_to_sockaddr(&host, route->port, out);
 }
 
-static bool is_tcp_of_family(int socket, int family)
-{
-    int type = 0;
-    int domain = 0;
-    socklen_t len = sizeof(int);
-    return getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &len) == 0 && type == SOCK_STREAM &&
-           getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &domain, &len) == 0 && domain == family;
-}
-
 static void steer(struct capture *capture, int socket, const struct host *asked, uint16_t port,
                   struct sockaddr_storage *address, socklen_t *len)
 {
-    (void)pthread_mutex_lock(&capture->lock);
     uint32_t number = htonl(FIRST_ROUTE + route_to(capture, asked, port));
-    (void)pthread_mutex_unlock(&capture->lock);
     if (address->ss_family == AF_INET6)
         (void)setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     struct route steered = {.kind = HOST_IPV4, .port = capture->port};
@@ -294,12 +278,13 @@ int capture_connect(struct capture *capture, int socket, struct sockaddr_storage
     bool six = address->ss_family == AF_INET6;
     size_t shortest =
         six ? offsetof(struct sockaddr_in6, sin6_scope_id) : sizeof(struct sockaddr_in);
-    if ((!six && address->ss_family != AF_INET) || *len < shortest)
+    if (!is_inet(address->ss_family) || *len < shortest)
         return 0;
     struct host asked;
     uint16_t port = 0;
     host_from_sockaddr((struct sockaddr *)address, &asked, &port);
-    if (port == 0 || is_inside(&asked) || !is_tcp_of_family(socket, address->ss_family))
+    if (port == 0 || is_inside(&asked) || socket_option(socket, SO_TYPE) != SOCK_STREAM ||
+        socket_option(socket, SO_DOMAIN) != address->ss_family)
         return 0;
 
     memset(meant, 0, sizeof *meant);
@@ -319,7 +304,7 @@ int capture_connect(struct capture *capture, int socket, struct sockaddr_storage
 static bool find_route(struct capture *capture, const struct sockaddr_storage *address,
                        struct route *route)
 {
-    if (address->ss_family != AF_INET && address->ss_family != AF_INET6)
+    if (!is_inet(address->ss_family))
         return false;
     struct host host;
     uint16_t port = 0;
@@ -327,12 +312,11 @@ static bool find_route(struct capture *capture, const struct sockaddr_storage *a
     uint32_t number = 0;
     memcpy(&number, host.address, sizeof number);
     uint32_t index = ntohl(number) - FIRST_ROUTE;
-    (void)pthread_mutex_lock(&capture->lock);
-    bool found = host.kind == HOST_IPV4 && index < route_count(capture);
-    if (found)
-        *route = capture->routes[index];
-    (void)pthread_mutex_unlock(&capture->lock);
-    return found;
+    hold_lock(&capture->lock);
+    if (host.kind != HOST_IPV4 || index >= route_count(capture))
+        return false;
+    *route = capture->routes[index];
+    return true;
 }
 
 bool capture_original_peer(struct capture *capture, struct sockaddr_storage *address)
@@ -365,10 +349,9 @@ bool capture_destination(struct capture *capture, int socket, struct stream_requ
         request->kind = STREAM_HOST_PORT;
         return true;
     }
-    (void)pthread_mutex_lock(&capture->lock);
+    hold_lock(&capture->lock);
     standin_restore(&capture->standins, &request->host);
     restore_alias(capture, request);
-    request->is_reported = json_object_get(capture->reported, request->host.text);
-    (void)pthread_mutex_unlock(&capture->lock);
+    request->is_reported = set_has(capture->reported, request->host.text);
     return true;
 }

@@ -2,18 +2,9 @@
  * so that no client holds up another. */
 #pragma once
 
-#include "inside/resolver/capture.h"
-
-struct name_server {
-    struct capture *capture;
-    int streams; /* leads to the gateway */
-    _Atomic int threads;
-};
+#include "inside/resolver/network.h"
 
 /* Answers a query that waits on this datagram socket. */
-void name_server_read(struct name_server *server, int socket);
-/* Takes a client's TCP connection. */
-void name_server_adopt(struct name_server *server, int socket);
-
-/* Takes a connected socket on which each packet is a query. */
-void name_server_adopt_packets(struct name_server *server, int socket);
+void name_server_read(struct network *network, int socket);
+/* Takes a client's connection: a SOCK_STREAM, or a SOCK_SEQPACKET with a query in each packet. */
+void name_server_adopt(struct network *network, int socket, int type);

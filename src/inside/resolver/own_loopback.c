@@ -5,7 +5,6 @@
 #include "lib/net/listen.h"
 
 #include <netinet/in.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/random.h>
 
@@ -20,12 +19,6 @@ enum {
     MOST_SECOND_BYTE = 253, /* above it are the routes of capture.c */
 };
 
-struct own_loopback {
-    uint64_t id;
-    pthread_rwlock_t connecting;
-    _Atomic uint32_t *clients; /* by port, the address of the one that is expected */
-};
-
 struct own_loopback *own_loopback_new(void)
 {
     struct own_loopback *loopback = xmalloc(sizeof *loopback);
@@ -34,11 +27,6 @@ struct own_loopback *own_loopback_new(void)
     if (getrandom(&loopback->id, sizeof loopback->id, 0) < 0)
         _exit(EXIT_BAWN);
     return loopback;
-}
-
-uint64_t own_loopback_id(const struct own_loopback *loopback)
-{
-    return loopback->id;
 }
 
 /* An IPv6 socket gets the mapped form. */

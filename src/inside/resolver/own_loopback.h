@@ -5,16 +5,18 @@
 
 #include "lib/base/macros.h"
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
-struct own_loopback;
+struct own_loopback {
+    uint64_t id; /* a random number that stands for this sandbox */
+    pthread_rwlock_t connecting;
+    _Atomic uint32_t *clients; /* by port, the address of the one that is expected */
+};
 
 MUST_USE struct own_loopback *own_loopback_new(void);
-
-/* A random number that stands for this sandbox. */
-uint64_t own_loopback_id(const struct own_loopback *loopback);
 
 /* Returns the port as the command knows it, or a negative errno. */
 MUST_USE int own_loopback_bind(const struct own_loopback *loopback, int socket,

@@ -1,4 +1,4 @@
-/* bawn-vm-init: the first program of a virtual machine. contract.h has the protocol. */
+/* bawn-vm-init: the first program of a virtual machine. lib/protocol/vm_boot.h has the protocol. */
 #include "inside/vm_init/root.h"
 #include "inside/vm_init/step.h"
 

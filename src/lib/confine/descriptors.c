@@ -7,8 +7,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/close_range.h>
-#include <stdbool.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -64,6 +64,19 @@ void descriptor_release(int fd)
     autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null >= 0)
         (void)dup3(null, fd, O_CLOEXEC);
+}
+
+void descriptors_release_standard(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        descriptor_release(fd);
+}
+
+void descriptors_raise_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 bool descriptors_fill_standard(void)

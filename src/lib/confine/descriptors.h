@@ -15,6 +15,10 @@ MUST_USE int descriptors_check_standard(struct error *err);
 
 /* Points a descriptor at /dev/null, so that this process does not hold the command's pipe open. */
 void descriptor_release(int fd);
+void descriptors_release_standard(void);
+
+/* Lets this process have as many open as its hard limit allows. */
+void descriptors_raise_limit(void);
 
 /* A closed standard descriptor would be reused for one of bawn's own and leak into the sandbox.
  * This fills it until the next exec, so the command finds it closed, as it was. */

@@ -57,7 +57,7 @@ struct trapped {
     const char *layout;
 };
 
-#define CALL(name, when, handler, layout) {SYS_##name, TRAP_##when, layout},
+#define CALL(name, when, handler, layout, ...) {SYS_##name, TRAP_##when, layout},
 static const struct trapped trapped_calls[] = {
 #include "lib/confine/calls.def"
 };
@@ -119,15 +119,16 @@ static void check(int result, const char *action)
     }
 }
 
-static void add(scmp_filter_ctx filter, uint32_t action, int call)
+static void add_rule(scmp_filter_ctx filter, uint32_t action, int call,
+                     const struct scmp_arg_cmp tests[2])
 {
-    check(seccomp_rule_add(filter, action, call, 0), "add a rule");
+    unsigned count = (tests[0].op != 0) + (tests[1].op != 0);
+    check(seccomp_rule_add_array(filter, action, call, count, tests), "add a rule");
 }
 
-static void add_if(scmp_filter_ctx filter, uint32_t action, int call, struct scmp_arg_cmp test)
-{
-    check(seccomp_rule_add(filter, action, call, 1, test), "add a rule");
-}
+/* The call meets the action if its arguments pass the tests, of which there are at most two. */
+#define add(filter, action, call, ...)                                                             \
+    add_rule(filter, action, call, (struct scmp_arg_cmp[2]){__VA_ARGS__})
 
 static struct scmp_arg_cmp has_bit(unsigned argument, uint64_t bit)
 {
@@ -150,17 +151,17 @@ static void refuse_requests(scmp_filter_ctx filter, int code, const uint32_t *re
                             size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        add_if(filter, SCMP_ACT_ERRNO(code), SYS_ioctl, int_is(1, requests[i]));
+        add(filter, SCMP_ACT_ERRNO(code), SYS_ioctl, int_is(1, requests[i]));
 }
 
 /* Only these four families are known to stay inside a network namespace. */
-static void refuse_families(scmp_filter_ctx filter, int call)
+static void refuse_families(scmp_filter_ctx filter)
 {
     const uint32_t refuse = SCMP_ACT_ERRNO(EAFNOSUPPORT);
     for (uint32_t family = 0; family < AF_NETLINK; family++)
         if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
-            add_if(filter, refuse, call, SCMP_A0(SCMP_CMP_EQ, family, 0));
-    add_if(filter, refuse, call, SCMP_A0(SCMP_CMP_GT, AF_NETLINK, 0));
+            add(filter, refuse, SYS_socket, SCMP_A0(SCMP_CMP_EQ, family, 0));
+    add(filter, refuse, SYS_socket, SCMP_A0(SCMP_CMP_GT, AF_NETLINK, 0));
 }
 
 static bool has_guard(enum filter_kind kind)
@@ -175,8 +176,8 @@ static void harden(scmp_filter_ctx filter, enum filter_kind kind)
     refuse_requests(filter, EPERM, terminal_requests, ARRAY_LEN(terminal_requests));
     refuse_requests(filter, EOPNOTSUPP, tree_requests, ARRAY_LEN(tree_requests));
     if (!has_guard(kind) || !(kind & TRAPS_VIEW))
-        refuse_families(filter, SYS_socket);
-    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_socketpair, SCMP_A0(SCMP_CMP_NE, AF_UNIX, 0));
+        refuse_families(filter);
+    add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_socketpair, SCMP_A0(SCMP_CMP_NE, AF_UNIX, 0));
     if (kind == FILTER_NESTED)
         return;
     refuse_calls(filter, EPERM, mount_calls, ARRAY_LEN(mount_calls));
@@ -184,14 +185,8 @@ static void harden(scmp_filter_ctx filter, enum filter_kind kind)
      * a guard, it refuses these two. */
     if (has_guard(kind))
         return;
-    add_if(filter, SCMP_ACT_ERRNO(EPERM), SYS_clone, has_bit(0, CLONE_NEWUSER));
-    add_if(filter, SCMP_ACT_ERRNO(EPERM), SYS_unshare, has_bit(0, CLONE_NEWUSER));
-}
-
-static void trap_if_both(scmp_filter_ctx filter, int call, struct scmp_arg_cmp one,
-                         struct scmp_arg_cmp other)
-{
-    check(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, call, 2, one, other), "add a rule");
+    add(filter, SCMP_ACT_ERRNO(EPERM), SYS_clone, has_bit(0, CLONE_NEWUSER));
+    add(filter, SCMP_ACT_ERRNO(EPERM), SYS_unshare, has_bit(0, CLONE_NEWUSER));
 }
 
 static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, unsigned traits)
@@ -201,52 +196,51 @@ static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, unsig
     int call = entry->call;
     switch (entry->when == TRAP_OPEN && (traits & TRAPS_READS) ? TRAP_ALWAYS : entry->when) {
     case TRAP_OPEN:
-        for (size_t i = 0; i < ARRAY_LEN(writing); i++)
-            add_if(filter, notify, call,
-                   has_bit((unsigned)strcspn(entry->layout, "F"), writing[i]));
+        for_each_in (flag, writing)
+            add(filter, notify, call, has_bit((unsigned)strcspn(entry->layout, "F"), *flag));
         break;
     case TRAP_ADDRESSED:
         if (call == SYS_sendto && (traits & TRAPS_VIEW))
-            trap_if_both(filter, call, SCMP_A3(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, 0),
-                         SCMP_A4(SCMP_CMP_NE, 0, 0));
+            add(filter, notify, call, SCMP_A3(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, 0),
+                SCMP_A4(SCMP_CMP_NE, 0, 0));
         else
-            add_if(filter, notify, call, SCMP_A4(SCMP_CMP_NE, 0, 0));
+            add(filter, notify, call, SCMP_A4(SCMP_CMP_NE, 0, 0));
         break;
     case TRAP_ATTRIBUTES:
-        add_if(filter, notify, call, int_is(1, FS_IOC_SETFLAGS));
-        add_if(filter, notify, call, int_is(1, FS_IOC_FSSETXATTR));
+        add(filter, notify, call, int_is(1, FS_IOC_SETFLAGS));
+        add(filter, notify, call, int_is(1, FS_IOC_FSSETXATTR));
         break;
     case TRAP_CLONE:
-        add_if(filter, notify, call,
-               SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_FILES | CLONE_THREAD, CLONE_FILES));
+        add(filter, notify, call,
+            SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_FILES | CLONE_THREAD, CLONE_FILES));
         /* fall through */
     case TRAP_NEW_USER:
-        add_if(filter, notify, call, has_bit(0, CLONE_NEWUSER));
+        add(filter, notify, call, has_bit(0, CLONE_NEWUSER));
         break;
     case TRAP_OTHERS_LIMITS:
-        trap_if_both(filter, call, SCMP_A0(SCMP_CMP_NE, 0, 0), SCMP_A2(SCMP_CMP_NE, 0, 0));
+        add(filter, notify, call, SCMP_A0(SCMP_CMP_NE, 0, 0), SCMP_A2(SCMP_CMP_NE, 0, 0));
         break;
     case TRAP_SIGNAL_OWNER:
         if (traits & TRAPS_SIGNALS)
-            add_if(filter, notify, call, int_is(1, F_SETOWN));
+            add(filter, notify, call, int_is(1, F_SETOWN));
         break;
     case TRAP_OTHER_PROCESS:
-        add_if(filter, notify, call, SCMP_A0(SCMP_CMP_NE, 0, 0));
+        add(filter, notify, call, SCMP_A0(SCMP_CMP_NE, 0, 0));
         break;
     case TRAP_BY_PATH:
-        add_if(filter, notify, call, int_is(0, (uint32_t)AT_FDCWD));
+        add(filter, notify, call, int_is(0, (uint32_t)AT_FDCWD));
         break;
     case TRAP_UNMARKED:
-        add_if(filter, notify, call, SCMP_A3(SCMP_CMP_NE, KERNEL_ANSWERS, 0));
+        add(filter, notify, call, SCMP_A3(SCMP_CMP_NE, KERNEL_ANSWERS, 0));
         break;
     case TRAP_DATAGRAMS:
         /* SOCK_RAW is another name for it, and differs in the last bit. */
-        trap_if_both(filter, call, SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0),
-                     SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK & ~1, SOCK_DGRAM));
+        add(filter, notify, call, SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0),
+            SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK & ~1, SOCK_DGRAM));
         break;
     case TRAP_IP_OPTION:
-        add_if(filter, notify, call, int_is(1, IPPROTO_IP));
-        add_if(filter, notify, call, int_is(1, IPPROTO_IPV6));
+        add(filter, notify, call, int_is(1, IPPROTO_IP));
+        add(filter, notify, call, int_is(1, IPPROTO_IPV6));
         break;
     case TRAP_ABSENT:
         add(filter, SCMP_ACT_ERRNO(ENOSYS), call);
@@ -266,22 +260,20 @@ static void refuse_unseen_signals(scmp_filter_ctx filter)
 {
     static const uint32_t requests[] = {FIOSETOWN, SIOCSPGRP};
     add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_pidfd_send_signal);
-    add_if(filter, SCMP_ACT_ERRNO(EPERM), SYS_fcntl, int_is(1, F_SETOWN_EX));
+    add(filter, SCMP_ACT_ERRNO(EPERM), SYS_fcntl, int_is(1, F_SETOWN_EX));
     refuse_requests(filter, EPERM, requests, ARRAY_LEN(requests));
 }
 
 static void harden_for_view(scmp_filter_ctx filter)
 {
     /* Fast Open connects without connect(). The kernel says this where it is turned off. */
-    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendto, has_bit(3, MSG_FASTOPEN));
-    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendmsg, has_bit(2, MSG_FASTOPEN));
-    add_if(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendmmsg, has_bit(3, MSG_FASTOPEN));
-    check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_setsockopt, 2,
-                           int_is(1, IPPROTO_TCP), int_is(2, TCP_FASTOPEN_CONNECT)),
-          "add a rule");
+    add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendto, has_bit(3, MSG_FASTOPEN));
+    add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendmsg, has_bit(2, MSG_FASTOPEN));
+    add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_sendmmsg, has_bit(3, MSG_FASTOPEN));
+    add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_setsockopt, int_is(1, IPPROTO_TCP),
+        int_is(2, TCP_FASTOPEN_CONNECT));
     /* The guard could read no call of a process that is not dumpable. */
-    check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SYS_prctl, 1, int_is(0, PR_SET_DUMPABLE)),
-          "add a rule");
+    add(filter, SCMP_ACT_ERRNO(0), SYS_prctl, int_is(0, PR_SET_DUMPABLE));
 }
 
 static bool is_replaced(int call)
@@ -312,18 +304,16 @@ static void trap(scmp_filter_ctx filter, unsigned traits)
     add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_landlock_create_ruleset);
     add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SYS_landlock_restrict_self);
     /* The kernel says the same while the guard lives. After it, a listener could take its place. */
-    add_if(filter, SCMP_ACT_ERRNO(EBUSY), SYS_seccomp,
-           has_bit(1, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+    add(filter, SCMP_ACT_ERRNO(EBUSY), SYS_seccomp, has_bit(1, SECCOMP_FILTER_FLAG_NEW_LISTENER));
 }
 
 static void refuse_unix(scmp_filter_ctx filter)
 {
     const uint32_t refuse = SCMP_ACT_ERRNO(EACCES);
-    add_if(filter, refuse, SYS_socket, int_is(0, AF_UNIX));
+    add(filter, refuse, SYS_socket, int_is(0, AF_UNIX));
     /* One end of a datagram pair can send to any path. SOCK_RAW is another name for it. */
-    add_if(filter, refuse, SYS_socketpair,
-           SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK, SOCK_DGRAM));
-    add_if(filter, refuse, SYS_socketpair, SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK, SOCK_RAW));
+    add(filter, refuse, SYS_socketpair, SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK, SOCK_DGRAM));
+    add(filter, refuse, SYS_socketpair, SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK, SOCK_RAW));
 }
 
 static scmp_filter_ctx build(enum filter_kind kind)

@@ -44,6 +44,8 @@ enum {
     KERNEL_ERESTARTSYS = 512,
     /* O_TMPFILE without the O_DIRECTORY that the C library adds. */
     KERNEL_O_TMPFILE = O_TMPFILE & ~O_DIRECTORY,
+    /* An open() with none of these only reads. */
+    WRITING_FLAGS = O_ACCMODE | O_CREAT | O_TRUNC | KERNEL_O_TMPFILE,
     NOTIFICATION_ROOM = 256,
 };
 

@@ -1,8 +1,6 @@
 #include "lib/confine/privilege.h"
 
-#include <errno.h>
 #include <linux/capability.h>
-#include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,18 +11,31 @@ int privilege_drop_bounding(struct error *err)
     for (int capability = 0;; capability++) {
         int held = prctl(PR_CAPBSET_DROP, capability) == 0 ? 0 : prctl(PR_CAPBSET_READ, capability);
         if (held < 0)
-            break;
+            return 0;
         if (held)
             return fail(err, "cannot drop capability %d", capability);
     }
-    return 0;
+}
+
+static int hold_only(uint32_t permitted, uint32_t effective)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        {.permitted = permitted, .effective = effective}};
+    return (int)syscall(SYS_capset, &header, sets);
+}
+
+int privilege_keep_ptrace(bool in_effect)
+{
+    const uint32_t ptrace = CAP_TO_MASK(CAP_SYS_PTRACE);
+    if (hold_only(ptrace, in_effect ? ptrace : 0) == 0)
+        return 0;
+    return errno == EPERM ? hold_only(0, 0) : -1; /* in a container init never had it */
 }
 
 int privilege_drop_held(struct error *err)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-    if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+    if (hold_only(0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(err, "cannot drop privileges");
     return 0;
 }
