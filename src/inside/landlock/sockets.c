@@ -58,24 +58,6 @@ void sockets_sweep(struct own_sockets *sockets)
     sockets->sweep_at = 2 * sockets->count;
 }
 
-/* Takes the record, which no sweep forgets until mark_given(). */
-static void remember(struct own_sockets *sockets, struct own_socket *record)
-{
-    hold_lock(&sockets->lock);
-    record->made_in = UINT_MAX;
-    record->next = sockets->buckets[record->inode % SOCKET_BUCKETS];
-    sockets->buckets[record->inode % SOCKET_BUCKETS] = record;
-    sockets->count++;
-}
-
-/* Returns whether a sweep is due. */
-static bool mark_given(struct own_sockets *sockets, struct own_socket *record)
-{
-    hold_lock(&sockets->lock);
-    record->made_in = sockets->sweeps;
-    return sockets->count >= sockets->sweep_at + LEAST_SWEEP_AT;
-}
-
 int sockets_find(const struct call *call, struct own_socket *socket)
 {
     struct own_sockets *sockets = &call->guard->sockets;
@@ -136,6 +118,22 @@ static int make_datagram(int type, int *other_end)
     return ends[0];
 }
 
+/* Hands `fd` over and takes its record. The lock keeps the caller's next call from missing the
+ * record, and any other from closing the guard's copy, which `fd` may be, before it is handed over.
+ */
+static long give(struct call *call, int fd, struct own_socket *record, bool *sweep_is_due)
+{
+    struct own_sockets *sockets = &call->guard->sockets;
+    hold_lock(&sockets->lock);
+    call->only_reads = true; /* so that the reply goes with the descriptor */
+    long result = open_hand_over(call, fd);
+    record->made_in = sockets->sweeps;
+    record->next = sockets->buckets[record->inode % SOCKET_BUCKETS];
+    sockets->buckets[record->inode % SOCKET_BUCKETS] = record;
+    *sweep_is_due = ++sockets->count >= sockets->sweep_at + LEAST_SWEEP_AT;
+    return result;
+}
+
 long serve_socket(struct call *call)
 {
     struct own_sockets *sockets = &call->guard->sockets;
@@ -160,12 +158,10 @@ long serve_socket(struct call *call)
                                   .copy = steal_fd(is_datagram ? &other_end : &fd),
                                   .family = family,
                                   .is_datagram = is_datagram};
-    /* First, so that the reply can go with the descriptor. */
-    remember(sockets, record);
     call->flags = type & SOCK_CLOEXEC ? O_CLOEXEC : 0;
-    call->only_reads = true;
-    long result = open_hand_over(call, given);
-    if (mark_given(sockets, record))
+    bool sweep_is_due = false;
+    long result = give(call, given, record, &sweep_is_due);
+    if (sweep_is_due)
         sockets_sweep(sockets);
     return result;
 }
