@@ -36,7 +36,7 @@ static enum write_op kind_of(const struct call *call)
         return WRITE_MKDIR;
     if (handler == serve_symlink)
         return WRITE_SYMLINK;
-    if (handler == serve_unlink || call->flags == AT_REMOVEDIR)
+    if (handler == serve_unlink)
         return WRITE_REMOVE;
     return handler == serve_mknod || (call->flags & O_CREAT) ? WRITE_OPEN : WRITE_METADATA;
 }
