@@ -64,16 +64,39 @@ static uint64_t fingerprint(const struct call *call, const struct seccomp_data *
     return hash;
 }
 
-static long run(struct call *call, const struct seccomp_data *data)
+/* Waits while another worker still serves a call that this thread was taken away from. Returns
+ * whether the thread is now the one that `serving` names. */
+static bool await_turn(struct replay *replay, pid_t thread)
 {
-    struct replay *replay = &call->guard->replay;
-    long result = 0;
-    if (replay_pending(replay, call->thread) && call_is_live(call) &&
-        replay_take(replay, call->thread, fingerprint(call, data), &result))
-        return result;
+    for (;;) {
+        pid_t found = 0;
+        if (atomic_compare_exchange_strong(&replay->serving, &found, thread))
+            return true;
+        if (found != thread)
+            return false; /* that one may wait for long */
+        (void)nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+}
+
+/* Forgets the thread's kept result, and gives it if it was kept for this call. */
+static bool take_kept(const struct call *call, const struct seccomp_data *data,
+                      struct replay *replay, long *result)
+{
+    if (replay->thread != call->thread || !call_is_live(call))
+        return false;
+    hold_lock(&call->guard->replay_lock);
+    if (replay->thread != call->thread)
+        return false;
+    replay->thread = 0;
+    *result = replay->result;
+    return replay->fingerprint == fingerprint(call, data);
+}
+
+static long run(struct call *call)
+{
     checker_settle(call->guard->checker);
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        result = call->handler->serve(call);
+        long result = call->handler->serve(call);
         call_unlock(call);
         if (result == -ENOENT && !call->only_reads)
             unseen_explain_write(call);
@@ -127,13 +150,19 @@ void call_serve(struct worker *worker, const struct seccomp_notif *request)
     }
     char room[2][PATH_MAX];
     decode(&call, data->args, room);
-    struct replay *replay = &call.guard->replay;
-    bool begun = is_interruptible(&call) && replay_begin(replay, call.thread);
-    long result = run(&call, data);
-    if (result != CALL_ANSWERED && reply(&call, result) < 0 && result >= 0)
-        replay_keep(replay, call.thread, fingerprint(&call, data), result);
-    if (begun)
-        replay_end(replay, call.thread);
+    struct replay *replay = &call.guard->replays[(size_t)call.thread % REPLAY_SLOTS];
+    bool has_turn = is_interruptible(&call) && await_turn(replay, call.thread);
+    long result = 0;
+    if (!take_kept(&call, data, replay, &result))
+        result = run(&call);
+    if (result != CALL_ANSWERED && reply(&call, result) < 0 && result >= 0) {
+        hold_lock(&call.guard->replay_lock);
+        replay->thread = call.thread;
+        replay->fingerprint = fingerprint(&call, data);
+        replay->result = result;
+    }
+    if (has_turn)
+        replay->serving = 0;
 }
 
 void call_lock(struct call *call)

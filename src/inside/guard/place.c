@@ -9,7 +9,9 @@
 #include "lib/base/text.h"
 #include "lib/checks/files.h"
 
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 
 enum {
     MOST_LINKS = 40, /* as in the kernel */
@@ -90,10 +92,46 @@ int place_open(const struct call *call, int directory, const char *path, int fla
                                     : place_open_plain(directory, path, flags);
 }
 
+/* Opens the longest part of the path that exists in the sandbox. */
+static int open_nearest(const char *path)
+{
+    autofree char *part = xstrdup(path);
+    for (;;) {
+        int fd = place_open_plain(AT_FDCWD, part[0] ? part : "/", O_NOFOLLOW);
+        char *slash = strrchr(part, '/');
+        if (fd >= 0 || !slash)
+            return fd;
+        *slash = '\0';
+    }
+}
+
+/* The kind of the mount `id`, on which the kernel says that something is at `path`. */
+static enum mount_kind examine_mount(uint64_t id, const char *path)
+{
+    autoclose int fd = path[0] == '/' ? open_nearest(path) : -1;
+    struct statx status;
+    struct statfs filesystem;
+    if (fd < 0 || place_status(fd, &status) < 0 || status.stx_mnt_id != id ||
+        fstatfs(fd, &filesystem) < 0)
+        return MOUNT_FOREIGN;
+    if (filesystem.f_type == PROC_SUPER_MAGIC)
+        return MOUNT_PROC;
+    return filesystem.f_type == DEVPTS_SUPER_MAGIC ? MOUNT_TERMINALS : MOUNT_TREE;
+}
+
 enum mount_kind place_mount(const struct call *call, int fd, struct statx *status, const char *path)
 {
-    return call->guard->config.view ? lookup_mount(call, fd, status)
-                                    : mounts_kind(&call->worker->mounts, status->stx_mnt_id, path);
+    if (call->guard->config.view)
+        return lookup_mount(call, fd, status);
+    struct worker *worker = call->worker;
+    for_each_in (known, worker->mounts) {
+        if (known->id == status->stx_mnt_id && known->kind != MOUNT_FOREIGN)
+            return known->kind;
+    }
+    struct known_mount met = {status->stx_mnt_id, examine_mount(status->stx_mnt_id, path)};
+    if (met.kind != MOUNT_FOREIGN)
+        worker->mounts[worker->mounts_met++ % MOUNT_SLOTS] = met;
+    return met.kind;
 }
 
 bool place_is_dots(const struct place *place)

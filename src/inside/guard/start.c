@@ -35,7 +35,7 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
         .proc = steal_fd(&proc),
         .own_fds = steal_fd(&own_fds),
         .interlock_base = wall_clock_ns(),
-        .replay.lock = PTHREAD_MUTEX_INITIALIZER,
+        .replay_lock = PTHREAD_MUTEX_INITIALIZER,
         .directory_lock = PTHREAD_MUTEX_INITIALIZER,
         .sockets.lock = PTHREAD_MUTEX_INITIALIZER,
         .ipc_objects.lock = PTHREAD_MUTEX_INITIALIZER,

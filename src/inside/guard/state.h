@@ -5,9 +5,7 @@
 #include "inside/guard/caller.h"
 #include "inside/guard/guard.h"
 #include "inside/guard/hard_links.h"
-#include "inside/guard/mounts.h"
 #include "inside/guard/pool.h"
-#include "inside/guard/replay.h"
 #include "inside/landlock/ipc.h"
 #include "inside/landlock/sockets.h"
 #include "lib/policy/verdict.h"
@@ -16,7 +14,28 @@
 
 enum {
     REPORTED_SLOTS = 1024,
+    REPLAY_SLOTS = 256,
+    MOUNT_SLOTS = 16,
     GUESS_BYTES = 256,
+};
+
+/* Tells the sandbox's mounts from others. A descriptor that was inherited or received can lead to
+ * a mount of the host's, which is not read-only and whose paths mean something else. */
+enum mount_kind {
+    MOUNT_FOREIGN, /* the host's, or the kernel's own for pipes, sockets and memory files */
+    MOUNT_TREE,
+    MOUNT_PROC,
+    MOUNT_TERMINALS,
+};
+
+/* Before Linux 5.19 any signal takes a caller away from a call that the guard has begun, and the
+ * caller then makes it again. The result that could not be delivered is kept for that second
+ * time, so that the operation is not performed twice. Threads share these by their ids. */
+struct replay {
+    _Atomic pid_t serving; /* the thread whose call a worker has now, or 0 */
+    _Atomic pid_t thread;  /* whose result is kept, or 0 */
+    uint64_t fingerprint;  /* of that call */
+    long result;
 };
 
 struct guard {
@@ -30,7 +49,8 @@ struct guard {
     _Atomic bool descriptors_shared; /* two processes may have one table of descriptors */
     pthread_mutex_t directory_lock;  /* held while the current directory matters */
     struct pool pool;
-    struct replay replay;
+    pthread_mutex_t replay_lock;
+    struct replay replays[REPLAY_SLOTS];
     struct bound bound;
     struct hard_links hard_links;
     struct own_sockets sockets;
@@ -44,7 +64,11 @@ struct worker {
     struct guard *guard;
     pid_t thread;
     struct caller callers[CALLER_SLOTS];
-    struct mounts mounts;
+    struct known_mount {
+        uint64_t id;
+        enum mount_kind kind;
+    } mounts[MOUNT_SLOTS]; /* the last of the sandbox's that were met */
+    size_t mounts_met;
     mode_t umask;
     char last_directory[GUESS_BYTES]; /* perhaps cut short */
     bool has_timer;

@@ -1,19 +1,34 @@
-/* Preloaded on the landlock boundary. Reads are trapped there too, and are retried as in retry.c.
- * This enforces nothing.
+/* Preloaded on the landlock boundary. Reads and more socket calls are trapped there, and are
+ * retried as in retry.c. This enforces nothing.
  *
  * The C library's headers for these functions are left out, since they rename some. */
 #include "inside/preload/real_path.h"
 #include "inside/preload/retried.h"
+#include "lib/confine/filter.h"
 
 #include <linux/limits.h>
 #include <linux/stat.h>
 #include <stdarg.h>
+#include <string.h>
 
 void *fdopendir(int fd);
-char *strdup(const char *text);
 /* glibc's dlsym() may give an old realpath(), and musl lacks this. */
 char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NOLINT */
     __attribute__((weak));
+
+enum {
+    FAMILY_IPV4 = 2,
+    FAMILY_IPV6 = 10,
+};
+
+/* The kernel's struct sockaddr_in6, whose start is that of struct sockaddr_in. */
+struct address {
+    unsigned short family;
+    unsigned short port;
+    unsigned char four[4];
+    unsigned char six[16];
+    unsigned scope;
+};
 
 const char *really(const char *path, char *room)
 {
@@ -86,8 +101,7 @@ char *realpath(const char *path, char *resolved)
     if (found == HOST_LACKS)
         return 0;
     if (found == HOST_HAS)
-        return resolved ? __builtin_memcpy(resolved, real, __builtin_strlen(real) + 1)
-                        : strdup(real);
+        return resolved ? memcpy(resolved, real, strlen(real) + 1) : strdup(real);
     if (__realpath_chk)
         return __realpath_chk(path, resolved, PATH_MAX);
     return ((__typeof__(realpath) *)of_libc("realpath"))(path, resolved);
@@ -124,4 +138,25 @@ __typeof__(openat) openat64 __attribute__((alias("openat")));
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-*) */
 RETRIED(kill, (int process, int number), SYS_kill, process, number)
+RETRIED(socket, (int family, int type, int protocol), SYS_socket, family, type, protocol)
+RETRIED(listen, (int fd, int backlog), SYS_listen, fd, backlog)
 /* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-*) */
+
+/* A client's socket is at 127.0.0.1, which the guard would leave as it is. curl asks three times
+ * for each connection. */
+int getsockname(int fd, void *address, unsigned *len)
+{
+    static const unsigned char usual[] = {[10] = 0xff, 0xff, 127, 0, 0, 1};
+    struct address real = {0};
+    unsigned real_len = sizeof real;
+    int before = errno;
+    (void)syscall(SYS_getsockname, fd, &real, &real_len, KERNEL_ANSWERS);
+    errno = before;
+    if (!address || !len || *len < real_len ||
+        !((real.family == FAMILY_IPV4 && memcmp(real.four, usual + 12, sizeof real.four) == 0) ||
+          (real.family == FAMILY_IPV6 && memcmp(real.six, usual, sizeof usual) == 0)))
+        return retried(SYS_getsockname, fd, address, len, 0L);
+    memcpy(address, &real, real_len);
+    *len = real_len;
+    return 0;
+}

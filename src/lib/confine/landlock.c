@@ -59,20 +59,9 @@ static int enforce(int ruleset, struct error *err)
     return 0;
 }
 
-static int allow_devices(int ruleset, int parent, const char *name, int depth);
-
 /* A mounted device is listed with the type of the file beneath it, so each entry is opened. */
-static int allow_entry(int ruleset, int directory, const struct dirent *entry, int depth)
+static int allow_if_device(int ruleset, int directory, const char *name)
 {
-    const char *name = entry->d_name;
-    if (name[0] == '.' || entry->d_type == DT_LNK)
-        return 0;
-    if (entry->d_type == DT_DIR) {
-        bool apart = depth == 0 && (streq(name, "shm") || streq(name, "pts"));
-        if (apart || depth == MOST_DEVICE_DEPTH)
-            return 0;
-        return allow_devices(ruleset, directory, name, depth + 1);
-    }
     autoclose int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || !(S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)))
@@ -89,8 +78,14 @@ static int allow_devices(int ruleset, int parent, const char *name, int depth)
         return depth == 0 ? -1 : 0;
     int directory = steal_fd(&fd);
     int result = 0;
-    for (struct dirent *entry; result == 0 && (entry = readdir(listing));)
-        result = allow_entry(ruleset, directory, entry, depth);
+    for (struct dirent *entry; result == 0 && (entry = readdir(listing));) {
+        if (entry->d_name[0] == '.' || entry->d_type == DT_LNK)
+            continue;
+        if (entry->d_type != DT_DIR)
+            result = allow_if_device(ruleset, directory, entry->d_name);
+        else if (depth == 0 ? !streq_any(entry->d_name, "shm", "pts") : depth < MOST_DEVICE_DEPTH)
+            result = allow_devices(ruleset, directory, entry->d_name, depth + 1);
+    }
     (void)closedir(listing);
     return result;
 }
