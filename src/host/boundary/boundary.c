@@ -3,36 +3,19 @@
 #include "host/boundary/allowed_namespaces.h"
 #include "host/boundary/container.h"
 #include "host/boundary/gvisor.h"
-#include "host/boundary/landlock.h"
 #include "host/boundary/vm.h"
-#include "host/sandbox/native.h"
+#include "host/sandbox/guard_start.h"
 #include "host/vm/machine.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 
 static const struct boundary boundaries[] = {
-    {.name = "landlock",
-     .start = landlock_start,
-     .check = landlock_check,
-     .bit = BOUNDARY_LANDLOCK},
-    {.name = "native", .start = native_start, .bit = BOUNDARY_NATIVE},
-    {.name = "container",
-     .start = container_start,
-     .check = container_check,
-     .bit = BOUNDARY_CONTAINER,
-     .fixed_mounts = true,
+    {"landlock", landlock_start, landlock_check, .bit = BOUNDARY_LANDLOCK},
+    {"native", native_start, .bit = BOUNDARY_NATIVE},
+    {"container", container_start, container_check, BOUNDARY_CONTAINER, .fixed_mounts = true,
      .sets_limits = true},
-    {.name = "gvisor",
-     .start = gvisor_start,
-     .check = gvisor_check,
-     .bit = BOUNDARY_GVISOR,
-     .staged = true},
-    {.name = "vm",
-     .start = vm_start,
-     .check = machine_check,
-     .bit = BOUNDARY_VM,
-     .staged = true,
-     .sets_limits = true},
+    {"gvisor", gvisor_start, gvisor_check, BOUNDARY_GVISOR, .staged = true},
+    {"vm", vm_start, machine_check, BOUNDARY_VM, .staged = true, .sets_limits = true},
 };
 
 const struct boundary *boundary_at(size_t index)
@@ -73,9 +56,9 @@ static int check_rules(const struct boundary *boundary, const struct policy *pol
 
 static const struct boundary *named(const char *name)
 {
-    for (size_t i = 0; i < ARRAY_LEN(boundaries); i++) {
-        if (streq(name, boundaries[i].name))
-            return &boundaries[i];
+    for_each_in (boundary, boundaries) {
+        if (streq(name, boundary->name))
+            return boundary;
     }
     return NULL;
 }

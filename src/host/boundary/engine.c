@@ -1,24 +1,69 @@
 #include "host/boundary/engine.h"
 
-#include "host/boundary/docker.h"
+#include "host/boundary/gvisor.h"
 #include "host/boundary/nonroot.h"
 #include "host/boundary/program.h"
-#include "host/boundary/runsc.h"
 #include "host/boundary/supervisor.h"
+#include "host/settings/dirs.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/self.h"
 #include "lib/base/text.h"
 #include "lib/protocol/msg.h"
 
+#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 
 #define INIT_INSIDE "/dev/.bawn-guest"
+#define LOCAL "unix://"
 
 enum {
     MOST_NPROC = 1 << 22,
 };
+
+static char *docker_host_of_context(const char *settings, const char *wanted)
+{
+    autofree char *pattern = path_join(settings, "contexts/meta/*/meta.json");
+    glob_t found = {0};
+    (void)glob(pattern, GLOB_NOSORT, NULL, &found);
+    char *result = NULL;
+    for (size_t i = 0; i < found.gl_pathc && !result; i++) {
+        autojson json_t *context = json_load_file(found.gl_pathv[i], 0, NULL);
+        const char *name = NULL;
+        const char *host = NULL;
+        if (json_unpack(context, "{ss s{s{ss}}}", "Name", &name, "Endpoints", "docker", "Host",
+                        &host) == 0 &&
+            streq(name, wanted))
+            result = xstrdup(host);
+    }
+    globfree(&found);
+    return result;
+}
+
+/* Which daemon docker's client would talk to. Asking the client would slow every start. */
+static char *docker_host(void)
+{
+    const char *host = getenv("DOCKER_HOST");
+    if (host && *host)
+        return xstrdup(host);
+    autofree char *settings = directory_from("DOCKER_CONFIG", ".docker");
+    autofree char *path = path_join(settings, "config.json");
+    autojson json_t *config = json_load_file(path, 0, NULL);
+    const char *context = getenv("DOCKER_CONTEXT");
+    if (!context || !*context)
+        context = json_text(config, "currentContext");
+    return context ? docker_host_of_context(settings, context) : NULL;
+}
+
+/* A rootless daemon is reached through a socket of the user's own. */
+static bool docker_is_rootless(void)
+{
+    autofree char *host = docker_host();
+    struct stat status;
+    return host && starts_with(host, LOCAL) && stat(host + strlen(LOCAL), &status) == 0 &&
+           status.st_uid == geteuid();
+}
 
 static int check_gvisor(const struct policy *policy, struct engine *engine, struct error *err)
 {
@@ -36,7 +81,7 @@ int engine_find(const struct policy *policy, bool in_gvisor, struct engine *engi
     const char *named = getenv("BAWN_ENGINE");
     named = named && *named ? named : NULL;
     *engine = (struct engine){.in_gvisor = in_gvisor};
-    if (named && !streq(named, "podman") && !streq(named, "docker")) {
+    if (named && !streq_any(named, "podman", "docker")) {
         error_set(err, 0, "BAWN_ENGINE names no engine that bawn knows");
         return fail_with_fix(err, "set it to podman or docker");
     }
@@ -70,50 +115,43 @@ static void add_field(struct buf *line, const char *name, const char *value)
     buf_add_char(line, '"');
 }
 
-char *engine_named_volume(const struct engine *engine, const struct shares *shares, size_t index,
-                          const char *scratch)
+char *engine_named_volume(const struct engine *engine, const struct shares *shares, size_t index)
 {
     if (!engine->runsc || shares->list[index].kind != SHARE_STAGED)
         return NULL;
-    return xasprintf("%s-%zu", path_name(scratch), index);
+    return xasprintf("%s-%zu", path_name(shares->scratch), index);
 }
 
-static void add_volume(const char *name, const char *path, struct strv *argv)
+static void add_bind(const char *source, const char *path, bool writable, struct strv *argv)
 {
     struct buf line = {0};
-    buf_printf(&line, "--mount=type=volume,src=%s", name);
+    buf_add_text(&line, "--mount=type=bind");
     add_field(&line, "dst", path);
+    add_field(&line, "src", source);
+    buf_add_text(&line, writable ? "" : ",ro");
     strv_add_owned(argv, buf_take(&line));
 }
 
-static void add_share(const struct engine *engine, const struct share *share, struct strv *argv)
+static void add_volume(const struct engine *engine, const struct shares *shares, size_t index,
+                       struct strv *argv)
 {
+    autofree char *name = engine_named_volume(engine, shares, index);
     struct buf line = {0};
-    buf_printf(&line, "--mount=type=%s", share->kind == SHARE_STAGED ? "volume" : "bind");
-    add_field(&line, "dst", share->path);
-    add_field(&line, share->kind == SHARE_STAGED ? "volume-opt=o" : "src", share->source);
-    if (share->kind == SHARE_STAGED)
+    buf_printf(&line, "--mount=type=volume%s%s", name ? ",src=" : "", name ? name : "");
+    add_field(&line, "dst", shares->list[index].path);
+    if (!name) {
+        add_field(&line, "volume-opt=o", shares->list[index].source);
         buf_printf(&line, ",volume-opt=type=overlay,volume-opt=device=overlay%s",
                    engine->is_docker ? ",volume-nocopy" : "");
-    else if (share->kind != SHARE_WRITABLE)
-        buf_add_text(&line, ",ro");
+    }
     strv_add_owned(argv, buf_take(&line));
-}
-
-static void add_read_only(const struct engine *engine, const char *source, const char *path,
-                          struct strv *argv)
-{
-    add_share(
-        engine,
-        &(struct share){.kind = SHARE_READ_ONLY, .path = (char *)path, .source = (char *)source},
-        argv);
 }
 
 static void add_private(const struct policy *policy, const char *path, struct strv *argv)
 {
     const struct rule *size = policy_get(policy, KEY_TMP_SIZE);
     autofree char *limit = size ? xasprintf(",size=%" PRIu64, size->number) : xstrdup("");
-    strv_add_owned(argv, xasprintf("--tmpfs=%s:rw,exec,nosuid,nodev,mode=1777%s", path, limit));
+    strv_printf(argv, "--tmpfs=%s:rw,exec,nosuid,nodev,mode=1777%s", path, limit);
 }
 
 static void add_limits(const struct policy *policy, struct strv *argv)
@@ -122,15 +160,15 @@ static void add_limits(const struct policy *policy, struct strv *argv)
     const struct rule *cpus = policy_get(policy, KEY_CPUS);
     const struct rule *pids = policy_get(policy, KEY_PIDS);
     if (memory) {
-        strv_add_owned(argv, xasprintf("--memory=%" PRIu64, memory->number));
-        strv_add_owned(argv, xasprintf("--memory-swap=%" PRIu64, memory->number));
+        strv_printf(argv, "--memory=%" PRIu64, memory->number);
+        strv_printf(argv, "--memory-swap=%" PRIu64, memory->number);
     }
     if (cpus) {
         strv_add(argv, "--cpu-period=100000");
-        strv_add_owned(argv, xasprintf("--cpu-quota=%" PRIu64, cpus->number * 100));
+        strv_printf(argv, "--cpu-quota=%" PRIu64, cpus->number * 100);
     }
     if (pids)
-        strv_add_owned(argv, xasprintf("--pids-limit=%" PRIu64, pids->number));
+        strv_printf(argv, "--pids-limit=%" PRIu64, pids->number);
 }
 
 /* podman would otherwise ask for more than it may have. */
@@ -140,17 +178,17 @@ static void add_ulimit(const char *name, int resource, rlim_t most, struct strv 
     if (getrlimit(resource, &limit) < 0)
         return;
     uintmax_t value = limit.rlim_max < most ? limit.rlim_max : most;
-    strv_add_owned(argv, xasprintf("--ulimit=%s=%ju:%ju", name, value, value));
+    strv_printf(argv, "--ulimit=%s=%ju:%ju", name, value, value);
 }
 
 static void add_user(const struct engine *engine, struct strv *argv)
 {
     if (engine->needs_id_map)
-        strv_add_owned(argv, xasprintf("--user=%u:%u", NONROOT_ID, NONROOT_ID));
+        strv_printf(argv, "--user=%u:%u", NONROOT_ID, NONROOT_ID);
     else if (engine->maps_user_to_root && (engine->in_gvisor || geteuid() != 0))
         strv_add(argv, "--user=0:0");
     else
-        strv_add_owned(argv, xasprintf("--user=%u:%u", geteuid(), getegid()));
+        strv_printf(argv, "--user=%u:%u", geteuid(), getegid());
     if (!engine->is_docker && !engine->maps_user_to_root)
         strv_add(argv, "--userns=keep-id");
 }
@@ -172,11 +210,11 @@ static void add_hardening(const struct engine *engine, struct strv *argv)
     if (engine->in_gvisor) {
         strv_add(argv, "--interactive");
         for (const char *const *name = runsc_capabilities; *name; name++)
-            strv_add_owned(argv, xasprintf("--cap-add=%s", *name));
+            strv_printf(argv, "--cap-add=%s", *name);
         return;
     }
     autofree char *profile = self_path("share/bawn/seccomp.json");
-    strv_add_owned(argv, xasprintf("--security-opt=seccomp=%s", profile));
+    strv_printf(argv, "--security-opt=seccomp=%s", profile);
     strv_add(argv, "--sysctl=net.ipv4.ip_unprivileged_port_start=0");
 }
 
@@ -184,7 +222,7 @@ static void add_run(const struct engine *engine, struct strv *argv)
 {
     strv_add(argv, engine->program);
     if (engine->runsc) {
-        strv_add_owned(argv, xasprintf("--runtime=%s", engine->runsc));
+        strv_printf(argv, "--runtime=%s", engine->runsc);
         strv_split(argv,
                    "--runtime-flag=network=none --runtime-flag=net-raw "
                    "--runtime-flag=ignore-cgroups",
@@ -196,36 +234,35 @@ static void add_run(const struct engine *engine, struct strv *argv)
 }
 
 void engine_command(const struct engine *engine, const struct policy *policy,
-                    const struct shares *shares, const char *scratch, struct strv *argv)
+                    const struct shares *shares, struct strv *argv)
 {
     add_run(engine, argv);
     add_hardening(engine, argv);
     add_limits(policy, argv);
     char host[HOST_NAME_MAX + 1] = "";
     (void)gethostname(host, sizeof host - 1);
-    strv_add_owned(argv, xasprintf("--hostname=%s", host));
-    strv_add_owned(argv, xasprintf("--name=%s", path_name(scratch)));
+    strv_printf(argv, "--hostname=%s", host);
+    strv_printf(argv, "--name=%s", path_name(shares->scratch));
     for (size_t i = 0; i < shares->count; i++) {
         const struct share *share = &shares->list[i];
-        autofree char *volume = engine_named_volume(engine, shares, i, scratch);
-        if (volume)
-            add_volume(volume, share->path, argv);
-        else if (share->kind == SHARE_PRIVATE)
+        if (share->kind == SHARE_PRIVATE)
             add_private(policy, share->path, argv);
-        else if (share->kind == SHARE_STAGED && engine->needs_id_map)
-            add_read_only(engine, share->staged, share->path, argv);
+        else if (share->kind != SHARE_STAGED)
+            add_bind(share->source, share->path, share->kind == SHARE_WRITABLE, argv);
+        else if (engine->needs_id_map)
+            add_bind(share->staged, share->path, false, argv);
         else
-            add_share(engine, share, argv);
+            add_volume(engine, shares, i, argv);
     }
     for_each_rule (rule, policy, KEY_ALLOW_DEVICE) {
         if (access(rule->text, F_OK) == 0)
-            strv_add_owned(argv, xasprintf("--device=%s", rule->text));
+            strv_printf(argv, "--device=%s", rule->text);
     }
     autofree char *guest = self_path(GUEST_PROGRAM);
     autofree char *library = self_path(GUEST_PROGRAM GUEST_STAT_LIBRARY);
-    add_read_only(engine, guest, INIT_INSIDE, argv);
+    add_bind(guest, INIT_INSIDE, false, argv);
     if (engine->in_gvisor)
-        add_read_only(engine, library, INIT_INSIDE GUEST_STAT_LIBRARY, argv);
+        add_bind(library, INIT_INSIDE GUEST_STAT_LIBRARY, false, argv);
     strv_add(argv, "--entrypoint=" INIT_INSIDE);
     const struct rule *image = policy_get(policy, KEY_IMAGE);
     if (!image && !engine->is_docker)
@@ -234,7 +271,7 @@ void engine_command(const struct engine *engine, const struct policy *policy,
     if (image || engine->is_docker)
         strv_add(argv, image ? image->text : EMPTY_IMAGE);
     else
-        strv_add_owned(argv, path_join(scratch, SCRATCH_ROOT));
+        strv_add_owned(argv, path_join(shares->scratch, SCRATCH_ROOT));
     if (!engine->in_gvisor)
         strv_add(argv, PROVIDED_DIR "/" SUPERVISOR_SOCKET);
 }

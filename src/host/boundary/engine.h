@@ -26,8 +26,8 @@ void engine_free(struct engine *engine);
  * PROVIDED_DIR, but in gVisor, which is not let at any socket of the host, it talks over standard
  * input and output. */
 void engine_command(const struct engine *engine, const struct policy *policy,
-                    const struct shares *shares, const char *scratch, struct strv *argv);
+                    const struct shares *shares, struct strv *argv);
 /* The volume that must be made for a share before that command, or NULL. podman passes the options
  * of an unnamed one on to the runtime, and runsc refuses them. The caller frees the name. */
 MUST_USE char *engine_named_volume(const struct engine *engine, const struct shares *shares,
-                                   size_t index, const char *scratch);
+                                   size_t index);

@@ -16,6 +16,7 @@
 #include <sys/fsuid.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -131,10 +132,12 @@ static void give_devices(const struct policy *policy)
     }
 }
 
-static int map_all(const struct launch *launch, const struct shares *shares, pid_t guest,
+static int map_all(const struct launch *launch, const struct shares *shares, int channel,
                    struct error *err)
 {
-    autoclose int process = (int)syscall(SYS_pidfd_open, guest, 0);
+    struct ucred guest = {0};
+    (void)getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &guest, &(socklen_t){sizeof guest});
+    autoclose int process = (int)syscall(SYS_pidfd_open, guest.pid, 0);
     autoclose int mapping = open_mapping(err);
     if (mapping < 0 || (launch->stage && mount_stage(launch->stage, mapping, err) < 0) ||
         (launch->home_stage && mount_stage(launch->home_stage, mapping, err) < 0))
@@ -160,7 +163,7 @@ static int map_all(const struct launch *launch, const struct shares *shares, pid
     return 0;
 }
 
-int nonroot_map_shares(const struct launch *launch, const struct shares *shares, pid_t guest,
+int nonroot_map_shares(const struct launch *launch, const struct shares *shares, int channel,
                        struct error *err)
 {
     struct error *shared =
@@ -169,7 +172,7 @@ int nonroot_map_shares(const struct launch *launch, const struct shares *shares,
         return fail_errno(err, "cannot start a process");
     pid_t child = fork();
     if (child == 0)
-        _exit(map_all(launch, shares, guest, shared) < 0);
+        _exit(map_all(launch, shares, channel, shared) < 0);
     bool mapped = child > 0 && child_wait(child, -1) == 0;
     if (!mapped) {
         error_set(err, 0, REFUSAL "%s",

@@ -15,6 +15,7 @@ bool nonroot_is_wanted(const struct policy *policy);
 MUST_USE int nonroot_give_scratch(const char *scratch, struct error *err);
 
 /* For a container that runs as NONROOT_ID, before its command starts: replaces its shares with
- * id-mapped mounts. Nothing is mounted outside the container, so nothing can be left there. */
+ * id-mapped mounts. Nothing is mounted outside the container, so nothing can be left there.
+ * `channel` is the socket that its guest has connected. */
 MUST_USE int nonroot_map_shares(const struct launch *launch, const struct shares *shares,
-                                pid_t guest, struct error *err);
+                                int channel, struct error *err);

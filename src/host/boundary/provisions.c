@@ -16,10 +16,9 @@ enum {
 static void add_file(struct provisions *provisions, const char *path, const char *content,
                      size_t len, bool is_system)
 {
-    provisions->files =
-        array_grow(provisions->files, provisions->file_count, sizeof *provisions->files);
-    struct provided_file *file = &provisions->files[provisions->file_count++];
-    *file = (struct provided_file){.path = xstrdup(path), .is_system = is_system};
+    struct provided_file *file =
+        array_add(provisions->files, provisions->file_count,
+                  (struct provided_file){.path = xstrdup(path), .is_system = is_system});
     buf_add(&file->content, content, len);
 }
 
@@ -27,12 +26,10 @@ static void add_first_line(const struct policy *policy, struct provisions *provi
                            const char *path, const char *line)
 {
     autobuf struct buf content = {0};
-    struct error ignored;
-    if (verdict_read(policy, path).outcome == OUTCOME_DENY ||
-        read_file(AT_FDCWD, path, MOST_ACCOUNT_BYTES, &content, &ignored) < 0)
-        return;
-    autofree char *whole = xasprintf("%s\n%s", line, buf_text(&content));
-    add_file(provisions, path, whole, strlen(whole), true);
+    buf_printf(&content, "%s\n", line);
+    if (verdict_read(policy, path).outcome != OUTCOME_DENY &&
+        read_file(AT_FDCWD, path, MOST_ACCOUNT_BYTES, &content, &(struct error){0}) == 0)
+        add_file(provisions, path, content.data, strlen(content.data), true);
 }
 
 static void take_nonroot_account(const struct policy *policy, struct provisions *provisions)
@@ -97,5 +94,4 @@ void provisions_free(struct provisions *provisions)
     free(provisions->files);
     strv_free(&provisions->environment);
     strv_free(&provisions->hidden);
-    *provisions = (struct provisions){0};
 }

@@ -13,37 +13,37 @@
 #include <fcntl.h>
 #include <mntent.h>
 
-enum {
-    STORE_OF_GRANTS,
-    STORE_OF_HOME,
-    STORES,
-};
-
 struct sharer {
     const struct policy *policy;
     const struct provisions *provisions;
-    const struct store *stores[STORES]; /* each may be NULL */
-    const char *scratch;
-    int directory;
-    bool in_image;
-    struct plan plan;    /* borrowed */
+    const struct store *staged_grants; /* may be NULL */
+    const struct store *staged_home;   /* may be NULL */
+    const struct plan *plan;
+    int directory;       /* the scratch */
     struct strv changes; /* real paths at which what is shown may change */
     json_t *taken;       /* the paths inside that have a share */
     struct shares *shares;
     struct error *err;
 };
 
-static void add_share(struct sharer *sharer, enum share_kind kind, const char *path, char *source,
-                      bool is_directory)
+static uint64_t identity_of(const char *path)
+{
+    struct statx status = {0};
+    if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status) < 0)
+        return 0;
+    return (status.stx_ino << 32 ^ (uint64_t)status.stx_btime.tv_nsec << 1) | 1;
+}
+
+static struct share *add_share(struct sharer *sharer, enum share_kind kind, const char *path,
+                               char *source, bool is_directory)
 {
     struct shares *shares = sharer->shares;
-    (void)json_object_set_new_nocheck(sharer->taken, path, json_true());
-    shares->list = array_grow(shares->list, shares->count, sizeof *shares->list);
+    (void)set_add(sharer->taken, path);
     bool is_callers =
         kind == SHARE_WRITABLE || (kind == SHARE_READ_ONLY && !wanted_is_system(source) &&
-                                   !path_within(source, sharer->scratch));
-    shares->list[shares->count++] =
-        (struct share){kind, xstrdup(path), source, NULL, is_directory, is_callers};
+                                   !path_within(source, shares->scratch));
+    return array_add(shares->list, shares->count,
+                     (struct share){kind, xstrdup(path), source, NULL, is_directory, is_callers});
 }
 
 static int store_file(const struct sharer *sharer, const char *name, const struct buf *content)
@@ -64,7 +64,7 @@ static int add_stand_in(struct sharer *sharer, const char *path, bool is_directo
                  : tree_make_point(sharer->directory, name, is_directory)) < 0)
         return fail_errno(sharer->err, "cannot make a stand-in for %s", path);
     add_share(sharer, is_directory ? SHARE_EMPTY : SHARE_READ_ONLY, path,
-              path_join(sharer->scratch, name), is_directory);
+              path_join(sharer->shares->scratch, name), is_directory);
     return 0;
 }
 
@@ -74,11 +74,8 @@ static enum step_kind kind_at(const struct sharer *sharer, const char *real)
         if (path_within(real, *hidden))
             return STEP_HIDDEN;
     }
-    for (size_t i = sharer->plan.count; i-- > 0;) {
-        if (path_within(real, sharer->plan.steps[i].path))
-            return sharer->plan.steps[i].kind;
-    }
-    return plan_root(&sharer->plan);
+    const struct step *step = plan_step_over(sharer->plan, real);
+    return step ? step->kind : plan_root(sharer->plan);
 }
 
 static const struct provided_file *provided_at(const struct sharer *sharer, const char *real)
@@ -94,21 +91,20 @@ static const struct provided_file *provided_at(const struct sharer *sharer, cons
 static int add_staged(struct sharer *sharer, const char *path, const struct store *store,
                       size_t tree)
 {
-    autofree char *links = xasprintf("%s/%zu", sharer->scratch, sharer->shares->count);
+    autofree char *links = xasprintf("%s/%zu", sharer->shares->scratch, sharer->shares->count);
     if (mkdir(links, 0700) < 0)
-        return fail_errno(sharer->err, "cannot fill %s", sharer->scratch);
+        return fail_errno(sharer->err, "cannot fill %s", sharer->shares->scratch);
     char *options =
         overlay_options_elsewhere(store->path, tree, store->trees.items[tree], links, sharer->err);
     if (!options)
         return -1;
-    add_share(sharer, SHARE_STAGED, path, options, true);
-    sharer->shares->list[sharer->shares->count - 1].staged = store->trees.items[tree];
+    add_share(sharer, SHARE_STAGED, path, options, true)->staged = store->trees.items[tree];
     return 0;
 }
 
 static int add_writable(struct sharer *sharer, const char *path, const char *real, bool directory)
 {
-    const struct store *store = sharer->stores[STORE_OF_GRANTS];
+    const struct store *store = sharer->staged_grants;
     for (size_t i = 0; store && i < store->trees.count; i++) {
         if (streq(path, store->trees.items[i]))
             return add_staged(sharer, path, store, i);
@@ -125,7 +121,7 @@ static int add_writable(struct sharer *sharer, const char *path, const char *rea
 /* Shows at `path` an area that bawn's state holds. */
 static int add_stored(struct sharer *sharer, const char *path, const struct area *area)
 {
-    const struct store *staged = sharer->stores[STORE_OF_HOME];
+    const struct store *staged = sharer->staged_home;
     bool writable = area->kind != AREA_COPY && streq(path, area->path);
     if (!writable || !staged || !path_within(area->source, staged->trees.items[0])) {
         add_share(sharer, writable ? SHARE_WRITABLE : SHARE_READ_ONLY, path, xstrdup(area->source),
@@ -147,7 +143,7 @@ static int place(struct sharer *sharer, const char *path, const char *real)
     enum step_kind kind = kind_at(sharer, real);
     const struct provided_file *file = provided_at(sharer, real);
     struct stat status;
-    if (json_object_get(sharer->taken, path) || kind == STEP_PRIVATE || kind == STEP_LINK ||
+    if (set_has(sharer->taken, path) || kind == STEP_PRIVATE || kind == STEP_LINK ||
         kind == STEP_ABSENT)
         return 0;
     const struct area *area = layout_find(&sharer->policy->layout, real);
@@ -156,7 +152,8 @@ static int place(struct sharer *sharer, const char *path, const char *real)
     if (kind == STEP_OWN && !file)
         return 0;
     if (kind == STEP_HIDDEN || file)
-        uncovered_paths_add(&sharer->shares->uncovered_paths, real);
+        array_add(sharer->shares->hidden, sharer->shares->hidden_count,
+                  (struct hidden_path){xstrdup(real), identity_of(real)});
     if (stat(real, &status) < 0)
         return 0;
     bool directory = S_ISDIR(status.st_mode);
@@ -176,8 +173,7 @@ static bool is_visible(const struct sharer *sharer, const char *real)
 
 static bool is_engines(const char *path)
 {
-    return streq(path, "/") || path_within(path, "/proc") || path_within(path, "/sys") ||
-           (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
+    return streq(path, "/") || path_within(path, "/sys") || plan_replaces(path);
 }
 
 /* Shows a host path and what is beneath it. A link, such as /bin, becomes a second mount. */
@@ -185,7 +181,7 @@ static int show(struct sharer *sharer, const char *path)
 {
     autofree char *real = real_path(path);
     if (is_engines(path) || is_engines(real) ||
-        (!is_visible(sharer, real) && !sharer->plan.root_closed))
+        (!is_visible(sharer, real) && !sharer->plan->root_closed))
         return 0;
     if (place(sharer, path, real) < 0)
         return -1;
@@ -221,24 +217,21 @@ static void list_changes(struct sharer *sharer)
     FILE *table = setmntent("/proc/self/mounts", "re");
     for (const struct mntent *entry; table && (entry = getmntent(table));) {
         enum step_kind kind = kind_at(sharer, entry->mnt_dir);
-        if (kind == STEP_READ_ONLY || (kind == STEP_WRITABLE && !sharer->stores[STORE_OF_GRANTS]))
+        if (kind == STEP_READ_ONLY || (kind == STEP_WRITABLE && !sharer->staged_grants))
             strv_add(&sharer->changes, entry->mnt_dir);
     }
     if (table)
         (void)endmntent(table);
-    for (size_t i = 0; i < sharer->plan.count; i++)
-        strv_add(&sharer->changes, sharer->plan.steps[i].path);
+    for (size_t i = 0; i < sharer->plan->count; i++)
+        strv_add(&sharer->changes, sharer->plan->steps[i].path);
     for (size_t i = 0; i < sharer->provisions->file_count; i++) {
         if (!sharer->provisions->files[i].is_system)
             strv_add(&sharer->changes, sharer->provisions->files[i].path);
     }
-    const struct store *staged = sharer->stores[STORE_OF_GRANTS];
-    const struct strv *lists[] = {&sharer->plan.absent, &sharer->provisions->hidden,
-                                  staged ? &staged->trees : &(struct strv){0}};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        for_each_string (path, lists[i])
-            strv_add(&sharer->changes, *path);
-    }
+    strv_extend(&sharer->changes, sharer->plan->absent.items);
+    strv_extend(&sharer->changes, sharer->provisions->hidden.items);
+    if (sharer->staged_grants)
+        strv_extend(&sharer->changes, sharer->staged_grants->trees.items);
     strv_sort_unique(&sharer->changes);
 }
 
@@ -246,10 +239,10 @@ static int show_all(struct sharer *sharer)
 {
     autostrv struct strv wanted = {0};
     list_changes(sharer);
-    if (!sharer->plan.root_closed)
+    if (!sharer->plan->root_closed)
         wanted_paths(sharer->policy, &sharer->provisions->environment, &wanted);
-    for (size_t i = 0; i < sharer->plan.count; i++) {
-        const struct step *step = &sharer->plan.steps[i];
+    for (size_t i = 0; i < sharer->plan->count; i++) {
+        const struct step *step = &sharer->plan->steps[i];
         bool is_area = streq(layout_find(&sharer->policy->layout, step->path)->path, step->path);
         if (step->kind == STEP_PRIVATE)
             add_share(sharer, SHARE_PRIVATE, step->path, NULL, true);
@@ -274,10 +267,10 @@ static int provide(struct sharer *sharer, const struct provided_file *file)
                    ? fail_errno(sharer->err, "cannot provide %s", file->path)
                    : 0;
     }
-    bool for_names = streq(file->path, "/etc/resolv.conf") || streq(file->path, "/etc/hosts");
-    bool wanted =
-        for_names || (access(file->path, F_OK) == 0 && !(file->is_system && sharer->in_image));
-    if (!wanted || json_object_get(sharer->taken, file->path))
+    bool for_names = streq_any(file->path, "/etc/resolv.conf", "/etc/hosts");
+    bool is_images = file->is_system && policy_get(sharer->policy, KEY_IMAGE);
+    bool wanted = for_names || (access(file->path, F_OK) == 0 && !is_images);
+    if (!wanted || set_has(sharer->taken, file->path))
         return 0;
     return add_stand_in(sharer, file->path, false, &file->content);
 }
@@ -328,9 +321,9 @@ static int fill(struct sharer *sharer)
     static const char *const directories[] = {SCRATCH_PROVIDED, SCRATCH_ROOT "/proc",
                                               SCRATCH_ROOT "/sys", SCRATCH_ROOT "/dev",
                                               SCRATCH_ROOT "/run"};
-    for (size_t i = 0; i < ARRAY_LEN(directories); i++) {
-        if (tree_make_point(sharer->directory, directories[i], true) < 0)
-            return fail_errno(sharer->err, "cannot fill %s", sharer->scratch);
+    for_each_in (directory, directories) {
+        if (tree_make_point(sharer->directory, *directory, true) < 0)
+            return fail_errno(sharer->err, "cannot fill %s", sharer->shares->scratch);
     }
     if (show_all(sharer) < 0)
         return -1;
@@ -338,8 +331,8 @@ static int fill(struct sharer *sharer)
         if (provide(sharer, &sharer->provisions->files[i]) < 0)
             return -1;
     }
-    add_share(sharer, SHARE_READ_ONLY, PROVIDED_DIR, path_join(sharer->scratch, SCRATCH_PROVIDED),
-              true);
+    add_share(sharer, SHARE_READ_ONLY, PROVIDED_DIR,
+              path_join(sharer->shares->scratch, SCRATCH_PROVIDED), true);
     for (size_t i = 0; i < sharer->shares->count; i++) {
         const struct share *share = &sharer->shares->list[i];
         if (check_spelling(share->path, sharer->err) < 0 ||
@@ -350,28 +343,43 @@ static int fill(struct sharer *sharer)
     return make_points(sharer);
 }
 
-int shares_make(const struct launch *launch, const struct plan *plan,
-                const struct provisions *provisions, const char *scratch, struct shares *shares,
-                struct error *err)
+int shares_make(const struct launch *launch, const struct provisions *provisions,
+                struct shares *shares, struct error *err)
 {
     if ((launch->stage && !stage_store(launch->stage)) ||
         (launch->home_stage && !stage_store(launch->home_stage))) {
         error_set(err, 0, "a container needs its stage on disk, and bawn's state cannot hold one");
         return fail_with_fix(err, "set XDG_STATE_HOME to a directory on ext4, XFS or Btrfs");
     }
-    autoclose int directory = open(scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    autoclose int directory = open(shares->scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
     autojson json_t *taken = json_object();
     struct sharer sharer = {.policy = launch->policy,
                             .provisions = provisions,
-                            .stores = {stage_store(launch->stage), stage_store(launch->home_stage)},
-                            .scratch = scratch,
+                            .staged_grants = stage_store(launch->stage),
+                            .staged_home = stage_store(launch->home_stage),
+                            .plan = launch->plan,
                             .directory = directory,
-                            .in_image = policy_get(launch->policy, KEY_IMAGE),
-                            .plan = *plan,
                             .taken = taken,
                             .shares = shares,
                             .err = err};
     int result = fill(&sharer);
     strv_free(&sharer.changes);
     return result;
+}
+
+int shares_check_hidden(struct shares *shares, struct error *err)
+{
+    for (size_t i = 0; i < shares->hidden_count; i++) {
+        struct hidden_path *hidden = &shares->hidden[i];
+        uint64_t identity = identity_of(hidden->path);
+        if (identity != 0 && identity != hidden->identity) {
+            error_set(err, 0,
+                      "the hidden %s was created or replaced outside, and a container "
+                      "cannot hide it again, so the run was ended",
+                      hidden->path);
+            return fail_with_fix(err, "start the command again");
+        }
+        hidden->identity = identity;
+    }
+    return 0;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "host/boundary/provisions.h"
-#include "host/boundary/uncovered_paths.h"
 #include "host/plan/plan.h"
 
 #include <sys/stat.h>
@@ -25,18 +24,28 @@ struct share {
     bool is_callers; /* the host's own files, outside the system's directories or writable */
 };
 
+#define SCRATCH_TEMPLATE "/tmp/bawn-XXXXXX"
+
 /* It lasts as long as the supervisor's process. */
 struct shares {
-    struct share *list; /* each directory before what is beneath it */
+    char scratch[sizeof SCRATCH_TEMPLATE]; /* the directory with the files that they name */
+    struct share *list;                    /* each directory before what is beneath it */
     size_t count;
-    struct uncovered_paths uncovered_paths;
+    /* The hidden paths that the container would see if the host created or replaced them. */
+    struct hidden_path {
+        char *path;
+        uint64_t identity; /* 0 while it is absent */
+    } * hidden;
+    size_t hidden_count;
 };
 
 /* In the scratch directory: the root of a container without an image, and its PROVIDED_DIR. */
 #define SCRATCH_ROOT "root"
 #define SCRATCH_PROVIDED "provided"
 
-/* Fills zeroed shares, and the empty directory `scratch` with the files that they name. */
-MUST_USE int shares_make(const struct launch *launch, const struct plan *plan,
-                         const struct provisions *provisions, const char *scratch,
+/* Fills shares that have only their scratch, and that empty directory. */
+MUST_USE int shares_make(const struct launch *launch, const struct provisions *provisions,
                          struct shares *shares, struct error *err);
+/* Fails if a hidden path has come into view. Nothing can mount in a running container, so the run
+ * must then end. */
+MUST_USE int shares_check_hidden(struct shares *shares, struct error *err);

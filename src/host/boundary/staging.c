@@ -1,6 +1,5 @@
 #include "host/boundary/staging.h"
 
-#include "host/boundary/home_stage.h"
 #include "host/settings/dirs.h"
 #include "host/settings/settings.h"
 #include "host/stage/apply.h"
@@ -10,11 +9,19 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/checks/reach.h"
+#include "lib/policy/glob.h"
 #include "lib/protocol/event.h"
 
-static bool is_default(const struct rule *rule, const char *name)
+static char *real_state(void)
 {
-    return rule->origin.layer == LAYER_DEFAULT && streq(rule->origin.key, name);
+    autofree char *named = settings_state_path("");
+    return real_path(named);
+}
+
+static const char *stored_home(const struct policy *policy)
+{
+    const struct area *area = layout_find(&policy->layout, policy->home);
+    return area->kind == AREA_HOME ? area->source : NULL;
 }
 
 static const char *why_not(const struct policy *policy, const char *state, const char *tree)
@@ -34,8 +41,7 @@ static const char *why_not(const struct policy *policy, const char *state, const
 static int add_grant(const struct boundary *boundary, const struct policy *policy,
                      const struct rule *rule, struct strv *trees, struct error *err)
 {
-    autofree char *named_state = settings_state_path("");
-    autofree char *state = real_path(named_state);
+    autofree char *state = real_state();
     autostrv struct strv writable = {0};
     reach_of_grant(rule, &writable);
     for_each_string (tree, &writable) {
@@ -53,24 +59,9 @@ static int add_grant(const struct boundary *boundary, const struct policy *polic
     return 0;
 }
 
-static int list_trees(const struct boundary *boundary, const struct policy *policy,
-                      struct strv *trees, struct error *err)
-{
-    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
-        if (!boundary->staged && is_default(rule, ORIGIN_GIT_DIRECTORY))
-            strv_add(trees, rule->real);
-        if (boundary->staged && add_grant(boundary, policy, rule, trees, err) < 0)
-            return -1;
-    }
-    if (boundary->staged)
-        strv_sort_unique(trees);
-    return 0;
-}
-
 static int hold_store(const struct policy *policy, struct store *store, struct error *err)
 {
-    autofree char *named_state = settings_state_path("");
-    autofree char *state = real_path(named_state);
+    autofree char *state = real_state();
     autofree char *path = store_path(state, policy->workspace);
     return store_open(path, STORE_HOLD, store, err);
 }
@@ -95,8 +86,15 @@ static int open_grants(const struct boundary *boundary, const struct policy *pol
                        const char *state, struct staging *staging, struct error *err)
 {
     autostrv struct strv trees = {0};
-    if (list_trees(boundary, policy, &trees, err) < 0)
-        return -1;
+    for_each_rule (rule, policy, KEY_ALLOW_WRITE) {
+        if (boundary->staged && add_grant(boundary, policy, rule, &trees, err) < 0)
+            return -1;
+        if (!boundary->staged && rule->origin.layer == LAYER_DEFAULT &&
+            streq(rule->origin.key, ORIGIN_GIT_DIRECTORY))
+            strv_add(&trees, rule->real);
+    }
+    if (boundary->staged)
+        strv_sort_unique(&trees);
     bool ephemeral = policy_is_on(policy, KEY_EPHEMERAL);
     if (ephemeral || policy_is_on(policy, KEY_STAGE))
         return stage_open(policy->workspace, ephemeral, state, &trees, &staging->stage, err);
@@ -115,9 +113,9 @@ int staging_open(const struct boundary *boundary, const struct policy *policy,
     autofree char *state = settings_state_path("");
     if (open_grants(boundary, policy, state, staging, err) < 0)
         return -1;
-    if (!boundary->staged && !policy_is_on(policy, KEY_EPHEMERAL))
+    if ((!boundary->staged && !policy_is_on(policy, KEY_EPHEMERAL)) || !stored_home(policy))
         return 0;
-    return home_stage_open(policy, state, &staging->home, err);
+    return stage_open(stored_home(policy), true, state, &(struct strv){0}, &staging->home, err);
 }
 
 int staging_check_plan(const struct launch *launch, struct error *err)
@@ -158,16 +156,76 @@ static bool add_events(json_t *events, const struct apply_result *result)
     return kept;
 }
 
+/* `below` is a path or a pattern, relative to the home. */
+static void add_rule(struct policy *stored, const struct rule *like, const char *below)
+{
+    struct buf text = {0};
+    if (like->glob)
+        glob_quote(&text, stored->home);
+    else
+        buf_add_text(&text, stored->home);
+    buf_printf(&text, "/%s", below);
+    struct rule rule = {like->key, like->origin, xstrdup(text.data), .glob = like->glob};
+    rule.real = buf_take(&text);
+    policy_add(stored, &rule);
+}
+
+/* The rules of the home, moved to where bawn keeps it. */
+static void make_stored_policy(const struct policy *policy, struct policy *stored)
+{
+    static const enum key keys[] = {KEY_DENY_WRITE, KEY_PROTECT, KEY_UNPROTECT};
+    stored->home = xstrdup(stored_home(policy));
+    stored->start = xstrdup(stored->home);
+    stored->workspace = xstrdup(stored->home);
+    struct rule grant = {.key = KEY_ALLOW_WRITE,
+                         .origin = {LAYER_DEFAULT, NULL, "the workspace's own home"}};
+    for_each_area (area, &policy->layout) {
+        if ((area->kind == AREA_OWN || area->kind == AREA_CACHE) &&
+            path_within(area->source, stored->home))
+            add_rule(stored, &grant, path_below(area->source, stored->home));
+    }
+    grant.glob = true;
+    add_rule(stored, &grant, ".*");
+    for_each_in (key, keys) {
+        for_each_rule (rule, policy, *key) {
+            const char *below = path_below(rule->real, policy->home);
+            if (below && *below)
+                add_rule(stored, rule, below);
+        }
+    }
+}
+
+/* The result names the paths in bawn's state. */
+static int apply_stored(struct stage *home, const struct policy *policy,
+                        struct apply_result *result, struct error *err)
+{
+    struct store *store = (struct store *)stage_store(home);
+    int found = store ? scan_record(store, err) : 0;
+    if (found <= 0)
+        return found;
+    autopolicy struct policy stored = {0};
+    make_stored_policy(policy, &stored);
+    return stage_apply(store, &(struct apply_request){.policy = &stored, .force = true}, result,
+                       err);
+}
+
 /* What cannot be applied can be made again, so it does not fail the run. */
 static void apply_home(struct stage *home, const struct policy *policy, json_t *events)
 {
     __attribute__((cleanup(apply_result_free))) struct apply_result result = {0};
     struct error err = {0};
-    if (!policy_is_on(policy, KEY_EPHEMERAL) && home_stage_apply(home, policy, &result, &err) < 0)
+    if (!policy_is_on(policy, KEY_EPHEMERAL) && apply_stored(home, policy, &result, &err) < 0)
         add_event(events, "fail", policy->home, err.text);
     autojson json_t *stored = json_array();
     (void)add_events(stored, &result);
-    home_stage_add_events(policy, stored, events);
+    for_each_json (event, stored) {
+        const char *below = path_below(event_text(event, "target"), stored_home(policy));
+        autofree char *seen = below ? path_join(policy->home, below) : NULL;
+        event_set_text(event, "target", seen);
+        /* Nothing in this home runs outside. */
+        if (!streq(event_text(event, "outcome"), "report"))
+            (void)json_array_append(events, event);
+    }
     autobuf struct buf ignored = {0};
     stage_close(home, &ignored);
 }

@@ -11,7 +11,10 @@
 struct staging {
     struct stage *stage; /* NULL for none */
     bool applies_on_exit;
-    struct stage *home; /* NULL, or that of host/boundary/home_stage.h */
+    /* NULL, or a layer over the workspace's own home, for one run. --ephemeral drops it. A boundary
+     * without the guard applies it on exit, so that the home's names are judged as they are
+     * natively. Runs can share a home, and a killed one leaves nothing to review. */
+    struct stage *home;
 };
 
 /* Refuses, by name, a write grant that the boundary would have to stage and cannot. */

@@ -30,7 +30,7 @@ struct supervisor {
     struct watch channel;
     struct watch resizes;
     struct watch timer;
-    struct published_port *published_ports; /* the published ports */
+    struct published_port *ports;
     uint32_t next_lane;
     bool greeted;
     bool started;
@@ -43,12 +43,11 @@ struct supervisor {
 
 int supervisor_detach(const struct launch *launch, const int *also, size_t count, struct error *err)
 {
-    size_t published = launch->policy->lists[KEY_PUBLISH].count;
-    autofree int *kept = xcalloc(count + published + 3, sizeof *kept);
+    autofree int *kept = xcalloc(count + launch->published_count + 3, sizeof *kept);
     for (size_t i = 0; i < count; i++)
         kept[i] = also[i];
-    for (size_t i = 0; i < published; i++)
-        kept[count++] = launch->published[i];
+    for (size_t i = 0; i < launch->published_count; i++)
+        kept[count++] = launch->published[i].listener;
     kept[count++] = launch->control;
     kept[count++] = launch->channel;
     kept[count++] = launch->streams;
@@ -58,11 +57,6 @@ int supervisor_detach(const struct launch *launch, const int *also, size_t count
     if (setsid() < 0)
         return fail_errno(err, "cannot start a session for the sandbox");
     return descriptors_keep(kept, count, err);
-}
-
-void supervisor_fail(const struct launch *launch, const struct error *err)
-{
-    _exit(msg_send(launch->control, MSG_FAIL, err, sizeof *err) < 0 ? 1 : EXIT_BAWN);
 }
 
 void supervisor_obey_early(const struct launch *launch)
@@ -93,14 +87,14 @@ static void send_start(struct supervisor *supervisor)
     struct start_head head;
     memset(&head, 0, sizeof head);
     head.kind = supervisor->config->kind;
+    head.kind.uid = supervisor->config->provisions.uid;
+    head.kind.gid = supervisor->config->provisions.gid;
     head.setting = launch->setting;
     head.watch_reads = launch->watch_reads;
     head.proxy_ports = launch->proxy_ports;
     head.errors_with_output = errors_go_with_output();
     autobuf struct buf payload = {0};
-    autostrv struct strv environment = {0};
-    for (char *const *entry = supervisor->config->environment; entry && *entry; entry++)
-        strv_add(&environment, *entry);
+    struct strv environment = supervisor->config->provisions.environment;
     start_write(&payload, &(struct start){head, .argv = launch->argv, .environment = environment},
                 launch->policy);
     tunnel_send(&supervisor->tunnel, FRAME_START, 0, payload.data, payload.len);
@@ -243,7 +237,7 @@ static void control_ready(void *owner, short happened)
     struct covers *covers = supervisor->config->covers;
     if (covers && (msg.type == MSG_PROVIDE_FILE || msg.type == MSG_PROVIDE_HIDE) &&
         (covers_obey(covers, &msg, &err) < 0 || covers_refresh(covers, -1, &err) < 0))
-        supervisor_fail(supervisor->launch, &err);
+        launch_fail(supervisor->launch, &err);
     /* The gateway has the new rules in any case, and it is the one that enforces them. */
     if (msg.type == MSG_POLICY)
         tunnel_send(&supervisor->tunnel, FRAME_CONTROL, MSG_POLICY, msg.body.data, msg.body.len);
@@ -265,14 +259,14 @@ static void channel_ready(void *owner, short happened)
 static void published_port_ready(void *owner, short happened)
 {
     (void)happened;
-    const struct published_port *published_port = owner;
-    struct supervisor *supervisor = published_port->supervisor;
-    int client = accept4(published_port->watch.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    const struct published_port *port = owner;
+    struct supervisor *supervisor = port->supervisor;
+    int client = accept4(port->watch.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     uint32_t lane = supervisor->next_lane;
     supervisor->next_lane += 2;
     struct stream_request request;
     memset(&request, 0, sizeof request);
-    request.port = published_port->port;
+    request.port = port->port;
     if (client >= 0 && tunnel_add_lane(&supervisor->tunnel, lane, client, LANE_BOTH))
         tunnel_send(&supervisor->tunnel, FRAME_OPEN, lane, &request, sizeof request);
 }
@@ -283,27 +277,12 @@ static void wake(void *owner, short happened)
     (void)happened;
 }
 
-static void for_each_watch(struct supervisor *supervisor, bool add)
-{
-    struct watch *own[] = {&supervisor->control, &supervisor->channel, &supervisor->resizes,
-                           &supervisor->timer};
-    size_t count = ARRAY_LEN(own) + supervisor->launch->policy->lists[KEY_PUBLISH].count;
-    for (size_t i = 0; i < count; i++) {
-        struct watch *watch =
-            i < ARRAY_LEN(own) ? own[i] : &supervisor->published_ports[i - ARRAY_LEN(own)].watch;
-        if (add)
-            loop_add(supervisor->config->loop, watch);
-        else
-            loop_remove(supervisor->config->loop, watch);
-    }
-}
-
 /* Nothing is sent before FRAME_READY. */
 static void update_interest(struct supervisor *supervisor)
 {
     supervisor->control.events = supervisor->started ? POLLIN : POLLRDHUP;
-    for (size_t i = 0; i < supervisor->launch->policy->lists[KEY_PUBLISH].count; i++)
-        supervisor->published_ports[i].watch.events = supervisor->started ? POLLIN : 0;
+    for (size_t i = 0; i < supervisor->launch->published_count; i++)
+        supervisor->ports[i].watch.events = supervisor->started ? POLLIN : 0;
 }
 
 /* Returns 1 when the run is over, and 0 after setting the time at which to look again. */
@@ -334,16 +313,15 @@ static int take_stock(struct supervisor *supervisor, struct error *err)
     return 0;
 }
 
-int supervise(const struct supervision *supervision, struct error *err)
+int supervise(struct supervision *supervision, struct error *err)
 {
     const struct launch *launch = supervision->launch;
-    const struct rule_list *published = &launch->policy->lists[KEY_PUBLISH];
-    autofree struct published_port *published_ports =
-        xcalloc(published->count, sizeof *published_ports);
+    struct loop *loop = &supervision->loop;
+    autofree struct published_port *ports = xcalloc(launch->published_count, sizeof *ports);
     struct supervisor supervisor = {
         .config = supervision,
         .launch = launch,
-        .tunnel = {.loop = supervision->loop,
+        .tunnel = {.loop = loop,
                    .most_payload = FRAME_MOST_DATA,
                    .on_frame = take_frame,
                    .owner = &supervisor},
@@ -351,19 +329,21 @@ int supervise(const struct supervision *supervision, struct error *err)
         .channel = {launch->channel, POLLIN, 0, channel_ready, &supervisor},
         .resizes = {-1, POLLIN, 0, resized, &supervisor},
         .timer = {-1, 0, 0, wake, NULL},
-        .published_ports = published_ports,
+        .ports = ports,
         .next_lane = LANE_FIRST_OF_HOST,
     };
-    for (size_t i = 0; i < published->count; i++)
-        published_ports[i] = (struct published_port){
-            {launch->published[i], 0, 0, published_port_ready, &published_ports[i]},
-            &supervisor,
-            rule_inner_port(&published->rules[i])};
-    /* It has the launcher's memory and the user's descriptors, beside programs that a guest faces.
-     */
+    /* It has the launcher's memory and the user's descriptors, and a guest faces its children. */
     (void)prctl(PR_SET_DUMPABLE, 0);
     tunnel_open(&supervisor.tunnel, supervision->channel, supervision->channel);
-    for_each_watch(&supervisor, true);
+    loop_add(loop, &supervisor.control);
+    loop_add(loop, &supervisor.channel);
+    loop_add(loop, &supervisor.resizes);
+    loop_add(loop, &supervisor.timer);
+    for (size_t i = 0; i < launch->published_count; i++) {
+        struct watch watch = {launch->published[i].listener, 0, 0, published_port_ready, &ports[i]};
+        ports[i] = (struct published_port){watch, &supervisor, launch->published[i].port};
+        loop_add(loop, &ports[i].watch);
+    }
     int result = 0;
     while ((result = take_stock(&supervisor, err)) == 0) {
         update_interest(&supervisor);
@@ -371,7 +351,6 @@ int supervise(const struct supervision *supervision, struct error *err)
     }
     tunnel_send(&supervisor.tunnel, FRAME_BYE, 0, NULL, 0);
     tunnel_close(&supervisor.tunnel);
-    for_each_watch(&supervisor, false);
     close_fd(&supervisor.resizes.fd);
     if (result > 0 &&
         msg_send(launch->channel, MSG_STATUS, &supervisor.status, sizeof supervisor.status) < 0)

@@ -4,22 +4,25 @@
  * returned, in which every signal is blocked. */
 #pragma once
 
-#include "host/sandbox/launch.h"
+#include "host/boundary/provisions.h"
 #include "lib/base/loop.h"
 #include "lib/mount/covers.h"
 #include "lib/protocol/start.h"
 
 #define GUEST_PROGRAM "libexec/bawn/bawn-guest"
 
+/* It must not move, and lasts as long as the supervisor's process. */
 struct supervision {
     const struct launch *launch;
-    char *const *environment;
-    struct guest_kind kind;
-    struct loop *loop; /* may hold watches of the caller's */
-    int channel;       /* stays the caller's. A Unix stream socket, or anything like one */
+    struct provisions provisions;
+    struct guest_kind kind; /* but for the ids, which are those of the provisions */
+    struct loop loop;       /* may hold watches of the boundary's */
+    int channel;            /* to the guest: a Unix stream socket, or anything like one */
     /* How long the guest may say nothing, from now on; 0 is for ever. */
     int64_t patience_ms;
-    struct covers *covers; /* NULL where nothing can be covered during the run */
+    int log;                   /* of host/boundary/program.h */
+    struct covers *covers;     /* NULL where nothing can be covered during the run */
+    struct watch hidden_paths; /* by which the boundary keeps them hidden */
 };
 
 /* Leaves the launcher's session, and closes every descriptor but the standard ones and those of the
@@ -29,12 +32,9 @@ MUST_USE int supervisor_detach(const struct launch *launch, const int *also, siz
 
 /* Gives the standard descriptors to the command and serves it. Returns 0 once all its output and
  * its status are delivered, the guest has written its files out and has been told to exit. Fails if
- * the guest or the launcher is lost before that. */
-MUST_USE int supervise(const struct supervision *supervision, struct error *err);
+ * the guest or the launcher is lost before that. The loop must not turn afterwards. */
+MUST_USE int supervise(struct supervision *supervision, struct error *err);
 
 /* Takes a message of the job's channel while the guest is still starting, which may take long. A
  * signal that asks for the end ends this process, as if the command had died of it. */
 void supervisor_obey_early(const struct launch *launch);
-
-/* Tells the launcher, for which the run then ends with status 125. */
-_Noreturn void supervisor_fail(const struct launch *launch, const struct error *err);

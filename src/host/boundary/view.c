@@ -1,7 +1,7 @@
 #include "host/boundary/view.h"
 
+#include "host/boundary/program.h"
 #include "host/boundary/staging.h"
-#include "host/boundary/supervisor.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -19,26 +19,27 @@ enum {
     COVER_POLL_MS = 100,
 };
 
-static int become_root(uid_t uid, gid_t gid, struct error *err)
+static int enter(const struct launch *launch, uid_t uid, gid_t gid, struct error *err)
 {
-    if (namespaces_map_as(0, 0, uid, gid, err) < 0)
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+        return fail_errno(err, "cannot tie the sandbox to its launcher");
+    (void)umask(0);
+    if (limits_enter(launch->limits, err) < 0 || namespaces_map_as(0, 0, uid, gid, err) < 0)
         return -1;
     if (mounts_detach(err) < 0)
         return namespaces_explain(err);
     return unshare(CLONE_NEWNET) < 0 ? fail_errno(err, "cannot create a network namespace") : 0;
 }
 
-static int provide(struct view *view, struct error *err)
+static int provide(const struct provisions *provisions, struct covers *covers, struct error *err)
 {
-    const struct provisions *provisions = &view->provisions;
     for_each_string (path, &provisions->hidden) {
-        if (covers_hide(view->covers, *path, err) < 0)
+        if (covers_hide(covers, *path, err) < 0)
             return -1;
     }
     for (size_t i = 0; i < provisions->file_count; i++) {
         const struct provided_file *file = &provisions->files[i];
-        if (covers_provide(view->covers, file->path, file->content.data, file->content.len, err) <
-            0)
+        if (covers_provide(covers, file->path, file->content.data, file->content.len, err) < 0)
             return -1;
     }
     return 0;
@@ -55,17 +56,18 @@ static int make_scratch(struct error *err)
 
 static void cover_again(void *owner, short happened)
 {
-    struct view *view = owner;
+    struct supervision *supervision = owner;
     struct signalfd_siginfo infos[32];
-    while (happened && read(view->changes.fd, infos, sizeof infos) > 0) {
+    while (happened && read(supervision->hidden_paths.fd, infos, sizeof infos) > 0) {
     }
     struct error err = {0};
-    if (covers_refresh(view->covers, -1, &err) < 0)
-        supervisor_fail(view->launch, &err);
-    view->changes.deadline = covers_need_polling(view->covers) ? now_ms() + COVER_POLL_MS : 0;
+    if (covers_refresh(supervision->covers, -1, &err) < 0)
+        launch_fail(supervision->launch, &err);
+    supervision->hidden_paths.deadline =
+        covers_need_polling(supervision->covers) ? now_ms() + COVER_POLL_MS : 0;
 }
 
-static int watch_covers(struct view *view, struct error *err)
+static int watch_covers(struct supervision *supervision, struct error *err)
 {
     sigset_t wanted;
     (void)sigemptyset(&wanted);
@@ -74,38 +76,37 @@ static int watch_covers(struct view *view, struct error *err)
     int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals < 0 || mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) < 0)
         return fail_errno(err, "cannot keep hidden files hidden");
-    view->changes = (struct watch){signals, POLLIN, 0, cover_again, view};
-    loop_add(&view->loop, &view->changes);
-    cover_again(view, 0);
+    supervision->hidden_paths = (struct watch){signals, POLLIN, 0, cover_again, supervision};
+    loop_add(&supervision->loop, &supervision->hidden_paths);
+    cover_again(supervision, 0);
     return 0;
 }
 
-static int set_up(struct view *view, const int *kept, size_t count, struct error *err)
+static int set_up(struct supervision *supervision, const int *kept, size_t count, struct error *err)
 {
-    const struct launch *launch = view->launch;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
-        return fail_errno(err, "cannot tie the sandbox to its launcher");
-    (void)umask(0);
-    if (limits_enter(launch->limits, 0, err) < 0 || become_root(view->uid, view->gid, err) < 0 ||
-        overlay_mount_stage(&launch->plan->workspace_stage, err) < 0 ||
+    const struct launch *launch = supervision->launch;
+    if (overlay_mount_stage(&launch->plan->workspace_stage, err) < 0 ||
         overlay_mount_stage(&launch->plan->home_stage, err) < 0 ||
         supervisor_detach(launch, kept, count, err) < 0 || staging_check_plan(launch, err) < 0 ||
-        mounts_apply(launch->plan, &view->covers, err) < 0 ||
+        mounts_apply(launch->plan, &supervision->covers, err) < 0 ||
         proc_attach(proc_create(err), err) < 0 || make_scratch(err) < 0 ||
-        provisions_receive(launch, &view->provisions, err) < 0 || provide(view, err) < 0)
+        provisions_receive(launch, &supervision->provisions, err) < 0 ||
+        provide(&supervision->provisions, supervision->covers, err) < 0 ||
+        (supervision->log = program_open_log(err)) < 0)
         return -1;
-    return chdir("/") < 0 ? fail_errno(err, "cannot enter /") : watch_covers(view, err);
+    return chdir("/") < 0 ? fail_errno(err, "cannot enter /") : watch_covers(supervision, err);
 }
 
-pid_t view_fork(const struct launch *launch, const int *kept, size_t count, struct view *view,
-                struct error *err)
+pid_t view_fork(struct supervision *supervision, const int *kept, size_t count, struct error *err)
 {
-    *view = (struct view){.launch = launch, .uid = geteuid(), .gid = getegid()};
-    provisions_begin(launch, &view->provisions);
+    const struct launch *launch = supervision->launch;
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    provisions_begin(launch, &supervision->provisions);
     pid_t child = namespaces_fork(true, err);
     if (child != 0)
-        provisions_free(&view->provisions);
-    else if (set_up(view, kept, count, err) < 0)
-        supervisor_fail(launch, err);
+        provisions_free(&supervision->provisions);
+    else if (enter(launch, uid, gid, err) < 0 || set_up(supervision, kept, count, err) < 0)
+        launch_fail(launch, err);
     return child;
 }

@@ -1,7 +1,6 @@
 #include "host/boundary/vm.h"
 
 #include "host/boundary/program.h"
-#include "host/boundary/supervisor.h"
 #include "host/boundary/view.h"
 #include "host/vm/machine.h"
 #include "lib/base/mem.h"
@@ -16,18 +15,11 @@ enum {
     MOST_CONSOLE_BYTES = 256 << 10,
 };
 
-struct holder {
-    struct view view;
-    struct machine machine;
-    int log;
-};
-
 /* The guest mounts its own over these, but can still reach the host's, which are memory too. */
-static int hand_over_private(struct holder *holder, struct error *err)
+static int hand_over_private(const struct plan *plan, struct vm_settings *settings,
+                             struct error *err)
 {
     static const char *const private[] = VM_PRIVATE_DIRECTORIES;
-    struct vm_settings *settings = &holder->machine.settings;
-    const struct plan *plan = holder->view.launch->plan;
     autofree char *size = xasprintf("size=%" PRIu64, settings->memory_bytes);
     bool capped = !settings->memory_bytes ||
                   (settings->tmp_bytes && settings->tmp_bytes < settings->memory_bytes);
@@ -42,26 +34,21 @@ static int hand_over_private(struct holder *holder, struct error *err)
     return 0;
 }
 
-/* After a panic, the last lines of the console are only the stack. */
-static bool blame_panic(int log, struct error *err)
+static _Noreturn void give_up(const struct supervision *supervision, struct error *err)
 {
     autofree char *console = xcalloc(MOST_CONSOLE_BYTES + 1, 1);
-    const char *panic =
-        pread(log, console, MOST_CONSOLE_BYTES, 0) > 0 ? strstr(console, "Kernel panic") : NULL;
-    if (!panic)
-        return false;
-    autobuf struct buf text = {0};
-    buf_printf(&text, "%s: ", err->text);
-    text_escape(&text, panic, strcspn(panic, "\r\n"));
-    error_set(err, 0, "%s", text.data);
-    return true;
-}
-
-static _Noreturn void give_up(const struct holder *holder, struct error *err)
-{
-    if (!blame_panic(holder->log, err))
-        program_blame(holder->log, err);
-    supervisor_fail(holder->view.launch, err);
+    (void)!pread(supervision->log, console, MOST_CONSOLE_BYTES, 0);
+    const char *panic = strstr(console, "Kernel panic");
+    /* After a panic, the last lines of the console are only the stack. */
+    if (panic) {
+        autobuf struct buf text = {0};
+        buf_printf(&text, "%s: ", err->text);
+        text_escape(&text, panic, strcspn(panic, "\r\n"));
+        error_set(err, 0, "%s", text.data);
+    } else {
+        program_blame(supervision->log, err);
+    }
+    launch_fail(supervision->launch, err);
 }
 
 /* The guest would go on saying that it is alive, while its command waits for a file for ever. */
@@ -73,48 +60,34 @@ static void server_ended(void *owner, short happened)
     give_up(owner, &err);
 }
 
-static int serve(struct holder *holder, struct error *err)
+static int serve(struct supervision *supervision, struct machine *machine, struct error *err)
 {
-    struct view *view = &holder->view;
-    if (hand_over_private(holder, err) < 0 || machine_boot(&holder->machine, holder->log, err) < 0)
+    if (hand_over_private(supervision->launch->plan, &machine->settings, err) < 0 ||
+        machine_boot(machine, supervision->log, err) < 0)
         return -1;
-    autoclose int process = (int)syscall(SYS_pidfd_open, holder->machine.server_pid, 0);
+    autoclose int process = (int)syscall(SYS_pidfd_open, machine->server_pid, 0);
     if (process < 0)
         return fail_errno(err, "cannot watch the file server");
-    struct watch server = {process, POLLIN, 0, server_ended, holder};
-    loop_add(&view->loop, &server);
+    struct watch server = {process, POLLIN, 0, server_ended, supervision};
+    loop_add(&supervision->loop, &server);
+    supervision->channel = machine->channel;
     /* The guard makes a refusal reach the command at once. It is the stage that holds the rules
      * against the guest's kernel. */
-    struct supervision supervision = {.launch = view->launch,
-                                      .covers = view->covers,
-                                      .environment = view->provisions.environment.items,
-                                      .kind = {.network = GUEST_NETWORK_GIVEN,
-                                               .guarded = true,
-                                               .checks_limits = true,
-                                               .caches_writes = true,
-                                               .shifts = true,
-                                               .uid = view->provisions.uid,
-                                               .gid = view->provisions.gid},
-                                      .loop = &view->loop,
-                                      .channel = holder->machine.channel,
-                                      .patience_ms = PATIENCE_MS};
-    int result = supervise(&supervision, err);
-    loop_remove(&view->loop, &server);
-    return result;
+    supervision->kind = (struct guest_kind){
+        .guarded = true, .checks_limits = true, .caches_writes = true, .shifts = true};
+    return supervise(supervision, err);
 }
 
 pid_t vm_start(const struct launch *launch, struct error *err)
 {
-    struct holder holder = {.log = -1};
-    pid_t child = machine_gather(launch->policy, &holder.machine, err) < 0
-                      ? -1
-                      : view_fork(launch, holder.machine.fds, MACHINE_FDS, &holder.view, err);
-    if (child != 0) {
-        machine_free(&holder.machine);
+    automachine struct machine machine;
+    struct supervision supervision = {launch, .patience_ms = PATIENCE_MS};
+    if (machine_gather(launch->policy, &machine, err) < 0)
+        return -1;
+    pid_t child = view_fork(&supervision, machine.fds, MACHINE_FDS, err);
+    if (child != 0)
         return child;
-    }
-    holder.log = program_open_log(err);
-    if (holder.log < 0 || serve(&holder, err) < 0)
-        give_up(&holder, err);
+    if (serve(&supervision, &machine, err) < 0)
+        give_up(&supervision, err);
     _exit(0);
 }

@@ -4,16 +4,12 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static const char *const system_directories[] = {"/usr",   "/bin", "/sbin", "/lib", "/lib32",
-                                                 "/lib64", "/etc", "/opt",  "/nix", "/gnu"};
+static const char *const system_directories[] = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/gnu", NULL};
 
 bool wanted_is_system(const char *path)
 {
-    for (size_t i = 0; i < ARRAY_LEN(system_directories); i++) {
-        if (path_within(path, system_directories[i]))
-            return true;
-    }
-    return false;
+    return text_match(path, path_within, system_directories);
 }
 
 /* A tool in PREFIX/bin keeps its other files in PREFIX. */
@@ -41,15 +37,14 @@ static void list_tools(const char *home, const struct strv *environment, struct 
 void wanted_paths(const struct policy *policy, const struct strv *environment, struct strv *wanted)
 {
     if (!policy_get(policy, KEY_IMAGE)) {
-        for (size_t i = 0; i < ARRAY_LEN(system_directories); i++)
-            strv_add(wanted, system_directories[i]);
+        strv_extend(wanted, (char *const *)system_directories);
         list_tools(policy->home, environment, wanted);
     }
     strv_add(wanted, policy_place(policy));
     strv_add(wanted, policy->start);
     static const enum key naming[] = {KEY_ALLOW_READ, KEY_ALLOW_SOCKET};
-    for (size_t i = 0; i < ARRAY_LEN(naming); i++) {
-        for_each_rule (rule, policy, naming[i]) {
+    for_each_in (key, naming) {
+        for_each_rule (rule, policy, *key) {
             if (rule->text[0] == '/')
                 strv_add_owned(wanted, rule->glob ? rule_base(rule) : xstrdup(rule->text));
         }

@@ -5,9 +5,9 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/cgroup/controller.h"
+#include "lib/protocol/msg.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -34,20 +34,14 @@ static void remove_groups(const struct limits *limits)
 /* A process of its own can clean up after SIGKILL, and keeps the rights that --user gives up. */
 static int start_cleaner(struct limits *limits, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(err, "cannot create a socket pair");
-    autoclose int watched = ends[0];
-    limits->stop_socket = ends[1];
-    limits->cleaner = fork();
+    limits->cleaner = msg_fork(&limits->stop_socket);
     if (limits->cleaner != 0)
         return limits->cleaner < 0 ? fail_errno(err, "cannot start a process") : 0;
     sigset_t all;
     (void)sigfillset(&all);
     (void)sigprocmask(SIG_SETMASK, &all, NULL);
     (void)setsid();
-    close_fd(&limits->stop_socket);
-    if (dup2(watched, STDIN_FILENO) < 0)
+    if (dup2(limits->stop_socket, STDIN_FILENO) < 0)
         _exit(EXIT_BAWN);
     closefrom(STDOUT_FILENO);
     char byte = 0;
@@ -143,12 +137,10 @@ int limits_create(const struct policy *policy, struct limits **limits, struct er
     return -1;
 }
 
-int limits_enter(const struct limits *limits, pid_t pid, struct error *err)
+int limits_enter(const struct limits *limits, struct error *err)
 {
-    char text[16];
-    int len = snprintf(text, sizeof text, "%d", pid);
     for (size_t i = 0; limits && i < limits->group_count; i++)
-        if (write_all(limits->groups[i].entrance, text, (size_t)len) < 0)
+        if (write_all(limits->groups[i].entrance, "0", 1) < 0)
             return fail_errno(err, "cannot enter the cgroup %s", limits->groups[i].path);
     return 0;
 }
@@ -163,7 +155,7 @@ bool limits_explain(const struct limits *limits, struct strv *reasons)
             !cgroup_read_counter(group, controller->counter_files[group->unified],
                                  controller->counter_key))
             continue;
-        strv_add_owned(reasons, xasprintf("%s (%s)", controller->effect, limits->used[i].setting));
+        strv_printf(reasons, "%s (%s)", controller->effect, limits->used[i].setting);
         killed = killed || controller->key == KEY_MEMORY;
     }
     return killed;

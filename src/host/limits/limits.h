@@ -13,9 +13,9 @@ struct limits;
  * the cgroup when limits_free() is called or the launcher and init are both gone. */
 MUST_USE int limits_create(const struct policy *policy, struct limits **limits, struct error *err);
 
-/* Moves a process that has one thread into the cgroup; 0 is the caller. It works from inside the
- * namespaces, and init should call it there first, with 0, which spares the kernel a long wait. */
-MUST_USE int limits_enter(const struct limits *limits, pid_t pid, struct error *err);
+/* Moves the caller, which has one thread, into the cgroup. It works from inside the namespaces. A
+ * process that moves itself spares the kernel a long wait. */
+MUST_USE int limits_enter(const struct limits *limits, struct error *err);
 
 /* Once init has ended: adds a sentence to `reasons` for each limit that was hit. Returns whether
  * the memory limit killed a process, which may have been init itself. */

@@ -115,9 +115,9 @@ static int set_environment(const struct account *account, struct error *err)
         "XDG_CONFIG_HOME", "XDG_STATE_HOME",           "XDG_CACHE_HOME", "XDG_DATA_HOME",
         "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "MAIL",
     };
-    for (size_t i = 0; i < ARRAY_LEN(stale); i++)
-        if (!owns_directory(getenv(stale[i])))
-            (void)unsetenv(stale[i]);
+    for_each_in (variable, stale)
+        if (!owns_directory(getenv(*variable)))
+            (void)unsetenv(*variable);
     autofree char *name = account->name ? xstrdup(account->name) : xasprintf("%u", account->uid);
     if (setenv("HOME", account->home, 1) < 0 || setenv("USER", name, 1) < 0 ||
         setenv("LOGNAME", name, 1) < 0)

@@ -19,8 +19,7 @@
 
 static int list_devices(const struct policy *policy, struct strv *paths, struct error *err)
 {
-    for (const char *const *device = harmless_devices; *device; device++)
-        strv_add(paths, *device);
+    strv_extend(paths, (char *const *)harmless_devices);
     for_each_rule (rule, policy, KEY_ALLOW_DEVICE) {
         if (!starts_with(rule->text, "/dev/") || path_within(rule->text, "/dev/pts")) {
             autofree char *named = rule_describe(rule);
@@ -29,14 +28,14 @@ static int list_devices(const struct policy *policy, struct strv *paths, struct 
             return fail_with_fix(err, "name each device, as in --allow-device '/dev/nvidia*'");
         }
         glob_t matches = {0};
-        if (rule->glob && glob(rule->text, GLOB_NOSORT, NULL, &matches) == 0) {
-            for (size_t i = 0; i < matches.gl_pathc; i++) {
-                if (!path_within(matches.gl_pathv[i], "/dev/pts") &&
-                    !streq(matches.gl_pathv[i], "/dev/shm"))
-                    strv_add(paths, matches.gl_pathv[i]);
-            }
-        } else if (!rule->glob) {
+        if (rule->glob)
+            (void)glob(rule->text, GLOB_NOSORT, NULL, &matches);
+        else
             strv_add(paths, rule->text);
+        for (size_t i = 0; i < matches.gl_pathc; i++) {
+            const char *path = matches.gl_pathv[i];
+            if (!path_within(path, "/dev/pts") && !streq(path, "/dev/shm"))
+                strv_add(paths, path);
         }
         globfree(&matches);
     }
@@ -69,10 +68,8 @@ static int plan_steps(const struct policy *policy, bool native, struct plan *pla
 {
     if (plan_make(policy, plan, err) < 0)
         return -1;
-    if (native) {
-        git_view_close_tracked(policy, plan);
-        git_view_exclude_hidden(policy, plan);
-    }
+    if (native)
+        git_view_plan(policy, plan);
     return 0;
 }
 

@@ -12,39 +12,27 @@ enum {
     MOST_EXAMINED = 64,
 };
 
-/* NULL unless the step hides something beneath the workspace. */
-static const char *hidden_name(const struct policy *policy, const struct step *step)
+void git_view_plan(const struct policy *policy, struct plan *plan)
 {
-    const char *name = policy->workspace && step->kind == STEP_HIDDEN
-                           ? path_below(step->path, policy->workspace)
-                           : NULL;
-    return name && *name ? name : NULL;
-}
-
-void git_view_close_tracked(const struct policy *policy, struct plan *plan)
-{
-    autoworktree struct work_tree tree = {.root = policy->workspace};
-    size_t examined = 0;
-    for (struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
-        if (step->is_directory && hidden_name(policy, step))
-            step->closed = ++examined > MOST_EXAMINED || work_tree_tracks(&tree, step->path);
-    }
-}
-
-void git_view_exclude_hidden(const struct policy *policy, struct plan *plan)
-{
+    if (!policy->workspace)
+        return;
     autoworktree struct work_tree tree = {.root = policy->workspace};
     autobuf struct buf lines = {0};
-    size_t examined = 0;
+    size_t directories = 0;
+    size_t files = 0;
     bool needed = false;
-    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
-        const char *name = step->is_directory ? NULL : hidden_name(policy, step);
-        if (!name || strpbrk(name, "\r\n"))
+    for (struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        const char *name = path_below(step->path, policy->workspace);
+        if (step->kind != STEP_HIDDEN || !name || !*name)
             continue;
-        needed = needed || ++examined > MOST_EXAMINED || !work_tree_ignores(&tree, step->path);
-        buf_add_char(&lines, '/');
-        glob_quote(&lines, name);
-        buf_add_char(&lines, '\n');
+        if (step->is_directory) {
+            step->closed = ++directories > MOST_EXAMINED || work_tree_tracks(&tree, step->path);
+        } else if (!strpbrk(name, "\r\n")) {
+            needed = needed || ++files > MOST_EXAMINED || !work_tree_ignores(&tree, step->path);
+            buf_add_char(&lines, '/');
+            glob_quote(&lines, name);
+            buf_add_char(&lines, '\n');
+        }
     }
     autofree char *file = needed ? work_tree_exclude_file(&tree) : NULL;
     autofree char *real = file ? real_path(file) : NULL;

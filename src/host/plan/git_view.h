@@ -4,7 +4,6 @@
 
 #include "host/plan/plan.h"
 
-/* Marks the hidden directories that hold tracked files as closed. */
-void git_view_close_tracked(const struct policy *policy, struct plan *plan);
-/* Adds the hidden files to what git reads as .git/info/exclude, unless it ignores them already. */
-void git_view_exclude_hidden(const struct policy *policy, struct plan *plan);
+/* Marks the hidden directories that hold tracked files as closed. Adds the hidden files to what git
+ * reads as .git/info/exclude, unless it ignores them already. */
+void git_view_plan(const struct policy *policy, struct plan *plan);

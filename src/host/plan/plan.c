@@ -1,14 +1,16 @@
 #include "host/plan/plan.h"
 
+#include "host/git/paths.h"
+#include "host/git/untracked.h"
 #include "host/plan/aliases.h"
 #include "host/plan/read_index.h"
 #include "host/plan/walk.h"
-#include "host/plan/weaker.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/checks/reach.h"
+#include "lib/checks/state.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -63,12 +65,6 @@ static bool sorted_holds(const struct strv *paths, const char *path)
     return false;
 }
 
-static void add_all(struct strv *to, const struct strv *from)
-{
-    for_each_string (item, from)
-        strv_add(to, *item);
-}
-
 static bool is_hidden(const struct planner *planner, const char *path)
 {
     return sorted_holds(&planner->forced, path) || read_index_hides(planner->reads, path);
@@ -85,8 +81,8 @@ static bool is_hosts(const struct planner *planner, const char *path)
 static bool is_granted_within(const struct policy *policy, const char *path)
 {
     static const enum key keys[] = {KEY_ALLOW_READ, KEY_ALLOW_WRITE};
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        for_each_rule (rule, policy, keys[i]) {
+    for_each_in (key, keys) {
+        for_each_rule (rule, policy, *key) {
             if (path_within(rule->real, path))
                 return true;
         }
@@ -99,7 +95,7 @@ static void add_rule_points(struct planner *planner, enum key key)
     for_each_rule (rule, planner->policy, key) {
         if (rule->glob)
             continue;
-        /* Most credential stores are absent, and are only looked for when the covers are watched.
+        /* Most credential stores are absent, and are looked for only when the covers are watched.
          */
         if (key == KEY_DENY_READ && rule->absent && rule->origin.layer == LAYER_DEFAULT &&
             !is_granted_within(planner->policy, rule->real)) {
@@ -134,7 +130,7 @@ static bool is_needed(const struct policy *policy, const char *alias)
 static int add_aliases(struct planner *planner, struct error *err)
 {
     autostrv struct strv hidden = {0};
-    add_all(&hidden, &planner->forced);
+    strv_extend(&hidden, planner->forced.items);
     for_each_string (point, &planner->points) {
         if (read_index_hides(planner->reads, *point))
             strv_add(&hidden, *point);
@@ -180,10 +176,14 @@ static int narrow_to_mounts(struct planner *planner, struct error *err)
             strv_add(&planner->reach.writable, rule->real);
     }
     strv_sort_unique(&planner->reach.writable);
-    if (weaker_read_only_paths(planner->policy, &planner->frozen, err) < 0)
-        return -1;
+    /* The protected paths are real, but the last name may be a link that leads to one. */
+    struct checker *checker = checker_new(planner->policy, -1, git_path_is_tracked);
+    int result = existing_collect(checker, true, &planner->frozen, err);
+    /* A home that cannot be written stops no run. */
+    (void)!untracked_record(&checker->git.untracked, &(struct error){0});
+    checker_free(checker);
     sort_paths(&planner->frozen);
-    return 0;
+    return result;
 }
 
 /* A mount moves with a directory above it, and the next run would not find what it covered. The
@@ -203,7 +203,7 @@ static void add_anchors(struct planner *planner, bool guarded)
         }
     }
     sort_paths(&planner->anchors);
-    add_all(&planner->points, &planner->anchors);
+    strv_extend(&planner->points, planner->anchors.items);
 }
 
 static enum step_kind wanted_at(const struct planner *planner, const char *path,
@@ -219,14 +219,7 @@ static enum step_kind wanted_at(const struct planner *planner, const char *path,
     return writable && !sorted_holds(&planner->frozen, path) ? STEP_WRITABLE : STEP_READ_ONLY;
 }
 
-static void add_step(struct plan *plan, struct step step)
-{
-    plan->steps = array_grow(plan->steps, plan->count, sizeof step);
-    plan->steps[plan->count++] = step;
-}
-
-/* The sandbox has a /dev and a /proc of its own, in which rules only hide. */
-static bool is_replaced(const char *path)
+bool plan_replaces(const char *path)
 {
     return path_within(path, "/proc") ||
            (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
@@ -242,8 +235,8 @@ static bool hide_closed_parent(struct plan *plan, const char *path)
         *strrchr(directory, '/') = '\0';
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
         return false;
-    add_step(plan,
-             (struct step){.kind = STEP_HIDDEN, .path = steal(directory), .is_directory = true});
+    array_add(plan->steps, plan->count,
+              (struct step){.kind = STEP_HIDDEN, .path = steal(directory), .is_directory = true});
     return true;
 }
 
@@ -266,12 +259,12 @@ static void place_area(struct plan *plan, const struct area *area, enum step_kin
     } else if (area->source) {
         step.kind = area->kind == AREA_COPY ? STEP_READ_ONLY : STEP_OWN;
         step.source = xstrdup(area->source);
-        step.is_cache = area->kind == AREA_CACHE && step.source;
+        step.is_cache = area->kind == AREA_CACHE;
     } else {
         return;
     }
     step.path = xstrdup(area->path);
-    add_step(plan, step);
+    array_add(plan->steps, plan->count, step);
 }
 
 static void place(struct planner *planner, const char *path, enum step_kind around)
@@ -289,9 +282,9 @@ static void place(struct planner *planner, const char *path, enum step_kind arou
         return;
     struct step step = {.kind = kind, .is_directory = true};
     struct stat status;
-    if (is_replaced(path) || (kind != STEP_PRIVATE && lstat(path, &status) < 0)) {
-        bool closed = !is_replaced(path) && errno == EACCES;
-        if (kind == STEP_HIDDEN && !streq(path, "/proc") && !streq(path, "/dev") &&
+    if (plan_replaces(path) || (kind != STEP_PRIVATE && lstat(path, &status) < 0)) {
+        bool closed = !plan_replaces(path) && errno == EACCES;
+        if (kind == STEP_HIDDEN && !streq_any(path, "/proc", "/dev") &&
             !(closed && hide_closed_parent(planner->plan, path)))
             strv_add(&planner->plan->absent, path);
         return;
@@ -305,7 +298,7 @@ static void place(struct planner *planner, const char *path, enum step_kind arou
     if (kind == STEP_LINK)
         step.source = real_path(path);
     step.path = xstrdup(path);
-    add_step(planner->plan, step);
+    array_add(planner->plan->steps, planner->plan->count, step);
 }
 
 static int place_all(struct planner *planner, struct error *err)
@@ -336,7 +329,8 @@ static int collect_points(struct planner *planner, bool guarded, struct error *e
     struct strv *points = &planner->points;
     reach_find(planner->policy, &planner->reach);
     narrow_to_view(planner);
-    for_each_area(area, &planner->policy->layout) strv_add(points, area->path);
+    for_each_area (area, &planner->policy->layout)
+        strv_add(points, area->path);
     add_rule_points(planner, KEY_DENY_READ);
     add_rule_points(planner, KEY_ALLOW_READ);
     add_rule_points(planner, KEY_ALLOW_WRITE);
@@ -345,15 +339,14 @@ static int collect_points(struct planner *planner, bool guarded, struct error *e
         add_aliases(planner, err) < 0)
         return -1;
     sort_paths(&planner->forced);
-    const struct strv *lists[] = {&planner->forced, &planner->frozen, &planner->reach.writable,
-                                  &planner->reach.shown};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-        add_all(points, lists[i]);
+    strv_extend(points, planner->forced.items);
+    strv_extend(points, planner->frozen.items);
+    strv_extend(points, planner->reach.writable.items);
+    strv_extend(points, planner->reach.shown.items);
     add_anchors(planner, guarded);
     if (planner->policy->workspace)
         strv_add(points, planner->policy->workspace);
-    for (const char *const *directory = private_directories; *directory; directory++)
-        strv_add(points, *directory);
+    strv_extend(points, (char *const *)private_directories);
     sort_paths(points);
     return 0;
 }
@@ -363,6 +356,15 @@ enum step_kind plan_root(const struct plan *plan)
     if (plan->root_closed)
         return STEP_ABSENT;
     return plan->root_writable ? STEP_WRITABLE : STEP_READ_ONLY;
+}
+
+const struct step *plan_step_over(const struct plan *plan, const char *path)
+{
+    for (size_t i = plan->count; i-- > 0;) {
+        if (path_within(path, plan->steps[i].path))
+            return &plan->steps[i];
+    }
+    return NULL;
 }
 
 int plan_make(const struct policy *policy, struct plan *plan, struct error *err)

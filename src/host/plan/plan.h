@@ -9,3 +9,7 @@
 MUST_USE int plan_make(const struct policy *policy, struct plan *plan, struct error *err);
 /* What is where no step is. */
 enum step_kind plan_root(const struct plan *plan);
+/* The deepest step at or above a real path, or NULL. */
+const struct step *plan_step_over(const struct plan *plan, const char *path);
+/* Whether a path is in the sandbox's own /dev or /proc, in which rules only hide. */
+bool plan_replaces(const char *path);

@@ -32,8 +32,7 @@ struct read_index *read_index_new(const struct policy *policy)
         for_each_rule (rule, policy, indexed[i]) {
             /* Quoting is left to the matcher, so that the two cannot read it differently. */
             char *base = rule->glob && strchr(rule->real, '\\') ? xstrdup("/") : rule_base(rule);
-            index->entries = array_grow(index->entries, index->count, sizeof *index->entries);
-            index->entries[index->count++] = (struct entry){base, rule};
+            array_add(index->entries, index->count, (struct entry){base, rule});
         }
     }
     if (index->count > 1)
@@ -47,8 +46,7 @@ static void add_copy(struct read_rules *narrow, const struct rule *rule)
     struct rule_list *list = rule->key == KEY_DENY_READ    ? &narrow->denies
                              : rule->key == KEY_ALLOW_READ ? &narrow->allows
                                                            : &narrow->grants;
-    list->rules = array_grow(list->rules, list->count, sizeof *rule);
-    list->rules[list->count++] = *rule;
+    array_add(list->rules, list->count, *rule);
 }
 
 /* Adds the rules whose base is the first `len` bytes of `path`. */

@@ -1,5 +1,6 @@
 #include "host/plan/unmounted.h"
 
+#include "host/plan/plan.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -33,16 +34,6 @@ static char *stand_ins_path(const char *scratch)
                     : xasprintf("%s-view", scratch);
 }
 
-static const struct step *step_over(const struct plan *plan, const char *path)
-{
-    const struct step *found = NULL;
-    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
-        if (path_within(path, step->path))
-            found = step;
-    }
-    return found;
-}
-
 /* A value that the user's rules set stays. */
 static bool rules_set(const struct policy *policy, const char *name)
 {
@@ -59,11 +50,11 @@ static void name_real_place(const struct policy *policy, struct plan *plan, cons
 {
     if (rules_set(policy, name))
         return;
-    const struct step *step = path ? step_over(plan, path) : NULL;
+    const struct step *step = path ? plan_step_over(plan, path) : NULL;
     if (step && step->kind == STEP_PRIVATE)
-        strv_add_owned(&plan->variables, xasprintf("%s=%s%s", name, plan->scratch, step->path));
+        strv_printf(&plan->variables, "%s=%s%s", name, plan->scratch, step->path);
     else if (step && step->kind == STEP_OWN && streq(step->path, path))
-        strv_add_owned(&plan->variables, xasprintf("%s=%s", name, step->source));
+        strv_printf(&plan->variables, "%s=%s", name, step->source);
 }
 
 /* Tools that record or trust a path in the home would meet it under two spellings. */
@@ -78,8 +69,8 @@ static void name_usual_places(const struct policy *policy, struct plan *plan)
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
         if (!getenv(places[i].name) && !getenv(places[i].unless) &&
             !rules_set(policy, places[i].name))
-            strv_add_owned(&plan->variables,
-                           xasprintf("%s=%s/%s", places[i].name, policy->home, places[i].place));
+            strv_printf(&plan->variables, "%s=%s/%s", places[i].name, policy->home,
+                        places[i].place);
     }
 }
 
@@ -96,7 +87,7 @@ int unmounted_plan(const struct policy *policy, struct plan *plan, struct error 
     plan->stand_ins = stand_ins_path(plan->scratch);
     plan->shares_processes = true;
     const char *temporary = getenv("TMPDIR");
-    const struct step *given = temporary ? step_over(plan, temporary) : NULL;
+    const struct step *given = temporary ? plan_step_over(plan, temporary) : NULL;
     name_real_place(policy, plan, "HOME", policy->home);
     if (plan->variables.count > 0)
         name_usual_places(policy, plan);

@@ -30,11 +30,6 @@ static bool any_glob(const struct walk *walk, bool (*test)(const struct rule *, 
     return false;
 }
 
-static bool readable(const struct walk *walk, const char *path)
-{
-    return !read_index_hides(walk->reads, path);
-}
-
 static bool reopens_below(const struct walk *walk, const char *directory)
 {
     for_each_rule (rule, walk->policy, KEY_ALLOW_READ) {
@@ -54,18 +49,18 @@ static bool worth_entering(const struct walk *walk, const char *directory)
     bool in_view = layout_shows_host(layout, directory) || layout_has_below(layout, directory) ||
                    layout_find(layout, directory)->kind == AREA_PRIVATE;
     return in_view && !streq(directory, "/proc") && any_glob(walk, rule_reaches_below, directory) &&
-           (readable(walk, directory) || reopens_below(walk, directory));
+           (!read_index_hides(walk->reads, directory) || reopens_below(walk, directory));
 }
 
-static void visit(struct walk *walk, const char *path, unsigned type, bool in_readable)
+static void visit(struct walk *walk, const char *path, unsigned type, bool in_hidden)
 {
     struct stat status;
     if (type == DT_UNKNOWN && lstat(path, &status) == 0)
         type = IFTODT(status.st_mode);
-    if (any_glob(walk, rule_covers, path) && readable(walk, path) != in_readable) {
+    if (any_glob(walk, rule_covers, path) && read_index_hides(walk->reads, path) != in_hidden) {
         if (type != DT_LNK)
             strv_add(walk->found, path);
-        else if (in_readable)
+        else if (!in_hidden)
             strv_add_owned(walk->targets, real_path(path));
     }
     if (type == DT_DIR && worth_entering(walk, path))
@@ -89,10 +84,10 @@ static int read_directory(struct walk *walk, const char *directory, struct error
             strv_add(walk->targets, directory);
         return 0;
     }
-    bool in_readable = readable(walk, directory);
+    bool in_hidden = read_index_hides(walk->reads, directory);
     for (const struct dirent *entry; (entry = directory_next(stream));) {
         autofree char *path = path_join(directory, entry->d_name);
-        visit(walk, path, entry->d_type, in_readable);
+        visit(walk, path, entry->d_type, in_hidden);
     }
     int result = errno ? fail_errno(err, "cannot match the read globs in %s", directory) : 0;
     (void)closedir(stream);
@@ -119,8 +114,7 @@ int walk_read_globs(const struct policy *policy, const struct read_index *reads,
         for_each_rule (rule, policy, keys[i]) {
             if (!rule->glob)
                 continue;
-            walk.globs = array_grow(walk.globs, walk.glob_count, sizeof(const struct rule *));
-            walk.globs[walk.glob_count++] = rule;
+            array_add(walk.globs, walk.glob_count, rule);
             strv_add_owned(&bases, rule_base(rule));
         }
     }

@@ -8,14 +8,23 @@
 #include "lib/base/text.h"
 #include "lib/policy/verdict.h"
 
+#include <sys/wait.h>
+
 enum {
     MOST_NAMED = 12,
 };
 
 bool ending_take(const struct job_control *job_control, struct run_result *result)
 {
-    result->exit_status = job_control_exit_status(job_control);
-    result->interrupted = job_control_was_interrupted(job_control);
+    int status = job_control->status;
+    int killer = job_control->has_status && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if (job_control->timed_out)
+        result->exit_status = EXIT_TIMEOUT;
+    else if (!job_control->has_status)
+        result->exit_status = EXIT_BAWN;
+    else
+        result->exit_status = killer ? EXIT_SIGNAL_BASE + killer : WEXITSTATUS(status);
+    result->interrupted = killer == SIGINT && job_control->terminal.interrupt_typed;
     result->failure = job_control->failure;
     if (job_control->terminal.filter.dropped_clipboard)
         text_add_notice(&result->summary, "the command's use of your terminal's clipboard was "
@@ -29,24 +38,22 @@ bool ending_explain(const struct policy *policy, const struct limits *limits, bo
     bool out_of_memory = limits_explain(limits, reasons);
     const struct rule *timeout = timed_out ? policy_get(policy, KEY_TIMEOUT) : NULL;
     if (timeout)
-        strv_add_owned(reasons, xasprintf("the command was ended by the time limit (--timeout %s)",
-                                          timeout->text));
+        strv_printf(reasons, "the command was ended by the time limit (--timeout %s)",
+                    timeout->text);
     return out_of_memory;
 }
 
 static void add_names(const struct policy *policy, const char *what, const struct strv *names,
                       enum key remedy, struct buf *line)
 {
+    if (names->count == 0)
+        return;
+    buf_printf(line, "%s%s", line->len ? "; " : "", what);
     for (size_t i = 0; i < names->count && i < MOST_NAMED; i++)
-        buf_printf(line, "%s%s%s",
-                   i           ? ", "
-                   : line->len ? "; "
-                               : "",
-                   i ? "" : what, names->items[i]);
+        buf_printf(line, "%s%s", i ? ", " : "", names->items[i]);
     if (names->count > MOST_NAMED)
         buf_printf(line, " and %zu more", names->count - MOST_NAMED);
-    if (names->count > 0)
-        buf_printf(line, " (%s)", policy->takes_no_flags ? key_place(remedy) : key_flag(remedy));
+    buf_printf(line, " (%s)", policy->takes_no_flags ? key_place(remedy) : key_flag(remedy));
 }
 
 static void add_withheld(const struct policy *policy, const char *path, struct strv *files)

@@ -69,20 +69,16 @@ static _Noreturn void become_named_server(const struct join *join, int listener,
 {
     struct error err = {0};
     autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    struct named_server *named_server = NULL;
     if (setsid() < 0 || null < 0 || dup2(null, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0)
         _exit(EXIT_BAWN);
-    if (descriptors_keep(&listener, 1, &err) == 0)
-        named_server =
-            named_server_new(listener, digest_request(join->settings), join->idle_ms, &err);
-    if (!named_server) {
+    /* The listener closes only at the end, so whoever sees that finds the log complete. */
+    int status = descriptors_keep(&listener, 1, &err) < 0
+                     ? -1
+                     : named_server_run(join->settings, listener, digest_request(join->settings),
+                                        join->idle_ms, &err);
+    if (status < 0)
         (void)dprintf(STDERR_FILENO, "bawn: %s\n", err.text);
-        _exit(EXIT_BAWN);
-    }
-    /* The listener closes only now, so whoever sees that finds the log complete. */
-    char *argv[] = {(char[]){"/proc/self/exe"}, (char[]){SPAWNER_FLAG}, NULL};
-    _exit(run_requested(&(struct run_request){join->settings, argv,
-                                              .server = named_server_observer(named_server)}));
+    _exit(status < 0 ? EXIT_BAWN : status);
 }
 
 /* Returns 0 without a log if another process was first. */
@@ -96,17 +92,10 @@ static int start_named_server(const struct join *join, const struct address *add
     *log = memfd_create("bawn-log", MFD_CLOEXEC);
     if (*log < 0 || listen(listener, SOMAXCONN) < 0 || connect(client, where, address->len) < 0)
         return -1;
-    pid_t named_server = fork();
-    if (named_server == 0)
+    pid_t server = fork();
+    if (server == 0)
         become_named_server(join, listener, *log);
-    return named_server < 0 ? -1 : 0;
-}
-
-static void copy_log(int log, struct buf *summary)
-{
-    struct error ignored;
-    if (log >= 0 && read_file(AT_FDCWD, fd_path(log).text, MOST_LOG_BYTES, summary, &ignored) < 0)
-        buf_printf(summary, "bawn: %s\n", ignored.text);
+    return server < 0 ? -1 : 0;
 }
 
 /* Returns a socket to the server. A server that this call started reports through the summary. */
@@ -132,7 +121,10 @@ static int reach_named_server(const struct join *join, struct named_server_welco
         automsg struct msg msg = {0};
         bool welcomed = (connected || log >= 0) && msg_receive(client, &msg) > 0 &&
                         msg_read(&msg, welcome, sizeof *welcome) == 0;
-        copy_log(log, &result->summary);
+        struct error unread;
+        if (log >= 0 &&
+            read_file(AT_FDCWD, fd_path(log).text, MOST_LOG_BYTES, &result->summary, &unread) < 0)
+            buf_printf(&result->summary, "bawn: %s\n", unread.text);
         if (welcomed)
             return steal_fd(&client);
         if (log >= 0)
@@ -144,14 +136,12 @@ static int reach_named_server(const struct join *join, struct named_server_welco
 }
 
 /* Returns the launcher's end of the channel. */
-static int send_job_request(const struct join *join, int named_server,
-                            const struct job_setting *setting, struct error *err)
+static int send_job_request(const struct join *join, int server, const struct job_setting *setting,
+                            struct error *err)
 {
     struct job_request job_request = {.setting = *setting, .directory = getcwd(NULL, 0)};
-    for (char *const *argument = join->argv; *argument; argument++)
-        strv_add(&job_request.argv, *argument);
-    for (char **variable = environ; *variable; variable++)
-        strv_add(&job_request.environment, *variable);
+    strv_extend(&job_request.argv, join->argv);
+    strv_extend(&job_request.environment, environ);
     int ends[2] = {-1, -1};
     autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     int result = !job_request.directory || null < 0 ? -1 : msg_pair(ends);
@@ -159,7 +149,7 @@ static int send_job_request(const struct join *join, int named_server,
     int fds[JOB_REQUEST_FDS] = {[JOB_REQUEST_CHANNEL] = ends[1]};
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         fds[fd] = setting->on_terminal[fd] ? null : fd;
-    if (result < 0 || job_request_send(named_server, &job_request, fds) < 0) {
+    if (result < 0 || job_request_send(server, &job_request, fds) < 0) {
         error_set(err, errno, "cannot pass the command to the sandbox named %s", join->name);
         close_fd(&ends[0]);
     }
@@ -168,26 +158,16 @@ static int send_job_request(const struct join *join, int named_server,
     return ends[0];
 }
 
-static void take_leave(const struct join *join, int named_server, bool timed_out,
-                       struct run_result *result)
-{
-    struct named_server_job_end job_end = {result->exit_status, join->idle_ms, timed_out};
-    automsg struct msg msg = {0};
-    (void)(msg_send(named_server, MSG_STATUS, &job_end, sizeof job_end) < 0);
-    if (msg_receive(named_server, &msg) > 0)
-        buf_add(&result->summary, msg.body.data, msg.body.len);
-}
-
 static void join_command(const struct join *join, struct run_result *result)
 {
     struct named_server_welcome welcome = {0};
     if (descriptors_check_standard(&result->failure) < 0)
         return;
-    autoclose int named_server = reach_named_server(join, &welcome, result);
+    autoclose int server = reach_named_server(join, &welcome, result);
     struct loop loop = {0};
     struct job_control job_control;
     struct job_setting setting;
-    if (named_server < 0 || job_control_open(&job_control, &loop, &setting, &result->failure) < 0)
+    if (server < 0 || job_control_open(&job_control, &loop, &setting, &result->failure) < 0)
         return;
     uint64_t digest = digest_request(join->settings);
     if (digest != 0 && digest != welcome.request_digest)
@@ -195,7 +175,7 @@ static void join_command(const struct join *join, struct run_result *result)
                    "bawn: the sandbox named %s keeps the rules that it was started with; this "
                    "command's options differ and were not applied\n",
                    join->name);
-    int channel = send_job_request(join, named_server, &setting, &result->failure);
+    int channel = send_job_request(join, server, &setting, &result->failure);
     if (channel >= 0) {
         job_control_attach(&job_control, channel, welcome.timeout_ms);
         job_control_start(&job_control);
@@ -206,7 +186,12 @@ static void join_command(const struct join *join, struct run_result *result)
     }
     job_control_close(&job_control);
     loop_free(&loop);
-    take_leave(join, named_server, job_control.timed_out, result);
+    struct named_server_job_end job_end = {result->exit_status, join->idle_ms,
+                                           job_control.timed_out};
+    automsg struct msg summary = {0};
+    (void)!msg_send(server, MSG_STATUS, &job_end, sizeof job_end);
+    if (msg_receive(server, &summary) > 0)
+        buf_add(&result->summary, summary.body.data, summary.body.len);
 }
 
 int join_requested(const struct join *join)

@@ -3,7 +3,6 @@
 #include "host/home/own_home.h"
 #include "host/limits/user.h"
 #include "host/live/live.h"
-#include "host/plan/weaker.h"
 #include "host/report/say.h"
 #include "host/settings/agent.h"
 #include "host/settings/srt_defaults.h"
@@ -39,8 +38,11 @@ static void warn(const struct policy *policy)
 {
     for_each_string (warning, &policy->warnings)
         say_notice(*warning);
-    if (policy_lists(policy, KEY_ALLOW_WEAKER, "guard") && !policy_is_on(policy, KEY_QUIET))
-        say_notice(weaker_limits());
+    if (!policy_is_guarded(policy) && !policy_is_on(policy, KEY_QUIET))
+        say_notice(
+            "without the guard, only the protected and denied paths that exist at the start are "
+            "held: missing ones can be created, nested and new repositories can be given hooks, "
+            "git config cannot be changed, and refused writes are not reported");
     if (policy_is_on(policy, KEY_ASK) && !live_asks(policy))
         say_notice("nothing is asked, because network.strictAllowlist is on");
 }

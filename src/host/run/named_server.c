@@ -20,7 +20,7 @@ enum {
 };
 
 struct client {
-    struct named_server *named_server;
+    struct named_server *server;
     struct client *next;
     struct watch watch;
     struct job_request job_request;
@@ -32,7 +32,6 @@ struct client {
 };
 
 struct named_server {
-    struct observer observer;
     struct sandbox *sandbox;
     struct watch listener;
     struct watch spawner;
@@ -43,10 +42,9 @@ struct named_server {
     size_t limits_hit;
 };
 
-static void note_if_idle(struct named_server *named_server)
+static void note_if_idle(struct named_server *server)
 {
-    named_server->listener.deadline =
-        named_server->clients ? 0 : now_ms() + (int64_t)named_server->idle_ms;
+    server->listener.deadline = server->clients ? 0 : now_ms() + (int64_t)server->idle_ms;
 }
 
 static void end_report(struct report **report, int exit_status, struct buf *summary)
@@ -61,56 +59,45 @@ static void end_report(struct report **report, int exit_status, struct buf *summ
 static void note_limits(struct client *client, const struct named_server_job_end *job_end,
                         struct buf *summary)
 {
-    struct named_server *named_server = client->named_server;
+    struct named_server *server = client->server;
     autostrv struct strv reasons = {0};
-    (void)ending_explain(named_server->sandbox->policy, named_server->sandbox->limits,
-                         job_end->timed_out, &reasons);
+    (void)ending_explain(server->sandbox->policy, server->sandbox->limits, job_end->timed_out,
+                         &reasons);
     bool killed = job_end->exit_status == EXIT_SIGNAL_BASE + SIGKILL;
-    for (size_t i = killed ? 0 : named_server->limits_hit; i < reasons.count; i++) {
+    for (size_t i = killed ? 0 : server->limits_hit; i < reasons.count; i++) {
         autojson json_t *event = event_failure("limit", "", reasons.items[i]);
         if (client->record)
             report_event(client->record, event);
         text_add_notice(summary, reasons.items[i]);
     }
-    named_server->limits_hit = reasons.count - job_end->timed_out;
+    server->limits_hit = reasons.count - job_end->timed_out;
 }
 
 static void dismiss(struct client *client, const struct named_server_job_end *job_end)
 {
-    struct named_server *named_server = client->named_server;
+    struct named_server *server = client->server;
     autobuf struct buf summary = {0};
     const struct strv *argv = &client->job_request.argv;
-    autofree char *hint =
-        argv->count ? agent_hint(named_server->sandbox->policy, argv->items[0]) : NULL;
+    autofree char *hint = argv->count ? agent_hint(server->sandbox->policy, argv->items[0]) : NULL;
     if (hint)
         text_add_notice(&summary, hint);
     note_limits(client, job_end, &summary);
     end_report(&client->record, job_end->exit_status, &summary);
     end_report(&client->summary, job_end->exit_status, &summary);
-    ending_name_absent(named_server->sandbox->policy, client->inherited.items, job_end->exit_status,
+    ending_name_absent(server->sandbox->policy, client->inherited.items, job_end->exit_status,
                        &summary);
-    if (msg_send(client->watch.fd, MSG_SUMMARY, summary.data, summary.len) < 0)
-        buf_free(&summary);
+    (void)!msg_send(client->watch.fd, MSG_SUMMARY, summary.data, summary.len);
 
-    struct client **link = &named_server->clients;
+    struct client **link = &server->clients;
     while (*link != client)
         link = &(*link)->next;
     *link = client->next;
-    loop_remove(named_server->sandbox->loop, &client->watch);
+    loop_remove(server->sandbox->loop, &client->watch);
     close_fd(&client->watch.fd);
     job_request_free(&client->job_request);
     strv_free(&client->inherited);
     free(client);
-    note_if_idle(named_server);
-}
-
-static const char *value_in(const struct strv *environment, const char *name)
-{
-    size_t len = strlen(name);
-    for_each_string (variable, environment)
-        if (starts_with(*variable, name) && (*variable)[len] == '=')
-            return *variable + len + 1;
-    return NULL;
+    note_if_idle(server);
 }
 
 /* The gateway masks copies of a secret only in the first command's variables. It keeps the real
@@ -119,7 +106,7 @@ static void withhold_copies(const struct policy *policy, const struct strv *inhe
                             struct strv *environment)
 {
     for_each_rule (rule, policy, KEY_SECRET_ENV) {
-        const char *real = value_in(inherited, rule->text);
+        const char *real = environment_value(inherited, rule->text);
         if (!real || strlen(real) < SHORTEST_SECRET)
             continue;
         for (size_t i = environment->count; i-- > 0;)
@@ -130,26 +117,23 @@ static void withhold_copies(const struct policy *policy, const struct strv *inhe
 
 static int start_job(struct client *client, const struct msg *msg, struct error *err)
 {
-    struct named_server *named_server = client->named_server;
-    struct job_request *job_request = &client->job_request;
-    if (job_request_read(msg, job_request) < 0)
+    const struct sandbox *sandbox = client->server->sandbox;
+    const struct policy *policy = sandbox->policy;
+    struct job_request *job = &client->job_request;
+    if (job_request_read(msg, job) < 0)
         return fail(err, "the named sandbox could not read the command");
-    autostrv struct strv typed = job_request->argv;
-    job_request->argv = (struct strv){0};
-    agent_command(named_server->sandbox->policy, typed.items, &job_request->argv);
-    const struct strv inherited = client->inherited = job_request->environment;
-    job_request->environment = (struct strv){0};
-    run_environment(named_server->sandbox->policy,
-                    inherited.items ? inherited.items : (char *[]){NULL},
-                    &job_request->environment);
-    withhold_copies(named_server->sandbox->policy, &inherited, &job_request->environment);
-    for_each_string (change, &named_server->sandbox->provided)
-        environment_change(&job_request->environment, *change);
-    client->summary = report_without_file(named_server->sandbox->policy, job_request->argv.items);
-    if (report_open(named_server->sandbox->policy, job_request->argv.items, &client->record, err) <
-        0)
+    autostrv struct strv typed = job->argv;
+    client->inherited = job->environment;
+    job->argv = job->environment = (struct strv){0};
+    agent_command(policy, typed.items, &job->argv);
+    run_environment(policy, client->inherited.items, &job->environment);
+    withhold_copies(policy, &client->inherited, &job->environment);
+    for_each_string (change, &sandbox->provided)
+        environment_change(&job->environment, *change);
+    client->summary = report_without_file(policy, job->argv.items);
+    if (report_open(policy, job->argv.items, &client->record, err) < 0)
         return -1;
-    if (job_request_send(named_server->spawner.fd, job_request, msg->fds) < 0)
+    if (job_request_send(client->server->spawner.fd, job, msg->fds) < 0)
         return fail_errno(err, "the named sandbox has ended");
     return 0;
 }
@@ -168,59 +152,57 @@ static void client_ready(void *owner, short happened)
              msg_send(msg.fds[JOB_REQUEST_CHANNEL], MSG_FAIL, &err, sizeof err) == 0))
             return;
     } else if (received && msg_read(&msg, &job_end, sizeof job_end) == 0) {
-        client->named_server->idle_ms = job_end.idle_ms;
-        sandbox_settle(client->named_server->sandbox);
+        client->server->idle_ms = job_end.idle_ms;
+        sandbox_settle(client->server->sandbox);
     }
     dismiss(client, &job_end);
 }
 
 /* The spawner ends when its socket closes, and the run ends with it. */
-static void close_down(struct named_server *named_server)
+static void close_down(struct named_server *server)
 {
-    close_fd(&named_server->listener.fd);
-    close_fd(&named_server->spawner.fd);
+    close_fd(&server->listener.fd);
+    close_fd(&server->spawner.fd);
 }
 
 static void listener_ready(void *owner, short happened)
 {
-    struct named_server *named_server = owner;
+    struct named_server *server = owner;
     if (happened == 0) {
-        close_down(named_server);
+        close_down(server);
         return;
     }
-    autoclose int socket =
-        accept4(named_server->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    const struct rule *timeout = policy_get(named_server->sandbox->policy, KEY_TIMEOUT);
-    struct named_server_welcome welcome = {timeout ? timeout->number : 0,
-                                           named_server->request_digest};
-    if (socket < 0 || !peer_is_user(socket, named_server->owner) ||
+    autoclose int socket = accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    const struct rule *timeout = policy_get(server->sandbox->policy, KEY_TIMEOUT);
+    struct named_server_welcome welcome = {timeout ? timeout->number : 0, server->request_digest};
+    if (socket < 0 || !peer_is_user(socket, server->owner) ||
         msg_send(socket, MSG_WELCOME, &welcome, sizeof welcome) < 0)
         return;
     struct client *client = xmalloc(sizeof *client);
-    *client = (struct client){.named_server = named_server, .next = named_server->clients};
+    *client = (struct client){.server = server, .next = server->clients};
     client->watch = (struct watch){steal_fd(&socket), POLLIN, 0, client_ready, client};
-    loop_add(named_server->sandbox->loop, &client->watch);
-    named_server->clients = client;
-    note_if_idle(named_server);
+    loop_add(server->sandbox->loop, &client->watch);
+    server->clients = client;
+    note_if_idle(server);
 }
 
-/* Guests wait in the listener's queue until the sandbox is known to work. */
+/* Clients wait in the listener's queue until the sandbox is known to work. */
 static void spawner_ready(void *owner, short happened)
 {
     (void)happened;
-    struct named_server *named_server = owner;
+    struct named_server *server = owner;
     automsg struct msg msg = {0};
-    if (msg_receive(named_server->spawner.fd, &msg) <= 0) {
-        close_down(named_server);
+    if (msg_receive(server->spawner.fd, &msg) <= 0) {
+        close_down(server);
         return;
     }
-    named_server->listener.events = POLLIN;
-    named_server->listener.deadline = now_ms() + WAIT_FOR_FIRST_CLIENT_MS;
+    server->listener.events = POLLIN;
+    server->listener.deadline = now_ms() + WAIT_FOR_FIRST_CLIENT_MS;
 }
 
 static int on_start(void *owner, struct sandbox *sandbox, struct error *err)
 {
-    struct named_server *named_server = owner;
+    struct named_server *server = owner;
     const struct rule *boundary = policy_get(sandbox->policy, KEY_BOUNDARY);
     if (!policy_runs_on(sandbox->policy, "native") && !policy_runs_on(sandbox->policy, "landlock"))
         return fail(err, "--name works only with the native and landlock boundaries, not %s",
@@ -231,16 +213,16 @@ static int on_start(void *owner, struct sandbox *sandbox, struct error *err)
                   events->text);
         return fail_with_fix(err, "give --events the path of a file");
     }
-    named_server->sandbox = sandbox;
-    loop_add(sandbox->loop, &named_server->spawner);
-    loop_add(sandbox->loop, &named_server->listener);
+    server->sandbox = sandbox;
+    loop_add(sandbox->loop, &server->spawner);
+    loop_add(sandbox->loop, &server->listener);
     return 0;
 }
 
 static void on_event(void *owner, const json_t *event)
 {
-    const struct named_server *named_server = owner;
-    for (const struct client *client = named_server->clients; client; client = client->next) {
+    const struct named_server *server = owner;
+    for (const struct client *client = server->clients; client; client = client->next) {
         if (client->summary)
             report_event(client->summary, event);
     }
@@ -250,38 +232,26 @@ static void on_end(void *owner, int exit_status, struct buf *summary)
 {
     (void)exit_status;
     (void)summary;
-    struct named_server *named_server = owner;
-    for (struct client *client = named_server->clients, *next = NULL; client; client = next) {
-        next = client->next;
-        dismiss(client, &(struct named_server_job_end){.exit_status = EXIT_BAWN});
-    }
+    struct named_server *server = owner;
+    while (server->clients)
+        dismiss(server->clients, &(struct named_server_job_end){.exit_status = EXIT_BAWN});
 }
 
-struct named_server *named_server_new(int listener, uint64_t request_digest, uint64_t idle_ms,
-                                      struct error *err)
+int named_server_run(const struct settings_request *settings, int listener, uint64_t request_digest,
+                     uint64_t idle_ms, struct error *err)
 {
     int ends[2];
-    if (msg_pair(ends) < 0 || dup2(ends[1], STDIN_FILENO) < 0) {
-        error_set(err, errno, "cannot start a named sandbox");
-        return NULL;
-    }
+    if (msg_pair(ends) < 0 || dup2(ends[1], STDIN_FILENO) < 0)
+        return fail_errno(err, "cannot start a named sandbox");
     close_fd(&ends[1]);
-    struct named_server *named_server = xmalloc(sizeof *named_server);
-    *named_server = (struct named_server){
-        .observer = {.on_start = on_start,
-                     .on_event = on_event,
-                     .on_end = on_end,
-                     .owner = named_server},
-        .listener = {listener, 0, 0, listener_ready, named_server},
-        .spawner = {ends[0], POLLIN, 0, spawner_ready, named_server},
+    struct named_server server = {
+        .listener = {listener, 0, 0, listener_ready, &server},
+        .spawner = {ends[0], POLLIN, 0, spawner_ready, &server},
         .request_digest = request_digest,
         .idle_ms = idle_ms,
         .owner = geteuid(),
     };
-    return named_server;
-}
-
-const struct observer *named_server_observer(const struct named_server *named_server)
-{
-    return &named_server->observer;
+    struct observer observer = {on_start, on_event, .on_end = on_end, .owner = &server};
+    char *argv[] = {(char[]){"/proc/self/exe"}, (char[]){SPAWNER_FLAG}, NULL};
+    return run_requested(&(struct run_request){settings, argv, .server = &observer});
 }

@@ -1,5 +1,5 @@
 /* The process that keeps a named sandbox between commands. It is an ordinary run whose command is
- * the spawner (inside/monitor/spawner.h), with this observer taking the commands that join.
+ * the spawner (inside/monitor/spawner.h), with an observer taking the commands that join.
  *
  * A joining process receives MSG_WELCOME (struct named_server_welcome) and sends MSG_JOB. When its
  * command has ended it sends MSG_STATUS (struct named_server_job_end), and receives the summary as
@@ -19,9 +19,7 @@ struct named_server_job_end {
     bool timed_out;
 };
 
-struct named_server;
-
-/* Takes the listener, and makes standard input the spawner's socket. */
-MUST_USE struct named_server *named_server_new(int listener, uint64_t request_digest,
-                                               uint64_t idle_ms, struct error *err);
-const struct observer *named_server_observer(const struct named_server *named_server);
+/* Takes the listener, makes standard input the spawner's socket, and runs the sandbox to its end.
+ * Returns the exit status, or -1 if it could not begin. */
+MUST_USE int named_server_run(const struct settings_request *settings, int listener,
+                              uint64_t request_digest, uint64_t idle_ms, struct error *err);

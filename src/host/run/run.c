@@ -1,19 +1,137 @@
 /* A run from top to bottom: load, plan, start, wait, report. */
 #include "host/run/run.h"
 
+#include "host/boundary/staging.h"
+#include "host/git/untracked.h"
 #include "host/home/own_home.h"
 #include "host/live/learn.h"
 #include "host/live/live.h"
 #include "host/plan/complete.h"
+#include "host/report/report.h"
+#include "host/report/run_log.h"
 #include "host/report/say.h"
+#include "host/run/checkouts.h"
 #include "host/run/ending.h"
 #include "host/run/environment.h"
 #include "host/run/load.h"
-#include "host/run/running.h"
+#include "host/sandbox/acl_ids.h"
+#include "host/secret_files/withholding.h"
 #include "host/settings/agent.h"
+#include "host/undo/recording.h"
 #include "lib/base/mem.h"
 #include "lib/confine/descriptors.h"
+#include "lib/protocol/advice.h"
 #include "lib/protocol/event.h"
+
+enum {
+    MOST_LIMIT_TEXT = 1024,
+};
+
+/* A run while its sandbox lives. */
+struct running {
+    const struct run *run;
+    struct loop loop;
+    struct job_control job_control;
+    struct sandbox sandbox;
+    struct report *report;
+    struct staging staging;
+    struct withholding withholding;
+    struct checkouts checkouts;
+    struct recording recording;
+    struct plan plan;
+    struct strv environment;
+    struct buf limits_hit; /* lines for the summary */
+    size_t observers_started;
+};
+
+/* Passes an event to the summary, the event file and the observers. */
+static void take_event(void *owner, const json_t *event)
+{
+    struct running *running = owner;
+    if (!event_matters(event))
+        return;
+    report_event(running->report, event);
+    if (streq(event_text(event, "kind"), "limit") && running->limits_hit.len < MOST_LIMIT_TEXT) {
+        autofree char *reason = xstrndup(event_text(event, "reason"), MOST_LIMIT_TEXT);
+        text_add_notice(&running->limits_hit, reason);
+    }
+    for (size_t i = 0; i < running->observers_started; i++) {
+        const struct observer *observer = &running->run->observers[i];
+        if (observer->on_event)
+            observer->on_event(observer->owner, event);
+    }
+}
+
+static void take_question(void *owner, const json_t *question)
+{
+    struct running *running = owner;
+    for (size_t i = 0; i < running->observers_started; i++) {
+        const struct observer *observer = &running->run->observers[i];
+        if (observer->on_question && observer->on_question(observer->owner, question))
+            return;
+    }
+    sandbox_answer(&running->sandbox, json_integer_value(json_object_get(question, "id")), false);
+}
+
+/* Only a guard tells of changes. A guest with a kernel of its own is not believed. */
+static void take_service(struct running *running, enum service service, int stream)
+{
+    const struct policy *policy = running->run->policy;
+    if (!has_native_guard(policy) && !policy_runs_on(policy, "container"))
+        return;
+    if (service == SERVICE_UNDO) {
+        autofree char *command = run_log_command(running->run->argv);
+        recording_start(&running->recording, policy, command, stream);
+        return;
+    }
+    for (size_t i = 0; i < running->observers_started; i++) {
+        const struct observer *observer = &running->run->observers[i];
+        if (observer->on_service)
+            observer->on_service(observer->owner, service, stream);
+    }
+}
+
+static void record_untracked(struct running *running, const char *line)
+{
+    autostrv struct strv lines = {0};
+    struct error err;
+    strv_add(&lines, line);
+    if (untracked_record(&lines, &err) == 0)
+        return;
+    autojson json_t *failure = event_failure("write", "bawn's state", err.text);
+    report_event(running->report, failure);
+}
+
+static void take_request(void *owner, const struct msg *msg)
+{
+    struct running *running = owner;
+    const char *text = buf_text(&msg->body);
+    if (msg->type == MSG_SERVICE && msg->fd_count == 1 && msg->body.len == 1) {
+        take_service(running, (enum service)text[0], msg->fds[0]);
+    } else if (msg->type == MSG_ACL) {
+        acl_answer(msg);
+    } else if (msg->type == MSG_GIT) {
+        checkouts_answer(&running->checkouts, msg);
+    } else if (msg->type == MSG_UNTRACKED) {
+        record_untracked(running, text);
+    } else if (msg->type == MSG_COPY_READ) {
+        autojson json_t *read = withholding_explain_read(&running->withholding, text);
+        if (read)
+            take_event(running, read);
+    } else if (msg->type == MSG_CLAIM || msg->type == MSG_EDIT) {
+        withholding_take(&running->withholding, msg);
+    }
+}
+
+static void prepare_inside(void *owner)
+{
+    struct running *running = owner;
+    running->withholding = (struct withholding){.policy = running->run->policy,
+                                                .boundary = running->run->boundary,
+                                                .sandbox = &running->sandbox,
+                                                .staged = running->staging.stage != NULL};
+    withholding_start(&running->withholding);
+}
 
 /* Plan: all that the sandbox will be, before any of its processes exists. */
 static int plan(struct running *running, struct error *err)
@@ -41,8 +159,7 @@ static int start(struct running *running, const struct job_setting *setting, str
     checkouts_start(&running->checkouts, run->policy, running->staging.stage != NULL,
                     has_native_guard(run->policy));
     autostrv struct strv argv = {0};
-    for (char *const *word = run->argv; *word; word++)
-        strv_add(&argv, *word);
+    strv_extend(&argv, run->argv);
     struct launch launch = {.policy = run->policy,
                             .plan = &running->plan,
                             .argv = argv,
@@ -72,12 +189,6 @@ static bool wait_for_end(struct running *running)
     return running->sandbox.ready && running->job_control.has_status;
 }
 
-static void note_limit(struct running *running, const char *reason)
-{
-    autojson json_t *event = event_failure("limit", "", reason);
-    running_take_event(running, event);
-}
-
 static void settle_files(struct running *running, struct run_result *result)
 {
     autojson json_t *events = json_array();
@@ -88,8 +199,8 @@ static void settle_files(struct running *running, struct run_result *result)
         if (result->failure.text[0] == '\0')
             result->failure = err;
     }
-    for (size_t i = 0; i < json_array_size(events); i++)
-        running_take_event(running, json_array_get(events, i));
+    for_each_json (event, events)
+        take_event(running, event);
 }
 
 static void conclude(struct running *running, struct run_result *result)
@@ -98,8 +209,10 @@ static void conclude(struct running *running, struct run_result *result)
     autostrv struct strv reasons = {0};
     bool out_of_memory =
         ending_explain(run->policy, run->limits, running->job_control.timed_out, &reasons);
-    for_each_string (reason, &reasons)
-        note_limit(running, *reason);
+    for_each_string (reason, &reasons) {
+        autojson json_t *event = event_failure("limit", "", *reason);
+        take_event(running, event);
+    }
     buf_add_text(&result->summary, buf_text(&running->limits_hit));
     bool lost = ending_take(&running->job_control, result);
     /* After a signal that ends a run before its start, the inside fails only for being cut off. */
@@ -139,9 +252,14 @@ void run_command(const struct run *run, struct run_result *result)
 {
     *result = (struct run_result){.exit_status = EXIT_BAWN};
     struct error *err = &result->failure;
-    struct running running;
+    struct running running = {.run = run,
+                              .sandbox = {SANDBOX_UNSTARTED, .loop = &running.loop,
+                                          .policy = run->policy,
+                                          .start_inside = run->boundary->start,
+                                          .on_event = take_event, .on_question = take_question,
+                                          .on_prepare = prepare_inside, .on_request = take_request,
+                                          .owner = &running, .environment = &running.environment}};
     struct job_setting setting;
-    running_init(&running, run);
     if (job_control_open(&running.job_control, &running.loop, &setting, err) < 0)
         return;
     bool started = plan(&running, err) == 0 && start(&running, &setting, err) == 0;
@@ -152,7 +270,11 @@ void run_command(const struct run *run, struct run_result *result)
     if (started)
         conclude(&running, result);
     report(&running, ended, result);
-    running_free(&running);
+    report_free(running.report);
+    plan_free(&running.plan);
+    strv_free(&running.environment);
+    buf_free(&running.limits_hit);
+    loop_free(&running.loop);
 }
 
 static void run_observed(const struct run_request *request, struct policy *policy, struct run run,

@@ -68,8 +68,8 @@ static bool passes_control(const char *body, char final)
 static bool passes_link(const char *body)
 {
     const char *target = strchr(body, ';');
-    return target && (!target[1] || starts_with(target, ";https://") ||
-                      starts_with(target, ";http://") || starts_with(target, ";file://"));
+    return target && (!target[1] ||
+                      text_match(target, starts_with, TEXTS(";https://", ";http://", ";file://")));
 }
 
 /* OSC: titles, colours, the marks of a prompt, the size of text, progress and links. */
@@ -86,12 +86,8 @@ static bool passes_command(const char *body)
  * question that they do not know, so its text is limited too. */
 static bool passes_device_string(const char *body)
 {
-    static const char *const exact[] = {"$qm",   "$qr",   "$qs", "$q q",
-                                        "$q\"p", "$q\"q", "=1s", "=2s"};
-    for (size_t i = 0; i < ARRAY_LEN(exact); i++) {
-        if (streq(body, exact[i]))
-            return true;
-    }
+    if (streq_any(body, "$qm", "$qr", "$qs", "$q q", "$q\"p", "$q\"q", "=1s", "=2s"))
+        return true;
     if (starts_with(body, "+q"))
         return only(body + 2, DIGITS "abcdefABCDEF;");
     return body[strspn(body, DIGITS ";")] == 'q' && is_plain_text(body);

@@ -1,57 +1,78 @@
 #include "host/sandbox/guard_start.h"
 
+#include "host/boundary/allowed_namespaces.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
+#include "lib/base/self.h"
 #include "lib/confine/descriptors.h"
 #include "lib/confine/landlock.h"
+#include "lib/confine/privilege.h"
 #include "lib/confine/readiness.h"
+#include "lib/mount/mounts.h"
+#include "lib/mount/namespaces.h"
 
 #include <fcntl.h>
 
-int inherited_add(struct inherited *inherited, int fd)
+#define GUARD_PROGRAM "libexec/bawn/bawn-guard"
+#define PART_MISSING "install bawn again: a part is missing"
+
+/* What the first process inherits. */
+struct inherited {
+    int *list;
+    size_t count;
+    size_t borrowed; /* that many, at the start, are the launch's */
+};
+
+/* Takes `fd`, and returns it. */
+static int inherit(struct inherited *inherited, int fd)
 {
-    inherited->list = array_grow(inherited->list, inherited->count, sizeof *inherited->list);
-    inherited->list[inherited->count++] = fd;
-    return fd;
+    return *array_add(inherited->list, inherited->count, fd);
 }
 
-void inherited_free(struct inherited *inherited)
+static struct inherited borrow_sockets(const struct launch *launch)
 {
-    for (size_t i = 0; i < (inherited->borrowed ? inherited->borrowed : inherited->count); i++)
+    struct inherited inherited = {0};
+    inherit(&inherited, launch->control);
+    inherit(&inherited, launch->channel);
+    inherit(&inherited, launch->streams);
+    for (size_t i = 0; i < launch->published_count; i++)
+        inherit(&inherited, launch->published[i].listener);
+    inherited.borrowed = inherited.count;
+    return inherited;
+}
+
+static void inherited_free(struct inherited *inherited)
+{
+    for (size_t i = inherited->borrowed; i < inherited->count; i++)
         close_fd(&inherited->list[i]);
     free(inherited->list);
 }
 
+#define autoinherited __attribute__((cleanup(inherited_free)))
+
 bool guard_start_redirects(const struct policy *policy)
 {
-    static const enum key keys[] = {KEY_ALLOW_HOST, KEY_REQUEST_ALLOW_READ, KEY_REQUEST_ALLOW_WRITE,
-                                    KEY_ASK};
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        if (policy->lists[keys[i]].count > 0)
-            return !policy_is_guarded(policy);
-    }
-    return false;
+    return !policy_is_guarded(policy) &&
+           (policy_get(policy, KEY_ALLOW_HOST) || policy_get(policy, KEY_REQUEST_ALLOW_READ) ||
+            policy_get(policy, KEY_REQUEST_ALLOW_WRITE) || policy_get(policy, KEY_ASK));
 }
 
 static int open_table(struct inherited *inherited, const char *path)
 {
-    int fd = inherited_add(inherited, open(path, O_RDONLY | O_CLOEXEC));
+    int fd = inherit(inherited, open(path, O_RDONLY | O_CLOEXEC));
     return fd < 0 ? 0 : fd;
 }
 
-int guard_start_prepare(const struct launch *launch, int orders, struct inherited *inherited,
-                        struct error *err)
+/* Returns the file with the guard's start. */
+static int prepare_guard(const struct launch *launch, int orders, struct inherited *inherited,
+                         struct error *err)
 {
     /* Opened out here: a mount that has a file open for writing cannot be made read-only. */
     int interlock =
-        policy_is_guarded(launch->policy) ? inherited_add(inherited, guard_open_interlock(err)) : 0;
+        policy_is_guarded(launch->policy) ? inherit(inherited, guard_open_interlock(err)) : 0;
     if (interlock < 0)
         return -1;
-    const struct rule_list *ports = &launch->policy->lists[KEY_PUBLISH];
-    autofree struct published *published = xcalloc(ports->count, sizeof *published);
-    for (size_t i = 0; i < ports->count; i++)
-        published[i] = (struct published){launch->published[i], rule_inner_port(&ports->rules[i])};
     struct start start = {.head = {.setting = launch->setting,
                                    .descriptors = {orders, launch->control, launch->channel,
                                                    launch->streams, interlock},
@@ -60,8 +81,8 @@ int guard_start_prepare(const struct launch *launch, int orders, struct inherite
                                    .proxy_ports = launch->proxy_ports,
                                    .shares_processes = launch->plan->shares_processes,
                                    .redirected = guard_start_redirects(launch->policy)},
-                          .published = published,
-                          .published_count = ports->count,
+                          .published = launch->published,
+                          .published_count = launch->published_count,
                           .argv = launch->argv};
     if (launch->plan->scratch)
         start.plan = *launch->plan;
@@ -70,20 +91,45 @@ int guard_start_prepare(const struct launch *launch, int orders, struct inherite
     start.head.descriptors.host_ports[1] = open_table(inherited, "/proc/net/tcp6");
     autobuf struct buf bytes = {0};
     start_write(&bytes, &start, launch->policy);
-    int file = inherited_add(inherited, memory_file("start", bytes.data, bytes.len));
-    if (file < 0)
-        return fail_errno(err, "cannot write the guard's start");
-    inherited->borrowed = inherited->count;
-    const int sockets[] = {launch->control, launch->channel, launch->streams};
-    for (size_t i = 0; i < ARRAY_LEN(sockets); i++)
-        inherited_add(inherited, sockets[i]);
-    for (size_t i = 0; i < ports->count; i++)
-        inherited_add(inherited, launch->published[i]);
-    return file;
+    int file = inherit(inherited, memory_file("start", bytes.data, bytes.len));
+    return file < 0 ? fail_errno(err, "cannot write the guard's start") : file;
 }
 
-int guard_start_enter(const struct launch *launch, const struct inherited *inherited,
-                      struct error *err)
+/* Returns init's file. */
+static int prepare_init(const struct launch *launch, struct inherited *inherited, struct error *err)
+{
+    int ends[2];
+    if (msg_pair(ends) < 0)
+        return fail_errno(err, "cannot connect bawn's processes");
+    autoclose int to_guard = ends[0];
+    struct init_head head = {.control = launch->control,
+                             .to_guard = to_guard,
+                             .from_init = inherit(inherited, ends[1]),
+                             .shares_processes = launch->plan->shares_processes,
+                             .redirects = guard_start_redirects(launch->policy)};
+    autofree char *guard = self_path(GUARD_PROGRAM);
+    if ((head.guard_program = inherit(inherited, open(guard, O_PATH | O_CLOEXEC))) < 0) {
+        error_set(err, errno, "cannot open %s", guard);
+        return err->code == ENOENT ? fail_with_fix(err, PART_MISSING) : -1;
+    }
+    if ((head.guard_start = prepare_guard(launch, head.from_init, inherited, err)) < 0)
+        return -1;
+
+    /* Init passes on to the guard what is listed so far, and keeps the rest. */
+    autobuf struct buf bytes = {0};
+    struct codec codec = {.out = &bytes};
+    codec_value(&codec, head);
+    codec_count(&codec, &inherited->count);
+    codec_bytes(&codec, inherited->list, inherited->count * sizeof *inherited->list);
+    plan_codec(&codec, (struct plan *)launch->plan);
+    inherit(inherited, steal_fd(&to_guard));
+    int file = inherit(inherited, memory_file("plan", bytes.data, bytes.len));
+    return file < 0 ? fail_errno(err, "cannot write the plan") : file;
+}
+
+/* For the launcher's child: takes the limits, blocks every signal, and closes what is not listed.
+ */
+static int enter(const struct launch *launch, const struct inherited *inherited, struct error *err)
 {
     /* Each grant and each watched directory takes a descriptor. The command gets the old limit. */
     struct rlimit files = launch->setting.open_files;
@@ -92,16 +138,81 @@ int guard_start_enter(const struct launch *launch, const struct inherited *inher
     sigset_t all;
     (void)sigfillset(&all);
     (void)sigprocmask(SIG_SETMASK, &all, NULL);
-    if (limits_enter(launch->limits, 0, err) < 0)
+    if (limits_enter(launch->limits, err) < 0)
         return -1;
     return descriptors_pass(inherited->list, inherited->count, err);
 }
 
-int guard_start_exec(const char *program, int file, struct error *err)
+/* With no variables, and the number of `file` as its argument. */
+static int run_program(const char *program, int file, struct error *err)
 {
-    autofree char *name = xstrdup(path_name(program));
     autofree char *number = xasprintf("%d", file);
-    (void)execve(program, (char *[]){name, number, NULL}, (char *[]){NULL});
+    (void)execve(program, (char *[]){(char *)path_name(program), number, NULL}, (char *[]){NULL});
     error_set(err, errno, "cannot run %s", program);
-    return err->code == ENOENT ? fail_with_fix(err, "install bawn again: a part is missing") : -1;
+    return err->code == ENOENT ? fail_with_fix(err, PART_MISSING) : -1;
+}
+
+static int check_guard(const struct policy *policy, struct error *err)
+{
+    if (!policy_is_guarded(policy))
+        return allowed_namespaces(err) == NAMESPACES_BUT_PIDS ? -1 : 0;
+    if (policy_is_on(policy, KEY_NESTED_USERNS)) {
+        error_set(err, 0, "allowNestedUserNamespaces cannot be combined with the guard");
+        return fail_with_fix(err, "add --allow-weaker guard, which protects only files that exist");
+    }
+    if (guard_available(err) == 0)
+        return 0;
+    /* An outer bawn hides Landlock, and no other kernel would help. */
+    return getenv("BAWN_SANDBOX") ? namespaces_explain(err) : -1;
+}
+
+/* In the new namespaces. Whatever the launcher has read goes with the exec. */
+static int enter_namespaces(uid_t uid, gid_t gid, struct error *err)
+{
+    if (namespaces_map(uid, gid, err) < 0)
+        return -1;
+    if (mounts_detach(err) < 0 || privilege_pass_on(UINT64_MAX, err) < 0)
+        return namespaces_explain(err);
+    return 0;
+}
+
+pid_t native_start(const struct launch *launch, struct error *err)
+{
+    autoinherited struct inherited inherited = borrow_sockets(launch);
+    autofree char *program = self_path("libexec/bawn/bawn-init");
+    int file = check_guard(launch->policy, err) < 0 ? -1 : prepare_init(launch, &inherited, err);
+    if (file < 0)
+        return -1;
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    pid_t child = namespaces_fork(!launch->plan->shares_processes, err);
+    if (child == 0 && (enter(launch, &inherited, err) < 0 || enter_namespaces(uid, gid, err) < 0 ||
+                       run_program(program, file, err) < 0))
+        launch_fail(launch, err);
+    return child;
+}
+
+int landlock_check(const struct policy *policy, struct error *err)
+{
+    (void)policy;
+    if (guard_available(err) == 0)
+        return 0;
+    return fail_with_fix(err,
+                         "use Linux 5.13 or later with landlock in its lsm= list, and in a "
+                         "container a seccomp profile that allows it, as Docker's does since 23");
+}
+
+pid_t landlock_start(const struct launch *launch, struct error *err)
+{
+    if (landlock_check(launch->policy, err) < 0)
+        return -1;
+    autoinherited struct inherited inherited = borrow_sockets(launch);
+    autofree char *program = self_path(GUARD_PROGRAM);
+    int file = prepare_guard(launch, launch->control, &inherited, err);
+    if (file < 0)
+        return -1;
+    pid_t child = fork();
+    if (child == 0 && (enter(launch, &inherited, err) < 0 || run_program(program, file, err) < 0))
+        launch_fail(launch, err);
+    return child < 0 ? fail_errno(err, "cannot start the guard") : child;
 }

@@ -21,8 +21,7 @@ static void signal_job(void *owner, int number, enum job_target target)
     struct job_control *job_control = owner;
     struct job_signal order = {number, target};
     /* If the monitor is gone, the channel's end says so next. */
-    if (msg_send(job_control->channel.fd, MSG_SIGNAL, &order, sizeof order) < 0)
-        return;
+    (void)!msg_send(job_control->channel.fd, MSG_SIGNAL, &order, sizeof order);
 }
 
 /* Lets a blocked signal take its default action, on this process or on its whole group. */
@@ -244,22 +243,6 @@ void job_control_say(const char *text, int exit_status)
             write_all(STDERR_FILENO, text, len) < 0)
             return;
     }
-}
-
-int job_control_exit_status(const struct job_control *job_control)
-{
-    if (job_control->timed_out)
-        return EXIT_TIMEOUT;
-    if (!job_control->has_status)
-        return EXIT_BAWN;
-    return WIFSIGNALED(job_control->status) ? EXIT_SIGNAL_BASE + WTERMSIG(job_control->status)
-                                            : WEXITSTATUS(job_control->status);
-}
-
-bool job_control_was_interrupted(const struct job_control *job_control)
-{
-    return job_control->terminal.interrupt_typed && job_control->has_status &&
-           WIFSIGNALED(job_control->status) && WTERMSIG(job_control->status) == SIGINT;
 }
 
 void job_control_pass_interrupt(void)

@@ -35,11 +35,6 @@ void job_control_close(struct job_control *job_control);
 /* Writes the last words of a run that ended with `exit_status` to stderr. While that is full, a
  * signal can end this process. If a signal or the timeout ended the run, the wait is short too. */
 void job_control_say(const char *text, int exit_status);
-
-/* The status for bawn to exit with. */
-int job_control_exit_status(const struct job_control *job_control);
-/* Whether Ctrl-C ended the command. */
-bool job_control_was_interrupted(const struct job_control *job_control);
-/* Then this does what the terminal would have done: it interrupts the caller's process group, so
- * that a script or a loop stops too. That ends this process. */
+/* After Ctrl-C has ended the command, this does what the terminal would have done: it interrupts
+ * the caller's process group, so that a script or a loop stops too. That ends this process. */
 void job_control_pass_interrupt(void);

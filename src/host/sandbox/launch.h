@@ -6,6 +6,8 @@
 #include "lib/protocol/plan.h"
 #include "lib/protocol/start.h"
 
+#include <unistd.h>
+
 struct launch {
     const struct policy *policy;
     const struct plan *plan;
@@ -22,5 +24,12 @@ struct launch {
     int channel; /* between the job's monitor and the launcher */
     int streams; /* to the gateway */
     /* A listener on the host's loopback for each rule of KEY_PUBLISH, in their order. */
-    const int *published;
+    struct published *published;
+    size_t published_count;
 };
+
+/* For the launcher's child: tells the launcher, for which the run then ends with status 125. */
+static inline _Noreturn void launch_fail(const struct launch *launch, const struct error *err)
+{
+    _exit(msg_send(launch->control, MSG_FAIL, err, sizeof *err) < 0 ? 1 : EXIT_BAWN);
+}

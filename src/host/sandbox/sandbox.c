@@ -1,6 +1,5 @@
 #include "host/sandbox/sandbox.h"
 
-#include "host/sandbox/acl_ids.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/net/listen.h"
@@ -34,12 +33,8 @@ static void take_report(struct sandbox *sandbox, const struct msg *msg)
         autojson json_t *event = msg_json(msg);
         if (json_is_object(event))
             sandbox->on_event(sandbox->owner, event);
-    } else if (msg->type == MSG_SERVICE && msg->fd_count == 1 && msg->body.len == 1) {
-        sandbox->on_service(sandbox->owner, (enum service)msg->body.data[0], msg->fds[0]);
-    } else if (msg->type == MSG_ACL) {
-        acl_answer(msg);
-    } else if (msg->type >= MSG_CLAIM && msg->type <= MSG_GIT) {
-        sandbox->on_write(sandbox->owner, msg);
+    } else {
+        sandbox->on_request(sandbox->owner, msg);
     }
 }
 
@@ -91,8 +86,7 @@ void sandbox_cover(struct sandbox *sandbox, const char *path, const struct buf *
 static void let_start(struct sandbox *sandbox)
 {
     autostrv struct strv environment = {0};
-    for_each_string (entry, sandbox->environment)
-        strv_add(&environment, *entry);
+    strv_extend(&environment, sandbox->environment->items);
     for_each_string (change, &sandbox->provided)
         environment_change(&environment, *change);
     sandbox->ready = true;
@@ -196,27 +190,26 @@ int sandbox_listen_for(uint16_t port, struct error *err)
         "stop what listens there, or put a free port above 1023 in front, as in HOST_PORT:PORT");
 }
 
-static int publish(const struct policy *policy, int *listeners, struct error *err)
+static int publish(struct launch *launch, struct error *err)
 {
-    for_each_rule (rule, policy, KEY_PUBLISH) {
-        if ((*listeners++ = sandbox_listen_for((uint16_t)rule->number, err)) < 0)
+    for_each_rule (rule, launch->policy, KEY_PUBLISH) {
+        struct published port = {sandbox_listen_for((uint16_t)rule->number, err),
+                                 rule_inner_port(rule)};
+        if (port.listener < 0)
             return -1;
+        array_add(launch->published, launch->published_count, port);
     }
     return 0;
 }
 
 static int start_processes(struct sandbox *sandbox, struct launch *launch, struct error *err)
 {
-    size_t count = sandbox->policy->lists[KEY_PUBLISH].count;
-    autofree int *listeners = xcalloc(count, sizeof *listeners);
-    memset(listeners, -1, count * sizeof *listeners);
-    launch->published = listeners;
     bool early = gateway_must_provide(sandbox->policy);
-    if (publish(sandbox->policy, listeners, err) == 0 &&
-        (!early || start_gateway(sandbox, err) == 0))
+    if (publish(launch, err) == 0 && (!early || start_gateway(sandbox, err) == 0))
         sandbox->inside = sandbox->start_inside(launch, err);
-    for (size_t i = 0; i < count; i++)
-        close_fd(&listeners[i]);
+    for (size_t i = 0; i < launch->published_count; i++)
+        close_fd(&launch->published[i].listener);
+    free(launch->published);
     if (sandbox->inside <= 0)
         return -1;
     sandbox->on_prepare(sandbox->owner);
@@ -233,18 +226,11 @@ static int start_processes(struct sandbox *sandbox, struct launch *launch, struc
     return gateway_send_policy(&sandbox->gateway, sandbox->policy, err);
 }
 
-void sandbox_init(struct sandbox *sandbox, struct loop *loop, const struct policy *policy)
-{
-    *sandbox = (struct sandbox){
-        .loop = loop, .policy = policy, .from_inside.fd = -1, .first_stream.fd = -1};
-}
-
 int sandbox_start(struct sandbox *sandbox, struct launch launch, struct error *err)
 {
     sandbox->limits = launch.limits;
     sandbox->end_signal = launch.plan->scratch ? SIGTERM : SIGKILL;
-    for_each_string (variable, &launch.plan->variables)
-        strv_add(&sandbox->provided, *variable);
+    strv_extend(&sandbox->provided, launch.plan->variables.items);
     int control[2] = {-1, -1};
     int channel[2] = {-1, -1};
     int streams[2] = {-1, -1};
@@ -283,8 +269,8 @@ void sandbox_answer(struct sandbox *sandbox, json_int_t id, bool allow)
 {
     autojson json_t *answer = json_pack("{sIsb}", "id", id, "allow", allow);
     /* If the gateway is gone, so is the connection that was waiting. */
-    if (sandbox->gateway.pid > 0 && msg_send_json(sandbox->gateway.control, MSG_ANSWER, answer) < 0)
-        return;
+    if (sandbox->gateway.pid > 0)
+        (void)!msg_send_json(sandbox->gateway.control, MSG_ANSWER, answer);
 }
 
 void sandbox_settle(struct sandbox *sandbox)

@@ -8,7 +8,9 @@
 #include "lib/protocol/service.h"
 
 struct sandbox {
-    /* The caller sets these after sandbox_init(). */
+    /* The caller sets these, in a struct that starts with SANDBOX_UNSTARTED and does not move. */
+    struct loop *loop;
+    const struct policy *policy; /* the one in force */
     /* Starts the inside and returns the process whose end is the sandbox's. */
     pid_t (*start_inside)(const struct launch *launch, struct error *err);
     void (*on_event)(void *owner, const json_t *event);
@@ -16,10 +18,8 @@ struct sandbox {
     void (*on_question)(void *owner, const json_t *question);
     /* The inside can take MSG_PROVIDE_*, and the command has not started. */
     void (*on_prepare)(void *owner);
-    /* The messages about files, from MSG_CLAIM to MSG_GIT. */
-    void (*on_write)(void *owner, const struct msg *msg);
-    /* A stream of lib/protocol/service.h, which the sandbox closes afterwards. */
-    void (*on_service)(void *owner, enum service service, int stream);
+    /* Any other message that is no failure. Its descriptors are closed afterwards. */
+    void (*on_request)(void *owner, const struct msg *msg);
     void *owner;
     const struct strv *environment; /* the command's, before the gateway's changes */
 
@@ -27,8 +27,6 @@ struct sandbox {
     struct error failure; /* why the sandbox failed, if the text is not empty */
     struct strv provided; /* the changes that the gateway made to the environment */
 
-    struct loop *loop;
-    const struct policy *policy; /* the one in force */
     const struct limits *limits;
     pid_t inside;
     int end_signal; /* where no namespace ends with that process, it must live to end the rest */
@@ -38,8 +36,8 @@ struct sandbox {
     struct watch first_stream;
 };
 
-/* The sandbox must not move afterwards. */
-void sandbox_init(struct sandbox *sandbox, struct loop *loop, const struct policy *policy);
+#define SANDBOX_UNSTARTED .from_inside.fd = -1, .first_stream.fd = -1
+
 /* Takes a launch without its sockets, and starts it. Returns the launcher's end of the job's
  * channel. Call sandbox_stop() whether or not this succeeds. */
 MUST_USE int sandbox_start(struct sandbox *sandbox, struct launch launch, struct error *err);

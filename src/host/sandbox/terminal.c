@@ -94,12 +94,6 @@ static bool holds_key(const char *keys, ssize_t len, cc_t key)
     return key != _POSIX_VDISABLE && memchr(keys, key, (size_t)len);
 }
 
-static void hang_up(struct terminal *terminal)
-{
-    terminal->listening = terminal->wanted = terminal->is_input = false;
-    terminal->signal_job(terminal->owner, SIGHUP, JOB_GROUP);
-}
-
 static void read_keys(struct terminal *terminal)
 {
     char keys[CHUNK];
@@ -109,7 +103,8 @@ static void read_keys(struct terminal *terminal)
         terminal->suspend_typed = holds_key(keys, len, terminal->saved.c_cc[VSUSP]);
         buf_add(&terminal->to_inner, keys, (size_t)len);
     } else if (len == 0 || (errno != EAGAIN && errno != EINTR)) {
-        hang_up(terminal);
+        terminal->listening = terminal->wanted = terminal->is_input = false;
+        terminal->signal_job(terminal->owner, SIGHUP, JOB_GROUP);
     }
 }
 
@@ -198,8 +193,7 @@ void terminal_yield(struct terminal *terminal)
         return;
     for (int i = 0; i < MOST_FINAL_CHUNKS && read_output(terminal); i++) {
     }
-    int ignored = write_all(terminal->outer.fd, terminal->to_outer.data, terminal->to_outer.len);
-    (void)ignored;
+    (void)!write_all(terminal->outer.fd, terminal->to_outer.data, terminal->to_outer.len);
     buf_truncate(&terminal->to_outer, 0);
     if (terminal->taken && in_foreground(terminal))
         (void)tcsetattr(terminal->outer.fd, TCSANOW, &terminal->saved);

@@ -99,8 +99,7 @@ void excluded_clean_environment(const struct policy *policy)
         autostrv struct strv safe = {0};
         autobuf struct buf value = {0};
         list_safe(policy, paths[i], &safe);
-        for_each_string (directory, &safe)
-            buf_printf(&value, "%s%s", value.len ? ":" : "", *directory);
+        text_join(&value, &safe, ":");
         if (value.len == 0 || setenv(paths[i], value.data, 1) < 0)
             (void)unsetenv(paths[i]);
     }

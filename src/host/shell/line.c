@@ -127,9 +127,7 @@ bool line_parse(const char *text, struct line *line)
         return false;
     struct part *part;
     do {
-        line->parts = array_grow(line->parts, line->count, sizeof *line->parts);
-        part = &line->parts[line->count++];
-        *part = (struct part){.divert = "", .then = ""};
+        part = array_add(line->parts, line->count, (struct part){.divert = "", .then = ""});
         if (!take_part(&text, part))
             return false;
     } while (*part->then);

@@ -2,6 +2,7 @@
 
 #include "host/vm/modules.h"
 #include "lib/base/child.h"
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -9,7 +10,6 @@
 #include "lib/protocol/vm_boot.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -53,26 +53,22 @@ static void add_entry(struct buf *archive, const char *name, mode_t mode, const 
     pad(archive);
 }
 
-static int unpack(const char *name, const char *path, struct buf *content, struct error *err)
-{
-    autofree char *program = child_find(name);
-    if (!program) {
-        error_set(err, 0, "cannot unpack %s", path);
-        return fail_with_fix(err, "install %s", name);
-    }
-    autoclose int packed = open(path, O_RDONLY | O_CLOEXEC);
-    if (packed < 0)
-        return fail_errno(err, "cannot read %s", path);
-    if (child_output(program, "-dcq", packed, NULL, content, err) < 0)
-        return fail_within(err, "cannot unpack %s", path);
-    return 0;
-}
-
 static int read_module(const char *path, struct buf *content, struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_LEN(COMPRESSIONS); i++) {
-        if (ends_with(path, COMPRESSIONS[i].suffix))
-            return unpack(COMPRESSIONS[i].program, path, content, err);
+    for_each_in (compression, COMPRESSIONS) {
+        if (!ends_with(path, compression->suffix))
+            continue;
+        autofree char *program = child_find(compression->program);
+        if (!program) {
+            error_set(err, 0, "cannot unpack %s", path);
+            return fail_with_fix(err, "install %s", compression->program);
+        }
+        autoclose int packed = open(path, O_RDONLY | O_CLOEXEC);
+        if (packed < 0)
+            return fail_errno(err, "cannot read %s", path);
+        if (child_output(program, "-dcq", packed, NULL, content, err) < 0)
+            return fail_within(err, "cannot unpack %s", path);
+        return 0;
     }
     return read_file(AT_FDCWD, path, MOST_FILE_BYTES, content, err);
 }
@@ -101,13 +97,12 @@ static int list_modules(const struct kernel *kernel, struct strv *paths, struct 
 static int build(const struct kernel *kernel, const char *programs, struct buf *archive,
                  struct error *err)
 {
-    autobuf struct buf content = {0};
     autostrv struct strv modules = {0};
     if (kernel->modules && list_modules(kernel, &modules, err) < 0)
         return -1;
     for (size_t i = 0; i < ARRAY_LEN(PROGRAMS); i++) {
         autofree char *path = path_join(programs, PROGRAMS[i].installed);
-        buf_truncate(&content, 0);
+        autobuf struct buf content = {0};
         if (read_file(AT_FDCWD, path, MOST_FILE_BYTES, &content, err) < 0)
             return -1;
         add_entry(archive, PROGRAMS[i].inside, S_IFREG | 0755, &content);
@@ -116,7 +111,7 @@ static int build(const struct kernel *kernel, const char *programs, struct buf *
     for (size_t i = 0; i < modules.count; i++) {
         autofree char *path = path_join(kernel->modules, modules.items[i]);
         autofree char *name = xasprintf(VM_MODULES "/%03zu-%s", i, path_name(path));
-        buf_truncate(&content, 0);
+        autobuf struct buf content = {0};
         if (read_module(path, &content, err) < 0)
             return -1;
         add_entry(archive, name, S_IFREG | 0644, &content);
@@ -125,8 +120,9 @@ static int build(const struct kernel *kernel, const char *programs, struct buf *
     return 0;
 }
 
-static uint64_t add_stamp(uint64_t digest, const char *path)
+static uint64_t add_stamp(uint64_t digest, const char *directory, const char *name)
 {
+    autofree char *path = path_join(directory, name);
     struct stat status = {0};
     (void)stat(path, &status);
     autofree char *stamp =
@@ -138,29 +134,23 @@ static uint64_t add_stamp(uint64_t digest, const char *path)
 /* Each upgrade of the kernel or of bawn leaves an archive behind. */
 static void remove_old(const char *cache)
 {
-    autofree char *pattern = path_join(cache, "*.cpio*");
-    glob_t found = {0};
-    (void)glob(pattern, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
+    for_each_entry (entry, stream, cache) {
         struct stat status;
-        if (lstat(found.gl_pathv[i], &status) == 0 && time(NULL) - status.st_mtime > KEPT_SECONDS)
-            (void)unlink(found.gl_pathv[i]);
+        if (strstr(entry->d_name, ".cpio") && entry->d_name[0] != '.' &&
+            fstatat(dirfd(stream), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            time(NULL) - status.st_mtime > KEPT_SECONDS)
+            (void)unlinkat(dirfd(stream), entry->d_name, 0);
     }
-    globfree(&found);
 }
 
 char *initramfs_get(const struct kernel *kernel, const char *programs, const char *cache,
                     struct error *err)
 {
-    uint64_t digest = add_stamp(0, kernel->image);
-    for (size_t i = 0; i < ARRAY_LEN(PROGRAMS); i++) {
-        autofree char *program = path_join(programs, PROGRAMS[i].installed);
-        digest = add_stamp(digest, program);
-    }
-    if (kernel->modules) {
-        autofree char *list = path_join(kernel->modules, "modules.dep");
-        digest = add_stamp(digest, list);
-    }
+    uint64_t digest = add_stamp(0, "/", kernel->image);
+    for_each_in (program, PROGRAMS)
+        digest = add_stamp(digest, programs, program->installed);
+    if (kernel->modules)
+        digest = add_stamp(digest, kernel->modules, "modules.dep");
     autofree char *path = xasprintf("%s/%016" PRIx64 ".cpio", cache, digest);
     if (access(path, R_OK) == 0)
         return steal(path);

@@ -49,11 +49,11 @@ static char *find_modules(const char *root, const char *image, const char *relea
 {
     autofree char *beside = path_parent(image);
     autostrv struct strv places = {0};
-    strv_add_owned(&places, xasprintf("%s/../lib/modules/%s", beside, release));
-    strv_add_owned(&places, xasprintf("%s/../usr/lib/modules/%s", beside, release));
+    strv_printf(&places, "%s/../lib/modules/%s", beside, release);
+    strv_printf(&places, "%s/../usr/lib/modules/%s", beside, release);
     if (streq(path_name(beside), release))
         strv_add(&places, beside);
-    strv_add_owned(&places, xasprintf("%s/lib/modules/%s", root, release));
+    strv_printf(&places, "%s/lib/modules/%s", root, release);
     for_each_string (place, &places) {
         if (access(*place, X_OK) == 0)
             return real_path(*place);

@@ -77,8 +77,7 @@ static int check_modules(const struct policy *policy, const char *modules, struc
     return fail_with_fix(err, "keep the kernel's tree outside the workspace and the write grants");
 }
 
-static int find_parts(const struct policy *policy, struct machine *machine, struct kernel *kernel,
-                      struct error *err)
+static int find_parts(const struct policy *policy, struct machine *machine, struct error *err)
 {
     struct utsname system;
     if (uname(&system) < 0 || !streq(system.machine, "x86_64")) {
@@ -96,9 +95,9 @@ static int find_parts(const struct policy *policy, struct machine *machine, stru
         return fail_with_fix(err, "install virtiofsd; on Debian 12 it is in qemu-system-common");
     }
     const struct rule *named = policy ? policy_get(policy, KEY_KERNEL) : NULL;
-    if (kernel_find("", named ? named->text : NULL, kernel, err) < 0)
+    if (kernel_find("", named ? named->text : NULL, &machine->kernel, err) < 0)
         return -1;
-    return check_modules(policy, kernel->modules, err);
+    return check_modules(policy, machine->kernel.modules, err);
 }
 
 static void clear(struct machine *machine)
@@ -111,40 +110,27 @@ static void clear(struct machine *machine)
 
 int machine_check(const struct policy *policy, struct error *err)
 {
-    __attribute__((cleanup(machine_free))) struct machine machine;
-    autokernel struct kernel kernel = {0};
+    automachine struct machine machine;
     clear(&machine);
-    return find_parts(policy, &machine, &kernel, err);
-}
-
-static int gather_files(const struct kernel *kernel, struct machine *machine, struct error *err)
-{
-    autofree char *programs = self_path("libexec/bawn");
-    autofree char *cache = settings_cache_path("tools/vm");
-    autofree char *initramfs = initramfs_get(kernel, programs, cache, err);
-    if (!initramfs || copy_in(machine, MACHINE_KERNEL, kernel->image, err) < 0 ||
-        copy_in(machine, MACHINE_INITRAMFS, initramfs, err) < 0)
-        return -1;
-    machine->fds[MACHINE_CACHE] = open(cache, O_PATH | O_CLOEXEC);
-    return 0;
-}
-
-static bool kvm_failed_lately(const struct machine *machine)
-{
-    struct stat status;
-    return fstatat(machine->fds[MACHINE_CACHE], KVM_FAILED, &status, 0) == 0 &&
-           time(NULL) - status.st_mtime < KVM_RETRY_SECONDS;
+    return find_parts(policy, &machine, err);
 }
 
 int machine_gather(const struct policy *policy, struct machine *machine, struct error *err)
 {
-    autokernel struct kernel kernel = {0};
     clear(machine);
-    if (make_settings(policy, &machine->settings, err) < 0 ||
-        find_parts(policy, machine, &kernel, err) < 0 || gather_files(&kernel, machine, err) < 0 ||
+    if (make_settings(policy, &machine->settings, err) < 0 || find_parts(policy, machine, err) < 0)
+        return -1;
+    autofree char *programs = self_path("libexec/bawn");
+    autofree char *cache = settings_cache_path("tools/vm");
+    autofree char *initramfs = initramfs_get(&machine->kernel, programs, cache, err);
+    if (!initramfs || copy_in(machine, MACHINE_KERNEL, machine->kernel.image, err) < 0 ||
+        copy_in(machine, MACHINE_INITRAMFS, initramfs, err) < 0 ||
         file_server_identify(&machine->server, err) < 0)
         return -1;
-    if (!kvm_failed_lately(machine))
+    machine->fds[MACHINE_CACHE] = open(cache, O_PATH | O_CLOEXEC);
+    struct stat failed;
+    if (fstatat(machine->fds[MACHINE_CACHE], KVM_FAILED, &failed, 0) < 0 ||
+        time(NULL) - failed.st_mtime >= KVM_RETRY_SECONDS)
         machine->fds[MACHINE_KVM] = open("/dev/kvm", O_RDWR | O_CLOEXEC);
     return 0;
 }
@@ -197,8 +183,7 @@ static int try_boot(struct machine *machine, int log, int patience_ms, struct er
 int machine_boot(struct machine *machine, int log, struct error *err)
 {
     bool kvm = machine->fds[MACHINE_KVM] >= 0;
-    struct error ignored;
-    if (kvm && try_boot(machine, log, KVM_BOOT_MS, &ignored) == 0)
+    if (kvm && try_boot(machine, log, KVM_BOOT_MS, &(struct error){0}) == 0)
         return 0;
     stop(machine);
     close_fd(&machine->fds[MACHINE_KVM]);
@@ -218,6 +203,7 @@ void machine_free(struct machine *machine)
     stop(machine);
     for (size_t i = 0; i < MACHINE_FDS; i++)
         close_fd(&machine->fds[i]);
+    kernel_free(&machine->kernel);
     free(steal(machine->qemu));
     free(steal(machine->server.program));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/vm/files.h"
+#include "host/vm/kernel.h"
 #include "lib/policy/policy.h"
 #include "lib/protocol/vm_boot.h"
 
@@ -16,6 +17,7 @@ enum machine_fd {
 
 struct machine {
     char *qemu;
+    struct kernel kernel;
     struct file_server server;
     int fds[MACHINE_FDS];
     struct vm_settings settings;
@@ -39,3 +41,4 @@ MUST_USE int machine_boot(struct machine *machine, int log, struct error *err);
 
 /* Ends what runs, too. */
 void machine_free(struct machine *machine);
+#define automachine __attribute__((cleanup(machine_free)))

@@ -1,6 +1,7 @@
 #include "host/vm/qemu.h"
 
 #include "lib/base/child.h"
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/confine/confine.h"
 #include "lib/confine/privilege.h"
@@ -77,7 +78,7 @@ static struct tick take_tick(void)
         if (spent >= least)
             continue;
         least = spent;
-        best = (struct tick){before, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec};
+        best = (struct tick){before, nanoseconds(now)};
     }
     return best;
 }

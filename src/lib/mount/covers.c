@@ -133,9 +133,8 @@ static int put_on(const struct covers *covers, struct cover *cover, bool over_ou
 
 static struct cover *remember(struct covers *covers, const char *path)
 {
-    covers->list = array_grow(covers->list, covers->count, sizeof *covers->list);
-    covers->list[covers->count] = (struct cover){.path = xstrdup(path), .file = -1};
-    return &covers->list[covers->count++];
+    return array_add(covers->list, covers->count,
+                     (struct cover){.path = xstrdup(path), .file = -1});
 }
 
 static struct cover *find_or_remember(struct covers *covers, const char *path)
@@ -194,12 +193,9 @@ static int make_point_if_hidden(struct covers *covers, const char *path, struct 
     autofree char *directory = nearest_directory(path, &status);
     if (status.st_dev != covers->device || stat(EMPTY_DIRECTORY, &shared) < 0)
         return 0;
-    autoclose int inside = -1;
-    if (status.st_ino == shared.st_ino) {
-        inside = covers_hide_around(covers, directory, err);
-    } else {
-        inside = tree_copy_writable(directory);
-    }
+    autoclose int inside = status.st_ino == shared.st_ino
+                               ? covers_hide_around(covers, directory, err)
+                               : tree_copy_writable(directory);
     if (inside < 0 || tree_make_point(inside, path_below(path, directory), false) < 0)
         return fail_errno(err, "cannot provide %s", path);
     return 0;
@@ -259,19 +255,17 @@ static int open_watch(const char *directory)
     return steal_fd(&fd);
 }
 
-static bool still_there(int watch, const struct stat *now)
-{
-    struct stat then;
-    return fstat(watch, &then) == 0 && same_inode(&then, now);
-}
-
 /* dnotify, because closing an inotify instance waits several milliseconds for the kernel, and a
  * user may have only 128 of them. */
-static void watch_directory(struct covers *covers, const char *directory, const struct stat *status)
+static void watch_directory(struct covers *covers, const char *directory)
 {
+    struct stat now;
+    struct stat then;
     const json_t *known = json_object_get(covers->watches, directory);
     int watch = known ? (int)json_integer_value(known) : -1;
-    if (known && (watch < 0 || still_there(watch, status)))
+    if (stat(directory, &now) < 0 || (known && watch < 0))
+        return;
+    if (known && fstat(watch, &then) == 0 && same_inode(&then, &now))
         return;
     close_fd(&watch);
     watch = open_watch(directory);
@@ -287,14 +281,6 @@ struct descent {
     json_t *seen;         /* the directories that this pass has watched */
 };
 
-static void watch_once(struct covers *covers, struct descent *descent, const char *directory)
-{
-    struct stat status;
-    if (!json_object_get(descent->seen, directory) && stat(directory, &status) == 0)
-        watch_directory(covers, directory, &status);
-    (void)json_object_set_new_nocheck(descent->seen, directory, json_true());
-}
-
 /* Watches each directory above the cover that exists, since the host may replace any of them.
  * Returns whether the last is its own. */
 static bool descend(struct covers *covers, struct descent *descent, const struct cover *cover)
@@ -308,7 +294,9 @@ static bool descend(struct covers *covers, struct descent *descent, const struct
         autofree char *below = next ? xstrndup(cover->path, (size_t)(next - cover->path)) : NULL;
         struct stat status;
         /* First, so that it tells of whatever appears after the look. */
-        watch_once(covers, descent, known->len ? known->data : "/");
+        const char *directory = known->len ? known->data : "/";
+        if (set_add(descent->seen, directory))
+            watch_directory(covers, directory);
         bool known_missing = below && streq(below, buf_text(&descent->missing));
         if (!below || known_missing || stat(below, &status) < 0 || !S_ISDIR(status.st_mode)) {
             buf_truncate(&descent->missing, 0);

@@ -9,7 +9,7 @@
 
 struct covers;
 
-/* Takes the descriptor from devices_mount(): the covers are kept in that directory. Only init gives
+/* Takes a descriptor through which /dev can be written: the covers are kept there. Only init gives
  * a `workspace`. When the host replaces a covered file in it, the sandbox is then paused until the
  * new one is covered, if the kernel has delegations. */
 MUST_USE int covers_open(int writable_dev, const char *workspace, bool guarded,

@@ -1,9 +1,9 @@
 #include "lib/mount/mounts.h"
 
+#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/mount/devices.h"
 #include "lib/mount/tree.h"
 #include "lib/mount/warm_caches.h"
 #include "lib/protocol/msg.h"
@@ -16,10 +16,17 @@
 
 static const uint64_t HARMLESS = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 
-struct mounter {
-    const struct plan *plan;
-    struct covers *covers;
-    int *trees; /* by step: the host's tree, copied before anything covered it */
+static const struct {
+    const char *name;
+    const char *target;
+} links[] = {
+    {"fd", "/proc/self/fd"},       {"stdin", "/proc/self/fd/0"}, {"stdout", "/proc/self/fd/1"},
+    {"stderr", "/proc/self/fd/2"}, {"ptmx", "pts/ptmx"},
+};
+
+struct device {
+    int tree;
+    bool is_directory;
 };
 
 int mounts_detach(struct error *err)
@@ -29,40 +36,22 @@ int mounts_detach(struct error *err)
     return 0;
 }
 
-/* A cache that gets no tree here is bound from the workspace's home, and so starts empty. */
-static int warm_caches(struct mounter *mounter, struct error *err)
+/* Copies the host's tree for each step, before anything covers it. A cache that gets no overlay is
+ * bound from the workspace's home, and so starts empty. */
+static int copy_trees(const struct plan *plan, int *trees, struct error *err)
 {
-    const struct plan *plan = mounter->plan;
-    autostrv struct strv paths = {0};
-    for (size_t i = 0; i < plan->count; i++) {
-        mounter->trees[i] = -1;
-        if (plan->steps[i].is_cache)
-            strv_add(&paths, plan->steps[i].path);
-    }
-    if (paths.count == 0 || !plan->cache_store)
-        return 0;
-    autofree int *trees = xcalloc(paths.count, sizeof *trees);
-    struct warm_request request = {plan->cache_store, plan->home, plan->cache_scratch, &paths};
-    int lock = -1; /* held until this process ends */
-    if (warm_caches_open(&request, trees, &lock, err) < 0)
+    for (size_t i = 0; i < plan->count; i++)
+        trees[i] = -1;
+    if (warm_caches_open(plan, trees, err) < 0)
         return -1;
-    for (size_t i = 0, next = 0; i < plan->count && next < paths.count; i++) {
-        if (streq(plan->steps[i].path, paths.items[next]))
-            mounter->trees[i] = trees[next++];
-    }
-    return 0;
-}
-
-static int copy_trees(struct mounter *mounter, struct error *err)
-{
-    for (size_t i = 0; i < mounter->plan->count; i++) {
-        const struct step *step = &mounter->plan->steps[i];
-        if (mounter->trees[i] >= 0 ||
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct step *step = &plan->steps[i];
+        if (trees[i] >= 0 ||
             (step->kind != STEP_WRITABLE && step->kind != STEP_READ_ONLY && step->kind != STEP_OWN))
             continue;
         uint64_t flags = HARMLESS | (step->kind == STEP_READ_ONLY ? MOUNT_ATTR_RDONLY : 0);
-        mounter->trees[i] = tree_copy(step->source ? step->source : step->path, flags);
-        if (mounter->trees[i] >= 0)
+        trees[i] = tree_copy(step->source ? step->source : step->path, flags);
+        if (trees[i] >= 0)
             continue;
         error_set(err, errno, "cannot mount %s", step->path);
         if (err->code == ENOSYS)
@@ -72,9 +61,61 @@ static int copy_trees(struct mounter *mounter, struct error *err)
     return 0;
 }
 
+/* A read-only mount still lets a device be written, but not its mode or owner be changed. A device
+ * that this machine lacks is left out, so that one policy serves several machines. */
+static int copy_device(const char *path, struct device *device)
+{
+    struct stat status;
+    device->tree = -1;
+    if (lstat(path, &status) < 0)
+        return 0;
+    autofree char *real = S_ISLNK(status.st_mode) ? real_path(path) : xstrdup(path);
+    if (!starts_with(real, "/dev/") || (S_ISLNK(status.st_mode) && stat(real, &status) < 0))
+        return 0;
+    device->is_directory = S_ISDIR(status.st_mode);
+    device->tree = tree_copy(real, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
+    return device->tree < 0 ? -1 : 0;
+}
+
+static int make_dev(void)
+{
+    if (mount("bawn", "/dev", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0)
+        return -1;
+    autoclose int writable = tree_open("/dev");
+    if (writable < 0 || mkdirat(writable, "pts", 0755) < 0 || mkdirat(writable, "shm", 0755) < 0)
+        return -1;
+    for_each_in (entry, links) {
+        if (symlinkat(entry->target, writable, entry->name) < 0)
+            return -1;
+    }
+    if (tree_bind("/dev", "/dev", MOUNT_ATTR_RDONLY) < 0 ||
+        mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+              "newinstance,ptmxmode=0666,mode=0620") < 0)
+        return -1;
+    return steal_fd(&writable);
+}
+
+/* Replaces /dev by a read-only directory of the devices, which it releases, and new terminals.
+ * Returns a descriptor through which that directory can still be written. */
+static int mount_dev(const struct strv *paths, const struct device *copies, struct error *err)
+{
+    autoclose int writable = make_dev();
+    if (writable < 0)
+        return fail_errno(err, "cannot mount the sandbox's /dev");
+    for (size_t i = 0; i < paths->count; i++) {
+        autoclose int tree = copies[i].tree;
+        const char *path = paths->items[i];
+        if (tree >= 0 &&
+            (tree_make_point(writable, path_below(path, "/dev"), copies[i].is_directory) < 0 ||
+             tree_attach(tree, path) < 0))
+            return fail_errno(err, "cannot mount the device %s", path);
+    }
+    return steal_fd(&writable);
+}
+
 static int mount_private(uint64_t size, const char *path, struct error *err)
 {
-    const char *mode = streq(path, "/tmp") || streq(path, "/dev/shm") ? "mode=1777" : "mode=700";
+    const char *mode = streq_any(path, "/tmp", "/dev/shm") ? "mode=1777" : "mode=700";
     autofree char *options = size ? xasprintf("%s,size=%" PRIu64, mode, size) : xstrdup(mode);
     if (mount("bawn", path, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0)
         return fail_errno(err, "cannot mount a private %s", path);
@@ -101,21 +142,20 @@ static int make_points(const struct plan *plan, const char *directory, size_t fi
     return 0;
 }
 
-static int take_step(struct mounter *mounter, size_t at, struct error *err)
+static int take_step(const struct plan *plan, size_t at, int tree, struct covers *covers,
+                     struct error *err)
 {
-    const struct plan *plan = mounter->plan;
     const struct step *step = &plan->steps[at];
     bool has_more = at + 1 < plan->count && path_within(step[1].path, step->path);
-    autoclose int tree = mounter->trees[at];
     if (step->kind == STEP_LINK)
         return 0;
     if (tree >= 0)
         return tree_attach(tree, step->path) < 0 ? fail_errno(err, "cannot mount %s", step->path)
                                                  : 0;
     if (step->kind == STEP_HIDDEN && !has_more && !step->closed)
-        return covers_hide(mounter->covers, step->path, err);
+        return covers_hide(covers, step->path, err);
     autoclose int inside = step->kind == STEP_HIDDEN
-                               ? covers_hide_around(mounter->covers, step->path, err)
+                               ? covers_hide_around(covers, step->path, err)
                                : mount_private(plan->private_size, step->path, err);
     if (inside >= 0 && step->closed && !has_more && fchmodat(inside, ".", 0, 0) < 0)
         return fail_errno(err, "cannot hide %s", step->path);
@@ -154,20 +194,24 @@ static int close_root(const struct plan *plan, int writable_dev, struct error *e
 int mounts_apply(const struct plan *plan, struct covers **covers, struct error *err)
 {
     autofree int *trees = xcalloc(plan->count, sizeof *trees);
-    struct mounter mounter = {.plan = plan, .trees = trees};
-    struct devices devices = {0};
+    autofree struct device *devices = xcalloc(plan->devices.count, sizeof *devices);
     /* Grants and devices are copied while they can still be written and opened. */
-    if (warm_caches(&mounter, err) < 0 || copy_trees(&mounter, err) < 0 ||
-        devices_copy(&plan->devices, &devices, err) < 0 || restrict_host(plan, err) < 0)
+    if (copy_trees(plan, trees, err) < 0)
         return -1;
-    int writable_dev = devices_mount(&devices, err);
+    for (size_t i = 0; i < plan->devices.count; i++) {
+        if (copy_device(plan->devices.items[i], &devices[i]) < 0)
+            return fail_errno(err, "cannot take the device %s", plan->devices.items[i]);
+    }
+    if (restrict_host(plan, err) < 0)
+        return -1;
+    int writable_dev = mount_dev(&plan->devices, devices, err);
     if (writable_dev < 0 ||
         covers_open(writable_dev, plan->workspace, plan->guarded, covers, err) < 0 ||
         (plan->root_closed && close_root(plan, writable_dev, err) < 0))
         return -1;
-    mounter.covers = *covers;
     for (size_t i = 0; i < plan->count; i++) {
-        if (take_step(&mounter, i, err) < 0)
+        autoclose int tree = trees[i];
+        if (take_step(plan, i, tree, *covers, err) < 0)
             return -1;
     }
     for_each_string (path, &plan->absent)

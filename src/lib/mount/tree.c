@@ -15,42 +15,38 @@ int tree_open(const char *path)
 
 static int add_flags(int tree, uint64_t flags)
 {
-    struct mount_attr attributes = {.attr_set = flags};
-    return (int)syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
-                        sizeof attributes);
+    struct mount_attr change = {.attr_set = flags};
+    return (int)syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change,
+                        sizeof change);
+}
+
+static int make_writable(int tree, unsigned reach)
+{
+    struct mount_attr change = {.attr_clr = MOUNT_ATTR_RDONLY};
+    return (int)syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | reach, &change, sizeof change);
 }
 
 int tree_copy(const char *path, uint64_t flags)
 {
     autoclose int source = tree_open(path);
-    if (source < 0)
-        return -1;
-    autoclose int tree = (int)syscall(SYS_open_tree, source, "",
-                                      OPEN_TREE_CLONE | O_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+    autoclose int tree = source < 0 ? -1 : tree_copy_again(source, false);
     return tree < 0 || (flags && add_flags(tree, flags) < 0) ? -1 : steal_fd(&tree);
 }
 
 int tree_copy_writable(const char *path)
 {
     autoclose int tree = (int)syscall(SYS_open_tree, AT_FDCWD, path, OPEN_TREE_CLONE | O_CLOEXEC);
-    struct mount_attr attributes = {.attr_clr = MOUNT_ATTR_RDONLY};
-    if (tree < 0 ||
-        syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) < 0)
-        return -1;
-    return steal_fd(&tree);
+    return tree < 0 || make_writable(tree, 0) < 0 ? -1 : steal_fd(&tree);
 }
 
 /* A mount that the host itself has read-only stays so. */
 int tree_copy_again(int source, bool writable)
 {
-    autoclose int tree = (int)syscall(SYS_open_tree, source, "",
-                                      OPEN_TREE_CLONE | O_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
-    struct mount_attr attributes = {.attr_clr = MOUNT_ATTR_RDONLY};
-    if (tree >= 0 && writable &&
-        syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
-                sizeof attributes) < 0)
-        (void)syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes);
-    return steal_fd(&tree);
+    int tree = (int)syscall(SYS_open_tree, source, "",
+                            OPEN_TREE_CLONE | O_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+    if (tree >= 0 && writable && make_writable(tree, AT_RECURSIVE) < 0)
+        (void)make_writable(tree, 0);
+    return tree;
 }
 
 int tree_attach(int tree, const char *path)

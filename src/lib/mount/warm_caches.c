@@ -27,9 +27,9 @@ struct layers {
     struct strv others; /* the upper directories that it reads, topmost first */
 };
 
-static char *layer_path(const struct warm_request *request, int number)
+static char *layer_path(const struct plan *plan, int number)
 {
-    return xasprintf("%s/caches/%d", request->store, number);
+    return xasprintf("%s/caches/%d", plan->cache_store, number);
 }
 
 /* Opens a clean absolute path as a directory, and makes what is missing of it. */
@@ -96,31 +96,31 @@ static void merge_layers(int first, struct strv *uppers)
 }
 
 /* Lists the layers that hold something, but for number `own`. The highest number comes first. */
-static void list_others(const struct warm_request *request, int own, struct strv *uppers)
+static void list_others(const struct plan *plan, int own, struct strv *uppers)
 {
     int count = own + 1;
     for (; count < MOST_LAYERS; count++) {
-        autofree char *layer = layer_path(request, count);
+        autofree char *layer = layer_path(plan, count);
         if (access(layer, F_OK) < 0)
             break;
     }
     while (count-- > 0) {
-        autofree char *upper = xasprintf("%s/caches/%d/upper", request->store, count);
+        autofree char *upper = xasprintf("%s/caches/%d/upper", plan->cache_store, count);
         if (count != own && access(upper, F_OK) == 0)
             strv_add(uppers, upper);
     }
 }
 
-static int take_layer(const struct warm_request *request, struct layers *layers)
+static int take_layer(const struct plan *plan, struct layers *layers)
 {
     for (int number = 0; number < MOST_LAYERS; number++) {
-        autofree char *path = layer_path(request, number);
+        autofree char *path = layer_path(plan, number);
         int lock = lock_layer(path);
         if (lock < 0 && errno == EWOULDBLOCK)
             continue;
         if (lock < 0)
             break;
-        list_others(request, number, &layers->others);
+        list_others(plan, number, &layers->others);
         if (number == 0)
             merge_layers(lock, &layers->others);
         layers->own = steal(path);
@@ -171,8 +171,8 @@ static bool mount_overlay(const struct layers *layers, const char *root, const c
 
 /* Makes one overlay of `root`, and takes from it each cache within that has no tree yet. The rest
  * of the overlay is then out of every process's reach. */
-static int take_caches(const struct warm_request *request, const struct layers *layers,
-                       const char *root, size_t number, int *trees)
+static int take_caches(const struct plan *plan, const struct layers *layers, const char *root,
+                       size_t number, int *trees)
 {
     autofree char *work = xasprintf("%s/work.%zu", layers->own, number);
     if (!mount_overlay(layers, root, work))
@@ -180,9 +180,9 @@ static int take_caches(const struct warm_request *request, const struct layers *
     /* If the kernel cannot prepare the work directory, it mounts read-only and only logs it. */
     struct statfs mounted;
     bool writable = statfs(work, &mounted) == 0 && !(mounted.f_flags & MS_RDONLY);
-    for (size_t i = 0; writable && i < request->caches->count; i++) {
-        const char *below = path_below(request->caches->items[i], root);
-        if (!below || trees[i] >= 0)
+    for (size_t i = 0; writable && i < plan->count; i++) {
+        const char *below = path_below(plan->steps[i].path, root);
+        if (!plan->steps[i].is_cache || !below || trees[i] >= 0)
             continue;
         autofree char *path = path_join(work, below);
         trees[i] = tree_copy(path, 0);
@@ -190,37 +190,42 @@ static int take_caches(const struct warm_request *request, const struct layers *
     return umount2(work, MNT_DETACH);
 }
 
-static int mount_caches(const struct warm_request *request, const struct layers *layers, int *trees)
+static int mount_caches(const struct plan *plan, const struct layers *layers, int *trees)
 {
     size_t in_home = 0;
-    for_each_string (cache, request->caches)
-        in_home += path_within(*cache, request->home);
+    for (size_t i = 0; i < plan->count; i++)
+        in_home += plan->steps[i].is_cache && path_within(plan->steps[i].path, plan->home);
     /* An overlay costs far more than a bind, so one serves the whole home. The kernel refuses that
      * if something is mounted in the home, or if another layer that is read lies there. */
     if (in_home > 1 && layers->others.count == 0 &&
-        take_caches(request, layers, request->home, 0, trees) < 0)
+        take_caches(plan, layers, plan->home, 0, trees) < 0)
         return -1;
-    for (size_t i = 0; i < request->caches->count; i++) {
-        if (trees[i] < 0 &&
-            take_caches(request, layers, request->caches->items[i], i + 1, trees) < 0)
+    for (size_t i = 0, number = 0; i < plan->count; i++) {
+        if (!plan->steps[i].is_cache)
+            continue;
+        number++;
+        if (trees[i] < 0 && take_caches(plan, layers, plan->steps[i].path, number, trees) < 0)
             return -1;
     }
     return 0;
 }
 
-int warm_caches_open(const struct warm_request *request, int *trees, int *lock, struct error *err)
+int warm_caches_open(const struct plan *plan, int *trees, struct error *err)
 {
-    for (size_t i = 0; i < request->caches->count; i++)
-        trees[i] = -1;
+    bool has_caches = false;
+    for (size_t i = 0; i < plan->count; i++)
+        has_caches |= plan->steps[i].is_cache;
     struct layers layers = {0};
-    *lock = request->caches->count > 0 ? take_layer(request, &layers) : -1;
-    if (*lock >= 0 && request->scratch) {
+    int lock = has_caches && plan->cache_store ? take_layer(plan, &layers) : -1;
+    if (lock < 0)
+        return 0;
+    if (plan->cache_scratch) {
         strv_add_owned(&layers.others, path_join(layers.own, "upper"));
         free(layers.own);
-        layers.own = xstrdup(request->scratch);
+        layers.own = xstrdup(plan->cache_scratch);
     }
     int result = 0;
-    if (*lock >= 0 && overlay_can_hold_layers(*lock) && mount_caches(request, &layers, trees) < 0)
+    if (overlay_can_hold_layers(lock) && mount_caches(plan, &layers, trees) < 0)
         result = fail_errno(err, "cannot put the package caches in place");
     free(layers.own);
     strv_free(&layers.others);

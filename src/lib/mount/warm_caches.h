@@ -6,18 +6,12 @@
 #pragma once
 
 #include "lib/base/error.h"
-#include "lib/base/strv.h"
+#include "lib/protocol/plan.h"
 
-struct warm_request {
-    const char *store;         /* the layers are in STORE/caches; no sandbox can write there */
-    const char *home;          /* the host's */
-    const char *scratch;       /* NULL, or an empty directory for writes that must not last */
-    const struct strv *caches; /* real paths of the host's directories */
-};
-
-/* Sets trees[i] to a detached, writable mount for cache i, or to -1 where the filesystems cannot
- * make an overlay; that cache must then start empty. The caller has user and mount namespaces of
- * its own, and sees the host's files. `lock` is set to a descriptor that must stay open for as
- * long as the mounts are in use, or to -1. */
-MUST_USE int warm_caches_open(const struct warm_request *request, int *trees, int *lock,
-                              struct error *err);
+/* For each step that is a cache, sets its -1 in `trees` to a detached, writable mount, unless the
+ * filesystems cannot make an overlay; that cache must then start empty. The caller has user and
+ * mount namespaces of its own, and sees the host's files. It holds the layer's lock until it ends.
+ *
+ * The layers are in "caches" of the plan's `cache_store`, where no sandbox can write. Writes that
+ * must not last go to its `cache_scratch`, an empty directory, if it has one. */
+MUST_USE int warm_caches_open(const struct plan *plan, int *trees, struct error *err);

@@ -40,12 +40,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                             .control = control[1],
                             .channel = channel[1],
                             .streams = streams[1]};
-    struct loop loop = {0};
+    struct supervision supervision = {&launch, .channel = wire[1]};
     struct error err = {0};
-    int result = supervise(&(struct supervision){&launch, .loop = &loop, .channel = wire[1]}, &err);
+    int result = supervise(&supervision, &err);
     if (result < 0 && err.text[0] == '\0')
         abort();
-    loop_free(&loop);
+    loop_free(&supervision.loop);
     expect_only(control, MSG_EVENT, MSG_FAIL);
     expect_only(channel, MSG_STATUS, MSG_FAIL);
     expect_only(streams, MSG_STREAM, MSG_STREAM);
