@@ -3,7 +3,6 @@
 #include "host/boundary/engine.h"
 #include "host/boundary/gvisor.h"
 #include "host/boundary/nonroot.h"
-#include "host/boundary/program.h"
 #include "host/boundary/staging.h"
 #include "host/boundary/supervisor.h"
 #include "lib/base/child.h"
@@ -224,9 +223,8 @@ static int run(struct container *container, struct error *err)
     const struct launch *launch = supervision->launch;
     provisions_begin(launch, &supervision->provisions);
     (void)umask(022);
-    if (supervisor_detach(launch, NULL, 0, err) < 0 ||
-        provisions_receive(launch, &supervision->provisions, err) < 0 ||
-        (supervision->log = program_open_log(err)) < 0)
+    if (supervisor_detach(supervision, NULL, 0, err) < 0 ||
+        provisions_receive(launch, &supervision->provisions, err) < 0)
         return -1;
     if (!mkdtemp(container->shares.scratch))
         return fail_errno(err, "cannot make a directory in /tmp");
@@ -244,7 +242,7 @@ static int run(struct container *container, struct error *err)
     (void)TEMP_FAILURE_RETRY(waitpid(container->runner, NULL, 0));
     if (result == 0)
         return refused ? -1 : 0;
-    program_blame(supervision->log, err);
+    supervisor_quote_log(supervision->log, err);
     return fail_with_fix(err, "see that `%s run` works for you%s; bawn pulls no image",
                          path_name(container->engine.program),
                          container->engine.in_gvisor ? " with the runtime runsc" : "");

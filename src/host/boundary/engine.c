@@ -2,13 +2,13 @@
 
 #include "host/boundary/gvisor.h"
 #include "host/boundary/nonroot.h"
-#include "host/boundary/program.h"
 #include "host/boundary/supervisor.h"
 #include "host/settings/dirs.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/self.h"
 #include "lib/base/text.h"
+#include "lib/policy/program.h"
 #include "lib/protocol/msg.h"
 
 #include <glob.h>

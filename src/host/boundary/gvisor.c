@@ -2,12 +2,12 @@
 
 #include "host/boundary/container.h"
 #include "host/boundary/engine.h"
-#include "host/boundary/program.h"
 #include "host/boundary/view.h"
 #include "lib/base/child.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/self.h"
+#include "lib/policy/program.h"
 #include "lib/protocol/msg.h"
 
 #include <inttypes.h>
@@ -124,7 +124,7 @@ static int run(struct supervision *supervision, char *program, const char *guest
         return -1;
     close_fd(&ends[1]);
     if (supervise(supervision, err) < 0) {
-        program_blame(supervision->log, err);
+        supervisor_quote_log(supervision->log, err);
         return -1;
     }
     /* gVisor writes what it has cached as it exits. */

@@ -1,6 +1,5 @@
 #include "host/boundary/shares.h"
 
-#include "host/boundary/wanted.h"
 #include "host/stage/store.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -12,6 +11,9 @@
 
 #include <fcntl.h>
 #include <mntent.h>
+
+static const char *const system_directories[] = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/gnu", NULL};
 
 struct sharer {
     const struct policy *policy;
@@ -40,8 +42,9 @@ static struct share *add_share(struct sharer *sharer, enum share_kind kind, cons
     struct shares *shares = sharer->shares;
     (void)set_add(sharer->taken, path);
     bool is_callers =
-        kind == SHARE_WRITABLE || (kind == SHARE_READ_ONLY && !wanted_is_system(source) &&
-                                   !path_within(source, shares->scratch));
+        kind == SHARE_WRITABLE ||
+        (kind == SHARE_READ_ONLY && !text_match(source, path_within, system_directories) &&
+         !path_within(source, shares->scratch));
     return array_add(shares->list, shares->count,
                      (struct share){kind, xstrdup(path), source, NULL, is_directory, is_callers});
 }
@@ -235,12 +238,55 @@ static void list_changes(struct sharer *sharer)
     strv_sort_unique(&sharer->changes);
 }
 
+/* A tool in PREFIX/bin keeps its other files in PREFIX. */
+static void list_tools(const char *home, const struct strv *environment, struct strv *wanted)
+{
+    autostrv struct strv directories = {0};
+    for_each_string (variable, environment) {
+        if (starts_with(*variable, "PATH="))
+            strv_split(&directories, *variable + strlen("PATH="), ":");
+    }
+    for_each_string (directory, &directories) {
+        if (**directory != '/')
+            continue;
+        path_clean(*directory);
+        autofree char *prefix = path_parent(*directory);
+        bool alone = streq(prefix, "/") || (home && path_within(home, prefix));
+        strv_add(wanted, alone ? *directory : prefix);
+    }
+    if (home) {
+        strv_add_owned(wanted, path_join(home, ".gitconfig"));
+        strv_add_owned(wanted, path_join(home, ".config/git"));
+    }
+}
+
+/* What a container is shown beside its write grants, unless it is hidden. `environment` is the
+ * command's. Each directory comes before what is beneath it. */
+static void list_wanted(const struct policy *policy, const struct strv *environment,
+                        struct strv *wanted)
+{
+    if (!policy_get(policy, KEY_IMAGE)) {
+        strv_extend(wanted, (char *const *)system_directories);
+        list_tools(policy->home, environment, wanted);
+    }
+    strv_add(wanted, policy_place(policy));
+    strv_add(wanted, policy->start);
+    static const enum key naming[] = {KEY_ALLOW_READ, KEY_ALLOW_SOCKET};
+    for_each_in (key, naming) {
+        for_each_rule (rule, policy, *key) {
+            if (rule->text[0] == '/')
+                strv_add_owned(wanted, rule->glob ? rule_base(rule) : xstrdup(rule->text));
+        }
+    }
+    strv_sort_unique(wanted);
+}
+
 static int show_all(struct sharer *sharer)
 {
     autostrv struct strv wanted = {0};
     list_changes(sharer);
     if (!sharer->plan->root_closed)
-        wanted_paths(sharer->policy, &sharer->provisions->environment, &wanted);
+        list_wanted(sharer->policy, &sharer->provisions->environment, &wanted);
     for (size_t i = 0; i < sharer->plan->count; i++) {
         const struct step *step = &sharer->plan->steps[i];
         bool is_area = streq(layout_find(&sharer->policy->layout, step->path)->path, step->path);

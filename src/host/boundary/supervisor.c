@@ -8,12 +8,14 @@
 #include "lib/protocol/tunnel.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 enum {
     MOST_DRAIN_MS = 3000,
+    SHOWN_BYTES = 600,
 };
 
 struct published_port {
@@ -41,8 +43,10 @@ struct supervisor {
     bool abandoned; /* by the launcher */
 };
 
-int supervisor_detach(const struct launch *launch, const int *also, size_t count, struct error *err)
+int supervisor_detach(struct supervision *supervision, const int *also, size_t count,
+                      struct error *err)
 {
+    const struct launch *launch = supervision->launch;
     autofree int *kept = xcalloc(count + launch->published_count + 3, sizeof *kept);
     for (size_t i = 0; i < count; i++)
         kept[i] = also[i];
@@ -56,7 +60,31 @@ int supervisor_detach(const struct launch *launch, const int *also, size_t count
     (void)setrlimit(RLIMIT_NOFILE, &files);
     if (setsid() < 0)
         return fail_errno(err, "cannot start a session for the sandbox");
-    return descriptors_keep(kept, count, err);
+    if (descriptors_keep(kept, count, err) < 0)
+        return -1;
+    int log = supervision->log = memfd_create("bawn-log", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (log < 0 || ftruncate(log, SUPERVISOR_LOG_BYTES) < 0 ||
+        fcntl(log, F_ADD_SEALS, F_SEAL_GROW) < 0)
+        return fail_errno(err, "cannot create a file in memory");
+    return 0;
+}
+
+void supervisor_quote_log(int log, struct error *err)
+{
+    char tail[SHOWN_BYTES];
+    off_t end = lseek(log, 0, SEEK_CUR);
+    off_t start = end > SHOWN_BYTES ? end - SHOWN_BYTES : 0;
+    ssize_t len = end > 0 ? pread(log, tail, (size_t)(end - start), start) : 0;
+    autofree char *text = xstrndup(tail, len > 0 ? (size_t)len : 0);
+    autostrv struct strv lines = {0};
+    strv_split(&lines, text, "\r\n");
+    autobuf struct buf whole = {0};
+    buf_add_text(&whole, err->text);
+    for (size_t i = start > 0 && lines.count > 1; i < lines.count; i++) {
+        buf_add_text(&whole, whole.len == strlen(err->text) ? ": " : "; ");
+        text_escape(&whole, lines.items[i], strlen(lines.items[i]));
+    }
+    (void)snprintf(err->text, sizeof err->text, "%s", whole.data);
 }
 
 void supervisor_obey_early(const struct launch *launch)
@@ -332,7 +360,8 @@ int supervise(struct supervision *supervision, struct error *err)
         .ports = ports,
         .next_lane = LANE_FIRST_OF_HOST,
     };
-    /* It has the launcher's memory and the user's descriptors, and a guest faces its children. */
+    /* It has the launcher's memory and the user's descriptors, beside programs that a guest faces.
+     */
     (void)prctl(PR_SET_DUMPABLE, 0);
     tunnel_open(&supervisor.tunnel, supervision->channel, supervision->channel);
     loop_add(loop, &supervisor.control);

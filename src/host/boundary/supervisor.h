@@ -10,6 +10,7 @@
 #include "lib/protocol/start.h"
 
 #define GUEST_PROGRAM "libexec/bawn/bawn-guest"
+#define SUPERVISOR_LOG_BYTES (256 << 10)
 
 /* It must not move, and lasts as long as the supervisor's process. */
 struct supervision {
@@ -20,15 +21,18 @@ struct supervision {
     int channel;            /* to the guest: a Unix stream socket, or anything like one */
     /* How long the guest may say nothing, from now on; 0 is for ever. */
     int64_t patience_ms;
-    int log;                   /* of host/boundary/program.h */
+    int log;                   /* for the messages of the programs that it runs */
     struct covers *covers;     /* NULL where nothing can be covered during the run */
     struct watch hidden_paths; /* by which the boundary keeps them hidden */
 };
 
 /* Leaves the launcher's session, and closes every descriptor but the standard ones and those of the
- * launch, and the `count` in `also`, where -1 is ignored. */
-MUST_USE int supervisor_detach(const struct launch *launch, const int *also, size_t count,
+ * launch, and the `count` in `also`, where -1 is ignored. Opens the log. */
+MUST_USE int supervisor_detach(struct supervision *supervision, const int *also, size_t count,
                                struct error *err);
+
+/* Adds the last lines of the log to the error. */
+void supervisor_quote_log(int log, struct error *err);
 
 /* Gives the standard descriptors to the command and serves it. Returns 0 once all its output and
  * its status are delivered, the guest has written its files out and has been told to exit. Fails if

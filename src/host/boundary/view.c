@@ -1,6 +1,5 @@
 #include "host/boundary/view.h"
 
-#include "host/boundary/program.h"
 #include "host/boundary/staging.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
@@ -87,12 +86,12 @@ static int set_up(struct supervision *supervision, const int *kept, size_t count
     const struct launch *launch = supervision->launch;
     if (overlay_mount_stage(&launch->plan->workspace_stage, err) < 0 ||
         overlay_mount_stage(&launch->plan->home_stage, err) < 0 ||
-        supervisor_detach(launch, kept, count, err) < 0 || staging_check_plan(launch, err) < 0 ||
+        supervisor_detach(supervision, kept, count, err) < 0 ||
+        staging_check_plan(launch, err) < 0 ||
         mounts_apply(launch->plan, &supervision->covers, err) < 0 ||
         proc_attach(proc_create(err), err) < 0 || make_scratch(err) < 0 ||
         provisions_receive(launch, &supervision->provisions, err) < 0 ||
-        provide(&supervision->provisions, supervision->covers, err) < 0 ||
-        (supervision->log = program_open_log(err)) < 0)
+        provide(&supervision->provisions, supervision->covers, err) < 0)
         return -1;
     return chdir("/") < 0 ? fail_errno(err, "cannot enter /") : watch_covers(supervision, err);
 }

@@ -1,6 +1,5 @@
 #include "host/boundary/vm.h"
 
-#include "host/boundary/program.h"
 #include "host/boundary/view.h"
 #include "host/vm/machine.h"
 #include "lib/base/mem.h"
@@ -12,7 +11,6 @@
 
 enum {
     PATIENCE_MS = 20000,
-    MOST_CONSOLE_BYTES = 256 << 10,
 };
 
 /* The guest mounts its own over these, but can still reach the host's, which are memory too. */
@@ -36,8 +34,8 @@ static int hand_over_private(const struct plan *plan, struct vm_settings *settin
 
 static _Noreturn void give_up(const struct supervision *supervision, struct error *err)
 {
-    autofree char *console = xcalloc(MOST_CONSOLE_BYTES + 1, 1);
-    (void)!pread(supervision->log, console, MOST_CONSOLE_BYTES, 0);
+    autofree char *console = xcalloc(SUPERVISOR_LOG_BYTES + 1, 1);
+    (void)!pread(supervision->log, console, SUPERVISOR_LOG_BYTES, 0);
     const char *panic = strstr(console, "Kernel panic");
     /* After a panic, the last lines of the console are only the stack. */
     if (panic) {
@@ -46,7 +44,7 @@ static _Noreturn void give_up(const struct supervision *supervision, struct erro
         text_escape(&text, panic, strcspn(panic, "\r\n"));
         error_set(err, 0, "%s", text.data);
     } else {
-        program_blame(supervision->log, err);
+        supervisor_quote_log(supervision->log, err);
     }
     launch_fail(supervision->launch, err);
 }

@@ -21,20 +21,21 @@ static int write_in(const char *directory, const char *file, const char *text, s
     return write_control(AT_FDCWD, path, text, err);
 }
 
-static void list_processes(const char *directory, struct strv *processes)
+/* A file that cannot be read has none. */
+static struct strv read_words(const char *directory, const char *file)
 {
-    autofree char *path = path_join(directory, "cgroup.procs");
+    autofree char *path = path_join(directory, file);
     autobuf struct buf text = {0};
-    struct error ignored;
-    if (read_file(AT_FDCWD, path, MOST_BYTES, &text, &ignored) == 0)
-        strv_split(processes, buf_text(&text), "\n");
+    struct strv words = {0};
+    if (read_file(AT_FDCWD, path, MOST_BYTES, &text, &(struct error){0}) == 0)
+        strv_split(&words, buf_text(&text), " \n");
+    return words;
 }
 
-static const char *first_missing(const char *directory, const char *file,
-                                 const struct strv *controllers)
+static const char *first_missing(const struct strv *listed, const struct strv *controllers)
 {
     for_each_string (controller, controllers)
-        if (!cgroup_file_lists(directory, file, *controller))
+        if (!strv_contains(listed, *controller))
             return *controller;
     return NULL;
 }
@@ -47,7 +48,8 @@ static int use_current(const struct strv *controllers, struct delegation *delega
     const char *parent = delegation->parent = cgroup_current(NULL);
     if (!parent)
         return fail(err, "no cgroup filesystem has the %s controller", controllers->items[0]);
-    const char *missing = first_missing(parent, "cgroup.controllers", controllers);
+    autostrv struct strv offered = read_words(parent, "cgroup.controllers");
+    const char *missing = first_missing(&offered, controllers);
     if (missing) {
         error_set(err, 0, "the cgroup %s lacks the %s controller", parent, missing);
         return 0;
@@ -56,10 +58,10 @@ static int use_current(const struct strv *controllers, struct delegation *delega
         error_set(err, errno, "the cgroup %s is not delegated to this user", parent);
         return 0;
     }
-    if (!first_missing(parent, "cgroup.subtree_control", controllers))
+    autostrv struct strv passed_on = read_words(parent, "cgroup.subtree_control");
+    if (!first_missing(&passed_on, controllers))
         return 1;
-    autostrv struct strv processes = {0};
-    list_processes(parent, &processes);
+    autostrv struct strv processes = read_words(parent, "cgroup.procs");
     if (processes.count != 1) {
         error_set(err, 0, "the cgroup %s holds other processes", parent);
         return 0;
@@ -70,7 +72,7 @@ static int use_current(const struct strv *controllers, struct delegation *delega
         return -1;
     for_each_string (controller, controllers) {
         autofree char *request = xasprintf("+%s", *controller);
-        if (cgroup_file_lists(parent, "cgroup.subtree_control", *controller))
+        if (strv_contains(&passed_on, *controller))
             continue;
         if (write_in(parent, "cgroup.subtree_control", request, err) < 0)
             return -1;
@@ -137,8 +139,7 @@ void delegation_restore(const struct delegation *delegation)
         if (write_in(delegation->parent, "cgroup.subtree_control", request, &ignored) < 0)
             return;
     }
-    autostrv struct strv processes = {0};
-    list_processes(delegation->leaf, &processes);
+    autostrv struct strv processes = read_words(delegation->leaf, "cgroup.procs");
     for_each_string (process, &processes)
         if (write_in(delegation->parent, "cgroup.procs", *process, &ignored) < 0 &&
             ignored.code != ESRCH)

@@ -71,11 +71,11 @@ static _Noreturn void become_named_server(const struct join *join, int listener,
     autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (setsid() < 0 || null < 0 || dup2(null, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0)
         _exit(EXIT_BAWN);
+    int status = descriptors_keep(&listener, 1, &err);
     /* The listener closes only at the end, so whoever sees that finds the log complete. */
-    int status = descriptors_keep(&listener, 1, &err) < 0
-                     ? -1
-                     : named_server_run(join->settings, listener, digest_request(join->settings),
-                                        join->idle_ms, &err);
+    if (status == 0)
+        status = named_server_run(join->settings, listener, digest_request(join->settings),
+                                  join->idle_ms, &err);
     if (status < 0)
         (void)dprintf(STDERR_FILENO, "bawn: %s\n", err.text);
     _exit(status < 0 ? EXIT_BAWN : status);

@@ -253,12 +253,16 @@ void run_command(const struct run *run, struct run_result *result)
     *result = (struct run_result){.exit_status = EXIT_BAWN};
     struct error *err = &result->failure;
     struct running running = {.run = run,
-                              .sandbox = {SANDBOX_UNSTARTED, .loop = &running.loop,
+                              .sandbox = {.loop = &running.loop,
                                           .policy = run->policy,
                                           .start_inside = run->boundary->start,
-                                          .on_event = take_event, .on_question = take_question,
-                                          .on_prepare = prepare_inside, .on_request = take_request,
-                                          .owner = &running, .environment = &running.environment}};
+                                          .on_event = take_event,
+                                          .on_question = take_question,
+                                          .on_prepare = prepare_inside,
+                                          .on_request = take_request,
+                                          .owner = &running,
+                                          .environment = &running.environment,
+                                          SANDBOX_UNSTARTED}};
     struct job_setting setting;
     if (job_control_open(&running.job_control, &running.loop, &setting, err) < 0)
         return;

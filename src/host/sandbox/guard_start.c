@@ -127,8 +127,7 @@ static int prepare_init(const struct launch *launch, struct inherited *inherited
     return file < 0 ? fail_errno(err, "cannot write the plan") : file;
 }
 
-/* For the launcher's child: takes the limits, blocks every signal, and closes what is not listed.
- */
+/* In the child: takes the limits, blocks every signal, and closes what is not listed. */
 static int enter(const struct launch *launch, const struct inherited *inherited, struct error *err)
 {
     /* Each grant and each watched directory takes a descriptor. The command gets the old limit. */

@@ -194,8 +194,8 @@ int job_control_open(struct job_control *job_control, struct loop *loop,
     (void)sigfillset(&passed);
     if (sigprocmask(SIG_BLOCK, &passed, &setting->blocked) < 0)
         return fail_errno(err, "cannot block signals");
-    for (size_t i = 0; i < ARRAY_LEN(own); i++)
-        (void)sigdelset(&passed, own[i]);
+    for_each_in (number, own)
+        (void)sigdelset(&passed, *number);
     int fd = signalfd(-1, &passed, SFD_CLOEXEC | SFD_NONBLOCK);
     if (fd < 0)
         return fail_errno(err, "cannot watch for signals");

@@ -8,7 +8,7 @@
 #include "lib/protocol/service.h"
 
 struct sandbox {
-    /* The caller sets these, in a struct that starts with SANDBOX_UNSTARTED and does not move. */
+    /* The caller initialises these, and adds SANDBOX_UNSTARTED. The struct must not move. */
     struct loop *loop;
     const struct policy *policy; /* the one in force */
     /* Starts the inside and returns the process whose end is the sandbox's. */

@@ -3,7 +3,6 @@
 #include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
-#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/cgroup/locate.h"
 
@@ -35,13 +34,6 @@ char *cgroup_current(const char *controller)
     autobuf struct buf mounts = {0};
     return cgroup_locate(slurp(AT_FDCWD, "/proc/self/cgroup", &cgroups),
                          slurp(AT_FDCWD, "/proc/self/mountinfo", &mounts), controller);
-}
-
-bool cgroup_file_lists(const char *directory, const char *file, const char *word)
-{
-    autofree char *path = path_join(directory, file);
-    autobuf struct buf text = {0};
-    return cgroup_lists(slurp(AT_FDCWD, path, &text), ' ', word);
 }
 
 uint64_t cgroup_read_counter(const struct cgroup *group, const char *file, const char *key)

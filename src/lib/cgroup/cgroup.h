@@ -16,8 +16,6 @@ struct cgroup {
 
 /* As cgroup_locate(), for this process. */
 MUST_USE char *cgroup_current(const char *controller);
-/* Whether a control file, such as cgroup.controllers, has this word. */
-bool cgroup_file_lists(const char *directory, const char *file, const char *word);
 /* The number after `key` in one of the group's control files, or 0. */
 uint64_t cgroup_read_counter(const struct cgroup *group, const char *file, const char *key);
 

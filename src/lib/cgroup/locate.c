@@ -17,12 +17,11 @@ static bool spells(struct cursor text, const char *word)
     return text.left == strlen(word) && memcmp(text.at, word, text.left) == 0;
 }
 
-bool cgroup_lists(struct cursor list, char separator, const char *word)
+static bool lists(struct cursor names, const char *controller)
 {
-    for (struct cursor line; next_item(&list, '\n', &line);)
-        for (struct cursor item; next_item(&line, separator, &item);)
-            if (spells(item, word))
-                return true;
+    for (struct cursor name; next_item(&names, ',', &name);)
+        if (spells(name, controller))
+            return true;
     return false;
 }
 
@@ -43,7 +42,7 @@ static char *own_cgroup(struct cursor cgroups, const char *controller)
 {
     for (struct cursor line, id, names; next_item(&cgroups, '\n', &line);)
         if (cursor_until(&line, ':', &id) && cursor_until(&line, ':', &names) &&
-            (controller ? cgroup_lists(names, ',', controller) : names.left == 0))
+            (controller ? lists(names, controller) : names.left == 0))
             return xstrndup((const char *)line.at, line.left);
     return NULL;
 }
@@ -54,7 +53,7 @@ static char *directory_in_mount(const struct mount_entry *mount, const char *cgr
     struct cursor options = cursor_over(mount->options, strlen(mount->options));
     const char *rest = path_below(cgroup, mount->root);
     if (!rest || !streq(mount->type, controller ? "cgroup" : "cgroup2") ||
-        (controller && !cgroup_lists(options, ',', controller)))
+        (controller && !lists(options, controller)))
         return NULL;
     return path_join(mount->point, rest);
 }

@@ -8,7 +8,5 @@
 MUST_USE char *cgroup_locate(struct cursor cgroups, struct cursor mountinfo,
                              const char *controller);
 
-/* Whether `word` is one of the items that `separator` or a newline divides. */
-bool cgroup_lists(struct cursor list, char separator, const char *word);
 /* The number on the line "KEY NUMBER", or 0. */
 uint64_t cgroup_counter(struct cursor text, const char *key);

@@ -5,9 +5,7 @@
 #include "lib/base/path.h"
 #include "lib/mount/tree.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 /* The command may write in some of the directories on the way, so no link is followed. */
 static int make_place(const char *path, bool is_directory, const char *link_text)
@@ -18,10 +16,7 @@ static int make_place(const char *path, bool is_directory, const char *link_text
     autofree char *parent = path_parent(path);
     autoclose int above = make_place(parent, true, NULL) < 0 ? -1 : tree_open(parent);
     autoclose int inside = above < 0 ? -1 : tree_copy_again(above, true);
-    if (inside < 0)
-        return -1;
-    return link_text ? tree_make_link(inside, path_name(path), link_text)
-                     : tree_make_point(inside, path_name(path), is_directory);
+    return inside < 0 ? -1 : tree_make_place(inside, path_name(path), is_directory, link_text);
 }
 
 static int take_step(const struct step *step, int host)

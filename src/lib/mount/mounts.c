@@ -135,8 +135,8 @@ static int make_points(const struct plan *plan, const char *directory, size_t fi
         if (covered && path_within(step->path, covered))
             continue;
         covered = step->path;
-        if ((step->kind == STEP_LINK ? tree_make_link(inside, relative, step->source)
-                                     : tree_make_point(inside, relative, step->is_directory)) < 0)
+        const char *target = step->kind == STEP_LINK ? step->source : NULL;
+        if (tree_make_place(inside, relative, step->is_directory, target) < 0)
             return fail_errno(err, "cannot make a place for %s", step->path);
     }
     return 0;

@@ -90,7 +90,7 @@ static int make_name(int directory, const char *relative, bool is_directory, con
                         : mknodat(directory, relative, S_IFREG, 0);
 }
 
-static int make_path(int directory, const char *relative, bool is_directory, const char *target)
+int tree_make_place(int directory, const char *relative, bool is_directory, const char *target)
 {
     int made = make_name(directory, relative, is_directory, target);
     if (made < 0 && errno == ENOENT && make_parents(directory, relative) == 0)
@@ -100,10 +100,5 @@ static int make_path(int directory, const char *relative, bool is_directory, con
 
 int tree_make_point(int directory, const char *relative, bool is_directory)
 {
-    return make_path(directory, relative, is_directory, NULL);
-}
-
-int tree_make_link(int directory, const char *relative, const char *target)
-{
-    return make_path(directory, relative, false, target);
+    return tree_make_place(directory, relative, is_directory, NULL);
 }

@@ -28,5 +28,6 @@ MUST_USE int tree_bind(const char *source, const char *path, uint64_t flags);
 MUST_USE int tree_restrict(const char *path, uint64_t flags);
 /* Creates `relative`, and the directories above it, to be mounted on. */
 MUST_USE int tree_make_point(int directory, const char *relative, bool is_directory);
-/* The same for a symbolic link. */
-MUST_USE int tree_make_link(int directory, const char *relative, const char *target);
+/* The same, but with a `target` it makes a symbolic link. */
+MUST_USE int tree_make_place(int directory, const char *relative, bool is_directory,
+                             const char *target);
