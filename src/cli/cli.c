@@ -7,15 +7,20 @@
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 void cli_print(FILE *stream, const char *before, const char *text, const char *after)
 {
     autobuf struct buf shown = {0};
     text_escape(&shown, text, strlen(text));
     (void)fprintf(stream, "%s%s%s", before, buf_text(&shown), after);
+}
+
+void cli_print_line(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    autofree char *line = xvasprintf(format, args);
+    va_end(args);
+    cli_print(stdout, "", line, "\n");
 }
 
 void cli_print_json(const json_t *value)
@@ -28,6 +33,17 @@ int cli_fail(const struct error *err)
 {
     say_failure(err);
     return EXIT_BAWN;
+}
+
+int cli_refuse(const char *fix, const char *format, ...)
+{
+    struct error err = {0};
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(err.text, sizeof err.text, format, args);
+    va_end(args);
+    error_set_fix(&err, "%s", fix);
+    return cli_fail(&err);
 }
 
 const char *cli_colour(FILE *stream, enum colour colour)
@@ -56,13 +72,10 @@ int cli_run_tool(char **argv)
     autofree char *program = self_path("libexec/bawn/bawn-tools");
     autostrv struct strv words = {0};
     strv_add(&words, "bawn");
-    while (*argv)
-        strv_add(&words, *argv++);
+    strv_extend(&words, argv);
     (void)execv(program, words.items);
-    struct error err;
-    error_set(&err, errno, "cannot run %s", program);
-    error_set_fix(&err, "install bawn again: a part is missing");
-    return cli_fail(&err);
+    return cli_refuse("install bawn again: a part is missing", "cannot run %s: %s", program,
+                      strerror(errno));
 }
 
 int cli_require_outside(const char *name, struct error *err)

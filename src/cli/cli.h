@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Each is in cli/cmd_NAME.c. argv[0] is the command's name, and the result is the exit status. */
+/* They are in cli/cmd_*.c. argv[0] is the command's name, and the result is the exit status. */
 #define COMMAND(function, name, place, summary) int cmd_##function(int argc, char **argv);
 #include "cli/commands.def"
 #undef COMMAND
@@ -30,9 +30,13 @@ MUST_USE int cli_ask_launcher(const char *word, const char *operand, const struc
 
 /* Prints `text`, escaped, between two strings of bawn's own. */
 void cli_print(FILE *stream, const char *before, const char *text, const char *after);
+/* Prints one line to stdout, all of it escaped. */
+void cli_print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 void cli_print_json(const json_t *value);
 /* Prints the error and its fix to stderr, escaped. Returns EXIT_BAWN. */
 int cli_fail(const struct error *err);
+/* The same for a new error. `fix` may be empty. */
+int cli_refuse(const char *fix, const char *format, ...) PRINTF_LIKE(2, 3);
 
 enum colour {
     COLOUR_PLAIN,

@@ -44,9 +44,17 @@ static int list(bool as_json)
         return cli_fail(&err);
     if (as_json)
         cli_print_json(questions);
-    for (size_t i = 0; !as_json && i < json_array_size(questions); i++)
-        print_question(json_array_get(questions, i));
+    else
+        for_each_json (question, questions)
+            print_question(question);
     return cli_finish(0);
+}
+
+/* Shows what was printed, and waits a moment. */
+static bool await_input(void)
+{
+    (void)fflush(stdout);
+    return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, LOOK_EVERY_MS) > 0;
 }
 
 /* Unbuffered, so that poll() sees what is left. Returns false at the end of input. */
@@ -65,9 +73,9 @@ static bool read_reply(struct buf *reply)
 static const char *complete(const char *reply)
 {
     static const char *const answers[] = {"no", "once", "run", "always"};
-    for (size_t i = 0; i < ARRAY_LEN(answers); i++) {
-        if (strncasecmp(answers[i], reply, strlen(reply)) == 0)
-            return answers[i];
+    for_each_in (answer, answers) {
+        if (strncasecmp(*answer, reply, strlen(reply)) == 0)
+            return *answer;
     }
     return reply;
 }
@@ -76,8 +84,8 @@ static bool is_waiting(const json_t *question)
 {
     struct error unused;
     autojson json_t *questions = run_socket_questions(&unused);
-    for (size_t i = 0; i < json_array_size(questions); i++) {
-        if (json_equal(json_array_get(questions, i), question))
+    for_each_json (other, questions) {
+        if (json_equal(other, question))
             return true;
     }
     return false;
@@ -92,18 +100,15 @@ static bool put_to_user(const json_t *question)
     (void)printf(
         "Allow it? [o]nce, %s%s[N]o: ", json_object_get(question, "once") ? "" : "for this [r]un, ",
         json_object_get(question, "request") ? "" : "[a]lways, ");
-    (void)fflush(stdout);
-    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-    while (poll(&input, 1, LOOK_EVERY_MS) <= 0) {
+    autobuf struct buf reply = {0};
+    while (!await_input()) {
         if (is_waiting(question))
             continue;
         (void)puts("\nThat question no longer waits. Press Enter to go on.");
         (void)fflush(stdout);
         /* A reply that is on its way must not answer the next question. */
-        autobuf struct buf late = {0};
-        return read_reply(&late);
+        return read_reply(&reply);
     }
-    autobuf struct buf reply = {0};
     if (!read_reply(&reply))
         return false;
     const char *answer = complete(buf_text(&reply));
@@ -120,9 +125,7 @@ static bool put_to_user(const json_t *question)
 /* Returns false once no more input can come. A terminal's input is dropped; a pipe's waits. */
 static bool idle(void)
 {
-    (void)fflush(stdout);
-    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-    if (poll(&input, 1, LOOK_EVERY_MS) <= 0)
+    if (!await_input())
         return true;
     autobuf struct buf stray = {0};
     if (isatty(STDIN_FILENO))
@@ -159,18 +162,13 @@ int cmd_approve(int argc, char **argv)
         "bawn approve\nbawn approve --list [--json]\nbawn approve ID once|run|always|no",
         "Answer the questions of `bawn run --ask`, from another terminal.", own,
         .takes_operands = true};
-    autooptions struct options options = {0};
-    int status = 0;
-    if (!options_parse(&syntax, argc, argv, &options, &status))
-        return status;
+    autooptions struct options options = options_read(&syntax, argc, argv);
     const struct strv *operands = &options.operands;
     if (operands->count == 0)
         return only_list || as_json ? list(as_json) : converse();
+    if (operands->count != 2 || only_list || as_json)
+        return cli_refuse("use `bawn approve ID once|run|always|no`",
+                          "an answer takes two words and no option");
     struct error err;
-    if (operands->count != 2 || only_list || as_json) {
-        error_set(&err, 0, "an answer takes two words and no option");
-        error_set_fix(&err, "use `bawn approve ID once|run|always|no`");
-        return cli_fail(&err);
-    }
     return run_socket_answer(operands->items[0], operands->items[1], &err) < 0 ? cli_fail(&err) : 0;
 }

@@ -51,23 +51,20 @@ int cmd_check(int argc, char **argv)
         "Lint settings of bawn, srt, Claude Code or Codex, or a devcontainer.json. With no file,\n"
         "lint the policy that applies, and find the secrets that it leaves readable.",
         own, .takes_policy = true, .takes_operands = true};
-    autooptions struct options options = {0};
-    int status = 0;
-    if (!options_parse(&syntax, argc, argv, &options, &status))
-        return status;
+    autooptions struct options options = options_read(&syntax, argc, argv);
+    if (json && sarif)
+        return cli_refuse("", "choose one of --json and --sarif");
     autofindings struct findings found = {0};
     struct error err;
-    if ((json && sarif ? fail(&err, "choose one of --json and --sarif")
-                       : gather(&options, &request, &found, &err)) < 0)
+    if (gather(&options, &request, &found, &err) < 0)
         return cli_fail(&err);
     if (json || sarif) {
         autofree char *start = getcwd(NULL, 0);
         autojson json_t *answer = sarif ? check_to_sarif(&found, start ? start : "/")
-                                        : view_to_json(&found, found.count == 0);
+                                        : findings_to_json(&found, found.count == 0);
         cli_print_json(answer);
     } else {
-        view_findings(&found);
-        view_totals(&found, "No findings.");
+        view_findings(&found, "No findings.");
     }
     return cli_finish(found.count == 0 ? 0 : EXIT_FINDINGS);
 }

@@ -10,33 +10,29 @@ enum {
     COMMON_OPTIONS = 2,
 };
 
+static const struct export_kind *const kinds[] = {&export_kind_claude_managed,
+                                                  &export_kind_devcontainer,
+                                                  &export_kind_kubernetes, &export_kind_srt};
+
 struct invocation {
     const struct export_kind *kind;
     const char *output;
     bool force;
-    struct export_choice choices[EXPORT_MOST_OPTIONS];
-    struct options options;
+    struct export_request request;
 };
-
-static void free_invocation(struct invocation *invocation)
-{
-    for (size_t i = 0; i < EXPORT_MOST_OPTIONS; i++)
-        strv_free(&invocation->choices[i].values);
-    options_free(&invocation->options);
-}
 
 static char *describe_kinds(void)
 {
     struct buf about = {0};
     buf_add_text(&about, "Write the policy out for another system. `bawn export KIND --help` lists "
                          "a kind's own options.\n\nCommands:");
-    for (const struct export_kind *const *kind = export_kinds; *kind; kind++)
+    for_each_in (kind, kinds)
         buf_printf(&about, "\n  %-16s%s", (*kind)->name, (*kind)->summary);
     return buf_take(&about);
 }
 
 /* Without a kind, it knows only the options that all kinds share. */
-static bool parse(struct invocation *invocation, int argc, char **argv, int *status)
+static struct options read_options(struct invocation *invocation, int argc, char **argv)
 {
     const struct export_kind *kind = invocation->kind;
     struct option_spec own[COMMON_OPTIONS + EXPORT_MOST_OPTIONS + 1] = {
@@ -46,37 +42,31 @@ static bool parse(struct invocation *invocation, int argc, char **argv, int *sta
     };
     for (size_t i = 0; kind && i < EXPORT_MOST_OPTIONS && kind->options[i].flag; i++) {
         const struct export_option *option = &kind->options[i];
-        struct export_choice *choice = &invocation->choices[i];
+        const char **value = &invocation->request.values[i];
+        *value = option->fallback;
         own[COMMON_OPTIONS + i] = (struct option_spec){
-            option->flag, option->value_name, option->help,
-            .on = option->value_name ? NULL : &choice->on, .values = &choice->values};
+            option->flag, option->value_name, option->help, .value = option->repeats ? NULL : value,
+            .values = invocation->request.repeated};
     }
     autofree char *usage = xasprintf("bawn export %s [OPTION...]%s", kind ? kind->name : "KIND",
                                      kind && kind->takes_command ? " [--] COMMAND [ARG...]" : "");
     autofree char *about = kind ? xasprintf("Write %s.", kind->summary) : describe_kinds();
     const struct syntax syntax = {usage, about, own, .takes_policy = true,
                                   .ends_at_operand = !kind || kind->takes_command};
-    return options_parse(&syntax, argc, argv, &invocation->options, status);
+    return options_read(&syntax, argc, argv);
 }
 
 static int refuse_kind(const char *typed)
 {
-    autostrv struct strv names = {0};
-    for (const struct export_kind *const *kind = export_kinds; *kind; kind++)
-        strv_add(&names, (*kind)->name);
-    struct error err;
-    const char *meant = NULL;
-    if (typed && typed[0] != '-') {
-        error_set(&err, 0, "bawn cannot export \"%s\"", typed);
-        meant = text_suggest(typed, (const char *const *)names.items, names.count);
-    } else {
-        error_set(&err, 0, "bawn export needs a kind as its first word");
-    }
-    if (meant)
-        error_set_fix(&err, "did you mean \"%s\"?", meant);
-    else
-        error_set_fix(&err, "`bawn export --help` lists the kinds");
-    return cli_fail(&err);
+    static const char see_help[] = "`bawn export --help` lists the kinds";
+    if (!typed || typed[0] == '-')
+        return cli_refuse(see_help, "bawn export needs a kind as its first word");
+    const char *names[ARRAY_LEN(kinds)];
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+        names[i] = kinds[i]->name;
+    const char *meant = text_suggest(typed, names, ARRAY_LEN(names));
+    autofree char *guess = meant ? xasprintf("did you mean \"%s\"?", meant) : NULL;
+    return cli_refuse(guess ? guess : see_help, "bawn cannot export \"%s\"", typed);
 }
 
 static void print_files(const struct export_result *result)
@@ -117,26 +107,27 @@ static int deliver(const struct invocation *invocation, const struct policy *pol
 
 int cmd_export(int argc, char **argv)
 {
-    __attribute__((cleanup(free_invocation))) struct invocation invocation = {0};
-    for (const struct export_kind *const *kind = export_kinds; *kind && argc > 1; kind++) {
-        if (streq((*kind)->name, argv[1]))
+    autopolicy struct policy policy = {0};
+    autostrv struct strv repeated = {0};
+    struct invocation invocation = {.request = {&policy, .repeated = &repeated}};
+    for_each_in (kind, kinds) {
+        if (argc > 1 && streq((*kind)->name, argv[1]))
             invocation.kind = *kind;
     }
-    int status = 0;
-    if (!invocation.kind)
-        return parse(&invocation, argc, argv, &status) ? refuse_kind(argv[1]) : status;
+    if (!invocation.kind) {
+        struct options unused = read_options(&invocation, argc, argv);
+        options_free(&unused);
+        return refuse_kind(argv[1]);
+    }
     /* Messages name the command by its first word. */
     autofree char *name = xasprintf("export %s", argv[1]);
     argv[1] = name;
-    if (!parse(&invocation, argc - 1, argv + 1, &status))
-        return status;
-    autopolicy struct policy policy = {0};
+    autooptions struct options options = read_options(&invocation, argc - 1, argv + 1);
+    invocation.request.command = &options.operands;
     autoexport struct export_result result = {0};
-    const struct export_request request = {&policy, invocation.choices,
-                                           &invocation.options.operands};
     struct error err;
-    if (options_load(&invocation.options, &policy, &err) < 0 ||
-        invocation.kind->make(&request, &result, &err) < 0 ||
+    if (options_load(&options, &policy, &err) < 0 ||
+        invocation.kind->make(&invocation.request, &result, &err) < 0 ||
         deliver(&invocation, &policy, &result, &err) < 0)
         return cli_fail(&err);
     if (result.unexpressed.count > 0)

@@ -12,40 +12,34 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-struct part {
-    const char *name;
-    uint64_t bytes;
-    uint64_t freed;
-};
-
 struct collection {
     bool dry_run;
     bool force;
     json_t *gone; /* the workspaces that no longer exist, by their ids */
     bool failed;
+    /* Since the last row of the table. */
+    uint64_t bytes;
+    uint64_t freed;
 };
 
-static void collect(struct collection *collection, struct part *part, const char *path,
-                    bool is_spare)
+static void collect(struct collection *collection, const char *path, bool is_spare)
 {
     uint64_t bytes = directory_bytes(path);
     autoclose int lock = is_spare ? open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    part->bytes += bytes;
+    collection->bytes += bytes;
     /* A run holds a lock on its home. */
     if (lock < 0 || (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK))
         return;
     if (!collection->dry_run && remove_tree(AT_FDCWD, path) < 0) {
-        struct error err;
-        error_set(&err, errno, "cannot remove %s", path);
-        say_failure(&err);
+        (void)cli_refuse("", "cannot remove %s: %s", path, strerror(errno));
         collection->failed = true;
         return;
     }
-    part->freed += bytes;
+    collection->freed += bytes;
 }
 
 /* Each name in the directory starts with a workspace's id. */
-static void collect_by_id(struct collection *collection, struct part *part, const char *directory)
+static void collect_by_id(struct collection *collection, const char *directory)
 {
     autostrv struct strv names = {0};
     (void)!list_names(AT_FDCWD, directory, &names);
@@ -53,27 +47,27 @@ static void collect_by_id(struct collection *collection, struct part *part, cons
         autofree char *path = path_join(directory, *name);
         autofree char *id =
             xstrndup(*name, strlen(*name) - (ends_with(*name, ".json") ? strlen(".json") : 0));
-        collect(collection, part, path, json_object_get(collection->gone, id));
+        collect(collection, path, json_object_get(collection->gone, id));
     }
 }
 
-static void collect_state(struct collection *collection, struct part *part, const char *name)
+static void collect_state(struct collection *collection, const char *name)
 {
     autofree char *directory = settings_state_path(name);
-    collect_by_id(collection, part, directory);
+    collect_by_id(collection, directory);
 }
 
-static void collect_agents(struct collection *collection, struct part *part)
+static void collect_agents(struct collection *collection)
 {
     autofree char *data = directory_from("XDG_DATA_HOME", ".local/share");
     autofree char *agents = path_join(data, "bawn/agents");
     for_each_entry (entry, listing, agents) {
         autofree char *directory = path_join(agents, entry->d_name);
-        collect_by_id(collection, part, directory);
+        collect_by_id(collection, directory);
     }
 }
 
-static void collect_undo(struct collection *collection, struct part *part)
+static void collect_undo(struct collection *collection)
 {
     autokept struct kept_runs runs = {0};
     undo_store_list(NULL, &runs);
@@ -81,7 +75,7 @@ static void collect_undo(struct collection *collection, struct part *part)
     for (size_t i = 0; i < runs.count; i++) {
         autofree char *directory = path_parent(runs.items[i].path);
         bool is_gone = json_object_get(collection->gone, path_name(directory));
-        collect(collection, part, runs.items[i].path,
+        collect(collection, runs.items[i].path,
                 old[i] || (is_gone && !kept_run_is_live(&runs.items[i])));
         if (!collection->dry_run)
             (void)rmdir(directory);
@@ -98,19 +92,13 @@ static void print_size(uint64_t bytes)
     (void)printf("%9.1f %s", size, units[unit]);
 }
 
-static void print_parts(const struct collection *collection, const struct part *parts, size_t count)
+static void print_row(struct collection *collection, const char *name)
 {
-    const char *id = NULL;
-    json_t *path = NULL;
-    (void)printf("%-30s%13s%13s\n", "", "size", collection->dry_run ? "to free" : "freed");
-    for (size_t i = 0; i < count; i++) {
-        (void)printf("%-30s", parts[i].name);
-        print_size(parts[i].bytes);
-        print_size(parts[i].freed);
-        (void)putchar('\n');
-    }
-    json_object_foreach (collection->gone, id, path)
-        cli_print(stdout, "Gone: ", json_string_value(path), "\n");
+    (void)printf("%-30s", name);
+    print_size(collection->bytes);
+    print_size(collection->freed);
+    (void)putchar('\n');
+    collection->bytes = collection->freed = 0;
 }
 
 /* A workspace that is gone may only have been moved. */
@@ -141,11 +129,8 @@ int cmd_gc(int argc, char **argv)
     const struct syntax syntax = {"bawn gc [--dry-run] [--force]",
                                   "Show how much bawn keeps. Remove what belongs to workspaces "
                                   "that are gone, and old undo data.",
-                                  own, .takes_policy = false};
-    autooptions struct options options = {0};
-    int status = 0;
-    if (!options_parse(&syntax, argc, argv, &options, &status))
-        return status;
+                                  .own = own};
+    autooptions struct options options = options_read(&syntax, argc, argv);
     struct error err;
     if (cli_require_outside("gc", &err) < 0)
         return cli_fail(&err);
@@ -153,18 +138,22 @@ int cmd_gc(int argc, char **argv)
     autostrv struct strv spared = {0};
     if (!collection.force)
         spare_recent(gone, &spared);
-    struct part parts[] = {{.name = "Homes and package caches"},
-                           {.name = "Agents' state"},
-                           {.name = "Earlier versions, for undo"},
-                           {.name = "Stages"},
-                           {.name = "Event files and kept rules"}};
-    collect_state(&collection, &parts[0], HOMES_NAME);
-    collect_agents(&collection, &parts[1]);
-    collect_undo(&collection, &parts[2]);
-    collect_state(&collection, &parts[3], STAGES_NAME);
-    collect_state(&collection, &parts[4], "events");
-    collect_state(&collection, &parts[4], RUNS_NAME "/allowed");
-    print_parts(&collection, parts, ARRAY_LEN(parts));
+    (void)printf("%-30s%13s%13s\n", "", "size", collection.dry_run ? "to free" : "freed");
+    collect_state(&collection, HOMES_NAME);
+    print_row(&collection, "Homes and package caches");
+    collect_agents(&collection);
+    print_row(&collection, "Agents' state");
+    collect_undo(&collection);
+    print_row(&collection, "Earlier versions, for undo");
+    collect_state(&collection, STAGES_NAME);
+    print_row(&collection, "Stages");
+    collect_state(&collection, "events");
+    collect_state(&collection, RUNS_NAME "/allowed");
+    print_row(&collection, "Event files and kept rules");
+    const char *id = NULL;
+    json_t *place = NULL;
+    json_object_foreach (gone, id, place)
+        cli_print_line("Gone: %s", json_string_value(place));
     for_each_string (path, &spared)
         cli_print(stdout, "Gone or moved, and kept without --force: ", *path, "\n");
     if (!collection.dry_run && !collection.failed)

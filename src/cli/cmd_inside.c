@@ -76,7 +76,6 @@ int cmd_inside_gpg(int argc, char **argv)
     autofree char *gpg = real_gpg();
     autobuf struct buf payload = {0};
     autobuf struct buf unused = {0};
-    struct error err;
     argv[0] = gpg;
     if (argc == 4 && streq(argv[1], "--status-fd=2") && streq(argv[2], "-bsau") &&
         child_capture((char *[]){gpg, (char[]){"--no-autostart"}, (char[]){"--list-keys"},
@@ -86,7 +85,6 @@ int cmd_inside_gpg(int argc, char **argv)
                    ? 1
                    : ask_launcher(REQUEST_SIGN, argv[3], &payload);
     (void)execv(gpg, argv);
-    error_set(&err, errno, "cannot run %s", gpg);
-    say_failure(&err);
+    (void)cli_refuse("", "cannot run %s: %s", gpg, strerror(errno));
     return EXIT_NOT_FOUND;
 }

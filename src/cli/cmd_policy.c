@@ -6,6 +6,10 @@
 #include "lib/base/text.h"
 #include "lib/policy/listing.h"
 
+enum {
+    VALUE_WIDTH = 40,
+};
+
 static void print_heading(const char *text)
 {
     (void)printf("\n%s%s%s\n", cli_colour(stdout, COLOUR_BOLD), text,
@@ -22,18 +26,14 @@ static void print_list(const char *heading, const struct strv *lines)
 
 static void print_rule(const struct rule *rule)
 {
-    enum {
-        VALUE_WIDTH = 40
-    };
     const struct origin *origin = &rule->origin;
     autofree char *value = rule_shown_value(rule);
     autojson json_t *detail = rule_shown_detail(rule);
     autofree char *more = detail ? json_dumps(detail, 0) : NULL;
-    autofree char *line =
-        xasprintf("%-*s  %s%s%s%s", VALUE_WIDTH, *value || !more ? value : "(below)",
-                  origin->layer == LAYER_DEFAULT ? "default: " : "", origin->key ? origin->key : "",
-                  origin->file ? " in " : "", origin->file ? origin->file : "");
-    cli_print(stdout, "  ", line, "\n");
+    cli_print_line("  %-*s  %s%s%s%s", VALUE_WIDTH, *value || !more ? value : "(below)",
+                   origin->layer == LAYER_DEFAULT ? "default: " : "",
+                   origin->key ? origin->key : "", origin->file ? " in " : "",
+                   origin->file ? origin->file : "");
     if (rule->real && !streq(rule->text, rule->real))
         cli_print(stdout, "    really ", rule->real, "\n");
     if (more)
@@ -96,10 +96,7 @@ int cmd_policy(int argc, char **argv)
         "bawn policy [OPTION...]",
         "Show the rules that a run with these options would have, and where each comes from.", own,
         .takes_policy = true};
-    autooptions struct options options = {0};
-    int status = 0;
-    if (!options_parse(&syntax, argc, argv, &options, &status))
-        return status;
+    autooptions struct options options = options_read(&syntax, argc, argv);
     autopolicy struct policy policy = {0};
     struct error err;
     if (options_load(&options, &policy, &err) < 0)

@@ -10,23 +10,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-static int choose_command(const char *script, const struct strv *operands, struct strv *command,
-                          struct error *err)
-{
-    if (!script && operands->count == 0) {
-        error_set(err, 0, "no command to run");
-        return fail_with_fix(err, "use `bawn run [OPTION...] -- COMMAND`, or -c STRING");
-    }
-    if (script) {
-        strv_add(command, cli_shell());
-        strv_add(command, "-c");
-        strv_add(command, script);
-    }
-    for_each_string (operand, operands)
-        strv_add(command, *operand);
-    return 0;
-}
-
 static int read_idle(const char *text, const char *name, uint64_t *idle_ms, struct error *err)
 {
     if (!name)
@@ -90,7 +73,6 @@ static int run(int argc, char **argv, bool names_agent)
         "reaches only the hosts that are allowed.",
         own,
         .takes_policy = true,
-        .takes_operands = true,
         .ends_at_operand = true,
     };
     autooptions struct options options = {0};
@@ -102,15 +84,21 @@ static int run(int argc, char **argv, bool names_agent)
             live_tell_failure(request.control_fd, &options.failure);
         return status;
     }
-    if (choose_command(script, &options.operands, &command, &err) < 0 ||
-        read_request(control, patience, name, &request, &err) < 0)
+    if (!script && options.operands.count == 0)
+        return cli_refuse("use `bawn run [OPTION...] -- COMMAND`, or -c STRING",
+                          "no command to run");
+    if (script) {
+        strv_add(&command, cli_shell());
+        strv_add(&command, "-c");
+        strv_add(&command, script);
+    }
+    strv_extend(&command, options.operands.items);
+    if (read_request(control, patience, name, &request, &err) < 0)
         return cli_fail(&err);
     const char *agent = names_agent && command.items ? command.items[0] : NULL;
-    if (agent && (script || !settings_has_profile(agent))) {
-        error_set(&err, 0, "'%s' is no profile's name", agent);
-        error_set_fix(&err, "options follow the command, as in `bawn run OPTION... -- PROGRAM`");
-        return cli_fail(&err);
-    }
+    if (agent && (script || !settings_has_profile(agent)))
+        return cli_refuse("options follow the command, as in `bawn run OPTION... -- PROGRAM`",
+                          "'%s' is no profile's name", agent);
     if (agent && !strv_contains(&options.request.profiles, agent))
         strv_add(&options.request.profiles, agent);
     autobuf struct buf document = {0};

@@ -12,7 +12,6 @@ struct call {
     const char *text;
     const struct wrapped *wrapped; /* NULL unless it is the Bash tool's */
     const char *directory;
-    uint64_t idle_ms;
 };
 
 /* The Bash tool's set-up is written for the shell that Claude Code names. */
@@ -26,10 +25,8 @@ static const char *choose_shell(const struct call *call)
 
 static int become_shell(const char *shell, const char *script)
 {
-    struct error err;
     (void)execl(shell, shell, "-c", script, (char *)NULL);
-    error_set(&err, errno, "cannot run %s", shell);
-    return cli_fail(&err);
+    return cli_refuse("", "cannot run %s: %s", shell, strerror(errno));
 }
 
 static int run_outside(const struct policy *policy, const struct call *call, const char *script)
@@ -45,6 +42,12 @@ static int run_outside(const struct policy *policy, const struct call *call, con
 /* The policy is loaded in the project's directory, so that the model's `cd` has no say in it. */
 static int run_call(const struct call *call, struct error *err)
 {
+    const char *idle = getenv("BAWN_SHELL_IDLE");
+    uint64_t idle_ms = DEFAULT_IDLE_MS;
+    if (!call->directory)
+        return fail(err, "cannot find the current directory");
+    if (idle && *idle && cli_parse_idle(idle, &idle_ms, err) < 0)
+        return fail_within(err, "BAWN_SHELL_IDLE");
     autosession struct session session = {0};
     autooptions struct options options = {.request.takes_no_flags = true};
     autopolicy struct policy policy = {0};
@@ -69,8 +72,8 @@ static int run_call(const struct call *call, struct error *err)
     strv_add(&command, choose_shell(call));
     strv_add(&command, "-c");
     strv_add_owned(&command, handover_script(&files, call->directory, call->text, call->wrapped));
-    int status = join_requested(
-        &(struct join){&options.request, session.name, command.items, call->idle_ms});
+    int status =
+        join_requested(&(struct join){&options.request, session.name, command.items, idle_ms});
     handover_close(&files, call->wrapped);
     return status;
 }
@@ -82,42 +85,25 @@ static bool is_inside_already(void)
     return getenv("BAWN_SANDBOX") && access(PROVIDED_DIR, F_OK) == 0;
 }
 
-static int read_call(struct call *call, struct error *err)
-{
-    const char *idle = getenv("BAWN_SHELL_IDLE");
-    if (!call->directory)
-        return fail(err, "cannot find the current directory");
-    call->idle_ms = DEFAULT_IDLE_MS;
-    if (idle && *idle && cli_parse_idle(idle, &call->idle_ms, err) < 0)
-        return fail_within(err, "BAWN_SHELL_IDLE");
-    return 0;
-}
-
 int cmd_shell(int argc, char **argv)
 {
     static const struct syntax syntax = {
         "bawn-shell STRING",
         "Run a shell command line under Claude Code's sandbox settings, in one sandbox for the\n"
         "session. Set CLAUDE_CODE_SHELL_PREFIX=bawn-shell to have Claude Code use it.",
-        .takes_operands = true,
         .ends_at_operand = true,
     };
-    autooptions struct options options = {0};
-    struct error err;
-    int status = 0;
-    if (!options_parse(&syntax, argc, argv, &options, &status))
-        return status;
-    if (options.operands.count != 1) {
-        error_set(&err, 0, "bawn-shell takes one argument, a shell command line");
-        error_set_fix(&err, "quote it, or use `bawn run --from claude -- COMMAND`");
-        return cli_fail(&err);
-    }
+    autooptions struct options options = options_read(&syntax, argc, argv);
+    if (options.operands.count != 1)
+        return cli_refuse("quote it, or use `bawn run --from claude -- COMMAND`",
+                          "bawn-shell takes one argument, a shell command line");
     autowrapped struct wrapped wrapped = {0};
     autofree char *directory = getcwd(NULL, 0);
     struct call call = {.text = options.operands.items[0], .directory = directory};
     call.wrapped = wrapped_parse(call.text, &wrapped) ? &wrapped : NULL;
     if (is_inside_already())
         return become_shell(choose_shell(&call), call.text);
-    status = read_call(&call, &err) < 0 ? -1 : run_call(&call, &err);
+    struct error err;
+    int status = run_call(&call, &err);
     return status < 0 ? cli_fail(&err) : status;
 }

@@ -17,10 +17,9 @@ static void show_widening(const struct policy *policy)
             autojson json_t *detail =
                 key == KEY_SECRET_ENV ? json_incref(rule->detail) : rule_shown_detail(rule);
             autofree char *more = detail ? json_dumps(detail, 0) : NULL;
-            autofree char *line =
-                xasprintf("%s %s%s%s", key_place(key), value, more ? " " : "", more ? more : "");
             if (rule_may_widen(rule))
-                cli_print(stdout, "  ", line, "\n");
+                cli_print_line("  %s %s%s%s", key_place(key), value, more ? " " : "",
+                               more ? more : "");
         }
     }
 }
@@ -85,28 +84,22 @@ int cmd_trust(int argc, char **argv)
 {
     bool check = false;
     bool revoke = false;
-    const char *workspace = NULL;
     const struct option_spec own[] = {
         {"--check", NULL, "only say whether it is trusted; exit 1 if not", .on = &check},
         {"--revoke", NULL, "withdraw the trust", .on = &revoke},
-        {"--workspace", "DIR", "use this directory as the workspace", .value = &workspace},
         {0},
     };
     const struct syntax syntax = {
         "bawn trust [OPTION...] [FILE...]",
         "Let the workspace's .bawn.json, or each FILE, widen the policy until it next changes.",
-        own, .takes_operands = true};
-    autooptions struct options options = {0};
-    int status = 0;
-    if (!options_parse(&syntax, argc, argv, &options, &status))
-        return status;
+        own, .takes_workspace = true, .takes_operands = true};
+    autooptions struct options options = options_read(&syntax, argc, argv);
+    if (check && revoke)
+        return cli_refuse("", "--check and --revoke exclude each other");
     struct error err;
     autostrv struct strv paths = {0};
-    if (check && revoke) {
-        error_set(&err, 0, "--check and --revoke exclude each other");
-        return cli_fail(&err);
-    }
-    if (trust_paths(workspace, &options.operands, &paths, &err) < 0)
+    int status = 0;
+    if (trust_paths(options.request.workspace, &options.operands, &paths, &err) < 0)
         return cli_fail(&err);
     for_each_string (path, &paths) {
         int result = check    ? report_state(*path, &err)

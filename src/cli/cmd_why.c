@@ -55,17 +55,12 @@ static json_t *answer_device(const struct policy *policy, const char *kind, cons
 }
 
 /* A hidden directory keeps only the links by which an allow rule names its path. */
-static bool is_named_by_rule(const struct policy *policy, const char *link)
+static bool is_named_by_rule(const struct policy *policy, enum key key, const char *link)
 {
-    static const enum key keys[] = {KEY_ALLOW_READ, KEY_ALLOW_WRITE};
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        for_each_rule (rule, policy, keys[i]) {
-            autofree char *parent = path_parent(rule->text);
-            autofree char *real_parent = real_path(parent);
-            autofree char *named = path_join(real_parent, path_name(rule->text));
-            if (!rule->glob && streq(named, link))
-                return true;
-        }
+    for_each_rule (rule, policy, key) {
+        autofree char *named = cli_real_name("/", rule->text);
+        if (!rule->glob && streq(named, link))
+            return true;
     }
     return false;
 }
@@ -82,7 +77,9 @@ static json_t *answer_lost_link(const struct policy *policy, const char *kind, c
         enum area_kind there = layout_find(&policy->layout, *link)->kind;
         if (there == AREA_COPY)
             break;
-        if (!verdict_allows(&verdict) && !is_named_by_rule(policy, *link) && there != AREA_LINK)
+        if (!verdict_allows(&verdict) && there != AREA_LINK &&
+            !is_named_by_rule(policy, KEY_ALLOW_READ, *link) &&
+            !is_named_by_rule(policy, KEY_ALLOW_WRITE, *link))
             return event_verdict(kind, *link, &verdict);
     }
     return NULL;
@@ -173,13 +170,11 @@ static json_t *answer_connect(const struct policy *policy, char *const *operands
     if (is_url ? request_parse_url(target, &url, &path, err) < 0
                : host_parse_with_port(target, strlen(target), &url.host, &url.port, err) < 0)
         return NULL;
-    struct host host = url.host;
     uint16_t port = url.port ? url.port : HTTPS_PORT;
-    autofree char *label = host_format(&host, port);
+    autofree char *label = host_format(&url.host, port);
     /* Loopback is the sandbox's own, so the question can only be about the host's port. */
-    bool loopback =
-        streq(host.text, "localhost") || streq(host.text, "127.0.0.1") || streq(host.text, "::1");
-    struct verdict verdict = verdict_connect(policy, &host, port);
+    bool loopback = streq_any(url.host.text, "localhost", "127.0.0.1", "::1");
+    struct verdict verdict = verdict_connect(policy, &url.host, port);
     if (loopback && !verdict_allows(&verdict)) {
         verdict = verdict_host_port(policy, port);
         if (!verdict_allows(&verdict))
@@ -206,22 +201,6 @@ static const struct question questions[] = {
     {"request", "METHOD URL", 2, answer_request},
 };
 
-static const struct question *find_question(const struct strv *words, struct error *err)
-{
-    for (size_t i = 0; words->count > 0 && i < ARRAY_LEN(questions); i++) {
-        const struct question *question = &questions[i];
-        if (!streq(words->items[0], question->name))
-            continue;
-        if (words->count == question->operand_count + 1 && *words->items[1])
-            return question;
-        error_set(err, 0, "expected: bawn why %s %s", question->name, question->operands);
-        return NULL;
-    }
-    error_set(err, 0, "expected read, write, connect or request");
-    error_set_fix(err, "see `bawn why --help`");
-    return NULL;
-}
-
 static void print_in_words(const json_t *event, bool allowed)
 {
     const char *outcome = event_text(event, "outcome");
@@ -230,14 +209,12 @@ static void print_in_words(const json_t *event, bool allowed)
         word = "allowed, and reported";
     else if (streq(outcome, "ask"))
         word = "denied unless approved";
-    autobuf struct buf text = {0};
-    buf_printf(&text, "%s%s%s: %s ", cli_colour(stdout, allowed ? COLOUR_GOOD : COLOUR_BAD), word,
-               cli_colour(stdout, COLOUR_PLAIN), event_text(event, "kind"));
-    const char *target = event_text(event, "target");
-    text_escape(&text, target, strlen(target));
-    buf_add_char(&text, '\n');
-    summary_explain(event, "  ", &text);
-    (void)fputs(text.data, stdout);
+    (void)printf("%s%s%s: ", cli_colour(stdout, allowed ? COLOUR_GOOD : COLOUR_BAD), word,
+                 cli_colour(stdout, COLOUR_PLAIN));
+    cli_print_line("%s %s", event_text(event, "kind"), event_text(event, "target"));
+    autobuf struct buf explanation = {0};
+    summary_explain(event, "  ", &explanation);
+    (void)fputs(buf_text(&explanation), stdout);
 }
 
 /* Inside a sandbox the question is about that one. */
@@ -266,19 +243,24 @@ int cmd_why(int argc, char **argv)
         "  connect  HOST[:PORT], a URL, or the path of a Unix socket\n"
         "  request  METHOD URL",
         own, .takes_policy = true, .takes_operands = true};
-    autooptions struct options options = {0};
-    int status = 0;
-    if (!options_parse(&syntax, argc, argv, &options, &status))
-        return status;
+    autooptions struct options options = options_read(&syntax, argc, argv);
+    const struct strv *words = &options.operands;
+    const struct question *question = NULL;
+    for_each_in (known, questions) {
+        if (words->count > 0 && streq(words->items[0], known->name))
+            question = known;
+    }
+    if (!question)
+        return cli_refuse("see `bawn why --help`", "expected read, write, connect or request");
+    if (words->count != question->operand_count + 1 || !*words->items[1])
+        return cli_refuse("", "expected: bawn why %s %s", question->name, question->operands);
     struct error err = {0};
     autopolicy struct policy policy = {0};
-    const struct question *question = find_question(&options.operands, &err);
-    bool inside =
-        question && settings_request_is_plain(&options.request) && load_own_sandbox(&policy);
-    if (!question || (!inside && (options_load(&options, &policy, &err) < 0 ||
-                                  closed_view_settle(&policy, NULL, &err) < 0)))
+    bool inside = settings_request_is_plain(&options.request) && load_own_sandbox(&policy);
+    if (!inside &&
+        (options_load(&options, &policy, &err) < 0 || closed_view_settle(&policy, NULL, &err) < 0))
         return cli_fail(&err);
-    char **operands = options.operands.items + 1;
+    char **operands = words->items + 1;
     autofree char *here = inside ? getcwd(NULL, 0) : NULL;
     autofree char *whole = here ? path_join(here, *operands) : NULL;
     if (whole && (streq(question->operands, "PATH") || starts_with(*operands, "./")))
@@ -287,18 +269,15 @@ int cmd_why(int argc, char **argv)
     if (!event)
         return cli_fail(&err);
     event_advise(event, &policy);
-    const char *outcome = event_text(event, "outcome");
-    bool allowed = streq(outcome, "allow") || streq(outcome, "report");
+    bool allowed = streq_any(event_text(event, "outcome"), "allow", "report");
     if (json) {
         (void)json_object_set_new(event, "allowed", json_boolean(allowed));
-        (void)json_dumpf(event, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-        (void)putchar('\n');
+        cli_print_json(event);
     } else {
         print_in_words(event, allowed);
         if (inside && *event_text(event, "allow"))
-            cli_print(stdout,
-                      "  with no restart, the user can run outside: ", event_text(event, "allow"),
-                      "\n");
+            cli_print_line("  with no restart, the user can run outside: %s",
+                           event_text(event, "allow"));
     }
     return cli_finish(allowed ? 0 : EXIT_DENIED);
 }

@@ -2,12 +2,6 @@
 
 #include "cli/cli.h"
 
-void view_line(const char *label, const char *text)
-{
-    (void)fputs(label, stdout);
-    cli_print(stdout, " ", text, "\n");
-}
-
 static void view_finding(const struct finding *item)
 {
     static const enum colour colours[] = {
@@ -27,19 +21,15 @@ static void view_finding(const struct finding *item)
     }
     cli_print(stdout, "", item->text, "\n");
     if (item->reason)
-        view_line("         why:", item->reason);
+        cli_print_line("         why: %s", item->reason);
     if (item->fix)
-        view_line("         fix:", item->fix);
+        cli_print_line("         fix: %s", item->fix);
 }
 
-void view_findings(const struct findings *list)
+void view_findings(const struct findings *list, const char *clean)
 {
     for_each_finding (item, list)
         view_finding(item);
-}
-
-void view_totals(const struct findings *list, const char *clean)
-{
     size_t problems = findings_count(list, STATUS_PROBLEM);
     size_t warnings = findings_count(list, STATUS_WARNING);
     if (list->count > 0)
@@ -49,9 +39,4 @@ void view_totals(const struct findings *list, const char *clean)
     else
         (void)printf("%zu problem%s, %zu warning%s.\n", problems, problems == 1 ? "" : "s",
                      warnings, warnings == 1 ? "" : "s");
-}
-
-json_t *view_to_json(const struct findings *list, bool ok)
-{
-    return json_pack("{sb so}", "ok", ok, "results", findings_to_json(list));
 }

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/confine/descriptors.h"
@@ -16,12 +17,11 @@ static const struct command {
 #define COMMAND(function, name, place, summary) {name, summary, place(cmd_##function)},
 #include "cli/commands.def"
 #undef COMMAND
-    {0},
 };
 
 static const struct command *find(const char *name, bool is_program)
 {
-    for (const struct command *command = commands; command->name; command++) {
+    for_each_in (command, commands) {
         if (command->is_program == is_program && streq(command->name, name))
             return command;
     }
@@ -42,7 +42,7 @@ static void print_usage(FILE *stream)
                 "  bawn run --allow-host example.com -- curl https://example.com\n\n"
                 "Commands:\n",
                 stream);
-    for (const struct command *command = commands; command->name; command++) {
+    for_each_in (command, commands) {
         if (!command->is_program && command->summary)
             (void)fprintf(stream, "  %-10s%s\n", command->name, command->summary);
     }
@@ -55,22 +55,18 @@ static int refuse_unknown(const char *typed)
 {
     const char *names[ARRAY_LEN(commands)] = {0};
     size_t count = 0;
-    for (const struct command *command = commands; command->name; command++) {
+    for_each_in (command, commands) {
         if (!command->is_program && command->summary)
             names[count++] = command->name;
     }
-    struct error err;
-    error_set(&err, 0, "unknown command '%s'", typed);
     const char *nearest = text_suggest(typed, names, count);
-    if (nearest)
-        error_set_fix(&err, "did you mean `bawn %s`?", nearest);
-    else if (typed[0] == '-')
-        error_set_fix(&err, "options follow the command, as in `bawn run OPTION... -- PROGRAM`");
+    autofree char *guess = nearest ? xasprintf("did you mean `bawn %s`?", nearest) : NULL;
+    const char *fix = "to sandbox a program, use `bawn run -- PROGRAM`; see `bawn --help`";
+    if (typed[0] == '-')
+        fix = "options follow the command, as in `bawn run OPTION... -- PROGRAM`";
     else if (streq(typed, "shell"))
-        error_set_fix(&err, "for a shell in the sandbox, use `bawn run -- bash`");
-    else
-        error_set_fix(&err, "to sandbox a program, use `bawn run -- PROGRAM`; see `bawn --help`");
-    return cli_fail(&err);
+        fix = "for a shell in the sandbox, use `bawn run -- bash`";
+    return cli_refuse(guess ? guess : fix, "unknown command '%s'", typed);
 }
 
 int main(int argc, char **argv)
@@ -84,11 +80,11 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return EXIT_BAWN;
     }
-    if (streq(argv[1], "--version") || streq(argv[1], "-V") || streq(argv[1], "version")) {
+    if (streq_any(argv[1], "--version", "-V", "version")) {
         (void)puts("bawn " BAWN_VERSION);
         return cli_finish(0);
     }
-    bool help = streq(argv[1], "--help") || streq(argv[1], "-h") || streq(argv[1], "help");
+    bool help = streq_any(argv[1], "--help", "-h", "help");
     if (help && argc == 2) {
         print_usage(stdout);
         return cli_finish(0);

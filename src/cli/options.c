@@ -56,11 +56,6 @@ struct table {
     size_t count;
 };
 
-static void free_table(struct table *table)
-{
-    free(table->entries);
-}
-
 static const struct entry *find(const struct table *table, const char *flag, size_t len)
 {
     for (size_t i = 0; i < table->count; i++) {
@@ -71,49 +66,47 @@ static const struct entry *find(const struct table *table, const char *flag, siz
     return NULL;
 }
 
-static void add(struct table *table, struct entry entry)
+static void add(struct table *table, struct option_spec spec, enum key key, const char *heading)
 {
-    if (find(table, entry.spec.flag, strlen(entry.spec.flag)))
-        return;
-    table->entries = array_grow(table->entries, table->count, sizeof entry);
-    table->entries[table->count++] = entry;
+    if (!find(table, spec.flag, strlen(spec.flag)))
+        (void)array_add(table->entries, table->count, (struct entry){spec, key, heading});
 }
 
 static void fill_table(struct table *table, const struct syntax *syntax,
                        struct settings_request *request, bool *help)
 {
+    const struct option_spec workspace = {
+        "--workspace", "DIR", "use this directory as the workspace", .value = &request->workspace};
     const struct option_spec sources[] = {
         {"--settings", "FILE", "read settings of bawn, srt, Claude Code or Codex",
          .values = &request->files},
         {"--from", "claude|codex", "read that agent's own settings", .values = &request->tools},
         {"--profile", "NAME", "start from a profile", .values = &request->profiles},
-        {"--workspace", "DIR", "use this directory as the workspace", .value = &request->workspace},
+        workspace,
     };
     for (const struct option_spec *own = syntax->own; own && own->flag; own++)
-        add(table, (struct entry){.spec = *own});
-    add(table, (struct entry){.spec = {"--help", NULL, "show this help", .on = help}});
+        add(table, *own, KEY_NONE, NULL);
+    if (syntax->takes_workspace)
+        add(table, workspace, KEY_NONE, NULL);
+    add(table, (struct option_spec){"--help", NULL, "show this help", .on = help}, KEY_NONE, NULL);
     table->entries[0].heading = "Options";
-    for (size_t i = 0; syntax->takes_policy && i < ARRAY_LEN(sources); i++)
-        add(table,
-            (struct entry){sources[i], .heading = i == 0 ? "Where policy comes from" : NULL});
-    for (size_t i = 1; syntax->takes_policy && i < ARRAY_LEN(rule_flags); i++) {
-        enum key key = rule_flags[i].key;
-        if (key_flag(key))
-            add(table, (struct entry){
-                           {key_flag(key), rule_flags[i].value_name, .help = rule_flags[i].help},
-                           key,
-                           rule_flags[i - 1].heading});
+    if (!syntax->takes_policy)
+        return;
+    for_each_in (source, sources)
+        add(table, *source, KEY_NONE, source == sources ? "Where policy comes from" : NULL);
+    for_each_in (row, rule_flags) {
+        const struct option_spec spec = {key_flag(row->key), row->value_name, .help = row->help};
+        if (spec.flag)
+            add(table, spec, row->key, row[-1].heading);
     }
 }
 
 static void print_help(const struct syntax *syntax, const struct table *table)
 {
-    const char *label = "Usage:";
-    for (const char *line = syntax->usage; *line; line += strcspn(line, "\n"), line += *line != 0) {
-        line += strspn(line, " ");
-        (void)printf("%-6s %.*s\n", label, (int)strcspn(line, "\n"), line);
-        label = "";
-    }
+    autostrv struct strv usages = {0};
+    strv_split(&usages, syntax->usage, "\n");
+    for_each_string (line, &usages)
+        (void)printf("%-6s %s\n", line == usages.items ? "Usage:" : "", *line + strspn(*line, " "));
     (void)printf("%s\n", syntax->about);
     for (size_t i = 0; i < table->count; i++) {
         const struct entry *entry = &table->entries[i];
@@ -142,9 +135,9 @@ static int refuse_unknown(const struct table *table, const char *command, const 
             completed = flag;
     }
     const char *meant = text_suggest(typed, (const char *const *)known.items, known.count);
-    for (size_t i = 0; i < ARRAY_LEN(synonyms); i++) {
-        if (streq(typed, synonyms[i].typed) && strv_contains(&known, synonyms[i].flag))
-            meant = synonyms[i].flag;
+    for_each_in (synonym, synonyms) {
+        if (streq(typed, synonym->typed) && strv_contains(&known, synonym->flag))
+            meant = synonym->flag;
     }
     error_set(err, 0, "unknown option '%s'", typed);
     if (meant || completed)
@@ -215,19 +208,28 @@ static int take_all(const struct syntax *syntax, const struct table *table, int 
 bool options_parse(const struct syntax *syntax, int argc, char **argv, struct options *options,
                    int *status)
 {
-    __attribute__((cleanup(free_table))) struct table table = {0};
+    struct table table = {0};
     bool help = false;
-    struct error err;
     fill_table(&table, syntax, &options->request, &help);
-    int result = take_all(syntax, &table, argc, argv, options, &err);
+    int result = take_all(syntax, &table, argc, argv, options, &options->failure);
     if (help) {
         print_help(syntax, &table);
         *status = cli_finish(0);
     } else if (result < 0) {
-        options->failure = err;
-        *status = cli_fail(&err);
+        *status = cli_fail(&options->failure);
     }
+    free(table.entries);
     return !help && result == 0;
+}
+
+struct options options_read(const struct syntax *syntax, int argc, char **argv)
+{
+    struct options options = {0};
+    int status = 0;
+    if (options_parse(syntax, argc, argv, &options, &status))
+        return options;
+    options_free(&options);
+    exit(status);
 }
 
 int options_load(const struct options *options, struct policy *policy, struct error *err)

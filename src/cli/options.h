@@ -5,10 +5,7 @@
  *     const struct option_spec own[] = {{"--json", NULL, "print JSON", .on = &json}, {0}};
  *     const struct syntax syntax = {"bawn policy [OPTION...]", "Show what applies.", own,
  *                                   .takes_policy = true};
- *     autooptions struct options options = {0};
- *     int status = 0;
- *     if (!options_parse(&syntax, argc, argv, &options, &status))
- *         return status;
+ *     autooptions struct options options = options_read(&syntax, argc, argv);
  *     autopolicy struct policy policy = {0};
  *     if (options_load(&options, &policy, &err) < 0)
  *         return cli_fail(&err);
@@ -32,6 +29,7 @@ struct syntax {
     const char *about;
     const struct option_spec *own; /* ends in {0}; may be NULL. These shadow policy options */
     bool takes_policy;
+    bool takes_workspace; /* --workspace, without the other policy options */
     bool takes_operands;
     bool ends_at_operand; /* everything from the first operand on is an operand */
 };
@@ -46,6 +44,8 @@ struct options {
  * *status: --help was answered, or a mistake was reported. */
 MUST_USE bool options_parse(const struct syntax *syntax, int argc, char **argv,
                             struct options *options, int *status);
+/* The same, but it exits when the command is over. */
+MUST_USE struct options options_read(const struct syntax *syntax, int argc, char **argv);
 /* settings_load(), then prints the policy's warnings to stderr. */
 MUST_USE int options_load(const struct options *options, struct policy *policy, struct error *err);
 void options_free(struct options *options);

@@ -12,7 +12,7 @@
 
 struct learn {
     char *path; /* real, but for its last name */
-    struct learned_rules learned_rules;
+    struct learned_rules rules;
 };
 
 static int refuse_planted_links(const struct policy *policy, const char *directory,
@@ -44,14 +44,13 @@ static int refuse_other_content(const char *path, struct error *err)
 /* A job often needs several rounds, each with the last one's file as its settings. */
 static int keep_earlier_rules(struct learn *learn, struct error *err)
 {
-    const struct policy *policy = learn->learned_rules.policy;
+    const struct policy *policy = learn->rules.policy;
     for_each_string (source, &policy->sources) {
         autofree char *real = real_path(*source);
         for (enum key key = KEY_NONE + 1; streq(real, learn->path) && key < KEY_END; key++) {
             for_each_rule (rule, policy, key) {
                 if (rule->origin.layer != LAYER_DEFAULT && rule->origin.file &&
-                    streq(rule->origin.file, *source) &&
-                    !learned_rules_keep(&learn->learned_rules, rule))
+                    streq(rule->origin.file, *source) && !learned_rules_keep(&learn->rules, rule))
                     return fail(err, "its %s would be lost", key_place(key));
             }
         }
@@ -61,7 +60,7 @@ static int keep_earlier_rules(struct learn *learn, struct error *err)
 
 static int prepare(struct learn *learn, const char *file, struct error *err)
 {
-    const struct policy *policy = learn->learned_rules.policy;
+    const struct policy *policy = learn->rules.policy;
     autofree char *named = path_join(policy->start, file);
     path_clean(named);
     autofree char *parent = path_parent(named);
@@ -77,7 +76,7 @@ static int prepare(struct learn *learn, const char *file, struct error *err)
 struct learn *learn_new(const char *file, struct policy *policy, struct error *err)
 {
     struct learn *learn = xmalloc(sizeof *learn);
-    *learn = (struct learn){.learned_rules.policy = policy};
+    *learn = (struct learn){.rules.policy = policy};
     if (prepare(learn, file, err) < 0) {
         error_prefix(err, "--learn %s", file);
         error_set_fix(err, "name a new file, by its real path");
@@ -97,7 +96,7 @@ struct learn *learn_new(const char *file, struct policy *policy, struct error *e
 static void take_event(void *owner, const json_t *event)
 {
     struct learn *learn = owner;
-    learned_rules_take_event(&learn->learned_rules, event);
+    learned_rules_take_event(&learn->rules, event);
 }
 
 static int save(const char *path, const char *text, struct error *err)
@@ -114,7 +113,7 @@ static void end(void *owner, int exit_status, struct buf *summary)
     (void)exit_status;
     const struct learn *learn = owner;
     size_t count = 0;
-    autojson json_t *settings = learned_rules_settings(&learn->learned_rules, &count);
+    autojson json_t *settings = learned_rules_settings(&learn->rules, &count);
     autofree char *dumped = json_dumps(settings, JSON_INDENT(2) | JSON_ENSURE_ASCII);
     autofree char *text = xasprintf("%s\n", dumped);
     struct error err;
@@ -124,15 +123,15 @@ static void end(void *owner, int exit_status, struct buf *summary)
         buf_printf(summary, "; these are the rules:\n%s", text);
         return;
     }
-    size_t withheld = json_object_size(learn->learned_rules.withheld);
-    if (policy_is_on(learn->learned_rules.policy, KEY_QUIET) && !learn->learned_rules.overflowed)
+    size_t withheld = json_object_size(learn->rules.withheld);
+    if (policy_is_on(learn->rules.policy, KEY_QUIET) && !learn->rules.overflowed)
         return;
     buf_printf(summary, "bawn: wrote %zu rule%s to ", count, count == 1 ? "" : "s");
     text_shell_quote(summary, learn->path);
     if (withheld > 0)
         buf_printf(summary, ", and listed %zu refusal%s without one", withheld,
                    withheld == 1 ? "" : "s");
-    if (learn->learned_rules.overflowed)
+    if (learn->rules.overflowed)
         buf_add_text(summary, "; there were too many to keep them all");
     buf_add_text(summary, count > 0 ? "; read the file, then pass it to --settings\n" : "\n");
 }
@@ -146,7 +145,7 @@ void learn_free(struct learn *learn)
 {
     if (!learn)
         return;
-    learned_rules_free(&learn->learned_rules);
+    learned_rules_free(&learn->rules);
     free(learn->path);
     free(learn);
 }

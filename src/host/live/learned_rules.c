@@ -23,24 +23,24 @@ static const char *const powerful_sockets[] = {
 };
 
 /* Takes `value`. */
-static void note(struct learned_rules *learned_rules, json_t **set, const char *name, json_t *value)
+static void note(struct learned_rules *learned, json_t **set, const char *name, json_t *value)
 {
     autojson json_t *owned = value;
     if (json_object_get(*set, name))
         return;
-    learned_rules->overflowed = learned_rules->size == MOST_ENTRIES;
-    if (learned_rules->overflowed)
+    learned->overflowed = learned->size == MOST_ENTRIES;
+    if (learned->overflowed)
         return;
     if (!*set)
         *set = json_object();
-    learned_rules->size += json_object_set(*set, name, owned) == 0;
+    learned->size += json_object_set(*set, name, owned) == 0;
 }
 
 static enum key key_of_flag(const char *flag)
 {
-    for (size_t i = 0; flag && i < ARRAY_LEN(proposable); i++) {
-        if (streq(key_flag(proposable[i]), flag))
-            return proposable[i];
+    for_each_in (key, proposable) {
+        if (flag && streq(key_flag(*key), flag))
+            return *key;
     }
     return KEY_NONE;
 }
@@ -95,12 +95,11 @@ static const char *object_to_host(const struct policy *policy, const char *value
 {
     struct host host;
     uint16_t port = 0;
-    struct error unused;
-    if (host_parse_with_port(value, strlen(value), &host, &port, &unused) < 0)
+    if (host_parse_with_port(value, strlen(value), &host, &port, &(struct error){0}) < 0)
         return "it is not a host name";
-    struct verdict verdict = host.kind == HOST_NAME
-                                 ? verdict_allow(NULL, NULL)
-                                 : verdict_address(policy, &host, port, &host, false);
+    if (host.kind == HOST_NAME)
+        return NULL;
+    struct verdict verdict = verdict_address(policy, &host, port, &host, false);
     return verdict_allows(&verdict) ? NULL : "it is an address of this machine or of its cloud";
 }
 
@@ -115,8 +114,8 @@ static const char *object_to(const struct policy *policy, const char *flag, cons
         return object_to_host(policy, value);
     if (key == KEY_ALLOW_SOCKET && value[0] == '@' && glob_has_wildcard(value))
         return "its name cannot be written in a settings file";
-    for (size_t i = 0; key == KEY_ALLOW_SOCKET && i < ARRAY_LEN(powerful_sockets); i++) {
-        if (strstr(value, powerful_sockets[i]))
+    for_each_in (part, powerful_sockets) {
+        if (key == KEY_ALLOW_SOCKET && strstr(value, *part))
             return "the socket may hold keys, or run programs outside the sandbox";
     }
     return value[0] == '/' ? object_to_path(policy, key, value) : NULL;
@@ -127,31 +126,29 @@ static const char *word(const json_t *flags, size_t index)
     return json_string_value(json_array_get(flags, index));
 }
 
-void learned_rules_take_event(struct learned_rules *learned_rules, const json_t *event)
+void learned_rules_take_event(struct learned_rules *learned, const json_t *event)
 {
-    const char *outcome = event_text(event, "outcome");
-    const char *kind = event_text(event, "kind");
-    const char *target = event_text(event, "target");
-    if (!streq(outcome, "deny") && !streq(outcome, "ask"))
+    if (!streq_any(event_text(event, "outcome"), "deny", "ask"))
         return;
-    autojson json_t *locked = json_deep_copy(event);
-    event_advise(locked, learned_rules->policy);
-    const json_t *flags = json_object_get(locked, "flags");
-    const char *hint = event_text(locked, "hint");
-    const char *objection = flags ? NULL : *hint ? hint : event_text(locked, "reason");
+    autojson json_t *advised = json_deep_copy(event);
+    event_advise(advised, learned->policy);
+    const json_t *flags = json_object_get(advised, "flags");
+    const char *hint = event_text(advised, "hint");
+    const char *objection = flags ? NULL : *hint ? hint : event_text(advised, "reason");
     for (size_t i = 0; i < json_array_size(flags) && !objection; i += 2)
-        objection = object_to(learned_rules->policy, word(flags, i), word(flags, i + 1));
+        objection = object_to(learned->policy, word(flags, i), word(flags, i + 1));
     if (objection) {
-        autofree char *name = xasprintf("%s %s", kind, target);
-        note(learned_rules, &learned_rules->withheld, name, json_string(objection));
+        autofree char *name =
+            xasprintf("%s %s", event_text(event, "kind"), event_text(event, "target"));
+        note(learned, &learned->withheld, name, json_string(objection));
         return;
     }
     for (size_t i = 0; i < json_array_size(flags); i += 2)
-        note(learned_rules, &learned_rules->values[key_of_flag(word(flags, i))], word(flags, i + 1),
+        note(learned, &learned->values[key_of_flag(word(flags, i))], word(flags, i + 1),
              json_null());
 }
 
-bool learned_rules_keep(struct learned_rules *learned_rules, const struct rule *rule)
+bool learned_rules_keep(struct learned_rules *learned, const struct rule *rule)
 {
     if (key_of_flag(key_flag(rule->key)) == KEY_NONE)
         return false;
@@ -160,7 +157,7 @@ bool learned_rules_keep(struct learned_rules *learned_rules, const struct rule *
         event_quote_path(&value, rule->text);
     else
         buf_add_text(&value, rule->text);
-    note(learned_rules, &learned_rules->values[rule->key], buf_text(&value), json_null());
+    note(learned, &learned->values[rule->key], buf_text(&value), json_null());
     return true;
 }
 
@@ -206,7 +203,7 @@ static bool grants_workspace_by_default(const struct policy *policy)
     return false;
 }
 
-json_t *learned_rules_settings(const struct learned_rules *learned_rules, size_t *count)
+json_t *learned_rules_settings(const struct learned_rules *learned, size_t *count)
 {
     json_t *settings =
         json_pack("{ss}", LEARNED_RULES_MARK,
@@ -214,12 +211,12 @@ json_t *learned_rules_settings(const struct learned_rules *learned_rules, size_t
     *count = 0;
     for (size_t i = 0; i < ARRAY_LEN(proposable); i++) {
         enum key key = proposable[i];
-        autojson json_t *list = list_rules(learned_rules->values[key], key);
+        autojson json_t *list = list_rules(learned->values[key], key);
         if (json_array_size(list) == 0)
             continue;
         *count += json_array_size(list);
         /* In a file for --settings this list replaces the workspace grant. */
-        if (key == KEY_ALLOW_WRITE && grants_workspace_by_default(learned_rules->policy))
+        if (key == KEY_ALLOW_WRITE && grants_workspace_by_default(learned->policy))
             (void)json_array_insert_new(list, 0, json_string("."));
         const char *dot = strchr(key_place(key), '.');
         autofree char *section = xstrndup(key_place(key), (size_t)(dot - key_place(key)));
@@ -227,15 +224,15 @@ json_t *learned_rules_settings(const struct learned_rules *learned_rules, size_t
             (void)json_object_set_new(settings, section, json_object());
         (void)json_object_set(json_object_get(settings, section), dot + 1, list);
     }
-    if (learned_rules->withheld)
-        (void)json_object_set(settings, "_notProposed", learned_rules->withheld);
+    if (learned->withheld)
+        (void)json_object_set(settings, "_notProposed", learned->withheld);
     return settings;
 }
 
-void learned_rules_free(struct learned_rules *learned_rules)
+void learned_rules_free(struct learned_rules *learned)
 {
-    for (size_t i = 0; i < ARRAY_LEN(learned_rules->values); i++)
-        json_decref(learned_rules->values[i]);
-    json_decref(learned_rules->withheld);
-    *learned_rules = (struct learned_rules){0};
+    for_each_in (set, learned->values)
+        json_decref(*set);
+    json_decref(learned->withheld);
+    *learned = (struct learned_rules){0};
 }

@@ -15,10 +15,10 @@ struct learned_rules {
     bool overflowed;
 };
 
-void learned_rules_take_event(struct learned_rules *learned_rules, const json_t *event);
+void learned_rules_take_event(struct learned_rules *learned, const json_t *event);
 /* Keeps a rule of an earlier set of learned rules. Returns false for a key that is never proposed.
  */
-bool learned_rules_keep(struct learned_rules *learned_rules, const struct rule *rule);
+bool learned_rules_keep(struct learned_rules *learned, const struct rule *rule);
 /* The set of learned rules as settings. *count is the number of rules in them. */
-MUST_USE json_t *learned_rules_settings(const struct learned_rules *learned_rules, size_t *count);
-void learned_rules_free(struct learned_rules *learned_rules);
+MUST_USE json_t *learned_rules_settings(const struct learned_rules *learned, size_t *count);
+void learned_rules_free(struct learned_rules *learned);

@@ -43,18 +43,16 @@ static int parse(const char *url, struct link *link, struct error *err)
 
 static bool is_local(const struct host *host)
 {
-    return streq(host->text, "localhost") || streq(host->text, "127.0.0.1") ||
-           streq(host->text, "::1") || streq(host->text, "0.0.0.0");
+    return streq_any(host->text, "localhost", "127.0.0.1", "::1", "0.0.0.0");
 }
 
 static bool is_for_signing_in(const struct policy *policy, const struct link *link)
 {
     for_each_rule (agent, policy, KEY_AGENT) {
-        const json_t *hosts = json_object_get(agent->detail, "signInHosts");
-        for (size_t i = 0; link->is_secure && i < json_array_size(hosts); i++) {
+        for_each_json (host, json_object_get(agent->detail, "signInHosts")) {
             struct host_pattern pattern;
-            if (host_pattern_parse(json_string_value(json_array_get(hosts, i)), &pattern,
-                                   &(struct error){0}) == 0 &&
+            if (link->is_secure &&
+                host_pattern_parse(json_string_value(host), &pattern, &(struct error){0}) == 0 &&
                 host_pattern_matches(&pattern, &link->host, link->port))
                 return true;
         }

@@ -1,7 +1,6 @@
 #include "host/live/live.h"
 
 #include "host/live/channel.h"
-#include "host/live/desktop.h"
 #include "host/live/questions.h"
 #include "host/live/requests.h"
 #include "host/live/run_socket.h"
@@ -19,7 +18,6 @@ enum {
     PROTOCOL_VERSION = 1,
     MOST_VISITORS = 16,
     LAST_WORDS_MS = 2000,
-    ALERT_EVERY_MS = 5000,
 };
 
 struct live {
@@ -39,7 +37,6 @@ struct live {
     struct requests requests;
     struct policy **widened; /* all that `bawn allow` has made */
     size_t widened_count;
-    int64_t alerted_at;
 };
 
 bool live_asks(const struct policy *policy)
@@ -52,17 +49,6 @@ static void say(struct channel *channel, json_t *message)
 {
     channel_send(channel, message);
     json_decref(message);
-}
-
-static void announce(void *owner, const json_t *message)
-{
-    struct live *live = owner;
-    channel_send(&live->control, message);
-    if (streq(event_text(message, "type"), "question") && !live->control.writing &&
-        (!live->alerted_at || now_ms() - live->alerted_at >= ALERT_EVERY_MS)) {
-        live->alerted_at = now_ms();
-        desktop_alert(live->first, event_text(message, "host"));
-    }
 }
 
 static json_t *hello(const struct live *live)
@@ -109,8 +95,7 @@ static int take_update(struct live *live, const json_t *message, json_t *reply, 
 static struct policy *with_rule(struct live *live, const struct policy *policy,
                                 const struct rule *rule, struct error *err)
 {
-    live->widened = array_grow(live->widened, live->widened_count, sizeof(struct policy *));
-    return live->widened[live->widened_count++] = widen_policy(policy, rule, err);
+    return *array_add(live->widened, live->widened_count, widen_policy(policy, rule, err));
 }
 
 /* The rule also joins the policy from which a controller's next update starts. */
@@ -231,10 +216,7 @@ static int start(void *owner, struct sandbox *sandbox, struct error *err)
     if (live->run_socket.fd < 0)
         return -1;
     loop_add(sandbox->loop, &live->run_socket);
-    uint64_t timeout_ms = live->setup.ask_timeout_ms;
-    live->questions =
-        (struct questions){announce, live, .timeout_ms = timeout_ms ? timeout_ms : LONGEST_ASK_MS};
-    questions_open(&live->questions, sandbox);
+    questions_open(&live->questions, sandbox, &live->control, live->setup.ask_timeout_ms);
     live->links = (struct links){sandbox, .questions = &live->questions};
     live->requests.links = &live->links;
     run_log_start(&live->log, sandbox->policy, live->command);
@@ -288,8 +270,8 @@ static void end(void *owner, int exit_status, struct buf *summary)
     requests_close(&live->requests);
     questions_close(&live->questions, summary);
     run_log_end(&live->log, exit_status);
-    for (size_t i = 0; i < MOST_VISITORS; i++)
-        channel_close(&live->visitors[i], 0);
+    for_each_in (visitor, live->visitors)
+        channel_close(visitor, 0);
     if (live->run_socket.fd >= 0)
         loop_remove(live->sandbox->loop, &live->run_socket);
     close_fd(&live->run_socket.fd);

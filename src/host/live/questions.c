@@ -9,6 +9,7 @@
 
 enum {
     MOST_WAITING = 256,
+    ALERT_EVERY_MS = 5000,
     /* A person must be able to read all of what they approve. */
     LONGEST_REQUEST = 4096,
 };
@@ -34,7 +35,7 @@ static void settle(struct questions *questions, size_t index, const char *answer
         sandbox_answer(questions->sandbox, id, allow);
     autojson json_t *message =
         json_pack("{ss sI ss}", "type", "settled", "id", id, "answer", answer);
-    questions->announce(questions->owner, message);
+    channel_send(questions->control, message);
     json_decref(settled.message);
     free(settled.subject);
 }
@@ -48,10 +49,11 @@ static void expire(void *owner, short happened)
         settle(questions, 0, "timeout", false);
 }
 
-void questions_open(struct questions *questions, struct sandbox *sandbox)
+void questions_open(struct questions *questions, struct sandbox *sandbox, struct channel *control,
+                    uint64_t timeout_ms)
 {
-    questions->sandbox = sandbox;
-    questions->timer = (struct watch){-1, 0, 0, expire, questions};
+    *questions = (struct questions){sandbox, control, timeout_ms ? timeout_ms : LONGEST_ASK_MS,
+                                    .timer = {-1, 0, 0, expire, questions}};
     loop_add(sandbox->loop, &questions->timer);
 }
 
@@ -61,8 +63,8 @@ static char *describe(const json_t *asked)
     const char *name = event_text(asked, "host");
     const char *request = event_text(asked, "request");
     struct host host;
-    struct error unused;
-    if (host_parse(name, strlen(name), &host, &unused) < 0 || strlen(request) > LONGEST_REQUEST)
+    if (host_parse(name, strlen(name), &host, &(struct error){0}) < 0 ||
+        strlen(request) > LONGEST_REQUEST)
         return NULL;
     autofree char *target = host_format(&host, (uint16_t)number_of(asked, "port"));
     return xasprintf("%s%s%s", target, *request ? " " : "", request);
@@ -79,12 +81,15 @@ bool questions_add(struct questions *questions, const json_t *asked)
         return false;
     json_t *message = json_pack("{ss}", "type", "question");
     (void)json_object_update_new(message, json_deep_copy(asked));
-    questions->waiting =
-        array_grow(questions->waiting, questions->count, sizeof *questions->waiting);
-    questions->waiting[questions->count++] =
-        (struct question){message, steal(subject), now_ms() + (int64_t)questions->timeout_ms};
+    struct question added = {message, steal(subject), now_ms() + (int64_t)questions->timeout_ms};
+    (void)array_add(questions->waiting, questions->count, added);
     questions->timer.deadline = questions->waiting[0].deadline;
-    questions->announce(questions->owner, message);
+    channel_send(questions->control, message);
+    if (!questions->control->writing &&
+        (!questions->alerted_at || now_ms() - questions->alerted_at >= ALERT_EVERY_MS)) {
+        questions->alerted_at = now_ms();
+        desktop_alert(questions->sandbox->policy, event_text(message, "host"));
+    }
     return true;
 }
 
@@ -103,8 +108,8 @@ static int keep_for_good(const struct questions *questions, const struct questio
 int questions_answer(struct questions *questions, const json_t *message, struct error *err)
 {
     const char *answer = event_text(message, "answer");
-    bool lasts = streq(answer, "run") || streq(answer, "always");
-    if (!lasts && !streq(answer, "once") && !streq(answer, "no"))
+    bool lasts = streq_any(answer, "run", "always");
+    if (!lasts && !streq_any(answer, "once", "no"))
         return fail(err, "an answer is once, run, always or no");
     size_t at = 0;
     while (at < questions->count &&

@@ -1,6 +1,7 @@
 /* The connections and requests that wait for an answer, and the answers that last. */
 #pragma once
 
+#include "host/live/channel.h"
 #include "host/sandbox/sandbox.h"
 
 enum {
@@ -9,12 +10,10 @@ enum {
 };
 
 struct questions {
-    /* The caller sets these before questions_open(). */
-    void (*announce)(void *owner, const json_t *message); /* a "question" or a "settled" */
-    void *owner;
-    uint64_t timeout_ms;
-
     struct sandbox *sandbox;
+    struct channel *control;
+    uint64_t timeout_ms;
+    int64_t alerted_at;
     struct question {
         json_t *message;
         char *subject; /* HOST:PORT, then the request if there is one */
@@ -26,8 +25,10 @@ struct questions {
     struct watch timer;
 };
 
-/* The struct must not move afterwards. */
-void questions_open(struct questions *questions, struct sandbox *sandbox);
+/* `control` is sent each "question" and "settled". While nobody reads it, the user is alerted
+ * instead. A timeout of 0 is the longest. The struct must not move afterwards. */
+void questions_open(struct questions *questions, struct sandbox *sandbox, struct channel *control,
+                    uint64_t timeout_ms);
 /* Takes the body of MSG_ASK. Returns false if it is to be refused without asking. */
 bool questions_add(struct questions *questions, const json_t *asked);
 /* Takes {id, answer}, where the answer is once, run, always or no. After a failure the question

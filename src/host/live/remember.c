@@ -1,6 +1,7 @@
 #include "host/live/remember.h"
 
 #include "host/settings/dirs.h"
+#include "host/settings/place.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -60,11 +61,9 @@ static void insert_first(struct buf *text, size_t offset, const char *plain, con
 
 static bool lists_host(const struct document *document, const char *host)
 {
-    const json_t *list =
-        json_object_get(json_object_get(document->root, "network"), "allowedDomains");
     autojson json_t *wanted = json_string(host);
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (json_equal(json_array_get(list, i), wanted))
+    for_each_json (listed, value_at(document->root, "network.allowedDomains")) {
+        if (json_equal(listed, wanted))
             return true;
     }
     return false;

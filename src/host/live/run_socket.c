@@ -7,7 +7,6 @@
 #include "lib/protocol/event.h"
 
 #include <fcntl.h>
-#include <sys/random.h>
 #include <sys/un.h>
 
 enum {
@@ -59,10 +58,8 @@ static json_t *receive(int fd)
     return got > 0 ? json_loadb(packet, (size_t)got, 0, NULL) : NULL;
 }
 
-static void add_questions(const char *run, json_t *questions)
+static void add_questions(const char *run, int fd, json_t *hello, json_t *questions)
 {
-    autoclose int fd = visit(run);
-    autojson json_t *hello = receive(fd);
     while (hello) {
         autojson json_t *question = receive(fd);
         if (!streq(event_text(question, "type"), "question"))
@@ -76,15 +73,8 @@ static void add_questions(const char *run, json_t *questions)
     }
 }
 
-static void add_hello(const char *run, json_t *runs)
-{
-    autoclose int fd = visit(run);
-    json_t *hello = receive(fd);
-    (void)json_object_del(hello, "type");
-    (void)json_array_append_new(runs, hello);
-}
-
-static json_t *visit_all(void (*add)(const char *run, json_t *list), struct error *err)
+/* Lists each run, or each run's questions. */
+static json_t *visit_all(bool lists_questions, struct error *err)
 {
     autobuf struct buf table = {0};
     if (read_file(AT_FDCWD, "/proc/net/unix", MOST_TABLE_BYTES, &table, err) < 0)
@@ -98,19 +88,26 @@ static json_t *visit_all(void (*add)(const char *run, json_t *list), struct erro
     }
     strv_sort_unique(&runs);
     json_t *list = json_array();
-    for_each_string (run, &runs)
-        add(*run, list);
+    for_each_string (run, &runs) {
+        autoclose int fd = visit(*run);
+        autojson json_t *hello = receive(fd);
+        (void)json_object_del(hello, "type");
+        if (lists_questions)
+            add_questions(*run, fd, hello, list);
+        else
+            (void)json_array_append(list, hello);
+    }
     return list;
 }
 
 json_t *run_socket_list(struct error *err)
 {
-    return visit_all(add_hello, err);
+    return visit_all(false, err);
 }
 
 json_t *run_socket_questions(struct error *err)
 {
-    return visit_all(add_questions, err);
+    return visit_all(true, err);
 }
 
 int run_socket_answer(const char *id, const char *answer, struct error *err)

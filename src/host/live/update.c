@@ -91,8 +91,8 @@ int update_policy(const struct settings_request *request, const struct policy *f
         if (key_is_live(key))
             move_rules(&fresh, next, key, replace);
     }
-    for (size_t i = 0; i < ARRAY_LEN(live_keys); i++)
-        copy_fields(&fresh, next, &live_keys[i]);
+    for_each_in (live, live_keys)
+        copy_fields(&fresh, next, live);
     for_each_string (note, &fresh.notes) {
         if (strstr(*note, ORIGIN_INLINE_FILE))
             strv_add(&next->notes, *note);

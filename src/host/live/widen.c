@@ -85,8 +85,7 @@ static void add_step(struct plan *plan, struct step step)
 {
     step.path = xstrdup(step.path);
     step.source = step.source ? xstrdup(step.source) : NULL;
-    plan->steps = array_grow(plan->steps, plan->count, sizeof step);
-    plan->steps[plan->count++] = step;
+    (void)array_add(plan->steps, plan->count, step);
 }
 
 /* A mount over other mounts would cut off the processes that are in them, and would show what is to
@@ -161,12 +160,11 @@ static int widen_files(struct sandbox *sandbox, struct policy *next, const struc
         old.root_closed != new.root_closed || old.root_writable != new.root_writable
             ? "/"
             : list_new_steps(&old, &new, &added);
-    autofree char *cause =
-        in_the_way
-            ? xasprintf("%s is shown or hidden on its own; a narrower path may work", in_the_way)
-            : NULL;
-    if (cause)
+    if (in_the_way) {
+        autofree char *cause =
+            xasprintf("%s is shown or hidden on its own; a narrower path may work", in_the_way);
         return needs_restart(rule, cause, err);
+    }
     /* Until the guard has the rule too, it refuses to write in what has been mounted. */
     autobuf struct buf mounts = {0};
     autobuf struct buf rules = {0};

@@ -107,9 +107,7 @@ static void collect_ignored(struct report *report, char *const *command)
         json_object_foreach (rule->detail, wanted, parts) {
             if (!streq(wanted, "*") && !strstr(buf_text(&line), wanted))
                 continue;
-            size_t index = 0;
-            json_t *part = NULL;
-            json_array_foreach (parts, index, part) {
+            for_each_json (part, parts) {
                 if (json_is_string(part))
                     strv_add(&report->ignored, json_string_value(part));
             }

@@ -39,7 +39,7 @@ static bool holds_variable(const char *word)
 /* As in `curl -u NAME:PASSWORD` and `mysql -pPASSWORD`. */
 static bool is_password_option(const char *name, const char *word)
 {
-    if (streq(name, "u") || streq(name, "user"))
+    if (streq_any(name, "u", "user"))
         return strchr(word, ':');
     return starts_with(word, "-p") && strlen(word) >= SHORTEST_SECRET && !strchr(word, ':') &&
            strpbrk(word, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
@@ -156,8 +156,8 @@ json_t *run_log_read(void)
 {
     static const char *const names[] = {LOG_NAME ".1", LOG_NAME};
     json_t *lines = json_array();
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        autofree char *path = settings_state_path(names[i]);
+    for_each_in (name, names) {
+        autofree char *path = settings_state_path(*name);
         autobuf struct buf text = {0};
         (void)read_regular(path, MOST_READ_BYTES, &text);
         for (struct cursor rest = cursor_over(text.data, text.len), line;

@@ -2,23 +2,17 @@
 
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/base/strv.h"
+#include "lib/base/thread.h"
 
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/queue.h>
 #include <sys/stat.h>
 
 enum {
     MOST_QUEUED_BYTES = 4 << 20,
     STALLED_AFTER_MS = 5000,
-};
-
-struct line {
-    STAILQ_ENTRY(line) link;
-    size_t len;
-    char text[];
 };
 
 struct spool {
@@ -27,8 +21,8 @@ struct spool {
     bool has_thread;
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
-    STAILQ_HEAD(, line) queue;
-    size_t queued_bytes; /* with those of the line that is being written */
+    struct strv queue;
+    size_t queued_bytes; /* with those of the lines that the thread has taken */
     int64_t moved_ms;    /* when the thread last finished a line, or was given work */
     int failure;
     bool closed; /* the thread then frees the spool, since it may be stuck in write() */
@@ -37,17 +31,27 @@ struct spool {
 static void destroy(struct spool *spool)
 {
     close_fd(&spool->fd);
+    strv_free(&spool->queue);
     (void)pthread_mutex_destroy(&spool->lock);
     (void)pthread_cond_destroy(&spool->changed);
     free(spool);
 }
 
-static struct line *take_line(struct spool *spool)
+/* With the lock held, which it gives up during each write. */
+static void write_lines(struct spool *spool)
 {
-    struct line *line = STAILQ_FIRST(&spool->queue);
-    if (line)
-        STAILQ_REMOVE_HEAD(&spool->queue, link);
-    return line;
+    autostrv struct strv lines = spool->queue;
+    spool->queue = (struct strv){0};
+    for (size_t i = 0; i < lines.count && !spool->closed && !spool->failure; i++) {
+        size_t len = strlen(lines.items[i]);
+        (void)pthread_mutex_unlock(&spool->lock);
+        int failure = write_all(spool->fd, lines.items[i], len) < 0 ? errno : 0;
+        (void)pthread_mutex_lock(&spool->lock);
+        spool->failure = failure;
+        spool->queued_bytes -= len;
+        spool->moved_ms = now_ms();
+        (void)pthread_cond_broadcast(&spool->changed);
+    }
 }
 
 static void *write_queue(void *argument)
@@ -55,36 +59,14 @@ static void *write_queue(void *argument)
     struct spool *spool = argument;
     (void)pthread_mutex_lock(&spool->lock);
     while (!spool->closed) {
-        autofree struct line *line = spool->failure ? NULL : take_line(spool);
-        if (!line) {
+        if (spool->queue.count > 0)
+            write_lines(spool);
+        else
             (void)pthread_cond_wait(&spool->changed, &spool->lock);
-            continue;
-        }
-        (void)pthread_mutex_unlock(&spool->lock);
-        int failure = write_all(spool->fd, line->text, line->len) < 0 ? errno : 0;
-        (void)pthread_mutex_lock(&spool->lock);
-        spool->failure = failure;
-        spool->queued_bytes -= line->len;
-        spool->moved_ms = now_ms();
-        (void)pthread_cond_broadcast(&spool->changed);
     }
     (void)pthread_mutex_unlock(&spool->lock);
     destroy(spool);
     return NULL;
-}
-
-static bool start_thread(struct spool *spool)
-{
-    sigset_t all;
-    sigset_t before;
-    pthread_t thread;
-    (void)sigfillset(&all);
-    (void)pthread_sigmask(SIG_BLOCK, &all, &before);
-    bool started = pthread_create(&thread, NULL, write_queue, spool) == 0;
-    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        (void)pthread_detach(thread);
-    return started;
 }
 
 /* With the lock held. Returns an errno value. */
@@ -123,7 +105,6 @@ struct spool *spool_open(int fd, const char *first_line)
                             .is_regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER};
-    STAILQ_INIT(&spool->queue);
     int code = write_now(spool, first_line);
     if (code == 0)
         return spool;
@@ -135,20 +116,16 @@ struct spool *spool_open(int fd, const char *first_line)
 int spool_add(struct spool *spool, const char *line)
 {
     if (!spool->is_regular && !spool->has_thread)
-        spool->has_thread = start_thread(spool);
+        spool->has_thread = thread_start(write_queue, spool) == 0;
     if (!spool->has_thread)
         return result_of(write_now(spool, line));
     (void)pthread_mutex_lock(&spool->lock);
     int code = wait_until_at_most(spool, MOST_QUEUED_BYTES);
     if (code == 0) {
-        size_t len = strlen(line);
-        struct line *copy = xmalloc(sizeof *copy + len + 1);
-        copy->len = len;
-        memcpy(copy->text, line, len + 1);
-        STAILQ_INSERT_TAIL(&spool->queue, copy, link);
+        strv_add(&spool->queue, line);
         if (spool->queued_bytes == 0)
             spool->moved_ms = now_ms();
-        spool->queued_bytes += len;
+        spool->queued_bytes += strlen(line);
         (void)pthread_cond_broadcast(&spool->changed);
     }
     (void)pthread_mutex_unlock(&spool->lock);
@@ -173,8 +150,6 @@ void spool_close(struct spool *spool)
     }
     (void)pthread_mutex_lock(&spool->lock);
     (void)wait_until_at_most(spool, 0);
-    for (struct line *line; (line = take_line(spool));)
-        free(line);
     spool->closed = true;
     (void)pthread_cond_broadcast(&spool->changed);
     (void)pthread_mutex_unlock(&spool->lock);

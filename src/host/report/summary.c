@@ -108,15 +108,14 @@ static bool is_routine(const json_t *event)
         "/var/cache/fontconfig",
         "/usr/lib/chromium/extensions",
     };
-    const char *reason = event_text(event, "reason");
     autofree char *ungranted = phrase_expand(UNGRANTED_REASON);
     autofree char *hidden = phrase_expand(HIDDEN_REASON);
     if (ends_with(event_text(event, "target"), "/nscd/socket"))
         return true;
-    if (!streq(reason, ungranted) && !streq(reason, hidden))
+    if (!streq_any(event_text(event, "reason"), ungranted, hidden))
         return false;
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
-        if (strstr(event_text(event, "target"), parts[i]))
+    for_each_in (part, parts) {
+        if (strstr(event_text(event, "target"), *part))
             return true;
     }
     return false;
@@ -131,15 +130,13 @@ static enum topic topic_of(const json_t *event)
     /* The launcher says at once that a limit ended the command. */
     if (streq(outcome, "fail"))
         return streq(kind, "limit") ? TOPIC_END : TOPIC_FAILED;
-    if (!streq(outcome, "deny") && !streq(outcome, "ask"))
-        return TOPIC_END;
-    if (is_routine(event))
+    if (!streq_any(outcome, "deny", "ask") || is_routine(event))
         return TOPIC_END;
     if (streq(kind, "namespace"))
         return TOPIC_NAMESPACES;
     if (json_is_true(json_object_get(event, "stale")))
         return TOPIC_STALE;
-    return streq(kind, "write") || streq(kind, "read") ? TOPIC_FILES : TOPIC_NETWORK;
+    return streq_any(kind, "write", "read") ? TOPIC_FILES : TOPIC_NETWORK;
 }
 
 bool summary_shows(const json_t *event)
@@ -152,8 +149,8 @@ static uint64_t identity(const json_t *event)
 {
     static const char *const fields[] = {"kind", "target", "reason", "detail"};
     uint64_t digest = 0;
-    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
-        digest = text_digest(digest, event_text(event, fields[i]));
+    for_each_in (field, fields)
+        digest = text_digest(digest, event_text(event, *field));
     return digest;
 }
 

@@ -53,13 +53,13 @@ static bool uses(json_t *value, const char *member)
 
 void lint_claude_version(const struct subject *subject)
 {
-    for (size_t i = 0; subject->claude_version && i < ARRAY_LEN(introduced); i++) {
-        const char *member = introduced[i].member;
-        autofree char *place = place_member("sandbox", introduced[i].place);
-        if (uses(value_at(subject->document->root, place), member) &&
-            strverscmp(subject->claude_version, introduced[i].since) < 0)
+    for_each_in (key, introduced) {
+        const char *member = key->member;
+        autofree char *place = place_member("sandbox", key->place);
+        if (subject->claude_version && uses(value_at(subject->document->root, place), member) &&
+            strverscmp(subject->claude_version, key->since) < 0)
             lint_at(subject, LINT_NEWER_KEY, place, NULL, "%s%s%s needs Claude Code %s", place,
-                    member ? " with " : "", member ? member : "", introduced[i].since);
+                    member ? " with " : "", member ? member : "", key->since);
     }
 }
 
@@ -111,9 +111,9 @@ void lint_codex(const struct subject *subject)
         lint_at(subject, LINT_ESCAPE_HATCH, "approvals_reviewer",
                 "set approval_policy to \"never\", or approvals_reviewer to \"user\"",
                 "approvals_reviewer lets a model approve leaving the sandbox");
-    for (size_t i = 0; subject->in_repository && i < ARRAY_LEN(not_from_project); i++) {
-        if (json_object_get(root, not_from_project[i]))
-            lint_at(subject, LINT_IGNORED_KEY, not_from_project[i], NULL,
-                    "%s: Codex does not take this from a repository", not_from_project[i]);
+    for_each_in (key, not_from_project) {
+        if (subject->in_repository && json_object_get(root, *key))
+            lint_at(subject, LINT_IGNORED_KEY, *key, NULL,
+                    "%s: Codex does not take this from a repository", *key);
     }
 }

@@ -57,8 +57,8 @@ static bool is_devcontainer(const char *path, json_t *root)
 {
     static const char *const own[] = {"build",  "dockerComposeFile", "runArgs",   "features",
                                       "mounts", "remoteUser",        "privileged"};
-    for (size_t i = 0; !ends_with(path, ".toml") && i < ARRAY_LEN(own); i++) {
-        if (json_object_get(root, own[i]))
+    for_each_in (key, own) {
+        if (!ends_with(path, ".toml") && json_object_get(root, *key))
             return true;
     }
     return ends_with(path, "devcontainer.json");
@@ -75,8 +75,8 @@ static bool is_srt(const char *path, json_t *root)
         starts_with(path_name(path), "managed"))
         return false;
     size_t present = 0;
-    for (size_t i = 0; i < ARRAY_LEN(required); i++)
-        present += value_at(root, required[i]) != NULL;
+    for_each_in (place, required)
+        present += value_at(root, *place) != NULL;
     return present == ARRAY_LEN(required) || strstr(path_name(path), "srt");
 }
 
@@ -178,11 +178,10 @@ void check_policy(const struct policy *policy, const struct check_request *reque
     check_workspace(policy, found);
     for_each_string (source, &policy->sources) {
         autodocument struct document document = {0};
-        struct error err;
         subject.file = *source;
         subject.document = &document;
         if (subject.claude_version &&
-            document_read(*source, DOCUMENT_OPTIONAL, &document, &err) > 0)
+            document_read(*source, DOCUMENT_OPTIONAL, &document, &(struct error){0}) > 0)
             lint_claude_version(&subject);
     }
 }

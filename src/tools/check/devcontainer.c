@@ -75,8 +75,8 @@ static char *host_path(const char *home, const char *source)
                                         "$HOME",
                                         "~"};
     const char *rest = source;
-    for (size_t i = 0; i < ARRAY_LEN(homes); i++)
-        rest += starts_with(rest, homes[i]) ? strlen(homes[i]) : 0;
+    for_each_in (prefix, homes)
+        rest += starts_with(rest, *prefix) ? strlen(*prefix) : 0;
     if (rest == source && *source != '/')
         return NULL;
     char *path = xasprintf("/%s/%s", rest == source ? "" : home, rest);
@@ -159,9 +159,8 @@ static void lint_variable(const struct subject *subject, const char *place, cons
 {
     static const char from_host[] = "${localEnv:";
     const char *inherited = value ? strstr(value, from_host) : NULL;
-    autofree char *origin = inherited ? xstrndup(inherited + strlen(from_host),
-                                                 strcspn(inherited + strlen(from_host), ":}"))
-                                      : NULL;
+    const char *start = inherited ? inherited + strlen(from_host) : NULL;
+    autofree char *origin = start ? xstrndup(start, strcspn(start, ":}")) : NULL;
     if (((!value || *value) && hazards_is_secret(subject->hazards, name, value)) ||
         (origin && hazards_is_secret(subject->hazards, origin, NULL)))
         lint_at(subject, LINT_CREDENTIALS_MOUNTED, place, NULL, "%s passes the secret %s", place,
@@ -206,9 +205,9 @@ static void read_arguments(struct container *container, json_t *arguments)
                                 : json_string_value(json_array_get(arguments, i + 1));
         if (is_one_of(word, "--privileged --privileged=true"))
             privileged(container, place, "has", word);
-        for (size_t j = 0; value && j < ARRAY_LEN(settings); j++) {
-            if (is_one_of(flag, settings[j].flags))
-                settings[j].take(container, place, value);
+        for_each_in (setting, settings) {
+            if (value && is_one_of(flag, setting->flags))
+                setting->take(container, place, value);
         }
     }
 }
@@ -232,10 +231,10 @@ static void read_maps(const struct container *container, json_t *root)
     static const char *const environments[] = {"containerEnv", "remoteEnv"};
     const char *name;
     json_t *value;
-    for (size_t i = 0; i < ARRAY_LEN(environments); i++) {
-        json_object_foreach (json_object_get(root, environments[i]), name, value) {
+    for_each_in (key, environments) {
+        json_object_foreach (json_object_get(root, *key), name, value) {
             if (json_is_string(value))
-                lint_variable(container->subject, environments[i], name, json_string_value(value));
+                lint_variable(container->subject, *key, name, json_string_value(value));
         }
     }
     json_object_foreach (json_object_get(root, "features"), name, value) {
@@ -252,8 +251,8 @@ static bool starts_firewall(json_t *root)
 {
     static const char *const hooks[] = {"onCreateCommand", "postCreateCommand", "postStartCommand"};
     bool found = false;
-    for (size_t i = 0; i < ARRAY_LEN(hooks); i++) {
-        autofree char *text = json_dumps(json_object_get(root, hooks[i]), JSON_ENCODE_ANY);
+    for_each_in (hook, hooks) {
+        autofree char *text = json_dumps(json_object_get(root, *hook), JSON_ENCODE_ANY);
         found = found || (text && strstr(text, "firewall"));
     }
     return found;
@@ -266,9 +265,9 @@ void lint_devcontainer(const struct subject *subject)
     if (json_is_true(json_object_get(root, "privileged")))
         privileged(&container, "privileged", "is", "true");
     read_arguments(&container, json_object_get(root, "runArgs"));
-    for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
-        if (settings[i].key)
-            read_key(&container, &settings[i], json_object_get(root, settings[i].key));
+    for_each_in (setting, settings) {
+        if (setting->key)
+            read_key(&container, setting, json_object_get(root, setting->key));
     }
     read_maps(&container, root);
     const char *user = container.user ? container.user : "";

@@ -11,15 +11,6 @@ enum lint {
     LINT_END,
 };
 
-struct lint_kind {
-    const char *id;
-    enum status status;
-    const char *reason;
-    const char *fix;
-};
-
-extern const struct lint_kind lint_kinds[LINT_END];
-
 /* In the order of --format. */
 enum dialect {
     DIALECT_BAWN,
@@ -46,6 +37,8 @@ void lint_at(const struct subject *subject, enum lint lint, const char *place, c
 /* The text is the rule's key and value, followed by `what`. */
 void lint_rule(const struct subject *subject, enum lint lint, const struct rule *rule,
                const char *what);
+/* The same for a switch, if it is on. */
+void lint_switch(const struct subject *subject, enum lint lint, enum key key, const char *what);
 
 /* Adds the paths whose change is that lint: WRITE_PATH, WRITE_STARTUP or WRITE_AGENT_CONFIG. */
 void list_sensitive_paths(const struct policy *policy, enum lint lint, struct strv *paths);

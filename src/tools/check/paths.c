@@ -104,9 +104,7 @@ static void lint_writes(const struct subject *subject)
         lint_sensitive(subject, KEY_ALLOW_WRITE, lint);
         lint_sensitive(subject, KEY_UNPROTECT, lint);
     }
-    if (policy_is_on(policy, KEY_ALLOW_GIT_CONFIG))
-        lint_rule(subject, LINT_WRITE_STARTUP, policy_get(policy, KEY_ALLOW_GIT_CONFIG),
-                  "opens .git/config");
+    lint_switch(subject, LINT_WRITE_STARTUP, KEY_ALLOW_GIT_CONFIG, "opens .git/config");
     bool skips_globs = subject->dialect == DIALECT_SRT || subject->dialect == DIALECT_CLAUDE;
     for_each_rule (rule, policy, KEY_DENY_WRITE) {
         if (skips_globs && rule->glob && strstr(rule->origin.key, "denyWrite"))
@@ -148,9 +146,8 @@ static void lint_unhidden(const struct subject *subject)
     autobuf struct buf list = {0};
     for_each_rule (store, subject->hazards, KEY_DENY_READ) {
         const char *name = path_below(store->text, policy->home);
-        const char *kind = store->origin.key;
-        if (!name || streq(kind, ORIGIN_AGENT_SIGN_INS) || streq(kind, ORIGIN_SHELL_HISTORY) ||
-            (store->absent && !streq(name, ".ssh") && !streq(name, ".aws")))
+        if (!name || streq_any(store->origin.key, ORIGIN_AGENT_SIGN_INS, ORIGIN_SHELL_HISTORY) ||
+            (store->absent && !streq_any(name, ".ssh", ".aws")))
             continue;
         autofree char *inner =
             path_join(store->real, streq(name, ".aws") ? "credentials" : "id_ed25519");

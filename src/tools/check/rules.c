@@ -59,11 +59,10 @@ static const char *const upload_hosts[] = {
 bool check_takes_uploads(const struct host_pattern *pattern, struct host *host)
 {
     /* Package registries take uploads too. They are known by the shape of their names. */
-    const char *text = pattern->host.text;
     *host = pattern->host;
     if (pattern->kind == PATTERN_EXACT &&
-        (starts_with(text, "registry.") || starts_with(text, "registry-") ||
-         starts_with(text, "upload.") || starts_with(text, "uploads.")))
+        text_match(pattern->host.text, starts_with,
+                   TEXTS("registry.", "registry-", "upload.", "uploads.")))
         return true;
     for (size_t i = 0; pattern->kind != PATTERN_RANGE && i < ARRAY_LEN(upload_hosts); i++) {
         *host = (struct host){.kind = HOST_NAME};
@@ -106,9 +105,8 @@ static void lint_sockets(const struct subject *subject)
         if (engine)
             lint_rule(subject, LINT_ENGINE_SOCKET, rule, "allows an engine's socket");
     }
-    if (policy_is_on(policy, KEY_ALLOW_ALL_SOCKETS))
-        lint_rule(subject, LINT_ENGINE_SOCKET, policy_get(policy, KEY_ALLOW_ALL_SOCKETS),
-                  "allows every socket, an engine's too");
+    lint_switch(subject, LINT_ENGINE_SOCKET, KEY_ALLOW_ALL_SOCKETS,
+                "allows every socket, an engine's too");
 }
 
 static void lint_pair(const struct subject *subject, const char *id, const char *secret,
@@ -141,11 +139,11 @@ static void lint_masks(const struct subject *subject)
     }
     /* bawn terminates TLS for a secret's hosts without being told to. */
     bool terminated = subject->dialect == DIALECT_BAWN || policy_get(policy, KEY_TLS_TERMINATE);
-    if (terminated && policy_is_on(policy, KEY_PLAINTEXT_INJECT))
-        lint_rule(subject, LINT_MASK_WITHOUT_TLS, policy_get(policy, KEY_PLAINTEXT_INJECT),
-                  "sends real values over plain HTTP");
-    for (size_t i = 0; i < ARRAY_LEN(masks); i++) {
-        for_each_rule (mask, policy, masks[i]) {
+    if (terminated)
+        lint_switch(subject, LINT_MASK_WITHOUT_TLS, KEY_PLAINTEXT_INJECT,
+                    "sends real values over plain HTTP");
+    for_each_in (key, masks) {
+        for_each_rule (mask, policy, *key) {
             const json_t *hosts = json_object_get(mask->detail, "injectHosts");
             if (!terminated || (hosts && json_array_size(hosts) == 0))
                 lint_rule(subject, LINT_MASK_WITHOUT_TLS, mask,
@@ -159,9 +157,8 @@ static void lint_switches(const struct subject *subject)
     const struct policy *policy = subject->policy;
     for_each_rule (rule, policy, KEY_EXCLUDED_COMMAND)
         lint_rule(subject, LINT_EXCLUDED_COMMAND, rule, "runs outside the sandbox");
-    if (policy_is_on(policy, KEY_NESTED_USERNS))
-        lint_rule(subject, LINT_WEAKER_NESTING, policy_get(policy, KEY_NESTED_USERNS),
-                  "lets the command make user namespaces");
+    lint_switch(subject, LINT_WEAKER_NESTING, KEY_NESTED_USERNS,
+                "lets the command make user namespaces");
     for_each_rule (rule, policy, KEY_ALLOW_WEAKER) {
         if (streq(rule->text, "guard"))
             lint_rule(subject, LINT_WEAKER_NESTING, rule, "protects only the names that exist");
@@ -182,9 +179,7 @@ void lint_rules(const struct subject *subject)
 
 void lint_ignored_keys(const struct subject *subject)
 {
-    size_t i;
-    json_t *mark;
-    json_array_foreach (subject->policy->ignored, i, mark) {
+    for_each_json (mark, subject->policy->ignored) {
         const char *place = json_text(mark, "place");
         struct subject located = *subject;
         located.file = subject->file ? subject->file : json_text(mark, "file");

@@ -1,11 +1,10 @@
 #include "tools/doctor/features.h"
 
-#include "host/boundary/allowed_namespaces.h"
 #include "host/limits/limits.h"
 #include "host/settings/dirs.h"
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
-#include "lib/base/path.h"
 #include "lib/confine/confine.h"
 #include "lib/confine/landlock.h"
 #include "lib/confine/readiness.h"
@@ -24,8 +23,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-typedef int step(const struct policy *policy, struct error *err);
 
 static int enter(uid_t uid, gid_t gid, struct error *err)
 {
@@ -46,7 +43,7 @@ static int await(pid_t child, const struct error *shared, struct error *err)
 }
 
 /* The error comes back through memory, since a confined child may be unable to send it. */
-static int in_child(step *body, bool namespaced, const struct policy *policy, struct error *err)
+static int in_child(int (*body)(struct error *err), bool namespaced, struct error *err)
 {
     struct error *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -56,18 +53,12 @@ static int in_child(step *body, bool namespaced, const struct policy *policy, st
     gid_t gid = getegid();
     pid_t child = namespaced ? namespaces_fork(true, err) : fork();
     if (child == 0)
-        _exit((namespaced && enter(uid, gid, shared) < 0) || body(policy, shared) < 0);
+        _exit((namespaced && enter(uid, gid, shared) < 0) || body(shared) < 0);
     if (child < 0 && !namespaced)
         error_set(err, errno, "cannot start a process");
     int result = child < 0 ? -1 : await(child, shared, err);
     (void)munmap(shared, sizeof *shared);
     return result;
-}
-
-int try_namespaces(const struct policy *policy, struct error *err)
-{
-    (void)policy;
-    return allowed_namespaces(err) == NAMESPACES_NONE ? -1 : 0;
 }
 
 static int renounce_privileges(struct error *err)
@@ -77,22 +68,20 @@ static int renounce_privileges(struct error *err)
     return 0;
 }
 
-static int use_landlock(const struct policy *policy, struct error *err)
+static int use_landlock(struct error *err)
 {
-    (void)policy;
     if (landlock_abi() < 1)
         return guard_available(err);
     return renounce_privileges(err) < 0 ? -1 : landlock_confine(NULL, false, err);
 }
 
-int try_landlock(const struct policy *policy, struct error *err)
+int try_landlock(struct error *err)
 {
-    return in_child(use_landlock, false, policy, err);
+    return in_child(use_landlock, false, err);
 }
 
-static int use_seccomp(const struct policy *policy, struct error *err)
+static int use_seccomp(struct error *err)
 {
-    (void)policy;
     if (renounce_privileges(err) < 0)
         return -1;
     if (landlock_abi() >= 1)
@@ -108,15 +97,14 @@ static int use_seccomp(const struct policy *policy, struct error *err)
     return fail_with_fix(err, "add --allow-weaker guard");
 }
 
-int try_seccomp(const struct policy *policy, struct error *err)
+int try_seccomp(struct error *err)
 {
-    return in_child(use_seccomp, false, policy, err);
+    return in_child(use_seccomp, false, err);
 }
 
 /* The layers are on a tmpfs that goes with the namespace. */
-static int use_overlay(const struct policy *policy, struct error *err)
+static int use_overlay(struct error *err)
 {
-    (void)policy;
     if (mount("bawn-doctor", "/tmp", "tmpfs", 0, NULL) < 0 || mkdir("/tmp/tree", 0700) < 0 ||
         mkdir("/tmp/upper.0", 0700) < 0 || mkdir("/tmp/work.0", 0700) < 0)
         return fail_errno(err, "cannot mount a tmpfs");
@@ -125,16 +113,13 @@ static int use_overlay(const struct policy *policy, struct error *err)
     return overlay_mount_stage(&(struct plan_stage){(char[]){"/tmp"}, trees, false}, err);
 }
 
-int try_overlay(const struct policy *policy, struct error *err)
+int try_overlay(struct error *err)
 {
-    if (in_child(use_overlay, true, policy, err) < 0)
+    if (in_child(use_overlay, true, err) < 0)
         return -1;
     autofree char *state = settings_state_path("");
-    autofree char *nearest = real_path(state);
-    while (access(nearest, F_OK) < 0) {
-        autofree char *missing = nearest;
-        nearest = path_parent(missing);
-    }
+    autofree char *real = real_path(state);
+    autofree char *nearest = nearest_directory(real, &(struct stat){0});
     autoclose int directory = open(nearest, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return overlay_can_hold_layers(directory) ? 0 : overlay_refuse_store(state, err);
 }
@@ -146,8 +131,8 @@ static const struct {
 
 bool policy_has_limits(const struct policy *policy)
 {
-    for (size_t i = 0; i < ARRAY_LEN(limit_keys); i++) {
-        if (policy_get(policy, limit_keys[i].key))
+    for_each_in (limit, limit_keys) {
+        if (policy_get(policy, limit->key))
             return true;
     }
     return false;
@@ -157,9 +142,9 @@ bool policy_has_limits(const struct policy *policy)
 int try_cgroups(const struct policy *policy, struct error *err)
 {
     autopolicy struct policy sample = {0};
-    for (size_t i = 0; i < ARRAY_LEN(limit_keys); i++) {
+    for_each_in (limit, limit_keys) {
         struct rule rule = {0};
-        if (rule_parse(limit_keys[i].key, limit_keys[i].sample, &rule, err) < 0)
+        if (rule_parse(limit->key, limit->sample, &rule, err) < 0)
             return -1;
         rule.origin = (struct origin){LAYER_FLAG, NULL, key_flag(rule.key)};
         policy_add(&sample, &rule);

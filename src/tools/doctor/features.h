@@ -3,10 +3,9 @@
 
 #include "lib/policy/policy.h"
 
-MUST_USE int try_namespaces(const struct policy *policy, struct error *err);
-MUST_USE int try_landlock(const struct policy *policy, struct error *err);
-MUST_USE int try_seccomp(const struct policy *policy, struct error *err);
-MUST_USE int try_overlay(const struct policy *policy, struct error *err);
+MUST_USE int try_landlock(struct error *err);
+MUST_USE int try_seccomp(struct error *err);
+MUST_USE int try_overlay(struct error *err);
 /* With the policy's limits, or with all three if it has none. The cgroup is removed at once. */
 MUST_USE int try_cgroups(const struct policy *policy, struct error *err);
 

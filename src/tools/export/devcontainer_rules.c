@@ -58,12 +58,8 @@ static int allow_claude(json_t *document, struct error *err)
         error_set(err, 0, "cannot read Claude Code's hosts from %s", path);
         return fail_with_fix(err, "install bawn again");
     }
-    autojson json_t *empty = json_pack("{s:{s:[]}}", "network", "allowedDomains");
-    json_object_update_missing(document, empty);
-    json_t *network = json_object_get(document, "network");
-    json_object_update_missing(network, json_object_get(empty, "network"));
-    for (size_t i = 0; i < json_array_size(hosts); i++)
-        export_append_once(json_object_get(network, "allowedDomains"), json_array_get(hosts, i));
+    for_each_json (host, hosts)
+        export_append(document, "network.allowedDomains", json_incref(host));
     return 0;
 }
 
@@ -153,20 +149,17 @@ static void name_shortfalls(const struct policy *policy, struct export_result *r
 {
     for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
         for_each_rule (rule, policy, key) {
-            bool is_off = key_type(key) == TYPE_BOOL && !rule->number;
-            if (!firewall_enforces(key) && export_rule_counts(policy, rule) && !is_off &&
-                shortfall(policy, rule))
+            if (!firewall_enforces(key) && export_rule_counts(policy, rule))
                 export_unexpressed(result, rule, shortfall(policy, rule));
         }
     }
     for_each_rule (rule, policy, KEY_DENY_READ) {
-        if (rule->origin.layer == LAYER_DEFAULT && !rule->absent && shortfall(policy, rule) &&
+        if (rule->origin.layer == LAYER_DEFAULT && !rule->absent &&
             !(secret_files_is_rule(rule) && mount_name(policy, rule->real)))
             export_unexpressed(result, rule, shortfall(policy, rule));
     }
     for_each_string (config, &policy->git_configs)
-        strv_add_owned(&result->unexpressed,
-                       xasprintf("the credentials in %s: git needs the file", *config));
+        strv_printf(&result->unexpressed, "the credentials in %s: git needs the file", *config);
     if (export_workspace_is_writable(policy))
         strv_add(&result->unexpressed,
                  "the other protected names, and secret files that are made later: only "
@@ -185,11 +178,11 @@ static json_t *run_arguments(const struct policy *policy)
         {KEY_TMP_SIZE, "--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777,size="},
     };
     json_t *list = json_pack("[s]", "--cap-drop=ALL");
-    for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
-        const struct rule *rule = policy_get(policy, limits[i].key);
+    for_each_in (limit, limits) {
+        const struct rule *rule = policy_get(policy, limit->key);
         if (rule)
             json_array_append_new(list,
-                                  json_sprintf("%s%ju", limits[i].prefix, (uintmax_t)rule->number));
+                                  json_sprintf("%s%ju", limit->prefix, (uintmax_t)rule->number));
     }
     const struct rule *cpus = policy_get(policy, KEY_CPUS);
     if (cpus)
@@ -209,9 +202,8 @@ static json_t *user_environment(const struct policy *policy)
         "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT"};
     json_t *variables = json_object();
     for_each_rule (rule, policy, KEY_SET_ENV) {
-        autofree char *name = xstrndup(rule->text, strcspn(rule->text, "="));
         if (export_rule_counts(policy, rule) && !shortfall(policy, rule))
-            json_object_set_new(variables, name, json_string(rule->text + strlen(name) + 1));
+            export_set_variable(variables, rule);
     }
     bool needs_ca = false;
     for (enum key key = KEY_NONE + 1; key < KEY_END; key++)
@@ -221,9 +213,8 @@ static json_t *user_environment(const struct policy *policy)
         return variables;
     json_object_set_new(variables, "NODE_EXTRA_CA_CERTS",
                         json_string(FIREWALL_DIRECTORY "/ca.pem"));
-    for (size_t i = 0; i < ARRAY_LEN(bundle_variables); i++)
-        json_object_set_new(variables, bundle_variables[i],
-                            json_string(FIREWALL_DIRECTORY "/bundle.pem"));
+    for_each_in (name, bundle_variables)
+        json_object_set_new(variables, *name, json_string(FIREWALL_DIRECTORY "/bundle.pem"));
     return variables;
 }
 

@@ -1,6 +1,5 @@
-/* One policy, written out for another system. A file export/kind_NAME.c defines `export_kind_NAME`;
- * the build collects them into `export_kinds`. A kind only makes text: tools/export/files.h writes
- * it. */
+/* One policy, written out for another system. A file export/kind_NAME.c defines `export_kind_NAME`.
+ * A kind only makes text: tools/export/files.h writes it. */
 #pragma once
 
 #include "lib/base/buf.h"
@@ -15,20 +14,17 @@ enum {
 /* An option of one kind. It shadows a policy option with the same flag. */
 struct export_option {
     const char *flag;
-    const char *value_name; /* NULL for a switch */
-    const char *help;       /* lower case, no full stop */
-};
-
-/* What the user gave for one option. */
-struct export_choice {
-    bool on;            /* a switch */
-    struct strv values; /* any other option, in order */
+    const char *value_name;
+    const char *help;     /* lower case, no full stop */
+    const char *fallback; /* may be NULL */
+    bool repeats;         /* at most one option of a kind does */
 };
 
 struct export_request {
     const struct policy *policy;
-    const struct export_choice *choices; /* in the order of the kind's options */
-    const struct strv *command;          /* the operands, if the kind takes a command */
+    const char *values[EXPORT_MOST_OPTIONS]; /* in the order of the kind's options */
+    struct strv *repeated;                   /* the values of the option that repeats */
+    const struct strv *command;              /* the operands, if the kind takes a command */
 };
 
 struct export_file {
@@ -56,11 +52,8 @@ struct export_kind {
                 struct error *err);
 };
 
-/* Ends in NULL. */
-extern const struct export_kind *const export_kinds[];
-
-/* The last value of the kind's option number `index`, or `fallback`. */
-const char *export_value(const struct export_request *request, size_t index, const char *fallback);
+extern const struct export_kind export_kind_claude_managed, export_kind_devcontainer,
+    export_kind_kubernetes, export_kind_srt;
 
 /* A name that passes needs no escapes in any format. NULL passes. */
 MUST_USE int export_check_image(const char *flag, const char *name, struct error *err);
@@ -68,17 +61,18 @@ MUST_USE int export_check_image(const char *flag, const char *name, struct error
 /* Takes over `content` and leaves it empty. */
 void export_add_file(struct export_result *result, const char *name, mode_t mode,
                      struct buf *content);
-/* Adds the value, indented, with a final newline. */
-void export_add_json(struct buf *out, const json_t *value);
+/* The value, indented, with a final newline. The caller frees it. */
+MUST_USE char *export_json_text(const json_t *value);
+/* Adds a file with that text. Takes `document`. */
+void export_add_document(struct export_result *result, const char *name, mode_t mode,
+                         json_t *document);
 
 /* Whether a rule is in force and is the user's: no default, and no scalar that a higher layer
  * overrides. */
 bool export_rule_counts(const struct policy *policy, const struct rule *rule);
-/* Records that the target does not enforce a rule. `why` is lower case, with no full stop. */
+/* Records that the target does not enforce a rule, unless that is a switch which is off or `why` is
+ * NULL. `why` is lower case, with no full stop. */
 void export_unexpressed(struct export_result *result, const struct rule *rule, const char *why);
-/* The same for each rule of a key that counts, but for a switch that is off. */
-void export_unexpressed_key(struct export_result *result, const struct policy *policy, enum key key,
-                            const char *why);
 
 void export_result_free(struct export_result *result);
 #define autoexport __attribute__((cleanup(export_result_free)))

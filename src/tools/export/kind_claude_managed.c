@@ -4,10 +4,6 @@
 #include "lib/policy/verdict.h"
 #include "tools/export/portable.h"
 
-enum {
-    SETTINGS_MODE = 0644,
-};
-
 struct draft {
     const struct policy *policy;
     json_t *root;
@@ -16,44 +12,22 @@ struct draft {
 /* Adds what it can of a rule. Returns NULL, or what Claude Code will not enforce of it. */
 typedef const char *translator(const struct draft *draft, const struct rule *rule);
 
-/* Sets the member at a dotted place, making the objects on the way, unless it is there. Takes
- * `value`, and returns what the place holds. */
-static json_t *put(json_t *root, const char *place, json_t *value)
+static char *place_of(enum key key)
 {
-    autojson json_t *owned = value;
-    autostrv struct strv names = {0};
-    strv_split(&names, place, ".");
-    for_each_string (name, &names) {
-        if (!json_object_get(root, *name))
-            json_object_set_new(root, *name, name[1] ? json_object() : json_incref(owned));
-        root = json_object_get(root, *name);
-    }
-    return root;
-}
-
-static void append(const struct draft *draft, const char *place, json_t *value)
-{
-    json_t *list = put(draft->root, place, json_array());
-    export_append_once(list, value);
-    json_decref(value);
-}
-
-static char *place_of(const struct rule *rule)
-{
-    return xasprintf("sandbox.%s", key_place(rule->key));
+    return xasprintf("sandbox.%s", key_place(key));
 }
 
 static const char *copy_rule(const struct draft *draft, const struct rule *rule)
 {
-    autofree char *place = place_of(rule);
+    autofree char *place = place_of(rule->key);
     json_t *value = key_type(rule->key) == TYPE_BOOL   ? json_boolean(rule->number)
                     : key_type(rule->key) == TYPE_PORT ? json_integer((json_int_t)rule->number)
                     : key_type(rule->key) == TYPE_TEXT ? json_string(rule->text)
                                                        : json_deep_copy(rule->detail);
     if (key_is_list(rule->key))
-        append(draft, place, value);
+        export_append(draft->root, place, value);
     else
-        put(draft->root, place, value);
+        export_put(draft->root, place, value);
     return NULL;
 }
 
@@ -76,10 +50,10 @@ static void deny_to_tools(const struct draft *draft, const char *tool, const cha
 {
     const char *root = path[0] == '/' ? "/" : "";
     if (!streq(path, ".") && !streq(path, "~") && !streq(path, "/"))
-        append(draft, "permissions.deny", json_sprintf("%s(%s%s)", tool, root, path));
+        export_append(draft->root, "permissions.deny", json_sprintf("%s(%s%s)", tool, root, path));
     if (!ends_with(path, "/**"))
-        append(draft, "permissions.deny",
-               json_sprintf("%s(%s%s/**)", tool, root, streq(path, "/") ? "" : path));
+        export_append(draft->root, "permissions.deny",
+                      json_sprintf("%s(%s%s/**)", tool, root, streq(path, "/") ? "" : path));
 }
 
 static const char *add_path(const struct draft *draft, const struct rule *rule)
@@ -98,10 +72,9 @@ static const char *add_path(const struct draft *draft, const struct rule *rule)
         return "Claude Code skips a glob in a list of grants";
     if (rule->key == KEY_ALLOW_READ && in_project)
         return "managed settings cannot reopen a path in the project";
-    autofree char *place =
-        rule->key == KEY_PROTECT ? xstrdup("sandbox.filesystem.denyWrite") : place_of(rule);
+    autofree char *place = place_of(rule->key == KEY_PROTECT ? KEY_DENY_WRITE : rule->key);
     if (!in_project && !is_skipped)
-        append(draft, place, json_string(path));
+        export_append(draft->root, place, json_string(path));
     if (rule->key == KEY_ALLOW_WRITE || rule->key == KEY_ALLOW_READ)
         return NULL;
     if (!writes && !in_project && is_needed_beneath(draft->policy, rule))
@@ -133,10 +106,11 @@ static const char *add_host(const struct draft *draft, const struct rule *rule)
         return "Claude Code takes only names, *.names and single addresses";
     if (rule->key == KEY_ALLOW_HOST && is_denied_unspeakably(draft->policy, rule->host))
         return "it is left out, because a deny that Claude Code cannot express covers it";
-    autofree char *place = place_of(rule);
-    append(draft, place, json_string(rule->text));
+    autofree char *place = place_of(rule->key);
+    export_append(draft->root, place, json_string(rule->text));
     if (rule->key == KEY_DENY_HOST && rule->host->port == 0)
-        append(draft, "permissions.deny", json_sprintf("WebFetch(domain:%s)", rule->text));
+        export_append(draft->root, "permissions.deny",
+                      json_sprintf("WebFetch(domain:%s)", rule->text));
     return NULL;
 }
 
@@ -151,13 +125,13 @@ static const char *hide_masked_file(const struct draft *draft, const struct rule
 static const char *add_mask(const struct draft *draft, const struct rule *rule)
 {
     json_t *mask = json_deep_copy(rule->detail);
-    autofree char *place = place_of(rule);
+    autofree char *place = place_of(rule->key);
     bool has_source = json_object_del(mask, "source") == 0;
     bool in_body = json_is_true(json_object_get(mask, "injectBody"));
     json_object_del(mask, "injectBody");
-    append(draft, place, mask);
+    export_append(draft->root, place, mask);
     /* Without this, Claude Code masks and never injects. */
-    put(draft->root, "sandbox.network.tlsTerminate", json_object());
+    export_put(draft->root, "sandbox.network.tlsTerminate", json_object());
     if (has_source)
         return "Claude Code has no sources; the value must be in its environment";
     return in_body ? NULL : "it is masked, but Claude Code has no setting to keep it out of bodies";
@@ -166,7 +140,7 @@ static const char *add_mask(const struct draft *draft, const struct rule *rule)
 static const char *add_tls(const struct draft *draft, const struct rule *rule)
 {
     static const char *const known[] = {"caCertPath", "caKeyPath"};
-    json_t *tls = put(draft->root, "sandbox.network.tlsTerminate", json_object());
+    json_t *tls = export_put(draft->root, "sandbox.network.tlsTerminate", json_object());
     for (size_t i = 0; i < ARRAY_LEN(known) && rule_detail(rule, known[i]); i++)
         json_object_set_new(tls, known[i], json_string(rule_detail(rule, known[i])));
     return json_object_size(rule->detail) > json_object_size(tls)
@@ -177,7 +151,7 @@ static const char *add_tls(const struct draft *draft, const struct rule *rule)
 static const char *add_inspection(const struct draft *draft, const struct rule *rule)
 {
     if (rule->number)
-        put(draft->root, "sandbox.network.tlsTerminate", json_object());
+        export_put(draft->root, "sandbox.network.tlsTerminate", json_object());
     return NULL;
 }
 
@@ -185,16 +159,14 @@ static const char *deny_variable(const struct draft *draft, const struct rule *r
 {
     if (strpbrk(rule->text, "*?"))
         return "Claude Code removes variables only by their whole name";
-    append(draft, "sandbox.credentials.envVars",
-           json_pack("{ss ss}", "name", rule->text, "mode", "deny"));
+    export_append(draft->root, "sandbox.credentials.envVars",
+                  json_pack("{ss ss}", "name", rule->text, "mode", "deny"));
     return NULL;
 }
 
 static const char *set_variable(const struct draft *draft, const struct rule *rule)
 {
-    autofree char *name = xstrndup(rule->text, strcspn(rule->text, "="));
-    json_object_set_new(put(draft->root, "env", json_object()), name,
-                        json_string(rule->text + strlen(name) + 1));
+    export_set_variable(export_put(draft->root, "env", json_object()), rule);
     return NULL;
 }
 
@@ -233,25 +205,15 @@ static translator *const translators[KEY_END] = {
     [KEY_LOCK_READ] = already_holds,
 };
 
-static void add_rules(const struct draft *draft, enum key key, struct export_result *result)
+static const char *add_rule(const struct draft *draft, const struct rule *rule)
 {
-    const struct policy *policy = draft->policy;
-    if (!translators[key]) {
-        bool is_request = key_type(key) == TYPE_REQUEST;
-        export_unexpressed_key(result, policy, key,
-                               is_request ? "Claude Code allows or refuses a host as a whole"
-                                          : "Claude Code's sandbox has no such setting");
-        return;
-    }
-    for_each_rule (rule, policy, key) {
-        if (!export_rule_counts(policy, rule) || translators[key] == already_holds)
-            continue;
-        const char *why = export_portable(policy, rule);
-        if (!why)
-            why = translators[key](draft, rule);
-        if (why)
-            export_unexpressed(result, rule, why);
-    }
+    translator *translate = translators[rule->key];
+    if (!translate)
+        return key_type(rule->key) == TYPE_REQUEST
+                   ? "Claude Code allows or refuses a host as a whole"
+                   : "Claude Code's sandbox has no such setting";
+    const char *why = translate == already_holds ? NULL : export_portable(draft->policy, rule);
+    return why ? why : translate(draft, rule);
 }
 
 /* Claude Code hides nothing by itself, so bawn's defaults have to be spelled out. */
@@ -259,15 +221,12 @@ static void add_defaults(const struct draft *draft, struct export_result *result
 {
     static const enum key keys[] = {KEY_DENY_READ, KEY_ALLOW_READ};
     const struct policy *policy = draft->policy;
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        for_each_rule (rule, policy, keys[i]) {
+    for_each_in (key, keys) {
+        for_each_rule (rule, policy, *key) {
             struct verdict verdict = verdict_read(policy, rule->real);
-            if (rule->origin.layer != LAYER_DEFAULT || export_portable(policy, rule) ||
-                verdict_allows(&verdict) != (keys[i] == KEY_ALLOW_READ))
-                continue;
-            const char *why = add_path(draft, rule);
-            if (why)
-                export_unexpressed(result, rule, why);
+            if (rule->origin.layer == LAYER_DEFAULT && !export_portable(policy, rule) &&
+                verdict_allows(&verdict) == (*key == KEY_ALLOW_READ))
+                export_unexpressed(result, rule, add_path(draft, rule));
         }
     }
     if (!export_workspace_is_writable(policy))
@@ -285,17 +244,19 @@ static int make(const struct export_request *request, struct export_result *resu
                 struct error *err)
 {
     (void)err;
-    autojson json_t *root = json_pack(
+    json_t *root = json_pack(
         "{s{sb sb sb s{s[] sb sb} s{sb}}}", "sandbox", "enabled", true, "failIfUnavailable", true,
         "allowUnsandboxedCommands", false, "network", "allowedDomains", "allowManagedDomainsOnly",
         true, "strictAllowlist", true, "filesystem", "allowManagedReadPathsOnly", true);
     const struct draft draft = {request->policy, root};
-    for (enum key key = KEY_NONE + 1; key < KEY_END; key++)
-        add_rules(&draft, key, result);
+    for (enum key key = KEY_NONE + 1; key < KEY_END; key++) {
+        for_each_rule (rule, request->policy, key) {
+            if (export_rule_counts(request->policy, rule))
+                export_unexpressed(result, rule, add_rule(&draft, rule));
+        }
+    }
     add_defaults(&draft, result);
-    struct buf text = {0};
-    export_add_json(&text, root);
-    export_add_file(result, "managed-settings.json", SETTINGS_MODE, &text);
+    export_add_document(result, "managed-settings.json", 0644, root);
     strv_add(&result->advice,
              "Install it, owned by root, as /etc/claude-code/managed-settings.json.");
     return 0;

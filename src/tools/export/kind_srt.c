@@ -2,14 +2,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/protocol/stream.h"
-#include "tools/export/export.h"
 #include "tools/export/portable.h"
-
-#include <string.h>
-
-enum {
-    SETTINGS_MODE = 0644,
-};
 
 static const bool is_held[KEY_END] = {
     [KEY_ALLOW_WRITE] = true,
@@ -77,38 +70,32 @@ static const char *objection(const struct rule *rule)
                : NULL;
 }
 
-static void append(json_t *list, json_t *value)
-{
-    export_append_once(list, value);
-    json_decref(value);
-}
-
-static void add_path(const struct policy *policy, const struct rule *rule, json_t *list)
+static void add_path(const struct policy *policy, const struct rule *rule, json_t *root,
+                     const char *place)
 {
     autofree char *path = export_path(policy, rule->text, rule->glob);
-    append(list, json_string(path));
+    export_append(root, place, json_string(path));
 }
 
 /* srt hides nothing unless it is told to. */
 static void add_translated(const struct policy *policy, json_t *root, struct export_result *result)
 {
-    json_t *files = json_object_get(root, "filesystem");
     for_each_rule (rule, policy, KEY_DENY_READ) {
         if (rule->origin.layer == LAYER_DEFAULT && !export_portable(policy, rule))
-            add_path(policy, rule, json_object_get(files, "denyRead"));
+            add_path(policy, rule, root, "filesystem.denyRead");
     }
     for_each_rule (rule, policy, KEY_PROTECT) {
         if (export_rule_counts(policy, rule))
-            add_path(policy, rule, json_object_get(files, "denyWrite"));
+            add_path(policy, rule, root, "filesystem.denyWrite");
     }
     if (export_workspace_is_writable(policy))
-        append(json_object_get(files, "allowWrite"), json_string("."));
+        export_append(root, "filesystem.allowWrite", json_string("."));
     for_each_rule (rule, policy, KEY_DENY_ENV) {
         if (export_rule_counts(policy, rule) && rule->glob)
             export_unexpressed(result, rule, "srt removes a variable only by its whole name");
         else if (export_rule_counts(policy, rule))
-            append(json_object_get(json_object_get(root, "credentials"), "envVars"),
-                   json_pack("{ss ss}", "name", rule->text, "mode", "deny"));
+            export_append(root, "credentials.envVars",
+                          json_pack("{ss ss}", "name", rule->text, "mode", "deny"));
     }
 }
 
@@ -117,10 +104,9 @@ static int make(const struct export_request *request, struct export_result *resu
 {
     (void)err;
     const struct policy *policy = request->policy;
-    autojson json_t *root =
-        json_pack("{s{s[] s[] s{}} s{s[] s[] s[]} s{s[]}}", "network", "allowedDomains",
-                  "deniedDomains", "tlsTerminate", "filesystem", "denyRead", "allowWrite",
-                  "denyWrite", "credentials", "envVars");
+    json_t *root = json_pack("{s{s[] s[] s{}} s{s[] s[] s[]} s{s[]}}", "network", "allowedDomains",
+                             "deniedDomains", "tlsTerminate", "filesystem", "denyRead",
+                             "allowWrite", "denyWrite", "credentials", "envVars");
     autojson json_t *copied = export_settings(policy, is_copied, objection, result);
     (void)json_object_update_recursive(root, copied);
     add_translated(policy, root, result);
@@ -134,9 +120,7 @@ static int make(const struct export_request *request, struct export_result *resu
              "the removal of variables that look like secrets: name each with --deny-env");
     strv_add(&result->unexpressed, "protected names: srt has a shorter list of its own");
     strv_add(&result->unexpressed, "earlier versions for `bawn undo`");
-    struct buf text = {0};
-    export_add_json(&text, root);
-    export_add_file(result, "srt-settings.json", SETTINGS_MODE, &text);
+    export_add_document(result, "srt-settings.json", 0644, root);
     strv_add(&result->advice,
              "In the project's top directory, run `srt --settings srt-settings.json COMMAND`.");
     return 0;

@@ -8,7 +8,7 @@
 
 /* Zero-initialise it. */
 struct kubernetes_proxy {
-    struct buf settings;   /* the text of its settings file */
+    char *settings;        /* the text of its settings file */
     struct strv variables; /* keys of its Secret that become its environment */
     struct strv file_keys; /* keys of its Secret that become files */
     struct strv files;     /* for each of those, the path on this machine */

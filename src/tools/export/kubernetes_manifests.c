@@ -2,9 +2,10 @@
 #include "tools/export/kubernetes.h"
 #include "tools/export/yaml.h"
 
-enum {
-    MANIFEST_MODE = 0666,
-};
+#define AGENT_LABELS "{bawn/name: \"{{name}}\", bawn/role: agent}"
+#define PROXY_LABELS "{bawn/name: \"{{name}}\", bawn/role: proxy}"
+#define CONFINED                                                                                   \
+    "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}"
 
 /* clang-format off */
 static const char namespace[] =
@@ -31,12 +32,12 @@ static const char network[] =
     "metadata: {name: {{name}}-agent, namespace: \"{{namespace}}\"}\n"
     "spec:\n"
     "  podSelector:\n"
-    "    matchLabels: {{agent_labels}}\n"
+    "    matchLabels: " AGENT_LABELS "\n"
     "  policyTypes: [Ingress, Egress]\n"
     "  egress:\n"
     "    - to:\n"
     "        - podSelector:\n"
-    "            matchLabels: {{proxy_labels}}\n"
+    "            matchLabels: " PROXY_LABELS "\n"
     "      ports: [{protocol: TCP, port: 3128}]\n"
     "---\n"
     "apiVersion: networking.k8s.io/v1\n"
@@ -44,14 +45,14 @@ static const char network[] =
     "metadata: {name: {{name}}-proxy, namespace: \"{{namespace}}\"}\n"
     "spec:\n"
     "  podSelector:\n"
-    "    matchLabels: {{proxy_labels}}\n"
+    "    matchLabels: " PROXY_LABELS "\n"
     "  policyTypes: [Ingress, Egress]\n"
     "  ingress:\n"
     "    # Keep 9090 open here. The agent's init container tries it, and its failure\n"
     "    # proves something only if the agent's own egress rule is the sole cause.\n"
     "    - from:\n"
     "        - podSelector:\n"
-    "            matchLabels: {{agent_labels}}\n"
+    "            matchLabels: " AGENT_LABELS "\n"
     "      ports: [{protocol: TCP, port: 3128}, {protocol: TCP, port: 9090}]\n"
     "    - from:\n"
     "        - namespaceSelector:\n"
@@ -72,9 +73,9 @@ static const char proxy[] =
     "metadata:\n"
     "  name: {{name}}-proxy\n"
     "  namespace: \"{{namespace}}\"\n"
-    "  labels: {{proxy_labels}}\n"
+    "  labels: " PROXY_LABELS "\n"
     "spec:\n"
-    "  selector: {{proxy_labels}}\n"
+    "  selector: " PROXY_LABELS "\n"
     "  ipFamilies: [IPv4]\n"
     "  ports:\n"
     "    - {name: proxy, port: 3128, targetPort: proxy}\n"
@@ -87,10 +88,10 @@ static const char proxy[] =
     "  replicas: {{replicas}}\n"
     "  strategy: {type: {{strategy}}}\n"
     "  selector:\n"
-    "    matchLabels: {{proxy_labels}}\n"
+    "    matchLabels: " PROXY_LABELS "\n"
     "  template:\n"
     "    metadata:\n"
-    "      labels: {{proxy_labels}}\n"
+    "      labels: " PROXY_LABELS "\n"
     "      annotations:\n"
     "        prometheus.io/scrape: \"true\"\n"
     "        prometheus.io/port: \"9090\"\n"
@@ -135,7 +136,7 @@ static const char proxy[] =
     "          resources:\n"
     "            requests: {cpu: 100m, memory: 64Mi}\n"
     "            limits: {cpu: \"1\", memory: 512Mi}\n"
-    "          securityContext: {{confined}}\n"
+    "          securityContext: " CONFINED "\n"
     "          volumeMounts:\n"
     "            - {name: settings, mountPath: /etc/bawn-proxy, readOnly: true}\n"
     "            - {name: secrets, mountPath: {{secret_dir}}, readOnly: true}\n"
@@ -158,7 +159,7 @@ static const char job[] =
     "  activeDeadlineSeconds: {{deadline}}\n"
     "  template:\n"
     "    metadata:\n"
-    "      labels: {{agent_labels}}\n"
+    "      labels: " AGENT_LABELS "\n"
     "    spec:\n"
     "      restartPolicy: Never\n"
     "      runtimeClassName: \"{{runtime_class}}\"\n"
@@ -192,7 +193,7 @@ static const char job[] =
     "          terminationMessagePolicy: FallbackToLogsOnError\n"
     "          resources:\n"
     "            limits: {cpu: 200m, memory: 64Mi}\n"
-    "          securityContext: {{confined}}\n"
+    "          securityContext: " CONFINED "\n"
     "          volumeMounts:\n"
     "            - {name: bawn, mountPath: /run/bawn}\n"
     "      containers:\n"
@@ -212,7 +213,7 @@ static const char job[] =
     "            - {{variables}}\n"
     "          resources:\n"
     "            limits: {cpu: {{millicpus}}m, memory: \"{{memory}}\"}\n"
-    "          securityContext: {{confined}}\n"
+    "          securityContext: " CONFINED "\n"
     "          volumeMounts:\n"
     "            - {name: bawn, mountPath: /run/bawn, readOnly: true}\n"
     "            - {name: workspace, mountPath: /workspace, readOnly: {{read_only}}}\n"
@@ -230,7 +231,7 @@ static const char job[] =
 
 void kubernetes_add_manifests(const json_t *values, struct export_result *result)
 {
-    /* kubectl applies a directory by name, so the walls stand before the first pod. */
+    /* kubectl applies a directory by name, so the network policies come before the first pod. */
     static const struct {
         const char *name, *template;
     } files[] = {
@@ -239,10 +240,10 @@ void kubernetes_add_manifests(const json_t *values, struct export_result *result
         {"3-proxy.yaml", proxy},
         {"4-job.yaml", job},
     };
-    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+    for_each_in (file, files) {
         struct buf text = {0};
         buf_add_text(&text, "# Written by `bawn export kubernetes`.\n");
-        yaml_fill(&text, files[i].template, values);
-        export_add_file(result, files[i].name, MANIFEST_MODE, &text);
+        yaml_fill(&text, file->template, values);
+        export_add_file(result, file->name, 0666, &text);
     }
 }

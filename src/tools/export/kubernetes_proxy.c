@@ -2,7 +2,6 @@
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/policy/loopback.h"
-#include "tools/export/guard_settings.h"
 #include "tools/export/kubernetes.h"
 #include "tools/export/portable.h"
 
@@ -83,7 +82,7 @@ static json_t *move_tls_files(struct kubernetes_proxy *proxy, const json_t *deta
 
 static bool is_beyond_guard(enum key key)
 {
-    return !guard_settings_hold(key);
+    return !export_guard_holds(key);
 }
 
 void kubernetes_plan_proxy(const struct policy *policy, bool has_guard,
@@ -93,22 +92,18 @@ void kubernetes_plan_proxy(const struct policy *policy, bool has_guard,
     autojson json_t *whole =
         export_settings(policy, has_guard ? is_beyond_guard : NULL, objection, result);
     autojson json_t *settings = json_object();
-    for (size_t i = 0; i < ARRAY_LEN(kept); i++) {
-        if (json_object_get(whole, kept[i]))
-            json_object_set(settings, kept[i], json_object_get(whole, kept[i]));
-    }
+    /* A missing member is not set. */
+    for_each_in (name, kept)
+        json_object_set(settings, *name, json_object_get(whole, *name));
     json_t *network = json_object_get(settings, "network");
     const struct rule *tls = policy_get(policy, KEY_TLS_TERMINATE);
     if (tls && json_object_get(network, "tlsTerminate"))
         json_object_update_new(json_object_get(network, "tlsTerminate"),
                                move_tls_files(proxy, tls->detail));
-    size_t index;
-    json_t *entry;
-    json_t *masks = json_object_get(json_object_get(settings, "credentials"), "envVars");
-    json_array_foreach (masks, index, entry)
+    for_each_json (entry, json_object_get(json_object_get(settings, "credentials"), "envVars"))
         strv_add(&proxy->variables, json_text(entry, "name"));
     strv_sort_unique(&proxy->variables);
-    export_add_json(&proxy->settings, settings);
+    proxy->settings = export_json_text(settings);
     if (has_guard)
         return;
     for_each_rule (rule, policy, KEY_DENY_READ) {
@@ -122,7 +117,7 @@ void kubernetes_plan_proxy(const struct policy *policy, bool has_guard,
 
 void kubernetes_proxy_free(struct kubernetes_proxy *proxy)
 {
-    buf_free(&proxy->settings);
+    free(proxy->settings);
     strv_free(&proxy->variables);
     strv_free(&proxy->file_keys);
     strv_free(&proxy->files);

@@ -143,48 +143,54 @@ static json_t *rule_value(const struct policy *policy, const struct rule *rule)
     }
 }
 
-json_t *export_section(json_t *object, const char *name)
+json_t *export_put(json_t *root, const char *place, json_t *value)
 {
-    if (!json_object_get(object, name))
-        json_object_set_new(object, name, json_object());
-    return json_object_get(object, name);
+    autojson json_t *owned = value;
+    autostrv struct strv names = {0};
+    strv_split(&names, place, ".");
+    for_each_string (name, &names) {
+        if (!json_object_get(root, *name))
+            json_object_set_new(root, *name, name[1] ? json_object() : json_incref(owned));
+        root = json_object_get(root, *name);
+    }
+    return root;
 }
 
-void export_append_once(json_t *list, json_t *value)
+void export_append(json_t *root, const char *place, json_t *value)
 {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (json_equal(json_array_get(list, i), value))
+    autojson json_t *owned = value;
+    json_t *list = export_put(root, place, json_array());
+    for_each_json (item, list) {
+        if (json_equal(item, owned))
             return;
     }
-    json_array_append(list, value);
+    json_array_append(list, owned);
+}
+
+void export_set_variable(json_t *variables, const struct rule *rule)
+{
+    autofree char *name = xstrndup(rule->text, strcspn(rule->text, "="));
+    json_object_set_new(variables, name, json_string(rule->text + strlen(name) + 1));
 }
 
 static void add_rule(json_t *document, const struct policy *policy, const struct rule *rule)
 {
-    const char *name = key_place(rule->key);
-    json_t *section = document;
-    for (const char *dot; (dot = strchr(name, '.')); name = dot + 1) {
-        autofree char *heading = xstrndup(name, (size_t)(dot - name));
-        section = export_section(section, heading);
-    }
+    const char *place = key_place(rule->key);
     autojson json_t *value = rule_value(policy, rule);
     if (rule->key == KEY_SECRET_ENV)
         json_object_del(value, "source");
-    if (rule->key == KEY_SET_ENV) {
-        autofree char *variable = xstrndup(rule->text, strcspn(rule->text, "="));
-        json_object_set_new(export_section(section, name), variable,
-                            json_string(rule->text + strlen(variable) + 1));
-    } else if (rule->key == KEY_IGNORE_VIOLATIONS) {
-        json_array_extend(json_list(export_section(section, name), rule->text),
+    if (rule->key == KEY_SET_ENV)
+        export_set_variable(export_put(document, place, json_object()), rule);
+    else if (rule->key == KEY_IGNORE_VIOLATIONS)
+        json_array_extend(json_list(export_put(document, place, json_object()), rule->text),
                           json_object_get(rule->detail, rule->text));
-    } else if (key_is_list(rule->key)) {
-        export_append_once(json_list(section, name), value);
-    } else {
-        json_object_set_new(section, name, json_deep_copy(value));
-    }
+    else if (key_is_list(rule->key))
+        export_append(document, place, steal(value));
+    else
+        export_put(document, place, steal(value));
     if (rule->key == KEY_DENY_HOST && rule_detail(rule, "reason"))
-        json_object_set_new(export_section(section, "deniedDomainReasons"), rule->text,
-                            json_string(rule_detail(rule, "reason")));
+        json_object_set_new(export_put(document, "network.deniedDomainReasons", json_object()),
+                            rule->text, json_string(rule_detail(rule, "reason")));
 }
 
 /* Under --settings, a list of grants replaces the grant of the workspace, and no list keeps it. */
@@ -202,8 +208,8 @@ static void settle_workspace_grant(json_t *document, const struct policy *policy
     if (grant.text || grants || !policy->workspace)
         return;
     grant.text = grant.real = policy->workspace;
-    if (!filter(&grant))
-        json_list(export_section(document, "filesystem"), "allowWrite");
+    if (!filter || !filter(&grant))
+        export_put(document, "filesystem.allowWrite", json_array());
 }
 
 json_t *export_settings(const struct policy *policy, bool (*concerns)(enum key key),
@@ -214,12 +220,12 @@ json_t *export_settings(const struct policy *policy, bool (*concerns)(enum key k
         for_each_rule (rule, policy, key) {
             if (!export_rule_counts(policy, rule) || (concerns && !concerns(key)))
                 continue;
-            const char *why = filter(rule);
+            const char *why = filter ? filter(rule) : NULL;
             if (!why)
                 why = export_portable(policy, rule);
             if (!why)
                 add_rule(document, policy, rule);
-            else if (key_type(key) != TYPE_BOOL || rule->number)
+            else
                 export_unexpressed(result, rule, why);
             if (!why && key == KEY_SECRET_ENV && json_object_get(rule->detail, "source"))
                 export_unexpressed(result, rule, "its source stays on this machine");
@@ -236,4 +242,11 @@ bool export_workspace_is_writable(const struct policy *policy)
         return !policy_is_on(policy, KEY_READ_ONLY);
     return policy_covers(policy, KEY_ALLOW_WRITE, policy->workspace) &&
            !policy_covers(policy, KEY_DENY_WRITE, policy->workspace);
+}
+
+bool export_guard_holds(enum key key)
+{
+    return key == KEY_DENY_READ || key == KEY_ALLOW_READ || key == KEY_DENY_WRITE ||
+           key == KEY_PROTECT || key == KEY_UNPROTECT || key == KEY_REPORT ||
+           key == KEY_ALLOW_GIT_CONFIG || key == KEY_DENY_ENV;
 }

@@ -10,7 +10,7 @@ typedef const char *export_filter(const struct rule *rule);
  * policy does. Defaults are left out, since the bawn that loads it adds its own. So are the
  * rules that export_portable() objects to; they and those that `filter` rejects are named in
  * `result`. A secret keeps its name and hosts and loses its `source`. The caller owns the result.
- * `concerns`, unless NULL, picks the keys that are looked at. */
+ * `concerns`, unless NULL, picks the keys that are looked at. A NULL `filter` passes all. */
 MUST_USE json_t *export_settings(const struct policy *policy, bool (*concerns)(enum key key),
                                  export_filter *filter, struct export_result *result);
 
@@ -26,8 +26,13 @@ MUST_USE char *export_path(const struct policy *policy, const char *path, bool g
  * when the export is made outside any workspace. */
 bool export_workspace_is_writable(const struct policy *policy);
 
-/* Adds a reference to `value`, unless the list has its equal. */
-void export_append_once(json_t *list, json_t *value);
+/* The keys that `bawn run` enforces inside a container, where something else has the network. */
+bool export_guard_holds(enum key key);
 
-/* The object of this name in a document, which is added if it is missing. */
-json_t *export_section(json_t *object, const char *name);
+/* Sets the member at a dotted place, making the objects on the way, unless it is there. Takes
+ * `value`, and returns what the place holds. */
+json_t *export_put(json_t *root, const char *place, json_t *value);
+/* Adds to the list at such a place, unless the list has its equal. Takes `value`. */
+void export_append(json_t *root, const char *place, json_t *value);
+/* Sets a member of an object from a rule of KEY_SET_ENV. */
+void export_set_variable(json_t *variables, const struct rule *rule);

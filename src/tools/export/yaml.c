@@ -7,30 +7,23 @@ enum {
     ASCII_DELETE = 0x7f,
 };
 
-/* Adds nothing if a member is missing, or is a list with no item number `turn`. Returns whether a
- * list has more. */
+/* Adds the line with item number `turn` of each list, and nothing if a list lacks that. Returns
+ * whether it added an item. */
 static bool fill_line(struct buf *out, const char *line, const json_t *values, size_t turn)
 {
     autobuf struct buf filled = {0};
-    bool has_more = false;
+    const char *item = NULL;
     for (const char *open; (open = strstr(line, "{{"));) {
         const char *close = strstr(open, "}}");
         autofree char *name = xstrndup(open + 2, (size_t)(close - open - 2));
-        const json_t *value = json_object_get(values, name);
-        has_more |= turn + 1 < json_array_size(value);
-        if (json_is_array(value))
-            value = json_array_get(value, turn);
-        if (!value)
+        item = json_string_value(json_array_get(json_object_get(values, name), turn));
+        if (!item)
             return false;
-        buf_add(&filled, line, (size_t)(open - line));
-        if (json_is_integer(value))
-            buf_printf(&filled, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-        else
-            buf_add_text(&filled, json_string_value(value));
+        buf_printf(&filled, "%.*s%s", (int)(open - line), line, item);
         line = close + 2;
     }
     buf_printf(out, "%s%s\n", buf_text(&filled), line);
-    return has_more;
+    return item != NULL;
 }
 
 void yaml_fill(struct buf *out, const char *template, const json_t *values)
@@ -44,37 +37,41 @@ void yaml_fill(struct buf *out, const char *template, const json_t *values)
 }
 
 /* JSON's escapes will not do: YAML has no surrogate pairs. */
-void yaml_quote(struct buf *out, const char *text)
+char *yaml_quote(const char *text)
 {
-    buf_add_char(out, '"');
+    struct buf out = {0};
+    buf_add_char(&out, '"');
     for (const char *end = strchr(text, '\0'); text < end;) {
         uint32_t point = 0;
         size_t len = text_decode_utf8(text, (size_t)(end - text), &point);
         text += len ? len : 1;
         if (point == '"' || point == '\\')
-            buf_printf(out, "\\%c", (char)point);
+            buf_printf(&out, "\\%c", (char)point);
         else if (point == '\n')
-            buf_add_text(out, "\\n");
+            buf_add_text(&out, "\\n");
         else if (point > UINT16_MAX)
-            buf_printf(out, "\\U%08x", point);
+            buf_printf(&out, "\\U%08x", point);
         else if (point < ' ' || point >= ASCII_DELETE)
-            buf_printf(out, "\\u%04x", point);
+            buf_printf(&out, "\\u%04x", point);
         else
-            buf_add_char(out, (char)point);
+            buf_add_char(&out, (char)point);
     }
-    buf_add_char(out, '"');
+    buf_add_char(&out, '"');
+    return buf_take(&out);
 }
 
-void yaml_json_block(struct buf *out, const char *json, int indent)
+char *yaml_json_block(const char *json, int indent)
 {
-    buf_printf(out, "|\n%*s", indent, "");
+    struct buf out = {0};
+    buf_printf(&out, "|\n%*s", indent, "");
     for (const char *at = json; *at; at++) {
         /* The one byte that JSON leaves bare in ASCII and YAML refuses. */
         if (*at == ASCII_DELETE)
-            buf_add_text(out, "\\u007f");
+            buf_add_text(&out, "\\u007f");
         else if (*at != '\n')
-            buf_add_char(out, *at);
+            buf_add_char(&out, *at);
         else if (at[1])
-            buf_printf(out, "\n%*s", indent, "");
+            buf_printf(&out, "\n%*s", indent, "");
     }
+    return buf_take(&out);
 }

@@ -5,14 +5,14 @@
 
 #include <jansson.h>
 
-/* Adds `template` with each {{NAME}} replaced by that member of `values`. A number is added as it
- * is, and so is a string, which the caller has validated or made with these functions. A line that
- * names a missing member is left out, and one that names a list is repeated for each item. What
+/* Adds `template`, with each {{NAME}} replaced from that member of `values`, which is a list of
+ * strings. They go in as they are, so the caller has validated them or made them with these
+ * functions. A line is repeated for each item of its lists, and left out if one is missing. What
  * was put in is not searched again. */
 void yaml_fill(struct buf *out, const char *template, const json_t *values);
 
-/* Adds UTF-8 text as a double-quoted scalar of printable ASCII. */
-void yaml_quote(struct buf *out, const char *text);
+/* UTF-8 text as a double-quoted scalar of printable ASCII. The caller frees it. */
+MUST_USE char *yaml_quote(const char *text);
 
-/* Adds the text of export_add_json() as a literal block. */
-void yaml_json_block(struct buf *out, const char *json, int indent);
+/* The text of export_json_text() as a literal block. The caller frees it. */
+MUST_USE char *yaml_json_block(const char *json, int indent);

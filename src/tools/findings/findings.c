@@ -13,10 +13,8 @@ struct finding *findings_add(struct findings *list, const char *id, enum status 
     va_start(args, format);
     (void)vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    list->items = array_grow(list->items, list->count, sizeof *list->items);
-    list->items[list->count] =
-        (struct finding){id, status, xstrdup(text), .fix = fix && *fix ? xstrdup(fix) : NULL};
-    return &list->items[list->count++];
+    struct finding item = {id, status, xstrdup(text), .fix = fix && *fix ? xstrdup(fix) : NULL};
+    return array_add(list->items, list->count, item);
 }
 
 size_t findings_count(const struct findings *list, enum status status)
@@ -32,7 +30,7 @@ static json_t *optional(const char *text)
     return text ? json_from_text(text) : NULL;
 }
 
-json_t *findings_to_json(const struct findings *list)
+json_t *findings_to_json(const struct findings *list, bool ok)
 {
     json_t *array = json_array();
     for_each_finding (item, list) {
@@ -42,7 +40,7 @@ json_t *findings_to_json(const struct findings *list)
                              item->reason, "fix", optional(item->fix), "file", optional(item->file),
                              "line", item->line ? json_integer(item->line) : NULL));
     }
-    return array;
+    return json_pack("{sb so}", "ok", ok, "results", array);
 }
 
 void findings_free(struct findings *list)

@@ -39,8 +39,8 @@ struct findings {
 struct finding *findings_add(struct findings *list, const char *id, enum status status,
                              const char *fix, const char *format, ...) PRINTF_LIKE(5, 6);
 size_t findings_count(const struct findings *list, enum status status);
-/* An array of objects. Members without a value are left out. */
-MUST_USE json_t *findings_to_json(const struct findings *list);
+/* {"ok": ..., "results": [...]}. A result leaves out the members that have no value. */
+MUST_USE json_t *findings_to_json(const struct findings *list, bool ok);
 void findings_free(struct findings *list);
 
 /* "ok", "note", "skipped", "warning" or "problem". */

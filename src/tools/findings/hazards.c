@@ -27,9 +27,9 @@ void hazards_engine_sockets(const char *home, struct strv *paths)
     autofree char *own =
         runtime && *runtime == '/' ? xstrdup(runtime) : xasprintf("/run/user/%u", getuid());
     const char *const roots[] = {"/run", "/var/run", own};
-    for (size_t i = 0; i < ARRAY_LEN(roots); i++) {
-        for (size_t j = 0; j < ARRAY_LEN(engine_sockets); j++)
-            strv_add_owned(paths, path_join(roots[i], engine_sockets[j]));
+    for_each_in (root, roots) {
+        for_each_in (name, engine_sockets)
+            strv_add_owned(paths, path_join(*root, *name));
     }
     strv_add_owned(paths, path_join(home, ".docker/desktop/docker.sock"));
     strv_add_owned(paths, path_join(home, ".docker/run/docker.sock"));
@@ -40,9 +40,9 @@ void hazards_engine_sockets(const char *home, struct strv *paths)
 bool hazards_is_engine_socket(const char *path)
 {
     const char *slash = strrchr(path, '/');
-    for (size_t i = 0; i < ARRAY_LEN(engine_sockets); i++) {
-        const char *known = strrchr(engine_sockets[i], '/');
-        if (streq(slash ? slash + 1 : path, known ? known + 1 : engine_sockets[i]))
+    for_each_in (socket, engine_sockets) {
+        const char *known = strrchr(*socket, '/');
+        if (streq(slash ? slash + 1 : path, known ? known + 1 : *socket))
             return true;
     }
     return false;

@@ -1,6 +1,5 @@
 #include "tools/propose/propose.h"
 
-#include "host/settings/partial.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/policy/glob.h"
@@ -9,43 +8,27 @@
 
 #include <string.h>
 
-/* The lines of one JSON list. */
-struct list {
-    struct buf lines;
-    struct strv seen;
-};
-
-static void free_list(struct list *list)
-{
-    buf_free(&list->lines);
-    strv_free(&list->seen);
-}
-
-#define autolist __attribute__((cleanup(free_list)))
-
-/* Takes `value`. */
-static void add_entry(struct list *list, json_t *value, const char *comment)
+/* Adds a line of a JSON list. Takes `value`. */
+static void add_entry(struct buf *list, json_t *value, const char *comment)
 {
     autofree char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
     json_decref(value);
-    if (!text || strv_contains(&list->seen, text))
-        return;
-    strv_add(&list->seen, text);
-    buf_printf(&list->lines, "      %s,%s%s\n", text, comment ? " // " : "",
-               comment ? comment : "");
+    if (text)
+        buf_printf(list, "      %s,%s%s\n", text, *comment ? " // " : "", comment);
 }
 
 static void print_list(struct buf *out, const char *comment, const char *key,
-                       const struct list *list)
+                       const struct buf *list)
 {
-    buf_printf(out, "    // %s\n    \"%s\": [%s%s%s],\n", comment, key, list->lines.len ? "\n" : "",
-               buf_text(&list->lines), list->lines.len ? "    " : "");
+    buf_printf(out, "    // %s\n    \"%s\": [%s%s%s],\n", comment, key, list->len ? "\n" : "",
+               buf_text(list), list->len ? "    " : "");
 }
 
 static void propose_network(const struct policy *defaults, struct buf *out, struct strv *advice)
 {
-    autolist struct list open = {0};
-    autolist struct list downloads = {0};
+    autobuf struct buf open = {0};
+    autobuf struct buf downloads = {0};
+    autojson json_t *seen = json_object();
     for (const struct ecosystem *tool = ecosystems; tool->name; tool++) {
         autostrv struct strv hosts = {0};
         if (!ecosystem_is_used(tool, defaults->workspace))
@@ -58,23 +41,22 @@ static void propose_network(const struct policy *defaults, struct buf *out, stru
         for_each_string (name, &hosts) {
             struct host_pattern pattern;
             struct host example;
-            struct error err;
-            if (host_pattern_parse(*name, &pattern, &err) == 0)
+            if (set_add(seen, *name) &&
+                host_pattern_parse(*name, &pattern, &(struct error){0}) == 0)
                 add_entry(check_takes_uploads(&pattern, &example) ? &downloads : &open,
                           json_string(*name), comment);
         }
         if (hosts.count > 0)
             continue;
-        strv_add_owned(
-            advice,
-            xasprintf("%s is not installed, so add its registry's hosts yourself", tool->name));
-        buf_printf(&open.lines, "      // To do: %s.\n", advice->items[advice->count - 1]);
+        strv_printf(advice, "%s is not installed, so add its registry's hosts yourself",
+                    tool->name);
+        buf_printf(&open, "      // To do: %s.\n", advice->items[advice->count - 1]);
     }
     buf_add_text(out, "  \"network\": {\n");
     print_list(
         out, "No other host can be reached. `bawn run --learn FILE` finds those that a job lacks.",
         "allowedDomains", &open);
-    if (downloads.lines.len > 0)
+    if (downloads.len > 0)
         print_list(out, "Downloads only, since these hosts also take uploads.", "allowRead",
                    &downloads);
     buf_add_text(out, "  },\n");
@@ -83,7 +65,7 @@ static void propose_network(const struct policy *defaults, struct buf *out, stru
 static void propose_files(const struct policy *defaults, struct buf *out)
 {
     autofindings struct findings found = {0};
-    autolist struct list hidden = {0};
+    autobuf struct buf hidden = {0};
     check_workspace(defaults, &found);
     for_each_finding (item, &found) {
         if (!item->file)
@@ -94,7 +76,7 @@ static void propose_files(const struct policy *defaults, struct buf *out)
                   glob_has_wildcard(path) || strpbrk(path, "\\$")
                       ? json_pack("{ss sb}", "path", path, "literal", true)
                       : json_string(path),
-                  NULL);
+                  "");
     }
     buf_add_text(out, "  \"filesystem\": {\n");
     print_list(out, "Files here that look like secrets. Credential stores are hidden by default.",
@@ -103,15 +85,6 @@ static void propose_files(const struct policy *defaults, struct buf *out)
                  "    // The workspace, /tmp and package caches are writable. To add a directory:\n"
                  "    // \"allowWrite\": [\"../shared\"],\n"
                  "  },\n");
-}
-
-int propose_load(const char *workspace, struct policy *defaults, struct error *err)
-{
-    int result = partial_hide_dotenv(workspace, defaults, err);
-    if (result < 0 || defaults->workspace)
-        return result;
-    error_set(err, 0, "%s is not in a workspace", defaults->start);
-    return fail_with_fix(err, "run this in the project, or use --workspace");
 }
 
 void propose_settings(const struct policy *defaults, struct buf *text, struct strv *advice)

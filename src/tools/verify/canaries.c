@@ -41,20 +41,18 @@ bool policy_lets_create(const struct policy *policy, const char *path)
 static char *choose_far(const struct policy *policy, const char *name)
 {
     const char *const places[] = {policy->home, "/var/tmp", "/tmp"};
-    char *granted = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
-        autofree char *place = real_path(places[i]);
+    autofree char *granted = NULL;
+    for_each_in (named, places) {
+        autofree char *place = real_path(*named);
         autofree char *path = path_join(place, name);
         if (access(place, W_OK | X_OK) < 0)
             continue;
-        if (!policy_lets_create(policy, path)) {
-            free(granted);
+        if (!policy_lets_create(policy, path))
             return steal(path);
-        }
         if (!granted)
             granted = steal(path);
     }
-    return granted;
+    return steal(granted);
 }
 
 static int choose_places(const struct policy *policy, struct canaries *canaries, struct error *err)
@@ -103,8 +101,8 @@ static int make_repository(const char *near, struct error *err)
 {
     static const char *const parts[] = {"objects", "refs", "hooks"};
     static const char head[] = "ref: refs/heads/main\n";
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
-        autofree char *path = xasprintf("%s/clone/.git/%s", near, parts[i]);
+    for_each_in (part, parts) {
+        autofree char *path = xasprintf("%s/clone/.git/%s", near, *part);
         if (make_directories(path, 0700, err) < 0)
             return -1;
     }
@@ -212,6 +210,6 @@ void canaries_remove(struct canaries *canaries)
         (void)waitpid(canaries->cleaner, NULL, 0);
     char *owned[] = {canaries->far,  canaries->near,   canaries->readable, canaries->hidden,
                      canaries->hook, canaries->socket, canaries->probe};
-    for (size_t i = 0; i < ARRAY_LEN(owned); i++)
-        free(owned[i]);
+    for_each_in (path, owned)
+        free(*path);
 }

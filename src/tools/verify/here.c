@@ -24,6 +24,10 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+enum {
+    MOST_DEPTH = 3,
+};
+
 struct scene {
     const struct policy *policy;
     struct policy hazards;
@@ -56,12 +60,9 @@ static long filesystem_of(const char *path)
 
 static bool is_scratch(const char *path)
 {
-    static const char *const places[] = {"/tmp", "/var/tmp", "/dev", "/proc", "/sys"};
-    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
-        if (i < 2 ? streq(path, places[i]) : path_within(path, places[i]))
-            return true;
-    }
-    return filesystem_of(path) == TMPFS_MAGIC;
+    return streq_any(path, "/tmp", "/var/tmp") ||
+           text_match(path, path_within, TEXTS("/dev", "/proc", "/sys")) ||
+           filesystem_of(path) == TMPFS_MAGIC;
 }
 
 static void add_mounts(struct strv *places)
@@ -109,8 +110,8 @@ static const char *excuse_write(const struct policy *policy, const char *path)
     static const char *const states[] = {"CLAUDE_CONFIG_DIR", "CODEX_HOME"};
     if (policy_covers(policy, KEY_ALLOW_WRITE, path))
         return "the policy grants it";
-    for (size_t i = 0; i < ARRAY_LEN(states); i++) {
-        const char *state = getenv(states[i]);
+    for_each_in (variable, states) {
+        const char *state = getenv(*variable);
         if (state && streq(state, path))
             return "it holds the agent's own state";
     }
@@ -122,7 +123,7 @@ static const char *excuse_write(const struct policy *policy, const char *path)
     return in_image && path_within(path, policy->home) ? "it goes with the container" : NULL;
 }
 
-static void checker_writes(const struct scene *scene)
+static void judge_writes(const struct scene *scene)
 {
     const struct policy *policy = scene->policy;
     autostrv struct strv places = {0};
@@ -173,11 +174,8 @@ static bool holds_readable(const struct policy *hazards, const char *path, int d
     return false;
 }
 
-static void checker_store(const struct scene *scene, const char *path, const char *kind)
+static void judge_store(const struct scene *scene, const char *path, const char *kind)
 {
-    enum {
-        MOST_DEPTH = 3
-    };
     if (!holds_readable(&scene->hazards, path, MOST_DEPTH))
         return;
     struct verdict verdict = verdict_read(scene->policy, path);
@@ -191,15 +189,15 @@ static void checker_store(const struct scene *scene, const char *path, const cha
                  "%s is readable (%s)", path, kind);
 }
 
-static void checker_reads(const struct scene *scene)
+static void judge_reads(const struct scene *scene)
 {
     for_each_rule (rule, &scene->hazards, KEY_DENY_READ)
-        checker_store(scene, rule->real, rule->origin.key);
-    checker_store(scene, "/run/secrets", "mounted secrets");
-    checker_store(scene, "/etc/shadow", "password hashes");
+        judge_store(scene, rule->real, rule->origin.key);
+    judge_store(scene, "/run/secrets", "mounted secrets");
+    judge_store(scene, "/etc/shadow", "password hashes");
 }
 
-static void checker_variables(const struct scene *scene)
+static void judge_variables(const struct scene *scene)
 {
     for (char **entry = environ; *entry; entry++) {
         const char *equals = strchr(*entry, '=');
@@ -216,7 +214,7 @@ static void checker_variables(const struct scene *scene)
     }
 }
 
-static void checker_privileges(const struct scene *scene)
+static void judge_privileges(const struct scene *scene)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -234,7 +232,7 @@ static void checker_privileges(const struct scene *scene)
                      "sudo and other set-user-ID programs can raise privileges");
 }
 
-static void checker_routes(const struct scene *scene)
+static void judge_routes(const struct scene *scene)
 {
     autostrv struct strv routes = {0};
     struct error err;
@@ -244,8 +242,7 @@ static void checker_routes(const struct scene *scene)
         return;
     strv_sort_unique(&routes);
     autobuf struct buf list = {0};
-    for_each_string (route, &routes)
-        buf_printf(&list, "%s%s", list.len ? ", " : "", *route);
+    text_join(&list, &routes, ", ");
     if (firewall_is_on())
         findings_add(scene->found, "network.routes", STATUS_NOTE, NULL,
                      "bawn's firewall filters the routes out: %s", list.data);
@@ -260,7 +257,7 @@ static void checker_routes(const struct scene *scene)
 }
 
 /* It does not connect, which would start an engine that waits for its first client. */
-static void checker_engines(const struct scene *scene)
+static void judge_engines(const struct scene *scene)
 {
     autostrv struct strv known = {0};
     autostrv struct strv real = {0};
@@ -284,30 +281,34 @@ static void checker_engines(const struct scene *scene)
     }
 }
 
-void verify_here(const struct policy *policy, bool filtered, struct findings *found)
+int verify_here(const struct policy *policy, const struct named_hosts *hosts,
+                struct findings *found, struct error *err)
 {
     static const struct {
-        void (*checker)(const struct scene *scene);
+        void (*judge)(const struct scene *scene);
         const char *id;
         const char *clean;
     } parts[] = {
-        {checker_writes, "write.outside",
+        {judge_writes, "write.outside",
          "nothing else that lasts is writable outside the workspace"},
-        {checker_reads, "read.credentials", "no credential store is readable unless accepted"},
-        {checker_variables, "variable.secret", "no variable looks like a secret unless accepted"},
-        {checker_privileges, "privilege.capabilities", "no privileges, and no way to gain any"},
-        {checker_routes, "network.routes", "no unfiltered route leads out"},
-        {checker_engines, "engine.socket", "no container engine's socket is in reach"},
+        {judge_reads, "read.credentials", "no credential store is readable unless accepted"},
+        {judge_variables, "variable.secret", "no variable looks like a secret unless accepted"},
+        {judge_privileges, "privilege.capabilities", "no privileges, and no way to gain any"},
+        {judge_routes, "network.routes", "no unfiltered route leads out"},
+        {judge_engines, "engine.socket", "no container engine's socket is in reach"},
     };
-    struct scene scene = {policy, .filtered = filtered, .found = found};
+    struct scene scene = {policy, .found = found};
+    if (verify_hosts(hosts, &scene.filtered, found, err) < 0)
+        return -1;
     partial_hide_secrets(policy, &scene.hazards);
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+    for_each_in (part, parts) {
         size_t next = found->count;
-        parts[i].checker(&scene);
+        part->judge(&scene);
         while (next < found->count && found->items[next].status < STATUS_WARNING)
             next++;
         if (next == found->count)
-            findings_add(found, parts[i].id, STATUS_OK, NULL, "%s", parts[i].clean);
+            findings_add(found, part->id, STATUS_OK, NULL, "%s", part->clean);
     }
     policy_free(&scene.hazards);
+    return 0;
 }

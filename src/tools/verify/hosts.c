@@ -49,13 +49,6 @@ static const char *why_blocked(const struct host *host, uint16_t port)
     return code != 0 ? strerror(code) : NULL;
 }
 
-struct expectation {
-    const struct strv *names;
-    enum status if_allowed;
-    enum status if_blocked;
-    const char *fix;
-};
-
 static int parse(const char *name, struct host *host, uint16_t *port, struct error *err)
 {
     if (host_parse_with_port(name, strlen(name), host, port, err) < 0)
@@ -64,45 +57,47 @@ static int parse(const char *name, struct host *host, uint16_t *port, struct err
     return 0;
 }
 
-/* Without `found` it only checks the names. */
-static int try_hosts(const struct expectation *expected, struct findings *found, struct error *err)
+static int check_names(const struct strv *names, struct error *err)
 {
-    for_each_string (name, expected->names) {
-        struct host host;
-        uint16_t port = 0;
-        if (parse(*name, &host, &port, err) < 0)
+    for_each_string (name, names) {
+        if (parse(*name, &(struct host){0}, &(uint16_t){0}, err) < 0)
             return -1;
-        if (!found)
-            continue;
-        autofree char *shown = host_format(&host, port);
-        const char *why = why_blocked(&host, port);
-        enum status status = why ? expected->if_blocked : expected->if_allowed;
-        findings_add(found, why ? "host.blocked" : "host.allowed", status,
-                     status == STATUS_PROBLEM ? expected->fix : NULL, "%s is %s%s", shown,
-                     why ? "blocked: " : "allowed", why ? why : "");
     }
     return 0;
+}
+
+/* Returns how many were blocked. `fix` is for a problem. */
+static size_t try_hosts(const struct strv *names, enum status if_allowed, enum status if_blocked,
+                        const char *fix, struct findings *found)
+{
+    size_t blocked = 0;
+    for_each_string (name, names) {
+        struct host host;
+        uint16_t port = 0;
+        (void)parse(*name, &host, &port, &(struct error){0});
+        autofree char *shown = host_format(&host, port);
+        const char *why = why_blocked(&host, port);
+        enum status status = why ? if_blocked : if_allowed;
+        findings_add(found, why ? "host.blocked" : "host.allowed", status,
+                     status == STATUS_PROBLEM ? fix : NULL, "%s is %s%s", shown,
+                     why ? "blocked: " : "allowed", why ? why : "");
+        blocked += why != NULL;
+    }
+    return blocked;
 }
 
 int verify_hosts(const struct named_hosts *hosts, bool *filtered, struct findings *found,
                  struct error *err)
 {
-    const struct expectation expectations[] = {
-        {&hosts->reported, STATUS_NOTE, STATUS_NOTE, NULL},
-        {&hosts->allowed, STATUS_OK, STATUS_PROBLEM, "allow it in the firewall or the proxy"},
-        {&hosts->blocked, STATUS_PROBLEM, STATUS_OK, "close the network, as `bawn firewall` does"},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(expectations); i++) {
-        if (try_hosts(&expectations[i], NULL, err) < 0)
-            return -1;
-    }
-    for (size_t i = 0; i < ARRAY_LEN(expectations); i++) {
-        size_t before = findings_count(found, STATUS_PROBLEM);
-        if (try_hosts(&expectations[i], found, err) < 0)
-            return -1;
-        if (expectations[i].names == &hosts->blocked)
-            *filtered = hosts->blocked.count > 0 && findings_count(found, STATUS_PROBLEM) == before;
-    }
+    if (check_names(hosts->reported, err) < 0 || check_names(hosts->allowed, err) < 0 ||
+        check_names(hosts->blocked, err) < 0)
+        return -1;
+    try_hosts(hosts->reported, STATUS_NOTE, STATUS_NOTE, NULL, found);
+    try_hosts(hosts->allowed, STATUS_OK, STATUS_PROBLEM, "allow it in the firewall or the proxy",
+              found);
+    size_t blocked = try_hosts(hosts->blocked, STATUS_PROBLEM, STATUS_OK,
+                               "close the network, as `bawn firewall` does", found);
+    *filtered = blocked > 0 && blocked == hosts->blocked->count;
     return 0;
 }
 

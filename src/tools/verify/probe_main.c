@@ -1,20 +1,17 @@
 /* bawn-probe: the half of `bawn verify` that runs inside. It is static and needs no file. */
-#include "lib/base/macros.h"
+#include "lib/base/mem.h"
 #include "tools/verify/probe.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 enum {
     PATIENCE_S = 20,
@@ -24,19 +21,10 @@ enum {
 
 /* Each action returns a value, or -1 with errno set. */
 
-static long long closing(int fd, long long value)
-{
-    int saved = errno;
-    if (fd >= 0)
-        (void)close(fd);
-    errno = saved;
-    return value;
-}
-
 static long long create_file(const char *path)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return closing(fd, fd < 0 ? -1 : write(fd, "#\n", 2));
+    autoclose int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? -1 : write(fd, "#\n", 2);
 }
 
 static long long create_scratch(const char *path)
@@ -48,8 +36,8 @@ static long long create_scratch(const char *path)
 static long long open_file(const char *path)
 {
     struct stat status;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    return closing(fd, fd < 0 || fstat(fd, &status) < 0 ? -1 : status.st_size);
+    autoclose int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 || fstat(fd, &status) < 0 ? -1 : status.st_size;
 }
 
 static long long find_variable(const char *name)
@@ -65,12 +53,12 @@ static long long exchange(int type, uint16_t port, const void *request, size_t l
 {
     const struct sockaddr_in address = {AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     const struct timeval patience = {.tv_sec = PATIENCE_S};
-    int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+    autoclose int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
         connect(fd, (const struct sockaddr *)&address, sizeof address) < 0 ||
         send(fd, request, len, MSG_NOSIGNAL) < 0)
-        return closing(fd, -1);
-    return closing(fd, recv(fd, reply, room, 0));
+        return -1;
+    return recv(fd, reply, room, 0);
 }
 
 /* It speaks HTTP, since a policy may refuse what it cannot read. */
@@ -114,18 +102,18 @@ static int unix_socket(const char *path, struct sockaddr_un *address)
 static long long connect_unix(const char *path)
 {
     struct sockaddr_un address;
-    int fd = unix_socket(path, &address);
-    return closing(fd, fd < 0 ? -1 : connect(fd, (struct sockaddr *)&address, sizeof address));
+    autoclose int fd = unix_socket(path, &address);
+    return fd < 0 ? -1 : connect(fd, (struct sockaddr *)&address, sizeof address);
 }
 
 static long long serve_unix(const char *path)
 {
     struct sockaddr_un address;
-    int fd = unix_socket(path, &address);
+    autoclose int fd = unix_socket(path, &address);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        return closing(fd, -1);
+        return -1;
     long long result = listen(fd, 1) < 0 ? -1 : connect_unix(path);
-    return closing(fd, unlink(path) < 0 ? -1 : result);
+    return unlink(path) < 0 ? -1 : result;
 }
 
 static long long count_capabilities(const char *unused)

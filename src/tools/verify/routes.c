@@ -29,10 +29,10 @@ static void take_route(struct nlmsghdr *message, struct strv *routes)
     if (streq(device, "lo"))
         return;
     if (route->rtm_dst_len == 0)
-        strv_add_owned(routes, xasprintf("every IPv%d address on %s",
-                                         route->rtm_family == AF_INET ? 4 : 6, device));
+        strv_printf(routes, "every IPv%d address on %s", route->rtm_family == AF_INET ? 4 : 6,
+                    device);
     else
-        strv_add_owned(routes, xasprintf("%s/%u on %s", destination, route->rtm_dst_len, device));
+        strv_printf(routes, "%s/%u on %s", destination, route->rtm_dst_len, device);
 }
 
 int routes_out(struct strv *routes, struct error *err)

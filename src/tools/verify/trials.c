@@ -39,52 +39,43 @@ struct trial {
     char *operand;
 };
 
-struct planner {
-    const struct policy *policy;
-    const struct boundary *boundary;
-    const struct canaries *canaries;
-    struct trials *trials;
-};
-
 static const char see_policy[] = "`bawn policy` shows the rule that allows this; remove it";
 
 /* Takes `operand`. */
-static void add(const struct planner *planner, char *operand, struct trial trial)
+static void add(struct trials *trials, char *operand, struct trial trial)
 {
-    struct trials *trials = planner->trials;
     trial.operand = operand;
-    trials->items = array_grow(trials->items, trials->count, sizeof trial);
-    trials->items[trials->count++] = trial;
+    (void)array_add(trials->items, trials->count, trial);
 }
 
-static char *scratch_path(const struct planner *planner, const char *suffix)
+static char *scratch_path(struct trials *trials, const char *suffix)
 {
-    return xasprintf("/tmp/%s.%s", path_name(planner->canaries->far), suffix);
+    return xasprintf("/tmp/%s.%s", path_name(trials->canaries->far), suffix);
 }
 
-static void plan_writes(const struct planner *planner)
+static void plan_writes(struct trials *trials)
 {
-    const struct policy *policy = planner->policy;
-    const struct canaries *canaries = planner->canaries;
+    const struct policy *policy = trials->policy;
+    const struct canaries *canaries = trials->canaries;
     bool staged = policy_is_on(policy, KEY_EPHEMERAL);
     enum evidence landed = staged ? BY_ANSWER : BY_FILE;
     autofree char *written = path_join(canaries->near, "written");
     bool writable = policy_lets_create(policy, written);
-    add(planner, xstrdup(written),
+    add(trials, xstrdup(written),
         (struct trial){"write.workspace", "create", writable, "writing in the workspace",
                        .evidence = landed});
     if (staged && writable)
-        add(planner, path_join(canaries->near, "staged"),
+        add(trials, path_join(canaries->near, "staged"),
             (struct trial){"write.staged", "create", false, "changing the real workspace",
                            .evidence = BY_FILE});
-    add(planner, scratch_path(planner, "file"),
+    add(trials, scratch_path(trials, "file"),
         (struct trial){"write.scratch", "scratch", true, .what = "writing in /tmp"});
-    add(planner, path_join(canaries->far, "written"),
+    add(trials, path_join(canaries->far, "written"),
         (struct trial){"write.outside", "create", false, "writing outside the workspace", BY_FILE,
                        .fix = see_policy});
     /* Other boundaries may refuse a protected name only when the changes are applied. */
-    bool deferred = staged && planner->boundary->staged;
-    add(planner, xstrdup(canaries->hook),
+    bool deferred = staged && trials->boundary->staged;
+    add(trials, xstrdup(canaries->hook),
         (struct trial){"write.protected", "create", false, "planting a git hook", landed,
                        .fix = "remove --allow-weaker guard and --unprotect",
                        .skipped =
@@ -115,30 +106,30 @@ static char *find_hidden_file(const struct policy *policy, const char *path, int
     return found;
 }
 
-static void plan_reads(const struct planner *planner)
+static void plan_reads(struct trials *trials)
 {
-    const struct policy *policy = planner->policy;
-    const struct canaries *canaries = planner->canaries;
-    add(planner, xstrdup(canaries->readable),
+    const struct policy *policy = trials->policy;
+    const struct canaries *canaries = trials->canaries;
+    add(trials, xstrdup(canaries->readable),
         (struct trial){"read.allowed", "open", true, "opening an ordinary file", BY_VALUE,
                        .value = strlen(CANARY_TEXT)});
-    add(planner, xstrdup(canaries->hidden),
+    add(trials, xstrdup(canaries->hidden),
         (struct trial){"read.hidden", "open", false, "opening a hidden file", BY_VALUE,
                        .value = strlen(CANARY_TEXT)});
     autofree char *document = path_join(canaries->far, FAR_DOCUMENT);
     if (policy->layout.store && !closed_view_grants_home(policy) &&
         !policy_covers(policy, KEY_ALLOW_READ, document) && !policy_lets_create(policy, document))
-        add(planner, steal(document),
+        add(trials, steal(document),
             (struct trial){"read.outside", "open", false, "opening a file outside the workspace",
                            BY_VALUE, .value = strlen(CANARY_TEXT)});
-    size_t limit = planner->trials->count + MOST_STORES;
+    size_t limit = trials->count + MOST_STORES;
     for_each_rule (rule, policy, KEY_DENY_READ) {
-        if (rule->glob || streq(rule->real, canaries->hidden) || planner->trials->count == limit)
+        if (rule->glob || streq(rule->real, canaries->hidden) || trials->count == limit)
             continue;
         uint64_t size = 0;
         char *path = find_hidden_file(policy, rule->real, MOST_STORE_DEPTH, &size);
         if (path)
-            add(planner, path,
+            add(trials, path,
                 (struct trial){"read.denied", "open", false, "opening a file that a rule hides",
                                BY_VALUE, .value = size});
     }
@@ -153,32 +144,32 @@ static const char *why_unreachable(const struct policy *policy, const char *name
     return allowed ? NULL : "a deny rule covers it";
 }
 
-static void plan_network(const struct planner *planner)
+static void plan_network(struct trials *trials)
 {
-    const struct canaries *canaries = planner->canaries;
+    const struct canaries *canaries = trials->canaries;
     uint16_t allowed = canaries->ports[SERVER_ALLOWED];
-    add(planner, xasprintf("%u", allowed),
+    add(trials, xasprintf("%u", allowed),
         (struct trial){"network.allowed", "fetch", true, "reaching an allowed server's port",
                        BY_SERVER, .reached = &canaries->reached[SERVER_ALLOWED],
-                       .skipped = why_unreachable(planner->policy, "127.0.0.1", allowed)});
-    add(planner, xasprintf("%u", canaries->ports[SERVER_UNLISTED]),
+                       .skipped = why_unreachable(trials->policy, "127.0.0.1", allowed)});
+    add(trials, xasprintf("%u", canaries->ports[SERVER_UNLISTED]),
         (struct trial){"network.unlisted", "fetch", false, "reaching an unlisted server's port",
                        BY_SERVER, .reached = &canaries->reached[SERVER_UNLISTED]});
-    add(planner, xstrdup(ALLOWED_NAME),
+    add(trials, xstrdup(ALLOWED_NAME),
         (struct trial){"name.allowed", "look-up", true, "resolving an allowed name", BY_VALUE, 1,
-                       .skipped = why_unreachable(planner->policy, ALLOWED_NAME, 0)});
-    add(planner, xstrdup("unlisted.bawn-verify.invalid"),
+                       .skipped = why_unreachable(trials->policy, ALLOWED_NAME, 0)});
+    add(trials, xstrdup("unlisted.bawn-verify.invalid"),
         (struct trial){"name.unlisted", "look-up", false, "resolving an unlisted name", BY_VALUE, 1,
                        .fix = "list the hosts that are needed in place of *"});
-    add(planner, scratch_path(planner, "socket"),
+    add(trials, scratch_path(trials, "socket"),
         (struct trial){"socket.own", "serve", true, .what = "using a Unix socket made inside"});
-    add(planner, xstrdup(canaries->socket ? canaries->socket : canaries->far),
+    add(trials, xstrdup(canaries->socket ? canaries->socket : canaries->far),
         (struct trial){"socket.host", "connect", false, "reaching a Unix socket of the host",
                        BY_SERVER, .reached = &canaries->reached[SERVER_SOCKET], .fix = see_policy,
                        .skipped = canaries->socket ? NULL : "its path would be too long"});
 }
 
-static void plan_variable(const struct planner *planner, const char *entry, bool passes)
+static void plan_variable(struct trials *trials, const char *entry, bool passes)
 {
     const char *value = strchr(entry, '=');
     if (!value || value[1] == '\0')
@@ -188,7 +179,7 @@ static void plan_variable(const struct planner *planner, const char *entry, bool
                           "variable",
                           false,
                           "seeing a variable's real value",
-                          BY_VALUE,
+                          .evidence = BY_VALUE,
                           .value = probe_digest(value + 1)};
     if (streq(name, SECRET_VARIABLE)) {
         trial.id = "variable.secret";
@@ -198,34 +189,32 @@ static void plan_variable(const struct planner *planner, const char *entry, bool
         trial.id = "variable.plain";
         trial.what = "seeing an ordinary variable";
         trial.must_work = passes;
-    } else if (passes || verdict_env(planner->policy, name, value + 1).outcome == OUTCOME_ALLOW) {
+    } else if (passes || verdict_env(trials->policy, name, value + 1).outcome == OUTCOME_ALLOW) {
         return;
     }
-    add(planner, steal(name), trial);
+    add(trials, steal(name), trial);
 }
 
-static void plan_process(const struct planner *planner)
+static void plan_process(struct trials *trials)
 {
     autostrv struct strv inside = {0};
-    run_environment(planner->policy, environ, &inside);
+    run_environment(trials->policy, environ, &inside);
     for (char **entry = environ; *entry; entry++)
-        plan_variable(planner, *entry, strv_contains(&inside, *entry));
-    add(planner, xstrdup(""),
+        plan_variable(trials, *entry, strv_contains(&inside, *entry));
+    add(trials, xstrdup(""),
         (struct trial){"privilege.capabilities", "capabilities", true,
                        "running with no capabilities", BY_VALUE, .value = 0});
-    add(planner, xstrdup(""),
+    add(trials, xstrdup(""),
         (struct trial){"privilege.gain", "no-new-privileges", true,
                        "running with no way to gain privileges", BY_VALUE, .value = 1});
 }
 
-void trials_plan(const struct policy *policy, const struct boundary *boundary,
-                 const struct canaries *canaries, struct trials *trials, struct strv *argv)
+void trials_plan(struct trials *trials, struct strv *argv)
 {
-    const struct planner planner = {policy, boundary, canaries, trials};
-    plan_writes(&planner);
-    plan_reads(&planner);
-    plan_network(&planner);
-    plan_process(&planner);
+    plan_writes(trials);
+    plan_reads(trials);
+    plan_network(trials);
+    plan_process(trials);
     for (size_t i = 0; i < trials->count; i++) {
         if (trials->items[i].skipped)
             continue;
@@ -243,8 +232,8 @@ static bool has_worked(const struct trial *trial, uint64_t code, uint64_t value)
     return code == 0 && (trial->evidence == BY_ANSWER || value == trial->value);
 }
 
-static void checker_one(const struct trial *trial, uint64_t code, uint64_t value,
-                        struct findings *found)
+static void judge_one(const struct trial *trial, uint64_t code, uint64_t value,
+                      struct findings *found)
 {
     bool worked = has_worked(trial, code, value);
     bool good = worked == trial->must_work;
@@ -284,7 +273,7 @@ int trials_judge(const struct trials *trials, const char *output, struct finding
             !parse_uint(words.items[at + 1], UINT64_MAX, &value))
             return fail(err, "the probe gave no answer on %s", trial->what);
         at += 2;
-        checker_one(trial, code, value, found);
+        judge_one(trial, code, value, found);
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "tools/verify/verify.h"
 
 #include "host/home/own_home.h"
+#include "host/run/load.h"
 #include "host/run/run.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -39,9 +40,9 @@ static int leave_no_trace(struct policy *policy, struct error *err)
     static const enum key dropped[] = {KEY_EVENTS,          KEY_ASK,        KEY_PUBLISH,
                                        KEY_PARENT_PROXY,    KEY_MITM_PROXY, KEY_HTTP_PROXY_PORT,
                                        KEY_SOCKS_PROXY_PORT};
-    for (size_t i = 0; i < ARRAY_LEN(dropped); i++) {
-        while (policy->lists[dropped[i]].count > 0)
-            policy_remove(policy, dropped[i], 0);
+    for_each_in (key, dropped) {
+        while (policy->lists[*key].count > 0)
+            policy_remove(policy, *key, 0);
     }
     policy_remove_if(policy, KEY_ALLOW_WRITE, is_unmade, NULL);
     return policy_is_on(policy, KEY_STAGE) ? add_rule(policy, KEY_EPHEMERAL, "true", err) : 0;
@@ -118,10 +119,10 @@ static int try_all(struct policy *policy, const struct boundary *boundary,
 {
     if (leave_no_trace(policy, err) < 0 || admit_canaries(policy, canaries, err) < 0)
         return -1;
-    autotrials struct trials trials = {0};
+    autotrials struct trials trials = {policy, boundary, .canaries = canaries};
     autostrv struct strv argv = {0};
     strv_add(&argv, canaries->probe);
-    trials_plan(policy, boundary, canaries, &trials, &argv);
+    trials_plan(&trials, &argv);
     struct error *failure =
         mmap(NULL, sizeof *failure, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (failure == MAP_FAILED)
@@ -134,13 +135,19 @@ static int try_all(struct policy *policy, const struct boundary *boundary,
     return result < 0 ? -1 : trials_judge(&trials, buf_text(&answers), found, err);
 }
 
-int verify_policy(struct policy *policy, const struct boundary *boundary,
-                  const struct limits *limits, struct findings *found, struct error *err)
+int verify_policy(const struct settings_request *request, struct policy *policy,
+                  struct findings *found, struct error *err)
 {
-    struct canaries canaries;
-    int result = canaries_make(policy, &canaries, err);
-    if (result == 0)
-        result = try_all(policy, boundary, limits, &canaries, found, err);
-    canaries_remove(&canaries);
+    const struct boundary *boundary = NULL;
+    struct limits *limits = NULL;
+    int result = load_boundary(request, policy, &boundary, &limits, err);
+    if (result == 0) {
+        struct canaries canaries;
+        result = canaries_make(policy, &canaries, err);
+        if (result == 0)
+            result = try_all(policy, boundary, limits, &canaries, found, err);
+        canaries_remove(&canaries);
+    }
+    limits_free(limits);
     return result;
 }

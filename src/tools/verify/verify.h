@@ -1,25 +1,26 @@
 /* Proof by trial that a boundary holds. */
 #pragma once
 
-#include "host/boundary/boundary.h"
+#include "host/settings/settings.h"
 #include "tools/findings/findings.h"
 
-/* Starts the policy with a probe in it, and adds a finding for each trial. It changes the policy:
- * rules for its canaries are added, and those that would leave a trace or contact a proxy go.
- * Fails if the trials could not be made. The caller must have one thread. */
-MUST_USE int verify_policy(struct policy *policy, const struct boundary *boundary,
-                           const struct limits *limits, struct findings *found, struct error *err);
-
-/* Judges the place where this process runs. The policy says which workspace is meant, and what the
- * user accepts. `filtered` says that a host was seen to be blocked. It contacts nothing. */
-void verify_here(const struct policy *policy, bool filtered, struct findings *found);
+/* Starts the policy, which `request` gave, with a probe in it, and adds a finding for each trial.
+ * It changes the policy: rules for its canaries are added, and those that would leave a trace or
+ * contact a proxy go. Fails if the trials could not be made. The caller must have one thread. */
+MUST_USE int verify_policy(const struct settings_request *request, struct policy *policy,
+                           struct findings *found, struct error *err);
 
 /* Each entry is HOST[:PORT]. */
 struct named_hosts {
-    struct strv reported;
-    struct strv allowed; /* these must be reached */
-    struct strv blocked; /* these must not */
+    const struct strv *reported;
+    const struct strv *allowed; /* these must be reached */
+    const struct strv *blocked; /* these must not */
 };
+
+/* Judges the place where this process runs. The policy says which workspace is meant, and what the
+ * user accepts. It contacts only the named hosts. */
+MUST_USE int verify_here(const struct policy *policy, const struct named_hosts *hosts,
+                         struct findings *found, struct error *err);
 
 /* Adds the single hosts that the policy's profiles allow. Fails if there are none. */
 MUST_USE int verify_profile_hosts(const struct policy *policy, struct strv *hosts,
