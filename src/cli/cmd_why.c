@@ -261,9 +261,11 @@ int cmd_why(int argc, char **argv)
         (options_load(&options, &policy, &err) < 0 || closed_view_settle(&policy, NULL, &err) < 0))
         return cli_fail(&err);
     char **operands = words->items + 1;
-    autofree char *here = inside ? getcwd(NULL, 0) : NULL;
+    bool is_path = streq(question->operands, "PATH") ||
+                   (question->operand_count == 1 && starts_with(*operands, "./"));
+    autofree char *here = inside && is_path ? getcwd(NULL, 0) : NULL;
     autofree char *whole = here ? path_join(here, *operands) : NULL;
-    if (whole && (streq(question->operands, "PATH") || starts_with(*operands, "./")))
+    if (whole)
         operands = &whole;
     autojson json_t *event = question->answer(&policy, operands, &err);
     if (!event)
