@@ -9,7 +9,6 @@
 #include "host/report/run_log.h"
 #include "host/report/say.h"
 #include "host/settings/allowed.h"
-#include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/protocol/advice.h"

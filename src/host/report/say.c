@@ -1,6 +1,5 @@
 #include "host/report/say.h"
 
-#include "lib/base/mem.h"
 #include "lib/base/text.h"
 
 #include <stdio.h>

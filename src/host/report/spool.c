@@ -31,7 +31,6 @@ struct spool {
 static void destroy(struct spool *spool)
 {
     close_fd(&spool->fd);
-    strv_free(&spool->queue);
     (void)pthread_mutex_destroy(&spool->lock);
     (void)pthread_cond_destroy(&spool->changed);
     free(spool);
@@ -150,6 +149,7 @@ void spool_close(struct spool *spool)
     }
     (void)pthread_mutex_lock(&spool->lock);
     (void)wait_until_at_most(spool, 0);
+    strv_free(&spool->queue);
     spool->closed = true;
     (void)pthread_cond_broadcast(&spool->changed);
     (void)pthread_mutex_unlock(&spool->lock);

@@ -57,9 +57,9 @@ struct summary *summary_new(void)
 void summary_free(struct summary *summary)
 {
     for (size_t topic = 0; summary && topic < TOPIC_END; topic++) {
-        for (size_t i = 0; i < MOST_SHOWN; i++) {
-            free(summary->sections[topic].shown[i].title);
-            free(summary->sections[topic].shown[i].explanation);
+        for_each_in (entry, summary->sections[topic].shown) {
+            free(entry->title);
+            free(entry->explanation);
         }
     }
     free(summary);

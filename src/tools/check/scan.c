@@ -18,7 +18,7 @@ enum {
 };
 
 struct scan {
-    const struct subject *subject;
+    struct subject subject;
     size_t entries;
     bool incomplete;
 };
@@ -52,7 +52,7 @@ static const char *classify(const char *path)
 
 static void scan_file(const struct scan *scan, const char *path)
 {
-    const struct policy *policy = scan->subject->policy;
+    const struct policy *policy = scan->subject.policy;
     const char *kind = classify(path);
     if (!kind || policy_lists(policy, KEY_SECRET_FILE, path))
         return;
@@ -63,7 +63,7 @@ static void scan_file(const struct scan *scan, const char *path)
     autobuf struct buf fix = {0};
     buf_add_text(&fix, "add it to filesystem.denyRead, or use --deny-read ");
     text_shell_quote(&fix, path);
-    struct subject located = *scan->subject;
+    struct subject located = scan->subject;
     located.file = path;
     bool known = secret_file_kind(path) != SECRET_FILE_NONE;
     lint_at(&located, LINT_READABLE_SECRET, "", fix.data, "%s, readable %s%s", kind,
@@ -76,9 +76,9 @@ static void scan_file(const struct scan *scan, const char *path)
 static void scan_directory(struct scan *scan, const char *directory, int depth)
 {
     autostrv struct strv names = {0};
-    scan->incomplete |= depth > MOST_DEPTH || scan->entries > MOST_ENTRIES;
-    if (depth > MOST_DEPTH || scan->entries > MOST_ENTRIES ||
-        list_names(AT_FDCWD, directory, &names) < 0)
+    bool is_over = depth > MOST_DEPTH || scan->entries > MOST_ENTRIES;
+    scan->incomplete |= is_over;
+    if (is_over || list_names(AT_FDCWD, directory, &names) < 0)
         return;
     scan->entries += names.count;
     for_each_string (name, &names) {
@@ -97,11 +97,10 @@ static void scan_directory(struct scan *scan, const char *directory, int depth)
 
 void check_workspace(const struct policy *policy, struct findings *found)
 {
-    const struct subject subject = {.policy = policy, .found = found};
-    struct scan scan = {&subject, 0, false};
+    struct scan scan = {.subject = {.policy = policy, .found = found}};
     if (policy->workspace)
         scan_directory(&scan, policy->workspace, 0);
     if (scan.incomplete)
-        lint_at(&subject, LINT_SCAN_INCOMPLETE, "", NULL,
+        lint_at(&scan.subject, LINT_SCAN_INCOMPLETE, "", NULL,
                 "the workspace has over %d entries or %d levels", MOST_ENTRIES, MOST_DEPTH);
 }

@@ -11,7 +11,6 @@
 #include "lib/mount/mounts.h"
 #include "lib/mount/namespaces.h"
 #include "lib/mount/overlay.h"
-#include "lib/mount/proc.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>

@@ -68,12 +68,11 @@ static json_t *move_tls_files(struct kubernetes_proxy *proxy, const json_t *deta
     proxy->has_own_ca = json_object_get(tls, "caKeyPath") != NULL;
     move_member(proxy, tls, "caCertPath", "ca");
     move_member(proxy, tls, "caKeyPath", "ca-key");
-    size_t index;
-    json_t *entry;
     json_t *roots = json_object_get(tls, "extraCaCertPaths");
-    json_array_foreach (roots, index, entry)
-        json_array_set_new(roots, index, move_file(proxy, json_string_value(entry), "root"));
-    json_array_foreach (json_object_get(tls, "clientCertificates"), index, entry) {
+    for (size_t i = 0; i < json_array_size(roots); i++)
+        json_array_set_new(roots, i,
+                           move_file(proxy, json_string_value(json_array_get(roots, i)), "root"));
+    for_each_json (entry, json_object_get(tls, "clientCertificates")) {
         move_member(proxy, entry, "certPath", "client");
         move_member(proxy, entry, "keyPath", "client-key");
     }
