@@ -162,6 +162,11 @@ def test_why_agrees_with_enforcement(bawn, workspace, outside, seed):
     assert changed == {os.path.realpath(path) for path in allowed}
 
 
+def test_why_inside_takes_no_method_for_a_path(bawn):
+    result = bawn.run(bawn.executable, "why", "request", "./x", "https://a.test/")
+    assert result.returncode == 1 and "denied: request ./x https://a.test/" in result.stdout
+
+
 def test_why_knows_what_a_hidden_directory_takes_with_it(bawn, outside):
     bawn.write(outside / "open", "x")
     (outside / "d").mkdir()

@@ -207,6 +207,13 @@ def test_scratch_directories_are_private(bawn, directory):
         assert not os.path.exists(ours)
 
 
+@pytest.mark.parametrize("directory", ["/tmp", "/dev/shm"])
+def test_a_write_deny_holds_in_a_scratch_directory(bawn, directory):
+    script = f"echo made > {directory}/x; cat {directory}/x; echo ran"
+    assert bawn.sh(script, "--deny-write", directory).stdout == "ran\n"
+    assert bawn.sh(script).stdout == "made\nran\n"
+
+
 def test_a_workspace_and_home_beneath_tmp(bawn, host_tmp):
     for name in ("home/notes", "home/.netrc", "work/file", "neighbour"):
         bawn.write(host_tmp / name, f"{name}\n")

@@ -81,11 +81,11 @@ def test_a_private_authority_can_be_trusted(bawn, net, outside, way):
 
 @pytest.mark.parametrize("variable, value", [
     ("SSL_CERT_FILE", "certs/1.0"), ("NODE_EXTRA_CA_CERTS", "certs/1.0"),
-    ("SSL_CERT_DIR", "certs")])
+    ("SSL_CERT_DIR", "certs"), ("SSL_CERT_DIR", "certs/")])
 def test_the_command_cannot_add_a_trusted_root(bawn, workspace, variable, value):
     roots = bawn.write("certs/1.0", "mine\n")
     script = "echo added >>certs/1.0; echo ran"
-    result = bawn.sh(script, env={variable: workspace / value})
+    result = bawn.sh(script, env={variable: f"{workspace}/{value}"})
     assert result.stdout == "ran\n" and roots.read_text() == "mine\n"
     assert "trusted roots" in result.stderr
     bawn.sh(script).check()

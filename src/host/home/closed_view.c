@@ -143,7 +143,8 @@ int closed_view_fill(struct policy *policy, const char *command, struct placemen
     view_add_home(&builder);
     int result = view_add_rules(&builder, err);
     add_runtime_directory(&builder);
-    for_each_placement(placed, placements) add_placement(&builder, placed);
+    for_each_placement (placed, placements)
+        add_placement(&builder, placed);
     add_agents_in_place(&builder);
     add_spelling(&builder, "HOME", policy->home);
     add_spelling(&builder, "PWD", policy->start);

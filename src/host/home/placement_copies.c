@@ -116,8 +116,7 @@ static void remove_unlisted(const struct placements *list, int home, const char 
     if (strlen(line) <= VERSION_WIDTH)
         return;
     const char *kept = line + VERSION_WIDTH;
-    for_each_placement(item, list)
-    {
+    for_each_placement (item, list) {
         if (item->kind == PLACED_COPY && streq(item->kept, kept))
             return;
     }
@@ -134,8 +133,7 @@ int placements_refresh(const struct policy *policy, const struct placements *lis
     if (read_regular(record, MOST_BYTES, &before))
         strv_split(&lines, buf_text(&before), "\n");
     autobuf struct buf now = {0};
-    for_each_placement(item, list)
-    {
+    for_each_placement (item, list) {
         if (item->kind != PLACED_COPY)
             continue;
         autofree char *line = xasprintf("%016" PRIx64 " %s", item->version, item->kept);
@@ -161,8 +159,7 @@ void placements_list_filtered(const struct policy *policy, struct strv *paths)
     autoresolver struct resolver resolver = {0};
     if (policy->layout.store)
         placements_find(policy, &resolver, NULL, &list);
-    for_each_placement(item, &list)
-    {
+    for_each_placement (item, &list) {
         autobuf struct buf text = {0};
         autobuf struct buf kept = {0};
         if (item->kind == PLACED_COPY &&

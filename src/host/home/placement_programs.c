@@ -27,8 +27,7 @@ static bool has_match(const struct strv *names, const char *pattern)
 /* Such as .git: the directory is someone's work, and more than an installation. */
 static bool is_project_mark(const char *name)
 {
-    for_each_tool_row(row, tool_marks)
-    {
+    for_each_tool_row (row, tool_marks) {
         if (glob_match_name(row->text, name, false))
             return true;
     }
@@ -48,8 +47,7 @@ static void choose_parts(const struct strv *names, bool is_data, struct strv *pa
         is_project = is_project || is_project_mark(*name);
     const char *marker = "";
     bool applies = false;
-    for_each_tool_row(row, tool_parts)
-    {
+    for_each_tool_row (row, tool_parts) {
         if (!streq(row->name, marker))
             applies = (!is_data || streq(row->name, "bin")) && has_match(names, row->name);
         marker = row->name;
@@ -162,8 +160,7 @@ static void add_single_programs(struct finder *finder, const char *directory,
 
 static bool is_ignored(const char *entry)
 {
-    for_each_tool_row(row, tool_ignored)
-    {
+    for_each_tool_row (row, tool_ignored) {
         if (glob_cover_length(row->text, entry) >= 0)
             return true;
     }

@@ -26,8 +26,7 @@ static void add_file(struct finder *finder, const struct settings_file *file);
 
 static bool is_listed(const struct placements *list, const char *path)
 {
-    for_each_placement(item, list)
-    {
+    for_each_placement (item, list) {
         if (item->kind == PLACED_COPY && streq(item->path, path))
             return true;
     }
@@ -66,8 +65,7 @@ static void follow(struct finder *finder, const struct settings_file *file, cons
 static void read_setting(struct finder *finder, const struct settings_file *file, const char *key,
                          const char *value)
 {
-    for_each_tool_row(row, tool_keys)
-    {
+    for_each_tool_row (row, tool_keys) {
         if (streq(row->tool, file->row->tool) && glob_match_name(row->name, key, true))
             follow(finder, file, row->text, value);
     }
@@ -175,8 +173,7 @@ static void add_file(struct finder *finder, const struct settings_file *file)
 void finder_add_settings(struct finder *finder, const char *prefix)
 {
     const char *tool = finder->tool;
-    for_each_tool_row(row, tool_settings)
-    {
+    for_each_tool_row (row, tool_settings) {
         if ((strchr("~$/", row->name[0]) == NULL) != (prefix != NULL))
             continue;
         autofree char *text = prefix ? path_join(prefix, row->name) : NULL;

@@ -65,8 +65,7 @@ bool finder_is_data_directory(const struct finder *finder, const char *real)
             return true;
     }
     const char *in_home = path_below(real, home);
-    for_each_tool_row(row, tool_data)
-    {
+    for_each_tool_row (row, tool_data) {
         if (in_home ? row->text[0] == '~' && glob_match_name(row->text + 2, in_home, true)
                     : row->text[0] == '/' &&
                           glob_cover_length(row->text, real) == (ptrdiff_t)strlen(real))
@@ -145,8 +144,7 @@ void finder_place(struct finder *finder, enum placement_kind kind, const char *p
 
 static void add_rows(struct finder *finder, const struct tool_row *rows, enum placement_kind kind)
 {
-    for_each_tool_row(row, rows)
-    {
+    for_each_tool_row (row, rows) {
         autostrv struct strv paths = {0};
         finder->tool = row->tool;
         finder_expand(finder, row->text, &paths);
@@ -157,8 +155,7 @@ static void add_rows(struct finder *finder, const struct tool_row *rows, enum pl
 
 static void note_wide_directories(struct finder *finder)
 {
-    for_each_tool_row(row, tool_data)
-    {
+    for_each_tool_row (row, tool_data) {
         autostrv struct strv paths = {0};
         if (row->text[0] == '$')
             tool_paths_expand(&finder->paths, row->text, &paths);

@@ -39,8 +39,7 @@ static void expand_variable(const struct tool_paths *paths, const char *name, st
     }
     if (out->count > 0)
         return;
-    for_each_tool_row(row, tool_variables)
-    {
+    for_each_tool_row (row, tool_variables) {
         if (row->name[0] == name[0] && streq(row->name, name))
             tool_paths_expand(paths, row->text, out);
     }

@@ -41,7 +41,8 @@ static void hide_store(struct loader *loader, const struct tool_row *row)
 
 void stores_hide(struct loader *loader)
 {
-    for_each_tool_row(row, tool_secrets) hide_store(loader, row);
+    for_each_tool_row (row, tool_secrets)
+        hide_store(loader, row);
     autofree char *known_hosts = path_join(loader->policy->home, ".ssh/known_hosts");
     add_default_path(loader, KEY_ALLOW_READ, "known ssh hosts", known_hosts);
 }

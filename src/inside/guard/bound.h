@@ -2,7 +2,7 @@
  * cannot pass to a socket of the host's. */
 #pragma once
 
-#include "inside/lock.h"
+#include "lib/base/lock.h"
 
 #include <stdbool.h>
 #include <sys/stat.h>

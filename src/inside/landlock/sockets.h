@@ -7,7 +7,7 @@
 #pragma once
 
 #include "inside/inet.h"
-#include "inside/lock.h"
+#include "lib/base/lock.h"
 #include "lib/base/mem.h"
 
 #include <stdatomic.h>

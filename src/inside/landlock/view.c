@@ -1,9 +1,9 @@
 #include "inside/landlock/view.h"
 
 #include "inside/landlock/caches.h"
-#include "inside/lock.h"
 #include "inside/preload/real_path.h"
 #include "lib/base/io.h"
+#include "lib/base/lock.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/policy/secret_file.h"

@@ -150,12 +150,12 @@ int getsockname(int fd, void *address, unsigned *len)
     struct address real = {0};
     unsigned real_len = sizeof real;
     int before = errno;
-    (void)syscall(SYS_getsockname, fd, &real, &real_len, KERNEL_ANSWERS);
+    (void)syscall(SYS_getsockname, KERNEL_ANSWERS + (unsigned)fd, &real, &real_len);
     errno = before;
     if (!address || !len || *len < real_len ||
         !((real.family == FAMILY_IPV4 && memcmp(real.four, usual + 12, sizeof real.four) == 0) ||
           (real.family == FAMILY_IPV6 && memcmp(real.six, usual, sizeof usual) == 0)))
-        return retried(SYS_getsockname, fd, address, len, 0L);
+        return retried(SYS_getsockname, fd, address, len);
     memcpy(address, &real, real_len);
     *len = real_len;
     return 0;

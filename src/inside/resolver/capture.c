@@ -1,7 +1,7 @@
 #include "inside/resolver/capture.h"
 
 #include "inside/inet.h"
-#include "inside/lock.h"
+#include "lib/base/lock.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/net/redirect.h"

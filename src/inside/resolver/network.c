@@ -1,8 +1,8 @@
 #include "inside/resolver/network.h"
 
 #include "inside/inet.h"
-#include "inside/lock.h"
 #include "inside/resolver/name_server.h"
+#include "lib/base/lock.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/base/thread.h"

@@ -1,4 +1,4 @@
-/* URLs as people write them in settings. A request's URL is read by lib/policy/request_url.c. */
+/* URLs as people write them in settings. A request's URL is read by lib/policy/request.c. */
 #pragma once
 
 #include <stddef.h>

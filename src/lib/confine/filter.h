@@ -17,5 +17,6 @@ enum filter_kind {
     FILTER_END,
 };
 
-/* After the arguments of getsockname(), this skips the guard, which only rewords the answer. */
-#define KERNEL_ANSWERS 0xba02ba02L
+/* Added to the descriptor of getsockname(), where the kernel ignores it, this skips the guard,
+ * which only rewords the answer. */
+#define KERNEL_ANSWERS (0xba02L << 32)

@@ -44,7 +44,7 @@ enum trap {
     TRAP_SIGNAL_OWNER,  /* the same, with F_SETOWN */
     TRAP_OTHER_PROCESS, /* with an id that is not 0 */
     TRAP_BY_PATH,       /* from the current directory */
-    TRAP_UNMARKED,      /* without KERNEL_ANSWERS after its three arguments */
+    TRAP_UNMARKED,      /* without KERNEL_ANSWERS above its descriptor */
     TRAP_DATAGRAMS,     /* with that type */
     TRAP_IP_OPTION,     /* at the level of IP or IPv6 */
     TRAP_ABSENT,        /* the filter answers ENOSYS */
@@ -231,7 +231,8 @@ static void trap_call(scmp_filter_ctx filter, const struct trapped *entry, unsig
         add(filter, notify, call, int_is(0, (uint32_t)AT_FDCWD));
         break;
     case TRAP_UNMARKED:
-        add(filter, notify, call, SCMP_A3(SCMP_CMP_NE, KERNEL_ANSWERS, 0));
+        add(filter, notify, call, SCMP_A0(SCMP_CMP_LT, KERNEL_ANSWERS, 0));
+        add(filter, notify, call, SCMP_A0(SCMP_CMP_GT, KERNEL_ANSWERS + UINT32_MAX, 0));
         break;
     case TRAP_DATAGRAMS:
         /* SOCK_RAW is another name for it, and differs in the last bit. */

@@ -44,7 +44,7 @@ struct plan {
     struct strv files; /* a path, then the text that it shows, and so on */
     struct plan_stage workspace_stage;
     struct plan_stage home_stage;
-    /* As in struct warm_request. Without a store, each cache starts empty. */
+    /* As for warm_caches_open(). Without a store, each cache starts empty. */
     char *cache_store;
     char *cache_scratch;
     char *home;
