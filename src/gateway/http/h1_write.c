@@ -7,9 +7,9 @@ enum {
 };
 
 /* Room is made once, so that growing leaves no copy of a secret in freed memory. */
-static void make_room(const struct http_fields *fields, size_t first_line, struct buf *out)
+static void make_room(const struct http_fields *fields, size_t other_bytes, struct buf *out)
 {
-    size_t size = first_line + HEAD_SLACK;
+    size_t size = other_bytes + HEAD_SLACK;
     for (size_t i = 0; i < fields->count; i++)
         size += strlen(fields->items[i].name) + strlen(fields->items[i].value) + strlen(": \r\n");
     (void)buf_reserve(out, size);
@@ -56,7 +56,10 @@ struct h1_body h1_write_request(const struct http_request *request,
                                 const struct h1_request_options *options, struct buf *out)
 {
     const struct http_fields *fields = &request->fields;
-    make_room(fields, strlen(request->target) + 2 * strlen(request->authority), out);
+    size_t other_bytes = strlen(request->target) + 2 * strlen(request->authority);
+    other_bytes += request->upgrade ? strlen(request->upgrade) : 0;
+    other_bytes += options->proxy_authorization ? strlen(options->proxy_authorization) : 0;
+    make_room(fields, other_bytes + strlen(request->method), out);
     write_request_line(request, options->absolute_form, out);
     write_field("Host", request->authority, out);
     write_fields(fields, out);

@@ -252,6 +252,22 @@ static void test_ambiguous_chunks_are_refused(void **state)
     }
 }
 
+/* A buffer that grows doubles, and leaves its secrets in the memory that it gives up. */
+static void test_a_head_is_written_without_growing_its_buffer(void **state)
+{
+    (void)state;
+    autofree char *text = xasprintf("%04000d", 0);
+    for (int part = 0; part < 2; part++) {
+        const struct http_request request = {(char *)"GET", (char *)"a", .target = (char *)"/",
+                                             .upgrade = part == 0 ? text : NULL};
+        const struct h1_request_options options = {.proxy_authorization = part == 1 ? text : NULL};
+        autobuf struct buf out = {0};
+        (void)h1_write_request(&request, &options, &out);
+        assert_non_null(strstr(out.data, text));
+        assert_in_range(out.cap, out.len, out.len + 1024);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +279,7 @@ int main(void)
         cmocka_unit_test(test_connection_decides_on_persistence_and_on_trailers),
         cmocka_unit_test(test_chunks_decode_however_they_arrive),
         cmocka_unit_test(test_ambiguous_chunks_are_refused),
+        cmocka_unit_test(test_a_head_is_written_without_growing_its_buffer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
