@@ -58,13 +58,13 @@ static int start(struct gateway *gateway, struct error *err)
     struct pollfd control = {.fd = GATEWAY_CONTROL_FD, .events = POLLRDHUP};
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&control, 1, 0) != 0)
         return fail(err, "the launcher is gone");
-    autostrv struct strv readable = {0};
-    tls_root_paths(&readable);
     if (control_begin(gateway, err) < 0)
         return -1;
     gateway->most_connections = make_room();
     if (open_loop(gateway, err) < 0 || resolver_open(gateway, err) < 0)
         return -1;
+    autostrv struct strv readable = {0};
+    tls_root_paths(gateway->tls, &readable);
     return confine(&readable, err);
 }
 

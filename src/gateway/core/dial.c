@@ -131,9 +131,8 @@ static void speak_to_proxy(struct dial *dial)
 static void shake_hands_with_proxy(void *arg)
 {
     struct dial *dial = arg;
-    const char *problem = dial->proxy_tls ? NULL : "OpenSSL cannot be set up";
-    int plain =
-        problem ? -1 : bridge_connect(dial->conn->gateway, &dial->fd, &dial->proxy_tls, &problem);
+    const char *problem = NULL;
+    int plain = bridge_connect(dial->conn->gateway, &dial->fd, &dial->proxy_tls, &problem);
     if (plain >= 0) {
         dial->fd = plain;
         speak_to_proxy(dial);
@@ -156,8 +155,11 @@ static void on_connected(struct dial *dial, int fd)
         succeed(dial);
     } else if (dial->route->kind == ROUTE_HTTPS) {
         dial->proxy_tls = tls_new_client(gateway->tls, &dial->route->host, fd);
-        watch_start(&dial->step, gateway, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST,
-                    shake_hands_with_proxy, dial);
+        if (dial->proxy_tls)
+            watch_start(&dial->step, gateway, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST,
+                        shake_hands_with_proxy, dial);
+        else
+            give_up(dial, REFUSAL_UPSTREAM, "TLS failed", "OpenSSL cannot be set up");
     } else {
         speak_to_proxy(dial);
     }

@@ -1,8 +1,8 @@
-/* Names to addresses, by the system's resolver on threads of their own, with a short cache. */
+/* Asks the system's resolver, on threads of their own. Addresses are cached for a short time. */
 #pragma once
 
+#include "gateway/core/conn.h"
 #include "gateway/core/limit.h"
-#include "gateway/core/state.h"
 
 struct address {
     struct host host;
@@ -30,3 +30,6 @@ void lookup_start(struct lookup *lookup, struct gateway *gateway, const struct h
 const struct addresses *lookup_result(const struct lookup *lookup);
 /* Takes one that is unfinished, or was never started, too. */
 void lookup_end(struct lookup *lookup);
+
+/* Takes the connection, and sends it an allowed name's other records, as STREAM_RECORDS says. */
+void resolver_serve_records(struct conn *conn, const char *name, uint16_t type);

@@ -48,7 +48,7 @@ struct pipes {
 struct gateway {
     struct event_base *base;
     struct rules *rules;         /* the newest */
-    struct secrets *secrets;     /* may be replaced by a reload: do not keep it across callbacks */
+    struct secrets *secrets;     /* never NULL once the first rules are loaded */
     struct inspector *inspector; /* what inspected connections share */
     struct decider *decider;     /* only under `srt proxy` */
     struct counters counters;

@@ -6,10 +6,11 @@
 #include "gateway/core/opening.h"
 #include "gateway/core/probes.h"
 #include "gateway/core/proxy.h"
-#include "gateway/core/records.h"
-#include "gateway/core/refused.h"
+#include "gateway/core/resolver.h"
+#include "gateway/core/sniff.h"
 #include "gateway/core/sock.h"
 #include "gateway/core/tunnel.h"
+#include "gateway/inspect/inspect.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/protocol/msg.h"
@@ -21,6 +22,8 @@
 enum {
     MOST_AT_ONCE = 32,
     DELIVERY_CHECK_MS = 2,
+    /* A client that waits for the server to speak first learns of a refusal after this long. */
+    FIRST_WORDS_MS = 1000,
 };
 
 struct streams {
@@ -39,6 +42,44 @@ static bool has_room(struct gateway *gateway, size_t extra, const char *target)
     return false;
 }
 
+struct refused {
+    struct conn *conn;
+    struct refusal refusal;
+    struct sniffer sniffer;
+};
+
+static void on_first_words(void *arg)
+{
+    struct refused *refused = arg;
+    struct conn *conn = refused->conn;
+    autobuf struct buf unsent = {0};
+    ssize_t got = conn->ready.timed_out ? 0 : sock_fill(conn->client, &conn->early);
+    enum sniff_finding finding = sock_has_ended(got) ? SNIFF_OTHER : SNIFF_WAIT;
+    if (got > 0)
+        finding = sniff_client(&refused->sniffer, &conn->early, &unsent);
+    if (finding == SNIFF_WAIT) {
+        watch_add(&conn->ready, FIRST_WORDS_MS);
+        return;
+    }
+    conn_stop_waiting(conn);
+    if (finding == SNIFF_HTTP || (finding == SNIFF_HELLO && sandbox_needs_ca(&conn->rules->policy)))
+        inspect_refuse(conn, finding == SNIFF_HELLO, &refused->refusal);
+    else
+        conn_reset(conn);
+    free(refused);
+}
+
+/* Tells a client that speaks HTTP, in TLS or not, why its host is refused. Nothing is looked up or
+ * dialled for it. Any other client is reset. */
+static void explain_refusal(struct conn *conn, const struct refusal *refusal)
+{
+    struct refused *refused = xmalloc(sizeof *refused);
+    *refused = (struct refused){conn, *refusal, .sniffer = {0}};
+    conn->carries_nothing = true;
+    watch_start(&conn->ready, conn->gateway, conn->client, EV_READ, on_first_words, refused);
+    watch_add(&conn->ready, FIRST_WORDS_MS);
+}
+
 static void on_admitted(void *arg, const struct refusal *refusal)
 {
     struct conn *conn = arg;
@@ -46,7 +87,7 @@ static void on_admitted(void *arg, const struct refusal *refusal)
         conn->spare = probes_take(conn);
         opening_start(conn);
     } else if (refusal->kind == REFUSAL_HOST && can_be_widened(conn->gateway)) {
-        refused_explain(conn, refusal);
+        explain_refusal(conn, refusal);
     } else {
         conn_reset(conn);
     }
@@ -121,7 +162,7 @@ static bool serve_stream(struct conn *conn, const struct msg *msg)
     case STREAM_PROBE:
         return serve_host(conn, &request);
     case STREAM_RECORDS:
-        records_serve(conn, request.host.text, request.port);
+        resolver_serve_records(conn, request.host.text, request.port);
         return true;
     case STREAM_HOST_PORT:
         return serve_host_port(conn);

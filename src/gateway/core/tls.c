@@ -52,9 +52,9 @@ static void add_directories(struct strv *directories)
     strv_add(directories, "/etc/ssl/certs");
 }
 
-void tls_root_paths(struct strv *paths)
+void tls_root_paths(const struct tls *tls, struct strv *paths)
 {
-    add_directories(paths);
+    strv_extend(paths, tls->directories.items);
     const char *bundle = trust_system_bundle();
     if (bundle)
         strv_add(paths, bundle);

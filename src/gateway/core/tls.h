@@ -12,7 +12,7 @@
  * less. A client certificate that cannot be read is an error. */
 MUST_USE int tls_open(struct gateway *gateway, struct error *err);
 /* Adds the paths that are read during a handshake. */
-void tls_root_paths(struct strv *paths);
+void tls_root_paths(const struct tls *tls, struct strv *paths);
 void tls_wipe_keys(struct tls *tls);
 
 /* A client whose handshake fails unless the server's certificate is valid for `host`; or NULL. It

@@ -9,14 +9,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-enum h2_preface h2_find_preface(struct cursor bytes)
-{
-    size_t len = bytes.left < NGHTTP2_CLIENT_MAGIC_LEN ? bytes.left : NGHTTP2_CLIENT_MAGIC_LEN;
-    if (len > 0 && memcmp(bytes.at, NGHTTP2_CLIENT_MAGIC, len) != 0)
-        return H2_PREFACE_NO;
-    return len == NGHTTP2_CLIENT_MAGIC_LEN ? H2_PREFACE_YES : H2_PREFACE_MAYBE;
-}
-
 /* HTTP/1.1 allows one Cookie field (RFC 9113 section 8.2.3). */
 static void join_cookies(struct http_fields *fields)
 {
@@ -129,22 +121,10 @@ static void step_stream(struct h2_peer *peer, struct h2_stream *stream)
                         exchange->reset_code ? exchange->reset_code : NGHTTP2_INTERNAL_ERROR);
 }
 
-static const struct h2_role role = {
+const struct h2_role h2_downstream = {
     .is_server = true,
     .window = CLIENT_WINDOW,
     .on_head = on_head,
     .on_close = on_close,
     .step = step_stream,
 };
-
-struct h2_peer *h2_downstream_open(struct session *session)
-{
-    return h2_peer_new(&role, session, &session->client);
-}
-
-void h2_downstream_step(struct h2_peer *peer)
-{
-    /* HTTP/2 has no half-close: a client that sends nothing can open no window. */
-    if (!h2_peer_step(peer) || peer->wire->in_ended)
-        peer->session->stage = SESSION_LINGERING;
-}

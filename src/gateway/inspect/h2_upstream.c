@@ -64,13 +64,8 @@ static void step_stream(struct h2_peer *peer, struct h2_stream *stream)
     peer->wire->moved = true;
 }
 
-static const struct h2_role role = {
+const struct h2_role h2_upstream = {
     .window = SERVER_WINDOW, .on_head = on_head, .on_close = on_close, .step = step_stream};
-
-struct h2_peer *h2_upstream_open(struct link *link)
-{
-    return h2_peer_new(&role, link->session, &link->wire);
-}
 
 bool h2_upstream_is_free(const struct h2_peer *peer)
 {

@@ -129,13 +129,10 @@ void inspect_try_server(struct session *session)
     if (state == 0)
         return;
     const char *unreadable = link->wire.ssl ? tls_why_unreadable(link->wire.ssl) : NULL;
-    bool protocols_refused = state < 0 && err.code == EPROTONOSUPPORT;
     if (unreadable) {
         leave_unread(session, unreadable);
-    } else if (protocols_refused && !link->offers_h2) {
-        hang_up(session);
-        link_add(session, true, true);
-    } else if (protocols_refused || (state > 0 && !serves_http(session->conn, link->wire.ssl))) {
+    } else if (state < 0 ? err.code == EPROTONOSUPPORT
+                         : !serves_http(session->conn, link->wire.ssl)) {
         leave_unread(session, "the server does not offer HTTP");
     } else if (state < 0) {
         struct refusal refusal =

@@ -30,6 +30,20 @@ static void on_dialled(void *arg, const struct dialled *result)
     wire_open(&link->wire, session->conn->gateway, result->fd, session_run, session);
 }
 
+static void dial_server(struct link *link)
+{
+    enum dial_use use = link->tls || link->offers_h2 ? DIAL_TUNNEL : DIAL_PLAIN_HTTP;
+    link->dial = dial_start(link->session->conn, use, on_dialled, link);
+}
+
+static void disconnect(struct link *link)
+{
+    watch_stop(&link->deadline);
+    wire_announce_close(&link->wire);
+    wire_close(&link->wire);
+    close_fd(&link->wire.fd);
+}
+
 /* The server is offered what the client chose, so that it sees what it would without a gateway. */
 void link_add(struct session *session, bool tls, bool offers_h2)
 {
@@ -40,8 +54,7 @@ void link_add(struct session *session, bool tls, bool offers_h2)
                           .offers_h2 = offers_h2,
                           .wire.fd = -1};
     session->links = link;
-    link->dial = dial_start(session->conn, tls || offers_h2 ? DIAL_TUNNEL : DIAL_PLAIN_HTTP,
-                            on_dialled, link);
+    dial_server(link);
 }
 
 static void free_link(struct link *link)
@@ -49,10 +62,7 @@ static void free_link(struct link *link)
     if (link->h2)
         h2_peer_free(link->h2);
     dial_cancel(link->dial);
-    watch_stop(&link->deadline);
-    wire_announce_close(&link->wire);
-    wire_close(&link->wire);
-    close_fd(&link->wire.fd);
+    disconnect(link);
     http_replace(&link->proxy_authorization, NULL);
     free(link);
 }
@@ -80,6 +90,11 @@ int link_connect(struct link *link, struct error *err)
     if (result > 0) {
         watch_stop(&link->deadline);
         link->wire.may_read = true;
+    } else if (result < 0 && err->code == EPROTONOSUPPORT && !link->offers_h2) {
+        disconnect(link);
+        link->offers_h2 = true;
+        dial_server(link);
+        return 0;
     }
     return result;
 }
@@ -97,10 +112,7 @@ static bool finish_connecting(struct link *link)
     if (result > 0) {
         link->connected = true;
         if (link->tls ? tls_chose_h2(link->wire.ssl) : link->offers_h2)
-            link->h2 = h2_upstream_open(link);
-    } else if (result < 0 && err.code == EPROTONOSUPPORT && !link->offers_h2) {
-        link->failed = true;
-        link_add(link->session, true, true);
+            link->h2 = h2_peer_new(&h2_upstream, link->session, &link->wire);
     } else if (result < 0) {
         struct refusal refusal =
             refusal_fail_conn(link->session->conn, link_failure(link), err.text);

@@ -23,8 +23,8 @@ struct link {
 
 /* Dials. If that fails, so does the link, and with it the exchanges that wait for one. */
 void link_add(struct session *session, bool tls, bool offers_h2);
-/* Goes on with any handshake, and returns as tls_handshake(). After -1, wire.ssl is NULL unless it
- * was the handshake that failed. */
+/* Goes on with any handshake, and returns as tls_handshake(). A server that refuses HTTP/1.1 is
+ * dialled again for HTTP/2. After -1, wire.ssl is NULL unless it was the handshake that failed. */
 MUST_USE int link_connect(struct link *link, struct error *err);
 /* The kind of such a failure. */
 enum refusal_kind link_failure(const struct link *link);

@@ -107,10 +107,12 @@ static void shake_hands(struct session *session)
 static void learn_version(struct session *session)
 {
     const struct wire *client = &session->client;
-    enum h2_preface preface = h2_find_preface(queue_view(&client->in));
-    session->version_known = session->terminated || preface != H2_PREFACE_MAYBE || client->in_ended;
-    if (session->terminated ? tls_chose_h2(client->ssl) : preface == H2_PREFACE_YES)
-        session->h2 = h2_downstream_open(session);
+    bool is_whole = client->in.len >= NGHTTP2_CLIENT_MAGIC_LEN;
+    size_t len = is_whole ? NGHTTP2_CLIENT_MAGIC_LEN : client->in.len;
+    bool matches = len == 0 || memcmp(queue_view(&client->in).at, NGHTTP2_CLIENT_MAGIC, len) == 0;
+    session->version_known = session->terminated || is_whole || !matches || client->in_ended;
+    if (session->terminated ? tls_chose_h2(client->ssl) : is_whole && matches)
+        session->h2 = h2_peer_new(&h2_downstream, session, &session->client);
 }
 
 static bool serve(struct session *session)
@@ -121,9 +123,10 @@ static bool serve(struct session *session)
         learn_version(session);
     bool moved = links_step(session);
     moved |= exchanges_step(session);
-    if (session->h2)
-        h2_downstream_step(session->h2);
-    else if (session->version_known)
+    /* HTTP/2 has no half-close: a client that sends nothing can open no window. */
+    if (session->h2 && (!h2_peer_step(session->h2) || session->client.in_ended))
+        session->stage = SESSION_LINGERING;
+    else if (!session->h2 && session->version_known)
         h1_downstream_step(session);
     wire_write(&session->client);
     if (session->client.in_broken || (session->client.out_ended && !session->client.out_ending))

@@ -15,9 +15,8 @@
 /* gateway->inspector */
 struct inspector {
     LIST_HEAD(, session) sessions;
-    /* Both by HOST:PORT. */
-    json_t *unread;   /* until when its TLS is left alone without another trial */
-    json_t *trusting; /* some client has sent it a request over terminated TLS */
+    json_t *unread;   /* by server: until when its TLS is left alone without another trial */
+    json_t *trusting; /* the targets that some client has sent a request over terminated TLS */
     size_t terminated;
     size_t exchanges;
     size_t held_bytes;
