@@ -48,7 +48,8 @@ def test_bodies_and_secrets_cross_between_versions(bawn, net, client, server):
         assert hashlib.md5(request.body).digest() == hashlib.md5(body).digest()
 
 
-def test_an_http1_client_reaches_a_server_that_insists_on_http2(bawn, net, ca):
+@pytest.mark.parametrize("flags", [INSPECT, INSPECT[1:]], ids=["inspected", "tried"])
+def test_an_http1_client_reaches_a_server_that_insists_on_http2(bawn, net, ca, flags):
     identity = ca.issue("a.test")
     bawn.host_popen(tools.system("node"), "-e", """
         const [address, cert, key] = process.argv.slice(1), read = require("fs").readFileSync;
@@ -56,7 +57,7 @@ def test_an_http1_client_reaches_a_server_that_insists_on_http2(bawn, net, ca):
             (request, response) => request.pipe(response)).listen(443, address);
         """, net.host("a.test")[0], identity.certificate, identity.key)
     net.wait_for_port("a.test", 443)
-    assert bawn.sh("curl -s --http1.1 -d hello https://a.test/", *INSPECT).stdout == "hello"
+    assert bawn.sh("curl -s --http1.1 -d hello https://a.test/", *flags).stdout == "hello"
 
 
 def test_cleartext_http2_has_its_authority_checked(bawn, net):

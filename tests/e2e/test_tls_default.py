@@ -34,6 +34,13 @@ def test_the_trial_costs_the_server_no_second_connection(bawn, net):
     assert paths(server)[0].endswith("/x/../y") and len(server.connections) == 1
 
 
+def test_a_server_that_is_silent_in_the_trial_gives_504(bawn, net):
+    net.tcp("a.test", 443, lambda peer: peer.makefile("rb").read())
+    settings = bawn.settings({"network": {"tlsTerminate": {"handshakeTimeoutMs": 1500}}})
+    result = bawn.sh(f"{STATUS} https://a.test/", *ALLOW, "--settings", settings)
+    assert result.stdout == "504 " and "server did not finish its TLS" in result.stderr
+
+
 def test_the_srt_name_leaves_tls_alone(bawn, net, ca):
     net.https("a.test")
     settings = bawn.settings({
