@@ -86,7 +86,15 @@ def test_gpg_signatures(bawn, home, boundary):
     assert "BEGIN PGP" not in other.stdout and "only git's commits and tags" in other.stderr
 
 
-@pytest.mark.parametrize("value", ["-oProxyCommand=x", "*.lab.test", "a:0", "a b", "a:x"])
+@pytest.mark.parametrize("value, target", [
+    ("[2001:db8::1]", "[2001:db8::1]:22"), ("2001:db8::1", "[2001:db8::1]:22"),
+    ("[2001:db8::1]:2222", "[2001:db8::1]:2222"), ("git.lab.test:2222", "git.lab.test:2222")])
+def test_each_form_of_a_host_allows_its_port(bawn, value, target):
+    assert target in bawn("policy", "--ssh", value).check().stdout
+
+
+@pytest.mark.parametrize("value", ["-oProxyCommand=x", "*.lab.test", "a:0", "a b", "a:x", "[::1",
+                                   "[::1]x]:22"])
 def test_a_bad_host_is_refused(bawn, workspace, value):
     assert "HOST[:PORT]" in bawn.sh("touch ran", f"--ssh={value}").check(125).stderr
     assert not (workspace / "ran").exists()

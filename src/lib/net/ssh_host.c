@@ -29,14 +29,19 @@ static int ask_ssh(const struct policy *policy, const char *text, struct buf *se
                    struct error *err)
 {
     autofree char *program = program_find(policy, "ssh");
-    const char *colon = strrchr(text, ':');
-    bool has_port = colon && (colon == strchr(text, ':') || colon[-1] == ']');
-    autofree char *name = xstrndup(
-        text + (*text == '['),
-        has_port ? strcspn(text + (*text == '['), *text == '[' ? "]" : ":") : strlen(text));
+    /* Outside brackets, a second colon shows an IPv6 address that has no port. */
+    bool bracketed = *text == '[';
+    const char *stop = bracketed ? "]" : "";
+    if (!bracketed && strchr(text, ':') == strrchr(text, ':'))
+        stop = ":";
+    autofree char *name = xstrndup(text + bracketed, strcspn(text + bracketed, stop));
+    const char *rest = text + bracketed + strlen(name);
+    bool closed = *rest == ']';
+    rest += closed;
+    bool has_port = *rest != '\0';
     uint64_t port = SSH_PORT;
-    if (!*name || *name == '-' || strpbrk(name, "*?/ \t\n") ||
-        (has_port && (!parse_uint(colon + 1, UINT16_MAX, &port) || port == 0))) {
+    if (!*name || *name == '-' || strpbrk(name, "*?/ \t\n") || closed != bracketed ||
+        (has_port && (*rest != ':' || !parse_uint(rest + 1, UINT16_MAX, &port) || port == 0))) {
         error_set(err, 0, "expected HOST[:PORT]");
         return fail_with_fix(err,
                              "name one host, or an alias of ~/.ssh/config, as in --ssh github.com");
