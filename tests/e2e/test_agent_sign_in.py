@@ -179,6 +179,20 @@ def test_mcp_keys_are_stand_ins_that_work_at_their_servers(bawn, net, home, work
                                 home / ".claude.json").stdout
 
 
+def servers_inside(bawn, servers):
+    bawn.write(bawn.home / ".claude.json", {"mcpServers": servers})
+    return bawn.sh("cat $CLAUDE_CONFIG_DIR/.claude.json", *CLAUDE).check()
+
+
+def test_an_mcp_servers_keys_are_masked_whatever_it_is_called(bawn):
+    server = {"command": "server", "env": {"prod_env_token": f"{KEY}1", "TOKEN": f"{KEY}2"},
+              "bearer_token_env_var": "MY_TOKEN", "env_http_headers": {"X-Api-Key": "MY_KEY"},
+              "headersHelper": "get-token --token cached"}
+    shown = servers_inside(bawn, dict.fromkeys(["dotenv_tools", "githubHelper", "env_a"], server))
+    assert "MadeUp" not in shown.stdout
+    assert [shown.stdout.count(kept) for kept in ("MY_TOKEN", "MY_KEY", "--token cached")] == [3] * 3
+
+
 def test_the_state_of_the_first_release_carries_over_without_its_secrets(bawn, home):
     inner = bawn.sh("printf $CLAUDE_CONFIG_DIR", *CLAUDE).stdout
     stored(bawn)

@@ -136,6 +136,16 @@ static const char *url_of(json_t *holder)
     return NULL;
 }
 
+/* Whether a member says where a secret comes from: by a variable, as Codex's bearer_token_env_var
+ * does, or by a command, as Claude Code's headersHelper does. Users choose the names of objects,
+ * such as servers, so those prove nothing. */
+static bool names_source(const char *member, const json_t *value)
+{
+    if (json_is_object(value))
+        return streq(member, "env_http_headers");
+    return starts_with(member, "env_") || strstr(member, "_env_var") || ends_with(member, "Helper");
+}
+
 static void mask_value(struct search search, const char *name, json_t *value)
 {
     if (json_is_string(value))
@@ -151,11 +161,9 @@ static void mask_value(struct search search, const char *name, json_t *value)
     }
     const char *member = NULL;
     json_t *inner = NULL;
-    json_object_foreach (value, member, inner) {
-        /* These name a variable, as Codex's bearer_token_env_var and env_http_headers do. */
-        if (!strstr(member, "env_") && !ends_with(member, "Helper"))
+    json_object_foreach (value, member, inner)
+        if (!names_source(member, inner))
             mask_value(search, member, inner);
-    }
 }
 
 void config_mask(struct secrets *secrets, const char *file, json_t *root, const json_t *places)
