@@ -193,6 +193,27 @@ def test_an_mcp_servers_keys_are_masked_whatever_it_is_called(bawn):
     assert [shown.stdout.count(kept) for kept in ("MY_TOKEN", "MY_KEY", "--token cached")] == [3] * 3
 
 
+def test_a_secret_is_masked_anywhere_in_a_value_that_has_a_url(bawn):
+    values = [f"https://{KEY}:x-oauth-basic@git.test/r.git",
+              "postgres://u:MadeUp/Password@db/x",
+              "jdbc:sqlserver://db;user=sa;password=MadeUpPassword",
+              "AccountKey=MadeUpAccountKey==;BlobEndpoint=https://blob.test/",
+              json.dumps({"token": KEY, "url": "https://api.test/"}, separators=",:"),
+              "redis://one:6379,redis://u:MadeUpPassword@two",
+              "nats://MadeUpToken@queue"]
+    shown = servers_inside(bawn, {"a": {"command": "server", "args": values}})
+    assert len(shown.json()["mcpServers"]["a"]["args"]) == len(values)
+    assert "MadeUp" not in shown.stdout
+
+
+def test_a_url_without_a_secret_stays_as_it_is(bawn):
+    servers = {"a": {"command": "server", "args": [
+        "git+ssh://git@git.test/r.git", "postgresql://postgres@localhost/x",
+        "postgres://u:${DB_PASSWORD}@db/x", "https://cdn.test/@scope/name?tools=a,b&key=${KEY}"]}}
+    shown = servers_inside(bawn, servers)
+    assert (shown.json()["mcpServers"], shown.stderr) == (servers, "")
+
+
 def test_the_state_of_the_first_release_carries_over_without_its_secrets(bawn, home):
     inner = bawn.sh("printf $CLAUDE_CONFIG_DIR", *CLAUDE).stdout
     stored(bawn)

@@ -5,6 +5,8 @@
 #include "lib/base/url.h"
 #include "lib/policy/secret_value.h"
 
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
 enum {
     SHORTEST_KEY = 16,
 };
@@ -71,46 +73,97 @@ static void add_masked(const struct search *search, const char *name, const char
     choose_hosts(search, name, value, entry);
 }
 
-/* A client must still find its server, so only the login and the query's secrets go. */
+/* The secret parts of a URL, in order. */
+struct url_secrets {
+    struct cursor *parts;
+    size_t count;
+    struct buf rest; /* the URL without them, and without its login */
+};
+
+static bool add_if_secret(struct url_secrets *found, const char *name, const char *at, size_t len)
+{
+    autofree char *value = xstrndup(at, len);
+    if (!is_secret_value(VALUE_OF_DOTENV, name, value))
+        return false;
+    (void)array_add(found->parts, found->count, cursor_over(at, len));
+    return true;
+}
+
+/* A login of one word is a token, except in the schemes where it can only be a user's name. */
+static void search_login(struct url_secrets *found, const char *url, const char *login, size_t len)
+{
+    const char *colon = memchr(login, ':', len);
+    size_t user_len = colon ? (size_t)(colon - login) : len;
+    bool is_user = colon || text_match(url, starts_with,
+                                       TEXTS("ssh:", "git+ssh:", "postgres", "mysql", "mongodb"));
+    (void)add_if_secret(found, is_user ? "" : "password", login, user_len);
+    if (colon)
+        (void)add_if_secret(found, "password", colon + 1, len - user_len - 1);
+}
+
+/* Returns false if the text has a secret elsewhere than in a login, a path or a query, as a
+ * connection string can. */
+static bool search_url(struct url_secrets *found, const char *url)
+{
+    struct url_parts parts = url_split(url);
+    buf_add(&found->rest, url, (size_t)(parts.login - url));
+    if (parts.host > parts.login)
+        search_login(found, url, parts.login, (size_t)(parts.host - 1 - parts.login));
+    else if (has_url_password(url))
+        return false;
+    for (const char *at = parts.host, *end; *at; at = end) {
+        end = at + 1 + strcspn(at + 1, "/?&#");
+        const char *equals = memchr(at + 1, '=', (size_t)(end - at - 1));
+        const char *value = equals ? equals + 1 : at + 1;
+        autofree char *name = xstrndup(at + 1, equals ? (size_t)(equals - at - 1) : 0);
+        bool is_secret =
+            strchr("/?&#", *at) && add_if_secret(found, name, value, (size_t)(end - value));
+        buf_add(&found->rest, at, (size_t)((is_secret ? value : end) - at));
+    }
+    return !is_secret_value(VALUE_OF_VARIABLE, "", buf_text(&found->rest));
+}
+
+/* A client must still find its server, so only the secret parts go if they can be told apart. */
 static void mask_url(struct search search, const char *name, const char *url, struct buf *out)
 {
-    search.url = is_web_url(url) ? url : NULL;
-    struct url_parts parts = url_split(url);
-    const char *at = parts.login;
-    const char *sign = parts.host > at ? parts.host - 1 : NULL;
-    const char *colon = sign ? memchr(at, ':', (size_t)(sign - at)) : NULL;
-    at = colon ? colon + 1 : at;
-    buf_add(out, url, (size_t)(at - url));
-    if (sign)
-        add_masked(&search, name, at, (size_t)(sign - at), out);
-    at = sign ? sign : at;
-    for (size_t len = 0; *at; at += len) {
-        len = 1 + strcspn(at + 1, "/?&#");
-        autofree char *part = xstrndup(at + 1, len - 1);
-        char *equals = strchr(part, '=');
-        const char *value = equals ? equals + 1 : part;
-        if (equals)
-            *equals = '\0';
-        buf_add(out, at, 1 + (size_t)(value - part));
-        if (strchr("/?&#", *at) && is_secret_value(VALUE_OF_DOTENV, equals ? part : "", value))
-            add_masked(&search, name, value, strlen(value), out);
-        else
-            buf_add_text(out, value);
+    struct url_secrets found = {0};
+    if (search_url(&found, url)) {
+        search.url = is_web_url(url) ? url : NULL;
+        for (size_t i = 0; i < found.count; i++) {
+            const char *part = (const char *)found.parts[i].at;
+            buf_add(out, url, (size_t)(part - url));
+            add_masked(&search, name, part, found.parts[i].left, out);
+            url = part + found.parts[i].left;
+        }
+        buf_add_text(out, url);
+    } else {
+        add_masked(&search, name, url, strlen(url), out);
     }
+    free(found.parts);
+    buf_free(&found.rest);
+}
+
+/* Under a secret's name, whatever comes before the URL may be that secret. */
+static bool holds_url(const char *name, const char *value)
+{
+    const char *mark = strstr(value, "://");
+    return mark && !strchr(value, ' ') &&
+           (value + strspn(value, ALPHANUMERIC "+-.:") > mark ||
+            !is_secret_value(VALUE_OF_VARIABLE, name, NULL));
 }
 
 /* The value may be an argument such as NAME=VALUE, --name=VALUE or "Name: VALUE". */
 static void mask_string(const struct search *search, const char *name, json_t *string)
 {
     const char *text = json_string_value(string);
-    size_t head = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    size_t head = strspn(text, ALPHANUMERIC "_-");
     bool is_pair = !is_secret_value(VALUE_OF_SETTING, name, NULL) && head > 0 &&
                    ((text[head] == '=' && text[head + strspn(text + head, "=")]) ||
                     starts_with(text + head, ": "));
     autofree char *own_name = is_pair ? xstrndup(text, head) : xstrdup(name);
     const char *value = is_pair ? text + head + (text[head] == ':' ? 2 : 1) : text;
     const char *bare = own_name + strspn(own_name, "-");
-    bool is_url = strstr(value, "://") && !strchr(value, ' ');
+    bool is_url = holds_url(bare, value);
     if (!is_url && !is_secret_value(VALUE_OF_SETTING, bare, value) &&
         !is_secret_value(VALUE_OF_VARIABLE, bare, value))
         return;
