@@ -214,6 +214,13 @@ def test_a_url_without_a_secret_stays_as_it_is(bawn):
     assert (shown.json()["mcpServers"], shown.stderr) == (servers, "")
 
 
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_key_that_plain_http_cannot_carry_is_said_to_work_nowhere(bawn, scheme):
+    shown = servers_inside(bawn, {"a": {"url": f"{scheme}://mcp.test", "headers": {"Key": KEY}}})
+    assert "MadeUp" not in shown.stdout
+    assert ("which no host accepts" in shown.stderr) == (scheme == "http")
+
+
 def test_the_state_of_the_first_release_carries_over_without_its_secrets(bawn, home):
     inner = bawn.sh("printf $CLAUDE_CONFIG_DIR", *CLAUDE).stdout
     stored(bawn)

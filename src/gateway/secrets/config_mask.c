@@ -40,7 +40,7 @@ static void choose_hosts(const struct search *search, const char *name, const ch
         /* --secret needs a value. */
         if (mask->layer == LAYER_FLAG)
             (void)setenv(name, value, 0);
-    } else if (search->url) {
+    } else if (search->url && (search->secrets->plain_text || starts_with(search->url, "https"))) {
         struct url_parts parts = url_split(search->url);
         autofree char *host = xstrndup(parts.host, parts.host_len);
         if (!strchr(host, '*'))
@@ -50,7 +50,7 @@ static void choose_hosts(const struct search *search, const char *name, const ch
         vault_warn(search->secrets, *name ? name : search->file,
                    "the agent's %s has a stand-in for it, which no host accepts; %sgive the agent "
                    "the real file with --allow-read",
-                   search->file, *name && !strpbrk(name, "-.: ") ? by_secret : "");
+                   search->file, *name && !search->url && !strpbrk(name, "-.: ") ? by_secret : "");
     }
 }
 
