@@ -104,6 +104,16 @@ def test_an_echo_comes_back_as_the_stand_in(bawn, net, protocol):
     assert result.stdout.lower().count(f"echo: {stand_in.lower()}") == 3
 
 
+@pytest.mark.parametrize("escaped, digits", [("<>&", "04x"), ("<>&='", "04x"), ("<>&'+", "04X")],
+                         ids=["Go", "Gson", ".NET"])
+def test_an_echo_in_json_is_found_however_it_is_escaped(bawn, net, escaped, digits):
+    real = "MadeUp+first&second<third'fourth=="
+    escapes = {ord(sign): f"\\u{ord(sign):{digits}}" for sign in escaped}
+    api = net.https("api.test", lambda request: f'["{request.headers["Key"].translate(escapes)}"]')
+    [echo] = bawn.sh(f"{SEND} {api.url}", *SECRET, env={"TOKEN": real}).check().json()
+    assert keys(api) == [real] and "MadeUp" not in echo
+
+
 def test_a_response_that_cannot_be_checked_is_refused(bawn, net):
     api = net.https("api.test", lambda request: Response(
         "content", headers={"Content-Encoding": request.path[1:]}))

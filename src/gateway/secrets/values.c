@@ -13,6 +13,18 @@ static const struct percent_style {
     {"/", false, false}, {"!'()*", false, false}, {"*", false, true},
 };
 
+/* They also disagree on what to escape in JSON besides what they must. */
+static const struct json_style {
+    const char *by_number;
+    bool upper;
+    bool slash;
+} json_styles[] = {
+    {"", false, false},        {"", false, true}, /* PHP */
+    {"<>&", false, false},                        /* Go */
+    {"<>&='", false, false},                      /* Gson */
+    {"<>&'+`\"", true, false},                    /* .NET */
+};
+
 /* Appends `text`, cut or padded to `length`. */
 static void fit_to_length(struct buf *out, struct cursor text, size_t length)
 {
@@ -73,18 +85,18 @@ static void add_base64(struct swapper *scrubber, struct cursor real, struct curs
     }
 }
 
-/* The inside of a JSON string. PHP, among others, writes "/" as "\/". */
-static void encode_json(struct buf *out, struct cursor bytes, bool escapes_slash)
+/* The inside of a JSON string. */
+static void encode_json(struct buf *out, struct cursor bytes, const struct json_style *style)
 {
     static const char special[] = "\"\\\n\r\t/";
     static const char letters[] = "\"\\nrt/";
     (void)buf_reserve(out, bytes.left * strlen("\\u0000"));
     for (size_t i = 0; i < bytes.left; i++) {
         const char *found = memchr(special, bytes.at[i], sizeof special - 1);
-        if (found && (*found != '/' || escapes_slash))
+        if ((bytes.at[i] < ' ' && !found) || strchr(style->by_number, bytes.at[i]))
+            buf_printf(out, style->upper ? "\\u%04X" : "\\u%04x", bytes.at[i]);
+        else if (found && (*found != '/' || style->slash))
             buf_printf(out, "\\%c", letters[found - special]);
-        else if (bytes.at[i] < ' ')
-            buf_printf(out, "\\u%04x", bytes.at[i]);
         else
             buf_add_char(out, (char)bytes.at[i]);
     }
@@ -97,23 +109,24 @@ static void add_pair(struct values *values, const struct pair *pair)
     autowipe struct buf percent = {0};
     autowipe struct buf json = {0};
     encode_percent(&percent, real, "");
-    encode_json(&json, real, false);
+    encode_json(&json, real, &json_styles[0]);
     swapper_add_copy(&values->swaps[INJECT_PLAIN], stand_in, real);
     swapper_add_copy(&values->swaps[INJECT_PERCENT], stand_in, bytes_of_buf(&percent));
     swapper_add_copy(&values->swaps[INJECT_JSON], stand_in, bytes_of_buf(&json));
     if (real.left < SHORTEST_DISTINCT)
         return;
     struct swapper *scrubber = &values->swaps[SCRUB];
-    autowipe struct buf slashed = {0};
-    encode_json(&slashed, real, true);
     autobuf struct buf fitted = {0};
     fit_to_length(&fitted, stand_in, real.left);
     stand_in = bytes_of_buf(&fitted);
     swapper_add_copy(scrubber, real, stand_in);
     for_each_in (style, percent_styles)
         add_percent(scrubber, real, stand_in, style);
-    scrubber_add(scrubber, bytes_of_buf(&json), stand_in);
-    scrubber_add(scrubber, bytes_of_buf(&slashed), stand_in);
+    for_each_in (style, json_styles) {
+        autowipe struct buf escaped = {0};
+        encode_json(&escaped, real, style);
+        scrubber_add(scrubber, bytes_of_buf(&escaped), stand_in);
+    }
     add_base64(scrubber, real, stand_in, BASE64_PADDED);
     add_base64(scrubber, real, stand_in, BASE64_URL);
 }
