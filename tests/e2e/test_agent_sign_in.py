@@ -221,6 +221,15 @@ def test_a_key_that_plain_http_cannot_carry_is_said_to_work_nowhere(bawn, scheme
     assert ("which no host accepts" in shown.stderr) == (scheme == "http")
 
 
+def test_a_key_in_a_query_arrives_as_it_was_meant(bawn, net):
+    mcp = net.https("mcp.test")
+    url = "https://mcp.test/x?key=MadeUp%2BKey1%3D&token=first/second&tools=a,b"
+    inside = servers_inside(bawn, {"a": {"url": url}}).json()["mcpServers"]["a"]["url"]
+    assert "MadeUp" not in inside and "second" not in inside
+    bawn.run(*CLAUDE, "--allow-host", "mcp.test", "curl", "-sS", inside).check()
+    assert parse_qs(mcp.requests[0].path) == parse_qs(url.removeprefix("https://mcp.test"))
+
+
 def test_the_state_of_the_first_release_carries_over_without_its_secrets(bawn, home):
     inner = bawn.sh("printf $CLAUDE_CONFIG_DIR", *CLAUDE).stdout
     stored(bawn)

@@ -1,5 +1,6 @@
 #include "gateway/secrets/config_mask.h"
 
+#include "gateway/secrets/encode.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/base/url.h"
@@ -54,12 +55,11 @@ static void choose_hosts(const struct search *search, const char *name, const ch
     }
 }
 
-/* Adds the stand-in for `len` bytes of `text`. */
-static void add_masked(const struct search *search, const char *name, const char *text, size_t len,
+/* Adds the stand-in for `value`. */
+static void add_masked(const struct search *search, const char *name, const char *value,
                        struct buf *out)
 {
     struct secrets *secrets = search->secrets;
-    autofree char *value = xstrndup(text, len);
     /* Each place keeps its stand-in from run to run. */
     autofree char *label =
         xasprintf("%s\n%s\n%s", search->file, search->url ? search->url : "", name);
@@ -111,8 +111,9 @@ static bool search_url(struct url_secrets *found, const char *url)
         search_login(found, url, parts.login, (size_t)(parts.host - 1 - parts.login));
     else if (has_url_password(url))
         return false;
+    const char *query = parts.host + strcspn(parts.host, "?");
     for (const char *at = parts.host, *end; *at; at = end) {
-        end = at + 1 + strcspn(at + 1, "/?&#");
+        end = at + 1 + strcspn(at + 1, at < query ? "/?&#" : "&#");
         const char *equals = memchr(at + 1, '=', (size_t)(end - at - 1));
         const char *value = equals ? equals + 1 : at + 1;
         autofree char *name = xstrndup(at + 1, equals ? (size_t)(equals - at - 1) : 0);
@@ -132,12 +133,15 @@ static void mask_url(struct search search, const char *name, const char *url, st
         for (size_t i = 0; i < found.count; i++) {
             const char *part = (const char *)found.parts[i].at;
             buf_add(out, url, (size_t)(part - url));
-            add_masked(&search, name, part, found.parts[i].left, out);
+            /* Injection encodes it again. */
+            autobuf struct buf decoded = {0};
+            decode_percent(&decoded, found.parts[i], '+');
+            add_masked(&search, name, buf_text(&decoded), out);
             url = part + found.parts[i].left;
         }
         buf_add_text(out, url);
     } else {
-        add_masked(&search, name, url, strlen(url), out);
+        add_masked(&search, name, url, out);
     }
     free(found.parts);
     buf_free(&found.rest);
@@ -173,7 +177,7 @@ static void mask_string(const struct search *search, const char *name, json_t *s
     if (is_url)
         mask_url(*search, bare, value, &masked);
     else
-        add_masked(search, bare, value, strlen(value), &masked);
+        add_masked(search, bare, value, &masked);
     (void)json_string_set(string, masked.data);
 }
 
@@ -232,7 +236,7 @@ static void mask_long_strings(const struct search *search, const char *provider,
 {
     autobuf struct buf masked = {0};
     if (json_string_length(value) >= SHORTEST_KEY && !is_web_url(json_string_value(value))) {
-        add_masked(search, provider, json_string_value(value), json_string_length(value), &masked);
+        add_masked(search, provider, json_string_value(value), &masked);
         (void)json_string_set(value, masked.data);
     }
     for_each_json (item, value)
