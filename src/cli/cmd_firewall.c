@@ -58,10 +58,8 @@ static int show_status(const struct choices *choices)
     return cli_finish(is_on ? 0 : 1);
 }
 
-static int report_failure(const struct firewall *firewall, const struct error *err)
+static int report_closed(const struct firewall *firewall)
 {
-    if (err)
-        (void)cli_fail(err);
     if (firewall->closed)
         say_notice("the network is closed until a start succeeds, or `bawn firewall --remove`");
     return EXIT_BAWN;
@@ -69,14 +67,16 @@ static int report_failure(const struct firewall *firewall, const struct error *e
 
 static int start(const struct options *options, const struct choices *choices)
 {
-    __attribute__((cleanup(firewall_free))) struct firewall firewall = {.lock = -1};
+    struct firewall firewall = {0};
     autopolicy struct policy policy = {0};
     autostrv struct strv warnings = {0};
     struct error err;
     if (firewall_close(&firewall, choices->force, &err) < 0 ||
         options_load(options, &policy, &err) < 0 ||
-        firewall_open(&firewall, &policy, choices->id, &warnings, &err) < 0)
-        return report_failure(&firewall, &err);
+        firewall_open(&firewall, &policy, choices->id, &warnings, &err) < 0) {
+        (void)cli_fail(&err);
+        return report_closed(&firewall);
+    }
     for_each_string (warning, &warnings)
         say_notice(*warning);
     if (!policy_is_on(&policy, KEY_QUIET))
@@ -91,19 +91,19 @@ static int close_after_mistake(int argc, char **argv)
         if (text_distance(argv[i], "--status") <= 2 || text_distance(argv[i], "--remove") <= 2)
             return EXIT_BAWN;
     }
-    __attribute__((cleanup(firewall_free))) struct firewall firewall = {.lock = -1};
-    struct error err;
-    if (state_daemon() == 0 && firewall_close(&firewall, false, &err) < 0)
-        errno = 0; /* the mistake is what needs mending first */
-    return report_failure(&firewall, NULL);
+    struct firewall firewall = {0};
+    struct error ignored; /* the mistake is what needs mending first */
+    if (state_daemon() == 0)
+        (void)!firewall_close(&firewall, false, &ignored);
+    return report_closed(&firewall);
 }
 
-static int check_choices(const struct choices *choices, struct error *err)
+static int check_choices(const struct choices *choices)
 {
     if (choices->status && choices->remove)
-        return fail(err, "give --status or --remove, not both");
+        return cli_refuse("", "give --status or --remove, not both");
     if ((choices->wait || choices->json) && !choices->status)
-        return fail(err, "--wait and --json go with --status");
+        return cli_refuse("", "--wait and --json go with --status");
     return 0;
 }
 
@@ -129,15 +129,13 @@ int cmd_firewall(int argc, char **argv)
     int status = 0;
     if (!options_parse(&syntax, argc, argv, &options, &status))
         return status == 0 ? 0 : close_after_mistake(argc, argv);
-    struct error err;
-    if (check_choices(&choices, &err) < 0) {
-        (void)cli_fail(&err);
+    if (check_choices(&choices) != 0)
         return close_after_mistake(argc, argv);
-    }
     if (choices.status)
         return show_status(&choices);
     if (!choices.remove)
         return start(&options, &choices);
+    struct error err;
     if (firewall_remove(&err) < 0)
         return cli_fail(&err);
     say_notice("the firewall is off");

@@ -238,9 +238,8 @@ int cmd_proxy(int argc, char **argv)
         "bawn proxy [OPTION...]",
         "Serve the network rules and the secrets as an HTTP and SOCKS5 proxy. SIGHUP reloads.", own,
         .takes_policy = true};
-    int status = EXIT_SUCCESS;
-    if (options_parse(&syntax, argc, argv, &proxy.options, &status))
-        status = run_with_notices(&proxy);
+    proxy.options = options_read(&syntax, argc, argv);
+    int status = run_with_notices(&proxy);
     for (size_t i = 0; i < proxy.listener_count; i++)
         listener_close(&proxy.listeners[i]);
     free(proxy.listeners);

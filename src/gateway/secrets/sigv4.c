@@ -116,11 +116,9 @@ static void add_query(struct buf *out, const char *target)
     add_query_parameters(target, &parameters);
     if (parameters.count > 0)
         qsort(parameters.items, parameters.count, sizeof *parameters.items, compare_texts);
-    for (size_t i = 0; i < parameters.count; i++) {
-        char *text = parameters.items[i];
-        text[strcspn(text, " ")] = '=';
-        buf_printf(out, "%s%s", i ? "&" : "", text);
-    }
+    for_each_string (text, &parameters)
+        *strchr(*text, ' ') = '=';
+    text_join(out, &parameters, "&");
 }
 
 static void add_trimmed(struct buf *out, const char *value)

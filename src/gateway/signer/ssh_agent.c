@@ -1,4 +1,5 @@
 /* SERVICE_SSH_AGENT: the user's agent, behind the filter of ssh_filter.h. */
+#include "gateway/secrets/encode.h"
 #include "gateway/signer/signer.h"
 #include "gateway/signer/ssh_filter.h"
 #include "lib/base/child.h"
@@ -10,7 +11,6 @@
 #include "lib/policy/program.h"
 
 #include <arpa/inet.h>
-#include <openssl/evp.h>
 #include <sys/socket.h>
 
 #define AGENT "with your ssh agent"
@@ -67,9 +67,9 @@ static void add_known_keys(const struct policy *policy, const struct ssh_host *h
 
 static bool is_listed_host(const struct policy *policy, const struct buf *key)
 {
-    autofree char *encoded = xmalloc(2 * key->len + 8);
-    (void)EVP_EncodeBlock((unsigned char *)encoded, (const unsigned char *)key->data,
-                          (int)key->len);
+    autobuf struct buf base64 = {0};
+    encode_base64(&base64, bytes_of_buf(key), BASE64_PADDED);
+    const char *encoded = buf_text(&base64);
     autostrv struct strv lines = {0};
     for_each_rule (rule, policy, KEY_SSH) {
         autosshhost struct ssh_host host = {0};

@@ -4,6 +4,7 @@
 #include "host/report/summary.h"
 #include "inside/resolver/network.h"
 #include "lib/base/io.h"
+#include "lib/base/lock.h"
 #include "lib/base/mem.h"
 #include "lib/base/thread.h"
 #include "lib/confine/descriptors.h"
@@ -56,21 +57,18 @@ static void append(const struct daemon *daemon, const char *text, const json_t *
 
 static void log_note(struct daemon *daemon, const char *text)
 {
-    (void)pthread_mutex_lock(&daemon->lock);
+    hold_lock(&daemon->lock);
     append(daemon, text, NULL);
-    (void)pthread_mutex_unlock(&daemon->lock);
 }
 
 static void log_event(void *owner, const json_t *event)
 {
     struct daemon *daemon = owner;
-    const char *outcome = event_text(event, "outcome");
     autofree char *what = event_headline(event);
-    (void)pthread_mutex_lock(&daemon->lock);
+    hold_lock(&daemon->lock);
     report_event(daemon->report, event);
-    if (!streq(outcome, "allow"))
+    if (!streq(event_text(event, "outcome"), "allow"))
         append(daemon, what, event);
-    (void)pthread_mutex_unlock(&daemon->lock);
 }
 
 static bool is_multicast(const struct host *address)
@@ -224,9 +222,8 @@ static int serve(struct daemon *daemon)
     proxy_runner_stop(&daemon->runner);
     int status = news == PROXY_RUNNER_STOP ? EXIT_SUCCESS : EXIT_BAWN;
     autobuf struct buf unshown = {0};
-    (void)pthread_mutex_lock(&daemon->lock);
+    hold_lock(&daemon->lock);
     report_finish(daemon->report, status, &unshown);
-    (void)pthread_mutex_unlock(&daemon->lock);
     return status;
 }
 

@@ -79,11 +79,11 @@ int firewall_close(struct firewall *firewall, bool force, struct error *err)
         return -1;
     /* The lock keeps this from undoing another start, but its failure is no reason to stay open. */
     struct error unlocked;
-    firewall->lock = state_enter(&unlocked);
+    bool locked = state_enter(&unlocked) == 0;
     if (rules_load(NULL, err) < 0)
         return -1;
     firewall->closed = true;
-    if (firewall->lock < 0) {
+    if (!locked) {
         *err = unlocked;
         return -1;
     }
@@ -209,19 +209,13 @@ int firewall_open(struct firewall *firewall, const struct policy *policy, const 
     return -1;
 }
 
-void firewall_free(struct firewall *firewall)
-{
-    close_fd(&firewall->lock);
-}
-
 int firewall_remove(struct error *err)
 {
     if (prepare_process(err) < 0)
         return -1;
     /* A start that failed for want of the directory has left rules, too. */
     struct error ignored;
-    autoclose int lock = state_enter(&ignored);
-    if ((lock >= 0 && state_stop_daemon(err) < 0) || rules_remove(err) < 0)
+    if ((state_enter(&ignored) == 0 && state_stop_daemon(err) < 0) || rules_remove(err) < 0)
         return -1;
     (void)change_address(RTM_DELADDR, 0);
     return 0;

@@ -1,11 +1,11 @@
 #include "tools/firewall/identity.h"
 
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
@@ -61,18 +61,16 @@ static bool runs_as(const char *process, const char *id)
 
 static bool has_process(uid_t id, pid_t ending)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
+    autostrv struct strv names = {0};
+    if (list_names(AT_FDCWD, "/proc", &names) < 0)
         return true;
     autofree char *text = xasprintf("%u", id);
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(processes));) {
+    for_each_string (name, &names) {
         uint64_t pid = 0;
-        found = parse_uint(entry->d_name, INT32_MAX, &pid) && (pid_t)pid != ending &&
-                runs_as(entry->d_name, text);
+        if (parse_uint(*name, INT32_MAX, &pid) && (pid_t)pid != ending && runs_as(*name, text))
+            return true;
     }
-    (void)closedir(processes);
-    return found;
+    return false;
 }
 
 static const char *objection(uid_t id, pid_t ending)

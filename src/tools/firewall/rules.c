@@ -26,9 +26,11 @@ static void begin_chain(struct buf *out, const char *name, const char *hook)
 static void add_set(struct buf *out, const char *name, const char *type, const struct strv *ranges)
 {
     buf_printf(out, "set %s {\ntype %s; flags interval; auto-merge;\n", name, type);
-    for (size_t i = 0; i < ranges->count; i++)
-        buf_printf(out, "%s%s%s", i ? ", " : "elements = { ", ranges->items[i],
-                   i + 1 == ranges->count ? " }\n" : "");
+    if (ranges->count > 0) {
+        buf_add_text(out, "elements = { ");
+        text_join(out, ranges, ", ");
+        buf_add_text(out, " }\n");
+    }
     buf_add_text(out, "}\n");
 }
 

@@ -38,7 +38,8 @@ int state_enter(struct error *err)
     autoclose int lock = open(FIREWALL_DIRECTORY "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
         return fail_errno(err, "cannot lock " FIREWALL_DIRECTORY);
-    return steal_fd(&lock);
+    (void)steal_fd(&lock); /* it stays open, and so locked */
+    return 0;
 }
 
 /* A new file, unreadable until it is locked: a reader's lock would keep the daemon's out. */

@@ -9,7 +9,7 @@
 #define FIREWALL_DIRECTORY "/run/bawn-firewall"
 #define FIREWALL_LOG FIREWALL_DIRECTORY "/log"
 
-/* Makes the directory and waits for other starts and removals. Returns a descriptor to hold. */
+/* Makes the directory and waits for other starts and removals, which then wait for this process. */
 MUST_USE int state_enter(struct error *err);
 
 /* In the daemon, as root: returns a descriptor to hold for life. */

@@ -3,6 +3,7 @@
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/net/listen.h"
 #include "lib/policy/loopback.h"
 
 #include <netinet/in.h>
@@ -66,11 +67,9 @@ static int bind_port(const char *text, struct listener *listener, struct error *
     listener->fd = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (listener->fd < 0 ||
         setsockopt(listener->fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
-        bind(listener->fd, (struct sockaddr *)&address, len) < 0 ||
-        getsockname(listener->fd, (struct sockaddr *)&address, &len) < 0)
+        bind(listener->fd, (struct sockaddr *)&address, len) < 0)
         return fail_errno(err, "cannot bind");
-    host_from_sockaddr((struct sockaddr *)&address, &host, &port);
-    listener->label = host_format(&host, port);
+    listener->label = host_format(&host, listen_port(listener->fd));
     listener->is_local = host_is_loopback(&host);
     return 0;
 }
