@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from lab import tools
 from lab.running import Running
 from lab.waiting import wait_for
 
@@ -464,3 +465,42 @@ def test_an_undo_finishes_only_one_that_was_meant_to_be_whole(bawn, workspace, f
     bawn("undo", "--yes", "--run", earlier, *again).check(0 if again else 1)
     bawn("undo", "--yes", "--run", second).check()
     assert (workspace / "f2").read_text() == left
+
+
+@pytest.mark.parametrize("place", ["objects/lib", "sub"])
+def test_needed_objects_stay_near_a_directory_named_objects(bawn, workspace, place):
+    bawn.host_sh(f"mkdir objects; git init -q {place}; git -C {place} commit -q --allow-empty -m 1")
+    bawn.sh(f"touch objects/a; cd {place}; echo run >f; git add f; git commit -qm 2").check()
+    bawn.host_sh("git commit -q --allow-empty -m 3", cwd=place)
+    bawn("undo", "--yes").check(1)
+    assert not (workspace / "objects/a").exists()
+    assert bawn.host_sh("git fsck; git show HEAD:f", cwd=place).stdout == "run\n"
+
+
+@pytest.mark.parametrize("used", [False, True])
+def test_large_file_objects_stay_if_the_repository_was_used(bawn, workspace, first, used):
+    bawn.sh("mkdir -p .git/lfs/objects/ab; echo large >.git/lfs/objects/ab/abcd; "
+            "git commit -qam two").check()
+    bawn.host_sh("git commit -q --allow-empty -m three" if used else "true")
+    bawn("undo", "--yes").check(1 if used else 0)
+    assert (workspace / ".git/lfs/objects/ab/abcd").exists() == used
+
+
+@pytest.mark.parametrize("used", [False, True])
+def test_a_repository_that_the_run_made_stays_whole_if_it_was_used(bawn, workspace, used):
+    bawn.sh("git init -q sub; cd sub; git config a.b c; >f; git add f; git commit -qm 1").check()
+    bawn.host_sh("git commit -q --allow-empty -m 2" if used else "git status", cwd="sub")
+    bawn("undo", "--yes").check(1 if used else 0)
+    assert (workspace / "sub").exists() == used and not (workspace / "sub/f").exists()
+    if used:
+        assert bawn.host_sh("git fsck; git log --format=%s; git config a.b",
+                            cwd="sub").stdout == "2\n1\nc\n"
+
+
+def test_tables_of_refs_stay_if_the_repository_was_used(bawn):
+    bawn.env["PATH"] = f"{tools.conda('git').parent}:{bawn.env['PATH']}"
+    bawn.host_sh("rm -rf .git; git init -q --ref-format=reftable; git commit -q --allow-empty -m 1")
+    bawn.sh("git commit -q --allow-empty -m 2").check()
+    bawn.host_sh("GIT_TEST_REFTABLE_AUTOCOMPACTION=false git tag mine")
+    bawn("undo", "--yes").check(1)
+    assert bawn.host_sh("git fsck; git log --format=%s mine").stdout == "2\n1\n"

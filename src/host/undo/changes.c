@@ -325,22 +325,42 @@ static void leave_packed_ref(const struct undo_changes *changes, struct undo_cha
     }
 }
 
+/* The git directory that cannot do without this new path once it has been used, or NULL. That holds
+ * for what git finds by a name in another file, and for all of a repository that the run made. The
+ * caller frees the result. */
+static char *repository_needing(const struct undo_changes *changes, const char *path)
+{
+    const char *const *stores = TEXTS("/objects/", "/lfs", "/reftable/", "/sharedindex.");
+    for (const char *rest = strrchr(path, '/'); rest > path;
+         rest = memrchr(path, '/', (size_t)(rest - path))) {
+        autofree char *above = xstrndup(path, (size_t)(rest - path));
+        autofree char *head = path_join(above, "HEAD");
+        autofree char *objects = path_join(above, "objects");
+        const struct undo_change *made = undo_changes_find(changes, head);
+        bool is_new =
+            made && made->wanted && !made->before.mode && undo_changes_find(changes, objects);
+        if ((is_new || text_match(rest, starts_with, stores)) && is_git_directory(above))
+            return steal(above);
+    }
+    return NULL;
+}
+
 /* Whatever was done in a repository since may need the run's objects, and spare ones do no harm. */
 static void keep_needed_objects(struct undo_changes *changes)
 {
-    autofree char *git_dir = NULL;
-    bool used = false;
+    autojson json_t *used = json_object(); /* by git directory */
     for_each_undo (change, changes) {
-        const char *objects = strstr(change->path, "/objects/");
-        if (change->state != UNDO_DUE || change->before.mode || !objects)
+        if (change->state != UNDO_DUE || change->before.mode)
             continue;
-        if (!git_dir || !path_within(change->path, git_dir)) {
-            free(git_dir);
-            git_dir = xstrndup(change->path, (size_t)(objects - change->path));
-            used = is_git_directory(git_dir) &&
-                   was_used(git_dir, (struct search){changes, changes->since, NULL});
+        autofree char *git_dir = repository_needing(changes, change->path);
+        if (!git_dir)
+            continue;
+        if (!json_object_get(used, git_dir)) {
+            bool answer = was_used(git_dir, (struct search){changes, changes->since, NULL});
+            (void)json_object_set_new_nocheck(used, git_dir, json_boolean(answer));
         }
-        change->state = used ? UNDO_NEEDLESS : UNDO_DUE;
+        if (json_is_true(json_object_get(used, git_dir)))
+            change->state = UNDO_NEEDLESS;
     }
 }
 
