@@ -151,3 +151,27 @@ def test_a_file_that_was_moved_and_saved_anew_is_not_lost(bawn, workspace, how):
     bawn("stage", "discard", "README").check()
     bawn("stage", "apply").check()
     assert (workspace / "notes").read_text() == "1\n2\n3\n"
+
+
+@pytest.mark.parametrize("branch", ["logs/fix", "topic/logs/fix", "reftable/fix"])
+def test_a_branch_may_be_named_like_one_of_gits_directories(bawn, branch):
+    commit_files(bawn, {"file": "one\n", "other": "one\n"})
+    git(bawn, f"switch -qc {branch}")
+    staged(bawn, "true")
+    git(bawn, "commit -q --allow-empty -m second")
+    staged(bawn, COMMIT)
+    bawn.host_sh("touch other; git status")
+    [shown] = bawn("stage", "diff", "--json").json()["repositories"]
+    assert [commit["subject"] for commit in shown["commits"]] == ["staged"]
+    apply_all(bawn)
+    assert git(bawn, "log --format=%s") == "staged\nsecond\nfirst\n"
+    assert git(bawn, "status -sb") == f"## {branch}\n"
+
+
+def test_a_work_tree_may_be_named_logs(bawn):
+    commit_files(bawn, {"file": "one\n", "other": "one\n"})
+    git(bawn, "worktree add -q ../logs")
+    staged(bawn, f"git switch -qc feature; {COMMIT}", cwd="../logs")
+    bawn.host_sh("touch other; git status", cwd="../logs")
+    apply_all(bawn, cwd="../logs")
+    assert git(bawn, "-C ../logs status -sb") == "## feature\n"

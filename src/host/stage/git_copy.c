@@ -37,12 +37,12 @@ bool is_object_id(const char *text)
 /* Of the logs only the stash's is needed, since that is the list of stashes. */
 static unsigned part_of(const char *name)
 {
+    const char *own = git_file_in_work_tree(name);
     if (git_file_is_index(name))
         return PART_INDEX;
-    if (strstr(name, "reftable/") && !ends_with(name, "/tables.list"))
+    if (starts_with(own, "reftable/") && !streq(own, "reftable/tables.list"))
         return PART_TABLES;
-    bool is_log =
-        starts_with(name, "logs/") || (starts_with(name, "worktrees/") && strstr(name, "/logs/"));
+    bool is_log = starts_with(own, "logs/");
     bool is_ref =
         streq_any(name, "shallow", "logs/refs/stash") || (git_file_is_state(name) && !is_log);
     return is_ref ? PART_REFS : 0;
@@ -52,7 +52,7 @@ static bool leads_to_state(const char *name)
 {
     return streq(name, "worktrees") || path_within("logs/refs", name) ||
            (starts_with(name, "worktrees/") && strchr(name, '/') == strrchr(name, '/')) ||
-           (part_of(name) && !ends_with(name, "/logs"));
+           (part_of(name) && !streq(git_file_in_work_tree(name), "logs"));
 }
 
 /* `to` is bawn's own, and has no link in it. */

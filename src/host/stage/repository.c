@@ -7,8 +7,7 @@
 
 #include <fcntl.h>
 
-/* A linked work tree has the same names as the main one, in a directory of its own. */
-static const char *in_work_tree(const char *name)
+const char *git_file_in_work_tree(const char *name)
 {
     const char *below = path_below(name, "worktrees");
     return below && strchr(below, '/') ? strchr(below, '/') + 1 : name;
@@ -16,14 +15,14 @@ static const char *in_work_tree(const char *name)
 
 bool git_file_is_index(const char *name)
 {
-    name = in_work_tree(name);
+    name = git_file_in_work_tree(name);
     return streq(name, "index") || starts_with(name, "sharedindex.");
 }
 
 bool git_file_is_state(const char *name)
 {
     return git_file_is_index(name) ||
-           text_match(in_work_tree(name), path_within,
+           text_match(git_file_in_work_tree(name), path_within,
                       TEXTS("HEAD", "packed-refs", "refs", "reftable", "logs"));
 }
 
@@ -38,7 +37,7 @@ static bool is_cache(const char *name)
 /* What the last command left for the next. */
 static bool is_leftover(const char *name)
 {
-    name = in_work_tree(name);
+    name = git_file_in_work_tree(name);
     return !strchr(name, '/') && (ends_with(name, "_HEAD") || ends_with(name, "MSG") ||
                                   streq(name, "AUTO_MERGE") || starts_with(name, "gc."));
 }
@@ -84,7 +83,7 @@ static struct change *next_own(const struct changes *changes, const struct repos
 {
     for (; change < repository->end; change = changes->items + change->end) {
         const char *name = repository_name(repository, change);
-        bool is_work_tree = starts_with(name, "worktrees/") && in_work_tree(name) == name;
+        bool is_work_tree = starts_with(name, "worktrees/") && git_file_in_work_tree(name) == name;
         if (change->in_repository && change->git_len == strlen(repository->path) &&
             (!is_work_tree || (S_ISDIR(change->real.mode) && S_ISDIR(change->staged.mode))))
             return change;

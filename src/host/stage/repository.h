@@ -22,7 +22,10 @@ const char *repository_name(const struct repository *repository, const struct ch
  * sets `by_git` for those, in place of `conflict`. */
 void repositories_mark(const struct store *store, struct changes *changes);
 
-/* Whether a path in a git directory is part of its refs, their logs or an index. */
+/* A path in a git directory, less any "worktrees/NAME/": a linked work tree has the same names as
+ * the main one, in a directory of its own. */
+const char *git_file_in_work_tree(const char *name);
+/* Whether such a path is part of the refs, their logs or an index. */
 bool git_file_is_state(const char *name);
 /* Whether it is an index, or a part of one. */
 bool git_file_is_index(const char *name);
