@@ -175,3 +175,17 @@ def test_a_work_tree_may_be_named_logs(bawn):
     bawn.host_sh("touch other; git status", cwd="../logs")
     apply_all(bawn, cwd="../logs")
     assert git(bawn, "-C ../logs status -sb") == "## feature\n"
+
+
+def test_repositories_in_a_directory_named_worktrees_keep_their_own_histories(bawn, outside):
+    one, other = outside / "worktrees/one", outside / "worktrees/other"
+    bawn.host_sh(f"""git init -q {one}; git -C {one} commit -q --allow-empty -m one
+        git init -q {other}; cd {other}; mkdir .vscode; echo 1 > .vscode/settings.json
+        git add -A; git commit -qm first; git branch side
+        echo 2 > .vscode/settings.json; git commit -qam second""")
+    waiting = bawn.popen("run", "-c", "git tag made; echo ready; cat", cwd=one)
+    assert waiting.stdout.readline() == "ready\n"
+    staged(bawn, "git switch -q side", cwd=other)
+    bawn("stage", "apply", cwd=other).check()
+    assert (other / ".vscode/settings.json").read_text() == "1\n"
+    waiting.communicate()

@@ -22,15 +22,13 @@ static bool locate(struct git_versions *versions)
     const char *workspace = versions->policy->workspace;
     if (versions->state || !workspace)
         return workspace;
-    autofree char *dot_git = path_join(workspace, ".git");
-    autofree char *git_dir = workspace_git_directory(workspace);
-    /* Work trees share their history, and so its record. */
-    const char *linked = git_dir ? strstr(git_dir, "/worktrees/") : NULL;
-    autofree char *common = linked ? xstrndup(git_dir, (size_t)(linked - git_dir))
-                                   : xstrdup(git_dir ? git_dir : dot_git);
+    versions->git_dir = workspace_git_directory(workspace);
+    /* Work trees share their history, and so its record. A linked one has COMMON/worktrees/NAME. */
+    autofree char *above = path_parent(versions->git_dir);
+    bool is_linked = ends_with(above, "/worktrees") && !ends_with(versions->git_dir, "/.git");
+    autofree char *common = is_linked ? path_parent(above) : xstrdup(versions->git_dir);
     autofree char *id = settings_workspace_id(common);
     autofree char *relative = xasprintf("git-versions/%s", id);
-    versions->git_dir = git_dir ? steal(git_dir) : steal(dot_git);
     versions->state = settings_state_path(relative);
     return true;
 }
