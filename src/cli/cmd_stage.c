@@ -96,10 +96,8 @@ static int list(struct context *context, int argc, char **argv)
     const struct syntax syntax = {"bawn stage list [OPTION...]",
                                   "Show every workspace that has a stage.", own,
                                   .takes_policy = true};
-    int status = 0;
+    context->options = options_read(&syntax, argc, argv);
     struct error err;
-    if (!options_parse(&syntax, argc, argv, &context->options, &status))
-        return status;
     if (load(context, &err) < 0)
         return cli_fail(&err);
     store_sweep(context->state);
@@ -121,10 +119,8 @@ static int diff(struct context *context, int argc, char **argv)
     const struct syntax syntax = {"bawn stage diff [OPTION...] [PATH...]",
                                   "Show the staged changes; those that may run outside come first.",
                                   own, .takes_policy = true, .takes_operands = true};
-    int status = 0;
+    context->options = options_read(&syntax, argc, argv);
     struct error err;
-    if (!options_parse(&syntax, argc, argv, &context->options, &status))
-        return status;
     autochanges struct changes changes = {0};
     int found = open_stage(context, STORE_READ, &err);
     if (found < 0 || (found && (scan_changes(&context->store, &changes, &err) < 0 ||
@@ -240,15 +236,11 @@ static int apply(struct context *context, int argc, char **argv)
     const struct syntax syntax = {"bawn stage apply [OPTION...] [PATH...]",
                                   "Move staged changes into the workspace, or finish doing so.",
                                   own, .takes_policy = true, .takes_operands = true};
-    int status = 0;
+    context->options = options_read(&syntax, argc, argv);
     struct error err;
-    if (!options_parse(&syntax, argc, argv, &context->options, &status))
-        return status;
     bool has_paths = context->options.operands.count > 0;
-    if ((request.force && !has_paths) || (roll_back && has_paths)) {
-        error_set(&err, 0, roll_back ? "--rollback takes no PATH" : "--force needs a PATH");
-        return cli_fail(&err);
-    }
+    if ((request.force && !has_paths) || (roll_back && has_paths))
+        return cli_refuse("", roll_back ? "--rollback takes no PATH" : "--force needs a PATH");
     int found = open_stage(context, STORE_HOLD, &err);
     if (found < 0 || (found && has_paths && store_require_settled(&context->store, &err) < 0))
         return cli_fail(&err);
@@ -280,10 +272,8 @@ static int discard(struct context *context, int argc, char **argv)
     const struct syntax syntax = {"bawn stage discard [OPTION...] [PATH...]",
                                   "Throw away staged changes. The workspace is not touched.", own,
                                   .takes_policy = true, .takes_operands = true};
-    int status = 0;
+    context->options = options_read(&syntax, argc, argv);
     struct error err;
-    if (!options_parse(&syntax, argc, argv, &context->options, &status))
-        return status;
     bool whole = context->options.operands.count == 0;
     const char *named = context->options.request.workspace;
     bool orphan = whole && named && access(named, F_OK) < 0 && errno == ENOENT;
@@ -312,12 +302,8 @@ int cmd_stage(int argc, char **argv)
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (streq(argv[1], names[i]))
             return mains[i](&context, argc - 1, argv + 1);
-    struct error err;
     const char *meant = text_suggest(argv[1], names, ARRAY_LEN(names));
-    error_set(&err, 0, "bawn stage has no command \"%s\"", argv[1]);
-    if (meant)
-        error_set_fix(&err, "did you mean \"%s\"?", meant);
-    else
-        error_set_fix(&err, "see `bawn stage --help`");
-    return cli_fail(&err);
+    autofree char *fix =
+        meant ? xasprintf("did you mean \"%s\"?", meant) : xstrdup("see `bawn stage --help`");
+    return cli_refuse(fix, "bawn stage has no command \"%s\"", argv[1]);
 }

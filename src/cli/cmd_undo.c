@@ -151,12 +151,8 @@ static int undo(const struct policy *policy, struct undo_changes *changes,
     undo_view_plan(changes);
     (void)puts("Dependency and cache folders, such as " REBUILDABLE_EXAMPLES ", are not restored.");
     (void)fflush(stdout);
-    struct error err;
-    if (due && !request->yes && !isatty(STDIN_FILENO)) {
-        error_set(&err, 0, "nothing was changed, since there is no terminal to ask at");
-        error_set_fix(&err, "add --yes");
-        return cli_fail(&err);
-    }
+    if (due && !request->yes && !isatty(STDIN_FILENO))
+        return cli_refuse("add --yes", "nothing was changed, since there is no terminal to ask at");
     if (due && !request->yes && !confirm()) {
         (void)puts("Nothing was changed.");
         return cli_finish(EXIT_LEFT);
@@ -170,7 +166,6 @@ int cmd_undo(int argc, char **argv)
 {
     autostrv struct strv paths = {0};
     struct request request = {.paths = &paths};
-    autooptions struct options options = {0};
     const struct option_spec own[] = {
         {"--yes", NULL, "do not ask", .on = &request.yes},
         {"--list", NULL, "list the runs that can be undone", .on = &request.list},
@@ -179,22 +174,18 @@ int cmd_undo(int argc, char **argv)
         {"--run", "RUN", "undo this run, and not the last", .value = &request.run},
         {"--from-start", NULL, "pass over what others changed between two of the run's changes",
          .on = &request.from_start},
-        {"--workspace", "DIR", "use this directory as the workspace",
-         .value = &options.request.workspace},
         {0},
     };
     const struct syntax syntax = {
         "bawn undo [--yes] [--list] [--diff] [--run RUN] [--from-start] [PATH...]",
         "Take back what the last run changed, or only its changes to these paths.\n"
         "Exits with 1 if a path was left because it has changed since.",
-        own, .takes_operands = true};
-    int status = 0;
+        own, .takes_workspace = true, .takes_operands = true};
+    autooptions struct options options = options_read(&syntax, argc, argv);
     autopolicy struct policy policy = {0};
     autokept struct kept_runs runs = {0};
     autoundo struct undo_changes changes = {0};
     struct error err;
-    if (!options_parse(&syntax, argc, argv, &options, &status))
-        return status;
     if (cli_require_outside("undo", &err) < 0 ||
         partial_find_workspace(options.request.workspace, &policy, &err) < 0)
         return cli_fail(&err);

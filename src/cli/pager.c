@@ -45,11 +45,8 @@ int pager_finish(pid_t pager)
     (void)close(STDOUT_FILENO);
     int ended = child_wait(pager, -1);
     if (WIFEXITED(ended) &&
-        (WEXITSTATUS(ended) == EXIT_CANNOT_RUN || WEXITSTATUS(ended) == EXIT_NOT_FOUND)) {
-        struct error err;
-        error_set(&err, 0, "the pager did not start");
-        error_set_fix(&err, "check BAWN_PAGER and PAGER, or pass --no-pager");
-        return cli_fail(&err);
-    }
+        (WEXITSTATUS(ended) == EXIT_CANNOT_RUN || WEXITSTATUS(ended) == EXIT_NOT_FOUND))
+        return cli_refuse("check BAWN_PAGER and PAGER, or pass --no-pager",
+                          "the pager did not start");
     return 0;
 }

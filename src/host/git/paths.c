@@ -138,8 +138,7 @@ bool git_path_is_tracked(const struct policy *policy, const char *path)
     autostrv struct strv tracked = {0};
     struct error ignored;
     strv_add(&names, path_below(path, policy->workspace));
-    return git_dir &&
-           git_paths_tracked(&(struct git_tree){policy, policy->workspace, git_dir}, &names,
+    return git_paths_tracked(&(struct git_tree){policy, policy->workspace, git_dir}, &names,
                              &tracked, &ignored) == 0 &&
            tracked.count > 0;
 }

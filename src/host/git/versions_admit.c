@@ -1,5 +1,6 @@
 /* Which content git may write to a protected name. */
 #include "host/git/history.h"
+#include "host/stage/files.h"
 #include "lib/base/cursor.h"
 #include "lib/base/io.h"
 #include "lib/base/path.h"
@@ -122,8 +123,7 @@ static bool merges_to(struct git_call call, const struct buf *const sides[3], co
     for_each_in (file, files)
         close_fd(file);
     take_apart(&merged, &plain, lines);
-    return conflicts >= 0 && plain.len > 0 && plain.len == wanted->len &&
-           memcmp(plain.data, wanted->data, plain.len) == 0;
+    return conflicts >= 0 && plain.len > 0 && same_bytes(&plain, wanted);
 }
 
 /* Whether some three of the texts merge to `result`, with or without conflicts. The marks of a
@@ -230,6 +230,5 @@ bool git_versions_stashed(struct git_versions *versions, const char *path,
     autofree char *entry = name ? xasprintf("refs/stash^3:%s", name) : NULL;
     autobuf struct buf stored = {0};
     return name && !streq(path_name(name), ".bawn.json") &&
-           GIT(versions, NULL, &stored, "cat-file", "blob", entry) && stored.len == content->len &&
-           memcmp(buf_text(&stored), buf_text(content), stored.len) == 0;
+           GIT(versions, NULL, &stored, "cat-file", "blob", entry) && same_bytes(&stored, content);
 }

@@ -279,8 +279,7 @@ int store_open_upper(const struct store *store, size_t tree, struct error *err)
 int store_open_real(const struct store *store, size_t tree, struct error *err)
 {
     const char *path = store->trees.items[tree];
-    autoclose int root = open("/", O_PATH | O_CLOEXEC);
-    int fd = open_below(root, path + 1, O_RDONLY | O_DIRECTORY);
+    int fd = open_without_links(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
     return fd < 0 ? fail_errno(err, "cannot open the staged directory %s", path) : fd;
 }
 
