@@ -22,6 +22,8 @@ struct step_record {
     };
 };
 
+_Static_assert(sizeof(struct step_record) == 11 * sizeof(uint64_t), "it is a stored format");
+
 bool journal_add(struct journal *journal, const struct store *store, const char *path,
                  struct apply_step step)
 {

@@ -18,13 +18,22 @@ enum {
     MOST_DEPTH = 200
 };
 
+struct baseline_entry {
+    const char *path;
+    struct original original;
+};
+
+_Static_assert(sizeof(struct original) == 8 * sizeof(uint64_t), "it is a stored format");
+
 struct scan {
     struct changes *changes;
     bool compare; /* false when only the baseline is wanted */
     /* The start of the run that has not been entered yet, in ns. Without one it is 0, and so any
      * file without a record counts as changed. */
     uint64_t since;
-    json_t *baseline; /* by path, the bytes of a struct original */
+    struct buf records;              /* the baseline as it is stored */
+    struct baseline_entry *baseline; /* sorted by path; points into the records */
+    size_t baseline_count;
 };
 
 /* One directory, on both sides. */
@@ -165,6 +174,19 @@ static void note_git_directory(struct level *level)
     level->in_repository = !level->hidden && has_git_shape(level->real);
 }
 
+static int by_path(const void *left, const void *right)
+{
+    return strcmp(((const struct baseline_entry *)left)->path,
+                  ((const struct baseline_entry *)right)->path);
+}
+
+static const struct baseline_entry *find_in_baseline(const struct scan *scan, const char *path)
+{
+    const struct baseline_entry key = {.path = path};
+    return scan->baseline ? bsearch(&key, scan->baseline, scan->baseline_count, sizeof key, by_path)
+                          : NULL;
+}
+
 static int walk(const struct scan *scan, const struct level *level);
 
 /* Returns -1 with errno set if the directory cannot be read. */
@@ -222,9 +244,9 @@ static void visit(const struct scan *scan, const struct level *level, const char
     if (!is_carried || (starts_with(name, MOVE_PREFIX) && !change->real.mode))
         change->staged = (struct identity){0};
 
-    const char *known = json_text(scan->baseline, change->path);
+    const struct baseline_entry *known = find_in_baseline(scan, change->path);
     if (known)
-        memcpy(&change->original, known, sizeof change->original);
+        change->original = known->original;
     else if (!level->closed)
         change->original = first_sight(scan, level, change);
     bool closed = known ? change->original.closed : level->closed;
@@ -292,32 +314,32 @@ int scan_begin_run(const struct store *store, struct error *err)
 static int load_baseline(const struct store *store, struct scan *scan, struct error *err)
 {
     autobuf struct buf since = {0};
-    autobuf struct buf records = {0};
     if (read_content(store->directory, STORE_RUNNING, S_IFLNK, PATH_MAX, &since) == 0 &&
         !parse_uint(buf_text(&since), UINT64_MAX, &scan->since))
         return store_damaged(store, STORE_RUNNING, err);
-    if (store_read(store, STORE_BASELINE, &records, err) < 0)
+    if (store_read(store, STORE_BASELINE, &scan->records, err) < 0)
         return -1;
-    for (struct cursor cursor = cursor_over(records.data, records.len); cursor.left > 0;) {
-        struct original original;
-        const char *path = NULL;
-        if (!record_next(&cursor, &original, sizeof original, &path))
+    for (struct cursor rest = cursor_over(scan->records.data, scan->records.len); rest.left > 0;) {
+        struct baseline_entry entry;
+        if (!record_next(&rest, &entry.original, sizeof entry.original, &entry.path))
             return store_damaged(store, STORE_BASELINE, err);
-        json_t *bytes = json_stringn_nocheck((const char *)&original, sizeof original);
-        (void)json_object_set_new_nocheck(scan->baseline, path, bytes);
+        (void)array_add(scan->baseline, scan->baseline_count, entry);
     }
+    if (scan->baseline)
+        qsort(scan->baseline, scan->baseline_count, sizeof *scan->baseline, by_path);
     return 0;
 }
 
 static int scan_trees(const struct store *store, bool compare, struct changes *changes,
                       struct error *err)
 {
-    struct scan scan = {changes, compare, .baseline = json_object()};
+    struct scan scan = {changes, .compare = compare};
     changes->trees = xcalloc(store->trees.count, sizeof *changes->trees);
     int result = load_baseline(store, &scan, err);
     while (result == 0 && changes->tree_count < store->trees.count)
         result = scan_tree(store, &scan, err);
-    json_decref(scan.baseline);
+    free(scan.baseline);
+    buf_free(&scan.records);
     return result;
 }
 
