@@ -488,12 +488,13 @@ def test_large_file_objects_stay_if_the_repository_was_used(bawn, workspace, fir
 
 @pytest.mark.parametrize("used", [False, True])
 def test_a_repository_that_the_run_made_stays_whole_if_it_was_used(bawn, workspace, used):
-    bawn.sh("git init -q sub; cd sub; git config a.b c; >f; git add f; git commit -qm 1").check()
+    bawn.sh("set -e; git init -q sub; cd sub; git config user.name c; >f; git add f; "
+            "git commit -qm 1").check()
     bawn.host_sh("git commit -q --allow-empty -m 2" if used else "git status", cwd="sub")
     bawn("undo", "--yes").check(1 if used else 0)
     assert (workspace / "sub").exists() == used and not (workspace / "sub/f").exists()
     if used:
-        assert bawn.host_sh("git fsck; git log --format=%s; git config a.b",
+        assert bawn.host_sh("git fsck; git log --format=%s; git config user.name",
                             cwd="sub").stdout == "2\n1\nc\n"
 
 

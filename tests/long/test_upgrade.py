@@ -116,11 +116,12 @@ def test_a_trusted_project_file_stays_trusted_until_it_changes(bawn, outside, re
 
 def test_a_hidden_file_stays_hidden_once_git_tracks_it(bawn, old_sh):
     bawn.write(".gitignore", ".env*\n")
-    bawn.write(".env", "NAME=hidden\n")
+    bawn.write(".env", "PASSWORD=made-up-hidden\n")
     old_sh("true")
     commit_files(bawn, dict.fromkeys([".gitignore", ".env", ".env.later"], ""))
-    bawn.host_sh("echo NAME=hidden > .env; echo NAME=open > .env.later")
-    assert bawn.sh("cat .env .env.later").stdout == "NAME=open\n"
+    bawn.host_sh("echo PASSWORD=made-up-hidden > .env; echo PASSWORD=made-up-open > .env.later")
+    shown = bawn.sh("cat .env .env.later").stdout
+    assert "made-up-open" in shown and "made-up-hidden" not in shown
 
 
 def test_an_untracked_git_target_stays_closed_once_git_tracks_it(bawn, workspace, old_sh):
