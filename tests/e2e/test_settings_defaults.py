@@ -1,5 +1,6 @@
 """What holds with no settings."""
 
+import os
 
 from policies import allows, listing, refusal
 
@@ -116,3 +117,22 @@ def test_what_would_run_outside_is_protected_in_any_grant(bawn, home, workspace)
         assert allows(bawn, "write", path, *flags, env=env), path
     stages = home / ".local/state/bawn/stages"
     assert not allows(bawn, "read", stages, "--allow-read", stages)
+
+
+def test_a_link_that_goes_while_the_settings_load_grants_nothing(bawn, home, workspace, outside):
+    def touch_outside(granted):
+        bawn.write(home / ".config/bawn/settings.json", {"filesystem": {"allowWrite": [granted]}})
+        (workspace / "out").symlink_to(outside)
+        process = bawn.popen("run", "--settings", pipe, "--", "sh", "-c",
+                             f"touch {outside}/made; echo ran")
+        with open(pipe, "w") as later:  # bawn has read the user's file by now
+            (workspace / "out").unlink()
+            later.write("{}")
+        assert process.communicate()[0] == "ran\n"
+        return (outside / "made").exists()
+
+    pipe = home / "pipe"
+    os.mkfifo(pipe)
+    os.chmod(pipe, 0o666)
+    assert not touch_outside("out")
+    assert touch_outside(str(outside))

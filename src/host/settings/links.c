@@ -1,11 +1,15 @@
 /* A rule that widens must not follow a link that an earlier sandbox could have made: a grant of
  * ./build would else become a grant of whatever the last run pointed ./build at. */
-#include "lib/base/links.h"
 #include "host/settings/loader.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/policy/glob.h"
+
+struct link_check {
+    struct resolver *resolver;
+    const struct strv *areas; /* where a sandbox may have written */
+};
 
 /* A write grant may follow a link that stays within what was writable anyway. */
 static bool escapes(const struct rule *rule, const char *link, const char *area)
@@ -16,7 +20,7 @@ static bool escapes(const struct rule *rule, const char *link, const char *area)
 
 /* Returns the link, which the caller frees, or NULL. */
 static char *find_planted(const struct policy *policy, const struct rule *rule,
-                          const struct strv *areas)
+                          const struct link_check *check)
 {
     if (rule->origin.layer == LAYER_DEFAULT || streq(rule->text, rule->real))
         return NULL;
@@ -25,10 +29,13 @@ static char *find_planted(const struct policy *policy, const struct rule *rule,
         !(policy->workspace && path_within(rule->text, policy->workspace)))
         return NULL;
     autofree char *base = rule->glob ? glob_base(rule->text) : xstrdup(rule->text);
-    autostrv struct strv links = {0};
-    links_on_path(base, &links);
-    for_each_string (link, &links) {
-        for_each_string (area, areas) {
+    autofree char *resolved = rule_base(rule);
+    autolocation struct location location = resolver_locate(check->resolver, base);
+    /* A sandbox that is running may have removed its link since the rule followed it. */
+    if (!streq(location.real, resolved))
+        return steal(base);
+    for_each_string (link, &location.links) {
+        for_each_string (area, check->areas) {
             if (escapes(rule, *link, *area))
                 return xstrdup(*link);
         }
@@ -36,9 +43,9 @@ static char *find_planted(const struct policy *policy, const struct rule *rule,
     return NULL;
 }
 
-static bool drop_if_planted(struct policy *policy, const struct rule *rule, const void *areas)
+static bool drop_if_planted(struct policy *policy, const struct rule *rule, const void *check)
 {
-    autofree char *link = find_planted(policy, rule, areas);
+    autofree char *link = find_planted(policy, rule, check);
     if (!link)
         return false;
     autofree char *shown = rule_describe(rule);
@@ -62,11 +69,12 @@ int links_check(struct loader *loader, struct error *err)
         if (!streq(grant->real, "/"))
             strv_add_owned(&areas, rule_base(grant));
     }
+    const struct link_check check = {&loader->resolver, &areas};
     for_each_in (key, widening)
-        policy_remove_if(policy, *key, drop_if_planted, &areas);
+        policy_remove_if(policy, *key, drop_if_planted, &check);
     for_each_in (key, opened) {
         const struct rule *rule = policy_get(policy, *key);
-        autofree char *link = rule ? find_planted(policy, rule, &areas) : NULL;
+        autofree char *link = rule ? find_planted(policy, rule, &check) : NULL;
         if (link) {
             autofree char *shown = rule_describe(rule);
             error_set(err, 0, "%s: %s is a link that a sandbox could have made", shown, link);
