@@ -122,3 +122,13 @@ def test_the_target_of_a_link_under_a_read_glob_keeps_its_place(bawn, workspace,
     assert outcomes(bawn, list(steps), *flags) == steps
     assert readable(bawn, ["a/b/real", "a/b/f"], *flags) == ["a/b/f"]
     bawn("why", *flags, "read", "a/b/real").check(1)
+
+
+def test_a_deny_holds_behind_more_links_than_one_call_follows(bawn, workspace):
+    bawn.write("a30/k30", "made-up")
+    for step in range(30):
+        (workspace / f"a{step}").symlink_to(f"a{step + 1}")
+        (workspace / f"a30/k{step}").symlink_to(f"k{step + 1}")
+    script = "cd -P a0 && cat k0; echo ran"
+    assert bawn.sh(script).stdout == "made-upran\n"
+    assert bawn.sh(script, "--deny-read", "a0/k0").stdout == "ran\n"

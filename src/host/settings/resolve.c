@@ -46,10 +46,17 @@ struct location resolver_locate(struct resolver *resolver, const char *path)
     autobuf struct buf real = {0}; /* "" for the root */
     struct strv links = {0};
     const struct known_file *file = &directory;
-    size_t entered = 0; /* so much of `real` is a directory, and the rest needs no look */
+    size_t entered = 0;        /* so much of `real` is a directory, and the rest needs no look */
+    const char *own = pending; /* before this, `pending` is the text of links */
+    size_t followed = 0;
     for (const char *at = pending; *(at += strspn(at, "/"));) {
         size_t parent = real.len;
         size_t len = strcspn(at, "/");
+        /* A command can enter each directory by itself, so each name gets the kernel's limit. */
+        if (at >= own) {
+            own = at + len;
+            followed = 0;
+        }
         if (len > 2 || strspn(at, ".") < len) {
             buf_add_char(&real, '/');
             buf_add(&real, at, len);
@@ -64,11 +71,13 @@ struct location resolver_locate(struct resolver *resolver, const char *path)
         at += len;
         if (file->link_text)
             strv_add(&links, real.data);
-        if (file->link_text && links.count > RESOLVER_MOST_LINKS) {
+        if (file->link_text && ++followed > RESOLVER_MOST_LINKS) {
             file = &out_of_reach;
         } else if (file->link_text) {
             autofree char *before = pending;
-            at = pending = xasprintf("%s%s", file->link_text, at);
+            pending = xasprintf("%s%s", file->link_text, at);
+            own = pending + strlen(file->link_text) + (own - at);
+            at = pending;
             buf_truncate(&real, *at == '/' ? 0 : parent);
             file = &directory;
         }

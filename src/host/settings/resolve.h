@@ -23,10 +23,10 @@ struct resolver {
 
 /* Where a path leads. */
 struct location {
-    char *real; /* as real_path() gives it */
+    char *real; /* as far as it exists, and the rest cleaned */
     mode_t mode;
     bool absent;
-    /* Those on the way, by their real paths. Only the first RESOLVER_MOST_LINKS were followed. */
+    /* Those on the way, by their real paths. For each name, RESOLVER_MOST_LINKS are followed. */
     struct strv links;
 };
 
