@@ -369,3 +369,12 @@ def test_git_settings_in_variables_lose_only_their_credentials(bawn):
     assert "core.abbrev=12" in shown and "hunter2" not in shown and SECRET not in shown
     passed = bawn.sh("git config sendemail.smtpPass", "--pass-env", "GIT_CONFIG_VALUE_0")
     assert passed.stdout == "hunter2\n"
+
+
+def test_git_starts_when_a_rule_names_one_of_its_variables(bawn):
+    bawn.env |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "http.extraHeader",
+                 "GIT_CONFIG_VALUE_0": f"Authorization: Bearer {SECRET}"}
+    denied = bawn.sh("git config --list; env; git status", "--deny-env", "GIT_CONFIG_VALUE_0")
+    assert SECRET not in denied.check().stdout
+    masked = bawn.sh("git config http.extraHeader", "--secret", "GIT_CONFIG_VALUE_0=git.test")
+    assert masked.check().stdout.strip() and SECRET not in masked.stdout

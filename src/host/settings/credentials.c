@@ -61,6 +61,13 @@ static void remove_unless_reachable(struct policy *policy, const char *name, con
     add_default(policy, KEY_DENY_ENV, "agent socket", name);
 }
 
+/* A masked variable has a stand-in, and so is still there. */
+static bool is_removed(const struct policy *policy, const char *name, const char *value)
+{
+    struct verdict verdict = verdict_env(policy, name, value);
+    return !verdict_allows(&verdict) && verdict.rule->key != KEY_SECRET_ENV;
+}
+
 /* git refuses to start if one of the variables that GIT_CONFIG_COUNT promises is missing, so a pair
  * with a credential gives way to one that means nothing. */
 static void replace_git_credentials(struct policy *policy)
@@ -72,10 +79,13 @@ static void replace_git_credentials(struct policy *policy)
         const char *value = getenv(value_name);
         if (!key || !value)
             return;
+        /* Nothing can be set under a name that a rule removes, so then all the pairs go. */
+        if (policy_lists(policy, KEY_DENY_ENV, key_name) ||
+            policy_lists(policy, KEY_DENY_ENV, value_name))
+            add_default(policy, KEY_DENY_ENV, ORIGIN_GIT_PAIR, "GIT_CONFIG_COUNT");
         if (is_secret_value(VALUE_OF_SETTING, key, value))
             add_default(policy, KEY_DENY_ENV, ORIGIN_GIT_PAIR, value_name);
-        if (verdict_env(policy, key_name, key).outcome == OUTCOME_ALLOW &&
-            verdict_env(policy, value_name, value).outcome == OUTCOME_ALLOW)
+        if (!is_removed(policy, key_name, key) && !is_removed(policy, value_name, value))
             continue;
         autofree char *idle_key = xasprintf("%s=bawn.withheld", key_name);
         autofree char *idle_value = xasprintf("%s=true", value_name);
