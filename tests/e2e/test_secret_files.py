@@ -378,3 +378,31 @@ def test_git_starts_when_a_rule_names_one_of_its_variables(bawn):
     assert SECRET not in denied.check().stdout
     masked = bawn.sh("git config http.extraHeader", "--secret", "GIT_CONFIG_VALUE_0=git.test")
     assert masked.check().stdout.strip() and SECRET not in masked.stdout
+
+
+def test_a_backup_of_a_config_is_judged_by_what_it_holds(bawn, workspace):
+    remote = f'[remote "a"]\nurl = https://u:{SECRET}@h/r\n'
+    bawn.write(".git/config.bak", "[core]\nabbrev = 12\n")
+    shell = Shell(bawn)
+    bawn.write(".git/config.old", remote)
+    wait_for(lambda: "https://h/r" in shell("cat .git/config.old"))
+    save(workspace / ".git/config~", remote)
+    wait_for(lambda: "https://h/r" in shell("cat .git/config~"))
+    assert shell("cat .git/config.bak") == "[core]\nabbrev = 12\n"
+    assert "config.bak" not in shell.close()
+
+
+def test_a_key_beside_a_config_is_no_backup_of_it(bawn):
+    bawn.write(".git/config.pem", KEY.replace(SECRET, "bWFkZS11cA"))
+    assert bawn.sh("cat .git/config.pem; echo ran").stdout == "ran\n"
+
+
+@pytest.mark.parametrize("place", [".git/trees/one", "../project.git/one"])
+def test_a_work_tree_beneath_a_git_directory(bawn, place):
+    bawn.write(".env.test", DOTENV.replace(SECRET, "tracked"))
+    bawn.host_sh(f"git add .env.test; git commit -qm test; git worktree add -q {place}")
+    bawn.write(f"{place}/.env", DOTENV)
+    bawn.write(f"{place}/.bundle/config", '---\nBUNDLE_JOBS: "4"\nBUNDLE_GEMS__TEST: "u:hunter2"\n')
+    shown = bawn.sh("cat .env .bundle/config .env.test", cwd=place).check().stdout
+    assert SECRET not in shown and "hunter2" not in shown
+    assert "BUNDLE_JOBS" in shown and shown.endswith("=tracked\n")

@@ -1,5 +1,6 @@
 #include "host/secret_files/records.h"
 
+#include "host/secret_files/scan.h"
 #include "host/settings/dirs.h"
 #include "host/settings/record.h"
 #include "lib/base/digest.h"
@@ -7,7 +8,6 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/policy/secret_file.h"
 
 enum {
     MOST_RECORD_BYTES = 64 << 20,
@@ -47,7 +47,7 @@ int withheld_record_add(const char *workspace, const struct strv *paths, struct 
     autobuf struct buf fresh = {0};
     withheld_record_read(workspace, known);
     for_each_string (path, paths) {
-        if (!secret_file_is_git_config(*path) && set_add(known, *path))
+        if (!secret_scan_is_config(*path) && set_add(known, *path))
             add_entry(workspace, *path, &fresh);
     }
     autofree char *file = secret_record_path(workspace, ".v1");

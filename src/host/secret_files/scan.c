@@ -174,14 +174,25 @@ bool secret_scan_enters(const char *path)
 }
 
 /* A project's folder may be named like a bare repository, and hold a config.js. */
-static bool is_config_or_backup(const char *directory, int fd, const char *name)
+static bool is_config_or_backup(const char *path)
 {
-    if (!starts_with(name, "config") || ends_with(name, ".lock"))
-        return false;
-    if (ends_with(directory, "/.git"))
+    const char *name = path_name(path);
+    if (ends_with(path, "/.git/config"))
         return true;
+    if (!starts_with(name, "config") || ends_with(name, ".lock") ||
+        secret_file_kind(path) != SECRET_FILE_NONE)
+        return false;
+    autofree char *directory = path_parent(path);
+    autofree char *head = path_join(directory, "HEAD");
     return (ends_with(directory, ".git") || strstr(directory, "/.git/")) &&
-           (streq(name, "config") || faccessat(fd, "HEAD", F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+           (ends_with(directory, "/.git") || streq(name, "config") ||
+            faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+}
+
+bool secret_scan_is_config(const char *path)
+{
+    return is_config_or_backup(path) ||
+           (secret_file_is_git_config(path) && secret_file_kind(path) == SECRET_FILE_NONE);
 }
 
 static char letter_for(const char *directory, int fd, const struct dirent *entry)
@@ -192,9 +203,11 @@ static char letter_for(const char *directory, int fd, const struct dirent *entry
         (entry->d_type == DT_UNKNOWN && fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
          S_ISDIR(status.st_mode)))
         return !streq_any(name, ".", "..") && enters(directory, name) ? LISTED_DIRECTORY : '\0';
-    if (is_config_or_backup(directory, fd, name))
+    /* Elsewhere the name alone decides. */
+    bool needs_path = strstr(directory, "/.") || ends_with(directory, ".git");
+    autofree char *path = needs_path ? path_join(directory, name) : NULL;
+    if (path && is_config_or_backup(path))
         return LISTED_CONFIG;
-    autofree char *path = strstr(directory, "/.") ? path_join(directory, name) : NULL;
     return secret_file_kind(path ?: name) != SECRET_FILE_NONE ? LISTED_FILE : '\0';
 }
 

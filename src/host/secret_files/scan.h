@@ -24,3 +24,6 @@ struct secret_scan {
 bool secret_scan_run(const struct secret_scan *scan);
 /* Whether the scan goes into a directory that it finds at this path. */
 bool secret_scan_enters(const char *path);
+/* Whether the file is read as a repository's config. So is a backup of one, unless its name is that
+ * of another kind of secret file. */
+bool secret_scan_is_config(const char *path);

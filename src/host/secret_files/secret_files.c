@@ -40,7 +40,7 @@ static bool holds_secret(const struct policy *policy, const char *path, const ch
 {
     enum secret_file kind = secret_file_kind(path);
     autobuf struct buf content = {0};
-    if (secret_file_is_git_config(path) || secret_file_is_git_config(real))
+    if (secret_scan_is_config(path) || secret_scan_is_config(real))
         return secret_copy_of_config(policy, real, &content) == SECRET_COPY_PARTIAL;
     /* A dotenv file may gain a secret with the user's next save. */
     return kind == SECRET_FILE_DOTENV || secret_copy_differs(policy, kind, real);
@@ -65,6 +65,14 @@ static char *work_tree_of(const struct policy *policy, const char *real)
     return NULL;
 }
 
+/* git tracks none of its own files, and a link must not take one away from it. The workspace itself
+ * may be a work tree beneath a git directory. */
+static bool belongs_to_git(const struct policy *policy, const char *real)
+{
+    const char *below = policy_below_workspace(policy, real);
+    return secret_scan_is_config(real) || strstr(below ? below - 1 : real, "/.git/");
+}
+
 /* A directory called .env is a Python environment. */
 static void sort_into_tree(struct chooser *chooser, const char *path)
 {
@@ -76,8 +84,7 @@ static void sort_into_tree(struct chooser *chooser, const char *path)
         return;
     }
     autofree char *real = realpath(path, NULL);
-    /* git tracks none of its own files, and a link must not take one away from it. */
-    bool is_gits = real && (secret_file_is_git_config(real) || strstr(real, "/.git/"));
+    bool is_gits = real && belongs_to_git(chooser->policy, real);
     if (!real || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)) ||
         (!streq(real, path) && (is_gits || secret_file_is_example(path_name(real)))))
         return;
@@ -242,7 +249,7 @@ void secret_files_adopt(const struct policy *policy, const struct strv *paths)
     autostrv struct strv chosen = {0};
     for_each_string (path, paths) {
         if (policy->workspace && path_within(*path, policy->workspace) &&
-            (secret_file_kind(*path) != SECRET_FILE_NONE || secret_file_is_git_config(*path)) &&
+            (secret_file_kind(*path) != SECRET_FILE_NONE || secret_scan_is_config(*path)) &&
             secret_files_governs(policy, *path))
             strv_add(&named, *path);
     }

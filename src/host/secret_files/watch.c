@@ -58,7 +58,7 @@ static void take_notice(struct secret_watch *watch, const struct inotify_event *
     if (notice->mask & IN_ISDIR) {
         if (secret_scan_enters(path))
             scan_below(watch, path, found);
-    } else if (secret_file_kind(path) != SECRET_FILE_NONE || secret_file_is_git_config(path)) {
+    } else if (secret_file_kind(path) != SECRET_FILE_NONE || secret_scan_is_config(path)) {
         strv_add(found, path);
     }
 }

@@ -24,7 +24,7 @@ static void cover(struct withholding *withholding, const char *path, const char 
 {
     const struct policy *policy = withholding->policy;
     autobuf struct buf copy = {0};
-    enum secret_copy made = secret_file_is_git_config(path) || secret_file_is_git_config(real) ||
+    enum secret_copy made = secret_scan_is_config(path) || secret_scan_is_config(real) ||
                                     strv_contains(&policy->git_configs, real)
                                 ? secret_copy_of_config(policy, real, &copy)
                                 : secret_copy_make(policy, secret_file_kind(path), real, &copy);
