@@ -406,3 +406,32 @@ def test_a_work_tree_beneath_a_git_directory(bawn, place):
     shown = bawn.sh("cat .env .bundle/config .env.test", cwd=place).check().stdout
     assert SECRET not in shown and "hunter2" not in shown
     assert "BUNDLE_JOBS" in shown and shown.endswith("=tracked\n")
+
+
+def test_a_linked_work_tree_lacks_the_credentials_of_submodules(bawn, workspace, outside):
+    bawn.host_sh(f"git commit -qm one --allow-empty; git worktree add -q {outside}/one")
+    configs = [f"{workspace}/.git/{above}modules/lib/config" for above in ("", "worktrees/one/")]
+    for config in configs:
+        bawn.write(config, f'[remote "a"]\nurl = https://u:{SECRET}@h/r\n')
+    shown = bawn.run("cat", *configs, cwd=outside / "one").check().stdout
+    assert shown.count("https://h/r") == 2 and SECRET not in shown
+
+
+def test_a_git_directory_by_any_name_keeps_a_harmless_config(bawn, outside):
+    bawn.host_sh(f"""git commit -qm one --allow-empty; git clone -q --bare . {outside}/.bare
+        git -C {outside}/.bare worktree add -q ../one""")
+    script = f"git config core.abbrev 12; cat {outside}/.bare/config"
+    shown = bawn.sh(script, cwd=outside / "one").check().stdout
+    assert "abbrev = 12" in shown and "withheld" not in shown
+    bawn.host_sh(f"git -C {outside}/.bare remote add a https://u:{SECRET}@h/r")
+    shown = bawn.sh("git remote -v", cwd=outside / "one").check().stdout
+    assert "https://h/r" in shown and SECRET not in shown
+
+
+def test_the_credentials_of_a_git_directory_that_the_workspace_points_to(bawn, outside):
+    bawn.host_sh(f"""git init -q --separate-git-dir {outside}/.bare {outside}
+        git -C {outside} remote add a https://u:{SECRET}@h/r
+        git -C {outside} config include.path more
+        git config -f {outside}/.bare/more remote.b.url https://u:{SECRET}@h/b""")
+    shown = bawn.sh("git remote -v; cat .bare/config", cwd=outside).check().stdout
+    assert "https://h/r" in shown and "https://h/b" in shown and SECRET not in shown

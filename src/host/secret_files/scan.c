@@ -284,6 +284,8 @@ static void walk(struct walker *walker, int depth)
 bool secret_scan_run(const struct secret_scan *scan)
 {
     autoclose int root = open(scan->root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (root < 0)
+        return true;
     autofree char *index = scan->indexed ? secret_record_path(scan->root, ".scan") : NULL;
     struct walker walker = {.scan = scan, .root = root, .names = secret_file_names_digest()};
     if (index)

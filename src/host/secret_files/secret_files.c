@@ -15,6 +15,7 @@
 struct chooser {
     const struct policy *policy;
     const json_t *remembered; /* a set of paths, or NULL */
+    bool takes_configs;       /* every path is git's config, whatever its directory is called */
     struct buf own;
     /* For each work tree: an object from the paths that lead into it to their real paths. */
     json_t *trees;
@@ -36,11 +37,12 @@ static json_t *read_remembered(const struct policy *policy)
     return paths;
 }
 
-static bool holds_secret(const struct policy *policy, const char *path, const char *real)
+static bool holds_secret(const struct chooser *chooser, const char *path, const char *real)
 {
+    const struct policy *policy = chooser->policy;
     enum secret_file kind = secret_file_kind(path);
     autobuf struct buf content = {0};
-    if (secret_scan_is_config(path) || secret_scan_is_config(real))
+    if (chooser->takes_configs || secret_scan_is_config(path) || secret_scan_is_config(real))
         return secret_copy_of_config(policy, real, &content) == SECRET_COPY_PARTIAL;
     /* A dotenv file may gain a secret with the user's next save. */
     return kind == SECRET_FILE_DOTENV || secret_copy_differs(policy, kind, real);
@@ -48,7 +50,7 @@ static bool holds_secret(const struct policy *policy, const char *path, const ch
 
 static void withhold_unless_own(struct chooser *chooser, const char *path, const char *real)
 {
-    if (holds_secret(chooser->policy, path, real) &&
+    if (holds_secret(chooser, path, real) &&
         !own_record_holds(chooser->policy->workspace, &chooser->own, real))
         strv_add(chooser->withheld, path);
 }
@@ -161,11 +163,10 @@ static void choose_in_tree(struct chooser *chooser, const char *root, json_t *fi
     }
 }
 
-static void choose(const struct policy *policy, const struct strv *paths, const json_t *remembered,
-                   struct strv *withheld)
+static void choose(struct chooser chooser, const struct strv *paths)
 {
     autojson json_t *trees = json_object();
-    struct chooser chooser = {policy, remembered, .trees = trees, .withheld = withheld};
+    chooser.trees = trees;
     for_each_string (path, paths)
         sort_into_tree(&chooser, *path);
     const char *root = NULL;
@@ -179,7 +180,7 @@ void secret_files_choose(const struct policy *policy, const struct strv *paths,
                          struct strv *withheld)
 {
     autojson json_t *remembered = paths->count > 0 ? read_remembered(policy) : NULL;
-    choose(policy, paths, remembered, withheld);
+    choose((struct chooser){policy, remembered, .withheld = withheld}, paths);
 }
 
 /* For a backup of a config, or a file that one includes. */
@@ -193,18 +194,32 @@ static void add_if_credentials(struct policy *policy, const char *path)
         strv_add(&policy->git_configs, real);
 }
 
+static void add_configs_of_submodules(const char *git_directory, struct strv *configs)
+{
+    autofree char *modules = path_join(git_directory, "modules");
+    autostrv struct strv files = {0};
+    if (strstr(modules, "/.git/"))
+        secret_scan_run(&(struct secret_scan){modules, &files, .configs = configs});
+}
+
 static void list_configs(struct loader *loader, struct strv *configs)
 {
-    if (loader->git_links_back) {
+    struct policy *policy = loader->policy;
+    /* The scan knows a git directory only by its usual name, and only in the workspace. */
+    const char *below =
+        loader->git_common ? policy_below_workspace(policy, loader->git_common) : NULL;
+    if (loader->git_links_back || (below && !streq(below, ".git"))) {
         strv_add_owned(configs, path_join(loader->git_common, "config"));
         strv_add_owned(configs, path_join(loader->git_directory, "config.worktree"));
+        add_configs_of_submodules(loader->git_common, configs);
+        add_configs_of_submodules(loader->git_directory, configs);
     }
     strv_sort_unique(configs);
-    struct policy *policy = loader->policy;
-    choose(policy, configs, NULL, &policy->git_configs);
+    choose((struct chooser){policy, .takes_configs = true, .withheld = &policy->git_configs},
+           configs);
     for_each_string (config, configs) {
         autogittargets struct git_targets targets = {0};
-        if (!secret_file_is_git_config(*config))
+        if (!streq_any(path_name(*config), "config", "config.worktree"))
             add_if_credentials(policy, *config);
         else if (!git_read_targets(*config, policy->home, &targets))
             continue;
@@ -235,7 +250,7 @@ void secret_files_hide(struct loader *loader)
             strv_add(&withheld, path);
     }
     strv_sort_unique(&files);
-    choose(policy, &files, remembered, &withheld);
+    choose((struct chooser){policy, remembered, .withheld = &withheld}, &files);
     strv_sort_unique(&withheld);
     for_each_string (path, &withheld)
         add_default_path(loader, KEY_DENY_READ, SECRET_FILE_RULE, *path);
