@@ -435,3 +435,12 @@ def test_the_credentials_of_a_git_directory_that_the_workspace_points_to(bawn, o
         git config -f {outside}/.bare/more remote.b.url https://u:{SECRET}@h/b""")
     shown = bawn.sh("git remote -v; cat .bare/config", cwd=outside).check().stdout
     assert "https://h/r" in shown and "https://h/b" in shown and SECRET not in shown
+
+
+def test_a_link_named_like_a_config_brings_nothing_in(bawn, home, workspace):
+    notes = bawn.write(home / ".notes/file", f"private words\nhttps://u:{SECRET}@h/r\n")
+    (workspace / ".git/config.bak").symlink_to(notes)
+    bawn.sh("mkdir ~/.notes; touch ~/.notes/file").check()
+    script = f"cat .git/config.bak {notes}; echo ran"
+    assert bawn.sh(script).stdout == "ran\n"
+    assert "private words" in bawn.sh(script, "--allow-read", notes).stdout

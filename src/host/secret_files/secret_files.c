@@ -86,9 +86,12 @@ static void sort_into_tree(struct chooser *chooser, const char *path)
         return;
     }
     autofree char *real = realpath(path, NULL);
-    bool is_gits = real && belongs_to_git(chooser->policy, real);
-    if (!real || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)) ||
-        (!streq(real, path) && (is_gits || secret_file_is_example(path_name(real)))))
+    if (!real || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)))
+        return;
+    bool is_gits = belongs_to_git(chooser->policy, real);
+    /* A sandbox can make a link to any file, and must not have it copied in as a config. */
+    bool leads_out = chooser->takes_configs && !policy_below_workspace(chooser->policy, real);
+    if (!streq(real, path) && (is_gits || leads_out || secret_file_is_example(path_name(real))))
         return;
     autofree char *root = is_gits ? NULL : work_tree_of(chooser->policy, real);
     if (!root) {
