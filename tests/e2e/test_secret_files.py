@@ -444,3 +444,22 @@ def test_a_link_named_like_a_config_brings_nothing_in(bawn, home, workspace):
     script = f"cat .git/config.bak {notes}; echo ran"
     assert bawn.sh(script).stdout == "ran\n"
     assert "private words" in bawn.sh(script, "--allow-read", notes).stdout
+
+
+@pytest.mark.parametrize("target, link", [
+    ("secrets.toml", "a/.env"), (".env.local", "a.git/config"), ("conf/real", "a.git/config")])
+def test_a_links_name_does_not_choose_how_a_file_is_withheld(bawn, workspace, target, link):
+    text = f"DB_PASSWORD=hunter2\nURL=https://u:{SECRET}@h/\n"
+    bawn.write(target, "WORDS=hunter2\n" if target == "secrets.toml" else text)
+    bawn.write("conf/real", text)
+    (workspace / ".env").symlink_to("conf/real")
+    (workspace / link).parent.mkdir()
+    shell = Shell(bawn)
+    (workspace / link).symlink_to(f"../{target}")
+    time.sleep(0.2)
+    bawn.write("later.env", DOTENV)
+    wait_for(lambda: "withheld" in shell("cat later.env"))
+    assert "hunter2" not in shell(f"cat {target}")
+    shell.close()
+    shown = bawn.sh(f"cat {target} later.env").stdout
+    assert "PORT=3000" in shown and "hunter2" not in shown

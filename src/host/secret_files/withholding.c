@@ -17,17 +17,37 @@
 enum {
     /* A claim is sent just before the write, and lasts until this long after, or the last close. */
     CLAIM_MS = 100,
+    GIT_CONFIG_KIND = -1, /* beside those of enum secret_file */
 };
 
-/* `done` is for sandbox_cover(). */
-static void cover(struct withholding *withholding, const char *path, const char *real, int done)
+static json_int_t kind_by_name(const char *path)
+{
+    enum secret_file kind = secret_file_kind(path);
+    if (secret_scan_is_config(path))
+        return GIT_CONFIG_KIND;
+    return kind == SECRET_FILE_VARIABLES ? SECRET_FILE_DOTENV : kind;
+}
+
+/* A sandbox can make a link, and must not choose a filter that lets more through by its name. So
+ * the file's own name comes before the `offered` kind, and if links disagree it is unreadable. */
+static void note_kind(struct withholding *withholding, const char *real, json_int_t offered)
+{
+    const json_t *earlier = json_object_get(withholding->kinds, real);
+    json_int_t kind = kind_by_name(real);
+    if (kind == SECRET_FILE_NONE)
+        kind = earlier && json_integer_value(earlier) != offered ? SECRET_FILE_WHOLE : offered;
+    (void)json_object_set_new_nocheck(withholding->kinds, real, json_integer(kind));
+}
+
+/* After note_kind(). `done` is for sandbox_cover(). */
+static void cover(struct withholding *withholding, const char *real, int done)
 {
     const struct policy *policy = withholding->policy;
     autobuf struct buf copy = {0};
-    enum secret_copy made = secret_scan_is_config(path) || secret_scan_is_config(real) ||
-                                    strv_contains(&policy->git_configs, real)
+    json_int_t kind = json_integer_value(json_object_get(withholding->kinds, real));
+    enum secret_copy made = kind == GIT_CONFIG_KIND
                                 ? secret_copy_of_config(policy, real, &copy)
-                                : secret_copy_make(policy, secret_file_kind(path), real, &copy);
+                                : secret_copy_make(policy, (enum secret_file)kind, real, &copy);
     const json_t *before = json_object_get(withholding->covered, real);
     if (before && (made == SECRET_COPY_NONE ||
                    (json_is_string(before) && streq(json_string_value(before), copy.data))))
@@ -77,7 +97,7 @@ static void take_files(void *owner, const struct strv *paths)
         autofree char *real = real_path(*path);
         if (json_object_get(withholding->covered, real)) {
             if (!fixed && secret_files_governs(policy, real))
-                cover(withholding, *path, real, -1);
+                cover(withholding, real, -1);
         } else if (!is_claimed(withholding, *path) && secret_files_governs(policy, real)) {
             strv_add(&fresh, *path);
         }
@@ -94,7 +114,8 @@ static void take_files(void *owner, const struct strv *paths)
             end_run_for(withholding, withheld.items[i]);
             strv_remove(&withheld, i);
         } else {
-            cover(withholding, withheld.items[i], real, -1);
+            note_kind(withholding, real, kind_by_name(withheld.items[i]));
+            cover(withholding, real, -1);
         }
     }
     if (withheld.count > 0)
@@ -180,7 +201,7 @@ static void take_edit(struct withholding *withholding, const struct msg *msg)
         withholding->sandbox->on_event(withholding->sandbox->owner, event);
     }
     if (send(msg->fds[0], &code, sizeof code, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 && code == 0)
-        cover(withholding, path, path, msg->fds[0]);
+        cover(withholding, path, msg->fds[0]);
 }
 
 void withholding_take(struct withholding *withholding, const struct msg *msg)
@@ -203,18 +224,22 @@ void withholding_start(struct withholding *withholding)
     if (policy->as_srt || !policy->workspace)
         return;
     withholding->covered = json_object();
+    withholding->kinds = json_object();
     withholding->claims = json_object();
     for_each_rule (rule, policy, KEY_DENY_READ) {
         /* A link may lead anywhere, so what it leads to outside stays unreadable. */
         if (secret_files_is_rule(rule) && path_within(rule->real, policy->workspace) &&
             secret_files_governs(policy, rule->real))
-            cover(withholding, rule->text, rule->real, -1);
+            note_kind(withholding, rule->real, kind_by_name(rule->text));
     }
     for_each_string (config, &policy->git_configs) {
         autofree char *real = real_path(*config);
         if (secret_files_governs(policy, real))
-            cover(withholding, *config, real, -1);
+            note_kind(withholding, real, GIT_CONFIG_KIND);
     }
+    json_t *kinds = withholding->kinds;
+    for (void *at = json_object_iter(kinds); at; at = json_object_iter_next(kinds, at))
+        cover(withholding, json_object_iter_key(at), -1);
     withholding->claims_due = (struct watch){-1, 0, 0, claims_due, withholding};
     loop_add(withholding->sandbox->loop, &withholding->claims_due);
     withholding->watch = (struct secret_watch){.policy = policy,
@@ -245,5 +270,6 @@ void withholding_finish(struct withholding *withholding)
     secret_watch_stop(&withholding->watch);
     loop_remove(withholding->sandbox->loop, &withholding->claims_due);
     json_decref(steal(withholding->covered));
+    json_decref(steal(withholding->kinds));
     json_decref(steal(withholding->claims));
 }

@@ -17,6 +17,7 @@ struct withholding {
     bool staged; /* the command's writes do not reach the workspace */
 
     json_t *covered; /* what each real path reads as; null if it is unreadable */
+    json_t *kinds;   /* which filter makes the copy of each */
     json_t *claims;  /* when each path was last claimed */
     struct watch claims_due;
     struct secret_watch watch;
