@@ -52,19 +52,17 @@ bool completes_git_shape(struct op_check *check, const struct file_place *end, c
         return false;
     check->needs_exclusive = true;
     autofree char *parent = path_parent(end->path);
-    unsigned unknown = 0;
-    unsigned marks = git_marks_at(end_directory(end), end->directory >= 0 ? "." : parent, &unknown);
-    return !git_shape_is_complete(marks) && git_shape_is_complete(marks | unknown | mark);
+    const char *name = end->directory >= 0 ? "." : parent;
+    return git_shape_is_complete(git_marks_at(end_directory(end), name, true) | mark) &&
+           !git_shape_is_complete(git_marks_at(end_directory(end), name, false));
 }
 
 /* A commondir is relative, so moving its directory or the one above changes what it names. */
 static bool audit_if_worktree(struct op_check *check, const struct moved_entry *entry)
 {
     const struct file_place *place = entry->place;
-    unsigned unknown = 0;
-    unsigned marks =
-        S_ISDIR(entry->type) ? git_marks_at(place->directory, end_name(place), &unknown) : 0;
-    if ((marks | unknown) & MARK_COMMONDIR)
+    if (S_ISDIR(entry->type) &&
+        (git_marks_at(place->directory, end_name(place), true) & MARK_COMMONDIR))
         audit_git_dir(check, place, entry->future);
     return false;
 }

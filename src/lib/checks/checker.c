@@ -25,8 +25,7 @@ struct checker *checker_new(const struct policy *policy, int events, tracked_tes
                                 .pinned = json_object(),
                                 .tree = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                                 .mutex = PTHREAD_MUTEX_INITIALIZER,
-                                .undo.lock = PTHREAD_MUTEX_INITIALIZER,
-                                .no_drafts = PTHREAD_COND_INITIALIZER};
+                                .undo.lock = PTHREAD_MUTEX_INITIALIZER};
     return checker;
 }
 
@@ -58,20 +57,17 @@ void checker_pin(struct checker *checker, const char *path, const char *copy)
     struct restriction_cause cause = {.kind = secret_file_is_git_config(path) ? RESTRICTION_STAYS
                                                                               : RESTRICTION_DENY,
                                       .reason = SAY(FILE_SECRETS_WITHHELD)};
-    (void)pthread_mutex_lock(&checker->mutex);
+    hold_lock(&checker->mutex);
     begin_scope(checker);
     write_scope_add(&checker->scope, path, cause);
     (void)json_object_set_new_nocheck(checker->pinned, path, json_string_nocheck(copy ? copy : ""));
-    (void)pthread_mutex_unlock(&checker->mutex);
 }
 
 char *checker_copy_of(struct checker *checker, const char *path)
 {
-    (void)pthread_mutex_lock(&checker->mutex);
+    hold_lock(&checker->mutex);
     const char *known = json_text(checker->pinned, path);
-    char *copy = known && *known ? xstrdup(known) : NULL;
-    (void)pthread_mutex_unlock(&checker->mutex);
-    return copy;
+    return known && *known ? xstrdup(known) : NULL;
 }
 
 bool checker_prepare(struct checker *checker)
@@ -90,15 +86,15 @@ bool checker_prepare(struct checker *checker)
 void checker_widen(struct checker *checker, const struct policy *policy)
 {
     checker_lock(checker, true);
-    autojson json_t *pinned = json_copy(checker->pinned);
     (void)pthread_mutex_lock(&checker->mutex);
+    autojson json_t *pinned = checker->pinned;
     checker_forget_surveys(checker);
-    (void)json_object_clear(checker->pinned);
+    checker->pinned = json_object();
     checker->policy = policy;
     checker->scope = (struct write_scope){0};
     checker->surveyed = checker->linked_known = false;
-    for (size_t i = 0; i < LOOKED_IN_SLOTS; i++)
-        checker->looked_in[i] = 0;
+    for_each_in (slot, checker->looked_in)
+        *slot = 0;
     (void)pthread_mutex_unlock(&checker->mutex);
     const char *path = NULL;
     json_t *copy = NULL;

@@ -26,19 +26,19 @@ void explained_verdict_free(struct explained_verdict *result)
 
 void checker_list_untracked(struct checker *checker, struct strv *lines)
 {
-    (void)pthread_mutex_lock(&checker->mutex);
+    hold_lock(&checker->mutex);
     strv_extend(lines, checker->git.untracked.items);
-    (void)pthread_mutex_unlock(&checker->mutex);
 }
 
 void checker_free(struct checker *checker)
 {
     if (!checker)
         return;
-    (void)pthread_mutex_lock(&checker->mutex);
-    while (checker->drafts)
-        (void)pthread_cond_wait(&checker->no_drafts, &checker->mutex);
-    (void)pthread_mutex_unlock(&checker->mutex);
+    /* A draft's thread uses the checker until it gives up the lock. */
+    while (atomic_load(&checker->draft_count) > 0)
+        (void)usleep(1000);
+    checker_lock(checker, true);
+    checker_unlock(checker);
     for (size_t i = 0; i < checker->todo_count; i++)
         close_fd(&checker->todo_directories[i]);
     checker_forget_surveys(checker);

@@ -108,10 +108,9 @@ static bool make_link(struct checker *checker, const struct file_op *op, const c
     if (verdict_allows(&there.worst.verdict) && access(target, F_OK) == 0)
         return false;
     *result = symlinkat(op->link_text, end_directory(end), end_name(end)) < 0 ? -errno : 0;
-    (void)pthread_mutex_lock(&checker->mutex);
-    survey_follow(&checker->scope, end->path, built_in_cause(SAY(PROTECTED_NAME_LINK)));
-    (void)pthread_mutex_unlock(&checker->mutex);
     record_report(checker, end->path, reason);
+    hold_lock(&checker->mutex);
+    survey_follow(&checker->scope, end->path, built_in_cause(SAY(PROTECTED_NAME_LINK)));
     return true;
 }
 

@@ -188,21 +188,17 @@ static void settle(struct draft *draft)
             (void)unlinkat(draft->directory, draft->name, 0);
     }
     close_fd(&draft->lease);
-    (void)pthread_mutex_lock(&draft->checker->mutex);
     draft->settled = true;
-    (void)pthread_mutex_unlock(&draft->checker->mutex);
 }
 
-/* The oldest one, so that the last write wins. */
+/* Under either lock. The oldest one, so that the last write wins. */
 static struct draft *find_closed(struct checker *checker)
 {
     struct draft *closed = NULL;
-    (void)pthread_mutex_lock(&checker->mutex);
     for (struct draft *draft = checker->drafts; draft; draft = draft->next) {
         if (!draft->settled && flock(draft->memory, LOCK_EX | LOCK_NB) == 0)
             closed = draft;
     }
-    (void)pthread_mutex_unlock(&checker->mutex);
     return closed;
 }
 
@@ -215,7 +211,12 @@ static void settle_closed(struct checker *checker)
 void checker_settle(struct checker *checker)
 {
     checkout_settle(checker, false);
-    if (atomic_load(&checker->draft_count) == 0 || !find_closed(checker))
+    if (atomic_load(&checker->draft_count) == 0)
+        return;
+    checker_lock(checker, false);
+    bool any_closed = find_closed(checker) != NULL;
+    checker_unlock(checker);
+    if (!any_closed)
         return;
     checker_lock(checker, true);
     settle_closed(checker);
@@ -245,22 +246,6 @@ bool checker_will_refuse(struct checker *checker, int fd)
     return refused;
 }
 
-/* Under the exclusive lock, which this gives up. */
-static void discard(struct draft *draft)
-{
-    struct checker *checker = draft->checker;
-    (void)pthread_mutex_lock(&checker->mutex);
-    struct draft **link = &checker->drafts;
-    while (*link != draft)
-        link = &(*link)->next;
-    *link = draft->next;
-    draft_free(draft);
-    checker_unlock(checker);
-    atomic_fetch_sub(&checker->draft_count, 1);
-    (void)pthread_cond_broadcast(&checker->no_drafts);
-    (void)pthread_mutex_unlock(&checker->mutex);
-}
-
 static void *watch(void *argument)
 {
     struct draft *draft = argument;
@@ -281,7 +266,13 @@ static void *watch(void *argument)
         pause = pause < LAST_PAUSE_NS / 2 ? pause * 2 : LAST_PAUSE_NS;
         checker_lock(checker, true);
     }
-    discard(draft);
+    struct draft **link = &checker->drafts;
+    while (*link != draft)
+        link = &(*link)->next;
+    *link = draft->next;
+    draft_free(draft);
+    atomic_fetch_sub(&checker->draft_count, 1);
+    checker_unlock(checker);
     return NULL;
 }
 
@@ -360,10 +351,8 @@ int draft_open(struct checker *checker, const struct file_op *op, const struct b
         draft_free(draft);
         return -cause;
     }
-    (void)pthread_mutex_lock(&checker->mutex);
     draft->next = checker->drafts;
     checker->drafts = draft;
     atomic_fetch_add(&checker->draft_count, 1);
-    (void)pthread_mutex_unlock(&checker->mutex);
     return steal_fd(&fd);
 }

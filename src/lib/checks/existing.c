@@ -148,13 +148,12 @@ bool protected_alias(struct checker *checker, const struct stat *file, const cha
         autostrv struct strv linked = {0};
         if (!find_linked(checker, &linked))
             return false;
-        (void)pthread_mutex_lock(&checker->mutex);
+        hold_lock(&checker->mutex);
         if (!atomic_load(&checker->linked_known)) {
             checker->linked = linked;
             linked = (struct strv){0};
             atomic_store(&checker->linked_known, true);
         }
-        (void)pthread_mutex_unlock(&checker->mutex);
     }
     for_each_string (path, &checker->linked) {
         struct stat status;

@@ -13,17 +13,15 @@ enum {
     MOST_POINTER_BYTES = 1 << 20, /* as in git */
 };
 
-unsigned git_marks_at(int directory, const char *name, unsigned *unknown)
+unsigned git_marks_at(int directory, const char *name, bool in_doubt)
 {
     unsigned marks = 0;
-    *unknown = 0;
     for (unsigned mark = 1; mark < MARK_END; mark <<= 1) {
         autofree char *entry = path_join(name, git_mark_name(mark));
         struct stat status;
-        if (fstatat(directory, entry, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        if (fstatat(directory, entry, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+            (in_doubt && errno != ENOENT && errno != ENOTDIR))
             marks |= mark;
-        else if (errno != ENOENT && errno != ENOTDIR)
-            *unknown |= mark;
     }
     return marks;
 }
@@ -31,11 +29,7 @@ unsigned git_marks_at(int directory, const char *name, unsigned *unknown)
 static bool is_git_dir(const char *path, bool in_doubt)
 {
     autofree char *name = protected_fold(path_name(path));
-    if (streq(name, ".git"))
-        return true;
-    unsigned unknown = 0;
-    unsigned marks = git_marks_at(AT_FDCWD, path, &unknown);
-    return git_shape_is_complete(in_doubt ? marks | unknown : marks);
+    return streq(name, ".git") || git_shape_is_complete(git_marks_at(AT_FDCWD, path, in_doubt));
 }
 
 bool git_is_guarded(const char *path)

@@ -5,8 +5,8 @@
 #include "lib/policy/git_dir.h"
 
 /* The marks (lib/policy/git_dir.h) that `directory`/`name` holds, as for an *at() call. One that
- * cannot be looked up is set in *unknown instead. */
-unsigned git_marks_at(int directory, const char *name, unsigned *unknown);
+ * cannot be looked up counts if `in_doubt` is true. */
+unsigned git_marks_at(int directory, const char *name, bool in_doubt);
 
 /* Whether the real path is named .git or has the shape. In doubt, it is. */
 bool git_is_guarded(const char *path);

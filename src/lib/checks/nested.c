@@ -75,9 +75,7 @@ static enum survey_result look_far_down(const char *directory)
         return SURVEY_TOO_LONG;
     if (errno != ENOENT)
         return failed_lookup();
-    unsigned unknown = 0;
-    unsigned marks = git_marks_at(fd, ".", &unknown);
-    return git_shape_is_complete(marks | unknown) ? SURVEY_TOO_LONG : SURVEY_DONE;
+    return git_shape_is_complete(git_marks_at(fd, ".", true)) ? SURVEY_TOO_LONG : SURVEY_DONE;
 }
 
 static enum survey_result look_in(struct checker *checker, const char *path, size_t len)
@@ -126,10 +124,9 @@ void nested_forget(struct checker *checker, const char *directory)
 {
     struct strv *known = &checker->git.repositories;
     atomic_fetch_add(&checker->seed, 0x9e3779b97f4a7c15U);
-    (void)pthread_mutex_lock(&checker->mutex);
+    hold_lock(&checker->mutex);
     for (size_t i = known->count; i-- > 0;) {
         if (path_within(known->items[i], directory))
             strv_remove(known, i);
     }
-    (void)pthread_mutex_unlock(&checker->mutex);
 }

@@ -31,18 +31,14 @@ struct op_check {
     size_t present_count;
 };
 
-/* op_verdict.c. The operation must outlive the result. */
+/* The operation must outlive the result. */
 MUST_USE struct op_check op_check_run(struct checker *checker, const struct file_op *op);
-
-/* op_check.c. This reads the mode and the content, and leaves the path alone. */
+/* This reads the mode and the content, and leaves the path alone. */
 MUST_USE bool checked_file_read(const struct file_place *end, struct checked_file *file);
 void checked_file_free(struct checked_file *file);
 void op_check_free(struct op_check *check);
 #define autocheck __attribute__((cleanup(op_check_free)))
 bool op_check_refused(const struct op_check *check);
-/* `hint` may be NULL. */
-void op_check_refuse(struct op_check *check, const char *path, const char *reason,
-                     const char *hint);
 /* Refuses the operation because a fact could not be found. */
 void op_check_lacks_resources(struct op_check *check);
 void op_check_report(struct op_check *check, const char *path, const char *reason);

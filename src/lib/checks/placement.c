@@ -25,7 +25,6 @@ static bool may_hold_hooks(const char *directory, const char *value)
 static void check_hooks(struct op_check *check, const struct repository *repository,
                         const char *present, const char *future, const struct strv *values)
 {
-    struct checker *checker = check->checker;
     for_each_string (value, values) {
         if (**value == '/' || !may_hold_hooks(present, *value))
             continue;
@@ -33,16 +32,13 @@ static void check_hooks(struct op_check *check, const struct repository *reposit
         autofree char *own_hooks = path_join(repository->git_dir, "hooks");
         path_clean(path);
         if (streq(path, own_hooks) || streq(path, repository->git_dir) ||
-            !write_grant_touches(checker->policy, path))
+            !write_grant_touches(check->checker->policy, path))
             continue;
-        (void)pthread_mutex_lock(&checker->mutex);
-        bool tracked = target_is_tracked(repository, path);
-        (void)pthread_mutex_unlock(&checker->mutex);
         /* This is not about the content of the file that was asked for. */
         bool by_content = check->worst.by_content;
         struct write_facts facts = {WRITE_MKDIR, .moved = true, .path = path,
                                     .role = GIT_FOUND_HOOKS};
-        if (tracked)
+        if (target_is_tracked(repository, path))
             op_check_report(check, path, SAY(HOOKS_ALREADY_THERE));
         else
             (void)op_check_ask(check, facts);

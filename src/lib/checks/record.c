@@ -164,20 +164,27 @@ void record_report(const struct checker *checker, const char *path, const char *
     event_send(checker->events, event_verdict("write", path, &verdict));
 }
 
-/* Drops the directories that are gone. Returns whether `wanted` is among the others. */
-static bool prune_todo_directories(struct checker *checker, const struct stat *wanted)
+/* Returns whether the directory is now among those held. It drops the ones that are gone. */
+static bool hold_todo_directory(struct checker *checker, const char *path)
 {
-    bool found = false;
+    autoclose int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat wanted;
+    if (directory < 0 || fstat(directory, &wanted) < 0)
+        return false;
+    hold_lock(&checker->mutex);
     for (size_t i = checker->todo_count; i-- > 0;) {
         struct stat status;
         if (fstat(checker->todo_directories[i], &status) < 0 || status.st_nlink == 0) {
             close_fd(&checker->todo_directories[i]);
             checker->todo_directories[i] = checker->todo_directories[--checker->todo_count];
-        } else if (same_inode(&status, wanted)) {
-            found = true;
+        } else if (same_inode(&status, &wanted)) {
+            return true;
         }
     }
-    return found;
+    if (checker->todo_count == MOST_TODO_LISTS)
+        return false;
+    checker->todo_directories[checker->todo_count++] = steal_fd(&directory);
+    return true;
 }
 
 /* A list matters only if it is still there at the end, and by then no descriptor can change it. The
@@ -190,19 +197,7 @@ void record_todo(struct checker *checker, const struct file_op *op)
     if (!is_list && op->kind != WRITE_RENAME && op->kind != WRITE_EXCHANGE)
         return;
     autofree char *path = is_list ? path_parent(op->target.path) : xstrdup(op->source.path);
-    autoclose int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct stat status;
-    bool noted = false;
-    if (directory >= 0 && fstat(directory, &status) == 0) {
-        (void)pthread_mutex_lock(&checker->mutex);
-        noted = prune_todo_directories(checker, &status);
-        if (!noted && checker->todo_count < MOST_TODO_LISTS) {
-            checker->todo_directories[checker->todo_count++] = steal_fd(&directory);
-            noted = true;
-        }
-        (void)pthread_mutex_unlock(&checker->mutex);
-    }
-    if (!noted)
+    if (!hold_todo_directory(checker, path))
         record_report(checker, op->target.path, SAY(TODO_MAY_RUN_COMMANDS));
 }
 
@@ -224,10 +219,9 @@ void checker_finish(struct checker *checker)
     /* The next command of a named sandbox has a summary of its own. */
     for (size_t i = 0; i < RECORDED_SLOTS; i++)
         atomic_store(&checker->recorded[i], 0);
-    (void)pthread_mutex_lock(&checker->mutex);
+    hold_lock(&checker->mutex);
     for (size_t i = 0; i < checker->todo_count; i++) {
         for (const char *const *name = git_todo_names; *name; name++)
             report_if_it_runs(checker, checker->todo_directories[i], *name);
     }
-    (void)pthread_mutex_unlock(&checker->mutex);
 }

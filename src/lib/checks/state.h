@@ -1,14 +1,13 @@
 /* What the checker's own files share. */
 #pragma once
 
+#include "lib/base/lock.h"
 #include "lib/checks/checker.h"
 #include "lib/checks/reach.h"
 #include "lib/checks/undo_notices.h"
 #include "lib/policy/write.h"
 #include "lib/protocol/git_question.h"
 #include "lib/protocol/msg.h"
-
-#include <pthread.h>
 
 enum {
     MOST_TODO_LISTS = 32,
@@ -17,8 +16,6 @@ enum {
     /* Of a file that is judged by its content. */
     MOST_CONTENT_BYTES = 4 << 20,
 };
-
-struct draft;
 
 /* What the surveys have learnt of git. */
 struct git_knowledge {
@@ -42,7 +39,8 @@ struct checker {
     bool has_link_globs;     /* for survey_glob_links() */
     atomic_size_t draft_count;
     atomic_size_t checkout_count;
-    struct checkout *checkouts;    /* changes only under the exclusive lock */
+    struct draft *drafts; /* these two change only under the exclusive lock */
+    struct checkout *checkouts;
     _Atomic pid_t failed_checkout; /* the git whose next index is refused, or 0 */
     atomic_bool git_announced;
     _Atomic uint64_t seed;
@@ -50,12 +48,10 @@ struct checker {
     _Atomic uint64_t recorded[RECORDED_SLOTS];   /* hashes of recent events */
 
     pthread_mutex_t mutex; /* for adding to `scope`, and for the rest */
-    pthread_cond_t no_drafts;
     struct git_knowledge git;
     atomic_bool linked_known;
     struct strv linked; /* protected files that have several names; final once known */
     json_t *pinned;     /* by path, where its copy is or "" */
-    struct draft *drafts;
     struct undo_notices undo;
     int todo_directories[MOST_TODO_LISTS];
     size_t todo_count;

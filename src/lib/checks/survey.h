@@ -32,6 +32,8 @@ void nested_forget(struct checker *checker, const char *directory);
 MUST_USE bool survey_read_targets(const struct repository *repository, struct git_targets *targets);
 /* Whether a real path is within one of checker->git.own. */
 bool is_in_own_git_dir(const struct checker *checker, const char *path);
+/* For the real path of a hooks directory or an include. */
+bool target_is_tracked(const struct repository *repository, const char *path);
 
 /* These two take and give up the checker's mutex, which everything below needs. */
 void survey_begin(struct checker *checker);
@@ -64,9 +66,7 @@ void survey_hold_work_tree(struct checker *checker, const char *git_dir, const c
 void survey_relative_hooks(const struct repository *repository, const struct strv *hooks,
                            const char *directory, const char *lasts_with);
 
-/* tracked.c. For the real path of a hooks directory or an include. */
-bool target_is_tracked(const struct repository *repository, const char *path);
-/* The same, but remembers the answer for this run and later ones. */
+/* tracked.c. As target_is_tracked(), but remembers the answer for this run and later ones. */
 bool target_note_if_tracked(const struct repository *repository, const char *path);
 
 static inline struct restriction_cause built_in_cause(const char *reason)

@@ -116,6 +116,7 @@ static bool name_is_tracked(const struct repository *repository, const char *nam
 
 bool target_is_tracked(const struct repository *repository, const char *path)
 {
+    hold_lock(&repository->checker->mutex);
     const char *name = name_in_tree(repository, path);
     return name && name_is_tracked(repository, name);
 }

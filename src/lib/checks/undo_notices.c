@@ -56,10 +56,8 @@ bool undo_leaves_out(struct checker *checker, const char *path)
     const struct rule *grant = write_rule_covering(checker->policy, KEY_ALLOW_WRITE, path);
     if (!grant || !policy_keeps_versions(checker->policy))
         return false;
-    (void)pthread_mutex_lock(&checker->undo.lock);
-    bool left_out = lies_in_rebuildable(checker, path, grant);
-    (void)pthread_mutex_unlock(&checker->undo.lock);
-    return left_out;
+    hold_lock(&checker->undo.lock);
+    return lies_in_rebuildable(checker, path, grant);
 }
 
 /* What goes into a stage is kept when that is applied. */
@@ -126,6 +124,7 @@ static bool is_recent(const struct checker *checker, const char *path)
 
 static int tell(struct checker *checker, const struct file_op *op)
 {
+    hold_lock(&checker->undo.lock);
     if (op->kind == WRITE_RENAME || op->kind == WRITE_EXCHANGE)
         return tell_of_move(checker, op);
     const char *path = op->target.path;
@@ -165,9 +164,7 @@ int undo_notices_send(struct checker *checker, const struct file_op *op)
     if (checker->events < 0 || !policy_keeps_versions(checker->policy) ||
         policy_runs_on(checker->policy, "vm"))
         return 0;
-    (void)pthread_mutex_lock(&checker->undo.lock);
     int code = tell(checker, op);
-    (void)pthread_mutex_unlock(&checker->undo.lock);
     if (code == 0)
         return 0;
     struct verdict verdict =

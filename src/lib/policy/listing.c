@@ -68,6 +68,16 @@ static json_t *list_texts(const struct strv *texts)
     return list;
 }
 
+static const char *layer_name(enum layer layer)
+{
+    static const char *const names[] = {
+        [LAYER_DEFAULT] = "default",     [LAYER_PROFILE] = "profile", [LAYER_USER] = "user",
+        [LAYER_WORKSPACE] = "workspace", [LAYER_NAMED] = "named",     [LAYER_FLAG] = "flag",
+        [LAYER_MANAGED] = "managed",
+    };
+    return names[layer];
+}
+
 static json_t *list_rule(const struct rule *rule)
 {
     autofree char *value = rule_shown_value(rule);

@@ -4,16 +4,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-const char *layer_name(enum layer layer)
-{
-    static const char *const names[] = {
-        [LAYER_DEFAULT] = "default",     [LAYER_PROFILE] = "profile", [LAYER_USER] = "user",
-        [LAYER_WORKSPACE] = "workspace", [LAYER_NAMED] = "named",     [LAYER_FLAG] = "flag",
-        [LAYER_MANAGED] = "managed",
-    };
-    return names[layer];
-}
-
 const struct rule *policy_get(const struct policy *policy, enum key key)
 {
     const struct rule_list *list = &policy->lists[key];

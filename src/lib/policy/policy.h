@@ -111,9 +111,6 @@ void policy_remove_if(struct policy *policy, enum key key,
 /* One of `variables`, or NULL. */
 const char *policy_variable(const struct policy *policy, const char *name);
 
-/* "default", "profile", "user", "workspace", "named", "flag" or "managed". */
-const char *layer_name(enum layer layer);
-
 /* Fills in a zeroed rule, but for its origin, from a value as text. A path must be absolute, and
  * is taken as real. For OBJECT and REQUEST the caller adds `detail`. */
 MUST_USE int rule_parse(enum key key, const char *text, struct rule *rule, struct error *err);

@@ -157,6 +157,25 @@ static struct verdict unwatched(const struct policy *policy, const struct reques
     return verdict_allow(NULL, "no request rule forbids it");
 }
 
+bool request_entry_names_path(const char *entry, enum entry_sense sense, const char *path)
+{
+    if (request_entry_is_whole_host(entry))
+        return true;
+    const char *spelled = strchrnul(entry, '/');
+    autobuf struct buf pattern = {0};
+    if (!request_path_decode(spelled, strlen(spelled), &pattern))
+        return sense == ENTRY_RESTRICTS;
+    size_t whole = pattern.len;
+    if (ends_with(pattern.data, "/**"))
+        buf_truncate(&pattern, pattern.len - strlen("/**"));
+    if (ends_with(pattern.data, "/"))
+        buf_truncate(&pattern, pattern.len - 1);
+    if (sense == ENTRY_RESTRICTS)
+        return request_path_matches(pattern.data, path, MATCH_WIDE);
+    bool is_exact = pattern.len == whole && strpbrk(pattern.data, "*?[");
+    return request_path_matches(pattern.data, path, is_exact ? MATCH_EXACT : MATCH_SUBTREE);
+}
+
 struct verdict verdict_request_on_host(const struct policy *policy, const struct request *request)
 {
     const struct rule *mode = policy_get(policy, KEY_AMBIGUOUS_TARGET);
@@ -179,8 +198,8 @@ struct verdict verdict_request_on_host(const struct policy *policy, const struct
         !request_path_decode(target, strcspn(target, "?"), &path))
         return ambiguous(NULL);
 
-    const struct entry_query query = {
-        .host = &request->host, .port = request->port, .path = buf_text(&path)};
+    const struct entry_query query = {&request->host, request->port, buf_text(&path),
+                                      .names_path = request_entry_names_path};
     bool is_get = streq(request->method, "GET") || streq(request->method, "HEAD");
     return by_lists(policy, &query, is_get && !request->carries_data);
 }

@@ -2,8 +2,8 @@
 
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
+#include "lib/policy/glob.h"
 #include "lib/policy/request.h"
-#include "lib/policy/request_path.h"
 
 #include <ctype.h>
 
@@ -32,7 +32,7 @@ bool request_entry_names_host(const char *entry, enum entry_sense sense, const s
     if (sense == ENTRY_RESTRICTS && strchr(named, '*')) {
         uint64_t only = 0;
         return request_entry_split_starred(named, &only) && (!only || !port || only == port) &&
-               request_path_matches(named, host->text, MATCH_EXACT);
+               glob_match_name(named, host->text, false);
     }
     struct host_pattern pattern;
     struct error ignored;
@@ -40,29 +40,9 @@ bool request_entry_names_host(const char *entry, enum entry_sense sense, const s
            host_pattern_matches(&pattern, host, port);
 }
 
-/* Whether it has no path, or one that covers every path. */
-static bool is_whole_host(const char *entry)
+bool request_entry_is_whole_host(const char *entry)
 {
     return streq_any(strchrnul(entry, '/'), "", "/", "/**");
-}
-
-bool request_entry_names_path(const char *entry, enum entry_sense sense, const char *path)
-{
-    if (is_whole_host(entry))
-        return true;
-    const char *spelled = strchrnul(entry, '/');
-    autobuf struct buf pattern = {0};
-    if (!request_path_decode(spelled, strlen(spelled), &pattern))
-        return sense == ENTRY_RESTRICTS;
-    size_t whole = pattern.len;
-    if (ends_with(pattern.data, "/**"))
-        buf_truncate(&pattern, pattern.len - strlen("/**"));
-    if (ends_with(pattern.data, "/"))
-        buf_truncate(&pattern, pattern.len - 1);
-    if (sense == ENTRY_RESTRICTS)
-        return request_path_matches(pattern.data, path, MATCH_WIDE);
-    bool is_exact = pattern.len == whole && strpbrk(pattern.data, "*?[");
-    return request_path_matches(pattern.data, path, is_exact ? MATCH_EXACT : MATCH_SUBTREE);
 }
 
 bool request_match_names(const json_t *match, enum entry_sense sense,
@@ -71,10 +51,10 @@ bool request_match_names(const json_t *match, enum entry_sense sense,
     const json_t *entries = json_object_get(match, "path");
     for_each_json (value, entries) {
         const char *entry = json_string_value(value);
-        if (entry && (!query->whole_host || is_whole_host(entry)) &&
+        if (entry && (!query->whole_host || request_entry_is_whole_host(entry)) &&
             (!query->no_wildcard || entry[0] != '*') &&
             request_entry_names_host(entry, sense, query->host, query->port) &&
-            (!query->path || request_entry_names_path(entry, sense, query->path)))
+            (!query->path || query->names_path(entry, sense, query->path)))
             return true;
     }
     return entries == NULL;
