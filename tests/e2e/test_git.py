@@ -321,3 +321,12 @@ def test_a_remote_cannot_name_a_program_by_its_name_or_in_a_file(bawn, committed
     assert outcomes(bawn, list(steps)) == steps
     bawn.host("git", "fetch", "--all").check()
     assert not (workspace / "planted").exists() and not list(workspace.glob(".git/*/up"))
+
+
+@pytest.mark.parametrize("key", ["http.proxy", "remote.origin.proxy"])
+def test_the_login_of_a_proxy_is_withheld_without_a_scheme(bawn, key):
+    bawn.host("git", "config", key, "me:made-up@proxy.test:8080").check()
+    bawn.host("git", "config", "remote.fix-token.proxy", "open.test:8080").check()
+    shown = works(bawn, "git config user.name Me; cat .git/config").stdout
+    assert "open.test:8080" in shown and "made-up" not in shown
+    assert config(bawn, key) == "me:made-up@proxy.test:8080" and config(bawn, "user.name") == "Me"

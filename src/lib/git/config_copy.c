@@ -33,10 +33,10 @@ static void split_lines(const struct buf *text, struct strv *lines)
 /* Other settings are judged by the value alone: a branch may well be called fix-token. */
 static bool is_secret_entry(const struct git_entry *entry)
 {
-    bool by_value = text_match(entry->key, starts_with,
-                               TEXTS("branch.", "remote.", "submodule.", "url.", "alias."));
-    return is_secret_value(VALUE_OF_SETTING, by_value ? "" : entry->key,
-                           entry->value ? entry->value : "");
+    const char *name = entry->key;
+    if (text_match(name, starts_with, TEXTS("branch.", "remote.", "submodule.", "url.", "alias.")))
+        name = ends_with(name, ".proxy") ? "proxy" : ""; /* a proxy needs no scheme */
+    return is_secret_value(VALUE_OF_SETTING, name, entry->value ? entry->value : "");
 }
 
 /* `section` is the line that opened the section. */
