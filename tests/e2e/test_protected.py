@@ -188,3 +188,21 @@ def test_a_missing_grant_cannot_become_a_link(bawn, outside):
     steps = {f"ln -s ~ {outside}/out": False, f"mkdir {outside}/out; ln -s ~ {outside}/out/l": True}
     assert outcomes(bawn, list(steps), "--allow-write", outside / "out") == steps
     assert not (outside / "out").is_symlink()
+
+
+def test_an_editors_hidden_copy_of_a_secret_file_is_withheld(bawn):
+    secret = [".secrets.yaml.swp", ".auth.json.swo", ".gradle.properties.un~",
+              ".secrets.toml.kate-swp"]
+    plain = [".notes.yaml.swp", ".secrets.example.yaml.swp"]
+    for name in secret + plain:
+        bawn.write(name, f"b0VIM\0content of {name}\n")
+    shown = bawn.sh(f"cat {' '.join(secret + plain)}; true").check().stdout
+    assert [name for name in secret + plain if f"content of {name}" in shown] == plain
+
+
+def test_a_rename_is_searched_to_a_bounded_depth(bawn, workspace):
+    for name, depth in (("deep", 250), ("deeper", 260)):
+        (workspace / name / ("d/" * depth)).mkdir(parents=True)
+    result = bawn.sh("mv deep a; mv deeper b; true", "--deny-write", "**/*.key").check()
+    assert (workspace / "a").exists() and not (workspace / "b").exists()
+    assert "too large or unreadable" in result.stderr

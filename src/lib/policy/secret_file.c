@@ -132,7 +132,7 @@ static char *original_of(char *name)
     if (!ending)
         return NULL;
     name[strlen(name) - strlen(ending)] = '\0';
-    /* Emacs writes #NAME#, and vim .NAME.swp. */
+    /* Emacs writes #NAME#, and vim ..env.un~ for .env. */
     return name + (name[0] == '#' || (name[0] == '.' && name[1] == '.'));
 }
 
@@ -178,9 +178,12 @@ enum secret_file secret_file_kind(const char *path)
         folded[len] = (char)tolower((unsigned char)name[len]);
     folded[len] = '\0';
     for (char *next = may_match(folded) ? folded : NULL; next; next = original_of(next)) {
-        for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
-            if (fnmatch(kinds[i].pattern, next, 0) == 0)
-                return secret_file_is_example(next) ? SECRET_FILE_NONE : kinds[i].kind;
+        /* A copy's first dot may be the editor's, as in .NAME.swp. */
+        bool is_hidden_copy = next[0] == '.' && strlen(next) < len;
+        for_each_in (row, kinds) {
+            if (fnmatch(row->pattern, next, 0) == 0 ||
+                (is_hidden_copy && fnmatch(row->pattern, next + 1, 0) == 0))
+                return secret_file_is_example(next) ? SECRET_FILE_NONE : row->kind;
         }
     }
     return kind_by_directory(path, name);
