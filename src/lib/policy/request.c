@@ -246,8 +246,10 @@ int request_parse_url(const char *url, struct request *request, char **target, s
 
 char *request_describe(const struct request *request)
 {
-    bool is_usual = request->port == usual_port(request->tls);
-    autofree char *host = host_format(&request->host, is_usual ? 0 : request->port);
+    /* With a port, an IPv6 address gets its brackets. */
+    autofree char *host = host_format(&request->host, request->port);
+    if (request->port == usual_port(request->tls))
+        *strrchr(host, ':') = '\0';
     const char *target = request->target[0] == '/' ? request->target : "";
     size_t len = strcspn(target, "?");
     return xasprintf("%s %s://%s%.*s%s", request->method, request->tls ? "https" : "http", host,

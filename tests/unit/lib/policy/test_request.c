@@ -205,6 +205,10 @@ static void test_a_description_has_no_query_or_password(void **state)
     assert_int_equal(request_parse_url("HTTP://u:p@A.com:81?key=1#x", &request, &target, &err), 0);
     autofree char *text = request_describe(&request);
     assert_string_equal(text, "GET http://a.com:81/?…");
+    autofree char *other = NULL;
+    assert_int_equal(request_parse_url("https://[2001:db8::1]/a", &request, &other, &err), 0);
+    autofree char *bracketed = request_describe(&request);
+    assert_string_equal(bracketed, "GET https://[2001:db8::1]/a");
     assert_int_equal(request_parse_url("ftp://a.com/", &request, &target, &err), -1);
 }
 
