@@ -37,7 +37,7 @@ struct draft {
     struct buf previous;
     mode_t mode;  /* of both files, at the start */
     bool created; /* the standing file was made for this draft */
-    bool settled;
+    bool settled; /* and no longer in the checker's list */
     struct draft *next;
 };
 
@@ -188,6 +188,10 @@ static void settle(struct draft *draft)
             (void)unlinkat(draft->directory, draft->name, 0);
     }
     close_fd(&draft->lease);
+    struct draft **link = &draft->checker->drafts;
+    while (*link != draft)
+        link = &(*link)->next;
+    *link = draft->next;
     draft->settled = true;
 }
 
@@ -196,7 +200,7 @@ static struct draft *find_closed(struct checker *checker)
 {
     struct draft *closed = NULL;
     for (struct draft *draft = checker->drafts; draft; draft = draft->next) {
-        if (!draft->settled && flock(draft->memory, LOCK_EX | LOCK_NB) == 0)
+        if (flock(draft->memory, LOCK_EX | LOCK_NB) == 0)
             closed = draft;
     }
     return closed;
@@ -227,7 +231,7 @@ void checker_settle(struct checker *checker)
 static struct draft *find_by_file(struct checker *checker, const struct stat *file)
 {
     for (struct draft *draft = checker->drafts; draft; draft = draft->next) {
-        if (!draft->settled && (is_file(draft->memory, file) || is_file(draft->standing, file)))
+        if (is_file(draft->memory, file) || is_file(draft->standing, file))
             return draft;
     }
     return NULL;
@@ -266,10 +270,6 @@ static void *watch(void *argument)
         pause = pause < LAST_PAUSE_NS / 2 ? pause * 2 : LAST_PAUSE_NS;
         checker_lock(checker, true);
     }
-    struct draft **link = &checker->drafts;
-    while (*link != draft)
-        link = &(*link)->next;
-    *link = draft->next;
     draft_free(draft);
     atomic_fetch_sub(&checker->draft_count, 1);
     checker_unlock(checker);
