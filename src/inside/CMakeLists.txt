@@ -34,6 +34,6 @@ bawn_plugin(bawn-view view-ahead-of-libasan preload/retry.c preload/checkout.c p
             preload/view_programs.c)
 foreach(library bawn-gvisor bawn-retry bawn-view)
   target_compile_options(${library} PRIVATE -fno-sanitize=all -fno-stack-protector
-                                            -Wp,-U_FORTIFY_SOURCE -Wno-missing-prototypes)
+                                            -Wp,-U_FORTIFY_SOURCE)
   target_link_options(${library} PRIVATE -nostdlib -fno-sanitize=all -s LINKER:-z,noseparate-code)
 endforeach()

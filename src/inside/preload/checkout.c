@@ -8,6 +8,9 @@
 #include <stdbool.h>
 #include <string.h>
 
+int lstat(const char *path, void *status);
+int __lxstat64(int version, const char *path, void *status);
+
 static bool may_be_checked_out(const char *path)
 {
     return strcmp(program_invocation_short_name, "git") == 0 &&

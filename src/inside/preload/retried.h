@@ -19,6 +19,7 @@ long syscall(long number, ...);
 
 /* Defines a function of the C library as such a call. */
 #define RETRIED(name, parameters, ...)                                                             \
+    int name parameters;                                                                           \
     int name parameters                                                                            \
     {                                                                                              \
         return retried(__VA_ARGS__);                                                               \

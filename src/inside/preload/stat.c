@@ -6,6 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+int statx(int directory, const char *path, int flags, unsigned mask, void *status);
+int fstatat(int directory, const char *path, void *status, int flags);
+
 int statx(int directory, const char *path, int flags, unsigned mask, void *status)
 {
     return (int)syscall(SYS_statx, directory, path, flags & ~AT_NO_AUTOMOUNT, mask, status);

@@ -11,6 +11,15 @@
 #include <stdarg.h>
 #include <string.h>
 
+int inotify_add_watch(int fd, const char *path, unsigned mask);
+int openat(int at, const char *path, int flags, ...);
+int open(const char *path, int flags, ...);
+void *opendir(const char *path);
+char *realpath(const char *path, char *resolved);
+int fstatat(int at, const char *path, void *status, int flags);
+int stat(const char *path, void *status);
+int access(const char *path, int mode);
+int getsockname(int fd, void *address, unsigned *len);
 void *fdopendir(int fd);
 /* glibc's dlsym() may give an old realpath(), and musl lacks this. */
 char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NOLINT */

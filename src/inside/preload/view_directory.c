@@ -8,8 +8,12 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+int chdir(const char *path);
+char *getcwd(char *buffer, size_t size);
+int posix_spawn_file_actions_init(void *actions);
+int posix_spawn_file_actions_addchdir_np(void *actions, const char *path);
+int posix_spawn_file_actions_addfchdir_np(void *actions, int fd);
 long syscall(long number, ...);
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
 char *__getcwd_chk(char *buffer, size_t size, size_t room) __attribute__((weak));
 
 static const char USUAL[] = "/tmp";

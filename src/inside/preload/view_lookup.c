@@ -22,7 +22,8 @@ enum {
     TREE_ABOVE = '^', /* not the host's, but on the way to a tree that is */
 };
 
-/* The answer to HOST_TREES_QUESTION. Rules only widen during a run, so it stays true. */
+/* The answer to HOST_TREES_QUESTION, which is asked once. A tree that is added later is left to the
+ * guard. A file that is covered later keeps the host's size here, but the guard opens the cover. */
 static char trees[HOST_TREES_BYTES];
 static atomic_int state;
 /* Hashes of the real paths of directories that the command cannot replace. */

@@ -17,6 +17,11 @@ int open(const char *path, int flags, ...);
 int access(const char *path, int mode);
 int posix_spawn(int *child, const char *path, const void *actions, const void *attributes,
                 char *const *argv, char *const *envp);
+__typeof__(posix_spawn) posix_spawnp;
+int execve(const char *path, char *const *argv, char *const *envp);
+int execv(const char *path, char *const *argv);
+int execvpe(const char *name, char *const *argv, char *const *envp);
+int execvp(const char *name, char *const *argv);
 
 enum {
     MAY_RUN = 1,      /* X_OK */
@@ -35,7 +40,6 @@ struct start {
 /* A program for a glibc before 2.34 has dlsym() only if it asked for libdl, and a small image may
  * lack that file. */
 #pragma weak dlsym
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
 void *_dl_sym(void *library, const char *name, void *caller) __attribute__((weak));
 
 void *of_libc(const char *name)
