@@ -404,6 +404,22 @@ def test_a_path_is_looked_up_as_on_native(bawn, home, flags):
     assert landlock == native
 
 
+def test_a_stopped_process_holds_up_no_others_sockets(bawn, landlock):
+    assert tried(bawn, """
+child = os.fork()
+if child == 0:
+    for _ in range(1000000):
+        socket.socket().close()
+    os._exit(0)
+for _ in range(200):
+    os.kill(child, signal.SIGSTOP)
+    attempt(lambda: socket.create_server(("127.0.0.1", 0)).close())
+    os.kill(child, signal.SIGCONT)
+    os.stat("/tmp")
+os.kill(child, signal.SIGKILL)
+""") == ["ok"] * 200
+
+
 def test_verify_inside_knows_the_own_home(bawn, landlock):
     bawn.run(bawn.executable, "verify", "--here").check()
 

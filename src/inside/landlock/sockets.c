@@ -118,20 +118,13 @@ static int make_datagram(int type, int *other_end)
     return ends[0];
 }
 
-/* Hands `fd` over and takes its record. The lock keeps the caller's next call from missing the
- * record, and any other from closing the guard's copy, which `fd` may be, before it is handed over.
- */
-static long give(struct call *call, int fd, struct own_socket *record, bool *sweep_is_due)
+/* Takes the record. Returns whether a sweep is due. */
+static bool remember(struct own_sockets *sockets, struct own_socket *record)
 {
-    struct own_sockets *sockets = &call->guard->sockets;
     hold_lock(&sockets->lock);
-    call->only_reads = true; /* so that the reply goes with the descriptor */
-    long result = open_hand_over(call, fd);
-    record->made_in = sockets->sweeps;
     record->next = sockets->buckets[record->inode % SOCKET_BUCKETS];
     sockets->buckets[record->inode % SOCKET_BUCKETS] = record;
-    *sweep_is_due = ++sockets->count >= sockets->sweep_at + LEAST_SWEEP_AT;
-    return result;
+    return ++sockets->count >= sockets->sweep_at + LEAST_SWEEP_AT;
 }
 
 long serve_socket(struct call *call)
@@ -157,10 +150,14 @@ long serve_socket(struct call *call)
     *record = (struct own_socket){.inode = status.st_ino,
                                   .copy = steal_fd(is_datagram ? &other_end : &fd),
                                   .family = family,
-                                  .is_datagram = is_datagram};
+                                  .is_datagram = is_datagram,
+                                  .made_in = UINT_MAX};
+    /* First, or the caller's next call could miss it. The hand-over waits until the caller runs. */
+    bool sweep_is_due = remember(sockets, record);
+    call->only_reads = true; /* so that the reply goes with the descriptor */
     call->flags = type & SOCK_CLOEXEC ? O_CLOEXEC : 0;
-    bool sweep_is_due = false;
-    long result = give(call, given, record, &sweep_is_due);
+    long result = open_hand_over(call, given);
+    record->made_in = sockets->sweeps;
     if (sweep_is_due)
         sockets_sweep(sockets);
     return result;

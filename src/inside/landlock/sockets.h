@@ -24,8 +24,8 @@ struct own_socket {
     int copy; /* of the socket, or the other end of a datagram's pair; -1 once it is given up */
     int family;
     bool is_datagram;
-    bool resolves;    /* the resolver reads the other end */
-    unsigned made_in; /* the value of `sweeps` then */
+    bool resolves;       /* the resolver reads the other end */
+    atomic_uint made_in; /* `sweeps` at the hand-over. Until then UINT_MAX, so that it is kept */
     /* As the command knows them, or of no family. */
     union inet_address local;
     union inet_address peer;
