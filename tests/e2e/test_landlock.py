@@ -404,6 +404,17 @@ def test_a_path_is_looked_up_as_on_native(bawn, home, flags):
     assert landlock == native
 
 
+def test_whether_a_file_can_be_written_is_told_of_where_its_links_lead(bawn, home, workspace):
+    bawn.write(home / "notes", "text")
+    bawn.write("file", "text")
+    (home / "alias").symlink_to(workspace)
+    (workspace / "notes").symlink_to(home / "notes")
+    script = f"for f in {home}/alias/file notes; do test -w $f && echo yes || echo no; done"
+    for boundary in ("native", "landlock"):
+        result = bawn.sh(script, "--boundary", boundary, "--allow-read", "~").check()
+        assert result.stdout.split() == ["yes", "no"]
+
+
 def test_a_stopped_process_holds_up_no_others_sockets(bawn, landlock):
     assert tried(bawn, """
 child = os.fork()

@@ -105,6 +105,8 @@ long serve_access(struct call *call)
     autospot struct view_spot spot = {0};
     int mode = (int)call->values[0];
     long result = find(call, &place, &spot);
+    if (result == 0 && (mode & W_OK) && place.mount == MOUNT_TREE)
+        view_locate(call->guard->config.view, place.path, &spot); /* where its links lead */
     if (result == 0)
         result =
             call_result(faccessat(call->guard->own_fds, place_fd_name(place.object).text, mode, 0));
