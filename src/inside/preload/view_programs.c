@@ -27,6 +27,7 @@ enum {
     MAY_RUN = 1,      /* X_OK */
     LINE_BYTES = 256, /* both as in the kernel */
     MOST_INTERPRETERS = 5,
+    NO_SCRIPT = -1, /* in place of an errno */
 };
 
 struct start {
@@ -97,24 +98,17 @@ static int interpret(const struct start *start, const char *interpreter, const c
                : run_or_interpret(&deeper, interpreter, (char *const *)words);
 }
 
-static int run_really(const struct start *start, const char *path, char *const *argv)
+/* Returns NO_SCRIPT unless the file may be run and names an interpreter. */
+static int run_script(const struct start *start, const char *path, char *const *argv)
 {
-    char room[PATH_MAX];
-    return run(start, really(path, room), argv);
-}
-
-static int run_or_interpret(const struct start *start, const char *path, char *const *argv)
-{
-    int code = run_really(start, path, argv);
     char line[LINE_BYTES] = "";
-    bool may_be_script = (code == ENOENT || code == EACCES) && access(path, MAY_RUN) == 0;
-    int fd = may_be_script ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    int fd = access(path, MAY_RUN) == 0 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (fd < 0)
-        return code;
+        return NO_SCRIPT;
     (void)syscall(SYS_read, fd, line, sizeof line - 1);
     (void)syscall(SYS_close, fd);
     if (line[0] != '#' || line[1] != '!')
-        return code;
+        return NO_SCRIPT;
     char *end = line + strcspn(line, "\n");
     while (end[-1] == ' ' || end[-1] == '\t')
         end--;
@@ -125,7 +119,28 @@ static int run_or_interpret(const struct start *start, const char *path, char *c
         *option++ = '\0';
     return interpreter[0] == '/'
                ? interpret(start, interpreter, option + strspn(option, " \t"), path, argv)
-               : code;
+               : NO_SCRIPT;
+}
+
+static const char *last_name(const char *path)
+{
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+static int run_or_interpret(const struct start *start, const char *path, char *const *argv)
+{
+    char room[PATH_MAX];
+    const char *real = really(path, room);
+    /* A script may act on the name of the link by which it is run. */
+    bool is_renamed = real != path && strcmp(last_name(real), last_name(path)) != 0;
+    int as_script = is_renamed ? run_script(start, path, argv) : NO_SCRIPT;
+    if (as_script != NO_SCRIPT)
+        return as_script;
+    int code = run(start, real, argv);
+    /* The kernel may not have found the interpreter. */
+    if (code == ENOENT || code == EACCES)
+        as_script = run_script(start, path, argv);
+    return as_script == NO_SCRIPT ? code : as_script;
 }
 
 /* A relative path is meant for the directory that the actions enter. */
