@@ -36,6 +36,25 @@ def test_no_call_of_100000_is_interrupted(bawn, program, flag):
     assert bawn.run("--", program, flag, UNDER_A_TIMER[program]).check().stdout == "0\n"
 
 
+@pytest.mark.parametrize("boundary", ["native", "landlock"])
+def test_no_call_on_links_or_attributes_is_interrupted(bawn, boundary):
+    code = """
+import ctypes, errno, os, signal
+libc, room = ctypes.CDLL(None, use_errno=True), ctypes.create_string_buffer(256)
+calls = {"readlink": (b".", room, 9), "readlinkat": (-100, b".", room, 9), "statfs": (b".", room),
+         "statx": (-100, b".", 0, 0, room), "faccessat": (-100, b".", 0, 0x200)}
+for kind, file in (("", b"."), ("l", b"."), ("f", os.open(".", 0))):
+    calls |= {kind + "setxattr": (file, b"user.a", b"1", 1, 0), kind + "listxattr": (file, None, 0),
+              kind + "getxattr": (file, b"user.a", None, 0), kind + "removexattr": (file, b"user.a")}
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+failed = {name for name, arguments in calls.items() for _ in range(2000)
+          if getattr(libc, name)(*arguments) < 0 and ctypes.get_errno() == errno.EINTR}
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(sorted(failed))"""
+    assert bawn.python(code, "--boundary", boundary).check().stdout == "[]\n"
+
+
 def test_openat2_resolves_as_outside_and_is_judged(bawn, workspace):
     code = """
 import ctypes, errno, os, struct

@@ -17,10 +17,10 @@ long syscall(long number, ...);
         (int)result_;                                                                              \
     })
 
-/* Defines a function of the C library as such a call. */
+/* Defines a function of the C library as such a call. A long serves for an int too. */
 #define RETRIED(name, parameters, ...)                                                             \
-    int name parameters;                                                                           \
-    int name parameters                                                                            \
+    long name parameters;                                                                          \
+    long name parameters                                                                           \
     {                                                                                              \
         return retried(__VA_ARGS__);                                                               \
     }

@@ -36,6 +36,15 @@ RETRIED(futimens, (int fd, const void *times), SYS_utimensat, fd, 0L, times, 0)
 RETRIED(utimensat, (int at, const char *path, const void *times, int flags), SYS_utimensat, at,
         path, times, flags)
 RETRIED(mkfifo, (const char *path, unsigned mode), SYS_mknodat, AT_FDCWD, path, mode | 0010000, 0)
+RETRIED(setxattr, (const char *path, const char *name, const void *value, long size, int flags),
+        SYS_setxattr, path, name, value, size, flags)
+RETRIED(lsetxattr, (const char *path, const char *name, const void *value, long size, int flags),
+        SYS_lsetxattr, path, name, value, size, flags)
+RETRIED(fsetxattr, (int fd, const char *name, const void *value, long size, int flags),
+        SYS_fsetxattr, fd, name, value, size, flags)
+RETRIED(removexattr, (const char *path, const char *name), SYS_removexattr, path, name)
+RETRIED(lremovexattr, (const char *path, const char *name), SYS_lremovexattr, path, name)
+RETRIED(fremovexattr, (int fd, const char *name), SYS_fremovexattr, fd, name)
 RETRIED(bind, (int fd, const void *address, unsigned len), SYS_bind, fd, address, len)
 RETRIED(getpeername, (int fd, void *address, unsigned *len), SYS_getpeername, fd, address, len)
 /* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-*) */

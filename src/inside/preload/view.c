@@ -146,6 +146,22 @@ __typeof__(open) open64 __attribute__((alias("open")));
 __typeof__(openat) openat64 __attribute__((alias("openat")));
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-*) */
+RETRIED(readlink, (const char *path, char *text, long size), SYS_readlinkat, AT_FDCWD, path, text,
+        size)
+RETRIED(readlinkat, (int at, const char *path, char *text, long size), SYS_readlinkat, at, path,
+        text, size)
+RETRIED(faccessat, (int at, const char *path, int mode, int flags),
+        flags ? SYS_faccessat2 : SYS_faccessat, at, path, mode, flags)
+RETRIED(statx, (int at, const char *path, int flags, unsigned mask, void *status), SYS_statx, at,
+        path, flags, mask, status)
+RETRIED(statfs, (const char *path, void *status), SYS_statfs, path, status)
+RETRIED(statfs64, (const char *path, void *status), SYS_statfs, path, status)
+RETRIED(getxattr, (const char *path, const char *name, void *value, long size), SYS_getxattr, path,
+        name, value, size)
+RETRIED(lgetxattr, (const char *path, const char *name, void *value, long size), SYS_lgetxattr,
+        path, name, value, size)
+RETRIED(listxattr, (const char *path, char *names, long size), SYS_listxattr, path, names, size)
+RETRIED(llistxattr, (const char *path, char *names, long size), SYS_llistxattr, path, names, size)
 RETRIED(kill, (int process, int number), SYS_kill, process, number)
 RETRIED(socket, (int family, int type, int protocol), SYS_socket, family, type, protocol)
 RETRIED(listen, (int fd, int backlog), SYS_listen, fd, backlog)
