@@ -336,6 +336,7 @@ def test_a_cache_follows_the_hosts_and_moves_whole(bawn, landlock, home):
     "cp /bin/echo /tmp/e; ln -s /tmp/e link; ./link through; stat -Lc %F link",
     "printf '#!/bin/sh\\necho $0 $1' >/tmp/s; chmod +x /tmp/s; ln -s /tmp/s alias; ./alias one;"
     " python3 -c 'import os; os.waitpid(os.posix_spawn(\"alias\", [\"a\", \"two\"], {}), 0)'",
+    "touch a /tmp/f; tar -C ../d -cPf - a /tmp/f | tar -tPf -",
     "mkdir /tmp/bin; cp /bin/echo /tmp/bin/uname; PATH=/tmp/bin:$PATH; env uname mine;"
     " python3 -c 'import os; os.waitpid(os.posix_spawnp(\"uname\", [\"u\", \"too\"], {}), 0)'",
     "cp /bin/dash /tmp/shell; printf '#! /tmp/shell -e \\necho $- $1' >s; chmod +x s; env ./s one;"

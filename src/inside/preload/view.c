@@ -116,8 +116,15 @@ char *realpath(const char *path, char *resolved)
     return ((__typeof__(realpath) *)of_libc("realpath"))(path, resolved);
 }
 
+/* The guard hears of a path's status only from the current directory. */
+static int base_of(int at, const char *path)
+{
+    return path && path[0] == '/' ? AT_FDCWD : at;
+}
+
 int fstatat(int at, const char *path, void *status, int flags)
 {
+    at = base_of(at, path);
     char real[LOOKUP_BYTES];
     enum host_lookup found =
         at == AT_FDCWD ? host_lookup(at, path, !(flags & AT_SYMLINK_NOFOLLOW), real) : HOST_UNSURE;
@@ -152,8 +159,8 @@ RETRIED(readlinkat, (int at, const char *path, char *text, long size), SYS_readl
         text, size)
 RETRIED(faccessat, (int at, const char *path, int mode, int flags),
         flags ? SYS_faccessat2 : SYS_faccessat, at, path, mode, flags)
-RETRIED(statx, (int at, const char *path, int flags, unsigned mask, void *status), SYS_statx, at,
-        path, flags, mask, status)
+RETRIED(statx, (int at, const char *path, int flags, unsigned mask, void *status), SYS_statx,
+        base_of(at, path), path, flags, mask, status)
 RETRIED(statfs, (const char *path, void *status), SYS_statfs, path, status)
 RETRIED(statfs64, (const char *path, void *status), SYS_statfs, path, status)
 RETRIED(getxattr, (const char *path, const char *name, void *value, long size), SYS_getxattr, path,
