@@ -32,7 +32,7 @@ static bool has_other_services(void)
     autostrv struct strv words = {0};
     strv_split(&words, services, ": \t");
     for (size_t i = 1; i < words.count; i++) {
-        if (!streq(words.items[i], "files") && !streq(words.items[i], "dns"))
+        if (!streq_any(words.items[i], "files", "dns"))
             return true;
     }
     return false;

@@ -74,8 +74,7 @@ int caller_fetch(const struct call *call, uint64_t address, void *bytes, size_t 
 
 int caller_store(const struct call *call, uint64_t address, const void *bytes, size_t len)
 {
-    /* The caller can be killed at any time. Its id must not then pass to a thread of the guard's.
-     */
+    /* If the caller is killed meanwhile, its id must not pass to a thread of the guard's. */
     thread_hold_starts();
     int result = call_is_live(call) ? transfer(call, address, (void *)bytes, len, true) : -ESRCH;
     thread_release_starts();

@@ -1,5 +1,5 @@
-/* The guard: the command has no right to write, and init performs the writes that the policy
- * allows on its behalf. */
+/* The guard: the command has no right to write, and the guard performs the writes that the
+ * policy allows on its behalf. */
 #pragma once
 
 #include "lib/policy/policy.h"

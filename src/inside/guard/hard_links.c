@@ -78,8 +78,7 @@ static bool is_inside(struct guard *guard, const struct stat *file, bool may_cou
     return set_has(links->inside, key.text);
 }
 
-/* `flags` are those of renameat2(). */
-static long put_copy(const struct call *call, int object, int directory, const char *name,
+long hard_links_copy(const struct call *call, int object, int directory, const char *name,
                      unsigned flags)
 {
     autofree char *temporary = xasprintf(COPY_PREFIX "%d", (int)call->worker->thread);
@@ -115,17 +114,13 @@ long hard_links_separate(struct call *call, struct place *place, const struct st
     autofree char *parent = path_parent(place->path);
     autoclose int directory = place_open(call, AT_FDCWD, parent, O_DIRECTORY);
     const char *name = path_name(place->path);
-    long result = directory < 0 ? directory : put_copy(call, place->object, directory, name, 0);
+    long result =
+        directory < 0 ? directory : hard_links_copy(call, place->object, directory, name, 0);
     if (result < 0)
         return result;
     close_fd(&place->object);
     place->object = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     return call_result(place->object < 0 ? -1 : 0);
-}
-
-long hard_links_imitate(const struct call *call, const struct place *from, const struct place *to)
-{
-    return put_copy(call, from->object, to->directory, to->name, RENAME_NOREPLACE);
 }
 
 long copy_onto_mount(const struct call *call, const struct place *from, const struct place *to)

@@ -26,10 +26,9 @@ void hard_links_note(struct hard_links *links, const struct stat *file);
  * change is allowed. Returns 0 to go ahead with the place, which may hold a new object by then. */
 MUST_USE long hard_links_separate(struct call *call, struct place *place, const struct stat *file,
                                   bool changes_content);
-/* Makes the name `to` a copy of the place's file, where no link can cross from one mount to
- * another. */
-MUST_USE long hard_links_imitate(const struct call *call, const struct place *from,
-                                 const struct place *to);
+/* Gives a name in the directory to a whole copy of the file. `flags` are those of renameat2(). */
+MUST_USE long hard_links_copy(const struct call *call, int object, int directory, const char *name,
+                              unsigned flags);
 /* Writes the regular file `from` into the file that is mounted at `to`, and removes it. */
 MUST_USE long copy_onto_mount(const struct call *call, const struct place *from,
                               const struct place *to);

@@ -125,7 +125,9 @@ long serve_link(struct call *call)
         if ((result = place_of_name(call, &call->paths[1], &to)) < 0)
             return result;
         op = (struct file_op){.kind = WRITE_OPEN, .flags = O_CREAT | O_EXCL};
-        return admit_name(call, &to, op, &result) ? hard_links_imitate(call, &from, &to) : result;
+        if (!admit_name(call, &to, op, &result))
+            return result;
+        return hard_links_copy(call, from.object, to.directory, to.name, RENAME_NOREPLACE);
     }
     if (crosses && call->guard->config.view)
         return -EXDEV;

@@ -67,12 +67,8 @@ int place_kernel_path(const struct call *call, int fd, char **path)
     /* The C library finds a directory's path of any length by climbing. */
     if (errno != ENAMETOOLONG)
         return -ENAMETOOLONG;
-    pthread_mutex_t *shared = call->guard->config.view ? &call->guard->directory_lock : NULL;
-    if (shared)
-        (void)pthread_mutex_lock(shared);
+    hold_lock(&call->guard->directory_lock);
     *path = fchdir(fd) < 0 ? NULL : getcwd(NULL, 0);
-    if (shared)
-        (void)pthread_mutex_unlock(shared);
     return *path ? 0 : -ENAMETOOLONG;
 }
 

@@ -57,8 +57,7 @@ struct fd_name place_fd_name(int fd);
 
 /* An O_PATH descriptor; -ELOOP if a symbolic link is on the way. */
 MUST_USE int place_open_plain(int directory, const char *path, int flags);
-/* Opens the file of a descriptor of the guard's anew. The flags that concern its name are ignored.
- */
+/* Opens a descriptor of the guard's anew. The flags that concern its name are ignored. */
 MUST_USE int place_reopen(const struct call *call, int fd, int flags);
 MUST_USE int place_status(int fd, struct statx *status);
 /* The kernel's name for a descriptor of the guard's. The caller frees *path. */

@@ -3,8 +3,7 @@
 
 #include "inside/guard/call.h"
 
-/* The clean absolute path as it was written, with no link followed; or NULL. The caller frees it.
- */
+/* The clean absolute path as written, with no link followed; or NULL. The caller frees it. */
 MUST_USE char *unseen_spelling(struct call *call, const struct call_path *path);
 /* For a call that changes a file and has met ENOENT. */
 void unseen_explain_write(struct call *call);

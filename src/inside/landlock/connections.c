@@ -148,10 +148,12 @@ static long aim_datagrams(struct call *call, struct own_socket *socket, const st
     return 0;
 }
 
+/* For a Unix socket, or one of netlink, whose address passes as it is. */
 static long connect_local(struct call *call, int socket, struct peer *peer)
 {
-    long result = peer_admit(call, peer);
-    if (result < 0)
+    long result = 0;
+    if (socket_connect_service(call, socket, peer, &result) ||
+        (result = peer_admit(call, peer)) < 0)
         return result;
     /* bawn's own abstract sockets are no streams, so no rule can open them. */
     if (peer_is_abstract(peer) &&
@@ -210,10 +212,8 @@ long serve_view_connect(struct call *call)
     socket.peer.any.sa_family = (sa_family_t)socket.family;
     if (is_inet(socket.family))
         socket.peer = peer.address.inet;
-    if (!socket_connect_service(call, socket.copy, &peer, &result))
-        result = is_inet(socket.family)     ? connect_inet(call, socket.copy, &peer)
-                 : socket.family == AF_UNIX ? connect_local(call, socket.copy, &peer)
-                                            : socket_connect(call, socket.copy, &peer);
+    result = is_inet(socket.family) ? connect_inet(call, socket.copy, &peer)
+                                    : connect_local(call, socket.copy, &peer);
     result = result == -EAGAIN && is_inet(socket.family) ? -EINPROGRESS : result;
     if (result == 0 || result == -EINPROGRESS)
         sockets_update(call, &socket, false);

@@ -20,8 +20,7 @@ MUST_USE int lookup_links_agree(struct call *call, const struct view_spot *spot,
 /* As place_open_plain(). A path that steps back within itself also gives -ELOOP. */
 MUST_USE int lookup_open(const struct call *call, int directory, const char *path, int flags);
 
-/* As place_mount(). It sets the mount in `status`. What is not in
- * view is MOUNT_FOREIGN. */
+/* As place_mount(). It sets the mount in `status`. What is not in view is MOUNT_FOREIGN. */
 enum mount_kind lookup_mount(const struct call *call, int fd, struct statx *status);
 
 /* What mounts would answer to an operation, or 0: before the checker's verdict, and after it. */

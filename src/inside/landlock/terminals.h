@@ -3,8 +3,7 @@
 
 #include "inside/guard/place.h"
 
-/* Whether the descriptor is of a terminal that was made inside, or of the device that makes them.
- */
+/* Whether it is a terminal that was made inside, or the device that makes them. */
 bool terminals_are_own(const struct call *call, int fd);
 
 /* Opens a character device for the caller, as if the caller had. */

@@ -55,10 +55,10 @@ static void complete(struct deferred *deferred)
 {
     autoclose int ours = bind_shared(&deferred->own);
     if (ours >= 0 &&
-        connect(ours, (struct sockaddr *)&deferred->client, sizeof deferred->client) == 0 &&
-        msg_send_fds(deferred->streams, MSG_STREAM, &deferred->request, sizeof deferred->request,
-                     &ours, 1) < 0)
-        errno = 0; /* the client sees its connection end */
+        connect(ours, (struct sockaddr *)&deferred->client, sizeof deferred->client) == 0)
+        (void)!msg_send_fds(deferred->streams, MSG_STREAM, &deferred->request,
+                            sizeof deferred->request, &ours,
+                            1); /* or the client sees its connection end */
 }
 
 static void *await_answer(void *argument)

@@ -279,8 +279,8 @@ static void harden_for_view(scmp_filter_ctx filter)
 
 static bool is_replaced(int call)
 {
-    for (size_t i = 0; i < ARRAY_LEN(view_calls); i++) {
-        if (view_calls[i].call == call)
+    for_each_in (entry, view_calls) {
+        if (entry->call == call)
             return true;
     }
     return false;
@@ -354,13 +354,13 @@ static void print_filter(FILE *out, enum filter_kind kind)
     FILE *compiled = tmpfile();
     check(compiled ? seccomp_export_bpf(filter, fileno(compiled)) : -errno, "compile a filter");
     check(fseek(compiled, 0, SEEK_SET) < 0 ? -errno : 0, "read a filter");
-    (void)fprintf(out, "static const struct sock_filter filter_%d[] = {\n", kind);
-    for (size_t i = 0; i < ARRAY_LEN(refuse_unknown); i++)
-        print_instruction(out, &refuse_unknown[i]);
-    struct sock_filter step;
-    while (fread(&step, sizeof step, 1, compiled) == 1)
+    (void)fputs("{.filter = (struct sock_filter *)(const struct sock_filter[]){\n", out);
+    for_each_in (step, refuse_unknown)
+        print_instruction(out, step);
+    size_t count = ARRAY_LEN(refuse_unknown);
+    for (struct sock_filter step; fread(&step, sizeof step, 1, compiled) == 1; count++)
         print_instruction(out, &step);
-    (void)fputs("};\n", out);
+    (void)fprintf(out, "}, .len = %zu},\n", count);
     (void)fclose(compiled);
     seccomp_release(filter);
 }
@@ -372,12 +372,9 @@ int main(int argc, char **argv)
     check(seccomp_api_set(6), "assume a kernel with listeners");
     FILE *out = fopen(argv[1], "we");
     check(out ? 0 : -errno, "create the output");
-    for (int kind = 0; kind < FILTER_END; kind++)
-        print_filter(out, kind);
     (void)fputs("static const struct sock_fprog filters[] = {\n", out);
     for (int kind = 0; kind < FILTER_END; kind++)
-        (void)fprintf(out, "    {ARRAY_LEN(filter_%d), (struct sock_filter *)filter_%d},\n", kind,
-                      kind);
+        print_filter(out, kind);
     (void)fputs("};\n", out);
     check(ferror(out) || fclose(out) != 0 ? -EIO : 0, "write the output");
     return EXIT_SUCCESS;

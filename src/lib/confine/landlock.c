@@ -1,14 +1,13 @@
 #include "lib/confine/landlock.h"
 
+#include "lib/base/directory.h"
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
 #include "lib/base/text.h"
 #include "lib/confine/kernel.h"
 
-#include <dirent.h>
 #include <glob.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 enum {
     MOST_DEVICE_DEPTH = 3, /* /dev/bus/usb/001/002 */
@@ -73,7 +72,7 @@ static int allow_if_device(int ruleset, int directory, const char *name)
 static int allow_devices(int ruleset, int parent, const char *name, int depth)
 {
     autoclose int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    __attribute__((cleanup(directory_close))) DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
         return depth == 0 ? -1 : 0;
     int directory = steal_fd(&fd);
@@ -86,7 +85,6 @@ static int allow_devices(int ruleset, int parent, const char *name, int depth)
         else if (depth == 0 ? !streq_any(entry->d_name, "shm", "pts") : depth < MOST_DEVICE_DEPTH)
             result = allow_devices(ruleset, directory, entry->d_name, depth + 1);
     }
-    (void)closedir(listing);
     return result;
 }
 
