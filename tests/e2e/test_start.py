@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from lab import tools
+from lab import paths, tools
 
 
 def test_a_killed_run_leaves_only_what_the_command_wrote(bawn, workspace):
@@ -49,3 +49,15 @@ def test_links_into_a_drive_that_is_gone_or_closed_do_not_stop_a_run(bawn, home,
     result = bawn.sh("touch made; ls", env={"PATH": f"/usr/bin:/bin:{home}/bin"})
     (outside / "closed").rmdir()
     assert result.check().stdout == "made\n"
+
+
+@pytest.mark.parametrize("missing", [True, False])
+def test_a_start_that_fails_ends_however_many_files_wait_to_be_covered(bawn, outside, missing):
+    for number in range(400):
+        bawn.write(f"{number}/.env", "API_TOKEN=made-up\n" + "COLOUR=red\n" * 100)
+    bawn.host_sh(f"cd {paths.BUILD}; cp -rL bin libexec share {outside}")
+    if missing:
+        (outside / "libexec/bawn/bawn-init").unlink()
+    result = bawn.host(outside / "bin/bawn", "run", "echo", "ran", timeout=15)
+    assert (result.returncode, result.stdout) == ((125, "") if missing else (0, "ran\n"))
+    assert ("a part is missing" in result.stderr) == missing

@@ -210,6 +210,10 @@ static int start_processes(struct sandbox *sandbox, struct launch *launch, struc
     for (size_t i = 0; i < launch->published_count; i++)
         close_fd(&launch->published[i].listener);
     free(launch->published);
+    /* With these open, sending to an inside that has failed would wait for ever. */
+    close_fd(&launch->control);
+    close_fd(&launch->channel);
+    close_fd(&launch->streams);
     if (sandbox->inside <= 0)
         return -1;
     sandbox->on_prepare(sandbox->owner);
