@@ -99,6 +99,18 @@ def test_pids(bawn, parents):
 
 
 @pytest.mark.root
+def test_a_named_sandbox_names_the_limit_that_was_just_reached(bawn, parents):
+    flags = ("--name", "limited", "--pids", "30", "--memory", "100M")
+    brief = FORKS.replace("sleep(20)", "sleep(1)") + "    for _ in range(made): os.wait()"
+    first = bawn.python(brief, *flags)
+    second = bawn.sh(f'python3 -c "{HOG}"; true', *flags)
+    third = bawn.sh("echo ran", *flags, "--idle", "0")
+    assert "process limit" in first.stderr and "memory limit" not in first.stderr
+    assert "memory limit" in second.stderr and "process limit" not in second.stderr
+    assert (third.stdout, third.stderr) == ("ran\n", "")
+
+
+@pytest.mark.root
 def test_cpus(bawn, parents):
     running = start_waiting(bawn, "timeout 0.5 sh -c 'while :; do :; done' || true",
                             "--cpus", "0.05")

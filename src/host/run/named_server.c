@@ -39,7 +39,7 @@ struct named_server {
     uint64_t request_digest;
     uint64_t idle_ms;
     uid_t owner;
-    size_t limits_hit;
+    struct strv limits_named; /* the reasons that some command was given */
 };
 
 static void note_if_idle(struct named_server *server)
@@ -64,13 +64,17 @@ static void note_limits(struct client *client, const struct named_server_job_end
     (void)ending_explain(server->sandbox->policy, server->sandbox->limits, job_end->timed_out,
                          &reasons);
     bool killed = job_end->exit_status == EXIT_SIGNAL_BASE + SIGKILL;
-    for (size_t i = killed ? 0 : server->limits_hit; i < reasons.count; i++) {
-        autojson json_t *event = event_failure("limit", "", reasons.items[i]);
+    for_each_string (reason, &reasons) {
+        bool is_timeout = job_end->timed_out && !reason[1];
+        if (!strv_contains(&server->limits_named, *reason))
+            strv_add(&server->limits_named, *reason);
+        else if (!killed && !is_timeout)
+            continue;
+        autojson json_t *event = event_failure("limit", "", *reason);
         if (client->record)
             report_event(client->record, event);
-        text_add_notice(summary, reasons.items[i]);
+        text_add_notice(summary, *reason);
     }
-    server->limits_hit = reasons.count - job_end->timed_out;
 }
 
 static void dismiss(struct client *client, const struct named_server_job_end *job_end)
@@ -235,6 +239,7 @@ static void on_end(void *owner, int exit_status, struct buf *summary)
     struct named_server *server = owner;
     while (server->clients)
         dismiss(server->clients, &(struct named_server_job_end){.exit_status = EXIT_BAWN});
+    strv_free(&server->limits_named);
 }
 
 int named_server_run(const struct settings_request *settings, int listener, uint64_t request_digest,
