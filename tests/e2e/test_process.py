@@ -222,3 +222,18 @@ def test_init_and_the_guard_have_only_what_they_need(bawn, both_users):
         assert int(status["CapPrm"], 16) in (0, 1 << 19) and int(status["CapBnd"], 16) == 0
         assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
     assert "bawn-init" not in bawn.sh("cat /proc/[0-9]*/comm").check().stdout
+
+
+@pytest.mark.parametrize("ignored", [True, False])
+def test_a_signal_ends_a_slow_start_unless_the_caller_ignores_it(bawn, outside, ignored):
+    source = {"command": f"touch {outside}/asked; sleep 1; echo made-up-value"}
+    settings = bawn.settings({
+        "network": {"allowedDomains": ["api.test"]},
+        "credentials": {"envVars": [{"name": "TOKEN", "mode": "mask", "injectHosts": ["api.test"],
+                                     "source": source}]}})
+    process = bawn.host_popen("env", f"--{'ignore' if ignored else 'default'}-signal=INT",
+                              bawn.executable, "run", "--settings", settings, "echo", "ran")
+    wait_for((outside / "asked").exists)
+    process.send_signal(signal.SIGINT)
+    out, _ = process.communicate(timeout=30)
+    assert (process.returncode, out) == ((0, "ran\n") if ignored else (130, ""))

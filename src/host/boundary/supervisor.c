@@ -97,7 +97,8 @@ void supervisor_obey_early(const struct launch *launch)
         return;
     int number = order.number;
     int status = W_EXITCODE(0, number);
-    if (number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP)
+    if ((number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP) &&
+        !sigismember(&launch->setting.ignored, number))
         _exit(msg_send(launch->channel, MSG_STATUS, &status, sizeof status) < 0);
 }
 

@@ -40,5 +40,6 @@ void supervisor_quote_log(int log, struct error *err);
 MUST_USE int supervise(struct supervision *supervision, struct error *err);
 
 /* Takes a message of the job's channel while the guest is still starting, which may take long. A
- * signal that asks for the end ends this process, as if the command had died of it. */
+ * signal that asks for the end ends this process, as if the command had died of it, unless the
+ * command is to ignore it. */
 void supervisor_obey_early(const struct launch *launch);

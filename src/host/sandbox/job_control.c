@@ -136,7 +136,9 @@ static void signal_ready(void *owner, short happened)
         return;
     int number = (int)info.ssi_signo;
     bool from_keyboard = number == SIGINT || number == SIGQUIT || number == SIGTSTP;
-    if (!job_control->started && (number == SIGINT || number == SIGQUIT || number == SIGTERM)) {
+    bool fatal = (number == SIGINT || number == SIGQUIT || number == SIGTERM) &&
+                 !sigismember(&job_control->ignored, number);
+    if (!job_control->started && fatal) {
         job_control->ended = job_control->has_status = true;
         job_control->status = W_EXITCODE(0, number);
     } else if (number == SIGCONT) {
@@ -189,6 +191,7 @@ int job_control_open(struct job_control *job_control, struct loop *loop,
     *job_control = (struct job_control){.loop = loop, .channel.fd = -1, .master = -1};
     memset(setting, 0, sizeof *setting);
     note_inheritance(setting);
+    job_control->ignored = setting->ignored;
     static const int own[] = {SIGCHLD, SIGPIPE, SIGTTIN, SIGTTOU, SIGXFSZ};
     sigset_t passed;
     (void)sigfillset(&passed);

@@ -10,7 +10,8 @@ struct job_control {
     struct watch channel;
     struct watch signals;
     struct watch timer;
-    int master; /* of the command's terminal, until it is relayed */
+    int master;       /* of the command's terminal, until it is relayed */
+    sigset_t ignored; /* by the caller, and so by the command */
     bool started;
     bool stop_passed; /* a request to stop was passed on */
     bool ended;       /* the channel closed, or the status arrived */
