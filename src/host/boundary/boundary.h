@@ -7,7 +7,7 @@ struct boundary {
     const char *name;
     /* Starts the inside of a sandbox and returns the process whose end is the sandbox's. Killing
      * that process must leave nothing behind. It refuses, by name, a rule that it cannot hold. */
-    pid_t (*start)(const struct launch *launch, struct error *err);
+    pid_t (*start)(struct launch *launch, struct error *err);
     /* Whether the programs that it needs are here; the error has the fix. It runs none of them and
      * changes nothing. NULL if it needs none. */
     int (*check)(const struct policy *policy, struct error *err);

@@ -126,8 +126,7 @@ static _Noreturn void become_runner(const struct container *container, int stand
     /* The launcher waits for the end of its control socket, and so until the container is gone. */
     int kept[] = {container->stop_socket, standard, log, launch->control};
     (void)setsid();
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        descriptor_release(fd);
+    descriptors_release_standard();
     /* Asking docker for the image first would slow every start. */
     if (descriptors_keep(kept, ARRAY_LEN(kept), &(struct error){0}) == 0 &&
         set_volumes(container, true) &&
@@ -207,10 +206,7 @@ static int serve(struct container *container, struct error *err)
                             ? runsc_guest
                             : (struct guest_kind){.guarded = true, .checks_limits = true};
     supervision->kind.in_image = policy_get(policy, KEY_IMAGE);
-    bool keeps_path = !supervision->kind.in_image;
-    for_each_rule (rule, policy, KEY_SET_ENV)
-        keeps_path |= starts_with(rule->text, "PATH=");
-    if (!keeps_path)
+    if (supervision->kind.in_image && !plan_rules_set(policy, "PATH"))
         environment_change(&supervision->provisions.environment, "PATH");
     supervision->hidden_paths = (struct watch){-1, 0, 1, check_hidden, container};
     loop_add(&supervision->loop, &supervision->hidden_paths);
@@ -221,9 +217,9 @@ static int run(struct container *container, struct error *err)
 {
     struct supervision *supervision = &container->supervision;
     const struct launch *launch = supervision->launch;
-    provisions_begin(launch, &supervision->provisions);
+    supervision->provisions = provisions_begin(launch->policy);
     (void)umask(022);
-    if (supervisor_detach(supervision, NULL, 0, err) < 0 ||
+    if (supervisor_detach(supervision, err) < 0 ||
         provisions_receive(launch, &supervision->provisions, err) < 0)
         return -1;
     if (!mkdtemp(container->shares.scratch))
@@ -267,7 +263,7 @@ static int check_rules(const struct launch *launch, const struct engine *engine,
     return 0;
 }
 
-pid_t container_start(const struct launch *launch, struct error *err)
+pid_t container_start(struct launch *launch, struct error *err)
 {
     autoengine struct engine engine;
     if (engine_find(launch->policy, policy_runs_on(launch->policy, "gvisor"), &engine, err) < 0 ||

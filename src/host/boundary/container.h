@@ -5,5 +5,5 @@
 #include "host/sandbox/launch.h"
 
 /* As in host/boundary/boundary.h. */
-MUST_USE pid_t container_start(const struct launch *launch, struct error *err);
+MUST_USE pid_t container_start(struct launch *launch, struct error *err);
 MUST_USE int container_check(const struct policy *policy, struct error *err);

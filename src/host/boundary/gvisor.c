@@ -152,7 +152,7 @@ static int check_launch(const struct launch *launch, struct error *err)
     return fail_with_fix(err, "learn the rules behind another --boundary");
 }
 
-pid_t gvisor_start(const struct launch *launch, struct error *err)
+pid_t gvisor_start(struct launch *launch, struct error *err)
 {
     if (check_launch(launch, err) < 0)
         return -1;
@@ -161,7 +161,7 @@ pid_t gvisor_start(const struct launch *launch, struct error *err)
     autofree char *program = runsc_find(launch->policy, err);
     autofree char *guest = self_path(GUEST_PROGRAM);
     struct supervision supervision = {launch, .kind = runsc_guest, .patience_ms = PATIENCE_MS};
-    pid_t child = program ? view_fork(&supervision, NULL, 0, err) : -1;
+    pid_t child = program ? view_fork(&supervision, err) : -1;
     if (child != 0)
         return child;
     if (run(&supervision, program, guest, err) < 0)

@@ -5,7 +5,7 @@
 #include "host/sandbox/launch.h"
 
 /* As in host/boundary/boundary.h. */
-MUST_USE pid_t gvisor_start(const struct launch *launch, struct error *err);
+MUST_USE pid_t gvisor_start(struct launch *launch, struct error *err);
 MUST_USE int gvisor_check(const struct policy *policy, struct error *err);
 
 /* What holds for runsc whether bawn or an engine runs it. */

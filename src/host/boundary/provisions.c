@@ -32,9 +32,8 @@ static void add_first_line(const struct policy *policy, struct provisions *provi
         add_file(provisions, path, content.data, strlen(content.data), true);
 }
 
-static void take_nonroot_account(const struct policy *policy, struct provisions *provisions)
+static void add_nonroot_account(const struct policy *policy, struct provisions *provisions)
 {
-    provisions->uid = provisions->gid = NONROOT_ID;
     autofree char *group = xasprintf(NONROOT_NAME ":x:%u:", NONROOT_ID);
     autofree char *user =
         xasprintf("%s%u::%s:/bin/sh", group, NONROOT_ID, policy->home ? policy->home : "/");
@@ -42,22 +41,18 @@ static void take_nonroot_account(const struct policy *policy, struct provisions 
     add_first_line(policy, provisions, "/etc/group", group);
 }
 
-void provisions_begin(const struct launch *launch, struct provisions *provisions)
+struct provisions provisions_begin(const struct policy *policy)
 {
-    *provisions = (struct provisions){.uid = geteuid(), .gid = getegid()};
-    const struct strv *system = &launch->plan->files;
-    for (size_t i = 0; i + 1 < system->count; i += 2)
-        add_file(provisions, system->items[i], system->items[i + 1], strlen(system->items[i + 1]),
-                 true);
-    if (nonroot_is_wanted(launch->policy))
-        take_nonroot_account(launch->policy, provisions);
+    if (nonroot_is_wanted(policy))
+        return (struct provisions){.is_nonroot = true, .uid = NONROOT_ID, .gid = NONROOT_ID};
+    return (struct provisions){.uid = geteuid(), .gid = getegid()};
 }
 
 static int take_variables(const struct msg *start, struct provisions *provisions, struct error *err)
 {
     if (!job_read_start(start, &provisions->environment))
         return fail(err, "the command's variables are malformed");
-    if (provisions->uid == geteuid())
+    if (!provisions->is_nonroot)
         return 0;
     if (strv_contains(&provisions->environment, "USER=root"))
         environment_change(&provisions->environment, "USER=" NONROOT_NAME);
@@ -69,6 +64,12 @@ static int take_variables(const struct msg *start, struct provisions *provisions
 int provisions_receive(const struct launch *launch, struct provisions *provisions,
                        struct error *err)
 {
+    const struct strv *system = &launch->plan->files;
+    for (size_t i = 0; i + 1 < system->count; i += 2)
+        add_file(provisions, system->items[i], system->items[i + 1], strlen(system->items[i + 1]),
+                 true);
+    if (provisions->is_nonroot)
+        add_nonroot_account(launch->policy, provisions);
     automsg struct msg msg = {0};
     while (msg_receive(launch->control, &msg) > 0) {
         const char *text = buf_text(&msg.body);
@@ -83,15 +84,4 @@ int provisions_receive(const struct launch *launch, struct provisions *provision
             return fail(err, "the rules changed before the sandbox had started");
     }
     return fail(err, "the launcher is gone");
-}
-
-void provisions_free(struct provisions *provisions)
-{
-    for (size_t i = 0; i < provisions->file_count; i++) {
-        free(provisions->files[i].path);
-        buf_free(&provisions->files[i].content);
-    }
-    free(provisions->files);
-    strv_free(&provisions->environment);
-    strv_free(&provisions->hidden);
 }

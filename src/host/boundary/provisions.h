@@ -12,7 +12,8 @@ struct provided_file {
 };
 
 struct provisions {
-    uid_t uid; /* the command's */
+    bool is_nonroot; /* root's command runs as NONROOT_ID */
+    uid_t uid;       /* the command's */
     gid_t gid;
     struct strv environment; /* the command's, complete */
     struct strv hidden;
@@ -20,9 +21,9 @@ struct provisions {
     size_t file_count;
 };
 
-/* Call it before leaving the host's namespaces. */
-void provisions_begin(const struct launch *launch, struct provisions *provisions);
-/* For the supervisor's process: adds what the launcher sends, up to MSG_START. */
+/* Has only the command's ids. Call it before leaving the host's namespaces. */
+struct provisions provisions_begin(const struct policy *policy);
+/* For the supervisor's process, as long as which they last: adds the plan's files, and what the
+ * launcher sends up to MSG_START. */
 MUST_USE int provisions_receive(const struct launch *launch, struct provisions *provisions,
                                 struct error *err);
-void provisions_free(struct provisions *provisions);

@@ -242,10 +242,8 @@ static void list_changes(struct sharer *sharer)
 static void list_tools(const char *home, const struct strv *environment, struct strv *wanted)
 {
     autostrv struct strv directories = {0};
-    for_each_string (variable, environment) {
-        if (starts_with(*variable, "PATH="))
-            strv_split(&directories, *variable + strlen("PATH="), ":");
-    }
+    const char *search = environment_value(environment, "PATH");
+    strv_split(&directories, search ? search : "", ":");
     for_each_string (directory, &directories) {
         if (**directory != '/')
             continue;

@@ -31,7 +31,7 @@ static const char *why_not(const struct policy *policy, const char *state, const
         return "there is no workspace for it to go with";
     if (path_within(state, tree))
         return "bawn's own state is in there";
-    if (path_within(policy->workspace, tree) && !streq(policy->workspace, tree))
+    if (path_within(policy->workspace, tree))
         return "the workspace is in there";
     if (stat(tree, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
         return "it is not a directory of your own";
@@ -45,8 +45,8 @@ static int add_grant(const struct boundary *boundary, const struct policy *polic
     autostrv struct strv writable = {0};
     reach_of_grant(rule, &writable);
     for_each_string (tree, &writable) {
-        bool in_workspace = policy->workspace && path_within(*tree, policy->workspace);
-        const char *obstacle = in_workspace ? NULL : why_not(policy, state, *tree);
+        const char *obstacle =
+            policy_below_workspace(policy, *tree) ? NULL : why_not(policy, state, *tree);
         if (obstacle) {
             autofree char *named = rule_describe(rule);
             error_set(err, 0, "the %s boundary cannot hold %s: it would have to stage %s, and %s",

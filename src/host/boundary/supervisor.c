@@ -43,24 +43,13 @@ struct supervisor {
     bool abandoned; /* by the launcher */
 };
 
-int supervisor_detach(struct supervision *supervision, const int *also, size_t count,
-                      struct error *err)
+int supervisor_detach(struct supervision *supervision, struct error *err)
 {
     const struct launch *launch = supervision->launch;
-    autofree int *kept = xcalloc(count + launch->published_count + 3, sizeof *kept);
-    for (size_t i = 0; i < count; i++)
-        kept[i] = also[i];
-    for (size_t i = 0; i < launch->published_count; i++)
-        kept[count++] = launch->published[i].listener;
-    kept[count++] = launch->control;
-    kept[count++] = launch->channel;
-    kept[count++] = launch->streams;
-    struct rlimit files = launch->setting.open_files;
-    files.rlim_cur = files.rlim_max;
-    (void)setrlimit(RLIMIT_NOFILE, &files);
+    launch_raise_file_limit(launch);
     if (setsid() < 0)
         return fail_errno(err, "cannot start a session for the sandbox");
-    if (descriptors_keep(kept, count, err) < 0)
+    if (descriptors_keep(launch->inherited, launch->inherited_count, err) < 0)
         return -1;
     int log = supervision->log = memfd_create("bawn-log", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (log < 0 || ftruncate(log, SUPERVISOR_LOG_BYTES) < 0 ||

@@ -14,7 +14,7 @@
 
 /* It must not move, and lasts as long as the supervisor's process. */
 struct supervision {
-    const struct launch *launch;
+    struct launch *launch;
     struct provisions provisions;
     struct guest_kind kind; /* but for the ids, which are those of the provisions */
     struct loop loop;       /* may hold watches of the boundary's */
@@ -26,10 +26,9 @@ struct supervision {
     struct watch hidden_paths; /* by which the boundary keeps them hidden */
 };
 
-/* Leaves the launcher's session, and closes every descriptor but the standard ones and those of the
- * launch, and the `count` in `also`, where -1 is ignored. Opens the log. */
-MUST_USE int supervisor_detach(struct supervision *supervision, const int *also, size_t count,
-                               struct error *err);
+/* Leaves the launcher's session, and closes every descriptor but the standard ones and those that
+ * the launch inherits. Opens the log. */
+MUST_USE int supervisor_detach(struct supervision *supervision, struct error *err);
 
 /* Adds the last lines of the log to the error. */
 void supervisor_quote_log(int log, struct error *err);

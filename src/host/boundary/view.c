@@ -81,13 +81,12 @@ static int watch_covers(struct supervision *supervision, struct error *err)
     return 0;
 }
 
-static int set_up(struct supervision *supervision, const int *kept, size_t count, struct error *err)
+static int set_up(struct supervision *supervision, struct error *err)
 {
     const struct launch *launch = supervision->launch;
     if (overlay_mount_stage(&launch->plan->workspace_stage, err) < 0 ||
         overlay_mount_stage(&launch->plan->home_stage, err) < 0 ||
-        supervisor_detach(supervision, kept, count, err) < 0 ||
-        staging_check_plan(launch, err) < 0 ||
+        supervisor_detach(supervision, err) < 0 || staging_check_plan(launch, err) < 0 ||
         mounts_apply(launch->plan, &supervision->covers, err) < 0 ||
         proc_attach(proc_create(err), err) < 0 || make_scratch(err) < 0 ||
         provisions_receive(launch, &supervision->provisions, err) < 0 ||
@@ -96,16 +95,14 @@ static int set_up(struct supervision *supervision, const int *kept, size_t count
     return chdir("/") < 0 ? fail_errno(err, "cannot enter /") : watch_covers(supervision, err);
 }
 
-pid_t view_fork(struct supervision *supervision, const int *kept, size_t count, struct error *err)
+pid_t view_fork(struct supervision *supervision, struct error *err)
 {
     const struct launch *launch = supervision->launch;
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    provisions_begin(launch, &supervision->provisions);
+    supervision->provisions = provisions_begin(launch->policy);
     pid_t child = namespaces_fork(true, err);
-    if (child != 0)
-        provisions_free(&supervision->provisions);
-    else if (enter(launch, uid, gid, err) < 0 || set_up(supervision, kept, count, err) < 0)
+    if (child == 0 && (enter(launch, uid, gid, err) < 0 || set_up(supervision, err) < 0))
         launch_fail(launch, err);
     return child;
 }

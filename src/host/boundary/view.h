@@ -10,7 +10,5 @@
 
 /* Like fork(), for a supervision that has only its launch. In the child the view is in place, with
  * the launch's limits, the provisions, the covers and the log; it ends with launch_fail() or
- * _exit(). Later covers reach mount namespaces that are slaves of this one. It keeps the `count`
- * descriptors in `kept`. */
-MUST_USE pid_t view_fork(struct supervision *supervision, const int *kept, size_t count,
-                         struct error *err);
+ * _exit(). Later covers reach mount namespaces that are slaves of this one. */
+MUST_USE pid_t view_fork(struct supervision *supervision, struct error *err);

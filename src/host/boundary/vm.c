@@ -76,13 +76,14 @@ static int serve(struct supervision *supervision, struct machine *machine, struc
     return supervise(supervision, err);
 }
 
-pid_t vm_start(const struct launch *launch, struct error *err)
+pid_t vm_start(struct launch *launch, struct error *err)
 {
     automachine struct machine machine;
     struct supervision supervision = {launch, .patience_ms = PATIENCE_MS};
-    if (machine_gather(launch->policy, &machine, err) < 0)
-        return -1;
-    pid_t child = view_fork(&supervision, machine.fds, MACHINE_FDS, err);
+    int gathered = machine_gather(launch->policy, &machine, err);
+    for_each_in (fd, machine.fds)
+        launch_inherit(launch, *fd);
+    pid_t child = gathered < 0 ? -1 : view_fork(&supervision, err);
     if (child != 0)
         return child;
     if (serve(&supervision, &machine, err) < 0)

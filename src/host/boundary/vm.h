@@ -4,4 +4,4 @@
 #include "host/sandbox/launch.h"
 
 /* As host/boundary/boundary.h asks. */
-MUST_USE pid_t vm_start(const struct launch *launch, struct error *err);
+MUST_USE pid_t vm_start(struct launch *launch, struct error *err);

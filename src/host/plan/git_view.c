@@ -14,15 +14,13 @@ enum {
 
 void git_view_plan(const struct policy *policy, struct plan *plan)
 {
-    if (!policy->workspace)
-        return;
     autoworktree struct work_tree tree = {.root = policy->workspace};
     autobuf struct buf lines = {0};
     size_t directories = 0;
     size_t files = 0;
     bool needed = false;
     for (struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
-        const char *name = path_below(step->path, policy->workspace);
+        const char *name = policy_below_workspace(policy, step->path);
         if (step->kind != STEP_HIDDEN || !name || !*name)
             continue;
         if (step->is_directory) {

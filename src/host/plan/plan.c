@@ -367,6 +367,15 @@ const struct step *plan_step_over(const struct plan *plan, const char *path)
     return NULL;
 }
 
+bool plan_rules_set(const struct policy *policy, const char *name)
+{
+    for_each_rule (rule, policy, KEY_SET_ENV) {
+        if (starts_with(rule->text, name) && rule->text[strlen(name)] == '=')
+            return true;
+    }
+    return false;
+}
+
 int plan_make(const struct policy *policy, struct plan *plan, struct error *err)
 {
     bool guarded = policy_is_guarded(policy);

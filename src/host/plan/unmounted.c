@@ -35,20 +35,10 @@ static char *stand_ins_path(const char *scratch)
 }
 
 /* A value that the user's rules set stays. */
-static bool rules_set(const struct policy *policy, const char *name)
-{
-    autofree char *start = xasprintf("%s=", name);
-    for_each_rule (rule, policy, KEY_SET_ENV) {
-        if (starts_with(rule->text, start))
-            return true;
-    }
-    return false;
-}
-
 static void name_real_place(const struct policy *policy, struct plan *plan, const char *name,
                             const char *path)
 {
-    if (rules_set(policy, name))
+    if (plan_rules_set(policy, name))
         return;
     const struct step *step = path ? plan_step_over(plan, path) : NULL;
     if (step && step->kind == STEP_PRIVATE)
@@ -68,7 +58,7 @@ static void name_usual_places(const struct policy *policy, struct plan *plan)
     };
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
         if (!getenv(places[i].name) && !getenv(places[i].unless) &&
-            !rules_set(policy, places[i].name))
+            !plan_rules_set(policy, places[i].name))
             strv_printf(&plan->variables, "%s=%s/%s", places[i].name, policy->home,
                         places[i].place);
     }

@@ -5,6 +5,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/policy/write_scope.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -32,15 +33,8 @@ static bool any_glob(const struct walk *walk, bool (*test)(const struct rule *, 
 
 static bool reopens_below(const struct walk *walk, const char *directory)
 {
-    for_each_rule (rule, walk->policy, KEY_ALLOW_READ) {
-        if (rule_reaches_below(rule, directory))
-            return true;
-    }
-    for_each_rule (rule, walk->policy, KEY_ALLOW_WRITE) {
-        if (rule_reaches_below(rule, directory))
-            return true;
-    }
-    return false;
+    return write_rules_reach_below(walk->policy, KEY_ALLOW_READ, directory) ||
+           write_rules_reach_below(walk->policy, KEY_ALLOW_WRITE, directory);
 }
 
 static bool worth_entering(const struct walk *walk, const char *directory)

@@ -58,7 +58,7 @@ static void add_names(const struct policy *policy, const char *what, const struc
 
 static void add_withheld(const struct policy *policy, const char *path, struct strv *files)
 {
-    const char *name = policy->workspace ? path_below(path, policy->workspace) : NULL;
+    const char *name = policy_below_workspace(policy, path);
     if (secret_files_governs(policy, path))
         strv_add(files, name ? name : path);
 }

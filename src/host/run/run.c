@@ -39,10 +39,112 @@ struct running {
     struct checkouts checkouts;
     struct recording recording;
     struct plan plan;
-    struct strv environment;
     struct buf limits_hit; /* lines for the summary */
     size_t observers_started;
 };
+
+static void run_observed(const struct run_request *request, struct policy *policy, struct run run,
+                         struct run_result *result)
+{
+    struct learn *learn =
+        request->learn ? learn_new(request->learn, policy, &result->failure) : NULL;
+    if (request->learn && !learn)
+        return;
+    struct live *live =
+        live_new(&(struct live_setup){request->settings, run.argv, request->control_fd,
+                                      request->ask_timeout_ms, request->label, &result->failure});
+    struct observer observers[3];
+    run.observers = observers;
+    if (request->server)
+        observers[run.observer_count++] = *request->server;
+    if (learn)
+        observers[run.observer_count++] = learn_observer(learn);
+    /* Last, so that the file of --learn is there when a controller hears of the end. */
+    observers[run.observer_count++] = live_observer(live);
+    run_command(&run, result);
+    live_free(live);
+    learn_free(learn);
+}
+
+/* Load: the policy, the boundary and the limits. run_command() takes the steps that follow. */
+int run_requested(const struct run_request *request)
+{
+    autopolicy struct policy policy = {0};
+    autostrv struct strv command = {0};
+    struct limits *limits = NULL;
+    struct run_result result = {.exit_status = EXIT_BAWN};
+    struct run run = {.policy = &policy,
+                      .watch_reads = request->learn != NULL,
+                      .proxy_ports = request->settings->base == BASE_SRT,
+                      .untimed = request->server != NULL};
+    if (load_for_run(request, &policy, &run.boundary, &limits, &result.failure) == 0) {
+        agent_command(&policy, request->argv, &command);
+        run.argv = command.items;
+        run.limits = limits;
+        run_observed(request, &policy, run, &result);
+        agents_finish(&policy, &result.summary);
+    } else if (request->control_fd > 0 && (request->label || request->settings->base != BASE_SRT)) {
+        live_tell_failure(request->control_fd, &result.failure);
+    }
+    limits_free(limits);
+    if (request->failure_status && result.exit_status == EXIT_BAWN &&
+        result.failure.text[0] != '\0')
+        result.exit_status = request->failure_status;
+    return run_conclude(&result);
+}
+
+/* Plan: all that the sandbox will be, before any of its processes exists. */
+static int plan(struct running *running, struct error *err)
+{
+    const struct run *run = running->run;
+    struct staging *staging = &running->staging;
+    if (descriptors_check_standard(err) < 0 ||
+        report_open(run->policy, run->argv, &running->report, err) < 0 ||
+        staging_open(run->boundary, run->policy, staging, err) < 0)
+        return -1;
+    run_environment(run->policy, environ, &running->sandbox.environment);
+    return plan_complete(run->policy, run->boundary->bit, staging->stage, staging->home,
+                         &running->plan, err);
+}
+
+/* Start: the observers, init or another boundary's supervisor, the covers of secret files, and
+ * perhaps the gateway. */
+static int start(struct running *running, const struct job_setting *setting, struct error *err)
+{
+    const struct run *run = running->run;
+    for (; running->observers_started < run->observer_count; running->observers_started++) {
+        const struct observer *observer = &run->observers[running->observers_started];
+        if (observer->on_start && observer->on_start(observer->owner, &running->sandbox, err) < 0)
+            return -1;
+    }
+    checkouts_start(&running->checkouts, run->policy, running->staging.stage != NULL,
+                    has_native_guard(run->policy));
+    autostrv struct strv argv = {0};
+    strv_extend(&argv, run->argv);
+    struct launch launch = {.policy = run->policy,
+                            .plan = &running->plan,
+                            .argv = argv,
+                            .setting = *setting,
+                            .limits = run->limits,
+                            .stage = running->staging.stage,
+                            .home_stage = running->staging.home,
+                            .watch_reads = run->watch_reads,
+                            .proxy_ports = run->proxy_ports};
+    autoclose int channel = sandbox_start(&running->sandbox, launch, run->boundary->start, err);
+    if (channel < 0)
+        return -1;
+    running->withholding = (struct withholding){.policy = run->policy,
+                                                .boundary = run->boundary,
+                                                .sandbox = &running->sandbox,
+                                                .staged = running->staging.stage != NULL};
+    withholding_start(&running->withholding);
+    if (sandbox_admit_command(&running->sandbox, err) < 0)
+        return -1;
+    const struct rule *timeout = policy_get(run->policy, KEY_TIMEOUT);
+    job_control_attach(&running->job_control, steal_fd(&channel),
+                       timeout && !run->untimed ? timeout->number : 0);
+    return 0;
+}
 
 /* Passes an event to the summary, the event file and the observers. */
 static void take_event(void *owner, const json_t *event)
@@ -123,62 +225,8 @@ static void take_request(void *owner, const struct msg *msg)
     }
 }
 
-static void prepare_inside(void *owner)
-{
-    struct running *running = owner;
-    running->withholding = (struct withholding){.policy = running->run->policy,
-                                                .boundary = running->run->boundary,
-                                                .sandbox = &running->sandbox,
-                                                .staged = running->staging.stage != NULL};
-    withholding_start(&running->withholding);
-}
-
-/* Plan: all that the sandbox will be, before any of its processes exists. */
-static int plan(struct running *running, struct error *err)
-{
-    const struct run *run = running->run;
-    struct staging *staging = &running->staging;
-    if (descriptors_check_standard(err) < 0 ||
-        report_open(run->policy, run->argv, &running->report, err) < 0 ||
-        staging_open(run->boundary, run->policy, staging, err) < 0)
-        return -1;
-    run_environment(run->policy, environ, &running->environment);
-    return plan_complete(run->policy, run->boundary->bit, staging->stage, staging->home,
-                         &running->plan, err);
-}
-
-/* Start: the observers, init or another boundary's supervisor, and perhaps the gateway. */
-static int start(struct running *running, const struct job_setting *setting, struct error *err)
-{
-    const struct run *run = running->run;
-    for (; running->observers_started < run->observer_count; running->observers_started++) {
-        const struct observer *observer = &run->observers[running->observers_started];
-        if (observer->on_start && observer->on_start(observer->owner, &running->sandbox, err) < 0)
-            return -1;
-    }
-    checkouts_start(&running->checkouts, run->policy, running->staging.stage != NULL,
-                    has_native_guard(run->policy));
-    autostrv struct strv argv = {0};
-    strv_extend(&argv, run->argv);
-    struct launch launch = {.policy = run->policy,
-                            .plan = &running->plan,
-                            .argv = argv,
-                            .setting = *setting,
-                            .limits = run->limits,
-                            .stage = running->staging.stage,
-                            .home_stage = running->staging.home,
-                            .watch_reads = run->watch_reads,
-                            .proxy_ports = run->proxy_ports};
-    int channel = sandbox_start(&running->sandbox, launch, err);
-    if (channel < 0)
-        return -1;
-    const struct rule *timeout = policy_get(run->policy, KEY_TIMEOUT);
-    job_control_attach(&running->job_control, channel,
-                       timeout && !run->untimed ? timeout->number : 0);
-    return 0;
-}
-
-/* Wait. Returns whether the command was seen to end. */
+/* Wait, while the functions above take what the sandbox sends. Returns whether the command was seen
+ * to end. */
 static bool wait_for_end(struct running *running)
 {
     while (!running->job_control.ended) {
@@ -255,14 +303,10 @@ void run_command(const struct run *run, struct run_result *result)
     struct running running = {.run = run,
                               .sandbox = {.loop = &running.loop,
                                           .policy = run->policy,
-                                          .start_inside = run->boundary->start,
                                           .on_event = take_event,
                                           .on_question = take_question,
-                                          .on_prepare = prepare_inside,
                                           .on_request = take_request,
-                                          .owner = &running,
-                                          .environment = &running.environment,
-                                          SANDBOX_UNSTARTED}};
+                                          .owner = &running}};
     struct job_setting setting;
     if (job_control_open(&running.job_control, &running.loop, &setting, err) < 0)
         return;
@@ -276,32 +320,8 @@ void run_command(const struct run *run, struct run_result *result)
     report(&running, ended, result);
     report_free(running.report);
     plan_free(&running.plan);
-    strv_free(&running.environment);
     buf_free(&running.limits_hit);
     loop_free(&running.loop);
-}
-
-static void run_observed(const struct run_request *request, struct policy *policy, struct run run,
-                         struct run_result *result)
-{
-    struct learn *learn =
-        request->learn ? learn_new(request->learn, policy, &result->failure) : NULL;
-    if (request->learn && !learn)
-        return;
-    struct live *live =
-        live_new(&(struct live_setup){request->settings, run.argv, request->control_fd,
-                                      request->ask_timeout_ms, request->label, &result->failure});
-    struct observer observers[3];
-    run.observers = observers;
-    if (request->server)
-        observers[run.observer_count++] = *request->server;
-    if (learn)
-        observers[run.observer_count++] = learn_observer(learn);
-    /* Last, so that the file of --learn is there when a controller hears of the end. */
-    observers[run.observer_count++] = live_observer(live);
-    run_command(&run, result);
-    live_free(live);
-    learn_free(learn);
 }
 
 int run_conclude(struct run_result *result)
@@ -313,30 +333,4 @@ int run_conclude(struct run_result *result)
     if (result->interrupted)
         job_control_pass_interrupt();
     return result->exit_status;
-}
-
-int run_requested(const struct run_request *request)
-{
-    autopolicy struct policy policy = {0};
-    autostrv struct strv command = {0};
-    struct limits *limits = NULL;
-    struct run_result result = {.exit_status = EXIT_BAWN};
-    struct run run = {.policy = &policy,
-                      .watch_reads = request->learn != NULL,
-                      .proxy_ports = request->settings->base == BASE_SRT,
-                      .untimed = request->server != NULL};
-    if (load_for_run(request, &policy, &run.boundary, &limits, &result.failure) == 0) {
-        agent_command(&policy, request->argv, &command);
-        run.argv = command.items;
-        run.limits = limits;
-        run_observed(request, &policy, run, &result);
-        agents_finish(&policy, &result.summary);
-    } else if (request->control_fd > 0 && (request->label || request->settings->base != BASE_SRT)) {
-        live_tell_failure(request->control_fd, &result.failure);
-    }
-    limits_free(limits);
-    if (request->failure_status && result.exit_status == EXIT_BAWN &&
-        result.failure.text[0] != '\0')
-        result.exit_status = request->failure_status;
-    return run_conclude(&result);
 }

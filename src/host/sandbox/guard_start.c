@@ -17,40 +17,6 @@
 #define GUARD_PROGRAM "libexec/bawn/bawn-guard"
 #define PART_MISSING "install bawn again: a part is missing"
 
-/* What the first process inherits. */
-struct inherited {
-    int *list;
-    size_t count;
-    size_t borrowed; /* that many, at the start, are the launch's */
-};
-
-/* Takes `fd`, and returns it. */
-static int inherit(struct inherited *inherited, int fd)
-{
-    return *array_add(inherited->list, inherited->count, fd);
-}
-
-static struct inherited borrow_sockets(const struct launch *launch)
-{
-    struct inherited inherited = {0};
-    inherit(&inherited, launch->control);
-    inherit(&inherited, launch->channel);
-    inherit(&inherited, launch->streams);
-    for (size_t i = 0; i < launch->published_count; i++)
-        inherit(&inherited, launch->published[i].listener);
-    inherited.borrowed = inherited.count;
-    return inherited;
-}
-
-static void inherited_free(struct inherited *inherited)
-{
-    for (size_t i = inherited->borrowed; i < inherited->count; i++)
-        close_fd(&inherited->list[i]);
-    free(inherited->list);
-}
-
-#define autoinherited __attribute__((cleanup(inherited_free)))
-
 bool guard_start_redirects(const struct policy *policy)
 {
     return !policy_is_guarded(policy) &&
@@ -58,19 +24,18 @@ bool guard_start_redirects(const struct policy *policy)
             policy_get(policy, KEY_REQUEST_ALLOW_WRITE) || policy_get(policy, KEY_ASK));
 }
 
-static int open_table(struct inherited *inherited, const char *path)
+static int open_table(struct launch *launch, const char *path)
 {
-    int fd = inherit(inherited, open(path, O_RDONLY | O_CLOEXEC));
+    int fd = launch_inherit(launch, open(path, O_RDONLY | O_CLOEXEC));
     return fd < 0 ? 0 : fd;
 }
 
 /* Returns the file with the guard's start. */
-static int prepare_guard(const struct launch *launch, int orders, struct inherited *inherited,
-                         struct error *err)
+static int prepare_guard(struct launch *launch, int orders, struct error *err)
 {
     /* Opened out here: a mount that has a file open for writing cannot be made read-only. */
     int interlock =
-        policy_is_guarded(launch->policy) ? inherit(inherited, guard_open_interlock(err)) : 0;
+        policy_is_guarded(launch->policy) ? launch_inherit(launch, guard_open_interlock(err)) : 0;
     if (interlock < 0)
         return -1;
     struct start start = {.head = {.setting = launch->setting,
@@ -86,17 +51,17 @@ static int prepare_guard(const struct launch *launch, int orders, struct inherit
                           .argv = launch->argv};
     if (launch->plan->scratch)
         start.plan = *launch->plan;
-    start.head.descriptors.host_sockets = open_table(inherited, "/proc/net/unix");
-    start.head.descriptors.host_ports[0] = open_table(inherited, "/proc/net/tcp");
-    start.head.descriptors.host_ports[1] = open_table(inherited, "/proc/net/tcp6");
+    start.head.descriptors.host_sockets = open_table(launch, "/proc/net/unix");
+    start.head.descriptors.host_ports[0] = open_table(launch, "/proc/net/tcp");
+    start.head.descriptors.host_ports[1] = open_table(launch, "/proc/net/tcp6");
     autobuf struct buf bytes = {0};
     start_write(&bytes, &start, launch->policy);
-    int file = inherit(inherited, memory_file("start", bytes.data, bytes.len));
+    int file = launch_inherit(launch, memory_file("start", bytes.data, bytes.len));
     return file < 0 ? fail_errno(err, "cannot write the guard's start") : file;
 }
 
 /* Returns init's file. */
-static int prepare_init(const struct launch *launch, struct inherited *inherited, struct error *err)
+static int prepare_init(struct launch *launch, struct error *err)
 {
     int ends[2];
     if (msg_pair(ends) < 0)
@@ -104,42 +69,36 @@ static int prepare_init(const struct launch *launch, struct inherited *inherited
     autoclose int to_guard = ends[0];
     struct init_head head = {.control = launch->control,
                              .to_guard = to_guard,
-                             .from_init = inherit(inherited, ends[1]),
+                             .from_init = launch_inherit(launch, ends[1]),
                              .shares_processes = launch->plan->shares_processes,
                              .redirects = guard_start_redirects(launch->policy)};
     autofree char *guard = self_path(GUARD_PROGRAM);
-    if ((head.guard_program = inherit(inherited, open(guard, O_PATH | O_CLOEXEC))) < 0) {
+    if ((head.guard_program = launch_inherit(launch, open(guard, O_PATH | O_CLOEXEC))) < 0) {
         error_set(err, errno, "cannot open %s", guard);
         return err->code == ENOENT ? fail_with_fix(err, PART_MISSING) : -1;
     }
-    if ((head.guard_start = prepare_guard(launch, head.from_init, inherited, err)) < 0)
+    if ((head.guard_start = prepare_guard(launch, head.from_init, err)) < 0)
         return -1;
 
     /* Init passes on to the guard what is listed so far, and keeps the rest. */
     autobuf struct buf bytes = {0};
     struct codec codec = {.out = &bytes};
     codec_value(&codec, head);
-    codec_count(&codec, &inherited->count);
-    codec_bytes(&codec, inherited->list, inherited->count * sizeof *inherited->list);
+    codec_count(&codec, &launch->inherited_count);
+    codec_bytes(&codec, launch->inherited, launch->inherited_count * sizeof(int));
     plan_codec(&codec, (struct plan *)launch->plan);
-    inherit(inherited, steal_fd(&to_guard));
-    int file = inherit(inherited, memory_file("plan", bytes.data, bytes.len));
+    launch_inherit(launch, steal_fd(&to_guard));
+    int file = launch_inherit(launch, memory_file("plan", bytes.data, bytes.len));
     return file < 0 ? fail_errno(err, "cannot write the plan") : file;
 }
 
-/* In the child: takes the limits, blocks every signal, and closes what is not listed. */
-static int enter(const struct launch *launch, const struct inherited *inherited, struct error *err)
+/* In the child, where every signal is blocked: takes the limits, and closes what is not listed. */
+static int enter(const struct launch *launch, struct error *err)
 {
-    /* Each grant and each watched directory takes a descriptor. The command gets the old limit. */
-    struct rlimit files = launch->setting.open_files;
-    files.rlim_cur = files.rlim_max;
-    (void)setrlimit(RLIMIT_NOFILE, &files);
-    sigset_t all;
-    (void)sigfillset(&all);
-    (void)sigprocmask(SIG_SETMASK, &all, NULL);
+    launch_raise_file_limit(launch);
     if (limits_enter(launch->limits, err) < 0)
         return -1;
-    return descriptors_pass(inherited->list, inherited->count, err);
+    return descriptors_pass(launch->inherited, launch->inherited_count, err);
 }
 
 /* With no variables, and the number of `file` as its argument. */
@@ -175,17 +134,16 @@ static int enter_namespaces(uid_t uid, gid_t gid, struct error *err)
     return 0;
 }
 
-pid_t native_start(const struct launch *launch, struct error *err)
+pid_t native_start(struct launch *launch, struct error *err)
 {
-    autoinherited struct inherited inherited = borrow_sockets(launch);
     autofree char *program = self_path("libexec/bawn/bawn-init");
-    int file = check_guard(launch->policy, err) < 0 ? -1 : prepare_init(launch, &inherited, err);
+    int file = check_guard(launch->policy, err) < 0 ? -1 : prepare_init(launch, err);
     if (file < 0)
         return -1;
     uid_t uid = geteuid();
     gid_t gid = getegid();
     pid_t child = namespaces_fork(!launch->plan->shares_processes, err);
-    if (child == 0 && (enter(launch, &inherited, err) < 0 || enter_namespaces(uid, gid, err) < 0 ||
+    if (child == 0 && (enter(launch, err) < 0 || enter_namespaces(uid, gid, err) < 0 ||
                        run_program(program, file, err) < 0))
         launch_fail(launch, err);
     return child;
@@ -201,17 +159,16 @@ int landlock_check(const struct policy *policy, struct error *err)
                          "container a seccomp profile that allows it, as Docker's does since 23");
 }
 
-pid_t landlock_start(const struct launch *launch, struct error *err)
+pid_t landlock_start(struct launch *launch, struct error *err)
 {
     if (landlock_check(launch->policy, err) < 0)
         return -1;
-    autoinherited struct inherited inherited = borrow_sockets(launch);
     autofree char *program = self_path(GUARD_PROGRAM);
-    int file = prepare_guard(launch, launch->control, &inherited, err);
+    int file = prepare_guard(launch, launch->control, err);
     if (file < 0)
         return -1;
     pid_t child = fork();
-    if (child == 0 && (enter(launch, &inherited, err) < 0 || run_program(program, file, err) < 0))
+    if (child == 0 && (enter(launch, err) < 0 || run_program(program, file, err) < 0))
         launch_fail(launch, err);
     return child < 0 ? fail_errno(err, "cannot start the guard") : child;
 }

@@ -6,10 +6,10 @@
 
 /* Starts init, in new namespaces. It ends when the control socket closes or the caller dies, and
  * takes the whole sandbox with it. */
-MUST_USE pid_t native_start(const struct launch *launch, struct error *err);
+MUST_USE pid_t native_start(struct launch *launch, struct error *err);
 
 /* Starts the guard's parent, with no namespace and no mount. */
-MUST_USE pid_t landlock_start(const struct launch *launch, struct error *err);
+MUST_USE pid_t landlock_start(struct launch *launch, struct error *err);
 MUST_USE int landlock_check(const struct policy *policy, struct error *err);
 
 /* Whether connections are steered by nftables, for lack of a guard. */

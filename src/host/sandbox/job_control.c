@@ -16,14 +16,6 @@ enum {
     LAST_WORDS_SECONDS = 2,
 };
 
-static void signal_job(void *owner, int number, enum job_target target)
-{
-    struct job_control *job_control = owner;
-    struct job_signal order = {number, target};
-    /* If the monitor is gone, the channel's end says so next. */
-    (void)!msg_send(job_control->channel.fd, MSG_SIGNAL, &order, sizeof order);
-}
-
 /* Lets a blocked signal take its default action, on this process or on its whole group. */
 static void suffer(int number, bool whole_group)
 {
@@ -62,8 +54,8 @@ static bool stop_until_deadline(const struct job_control *job_control, int numbe
 
 static void resume(struct job_control *job_control)
 {
-    signal_job(job_control, SIGCONT,
-               terminal_take(&job_control->terminal) ? JOB_FOREGROUND : JOB_BACKGROUND);
+    terminal_signal(&job_control->terminal, SIGCONT,
+                    terminal_take(&job_control->terminal) ? JOB_FOREGROUND : JOB_BACKGROUND);
 }
 
 static void command_stopped(struct job_control *job_control, int number)
@@ -73,7 +65,7 @@ static void command_stopped(struct job_control *job_control, int number)
     bool had_terminal = terminal->taken;
     terminal->wanted |= wants_terminal;
     if (wants_terminal && terminal_take(terminal)) {
-        signal_job(job_control, SIGCONT, JOB_FOREGROUND);
+        terminal_signal(&job_control->terminal, SIGCONT, JOB_FOREGROUND);
         return;
     }
     /* A stop that came from inside may be undone from inside, and nobody would wake the launcher.
@@ -88,7 +80,7 @@ static void command_stopped(struct job_control *job_control, int number)
     if (continued)
         return;
     if (wants_terminal)
-        signal_job(job_control, SIGHUP, JOB_GROUP);
+        terminal_signal(&job_control->terminal, SIGHUP, JOB_GROUP);
     resume(job_control);
 }
 
@@ -135,6 +127,8 @@ static void signal_ready(void *owner, short happened)
         job_control->ended)
         return;
     int number = (int)info.ssi_signo;
+    if (number == SIGWINCH)
+        terminal_resize(&job_control->terminal);
     bool from_keyboard = number == SIGINT || number == SIGQUIT || number == SIGTSTP;
     bool fatal = (number == SIGINT || number == SIGQUIT || number == SIGTERM) &&
                  !sigismember(&job_control->ignored, number);
@@ -143,15 +137,11 @@ static void signal_ready(void *owner, short happened)
         job_control->status = W_EXITCODE(0, number);
     } else if (number == SIGCONT) {
         resume(job_control);
-    } else if (number == SIGWINCH && job_control->terminal.taken) {
-        terminal_resize(&job_control->terminal);
-    } else {
-        if (number == SIGWINCH)
-            terminal_resize(&job_control->terminal);
+    } else if (number != SIGWINCH || !job_control->terminal.taken) {
         job_control->stop_passed |= number == SIGTSTP;
         job_control->terminal.interrupt_typed |= number == SIGINT && info.ssi_code == SI_KERNEL;
         bool to_group = from_keyboard || info.ssi_code == SI_KERNEL;
-        signal_job(job_control, number, to_group ? JOB_GROUP : JOB_COMMAND);
+        terminal_signal(&job_control->terminal, number, to_group ? JOB_GROUP : JOB_COMMAND);
     }
 }
 
@@ -165,8 +155,8 @@ static void time_is_up(void *owner, short happened)
         return;
     }
     job_control->timed_out = true;
-    signal_job(job_control, SIGTERM, JOB_GROUP);
-    signal_job(job_control, SIGCONT, JOB_GROUP);
+    terminal_signal(&job_control->terminal, SIGTERM, JOB_GROUP);
+    terminal_signal(&job_control->terminal, SIGCONT, JOB_GROUP);
     job_control->timer.deadline = now_ms() + GRACE_AFTER_TIMEOUT_MS;
 }
 
@@ -203,7 +193,6 @@ int job_control_open(struct job_control *job_control, struct loop *loop,
     if (fd < 0)
         return fail_errno(err, "cannot watch for signals");
     job_control->signals = (struct watch){fd, POLLIN, 0, signal_ready, job_control};
-    job_control->terminal = (struct terminal){.signal_job = signal_job, .owner = job_control};
     terminal_open(&job_control->terminal, setting);
     return 0;
 }
@@ -211,6 +200,7 @@ int job_control_open(struct job_control *job_control, struct loop *loop,
 void job_control_attach(struct job_control *job_control, int channel, uint64_t timeout_ms)
 {
     job_control->channel = (struct watch){channel, POLLIN, 0, channel_ready, job_control};
+    job_control->terminal.channel = channel;
     int64_t deadline = timeout_ms ? now_ms() + (int64_t)timeout_ms : 0;
     job_control->timer = (struct watch){-1, 0, deadline, time_is_up, job_control};
     descriptor_release(STDIN_FILENO);

@@ -3,10 +3,9 @@
 
 #include "host/limits/limits.h"
 #include "host/stage/stage.h"
+#include "lib/base/mem.h"
 #include "lib/protocol/plan.h"
 #include "lib/protocol/start.h"
-
-#include <unistd.h>
 
 struct launch {
     const struct policy *policy;
@@ -26,7 +25,25 @@ struct launch {
     /* A listener on the host's loopback for each rule of KEY_PUBLISH, in their order. */
     struct published *published;
     size_t published_count;
+    /* Those descriptors, and any other that the inside's first process keeps. The launcher closes
+     * its own as soon as that process exists. */
+    int *inherited;
+    size_t inherited_count;
 };
+
+/* Adds a descriptor to those, and returns it. It may be -1. */
+static inline int launch_inherit(struct launch *launch, int fd)
+{
+    return *array_add(launch->inherited, launch->inherited_count, fd);
+}
+
+/* For the launcher's child. Each grant and each watched directory takes a descriptor. The command
+ * gets the old limit. */
+static inline void launch_raise_file_limit(const struct launch *launch)
+{
+    rlim_t most = launch->setting.open_files.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+}
 
 /* For the launcher's child: tells the launcher, for which the run then ends with status 125. */
 static inline _Noreturn void launch_fail(const struct launch *launch, const struct error *err)

@@ -49,16 +49,22 @@ static void inside_ready(void *owner, short happened)
         sandbox->from_inside.events = 0;
 }
 
+/* Takes the messages that have been sent, or are sent within that time. */
+static void take_pending(const struct watch *sender, int patience_ms)
+{
+    struct pollfd polled = {.fd = sender->fd, .events = POLLIN};
+    int64_t end = now_ms() + patience_ms;
+    for (int i = 0; i < MOST_SETTLED_EVENTS && sender->events; i++) {
+        int64_t left = end - now_ms();
+        if (poll(&polled, 1, left > 0 ? (int)left : 0) <= 0)
+            return;
+        sender->ready(sender->owner, POLLIN);
+    }
+}
+
 void sandbox_listen(struct sandbox *sandbox, int patience_ms)
 {
-    struct pollfd inside = {.fd = sandbox->from_inside.fd, .events = POLLIN};
-    int64_t end = now_ms() + patience_ms;
-    for (int i = 0; i < MOST_SETTLED_EVENTS && sandbox->from_inside.events; i++) {
-        int64_t left = end - now_ms();
-        if (poll(&inside, 1, left > 0 ? (int)left : 0) <= 0)
-            return;
-        inside_ready(sandbox, POLLIN);
-    }
+    take_pending(&sandbox->from_inside, patience_ms);
 }
 
 /* EPIPE means that the inside failed, and it says why itself. */
@@ -85,12 +91,10 @@ void sandbox_cover(struct sandbox *sandbox, const char *path, const struct buf *
 /* The command's variables go inside only now, when every real secret has its stand-in. */
 static void let_start(struct sandbox *sandbox)
 {
-    autostrv struct strv environment = {0};
-    strv_extend(&environment, sandbox->environment->items);
     for_each_string (change, &sandbox->provided)
-        environment_change(&environment, *change);
+        environment_change(&sandbox->environment, *change);
     sandbox->ready = true;
-    check_sent(sandbox, job_send_start(sandbox->from_inside.fd, &environment));
+    check_sent(sandbox, job_send_start(sandbox->from_inside.fd, &sandbox->environment));
 }
 
 static void provide(struct sandbox *sandbox, const struct msg *msg)
@@ -197,65 +201,62 @@ static int publish(struct launch *launch, struct error *err)
                                  rule_inner_port(rule)};
         if (port.listener < 0)
             return -1;
+        launch_inherit(launch, port.listener);
         array_add(launch->published, launch->published_count, port);
     }
     return 0;
 }
 
-static int start_processes(struct sandbox *sandbox, struct launch *launch, struct error *err)
+/* Returns the launcher's end of a new pair. */
+static int connect_inside(struct launch *launch, int *insides, struct error *err)
 {
-    bool early = gateway_must_provide(sandbox->policy);
-    if (publish(launch, err) == 0 && (!early || start_gateway(sandbox, err) == 0))
-        sandbox->inside = sandbox->start_inside(launch, err);
-    for (size_t i = 0; i < launch->published_count; i++)
-        close_fd(&launch->published[i].listener);
-    free(launch->published);
-    /* With these open, sending to an inside that has failed would wait for ever. */
-    close_fd(&launch->control);
-    close_fd(&launch->channel);
-    close_fd(&launch->streams);
-    if (sandbox->inside <= 0)
-        return -1;
-    sandbox->on_prepare(sandbox->owner);
-    if (!policy_get(sandbox->policy, KEY_TLS_TERMINATE) &&
-        gateway_provide_trust(&sandbox->gateway, sandbox->policy, sandbox->from_inside.fd,
-                              &sandbox->provided) &&
-        !early) {
-        let_start(sandbox);
-        return 0;
-    }
-    if (!early && start_gateway(sandbox, err) < 0)
-        return -1;
-    /* Only now, because the gateway spends its first milliseconds loading libraries. */
-    return gateway_send_policy(&sandbox->gateway, sandbox->policy, err);
+    int ends[2];
+    if (msg_pair(ends) < 0)
+        return fail_errno(err, "cannot connect bawn's processes");
+    *insides = launch_inherit(launch, ends[1]);
+    return ends[0];
 }
 
-int sandbox_start(struct sandbox *sandbox, struct launch launch, struct error *err)
+int sandbox_start(struct sandbox *sandbox, struct launch launch,
+                  pid_t (*start)(struct launch *, struct error *), struct error *err)
 {
     sandbox->limits = launch.limits;
     sandbox->end_signal = launch.plan->scratch ? SIGTERM : SIGKILL;
     strv_extend(&sandbox->provided, launch.plan->variables.items);
-    int control[2] = {-1, -1};
-    int channel[2] = {-1, -1};
-    int streams[2] = {-1, -1};
-    int result = 0;
-    if (msg_pair(control) < 0 || msg_pair(channel) < 0 || msg_pair(streams) < 0)
-        result = fail_errno(err, "cannot connect bawn's processes");
-    sandbox->from_inside = (struct watch){control[0], POLLIN, 0, inside_ready, sandbox};
-    sandbox->first_stream = (struct watch){streams[0], POLLIN, 0, first_stream_ready, sandbox};
+    int control = connect_inside(&launch, &launch.control, err);
+    autoclose int channel = connect_inside(&launch, &launch.channel, err);
+    int streams = connect_inside(&launch, &launch.streams, err);
+    sandbox->from_inside = (struct watch){control, POLLIN, 0, inside_ready, sandbox};
+    sandbox->first_stream = (struct watch){streams, POLLIN, 0, first_stream_ready, sandbox};
     loop_add(sandbox->loop, &sandbox->from_inside);
     loop_add(sandbox->loop, &sandbox->first_stream);
     loop_add(sandbox->loop, &sandbox->from_gateway);
-    autoclose int job_control = channel[0];
-    launch.control = control[1];
-    launch.channel = channel[1];
-    launch.streams = streams[1];
-    if (result == 0)
-        result = start_processes(sandbox, &launch, err);
-    close_fd(&launch.control);
-    close_fd(&launch.channel);
-    close_fd(&launch.streams);
-    return result < 0 ? -1 : steal_fd(&job_control);
+    if (control >= 0 && channel >= 0 && streams >= 0 && publish(&launch, err) == 0 &&
+        (!gateway_must_provide(sandbox->policy) || start_gateway(sandbox, err) == 0))
+        sandbox->inside = start(&launch, err);
+    /* With these open, sending to an inside that has failed would wait for ever. */
+    for (size_t i = 0; i < launch.inherited_count; i++)
+        close_fd(&launch.inherited[i]);
+    free(launch.inherited);
+    free(launch.published);
+    return sandbox->inside > 0 ? steal_fd(&channel) : -1;
+}
+
+int sandbox_admit_command(struct sandbox *sandbox, struct error *err)
+{
+    const struct policy *policy = sandbox->policy;
+    bool trusted = !policy_get(policy, KEY_TLS_TERMINATE) &&
+                   gateway_provide_trust(&sandbox->gateway, policy, sandbox->from_inside.fd,
+                                         &sandbox->provided);
+    bool gateway_runs = gateway_must_provide(policy);
+    if (trusted && !gateway_runs) {
+        let_start(sandbox);
+        return 0;
+    }
+    if (!gateway_runs && start_gateway(sandbox, err) < 0)
+        return -1;
+    /* Only now, because the gateway spends its first milliseconds loading libraries. */
+    return gateway_send_policy(&sandbox->gateway, policy, err);
 }
 
 int sandbox_set_policy(struct sandbox *sandbox, const struct policy *policy, struct error *err)
@@ -284,14 +285,14 @@ void sandbox_settle(struct sandbox *sandbox)
         return;
     while (msg_receive(sandbox->from_inside.fd, &msg) > 0 && msg.type != MSG_SETTLED)
         take_report(sandbox, &msg);
-    struct pollfd gateway = {.fd = sandbox->from_gateway.fd, .events = POLLIN};
-    for (int i = 0;
-         i < MOST_SETTLED_EVENTS && sandbox->from_gateway.events && poll(&gateway, 1, 0) > 0; i++)
-        gateway_ready(sandbox, POLLIN);
+    take_pending(&sandbox->from_gateway, 0);
 }
 
 void sandbox_stop(struct sandbox *sandbox, bool orderly)
 {
+    strv_free(&sandbox->environment);
+    if (!sandbox->from_inside.ready) /* it was never started */
+        return;
     if (sandbox->inside > 0) {
         if (!orderly)
             (void)kill(sandbox->inside, sandbox->end_signal);

@@ -8,20 +8,16 @@
 #include "lib/protocol/service.h"
 
 struct sandbox {
-    /* The caller initialises these, and adds SANDBOX_UNSTARTED. The struct must not move. */
+    /* The caller initialises these, and zeroes the rest. The struct must not move. */
     struct loop *loop;
     const struct policy *policy; /* the one in force */
-    /* Starts the inside and returns the process whose end is the sandbox's. */
-    pid_t (*start_inside)(const struct launch *launch, struct error *err);
     void (*on_event)(void *owner, const json_t *event);
     /* The body of MSG_ASK; reply with sandbox_answer(). */
     void (*on_question)(void *owner, const json_t *question);
-    /* The inside can take MSG_PROVIDE_*, and the command has not started. */
-    void (*on_prepare)(void *owner);
     /* Any other message that is no failure. Its descriptors are closed afterwards. */
     void (*on_request)(void *owner, const struct msg *msg);
     void *owner;
-    const struct strv *environment; /* the command's, before the gateway's changes */
+    struct strv environment; /* the command's; sandbox_stop() frees it */
 
     bool ready;           /* the command may start */
     struct error failure; /* why the sandbox failed, if the text is not empty */
@@ -36,11 +32,13 @@ struct sandbox {
     struct watch first_stream;
 };
 
-#define SANDBOX_UNSTARTED .from_inside.fd = -1, .first_stream.fd = -1
-
-/* Takes a launch without its sockets, and starts it. Returns the launcher's end of the job's
- * channel. Call sandbox_stop() whether or not this succeeds. */
-MUST_USE int sandbox_start(struct sandbox *sandbox, struct launch launch, struct error *err);
+/* Takes a launch without its sockets, and starts the inside with a boundary's `start`. Returns the
+ * launcher's end of the job's channel. Call sandbox_stop() whether or not this succeeds. */
+MUST_USE int sandbox_start(struct sandbox *sandbox, struct launch launch,
+                           pid_t (*start)(struct launch *, struct error *), struct error *err);
+/* Lets the command start, now or once the gateway has provided what it needs. Cover what it must
+ * not see first. */
+MUST_USE int sandbox_admit_command(struct sandbox *sandbox, struct error *err);
 
 /* Replaces the network rules. The policy must stay valid until the next call or sandbox_stop(). */
 MUST_USE int sandbox_set_policy(struct sandbox *sandbox, const struct policy *policy,

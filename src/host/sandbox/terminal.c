@@ -2,6 +2,7 @@
 
 #include "lib/base/io.h"
 #include "lib/base/mem.h"
+#include "lib/protocol/msg.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -104,7 +105,7 @@ static void read_keys(struct terminal *terminal)
         buf_add(&terminal->to_inner, keys, (size_t)len);
     } else if (len == 0 || (errno != EAGAIN && errno != EINTR)) {
         terminal->listening = terminal->wanted = terminal->is_input = false;
-        terminal->signal_job(terminal->owner, SIGHUP, JOB_GROUP);
+        terminal_signal(terminal, SIGHUP, JOB_GROUP);
     }
 }
 
@@ -117,7 +118,7 @@ static void offer_unread_keys(struct terminal *terminal)
         return;
     terminal->wanted = true;
     if (terminal_take(terminal))
-        terminal->signal_job(terminal->owner, 0, JOB_FOREGROUND);
+        terminal_signal(terminal, 0, JOB_FOREGROUND);
 }
 
 static void outer_ready(void *owner, short happened)
@@ -199,6 +200,13 @@ void terminal_yield(struct terminal *terminal)
         (void)tcsetattr(terminal->outer.fd, TCSANOW, &terminal->saved);
     terminal->taken = false;
     update_interest(terminal);
+}
+
+void terminal_signal(const struct terminal *terminal, int number, enum job_target target)
+{
+    struct job_signal order = {number, target};
+    /* If the monitor is gone, the channel's end says so next. */
+    (void)!msg_send(terminal->channel, MSG_SIGNAL, &order, sizeof order);
 }
 
 void terminal_resize(const struct terminal *terminal)

@@ -26,13 +26,11 @@ struct terminal {
     bool inner_ended; /* nothing inside has its terminal open */
     bool interrupt_typed;
     bool suspend_typed;
-    /* Called when the terminal hangs up, and when input waits that nobody else reads. */
-    void (*signal_job)(void *owner, int number, enum job_target target);
-    void *owner;
+    int channel; /* to the job's monitor, once that exists; it stays the caller's */
 };
 
-/* Finds the user's terminal, if there is one, and describes it in `setting`. The caller has set
- * signal_job and owner in an otherwise zeroed struct. */
+/* Finds the user's terminal, if there is one, and describes it in `setting`. The struct is zeroed.
+ */
 void terminal_open(struct terminal *terminal, struct job_setting *setting);
 /* Takes the master of the command's terminal and starts relaying. */
 void terminal_attach(struct terminal *terminal, struct loop *loop, int master);
@@ -41,5 +39,7 @@ void terminal_attach(struct terminal *terminal, struct loop *loop, int master);
 bool terminal_take(struct terminal *terminal);
 /* Passes on the pending output and restores the terminal's modes. */
 void terminal_yield(struct terminal *terminal);
+/* Has the monitor signal the job, or give it or deny it the terminal. */
+void terminal_signal(const struct terminal *terminal, int number, enum job_target target);
 void terminal_resize(const struct terminal *terminal);
 void terminal_close(struct terminal *terminal, struct loop *loop);

@@ -100,24 +100,18 @@ static int find_parts(const struct policy *policy, struct machine *machine, stru
     return check_modules(policy, machine->kernel.modules, err);
 }
 
-static void clear(struct machine *machine)
-{
-    memset(machine, 0, sizeof *machine);
-    machine->channel = -1;
-    for (size_t i = 0; i < MACHINE_FDS; i++)
-        machine->fds[i] = -1;
-}
-
 int machine_check(const struct policy *policy, struct error *err)
 {
-    automachine struct machine machine;
-    clear(&machine);
+    automachine struct machine machine = {0};
     return find_parts(policy, &machine, err);
 }
 
 int machine_gather(const struct policy *policy, struct machine *machine, struct error *err)
 {
-    clear(machine);
+    memset(machine, 0, sizeof *machine);
+    machine->channel = -1;
+    for_each_in (fd, machine->fds)
+        *fd = -1;
     if (make_settings(policy, &machine->settings, err) < 0 || find_parts(policy, machine, err) < 0)
         return -1;
     autofree char *programs = self_path("libexec/bawn");
@@ -133,20 +127,6 @@ int machine_gather(const struct policy *policy, struct machine *machine, struct 
         time(NULL) - failed.st_mtime >= KVM_RETRY_SECONDS)
         machine->fds[MACHINE_KVM] = open("/dev/kvm", O_RDWR | O_CLOEXEC);
     return 0;
-}
-
-static void end(pid_t *pid)
-{
-    if (*pid > 0)
-        (void)child_wait(*pid, 0);
-    *pid = 0;
-}
-
-static void stop(struct machine *machine)
-{
-    end(&machine->qemu_pid);
-    end(&machine->server_pid);
-    close_fd(&machine->channel);
 }
 
 static int start(struct machine *machine, int log, struct error *err)
@@ -185,7 +165,11 @@ int machine_boot(struct machine *machine, int log, struct error *err)
     bool kvm = machine->fds[MACHINE_KVM] >= 0;
     if (kvm && try_boot(machine, log, KVM_BOOT_MS, &(struct error){0}) == 0)
         return 0;
-    stop(machine);
+    if (machine->qemu_pid > 0)
+        (void)child_wait(machine->qemu_pid, 0);
+    if (machine->server_pid > 0)
+        (void)child_wait(machine->server_pid, 0);
+    close_fd(&machine->channel);
     close_fd(&machine->fds[MACHINE_KVM]);
     if (try_boot(machine, log, EMULATED_BOOT_MS, err) < 0)
         return -1;
@@ -200,9 +184,6 @@ int machine_boot(struct machine *machine, int log, struct error *err)
 
 void machine_free(struct machine *machine)
 {
-    stop(machine);
-    for (size_t i = 0; i < MACHINE_FDS; i++)
-        close_fd(&machine->fds[i]);
     kernel_free(&machine->kernel);
     free(steal(machine->qemu));
     free(steal(machine->server.program));

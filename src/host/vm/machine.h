@@ -31,7 +31,8 @@ struct machine {
 /* Whether QEMU, the file server and a kernel are here. The policy may be NULL. */
 MUST_USE int machine_check(const struct policy *policy, struct error *err);
 
-/* Finds or builds the parts, while the host's files are in view. Call machine_free() either way. */
+/* Finds or builds the parts, while the host's files are in view. Whether or not it fails, the
+ * caller closes `fds` and calls machine_free(). */
 MUST_USE int machine_gather(const struct policy *policy, struct machine *machine,
                             struct error *err);
 
@@ -39,6 +40,5 @@ MUST_USE int machine_gather(const struct policy *policy, struct machine *machine
  * settings, and the channel is the guest program's. The console and all messages go to `log`. */
 MUST_USE int machine_boot(struct machine *machine, int log, struct error *err);
 
-/* Ends what runs, too. */
 void machine_free(struct machine *machine);
 #define automachine __attribute__((cleanup(machine_free)))
