@@ -101,6 +101,25 @@ def test_a_later_command_gets_no_copy_of_a_secret(bawn):
     assert stand_in != real and later.stdout == f"{stand_in},a:{stand_in},,red\n"
 
 
+@pytest.mark.parametrize("given", ["variable", "flag"])
+def test_a_copy_is_withheld_from_a_later_command_that_lacks_the_secret(bawn, given):
+    real = "made-up-3f9c2b7e41d8a605"
+    flags, env = (("--env", f"TOKEN={real}"), {}) if given == "flag" else ((), {"TOKEN": real})
+    bawn.sh("true", *NAME, *flags, "--secret", "TOKEN=api.test", env=env).check()
+    later = bawn.sh("echo $LATE,$COLOUR", *NAME, env={"LATE": f"b:{real}", "COLOUR": "red"})
+    assert later.stdout == ",red\n"
+
+
+def test_a_later_command_keeps_its_own_value_of_a_variable_that_held_a_copy(bawn):
+    real = "made-up-3f9c2b7e41d8a605"
+    first = bawn.sh("echo $PLACE", *NAME, "--secret", "TOKEN=api.test",
+                    env={"TOKEN": real, "PLACE": f"live:{real}"}).check().stdout
+    assert first.startswith("live:") and real not in first
+    assert bawn.sh("echo $PLACE", *NAME, env={"PLACE": "scratch"}).stdout == "scratch\n"
+    assert bawn.sh("echo ${PLACE-unset}", *NAME).stdout == "unset\n"
+    assert bawn.sh("echo $PLACE", *NAME, env={"PLACE": f"live:{real}"}).stdout == first
+
+
 @pytest.mark.needs_root
 def test_a_broken_managed_file_stops_a_joining_run(bawn, etc):
     managed = etc.write("bawn/managed.json", "{}")

@@ -206,7 +206,7 @@ static int serve(struct container *container, struct error *err)
                             ? runsc_guest
                             : (struct guest_kind){.guarded = true, .checks_limits = true};
     supervision->kind.in_image = policy_get(policy, KEY_IMAGE);
-    if (supervision->kind.in_image && !plan_rules_set(policy, "PATH"))
+    if (supervision->kind.in_image && !plan_assigned_value(policy, "PATH"))
         environment_change(&supervision->provisions.environment, "PATH");
     supervision->hidden_paths = (struct watch){-1, 0, 1, check_hidden, container};
     loop_add(&supervision->loop, &supervision->hidden_paths);

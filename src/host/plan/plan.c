@@ -367,13 +367,14 @@ const struct step *plan_step_over(const struct plan *plan, const char *path)
     return NULL;
 }
 
-bool plan_rules_set(const struct policy *policy, const char *name)
+const char *plan_assigned_value(const struct policy *policy, const char *name)
 {
+    const char *value = NULL;
     for_each_rule (rule, policy, KEY_SET_ENV) {
         if (starts_with(rule->text, name) && rule->text[strlen(name)] == '=')
-            return true;
+            value = rule->text + strlen(name) + 1;
     }
-    return false;
+    return value;
 }
 
 int plan_make(const struct policy *policy, struct plan *plan, struct error *err)

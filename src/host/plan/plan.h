@@ -13,5 +13,5 @@ enum step_kind plan_root(const struct plan *plan);
 const struct step *plan_step_over(const struct plan *plan, const char *path);
 /* Whether a path is in the sandbox's own /dev or /proc, in which rules only hide. */
 bool plan_replaces(const char *path);
-/* Whether a rule gives the variable a value. */
-bool plan_rules_set(const struct policy *policy, const char *name);
+/* The value that the rules give a variable, or NULL. */
+const char *plan_assigned_value(const struct policy *policy, const char *name);

@@ -38,7 +38,7 @@ static char *stand_ins_path(const char *scratch)
 static void name_real_place(const struct policy *policy, struct plan *plan, const char *name,
                             const char *path)
 {
-    if (plan_rules_set(policy, name))
+    if (plan_assigned_value(policy, name))
         return;
     const struct step *step = path ? plan_step_over(plan, path) : NULL;
     if (step && step->kind == STEP_PRIVATE)
@@ -58,7 +58,7 @@ static void name_usual_places(const struct policy *policy, struct plan *plan)
     };
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
         if (!getenv(places[i].name) && !getenv(places[i].unless) &&
-            !plan_rules_set(policy, places[i].name))
+            !plan_assigned_value(policy, places[i].name))
             strv_printf(&plan->variables, "%s=%s/%s", places[i].name, policy->home,
                         places[i].place);
     }

@@ -1,5 +1,6 @@
 #include "host/run/named_server.h"
 
+#include "host/plan/plan.h"
 #include "host/report/event_file.h"
 #include "host/report/report.h"
 #include "host/run/ending.h"
@@ -104,18 +105,57 @@ static void dismiss(struct client *client, const struct named_server_job_end *jo
     note_if_idle(server);
 }
 
-/* The gateway masks copies of a secret only in the first command's variables. It keeps the real
- * values to itself, so here each is known by the variable that this command brought it in. */
-static void withhold_copies(const struct policy *policy, const struct strv *inherited,
-                            struct strv *environment)
+/* The gateway keeps the real values to itself, so here each is known by its variable: as the first
+ * command brought it, as this one does, and as a rule sets it. */
+static void list_secrets(const struct policy *policy, const struct strv *inherited,
+                         struct strv *secrets)
 {
     for_each_rule (rule, policy, KEY_SECRET_ENV) {
-        const char *real = environment_value(inherited, rule->text);
-        if (!real || strlen(real) < SHORTEST_SECRET)
-            continue;
-        for (size_t i = environment->count; i-- > 0;)
-            if (strstr(strchrnul(environment->items[i], '='), real))
-                strv_remove(environment, i);
+        const char *values[] = {getenv(rule->text), environment_value(inherited, rule->text),
+                                plan_assigned_value(policy, rule->text)};
+        for_each_in (value, values) {
+            if (*value && strlen(*value) >= SHORTEST_SECRET)
+                strv_add(secrets, *value);
+        }
+    }
+}
+
+static bool holds_any(const char *value, const struct strv *secrets)
+{
+    for_each_string (secret, secrets) {
+        if (strstr(value, *secret))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the gateway's change masks a copy in a variable of the first command's, which this
+ * command does not have with that value. */
+static bool masks_anothers_copy(const struct policy *policy, const char *change,
+                                const struct strv *inherited, const struct strv *secrets)
+{
+    autofree char *name = xstrndup(change, strcspn(change, "="));
+    const char *first = getenv(name);
+    const char *own = environment_value(inherited, name);
+    return first && holds_any(first, secrets) && !(own && streq(own, first)) &&
+           strchr(change, '=') && !policy_lists(policy, KEY_SECRET_ENV, name) &&
+           !plan_assigned_value(policy, name);
+}
+
+/* The gateway has masked copies of a secret only in the first command's variables. */
+static void make_environment(const struct sandbox *sandbox, const struct strv *inherited,
+                             struct strv *environment)
+{
+    autostrv struct strv secrets = {0};
+    run_environment(sandbox->policy, inherited->items, environment);
+    list_secrets(sandbox->policy, inherited, &secrets);
+    for (size_t i = environment->count; i-- > 0;) {
+        if (holds_any(strchrnul(environment->items[i], '='), &secrets))
+            strv_remove(environment, i);
+    }
+    for_each_string (change, &sandbox->provided) {
+        if (!masks_anothers_copy(sandbox->policy, *change, inherited, &secrets))
+            environment_change(environment, *change);
     }
 }
 
@@ -130,10 +170,7 @@ static int start_job(struct client *client, const struct msg *msg, struct error 
     client->inherited = job->environment;
     job->argv = job->environment = (struct strv){0};
     agent_command(policy, typed.items, &job->argv);
-    run_environment(policy, client->inherited.items, &job->environment);
-    withhold_copies(policy, &client->inherited, &job->environment);
-    for_each_string (change, &sandbox->provided)
-        environment_change(&job->environment, *change);
+    make_environment(sandbox, &client->inherited, &job->environment);
     client->summary = report_without_file(policy, job->argv.items);
     if (report_open(policy, job->argv.items, &client->record, err) < 0)
         return -1;
