@@ -91,3 +91,11 @@ def test_a_link_made_during_the_run_is_not_followed(bawn, outside, workspace):
                      "echo ran", "--learn", "out/r.json")
     assert result.stdout == "ran\n" and not list(outside.iterdir())
     assert "these are the rules" in result.stderr and "write " + str(workspace) in result.stderr
+
+
+def test_a_name_with_braces_does_not_become_a_rule_for_other_paths(bawn, outside, workspace):
+    bawn.sh(f"echo >'{outside}/{{a,b}}'; echo >'{outside}/{{c}}'", "--learn", "r.json")
+    bawn.sh(f"echo >{outside}/a; echo >'{outside}/{{c}}'", "--settings", "r.json").check()
+    assert (outside / "{c}").exists() and not (outside / "a").exists()
+    rules = json.loads((workspace / "r.json").read_text())
+    assert f"write {outside}/{{a,b}}" in rules["_notProposed"]

@@ -71,7 +71,9 @@ static bool holds_protected_name(const struct policy *policy, const char *direct
 static const char *object_to_path(const struct policy *policy, enum key key, const char *value)
 {
     autofree char *path = event_unquote_path(value);
-    if (strchr(value, '\\'))
+    /* A settings file reads {a,b} as other paths than the one that is judged here. */
+    const char *brace = strchr(value, '{');
+    if (strchr(value, '\\') || (brace && strchr(brace, ',')))
         return "its name cannot be written in a settings file";
     if (path_within(policy->home, path))
         return "the rule would cover the whole home directory";
