@@ -241,3 +241,16 @@ def test_a_rule_that_would_do_nothing_is_refused_and_not_kept(bawn, net, home):
     bawn("allow", "--always", "connect", "b.lab.test").check()
     assert list(home.glob(".local/state/bawn/runs/allowed/*"))
     inside.end()
+
+
+@pytest.mark.parametrize("value", ["hunter two,words", "a&hunter;b=", "hunter " + "x " * 600])
+def test_the_log_has_no_part_of_a_secret_variable(bawn, value):
+    bawn.run("--", "true", "shown", value, env={"DB_PASSWORD": value}).check()
+    logged = bawn("log").check().stdout
+    assert "shown" in logged and "hunter" not in logged
+
+
+def test_a_long_user_name_stays_in_the_log(bawn, outside):
+    bawn.run("--", "touch", outside / "alexander", env={"USER": "alexander"}).check(1)
+    logged = bawn("log").check().stdout
+    assert f"bawn allow write {outside}/alexander" in logged and "withheld" not in logged

@@ -25,15 +25,30 @@ enum {
     SHORTEST_SECRET = 8,
 };
 
-/* The shell has put the value of a variable in its place. */
-static bool holds_variable(const char *word)
+/* These are in every shell, and their values are in ordinary paths and commands. */
+static bool is_ordinary_variable(const char *name)
 {
+    return streq_any(name, "USER", "LOGNAME", "USERNAME", "SUDO_USER", "HOSTNAME", "TERM", "LANG");
+}
+
+/* Flags each byte of `text` at which a shell may have put the value of a variable. A value that
+ * does not look like a secret counts only within one word, and not if it is a path. */
+static bool *find_variables(const char *text, const char *separators)
+{
+    bool *found = xcalloc(strlen(text) + 1, sizeof *found);
     for (char **entry = environ; entry && *entry; entry++) {
-        const char *value = strchrnul(*entry, '=');
-        if (strlen(value) > SHORTEST_SECRET && value[1] != '/' && strstr(word, value + 1))
-            return true;
+        autofree char *name = xstrndup(*entry, strcspn(*entry, "="));
+        const char *value = *entry + strlen(name) + (strchr(*entry, '=') != NULL);
+        size_t len = strlen(value);
+        if (len < SHORTEST_SECRET || is_ordinary_variable(name) || !strstr(text, value))
+            continue;
+        bool is_word = value[0] != '/' && !strpbrk(value, separators);
+        if (!is_word && !is_secret_value(VALUE_OF_VARIABLE, name, value))
+            continue;
+        for (const char *at = text; (at = strstr(at, value)); at += len)
+            memset(found + (at - text), true, len);
     }
-    return false;
+    return found;
 }
 
 /* As in `curl -u NAME:PASSWORD` and `mysql -pPASSWORD`. */
@@ -49,11 +64,14 @@ static bool is_password_option(const char *name, const char *word)
 static void add_without_secrets(struct buf *out, const char *text, const char *separators)
 {
     autofree char *name = xstrdup("");
+    autofree bool *variables = find_variables(text, separators);
+    const char *start = text;
     while (*text && out->len < LONGEST_TEXT) {
         size_t len = strcspn(text, separators);
         size_t gap = strspn(text + len, separators);
         autofree char *word = xstrndup(text, len);
-        bool is_secret = is_secret_value(VALUE_OF_DOTENV, "", word) || holds_variable(word) ||
+        bool is_secret = is_secret_value(VALUE_OF_DOTENV, "", word) ||
+                         memchr(variables + (text - start), true, len) ||
                          is_password_option(name, word) ||
                          (*name && is_secret_value(VALUE_OF_SETTING, name, word));
         buf_printf(out, "%s%.*s", is_secret ? WITHHELD : word, (int)gap, text + len);
@@ -76,7 +94,7 @@ char *run_log_command(char *const *argv)
     if (argv[1] && streq(argv[1], SPAWNER_FLAG))
         return xstrdup("(a named sandbox)");
     for (char *const *word = argv; *word && line.len < LONGEST_TEXT; word++)
-        buf_printf(&line, "%s%.*s", line.len ? " " : "", LONGEST_TEXT, *word);
+        buf_printf(&line, "%s%s", line.len ? " " : "", *word);
     add_without_secrets(&safe, buf_text(&line), " \t\n\"'=;&?,");
     if (safe.len > LONGEST_COMMAND) {
         buf_truncate(&safe, LONGEST_COMMAND);
