@@ -273,3 +273,11 @@ def test_the_documented_example(bawn, net):
                        env={"PATH": f"{bawn.executable.parent}:{paths.SYSTEM_PATH}"}).check()
     assert result.stdout.startswith("hello from") and result.stderr == "refused: b.test:80\n"
     assert not other.connections
+
+
+def test_an_allowed_host_outlasts_the_update_that_had_it(bawn, net):
+    kept, other, job = net.http("a.lab.test"), net.http("b.lab.test"), Job(bawn)
+    job.update(allowedDomains=["a.lab.test", "b.lab.test"])
+    bawn("allow", "connect", "a.lab.test").check()
+    job.update()
+    assert job.fetch(kept.url) and not job.fetch(other.url) and not other.connections

@@ -114,7 +114,7 @@ static int take_allow(struct live *live, const json_t *message, struct error *er
     const struct policy *first = live->updated ? with_rule(live, live->first, &rule, err) : next;
     if (!next || !first || widen_sandbox(live->sandbox, next, &rule, live->setup.argv[0], err) < 0)
         return -1;
-    live->first = live->sandbox->policy == next ? first : live->first;
+    live->first = first;
     return 0;
 }
 
