@@ -281,3 +281,13 @@ def test_an_allowed_host_outlasts_the_update_that_had_it(bawn, net):
     bawn("allow", "connect", "a.lab.test").check()
     job.update()
     assert job.fetch(kept.url) and not job.fetch(other.url) and not other.connections
+
+
+@pytest.mark.needs_root
+def test_the_hello_names_what_a_lock_dropped(bawn, etc):
+    bawn.write("s.json", {"network": {"allowedDomains": ["c.lab.test"]}})
+    flags = "--allow-host", "b.lab.test", "--settings", "s.json"
+    assert Job(bawn, *flags).hello["ignored"] == []
+    etc.write("bawn/managed.json", json.dumps({"network": {"allowManagedDomainsOnly": True}}))
+    by_flag, by_file = Job(bawn, *flags).hello["ignored"]
+    assert "b.lab.test" in by_flag and "c.lab.test" in by_file

@@ -192,6 +192,20 @@ static void take_visitor(void *owner, short happened)
     say(visitor, json_pack("{ss}", "type", "listed"));
 }
 
+/* The rules of the run's own flags and settings that a lock has dropped. */
+static json_t *list_ignored(const struct policy *policy)
+{
+    const struct strv *const lists[] = {&policy->warnings, &policy->notes};
+    json_t *ignored = json_array();
+    for_each_in (list, lists) {
+        for_each_string (note, *list) {
+            if (strstr(*note, " is ignored because of "))
+                (void)json_array_append_new(ignored, json_from_text(*note));
+        }
+    }
+    return ignored;
+}
+
 static void open_control(struct live *live)
 {
     bool is_srt = live->setup.request->base == BASE_SRT && !live->setup.label;
@@ -202,6 +216,7 @@ static void open_control(struct live *live)
     live->control.writing &= !is_srt;
     json_t *greeting = hello(live);
     event_set_text(greeting, "label", live->setup.label);
+    (void)json_object_set_new(greeting, "ignored", list_ignored(live->first));
     say(&live->control, greeting);
 }
 
