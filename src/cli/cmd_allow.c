@@ -41,8 +41,10 @@ static int tell_running(const struct policy *policy, const char *word, const cha
     autojson json_t *message =
         json_pack("{ss ss so}", "type", "allow", "what", word, "value", json_from_text(value));
     int told = 0;
-    if (!sandboxes)
-        return cli_fail(&err) ? -1 : 0;
+    if (!sandboxes) {
+        say_failure(&err);
+        return -1;
+    }
     for_each_json (sandbox, sandboxes) {
         if (!json_equal(json_object_get(sandbox, "workspace"), place))
             continue;

@@ -105,7 +105,7 @@ int cmd_policy(int argc, char **argv)
     if (boundary)
         boundary_record(boundary, &policy);
     else
-        strv_add_owned(&policy.notes, xasprintf("no run can start here: %s", err.text));
+        strv_printf(&policy.notes, "no run can start here: %s", err.text);
     if (json) {
         autojson json_t *listing = policy_listing(&policy, environ);
         cli_print_json(listing);

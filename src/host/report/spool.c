@@ -1,6 +1,7 @@
 #include "host/report/spool.h"
 
 #include "lib/base/io.h"
+#include "lib/base/lock.h"
 #include "lib/base/mem.h"
 #include "lib/base/strv.h"
 #include "lib/base/thread.h"
@@ -118,25 +119,22 @@ int spool_add(struct spool *spool, const char *line)
         spool->has_thread = thread_start(write_queue, spool) == 0;
     if (!spool->has_thread)
         return result_of(write_now(spool, line));
-    (void)pthread_mutex_lock(&spool->lock);
+    hold_lock(&spool->lock);
     int code = wait_until_at_most(spool, MOST_QUEUED_BYTES);
-    if (code == 0) {
-        strv_add(&spool->queue, line);
-        if (spool->queued_bytes == 0)
-            spool->moved_ms = now_ms();
-        spool->queued_bytes += strlen(line);
-        (void)pthread_cond_broadcast(&spool->changed);
-    }
-    (void)pthread_mutex_unlock(&spool->lock);
-    return result_of(code);
+    if (code != 0)
+        return result_of(code);
+    strv_add(&spool->queue, line);
+    if (spool->queued_bytes == 0)
+        spool->moved_ms = now_ms();
+    spool->queued_bytes += strlen(line);
+    (void)pthread_cond_broadcast(&spool->changed);
+    return 0;
 }
 
 int spool_drain(struct spool *spool)
 {
-    (void)pthread_mutex_lock(&spool->lock);
-    int code = wait_until_at_most(spool, 0);
-    (void)pthread_mutex_unlock(&spool->lock);
-    return result_of(code);
+    hold_lock(&spool->lock);
+    return result_of(wait_until_at_most(spool, 0));
 }
 
 void spool_close(struct spool *spool)
@@ -147,10 +145,9 @@ void spool_close(struct spool *spool)
         destroy(spool);
         return;
     }
-    (void)pthread_mutex_lock(&spool->lock);
+    hold_lock(&spool->lock);
     (void)wait_until_at_most(spool, 0);
     strv_free(&spool->queue);
     spool->closed = true;
     (void)pthread_cond_broadcast(&spool->changed);
-    (void)pthread_mutex_unlock(&spool->lock);
 }
