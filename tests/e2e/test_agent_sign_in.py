@@ -190,7 +190,7 @@ def test_an_mcp_servers_keys_are_masked_whatever_it_is_called(bawn):
               "headersHelper": "get-token --token cached"}
     shown = servers_inside(bawn, dict.fromkeys(["dotenv_tools", "githubHelper", "env_a"], server))
     assert "MadeUp" not in shown.stdout
-    assert [shown.stdout.count(kept) for kept in ("MY_TOKEN", "MY_KEY", "--token cached")] == [3] * 3
+    assert {shown.stdout.count(kept) for kept in ("MY_TOKEN", "MY_KEY", "--token cached")} == {3}
 
 
 def test_a_secret_is_masked_anywhere_in_a_value_that_has_a_url(bawn):

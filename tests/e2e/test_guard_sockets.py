@@ -247,7 +247,7 @@ def test_without_the_guard_the_host_stays_out_of_reach(bawn, outside, serve, abi
     os.makedirs("/tmp/a/b")
     show(os.rename, "/tmp/a/b", "/tmp/b")
     """
-    weaker = ["--allow-weaker", "guard"]
+    weaker = ["--allow-weaker", "guard", "--allow-read", outside]
     assert words(bawn, code, *weaker, env=abi) == ["EACCES", "EACCES", "ok", "ok"]
     assert [arrivals(server) for server in servers] == [0, 0]
     everything = bawn.settings({"network": {"allowAllUnixSockets": True}})

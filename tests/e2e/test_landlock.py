@@ -50,7 +50,8 @@ def test_a_run_takes_the_strongest_boundary_and_says_nothing(bawn, workspace, la
     bawn.lacks = lacks
     result = bawn.sh("echo made > file; readlink /proc/self/ns/net /proc/self/ns/pid").check()
     assert result.stderr == "" and (workspace / "file").read_text() == "made\n"
-    shared = [os.readlink(f"/proc/thread-self/ns/{kind}") in result.stdout for kind in ("net", "pid")]
+    shared = [os.readlink(f"/proc/thread-self/ns/{kind}") in result.stdout
+              for kind in ("net", "pid")]
     assert shared == [boundary == "landlock", lacks is not None]
     assert f"Boundary: {boundary}\n" in bawn("policy").check().stdout
     assert f"runs here use {boundary}" in bawn("doctor").check().stdout
@@ -394,8 +395,8 @@ def test_a_path_is_looked_up_as_on_native(bawn, home, flags):
     bawn.write(".env", f"KEY={TOKEN}\n")
     bawn.host_sh("ln -s a/b ab; ln -s /tmp/t t; ln -s no gone; ln -s loop loop; ln -s ~ a/home;"
                  "ln -s /usr/../usr/lib l; ln -s ../.env a/e; ln -s /mnt m")
-    names = """. a a/ a//f a/f/ a/f/. a/f/x a/no a/no/.. a/./b/../f ab/../f ab/../a ab ab/ t t/f t/no
-        t/../t/f gone gone/ loop a/home/no a/home/notes a/home/.aws/credentials a/e .env closed
+    names = """. a a/ a//f a/f/ a/f/. a/f/x a/no a/no/.. a/./b/../f ab/../f ab/../a ab ab/ t t/f
+        t/no t/../t/f gone gone/ loop a/home/no a/home/notes a/home/.aws/credentials a/e .env closed
         closed/f closed/../a/f l/os-release l/../bin/sh /bin/../lib /usr/../tmp/t/f /usr/none/x
         /etc/../../usr/none ../project/a/f ../notes /usr/../proc/self/none""".split()
     native, landlock = (

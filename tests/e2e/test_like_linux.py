@@ -45,7 +45,8 @@ calls = {"readlink": (b".", room, 9), "readlinkat": (-100, b".", room, 9), "stat
          "statx": (-100, b".", 0, 0, room), "faccessat": (-100, b".", 0, 0x200)}
 for kind, file in (("", b"."), ("l", b"."), ("f", os.open(".", 0))):
     calls |= {kind + "setxattr": (file, b"user.a", b"1", 1, 0), kind + "listxattr": (file, None, 0),
-              kind + "getxattr": (file, b"user.a", None, 0), kind + "removexattr": (file, b"user.a")}
+              kind + "getxattr": (file, b"user.a", None, 0),
+              kind + "removexattr": (file, b"user.a")}
 signal.signal(signal.SIGALRM, lambda *_: None)
 signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
 failed = {name for name, arguments in calls.items() for _ in range(2000)

@@ -1,7 +1,7 @@
 """Secret files in the workspace are withheld, at any depth and at any time."""
 
+import fcntl
 import os
-import platform
 import re
 import time
 
@@ -12,7 +12,7 @@ from lab.waiting import wait_for
 SECRET = "ghp_Zq8Lm2Xw9Kd4Tn7Vb1Rc6Hy3Js5Pf0GaMadeUp"
 DOTENV = f"PORT=3000\nVITE_PUBLIC_KEY=pk_live_shown\nAPI_TOKEN={SECRET}\n"
 KEY = f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----\n"
-HAS_DELEGATIONS = tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (6, 19)
+F_GETDELEG = 1039
 
 
 class Shell:
@@ -121,10 +121,14 @@ def test_a_save_updates_the_copy(bawn, workspace, by_rename):
         assert SECRET not in shell("cat .env")
 
 
-@pytest.mark.skipif(not HAS_DELEGATIONS, reason="file delegations came with Linux 6.19")
 @pytest.mark.parametrize("pause", [0, 0.01])
 def test_a_reading_loop_gets_none_of_100_saves(bawn, workspace, pause):
     path = bawn.write(".env", DOTENV)
+    try:
+        with path.open() as file:
+            fcntl.fcntl(file, F_GETDELEG, bytes(8))
+    except OSError:
+        pytest.skip("this kernel has no file delegations, which came with Linux 6.19")
     reader = bawn.popen("run", "python3", "-c", f"""if True:
         import os, time
         print(flush=True)
