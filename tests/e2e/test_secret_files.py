@@ -121,8 +121,9 @@ def test_a_save_updates_the_copy(bawn, workspace, by_rename):
         assert SECRET not in shell("cat .env")
 
 
-@pytest.mark.parametrize("pause", [0, 0.01])
-def test_a_reading_loop_gets_none_of_100_saves(bawn, workspace, pause):
+@pytest.mark.parametrize("pause", [0, 0.001, 0.01])
+@pytest.mark.parametrize("round_", range(int(os.environ.get("BAWN_TEST_SCALE", "1"))))
+def test_a_reading_loop_gets_none_of_100_saves(bawn, workspace, pause, round_):
     path = bawn.write(".env", DOTENV)
     try:
         with path.open() as file:

@@ -19,9 +19,10 @@
 #define EMPTY_DIRECTORY STORE "/directory"
 
 enum {
-    /* After a delegation is released: for the change to begin, and for a new file to be whole. */
-    CHANGE_BEGINS_MS = 3,
-    CHANGE_ENDS_MS = 50,
+    /* After a delegation is released: for the change to begin, and for a new file to be whole.
+     * Steps and not time, so that a busy machine gets as many tries. */
+    CHANGE_BEGINS_STEPS = 20,
+    CHANGE_ENDS_STEPS = 300,
     CHANGE_STEP_US = 100,
 };
 
@@ -81,12 +82,39 @@ static void delegate(struct cover *cover)
         close_fd(&cover->file);
 }
 
+static bool is_covered(const struct covers *covers, const struct cover *cover)
+{
+    struct stat status;
+    return stat(cover->path, &status) == 0 && status.st_dev == covers->device;
+}
+
 /* The kernel notes no access through a read-only mount. The guard refuses writes there. */
-static int bind_source(const struct covers *covers, const struct cover *cover, bool is_directory)
+static int copy_source(const struct covers *covers, const struct cover *cover)
+{
+    if (cover->tells_reads && covers->guarded)
+        return tree_copy_writable(cover->source);
+    return tree_copy(cover->source ?: UNREADABLE_FILE, 0);
+}
+
+/* The cover goes on the file that is open, so that a delegation is never on another. If that file
+ * has lost its name meanwhile, the next pass must look again. */
+static int bind_on_file(const struct covers *covers, struct cover *cover)
+{
+    autoclose int tree = copy_source(covers, cover);
+    if (tree < 0 || (tree_attach_on(tree, cover->file) < 0 && errno != ENOENT))
+        return -1;
+    if (!is_covered(covers, cover)) {
+        close_fd(&cover->file);
+        cover->delegated = false;
+    }
+    return 0;
+}
+
+static int bind_on_path(const struct covers *covers, const struct cover *cover, bool is_directory)
 {
     if (cover->tells_reads && covers->guarded && !is_directory) {
         autofree char *real = real_path(cover->path);
-        autoclose int tree = tree_copy_writable(cover->source);
+        autoclose int tree = copy_source(covers, cover);
         return tree < 0 ? -1 : tree_attach(tree, real);
     }
     const char *source = cover->source ? cover->source : UNREADABLE_FILE;
@@ -106,24 +134,17 @@ static int put_on(const struct covers *covers, struct cover *cover, bool over_ou
         cover->delegated = false;
         return is_out_of_reach(errno) ? 0 : fail_errno(err, "cannot hide %s", cover->path);
     }
-    if (status.st_dev == covers->device && !over_ours)
+    bool is_ours = status.st_dev == covers->device;
+    if (is_ours && !over_ours)
         return 0;
-    if (status.st_dev != covers->device && covers->workspace &&
-        path_within(cover->path, covers->workspace)) {
+    if (!is_ours && covers->workspace && path_within(cover->path, covers->workspace)) {
         close_fd(&cover->file);
         cover->file = delegation_open(cover->path);
         delegate(cover);
-        /* The same holds for this one: if it has lost its name, the next pass must look again. */
-        struct stat opened;
-        if (cover->delegated &&
-            (fstat(cover->file, &opened) < 0 || stat(cover->path, &status) < 0 ||
-             opened.st_ino != status.st_ino)) {
-            delegation_release(cover->file);
-            cover->delegated = false;
-            return 0;
-        }
     }
-    if (bind_source(covers, cover, S_ISDIR(status.st_mode)) == 0 || errno == ENOENT)
+    int bound = !is_ours && cover->file >= 0 ? bind_on_file(covers, cover)
+                                             : bind_on_path(covers, cover, S_ISDIR(status.st_mode));
+    if (bound == 0 || errno == ENOENT)
         return 0;
     error_set(err, errno, "cannot hide %s", cover->path);
     if (err->code == ENOSPC)
@@ -307,12 +328,6 @@ static bool descend(struct covers *covers, struct descent *descent, const struct
     }
 }
 
-static bool is_covered(const struct covers *covers, const struct cover *cover)
-{
-    struct stat status;
-    return stat(cover->path, &status) == 0 && status.st_dev == covers->device;
-}
-
 void covers_forget(struct covers *covers, const char *path)
 {
     for (size_t i = covers->count; i-- > 0;) {
@@ -357,14 +372,14 @@ static int let_change_pass(struct covers *covers, struct cover *cover, struct er
     }
     delegation_release(cover->file);
     cover->delegated = false;
-    int64_t start = now_ms();
-    while (is_covered(covers, cover) && now_ms() - start < CHANGE_BEGINS_MS)
+    for (int step = 0; step < CHANGE_BEGINS_STEPS && is_covered(covers, cover); step++)
         (void)usleep(CHANGE_STEP_US);
-    int result = 0;
-    while ((result = put_on(covers, cover, false, err)) == 0 && !cover->delegated &&
-           now_ms() - start < CHANGE_ENDS_MS)
+    for (int step = 0;; step++) {
+        int result = put_on(covers, cover, false, err);
+        if (result < 0 || cover->delegated || step == CHANGE_ENDS_STEPS)
+            return result;
         (void)usleep(CHANGE_STEP_US);
-    return result;
+    }
 }
 
 static const char *directory_of(const struct covers *covers, int watch)

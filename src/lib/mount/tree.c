@@ -49,13 +49,16 @@ int tree_copy_again(int source, bool writable)
     return tree;
 }
 
+int tree_attach_on(int tree, int target)
+{
+    return (int)syscall(SYS_move_mount, tree, "", target, "",
+                        MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
 int tree_attach(int tree, const char *path)
 {
     autoclose int target = tree_open(path);
-    if (target < 0)
-        return -1;
-    return (int)syscall(SYS_move_mount, tree, "", target, "",
-                        MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+    return target < 0 ? -1 : tree_attach_on(tree, target);
 }
 
 int tree_bind(const char *source, const char *path, uint64_t flags)

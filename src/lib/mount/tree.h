@@ -23,6 +23,7 @@ MUST_USE int tree_copy_writable(const char *path);
 MUST_USE int tree_copy_again(int source, bool writable);
 /* Mounts a detached tree. */
 MUST_USE int tree_attach(int tree, const char *path);
+MUST_USE int tree_attach_on(int tree, int target);
 MUST_USE int tree_bind(const char *source, const char *path, uint64_t flags);
 /* Adds flags to the mount at the path and all beneath it. */
 MUST_USE int tree_restrict(const char *path, uint64_t flags);
