@@ -171,8 +171,14 @@ unpack_for_aarch64() {
 }
 
 unpack_other_systems() {
+    local modules
     unpack_foreign "$tools/roots/bookworm" amd64 bookworm libc-bin
     unpack_foreign "$tools/roots/unstable" amd64 unstable libc-bin
+    unpack_foreign "$tools/roots/new-kernel" amd64 unstable linux-image-cloud-amd64
+    for modules in "$tools"/roots/new-kernel/lib/modules/*; do
+        quietly /sbin/depmod --basedir "$tools/roots/new-kernel" "${modules##*/}"
+        install -D "$modules/vmlinuz" "$tools/roots/new-kernel/boot/vmlinuz-${modules##*/}"
+    done
     # shellcheck disable=SC2046
     unpack_foreign "$tools/aarch64/root" arm64 "" $(listed aarch64)
 }

@@ -22,13 +22,14 @@ PYTEST = ["-X", "pycache_prefix=/compiled", "-m", "pytest", "-p", "lab.share"]
 MOST_SECONDS = 4 * 3600
 # A machine with one processor is the cheapest to emulate, so there is one for each core.
 GUESTS = int(os.environ.get("BAWN_GUESTS") or min(len(os.sched_getaffinity(0)), 8))
+CORES = max(len(os.sched_getaffinity(0)) // GUESTS, 1)
 # QEMU translates a program again at each address that it is loaded at, and a retpoline costs it
 # two look-ups. No test depends on these settings.
 BOOT = "norandmaps mitigations=off init_on_alloc=0 audit=0"
 
 INIT = """#!/bin/sh -e
 export PATH={path} BAWN_BUILD=/opt/build BAWN_TOOLS=/opt/tools BAWN_SLOWDOWN=10 TERM=dumb
-export BAWN_CLAIMS=/out/claims
+export BAWN_CLAIMS=/out/claims BAWN_TEST_SCALE={scale}
 mount -t proc proc /proc
 echo /modprobe >/proc/sys/kernel/modprobe
 mount -t sysfs sys /sys
@@ -74,6 +75,7 @@ def _make_root(root: Path, arguments: list[str]) -> None:
         _show(source, root / "opt" / name)
     modules = "/opt/tools" / tools.kernel().parents[1].relative_to(paths.TOOLS)
     scripts = {"init": INIT.format(path=paths.SYSTEM_PATH, python=sys.executable,
+                                   scale=int(os.environ.get("BAWN_TEST_SCALE", "1")),
                                    pytest=shlex.join(PYTEST + arguments)),
                "modprobe": f'#!/bin/sh\nexec /sbin/modprobe --dirname {modules} "$@"\n'}
     for name, text in scripts.items():
@@ -99,7 +101,8 @@ def _run_guest(root: Path, initramfs: Path, number: int) -> int:
     drive = ["-drive", f"id=disk,file={disk},format=raw,if=none,cache=unsafe",
              "-device", "virtio-blk-device,drive=disk"]
     with qemu.file_server(root) as files:
-        machine = qemu.command(initramfs, files, f"{BOOT} -- /init {number}", 2560, drive, cores=1)
+        machine = qemu.command(initramfs, files, f"{BOOT} -- /init {number}", 2560, drive,
+                               cores=CORES)
         with subprocess.Popen(["timeout", str(MOST_SECONDS), *machine], pass_fds=[files],
                               stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as guest:
             for line in guest.stdout or ():

@@ -1,5 +1,6 @@
 """Finding the programs that tests drive."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -36,7 +37,9 @@ def unpacked(package: str, pattern: str) -> Path:
 
 
 def kernel() -> Path:
-    """Debian's kernel for virtual machines. Its modules are in ../lib/modules."""
+    """Debian's kernel for virtual machines, or $BAWN_KERNEL. Its modules are in ../lib/modules."""
+    if "BAWN_KERNEL" in os.environ:
+        return Path(os.environ["BAWN_KERNEL"])
     return unpacked("linux-image-cloud-amd64", "boot/vmlinuz-*")
 
 
