@@ -32,12 +32,14 @@ static int locate(const struct call *call, const char *base, const char *text,
     struct view *view = call->guard->config.view;
     if (base[0] != '/')
         return -ENOTDIR;
-    autofree char *meant_base = view_path_of(view, base);
-    autofree char *meant = path_join(meant_base, text);
     autofree char *literal = path_join(base, text);
-    path_clean(meant);
+    autofree char *meant = NULL;
     path_clean(literal);
-    view_locate(view, meant, spot);
+    if (text[0] != '/') {
+        autofree char *meant_base = view_path_of(view, base);
+        path_clean(meant = path_join(meant_base, text));
+    }
+    view_locate(view, meant ?: literal, spot);
     return is_others_process(call, spot->path) ? -ENOENT : streq(spot->real, literal);
 }
 
@@ -45,13 +47,15 @@ int lookup_spelling(const struct call *call, const struct call_path *path, struc
 {
     if (!path->text || !path->text[0])
         return path->text ? -ENOENT : path->fault;
+    if (path->text[0] == '/')
+        return locate(call, "/", path->text, spot);
     char link[64];
-    char base[PATH_MAX] = "/";
+    char base[PATH_MAX] = "";
     if (path->directory == AT_FDCWD)
         (void)snprintf(link, sizeof link, "%d/cwd", call->thread);
     else
         (void)snprintf(link, sizeof link, "%d/fd/%d", call->thread, path->directory);
-    if (path->text[0] != '/' && readlinkat(call->guard->proc, link, base, sizeof base - 1) < 0)
+    if (readlinkat(call->guard->proc, link, base, sizeof base - 1) < 0)
         return errno == ENOENT ? -EBADF : -errno;
     return locate(call, base, path->text, spot);
 }

@@ -3,6 +3,7 @@
 #include "inside/guard/open.h"
 #include "inside/landlock/lookup.h"
 #include "inside/landlock/terminals.h"
+#include "lib/base/io.h"
 #include "lib/base/path.h"
 
 #include <ctype.h>
@@ -88,6 +89,13 @@ static int open_through_links(const struct call *call, const struct view_spot *s
                                                                            : -ELOOP;
 }
 
+/* Elsewhere a file is looked at before it is opened, since it may be a device or a FIFO. */
+static bool is_system_file(const struct call *call, const struct view_spot *spot)
+{
+    return !spot->writable && starts_with(spot->real, "/usr/") && streq(spot->real, spot->path) &&
+           !(call->flags & O_PATH);
+}
+
 /* A path with no link in it is its own real path, so most opens need no more than this. */
 static long open_plain(struct call *call, const struct view_spot *spot)
 {
@@ -95,10 +103,16 @@ static long open_plain(struct call *call, const struct view_spot *spot)
     if (lookup_steps_back(text) || ends_with(text, "/") || ends_with(text, "/.") ||
         path_within(spot->path, "/proc"))
         return open_resolved(call);
-    autoclose int object = place_open_plain(AT_FDCWD, spot->real, call->flags & O_DIRECTORY);
+    bool at_once = is_system_file(call, spot);
+    autoclose int object =
+        at_once
+            ? (int)call_result(open_without_links(AT_FDCWD, spot->real, call->flags | O_NOCTTY, 0))
+            : place_open_plain(AT_FDCWD, spot->real, call->flags & O_DIRECTORY);
     struct stat status;
-    if (object == -ELOOP)
+    if (object == -ELOOP) {
+        at_once = false;
         object = open_through_links(call, spot);
+    }
     if (object == -ENOENT)
         return object;
     /* Every file of another mount of procfs has no size. */
@@ -106,7 +120,7 @@ static long open_plain(struct call *call, const struct view_spot *spot)
         !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
         return open_resolved(call);
     tell_of_read(call, spot);
-    return reopen(call, object);
+    return at_once ? open_hand_over(call, object) : reopen(call, object);
 }
 
 long serve_view_open(struct call *call)

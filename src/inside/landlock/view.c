@@ -97,7 +97,8 @@ static const struct entry *entry_over(const struct view *view, const char *path)
 static const struct entry *next_below(const struct view *view, const char *directory,
                                       const struct entry *last)
 {
-    autofree char *start = xasprintf("%s/", streq(directory, "/") ? "" : directory);
+    autofree char *start = path_join(directory, ".");
+    start[strlen(start) - 1] = '\0';
     for (const struct entry *entry = last ? last + 1 : view->entries + first_from(view, start);
          entry < view->entries + view->count && strncasecmp(entry->path, start, strlen(start)) == 0;
          entry++) {

@@ -26,6 +26,7 @@ char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NO
     __attribute__((weak));
 
 enum {
+    MAY_WRITE = 2, /* W_OK */
     FAMILY_IPV4 = 2,
     FAMILY_IPV6 = 10,
 };
@@ -142,9 +143,9 @@ int access(const char *path, int mode)
 {
     char real[LOOKUP_BYTES];
     enum host_lookup found = host_lookup(AT_FDCWD, path, true, real);
-    if (found == HOST_UNSURE || (found == HOST_HAS && mode != 0))
-        return retried(SYS_faccessat, AT_FDCWD, found == HOST_HAS ? real : path, mode);
-    return found == HOST_HAS ? 0 : -1;
+    if (found == HOST_UNSURE || (found == HOST_HAS && (mode & MAY_WRITE)))
+        return retried(SYS_faccessat, AT_FDCWD, path, mode);
+    return found == HOST_HAS ? retried(SYS_faccessat, KERNEL_ANSWERS, real, mode) : -1;
 }
 
 __typeof__(stat) stat64 __attribute__((alias("stat")));

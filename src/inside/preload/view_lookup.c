@@ -5,6 +5,7 @@
 #include "inside/preload/real_path.h"
 #include "inside/preload/retried.h"
 #include "lib/base/hash.h"
+#include "lib/confine/filter.h"
 
 #include <linux/stat.h>
 #include <stdatomic.h>
@@ -15,7 +16,7 @@ enum {
     BEING_ASKED,
     ANSWERED,
     MOST_LINKS = 8,
-    KNOWN_SLOTS = 256,
+    KNOWN_SLOTS = 509,
     TYPE_BITS = 0170000,
     TYPE_DIRECTORY = 0040000,
     TYPE_LINK = 0120000,
@@ -63,7 +64,7 @@ static char mark_of(const char *path)
 static int type_at(const char *path, bool is_last)
 {
     uint64_t hash = hash_bytes(HASH_START, path, strlen(path));
-    _Atomic uint64_t *slot = &known[(hash >> 32) % KNOWN_SLOTS];
+    _Atomic uint64_t *slot = &known[hash % KNOWN_SLOTS];
     if (!is_last && *slot == hash)
         return TYPE_DIRECTORY;
     char mark = mark_of(path);
@@ -82,7 +83,7 @@ static int type_at(const char *path, bool is_last)
 static bool take_link(const char *real, char *pending, const char *rest)
 {
     char text[LOOKUP_BYTES];
-    long len = syscall(SYS_readlinkat, AT_FDCWD, real, text, sizeof text);
+    long len = syscall(SYS_readlinkat, KERNEL_ANSWERS, real, text, sizeof text);
     if (len <= 0 || (size_t)len + strlen(rest) >= LOOKUP_BYTES)
         return false;
     memmove(pending + len, rest, strlen(rest) + 1);
@@ -108,7 +109,8 @@ static enum host_lookup resolve(char *real, char *pending, bool follows)
         } else if (len == 2 && *real) {
             *strrchr(real, '/') = '\0';
         }
-        int type = *real ? type_at(real, !*next) : *next ? TYPE_DIRECTORY : -1;
+        bool stays = len == 1 && *name == '.';
+        int type = *next && (stays || !*real) ? TYPE_DIRECTORY : *real ? type_at(real, !*next) : -1;
         if (type == TYPE_LINK && (follows || *rest)) {
             if (++links > MOST_LINKS || !take_link(real, pending, rest))
                 return HOST_UNSURE;

@@ -17,6 +17,6 @@ enum filter_kind {
     FILTER_END,
 };
 
-/* Added to the descriptor of getsockname(), where the kernel ignores it, this skips the guard,
- * which only rewords the answer. */
+/* Added to the descriptor of getsockname(), readlinkat() or faccessat(), where the kernel ignores
+ * it, this skips the guard, which only rewords their answers. */
 #define KERNEL_ANSWERS (0xba02L << 32)
