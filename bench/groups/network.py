@@ -38,12 +38,12 @@ def bench_connections(rig: Rig) -> Iterator[Figure]:
     url, header = f"http://{rig.server}/small", "Connection: close"
     ours = rig.bawn_and_direct()
 
-    def by_curl(contenders: dict[str, Command], count: int) -> dict[str, float]:
+    def by_curl(contenders: dict[str, Command], count: int, rounds: int) -> dict[str, float]:
         return rig.compare(contenders, lambda prefix: rig.requests_per_second(
-            prefix, url, header, rig.size(count, 50)), rounds=3)
+            prefix, url, header, rig.size(count, 50)), rounds)
 
     yield Figure("New connections, by curl", "a second",
-                 by_curl(ours | _landlock(rig), 5000) | by_curl(rig.srt(), 600),
+                 by_curl(ours | _landlock(rig), 5000, 11) | by_curl(rig.srt(), 600, 3),
                  [Target("srt", at_least=8), Target("direct"), Target("landlock", at_most=1.1)])
 
     def in_turn(contenders: dict[str, Command], count: int) -> dict[str, float]:

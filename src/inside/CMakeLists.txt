@@ -31,7 +31,7 @@ bawn_plugin(bawn-gvisor bawn-guest-stat preload/stat.c preload/rename.c
 bawn_plugin(bawn-retry retry-ahead-of-libasan preload/retry.c preload/checkout.c)
 bawn_plugin(bawn-view view-ahead-of-libasan preload/retry.c preload/checkout.c preload/view.c
             preload/view_directory.c preload/view_exec_lists.c preload/view_lookup.c
-            preload/view_programs.c)
+            preload/view_programs.c preload/view_sockets.c)
 foreach(library bawn-gvisor bawn-retry bawn-view)
   target_compile_options(${library} PRIVATE -fno-sanitize=all -fno-stack-protector
                                             -Wp,-U_FORTIFY_SOURCE)

@@ -398,7 +398,8 @@ def test_a_path_is_looked_up_as_on_native(bawn, home, flags):
     names = """. a a/ a//f a/f/ a/f/. a/f/x a/no a/no/.. a/./b/../f ab/../f ab/../a ab ab/ t t/f
         t/no t/../t/f gone gone/ loop a/home/no a/home/notes a/home/.aws/credentials a/e .env closed
         closed/f closed/../a/f l/os-release l/../bin/sh /bin/../lib /usr/../tmp/t/f /usr/none/x
-        /etc/../../usr/none ../project/a/f ../notes /usr/../proc/self/none""".split()
+        /etc/../../usr/none ../project/a/f ../notes /usr/../proc/self/none /usr/bin
+        /usr/bin/env /usr/bin/awk /usr/lib/os-release /usr/./lib/./os-release /./usr""".split()
     native, landlock = (
         bawn.run("--boundary", boundary, "--deny-read", "closed", *flags, "--", "sh", "-c",
                  'mkdir /tmp/t; echo own >/tmp/t/f; python3 -c "$@"', "sh", LOOK_UP, *names,
@@ -417,6 +418,21 @@ def test_whether_a_file_can_be_written_is_told_of_where_its_links_lead(bawn, hom
     for boundary in ("native", "landlock"):
         result = bawn.sh(script, "--boundary", boundary, "--allow-read", "~").check()
         assert result.stdout.split() == ["yes", "no"]
+
+
+def test_each_socket_tells_its_own_peer_however_often_it_is_asked(bawn, landlock, net):
+    for port in 7, 8:
+        net.tcp("allowed.test", port)
+    assert tried(bawn, """
+for port in 7, 8:
+    with socket.create_connection(("allowed.test", port)) as client:
+        print(*(client.getpeername() == (socket.gethostbyname("allowed.test"), port) for _ in "ab"))
+attempt(socket.socket().getpeername)
+with socket.socket(type=socket.SOCK_DGRAM) as lookup:
+    for server in "192.0.2.1", "192.0.2.2":
+        lookup.connect((server, 53))
+        print(lookup.getpeername()[0])
+""", "--allow-host", "allowed.test") == [*["True"] * 4, "ENOTCONN", "192.0.2.1", "192.0.2.2"]
 
 
 def test_a_stopped_process_holds_up_no_others_sockets(bawn, landlock):

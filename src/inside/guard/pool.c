@@ -119,6 +119,10 @@ static void *work(void *argument)
     if ((!worker.guard->config.view && unshare(CLONE_FS) < 0) || privilege_keep_ptrace(true) < 0)
         guard_abort(worker.guard, "give up its privileges");
     (void)umask(worker.umask);
+    /* A reader that takes its descriptor wakes the worker. With the worker in this class the reader
+     * keeps its processor, and the worker tidies up at the next call, which saves two switches. */
+    if (worker.guard->config.view && sched_getscheduler(0) == SCHED_OTHER)
+        (void)sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     serve_until_spare(&worker);
     worker.guard->pool.workers--;
     for_each_in (caller, worker.callers)

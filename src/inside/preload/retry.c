@@ -46,5 +46,6 @@ RETRIED(removexattr, (const char *path, const char *name), SYS_removexattr, path
 RETRIED(lremovexattr, (const char *path, const char *name), SYS_lremovexattr, path, name)
 RETRIED(fremovexattr, (int fd, const char *name), SYS_fremovexattr, fd, name)
 RETRIED(bind, (int fd, const void *address, unsigned len), SYS_bind, fd, address, len)
+#pragma weak getpeername /* view_sockets.c has its own */
 RETRIED(getpeername, (int fd, void *address, unsigned *len), SYS_getpeername, fd, address, len)
 /* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-*) */

@@ -1,5 +1,5 @@
-/* Preloaded on the landlock boundary. Reads and more socket calls are trapped there, and are
- * retried as in retry.c. This enforces nothing.
+/* Preloaded on the landlock boundary. Reads are trapped there, and are retried
+ * as in retry.c. This enforces nothing.
  *
  * The C library's headers for these functions are left out, since they rename some. */
 #include "inside/preload/real_path.h"
@@ -19,7 +19,6 @@ char *realpath(const char *path, char *resolved);
 int fstatat(int at, const char *path, void *status, int flags);
 int stat(const char *path, void *status);
 int access(const char *path, int mode);
-int getsockname(int fd, void *address, unsigned *len);
 void *fdopendir(int fd);
 /* glibc's dlsym() may give an old realpath(), and musl lacks this. */
 char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NOLINT */
@@ -27,17 +26,6 @@ char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NO
 
 enum {
     MAY_WRITE = 2, /* W_OK */
-    FAMILY_IPV4 = 2,
-    FAMILY_IPV6 = 10,
-};
-
-/* The kernel's struct sockaddr_in6, whose start is that of struct sockaddr_in. */
-struct address {
-    unsigned short family;
-    unsigned short port;
-    unsigned char four[4];
-    unsigned char six[16];
-    unsigned scope;
 };
 
 const char *really(const char *path, char *room)
@@ -171,25 +159,4 @@ RETRIED(lgetxattr, (const char *path, const char *name, void *value, long size),
 RETRIED(listxattr, (const char *path, char *names, long size), SYS_listxattr, path, names, size)
 RETRIED(llistxattr, (const char *path, char *names, long size), SYS_llistxattr, path, names, size)
 RETRIED(kill, (int process, int number), SYS_kill, process, number)
-RETRIED(socket, (int family, int type, int protocol), SYS_socket, family, type, protocol)
-RETRIED(listen, (int fd, int backlog), SYS_listen, fd, backlog)
 /* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-*) */
-
-/* A client's socket is at 127.0.0.1, which the guard would leave as it is. curl asks three times
- * for each connection. */
-int getsockname(int fd, void *address, unsigned *len)
-{
-    static const unsigned char usual[] = {[10] = 0xff, 0xff, 127, 0, 0, 1};
-    struct address real = {0};
-    unsigned real_len = sizeof real;
-    int before = errno;
-    (void)syscall(SYS_getsockname, KERNEL_ANSWERS + (unsigned)fd, &real, &real_len);
-    errno = before;
-    if (!address || !len || *len < real_len ||
-        !((real.family == FAMILY_IPV4 && memcmp(real.four, usual + 12, sizeof real.four) == 0) ||
-          (real.family == FAMILY_IPV6 && memcmp(real.six, usual, sizeof usual) == 0)))
-        return retried(SYS_getsockname, fd, address, len);
-    memcpy(address, &real, real_len);
-    *len = real_len;
-    return 0;
-}
