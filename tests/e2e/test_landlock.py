@@ -425,8 +425,9 @@ def test_each_socket_tells_its_own_peer_however_often_it_is_asked(bawn, landlock
         net.tcp("allowed.test", port)
     assert tried(bawn, """
 for port in 7, 8:
-    with socket.create_connection(("allowed.test", port)) as client:
-        print(*(client.getpeername() == (socket.gethostbyname("allowed.test"), port) for _ in "ab"))
+    peer = socket.gethostbyname("allowed.test"), port
+    with socket.create_connection(peer) as client:
+        print(client.getpeername() == peer, client.getpeername() == peer)
 attempt(socket.socket().getpeername)
 with socket.socket(type=socket.SOCK_DGRAM) as lookup:
     for server in "192.0.2.1", "192.0.2.2":
