@@ -31,7 +31,9 @@ enum {
 const char *really(const char *path, char *room)
 {
     int before = errno;
-    int len = retried(SYS_readlinkat, REAL_PATH_QUESTION, path, room, PATH_MAX);
+    int len = host_lookup(AT_FDCWD, path, true, room) == HOST_HAS
+                  ? 0
+                  : retried(SYS_readlinkat, REAL_PATH_QUESTION, path, room, PATH_MAX);
     errno = before;
     return len > 0 ? room : path;
 }
