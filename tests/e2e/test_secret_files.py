@@ -422,6 +422,22 @@ def test_a_linked_work_tree_lacks_the_credentials_of_submodules(bawn, workspace,
     assert shown.count("https://h/r") == 2 and SECRET not in shown
 
 
+def test_a_linked_work_tree_lacks_the_secrets_of_the_directory_it_shares(bawn, workspace, outside):
+    bawn.host_sh(f"""git commit -qm one --allow-empty; git branch key.pem
+        git worktree add -q {outside}/one; git worktree add -q {outside}/two""")
+    for name in "config.bak", "worktrees/two/config.worktree":
+        bawn.write(f".git/{name}", f'[remote "a"]\nurl = https://u:{SECRET}@h/r\n')
+    bawn.write(".git/credentials", f"https://u:{SECRET}@h\n")
+    bawn.write(".git/hooks/.env", DOTENV)
+    script = f"""git rev-parse -q --verify key.pem >/dev/null && echo branch; cd {workspace}/.git
+        cat config.bak worktrees/two/config.worktree credentials hooks/.env; echo ran"""
+    shown = bawn.sh(script, cwd=outside / "one").check().stdout
+    assert SECRET not in shown and shown.count("https://h/r") == 2
+    assert shown.startswith("branch\n") and shown.endswith("ran\n")
+    allowed = bawn.sh(script, "--allow-read", workspace / ".git/credentials", cwd=outside / "one")
+    assert allowed.check().stdout.count(SECRET) == 1
+
+
 def test_a_git_directory_by_any_name_keeps_a_harmless_config(bawn, outside):
     bawn.host_sh(f"""git commit -qm one --allow-empty; git clone -q --bare . {outside}/.bare
         git -C {outside}/.bare worktree add -q ../one""")

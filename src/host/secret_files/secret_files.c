@@ -197,12 +197,13 @@ static void add_if_credentials(struct policy *policy, const char *path)
         strv_add(&policy->git_configs, real);
 }
 
-static void add_configs_of_submodules(const char *git_directory, struct strv *configs)
+/* A linked work tree shows the git directory that it shares with the others. */
+static void scan_shared_git_directory(const struct loader *loader, struct strv *files,
+                                      struct strv *configs)
 {
-    autofree char *modules = path_join(git_directory, "modules");
-    autostrv struct strv files = {0};
-    if (strstr(modules, "/.git/"))
-        secret_scan_run(&(struct secret_scan){modules, &files, .configs = configs});
+    const char *shared = loader->git_common;
+    if (loader->git_links_back && (ends_with(shared, "/.git") || strstr(shared, "/.git/")))
+        secret_scan_run(&(struct secret_scan){shared, files, .configs = configs});
 }
 
 static void list_configs(struct loader *loader, struct strv *configs)
@@ -214,8 +215,6 @@ static void list_configs(struct loader *loader, struct strv *configs)
     if (loader->git_links_back || (below && !streq(below, ".git"))) {
         strv_add_owned(configs, path_join(loader->git_common, "config"));
         strv_add_owned(configs, path_join(loader->git_directory, "config.worktree"));
-        add_configs_of_submodules(loader->git_common, configs);
-        add_configs_of_submodules(loader->git_directory, configs);
     }
     strv_sort_unique(configs);
     choose((struct chooser){policy, .takes_configs = true, .withheld = &policy->git_configs},
@@ -244,6 +243,7 @@ void secret_files_hide(struct loader *loader)
                  "secret files were looked for in only the first %d directories of %s; start in a "
                  "smaller project, or name one with --workspace",
                  MOST_SCANNED_DIRECTORIES, policy->workspace);
+    scan_shared_git_directory(loader, &files, &configs);
     for (void *at = json_object_iter(remembered); at; at = json_object_iter_next(remembered, at)) {
         const char *path = json_object_iter_key(at);
         struct stat status;
