@@ -420,6 +420,33 @@ def test_whether_a_file_can_be_written_is_told_of_where_its_links_lead(bawn, hom
         assert result.stdout.split() == ["yes", "no"]
 
 
+def test_a_file_that_is_hidden_during_the_run_is_not_called_readable(bawn, landlock):
+    process = bawn.popen("run", "python3", "-c", """if True:
+        import os, time
+        print(os.access("/usr", os.R_OK), flush=True)
+        input()
+        for _ in range(1000):
+            try:
+                open("id_rsa").close()
+                time.sleep(0.01)
+            except PermissionError:
+                break
+        print(os.access("id_rsa", os.R_OK), os.access("id_rsa", os.F_OK))""")
+    assert process.stdout.readline() == "True\n"
+    bawn.write("id_rsa", f"-----BEGIN PRIVATE KEY-----\n{TOKEN}\n-----END PRIVATE KEY-----\n")
+    assert process.communicate("\n")[0] == "False True\n"
+
+
+@pytest.mark.root
+def test_a_fifo_in_a_read_only_project_under_usr_gives_what_is_written(bawn):
+    script = f"""mount -t tmpfs app /usr/src; mkfifo /usr/src/fifo
+        for _ in $(seq 10); do
+            echo hello >/usr/src/fifo &
+            timeout 5 {paths.BAWN} run --boundary landlock cat /usr/src/fifo
+        done"""
+    assert bawn.host("unshare", "-m", "sh", "-ec", script).check().stdout == "hello\n" * 10
+
+
 def test_each_socket_tells_its_own_peer_however_often_it_is_asked(bawn, landlock, net):
     for port in 7, 8:
         net.tcp("allowed.test", port)

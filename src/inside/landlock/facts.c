@@ -114,7 +114,7 @@ long serve_access(struct call *call)
     bool read_only = (mode & W_OK) && spot.real && !spot.writable &&
                      !path_within(spot.path, "/proc") && lstat(spot.real, &status) == 0 &&
                      (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
-    return read_only ? -EROFS : result;
+    return read_only && (result == 0 || result == CALL_CONTINUE) ? -EROFS : result;
 }
 
 /* See preload/view.c. The directories above the start are entered as the host has them, so that

@@ -92,8 +92,10 @@ static int open_through_links(const struct call *call, const struct view_spot *s
 /* Elsewhere a file is looked at before it is opened, since it may be a device or a FIFO. */
 static bool is_system_file(const struct call *call, const struct view_spot *spot)
 {
-    return !spot->writable && starts_with(spot->real, "/usr/") && streq(spot->real, spot->path) &&
-           !(call->flags & O_PATH);
+    const char *real = spot->real;
+    return !spot->writable && streq(real, spot->path) && !(call->flags & O_PATH) &&
+           (path_within(real, "/usr/include") || path_within(real, "/usr/lib") ||
+            path_within(real, "/usr/lib64"));
 }
 
 /* A path with no link in it is its own real path, so most opens need no more than this. */

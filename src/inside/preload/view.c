@@ -25,7 +25,7 @@ char *__realpath_chk(const char *path, char *resolved, unsigned long size) /* NO
     __attribute__((weak));
 
 enum {
-    MAY_WRITE = 2, /* W_OK */
+    MAY_EXECUTE = 1, /* X_OK */
 };
 
 const char *really(const char *path, char *room)
@@ -133,7 +133,7 @@ int access(const char *path, int mode)
 {
     char real[LOOKUP_BYTES];
     enum host_lookup found = host_lookup(AT_FDCWD, path, true, real);
-    if (found == HOST_UNSURE || (found == HOST_HAS && (mode & MAY_WRITE)))
+    if (found == HOST_UNSURE || (found == HOST_HAS && (mode & ~MAY_EXECUTE)))
         return retried(SYS_faccessat, AT_FDCWD, path, mode);
     return found == HOST_HAS ? retried(SYS_faccessat, KERNEL_ANSWERS, real, mode) : -1;
 }
