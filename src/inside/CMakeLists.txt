@@ -35,5 +35,9 @@ bawn_plugin(bawn-view view-ahead-of-libasan preload/retry.c preload/checkout.c p
 foreach(library bawn-gvisor bawn-retry bawn-view)
   target_compile_options(${library} PRIVATE -fno-sanitize=all -fno-stack-protector
                                             -Wp,-U_FORTIFY_SOURCE)
+  # Outlined atomics are calls into libgcc.
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    target_compile_options(${library} PRIVATE -mno-outline-atomics)
+  endif()
   target_link_options(${library} PRIVATE -nostdlib -fno-sanitize=all -s LINKER:-z,noseparate-code)
 endforeach()
