@@ -41,7 +41,7 @@ static int place_descriptors(const struct child *child)
     int moved[CHILD_MOST_FDS];
     for (size_t i = 0; i < child->fd_count; i++) {
         int fd = child->fds[i] < 0 ? open("/dev/null", O_RDWR | O_CLOEXEC) : child->fds[i];
-        moved[i] = fcntl(fd, F_DUPFD_CLOEXEC, CHILD_MOST_FDS);
+        moved[i] = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, CHILD_MOST_FDS);
         if (moved[i] < 0)
             return -1;
     }
