@@ -1,5 +1,6 @@
 """A running sandbox whose command, inside.py, does what a case asks."""
 
+import contextlib
 import json
 import os
 import select
@@ -57,13 +58,13 @@ class Sandbox:
         return os.pread(self._errors.fileno(), 1 << 20, 0).decode(errors="replace")
 
     def own_processes(self) -> dict[str, int]:
-        """The launcher, the guard (which is in init), and the gateway and undo once they run."""
+        """The launcher, init, the guard, and the gateway and undo once they run."""
         found = {"launcher": self.process.pid}
         for pid in family(self.process.pid)[1:]:
-            status = Path(f"/proc/{pid}/status")
-            if status.exists() and f"\nPPid:\t{self.process.pid}\n" in (text := status.read_text()):
-                found["gateway" if "bawn-gateway" in text else
-                      "undo" if "bawn-undo" in text else "guard"] = pid
+            with contextlib.suppress(FileNotFoundError):
+                name = Path(f"/proc/{pid}/comm").read_text().strip()
+                if name.startswith("bawn-"):
+                    found.setdefault(name.removeprefix("bawn-"), pid)
         return found
 
     def resident_mib(self) -> float:

@@ -10,20 +10,23 @@ from bench.rig import HOST, Rig
 from ..census import Census
 from ..sandbox import Sandbox
 
-MOST_MIB = 32
+# With the port, the flags, and the most MiB.
+MODES: list[tuple[str, int, list[str], int]] = [
+    ("HTTP", 80, [], 32), ("relayed HTTPS", 443, ["--no-inspect", HOST], 32),
+    ("terminated HTTPS", 443, [], 64)]
 
 
 def stress_connections(rig: Rig) -> Iterator[str]:
     count = rig.size(1000, 20)
     assert rig.server
     census = Census()
-    for protocol, port in ("HTTP", 80), ("HTTPS", 443):
-        box = Sandbox(rig, "--allow-host", HOST)
+    for protocol, port, flags, most in MODES:
+        box = Sandbox(rig, "--allow-host", HOST, *flags)
         assert box.ask("hold", HOST, port, count) == count
         resident, processes = box.resident_mib(), len(box.own_processes())
         yield f"{count:,} open {protocol} connections: {resident:.1f} MiB in {processes} processes"
         assert box.ask("use_held", HOST) == count
-        assert resident <= MOST_MIB, f"over {MOST_MIB} MiB"
+        assert resident <= most, f"over {most} MiB"
         assert box.finish() == ""
     yield census.nothing_left()
 

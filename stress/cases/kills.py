@@ -53,7 +53,7 @@ def _kill(rig: Rig, victim: str) -> Iterator[str]:
         os.kill(pid, signal.SIGKILL)
         if victim == "gateway":
             outcome = _lose_the_gateway(box, pid)
-        elif victim == "guard":
+        elif victim in ("guard", "init"):
             assert box.process.wait(30) == 125 and "holds the guard, was killed" in box.said()
             outcome = "the command ended, and bawn said so with status 125"
         else:
@@ -77,6 +77,10 @@ def stress_kill_launcher(rig: Rig) -> Iterator[str]:
 
 def stress_kill_guard(rig: Rig) -> Iterator[str]:
     yield from _kill(rig, "guard")
+
+
+def stress_kill_init(rig: Rig) -> Iterator[str]:
+    yield from _kill(rig, "init")
 
 
 def stress_kill_gateway(rig: Rig) -> Iterator[str]:

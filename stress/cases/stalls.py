@@ -23,8 +23,8 @@ BODY_BLOCKS = 1024
 BODY_BYTES = BODY_BLOCKS * len(BLOCK)
 # With the port, the flags, and what each stalled connection may add to MOST_IDLE_MIB.
 MODES: list[tuple[str, int, list[str], float]] = [
-    ("relayed HTTPS", 443, [], 1 / 16), ("plain HTTP", 80, [], 1),
-    ("terminated HTTPS", 443, ["--inspect"], 1)]
+    ("relayed HTTPS", 443, ["--no-inspect", "fast.test", "--no-inspect", "deaf.test"], 1 / 16),
+    ("plain HTTP", 80, [], 1), ("terminated HTTPS", 443, [], 1)]
 
 
 def _other_work_goes_on(box: Sandbox) -> None:
@@ -36,7 +36,8 @@ def _flood(rig: Rig, box: Sandbox, reader: str) -> str:
     """At full size, more events than any queue holds."""
     count = rig.size(10_000, 400)
     pattern = f"{rig.user.outside}/{'n' * 200}{{}}"
-    assert box.ask("write_each", pattern, count, patience=rig.size(60, 20)) == {"EROFS": count}
+    errors = box.ask("write_each", pattern, count, patience=rig.size(60, 20))
+    assert errors == {"ENOENT": count}, errors
     _other_work_goes_on(box)
     peak = box.cost().peak_mib
     assert peak <= MOST_MIB, f"{peak:.1f} MiB"
