@@ -133,9 +133,13 @@ int access(const char *path, int mode)
 {
     char real[LOOKUP_BYTES];
     enum host_lookup found = host_lookup(AT_FDCWD, path, true, real);
-    if (found == HOST_UNSURE || (found == HOST_HAS && (mode & ~MAY_EXECUTE)))
-        return retried(SYS_faccessat, AT_FDCWD, path, mode);
-    return found == HOST_HAS ? retried(SYS_faccessat, KERNEL_ANSWERS, real, mode) : -1;
+    if (found != HOST_HAS)
+        return found == HOST_LACKS ? -1 : retried(SYS_faccessat, AT_FDCWD, path, mode);
+    if (mode == 0)
+        return 0;
+    /* Only the guard knows what is read-only, or has been hidden since the start. */
+    long at = mode == MAY_EXECUTE ? KERNEL_ANSWERS : AT_FDCWD;
+    return retried(SYS_faccessat, at, real, mode);
 }
 
 __typeof__(stat) stat64 __attribute__((alias("stat")));

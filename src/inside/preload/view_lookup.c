@@ -109,8 +109,11 @@ static enum host_lookup resolve(char *real, char *pending, bool follows)
         } else if (len == 2 && *real) {
             *strrchr(real, '/') = '\0';
         }
-        bool stays = len == 1 && *name == '.';
-        int type = *next && (stays || !*real) ? TYPE_DIRECTORY : *real ? type_at(real, !*next) : -1;
+        if (*next && (!*real || (len == 1 && *name == '.'))) {
+            name = next; /* the root, or the directory that was just looked at */
+            continue;
+        }
+        int type = *real ? type_at(real, !*next) : -1;
         if (type == TYPE_LINK && (follows || *rest)) {
             if (++links > MOST_LINKS || !take_link(real, pending, rest))
                 return HOST_UNSURE;

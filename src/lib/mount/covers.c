@@ -82,6 +82,12 @@ static void delegate(struct cover *cover)
         close_fd(&cover->file);
 }
 
+static void drop_file(struct cover *cover)
+{
+    close_fd(&cover->file);
+    cover->delegated = false;
+}
+
 static bool is_covered(const struct covers *covers, const struct cover *cover)
 {
     struct stat status;
@@ -103,10 +109,8 @@ static int bind_on_file(const struct covers *covers, struct cover *cover)
     autoclose int tree = copy_source(covers, cover);
     if (tree < 0 || (tree_attach_on(tree, cover->file) < 0 && errno != ENOENT))
         return -1;
-    if (!is_covered(covers, cover)) {
-        close_fd(&cover->file);
-        cover->delegated = false;
-    }
+    if (!is_covered(covers, cover))
+        drop_file(cover);
     return 0;
 }
 
@@ -130,8 +134,7 @@ static int put_on(const struct covers *covers, struct cover *cover, bool over_ou
         delegate(cover);
     struct stat status;
     if (stat(cover->path, &status) < 0) {
-        close_fd(&cover->file);
-        cover->delegated = false;
+        drop_file(cover);
         return is_out_of_reach(errno) ? 0 : fail_errno(err, "cannot hide %s", cover->path);
     }
     bool is_ours = status.st_dev == covers->device;
