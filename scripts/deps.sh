@@ -108,9 +108,20 @@ unpack_npm() {
     done
 }
 
+# What installing would do for the kernels unpacked in a directory. Newer packages keep the image
+# beside the modules.
+prepare_kernels() {
+    local modules
+    for modules in "$1"/lib/modules/*; do
+        [[ -d $modules ]] || continue
+        quietly /sbin/depmod --basedir "$1" "${modules##*/}"
+        [[ ! -e $modules/vmlinuz ]] || install -D "$modules/vmlinuz" "$1/boot/vmlinuz-${modules##*/}"
+    done
+}
+
 # For what must not be installed, such as a kernel. A kernel's package only names the real one.
 unpack_packages() {
-    local name real prefix modules
+    local name real prefix
     for name in $(listed unpack); do
         prefix=$tools/unpacked/$name
         [[ ! -e $prefix/.installed ]] || continue
@@ -129,9 +140,7 @@ unpack_packages() {
         quietly dpkg-deb --extract "$prefix"/*.deb "$prefix"
         rm "$prefix"/*.deb
         [[ ! -d $prefix/usr/lib/modules || -e $prefix/lib ]] || ln -s usr/lib "$prefix/lib"
-        for modules in "$prefix"/lib/modules/*/; do
-            [[ ! -d $modules ]] || quietly /sbin/depmod --basedir "$prefix" "$(basename "$modules")"
-        done
+        prepare_kernels "$prefix"
         echo "$real" >"$prefix/.installed"
     done
 }
@@ -171,14 +180,10 @@ unpack_for_aarch64() {
 }
 
 unpack_other_systems() {
-    local modules
     unpack_foreign "$tools/roots/bookworm" amd64 bookworm libc-bin
     unpack_foreign "$tools/roots/unstable" amd64 unstable libc-bin
     unpack_foreign "$tools/roots/new-kernel" amd64 unstable linux-image-cloud-amd64
-    for modules in "$tools"/roots/new-kernel/lib/modules/*; do
-        quietly /sbin/depmod --basedir "$tools/roots/new-kernel" "${modules##*/}"
-        install -D "$modules/vmlinuz" "$tools/roots/new-kernel/boot/vmlinuz-${modules##*/}"
-    done
+    prepare_kernels "$tools/roots/new-kernel"
     # shellcheck disable=SC2046
     unpack_foreign "$tools/aarch64/root" arm64 "" $(listed aarch64)
 }

@@ -1,17 +1,15 @@
 """A running sandbox whose command, inside.py, does what a case asks."""
 
-import contextlib
 import json
 import os
 import select
 import tempfile
 import time
-from pathlib import Path
 from typing import Any, Sequence
 
 from bench.rig import Rig, memory_kib
 from lab import paths
-from lab.processes import family
+from lab.processes import family, name_of
 from lab.user import Argument
 from lab.waiting import wait_for
 
@@ -61,10 +59,8 @@ class Sandbox:
         """The launcher, init, the guard, and the gateway and undo once they run."""
         found = {"launcher": self.process.pid}
         for pid in family(self.process.pid)[1:]:
-            with contextlib.suppress(FileNotFoundError):
-                name = Path(f"/proc/{pid}/comm").read_text().strip()
-                if name.startswith("bawn-"):
-                    found.setdefault(name.removeprefix("bawn-"), pid)
+            if (name := name_of(pid)).startswith("bawn-"):
+                found.setdefault(name.removeprefix("bawn-"), pid)
         return found
 
     def resident_mib(self) -> float:

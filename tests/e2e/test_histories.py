@@ -1,14 +1,14 @@
 """Seeded random histories: a stage ends where a direct run does, and gives the guard's verdicts.
 $BAWN_TEST_SCALE multiplies the seeds."""
 
-import os
 import random
 
 import pytest
 
+from lab.scale import SCALE
 from staging import changes, snapshot, staged, unguarded
 
-SEEDS = range(3 * int(os.environ.get("BAWN_TEST_SCALE", "1")))
+SEEDS = range(3 * SCALE)
 DATES = {f"GIT_{who}_DATE": "2020-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")}
 START = """mkdir -p a/deep b .vscode; for f in f g a/f a/deep/f b/g .vscode/f; do echo $f >$f; done
     git init -q sub; echo s > sub/f; git -C sub config alias.st status

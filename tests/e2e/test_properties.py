@@ -10,8 +10,9 @@ import socket
 import pytest
 
 from lab import machine
+from lab.scale import SCALE
 
-SEEDS = range(3 * int(os.environ.get("BAWN_TEST_SCALE", "1")))
+SEEDS = range(3 * SCALE)
 LAYERS = ["user", "workspace", "named", "flags"] + ["managed"] * machine.STARTED_BY_ROOT
 FLAGS = {"filesystem.allowRead": "--allow-read", "filesystem.denyRead": "--deny-read",
          "filesystem.allowWrite": "--allow-write", "filesystem.denyWrite": "--deny-write",

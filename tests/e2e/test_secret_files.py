@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from lab.scale import SCALE
 from lab.waiting import wait_for
 
 SECRET = "ghp_Zq8Lm2Xw9Kd4Tn7Vb1Rc6Hy3Js5Pf0GaMadeUp"
@@ -122,7 +123,7 @@ def test_a_save_updates_the_copy(bawn, workspace, by_rename):
 
 
 @pytest.mark.parametrize("pause", [0, 0.001, 0.01])
-@pytest.mark.parametrize("round_", range(int(os.environ.get("BAWN_TEST_SCALE", "1"))))
+@pytest.mark.parametrize("round_", range(SCALE))
 def test_a_reading_loop_gets_none_of_100_saves(bawn, workspace, pause, round_):
     path = bawn.write(".env", DOTENV)
     try:

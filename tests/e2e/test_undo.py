@@ -11,9 +11,10 @@ import pytest
 
 from lab import tools
 from lab.running import Running
+from lab.scale import SCALE
 from lab.waiting import wait_for
 
-SEEDS = range(4 * int(os.environ.get("BAWN_TEST_SCALE", "1")))
+SEEDS = range(4 * SCALE)
 START = """mkdir -p a/deep b empty; for f in f g a/f a/deep/f b/g; do echo $f >$f; done
     chmod 750 g a/deep; ln -s f link; ln -s nowhere b/dangling; git add -A; git commit -qm first
     echo 1 >f2; echo 2 >g2; echo unsaved >notes; echo edit >>f

@@ -13,6 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from . import linux, namespace, paths, qemu, tools
+from .scale import SCALE
 
 REPORT = paths.REAL_BUILD / "old-kernel.xml"
 # The other boundaries bring a kernel or an engine of their own, and no kernel changes the rest.
@@ -74,8 +75,7 @@ def _make_root(root: Path, arguments: list[str]) -> None:
                          ("tools", paths.TOOLS)):
         _show(source, root / "opt" / name)
     modules = "/opt/tools" / tools.kernel().parents[1].relative_to(paths.TOOLS)
-    scripts = {"init": INIT.format(path=paths.SYSTEM_PATH, python=sys.executable,
-                                   scale=int(os.environ.get("BAWN_TEST_SCALE", "1")),
+    scripts = {"init": INIT.format(path=paths.SYSTEM_PATH, python=sys.executable, scale=SCALE,
                                    pytest=shlex.join(PYTEST + arguments)),
                "modprobe": f'#!/bin/sh\nexec /sbin/modprobe --dirname {modules} "$@"\n'}
     for name, text in scripts.items():
