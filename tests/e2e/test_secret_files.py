@@ -118,7 +118,9 @@ def test_a_save_updates_the_copy(bawn, workspace, by_rename):
     shell = Shell(bawn)
     for port in "4001", "4002":
         (save if by_rename else type(path).write_text)(path, DOTENV.replace("3000", port))
-        wait_for(lambda: f"PORT={port}" in shell("cat .env"), "the new value")
+        # The real file has the new value too, and shows for a moment without delegations.
+        wait_for(lambda: re.search(f"(?s)API_TOKEN; .*PORT={port}", shell("cat .env")),
+                 "the new value in the copy")
         assert SECRET not in shell("cat .env")
 
 
