@@ -151,9 +151,12 @@ def test_abandoned_requests_reach_the_server_at_a_bounded_rate(bawn, net, way):
         start = time.monotonic()
         client.request("/waits")
         next(client.events(h2.events.ResponseReceived))
-        for _ in range(40):
+        for batch in range(1, 41):
             streams = [client.request("/abandoned", end=False) for _ in range(40)]
             client.round_trip()
+            # The gateway answers the ping before it forwards, and drops what is reset meanwhile.
+            if batch <= 5:
+                wait_for(lambda: paths.count(b"/abandoned") == 40 * batch, "the batch to arrive")
             for stream in streams:
                 if way == "reset":
                     client.h2.reset_stream(stream)
@@ -162,7 +165,7 @@ def test_abandoned_requests_reach_the_server_at_a_bounded_rate(bawn, net, way):
             client.round_trip()
         client.request("/waits")
         next(client.events(h2.events.ResponseReceived))
-    assert 100 < paths.count(b"/abandoned") <= 300 + 100 * (time.monotonic() - start)
+    assert 200 <= paths.count(b"/abandoned") <= 300 + 100 * (time.monotonic() - start)
 
 
 def test_a_server_that_speaks_first_does_not_confuse_its_client(bawn, net):
