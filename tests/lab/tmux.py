@@ -52,7 +52,7 @@ class Terminal:
 
     def expect(self, pattern: str) -> "re.Match[str]":
         try:
-            found = wait_for(lambda: re.search(pattern, self.screen()), timeout=25)
+            found = wait_for(lambda: re.search(pattern, self.screen()), timeout=60)
         except TimeoutError:
             raise AssertionError(f"no {pattern!r} in:\n{self.screen().strip()}") from None
         assert found

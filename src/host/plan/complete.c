@@ -137,7 +137,10 @@ int plan_complete(const struct policy *policy, enum boundary_bit boundary,
     stage_plan(home_stage, &plan->home_stage);
     plan_caches(policy, plan);
     system_files_list(policy, &plan->files);
-    plan->workspace = native && policy->workspace ? xstrdup(policy->workspace) : NULL;
+    if (native && policy->workspace)
+        strv_add(&plan->delegated, policy->workspace);
+    if (native && policy->shared_git)
+        strv_add(&plan->delegated, policy->shared_git);
     plan->guarded = native && policy_is_guarded(policy);
     if (boundary == BOUNDARY_LANDLOCK && unmounted_plan(policy, plan, err) < 0)
         return -1;

@@ -41,13 +41,14 @@ static void add_entry(const char *workspace, const char *path, struct buf *recor
         buf_add(record, relative, strlen(relative) + 1);
 }
 
-int withheld_record_add(const char *workspace, const struct strv *paths, struct error *err)
+int withheld_record_add(const struct policy *policy, const struct strv *paths, struct error *err)
 {
+    const char *workspace = policy->workspace;
     autojson json_t *known = json_object();
     autobuf struct buf fresh = {0};
     withheld_record_read(workspace, known);
     for_each_string (path, paths) {
-        if (!secret_scan_is_config(*path) && set_add(known, *path))
+        if (!secret_scan_is_config(policy, *path) && set_add(known, *path))
             add_entry(workspace, *path, &fresh);
     }
     autofree char *file = secret_record_path(workspace, ".v1");

@@ -2,12 +2,13 @@
  *
  *     ID.v1      the files that were withheld: paths from the workspace, each followed by a NUL
  *     ID.own.v1  what sandboxes wrote under such names: "SIZE SHA-256" on each line
- *     ID.scan    the cache of host/secret_files/scan.h
+ *     ID.scan    the cache of host/secret_files/scan.h; ID.git.scan for a shared git directory
  */
 #pragma once
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/policy/policy.h"
 
 /* `ending` is one of those above. The caller frees the result. */
 MUST_USE char *secret_record_path(const char *workspace, const char *ending);
@@ -16,7 +17,7 @@ MUST_USE char *secret_record_path(const char *workspace, const char *ending);
 void withheld_record_read(const char *workspace, json_t *paths);
 /* Records that these were withheld, because a sandbox can add them to git's index. It passes over
  * git's configs and what is not in the workspace. */
-MUST_USE int withheld_record_add(const char *workspace, const struct strv *paths,
+MUST_USE int withheld_record_add(const struct policy *policy, const struct strv *paths,
                                  struct error *err);
 void withheld_record_forget(const char *workspace, const char *path);
 

@@ -35,6 +35,7 @@ enum {
 struct walker {
     const struct secret_scan *scan;
     int root;
+    size_t root_len;
     struct buf path; /* absolute */
     uint64_t names;  /* secret_file_names_digest(), which is part of each stamp in the index */
     struct buf old;
@@ -151,13 +152,23 @@ static ssize_t find_record(struct walker *walker, const char *relative)
     return (ssize_t)walker->expected++;
 }
 
-/* The rest of a git directory is large, and its names are those of objects and branches. */
-static bool enters(const char *parent, const char *name)
+/* Beneath a git directory lie those of submodules and work trees, and perhaps work trees too. */
+static bool is_git_directory(const struct policy *policy, const char *path)
 {
-    autofree char *head = strstr(parent, "/.git/") ? path_join(parent, "HEAD") : NULL;
-    if (ends_with(parent, "/.git") || (head && access(head, F_OK) == 0))
-        return streq_any(name, "modules", "worktrees", "hooks", "info");
-    return !secret_file_skips_directory(name);
+    if (ends_with(path, "/.git") || (policy->shared_git && streq(path, policy->shared_git)))
+        return true;
+    autofree char *head = strstr(path, "/.git/") || secret_file_is_in_shared_git(policy, path)
+                              ? path_join(path, "HEAD")
+                              : NULL;
+    return head && faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* These parts of a git directory are large, and their names are those of objects and branches. */
+static bool enters(const struct policy *policy, const char *parent, const char *name)
+{
+    return !secret_file_skips_directory(name) &&
+           !(streq_any(name, "objects", "refs", "logs", "lfs", "annex", "rr-cache", "svn") &&
+             is_git_directory(policy, parent));
 }
 
 /* Asked at each walk, since the tag can go while the directory above stays as it is. */
@@ -167,46 +178,46 @@ static bool is_tagged_cache(const char *path)
     return tag && access(tag, F_OK) == 0;
 }
 
-bool secret_scan_enters(const char *path)
+bool secret_scan_enters(const struct policy *policy, const char *path)
 {
     autofree char *parent = path_parent(path);
-    return enters(parent, path_name(path)) && !is_tagged_cache(path);
+    return enters(policy, parent, path_name(path)) && !is_tagged_cache(path);
 }
 
 /* A project's folder may be named like a bare repository, and hold a config.js. */
-static bool is_config_or_backup(const char *path)
+static bool is_config_or_backup(const struct policy *policy, const char *path)
 {
-    const char *name = path_name(path);
     if (ends_with(path, "/.git/config"))
         return true;
-    if (!starts_with(name, "config") || ends_with(name, ".lock") ||
-        secret_file_kind(path) != SECRET_FILE_NONE)
+    if (!secret_file_may_back_up_config(policy, path) || secret_file_kind(path) != SECRET_FILE_NONE)
         return false;
     autofree char *directory = path_parent(path);
     autofree char *head = path_join(directory, "HEAD");
-    return (ends_with(directory, ".git") || strstr(directory, "/.git/")) &&
-           (ends_with(directory, "/.git") || streq(name, "config") ||
-            faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+    return streq(path_name(path), "config") || ends_with(directory, "/.git") ||
+           faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-bool secret_scan_is_config(const char *path)
+bool secret_scan_is_config(const struct policy *policy, const char *path)
 {
-    return is_config_or_backup(path) ||
-           (secret_file_is_git_config(path) && secret_file_kind(path) == SECRET_FILE_NONE);
+    return is_config_or_backup(policy, path) ||
+           (secret_file_is_git_config(policy, path) && secret_file_kind(path) == SECRET_FILE_NONE);
 }
 
-static char letter_for(const char *directory, int fd, const struct dirent *entry)
+static char letter_for(const struct walker *walker, int fd, const struct dirent *entry)
 {
+    const struct policy *policy = walker->scan->policy;
+    const char *directory = walker->path.data;
     const char *name = entry->d_name;
     struct stat status;
     if (entry->d_type == DT_DIR ||
         (entry->d_type == DT_UNKNOWN && fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
          S_ISDIR(status.st_mode)))
-        return !streq_any(name, ".", "..") && enters(directory, name) ? LISTED_DIRECTORY : '\0';
+        return !streq_any(name, ".", "..") && enters(policy, directory, name) ? LISTED_DIRECTORY
+                                                                              : '\0';
     /* Elsewhere the name alone decides. */
-    bool needs_path = strstr(directory, "/.") || ends_with(directory, ".git");
+    bool needs_path = strstr(directory, "/.") || starts_with(name, "config");
     autofree char *path = needs_path ? path_join(directory, name) : NULL;
-    if (path && is_config_or_backup(path))
+    if (path && is_config_or_backup(policy, path))
         return LISTED_CONFIG;
     return secret_file_kind(path ?: name) != SECRET_FILE_NONE ? LISTED_FILE : '\0';
 }
@@ -220,7 +231,7 @@ static bool list_directory(struct walker *walker, const char *relative)
         return false;
     int listed = steal_fd(&fd);
     for (const struct dirent *entry; (entry = readdir(directory)); walker->names_listed++) {
-        char letter = letter_for(walker->path.data, listed, entry);
+        char letter = letter_for(walker, listed, entry);
         if (letter) {
             buf_add_char(&walker->fresh, letter);
             buf_add(&walker->fresh, entry->d_name, strlen(entry->d_name) + 1);
@@ -256,9 +267,10 @@ static void walk(struct walker *walker, int depth)
 {
     const struct secret_scan *scan = walker->scan;
     size_t len = walker->path.len;
-    const char *relative = depth == 0 ? "." : walker->path.data + strlen(scan->root) + 1;
+    const char *relative = depth == 0 ? "." : walker->path.data + walker->root_len + 1;
     if (++walker->directories > MOST_SCANNED_DIRECTORIES || depth > MOST_DEPTH ||
-        (depth > 0 && is_tagged_cache(walker->path.data)))
+        (depth > 0 &&
+         (is_tagged_cache(walker->path.data) || streq(walker->path.data, scan->policy->workspace))))
         return;
     if (scan->enter)
         scan->enter(scan->owner, walker->path.data);
@@ -281,16 +293,17 @@ static void walk(struct walker *walker, int depth)
     }
 }
 
-bool secret_scan_run(const struct secret_scan *scan)
+/* `ending` is that of the index's name, or NULL. */
+static bool scan_from(const struct secret_scan *scan, const char *path, const char *ending)
 {
-    autoclose int root = open(scan->root, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    autoclose int root = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (root < 0)
         return true;
-    autofree char *index = scan->indexed ? secret_record_path(scan->root, ".scan") : NULL;
-    struct walker walker = {.scan = scan, .root = root, .names = secret_file_names_digest()};
+    autofree char *index = ending ? secret_record_path(scan->policy->workspace, ending) : NULL;
+    struct walker walker = {scan, root, strlen(path), .names = secret_file_names_digest()};
     if (index)
         read_index(&walker, index);
-    buf_add_text(&walker.path, scan->root);
+    buf_add_text(&walker.path, path);
     walk(&walker, 0);
     if (index && walker.names_listed >= NAMES_WORTH_KEEPING &&
         (walker.fresh.len != walker.old.len ||
@@ -303,4 +316,13 @@ bool secret_scan_run(const struct secret_scan *scan)
     buf_free(&walker.fresh);
     json_decref(walker.places);
     return walker.directories <= MOST_SCANNED_DIRECTORIES;
+}
+
+bool secret_scan_run(const struct secret_scan *scan)
+{
+    const struct policy *policy = scan->policy;
+    if (scan->root)
+        return scan_from(scan, scan->root, NULL);
+    bool whole = !policy->workspace || scan_from(scan, policy->workspace, ".scan");
+    return (!policy->shared_git || scan_from(scan, policy->shared_git, ".git.scan")) && whole;
 }

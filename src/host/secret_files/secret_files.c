@@ -42,7 +42,8 @@ static bool holds_secret(const struct chooser *chooser, const char *path, const 
     const struct policy *policy = chooser->policy;
     enum secret_file kind = secret_file_kind(path);
     autobuf struct buf content = {0};
-    if (chooser->takes_configs || secret_scan_is_config(path) || secret_scan_is_config(real))
+    if (chooser->takes_configs || secret_scan_is_config(policy, path) ||
+        secret_scan_is_config(policy, real))
         return secret_copy_of_config(policy, real, &content) == SECRET_COPY_PARTIAL;
     /* A dotenv file may gain a secret with the user's next save. */
     return kind == SECRET_FILE_DOTENV || secret_copy_differs(policy, kind, real);
@@ -72,7 +73,7 @@ static char *work_tree_of(const struct policy *policy, const char *real)
 static bool belongs_to_git(const struct policy *policy, const char *real)
 {
     const char *below = policy_below_workspace(policy, real);
-    return secret_scan_is_config(real) || strstr(below ? below - 1 : real, "/.git/");
+    return secret_scan_is_config(policy, real) || strstr(below ? below - 1 : real, "/.git/");
 }
 
 /* A directory called .env is a Python environment. */
@@ -191,25 +192,15 @@ static void add_if_credentials(struct policy *policy, const char *path)
 {
     autofree char *real = real_path(path);
     autobuf struct buf copy = {0};
-    if (policy->workspace && path_within(real, policy->workspace) &&
-        !strv_contains(&policy->git_configs, real) &&
+    if (secret_files_are_sought_at(policy, real) && !strv_contains(&policy->git_configs, real) &&
         secret_copy_of_config(policy, real, &copy) == SECRET_COPY_PARTIAL)
         strv_add(&policy->git_configs, real);
-}
-
-/* A linked work tree shows the git directory that it shares with the others. */
-static void scan_shared_git_directory(const struct loader *loader, struct strv *files,
-                                      struct strv *configs)
-{
-    const char *shared = loader->git_common;
-    if (loader->git_links_back && (ends_with(shared, "/.git") || strstr(shared, "/.git/")))
-        secret_scan_run(&(struct secret_scan){shared, files, .configs = configs});
 }
 
 static void list_configs(struct loader *loader, struct strv *configs)
 {
     struct policy *policy = loader->policy;
-    /* The scan knows a git directory only by its usual name, and only in the workspace. */
+    /* The scan may know a git directory only by its usual name, or by its HEAD. */
     const char *below =
         loader->git_common ? policy_below_workspace(policy, loader->git_common) : NULL;
     if (loader->git_links_back || (below && !streq(below, ".git"))) {
@@ -237,13 +228,11 @@ void secret_files_hide(struct loader *loader)
     autostrv struct strv withheld = {0};
     autostrv struct strv files = {0};
     autostrv struct strv configs = {0};
-    const struct secret_scan scan = {policy->workspace, &files, &configs, .indexed = true};
-    if (policy->workspace && !secret_scan_run(&scan))
+    if (!secret_scan_run(&(struct secret_scan){policy, .files = &files, .configs = &configs}))
         add_note(&policy->warnings,
                  "secret files were looked for in only the first %d directories of %s; start in a "
                  "smaller project, or name one with --workspace",
                  MOST_SCANNED_DIRECTORIES, policy->workspace);
-    scan_shared_git_directory(loader, &files, &configs);
     for (void *at = json_object_iter(remembered); at; at = json_object_iter_next(remembered, at)) {
         const char *path = json_object_iter_key(at);
         struct stat status;
@@ -266,8 +255,8 @@ void secret_files_adopt(const struct policy *policy, const struct strv *paths)
     autostrv struct strv named = {0};
     autostrv struct strv chosen = {0};
     for_each_string (path, paths) {
-        if (policy->workspace && path_within(*path, policy->workspace) &&
-            (secret_file_kind(*path) != SECRET_FILE_NONE || secret_scan_is_config(*path)) &&
+        if (secret_files_are_sought_at(policy, *path) &&
+            (secret_file_kind(*path) != SECRET_FILE_NONE || secret_scan_is_config(policy, *path)) &&
             secret_files_governs(policy, *path))
             strv_add(&named, *path);
     }
@@ -286,7 +275,7 @@ void secret_files_record(struct policy *policy)
             strv_add(&paths, rule->text);
     }
     struct error err;
-    if (paths.count > 0 && withheld_record_add(policy->workspace, &paths, &err) < 0)
+    if (paths.count > 0 && withheld_record_add(policy, &paths, &err) < 0)
         add_note(&policy->warnings,
                  "%s, so a secret file stays withheld only while git does not track it", err.text);
 }

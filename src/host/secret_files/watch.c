@@ -35,12 +35,11 @@ static void watch_directory(void *owner, const char *directory)
     add_watch(owner, directory, IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW);
 }
 
-/* NULL stands for the whole workspace. */
+/* NULL stands for all that is watched. */
 static void scan_below(struct secret_watch *watch, const char *directory, struct strv *found)
 {
-    const char *root = directory ? directory : watch->policy->workspace;
     secret_scan_run(
-        &(struct secret_scan){root, found, found, .indexed = !directory, watch_directory, watch});
+        &(struct secret_scan){watch->policy, directory, found, found, watch_directory, watch});
 }
 
 static void take_notice(struct secret_watch *watch, const struct inotify_event *notice,
@@ -56,9 +55,10 @@ static void take_notice(struct secret_watch *watch, const struct inotify_event *
     }
     autofree char *path = notice->len > 0 ? path_join(watched, notice->name) : xstrdup(watched);
     if (notice->mask & IN_ISDIR) {
-        if (secret_scan_enters(path))
+        if (secret_scan_enters(watch->policy, path))
             scan_below(watch, path, found);
-    } else if (secret_file_kind(path) != SECRET_FILE_NONE || secret_scan_is_config(path)) {
+    } else if (secret_file_kind(path) != SECRET_FILE_NONE ||
+               secret_scan_is_config(watch->policy, path)) {
         strv_add(found, path);
     }
 }

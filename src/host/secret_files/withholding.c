@@ -20,10 +20,10 @@ enum {
     GIT_CONFIG_KIND = -1, /* beside those of enum secret_file */
 };
 
-static json_int_t kind_by_name(const char *path)
+static json_int_t kind_by_name(const struct policy *policy, const char *path)
 {
     enum secret_file kind = secret_file_kind(path);
-    if (secret_scan_is_config(path))
+    if (secret_scan_is_config(policy, path))
         return GIT_CONFIG_KIND;
     return kind == SECRET_FILE_VARIABLES ? SECRET_FILE_DOTENV : kind;
 }
@@ -33,7 +33,7 @@ static json_int_t kind_by_name(const char *path)
 static void note_kind(struct withholding *withholding, const char *real, json_int_t offered)
 {
     const json_t *earlier = json_object_get(withholding->kinds, real);
-    json_int_t kind = kind_by_name(real);
+    json_int_t kind = kind_by_name(withholding->policy, real);
     if (kind == SECRET_FILE_NONE)
         kind = earlier && json_integer_value(earlier) != offered ? SECRET_FILE_WHOLE : offered;
     (void)json_object_set_new_nocheck(withholding->kinds, real, json_integer(kind));
@@ -107,19 +107,19 @@ static void take_files(void *owner, const struct strv *paths)
     for (size_t i = withheld.count; i-- > 0;) {
         autofree char *real = real_path(withheld.items[i]);
         /* A sandbox can make a link to any file, and must not have it copied in. */
-        if (!path_within(real, policy->workspace) || is_claimed(withholding, withheld.items[i]) ||
-            is_claimed(withholding, real)) {
+        if (!secret_files_are_sought_at(policy, real) ||
+            is_claimed(withholding, withheld.items[i]) || is_claimed(withholding, real)) {
             strv_remove(&withheld, i);
         } else if (fixed) {
             end_run_for(withholding, withheld.items[i]);
             strv_remove(&withheld, i);
         } else {
-            note_kind(withholding, real, kind_by_name(withheld.items[i]));
+            note_kind(withholding, real, kind_by_name(policy, withheld.items[i]));
             cover(withholding, real, -1);
         }
     }
     if (withheld.count > 0)
-        (void)!withheld_record_add(policy->workspace, &withheld, &(struct error){0});
+        (void)!withheld_record_add(policy, &withheld, &(struct error){0});
 }
 
 static void adopt_claimed(struct withholding *withholding, bool all)
@@ -132,8 +132,9 @@ static void adopt_claimed(struct withholding *withholding, bool all)
         if (!all && (now_ms() - json_integer_value(since) < CLAIM_MS || is_being_written(path)))
             continue;
         autostrv struct strv files = {0};
-        if (secret_scan_enters(path))
-            secret_scan_run(&(struct secret_scan){path, &files, .configs = &files});
+        if (secret_scan_enters(withholding->policy, path))
+            secret_scan_run(
+                &(struct secret_scan){withholding->policy, path, &files, .configs = &files});
         strv_add(&files, path);
         for_each_string (file, &files) {
             if (!json_object_get(withholding->covered, *file))
@@ -185,7 +186,8 @@ static void take_edit(struct withholding *withholding, const struct msg *msg)
 {
     const char *path = buf_text(&msg->body);
     size_t skip = strlen(path) + 1;
-    if (msg->fd_count != 1 || skip > msg->body.len || !secret_file_is_git_config(path) ||
+    if (msg->fd_count != 1 || skip > msg->body.len ||
+        !secret_file_is_git_config(withholding->policy, path) ||
         !json_text(withholding->covered, path))
         return;
     const struct buf edited = {.data = msg->body.data + skip, .len = msg->body.len - skip};
@@ -211,7 +213,7 @@ void withholding_take(struct withholding *withholding, const struct msg *msg)
         return;
     if (msg->type == MSG_EDIT) {
         take_edit(withholding, msg);
-    } else if (!withholding->staged && path_within(path, withholding->policy->workspace)) {
+    } else if (!withholding->staged && secret_files_are_sought_at(withholding->policy, path)) {
         (void)json_object_set_new_nocheck(withholding->claims, path, json_integer(now_ms()));
         if (withholding->claims_due.deadline == 0)
             withholding->claims_due.deadline = now_ms() + CLAIM_MS;
@@ -228,9 +230,9 @@ void withholding_start(struct withholding *withholding)
     withholding->claims = json_object();
     for_each_rule (rule, policy, KEY_DENY_READ) {
         /* A link may lead anywhere, so what it leads to outside stays unreadable. */
-        if (secret_files_is_rule(rule) && path_within(rule->real, policy->workspace) &&
+        if (secret_files_is_rule(rule) && secret_files_are_sought_at(policy, rule->real) &&
             secret_files_governs(policy, rule->real))
-            note_kind(withholding, rule->real, kind_by_name(rule->text));
+            note_kind(withholding, rule->real, kind_by_name(policy, rule->text));
     }
     for_each_string (config, &policy->git_configs) {
         autofree char *real = real_path(*config);

@@ -163,5 +163,8 @@ int workspace_find(struct loader *loader, struct error *err)
         return -1;
     if (loader->git_directory)
         check_link_back(loader);
+    if (loader->git_links_back && !path_within(loader->git_common, policy->workspace) &&
+        !path_within(policy->home, loader->git_common))
+        policy->shared_git = xstrdup(loader->git_common);
     return 0;
 }

@@ -11,6 +11,7 @@
 #include "lib/confine/descriptors.h"
 #include "lib/confine/privilege.h"
 #include "lib/policy/phrase.h"
+#include "lib/policy/secret_file.h"
 #include "lib/policy/verdict.h"
 #include "lib/protocol/policy_codec.h"
 
@@ -242,7 +243,7 @@ static int widen(struct pid1 *pid1, struct msg *msg)
 static void pin_cover(struct pid1 *pid1, const char *path)
 {
     const struct policy *policy = &pid1->start->policy;
-    if (pid1->guard && policy->workspace && path_within(path, policy->workspace) &&
+    if (pid1->guard && secret_files_are_sought_at(policy, path) &&
         verdict_read(policy, path).outcome == OUTCOME_ALLOW)
         guard_pin(pid1->guard, path);
 }

@@ -54,8 +54,9 @@ static void begin_scope(struct checker *checker)
 
 void checker_pin(struct checker *checker, const char *path, const char *copy)
 {
-    struct restriction_cause cause = {.kind = secret_file_is_git_config(path) ? RESTRICTION_STAYS
-                                                                              : RESTRICTION_DENY,
+    struct restriction_cause cause = {.kind = secret_file_is_git_config(checker->policy, path)
+                                                  ? RESTRICTION_STAYS
+                                                  : RESTRICTION_DENY,
                                       .reason = SAY(FILE_SECRETS_WITHHELD)};
     hold_lock(&checker->mutex);
     begin_scope(checker);
@@ -205,14 +206,15 @@ static int prepare_change(const struct op_check *check)
 static void claim_secret_file(const struct op_check *check)
 {
     const struct file_op *op = check->op;
-    const char *below = policy_below_workspace(check->checker->policy, op->target.path);
-    if (!below || check->checker->events < 0 || op->kind == WRITE_REMOVE ||
-        op->kind == WRITE_METADATA || op->kind == WRITE_MKDIR || strstr(below, "node_modules/"))
+    const struct policy *policy = check->checker->policy;
+    const char *path = op->target.path;
+    if (check->checker->events < 0 || op->kind == WRITE_REMOVE || op->kind == WRITE_METADATA ||
+        op->kind == WRITE_MKDIR || !secret_files_are_sought_at(policy, path) ||
+        strstr(policy_below_workspace(policy, path) ?: path, "node_modules/"))
         return;
     if (check->moves_directory || check->role == GIT_CONFIG ||
-        secret_file_kind(op->target.path) != SECRET_FILE_NONE)
-        (void)!msg_send(check->checker->events, MSG_CLAIM, op->target.path,
-                        strlen(op->target.path));
+        secret_file_kind(path) != SECRET_FILE_NONE || secret_file_may_back_up_config(policy, path))
+        (void)!msg_send(check->checker->events, MSG_CLAIM, path, strlen(path));
 }
 
 /* A config whose credentials are withheld is covered by a copy, if possible as a mount. */

@@ -42,7 +42,7 @@ struct covers {
     unsigned stored;
     json_t *watches; /* descriptors by directory */
     bool need_polling;
-    const char *workspace; /* NULL, or where covered files get delegations */
+    struct strv delegated; /* not owned */
     bool guarded;
     int guard; /* for MSG_PAUSE */
 };
@@ -52,8 +52,8 @@ static const char *in_dev(const char *path)
     return path_below(path, "/dev");
 }
 
-int covers_open(int writable_dev, const char *workspace, bool guarded, struct covers **covers,
-                struct error *err)
+int covers_open(int writable_dev, const struct strv *delegated, bool guarded,
+                struct covers **covers, struct error *err)
 {
     struct stat status;
     if (fstat(writable_dev, &status) < 0 ||
@@ -64,7 +64,7 @@ int covers_open(int writable_dev, const char *workspace, bool guarded, struct co
     **covers = (struct covers){.writable_dev = writable_dev,
                                .device = status.st_dev,
                                .watches = json_object(),
-                               .workspace = workspace,
+                               .delegated = *delegated,
                                .guarded = guarded};
     return 0;
 }
@@ -73,6 +73,15 @@ int covers_open(int writable_dev, const char *workspace, bool guarded, struct co
 static bool is_out_of_reach(int code)
 {
     return code == ENOENT || code == ENOTDIR || code == EACCES || code == ELOOP;
+}
+
+static bool gets_delegation(const struct covers *covers, const struct cover *cover)
+{
+    for_each_string (directory, &covers->delegated) {
+        if (path_within(cover->path, *directory))
+            return true;
+    }
+    return false;
 }
 
 static void delegate(struct cover *cover)
@@ -140,7 +149,7 @@ static int put_on(const struct covers *covers, struct cover *cover, bool over_ou
     bool is_ours = status.st_dev == covers->device;
     if (is_ours && !over_ours)
         return 0;
-    if (!is_ours && covers->workspace && path_within(cover->path, covers->workspace)) {
+    if (!is_ours && gets_delegation(covers, cover)) {
         close_fd(&cover->file);
         cover->file = delegation_open(cover->path);
         delegate(cover);

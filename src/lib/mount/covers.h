@@ -2,6 +2,7 @@
  * host replaces the file, as editors do, so their directories are watched and it is made again. */
 #pragma once
 
+#include "lib/base/strv.h"
 #include "lib/protocol/msg.h"
 
 #include <stdbool.h>
@@ -9,10 +10,10 @@
 
 struct covers;
 
-/* Takes a descriptor through which /dev can be written: the covers are kept there. Only init gives
- * a `workspace`. When the host replaces a covered file in it, the sandbox is then paused until the
- * new one is covered, if the kernel has delegations. */
-MUST_USE int covers_open(int writable_dev, const char *workspace, bool guarded,
+/* Takes a descriptor through which /dev can be written: the covers are kept there. When the host
+ * replaces a covered file in one of the `delegated` directories, which only init names, the sandbox
+ * is paused until the new one is covered, if the kernel has delegations. */
+MUST_USE int covers_open(int writable_dev, const struct strv *delegated, bool guarded,
                          struct covers **covers, struct error *err);
 
 /* Names the socket to the guard, which pauses the sandbox. */

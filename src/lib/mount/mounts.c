@@ -206,7 +206,7 @@ int mounts_apply(const struct plan *plan, struct covers **covers, struct error *
         return -1;
     int writable_dev = mount_dev(&plan->devices, devices, err);
     if (writable_dev < 0 ||
-        covers_open(writable_dev, plan->workspace, plan->guarded, covers, err) < 0 ||
+        covers_open(writable_dev, &plan->delegated, plan->guarded, covers, err) < 0 ||
         (plan->root_closed && close_root(plan, writable_dev, err) < 0))
         return -1;
     for (size_t i = 0; i < plan->count; i++) {

@@ -89,6 +89,7 @@ void policy_free(struct policy *policy)
         free(policy->lists[key].rules);
     }
     free(policy->workspace);
+    free(policy->shared_git);
     free(policy->start);
     free(policy->home);
     layout_free(&policy->layout);

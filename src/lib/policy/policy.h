@@ -61,7 +61,8 @@ struct policy {
     struct rule_list lists[KEY_END];
     /* Real paths. `workspace` is NULL where there is none, as in the home directory. */
     char *workspace;
-    char *start; /* the directory that bawn was started in */
+    char *shared_git; /* NULL, or a linked work tree's or a submodule's git directory, outside it */
+    char *start;      /* the directory that bawn was started in */
     char *home;
     struct layout layout;
     struct run_id run;    /* only in a launcher */

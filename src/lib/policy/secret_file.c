@@ -1,5 +1,6 @@
 #include "lib/policy/secret_file.h"
 
+#include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/base/strv.h"
 #include "lib/base/text.h"
@@ -189,10 +190,32 @@ enum secret_file secret_file_kind(const char *path)
     return kind_by_directory(path, name);
 }
 
-bool secret_file_is_git_config(const char *path)
+bool secret_file_is_in_shared_git(const struct policy *policy, const char *path)
+{
+    return policy->shared_git && path_within(path, policy->shared_git) &&
+           !path_within(path, policy->workspace);
+}
+
+bool secret_files_are_sought_at(const struct policy *policy, const char *path)
+{
+    return policy->workspace &&
+           (path_within(path, policy->workspace) || secret_file_is_in_shared_git(policy, path));
+}
+
+bool secret_file_is_git_config(const struct policy *policy, const char *path)
 {
     return (ends_with(path, "/config") || ends_with(path, "/config.worktree")) &&
-           strstr(path, ".git/");
+           (strstr(path, ".git/") || secret_file_is_in_shared_git(policy, path));
+}
+
+bool secret_file_may_back_up_config(const struct policy *policy, const char *path)
+{
+    const char *name = path_name(path);
+    if (!starts_with(name, "config") || ends_with(name, ".lock"))
+        return false;
+    autofree char *directory = path_parent(path);
+    return ends_with(directory, ".git") || strstr(directory, "/.git/") ||
+           secret_file_is_in_shared_git(policy, path);
 }
 
 const char *secret_file_note(const char *copy)

@@ -33,8 +33,16 @@ const char *secret_file_note(const char *copy);
 enum secret_file secret_file_kind(const char *path);
 /* Changes with the names, so that what was kept of an earlier search is not used. */
 uint64_t secret_file_names_digest(void);
-/* For a whole path: whether it is the config of a repository in a work tree. */
-bool secret_file_is_git_config(const char *path);
+/* Whether secret files are looked for at this path: in the workspace, and in the git directory that
+ * it shares, where other work trees may lie too. */
+bool secret_files_are_sought_at(const struct policy *policy, const char *path);
+/* Whether a path is in that git directory, and not in the workspace. */
+bool secret_file_is_in_shared_git(const struct policy *policy, const char *path);
+/* For a whole path: whether it is the config of a repository. */
+bool secret_file_is_git_config(const struct policy *policy, const char *path);
+/* Whether it is named like a config or its backup, in a place that is named like a git directory.
+ */
+bool secret_file_may_back_up_config(const struct policy *policy, const char *path);
 /* Such as .env.example. */
 bool secret_file_is_example(const char *name);
 /* For SECRET_FILE_KEY and SECRET_FILE_ACCOUNT. */

@@ -33,7 +33,7 @@ void plan_codec(struct codec *codec, struct plan *plan)
     codec_text(codec, &plan->cache_scratch);
     codec_text(codec, &plan->home);
     codec_value(codec, plan->private_size);
-    codec_text(codec, &plan->workspace);
+    codec_list(codec, &plan->delegated);
     codec_flag(codec, &plan->guarded);
     codec_flag(codec, &plan->shares_processes);
     codec_text(codec, &plan->scratch);
@@ -47,11 +47,8 @@ void plan_free(struct plan *plan)
         free(plan->steps[i].path);
         free(plan->steps[i].source);
     }
-    struct strv *lists[] = {&plan->absent,
-                            &plan->devices,
-                            &plan->files,
-                            &plan->variables,
-                            &plan->workspace_stage.trees,
+    struct strv *lists[] = {&plan->absent,          &plan->devices,   &plan->files,
+                            &plan->variables,       &plan->delegated, &plan->workspace_stage.trees,
                             &plan->home_stage.trees};
     for_each_in (list, lists)
         strv_free(*list);
@@ -61,7 +58,6 @@ void plan_free(struct plan *plan)
                      plan->cache_store,
                      plan->cache_scratch,
                      plan->home,
-                     plan->workspace,
                      plan->scratch,
                      plan->stand_ins};
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)

@@ -50,7 +50,7 @@ struct plan {
     char *home;
     uint64_t private_size; /* of each private directory, or 0 for the kernel's choice */
     /* As for covers_open(). */
-    char *workspace;
+    struct strv delegated;
     bool guarded;
     bool shares_processes; /* the sandbox has no PID namespace */
 

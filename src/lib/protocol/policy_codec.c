@@ -33,6 +33,7 @@ static void codec_rest(struct codec *codec, struct policy *policy)
     for (size_t i = 0; i < ARRAY_LEN(lists); i++)
         codec_list(codec, lists[i]);
     codec_text(codec, &policy->workspace);
+    codec_text(codec, &policy->shared_git);
     codec_text(codec, &policy->start);
     codec_text(codec, &policy->home);
     codec_text(codec, &policy->layout.store);
