@@ -137,9 +137,8 @@ def engines() -> Outcomes:
 
 
 def landlock() -> Outcomes:
-    """The tests of real tools, on a machine without namespaces."""
-    tests = [f"tests/e2e/test_tools_{name}.py" for name in ("builds", "managers", "node", "python")]
-    outcomes = pytest("landlock", tests, variables=["BAWN_WITHOUT=namespaces"])
+    """The tests of real tools, git and secrets, on a machine without namespaces."""
+    outcomes = pytest("landlock", listed_tests("landlock"), variables=["BAWN_WITHOUT=namespaces"])
     return [(f"landlock: {name}", outcome) for name, outcome in outcomes]
 
 

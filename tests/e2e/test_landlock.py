@@ -463,6 +463,32 @@ with socket.socket(type=socket.SOCK_DGRAM) as lookup:
 """, "--allow-host", "allowed.test") == [*["True"] * 4, "ENOTCONN", "192.0.2.1", "192.0.2.2"]
 
 
+@pytest.mark.parametrize("boundary", ["native", "landlock"])
+def test_a_socket_that_was_reset_has_no_peer(bawn, boundary):
+    assert tried(bawn, """
+import select, struct
+server = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(server.getsockname())
+attempt(client.getpeername)
+with server.accept()[0] as accepted:
+    accepted.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+select.select([client], [], [], 30)
+attempt(client.getpeername)
+""", "--boundary", boundary) == ["ok", "ENOTCONN"]
+
+
+@pytest.mark.parametrize("boundary", ["native", "landlock"])
+def test_why_a_file_cannot_be_written(bawn, outside, boundary):
+    bawn.write(outside / "open", "text")
+    bawn.write(outside / "closed", "text").chmod(0o444)
+    assert tried(bawn, f"""
+libc = ctypes.CDLL(None, use_errno=True)
+for name in b"open", b"closed", b"open/":
+    print(libc.access(b"{outside}/" + name, os.W_OK), errno.errorcode[ctypes.get_errno()])
+""", "--boundary", boundary, "--allow-read", outside) == [
+        "-1", "EROFS", "-1", "EACCES", "-1", "ENOTDIR"]
+
+
 def test_a_stopped_process_holds_up_no_others_sockets(bawn, landlock):
     assert tried(bawn, """
 child = os.fork()

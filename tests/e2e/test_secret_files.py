@@ -6,9 +6,10 @@ import time
 
 import pytest
 
+from lab.running import Running
 from lab.scale import SCALE
 from lab.waiting import wait_for
-from withheld import DOTENV, KEY, SECRET, Shell, save
+from withheld import DOTENV, KEY, SECRET, save
 
 F_GETDELEG = 1039
 
@@ -79,19 +80,19 @@ def test_git_add_leaves_out_a_file_that_is_not_ignored_yet(bawn):
 @pytest.mark.parametrize("name", [".env", "new/dir/.env.local", "old/key.pem"])
 def test_a_file_that_the_user_makes_during_the_run(bawn, workspace, name, flags):
     bawn.write("old/code")
-    shell = Shell(bawn, *flags)
+    shell = Running(bawn, *flags)
     bawn.write(name, KEY if name.endswith("pem") else DOTENV)
     wait_for(lambda: re.search("API_TOKEN; |denied", shell(f"cat {name}")), "the cover")
     assert SECRET not in shell(f"cat {name}")
     if "/" in name and not flags:
         assert "denied" in shell(f"mkdir node_modules; mv {name.split('/')[0]} node_modules")
-    shell.close()
+    shell.end()
 
 
 @pytest.mark.parametrize("by_rename", [False, True])
 def test_a_save_updates_the_copy(bawn, workspace, by_rename):
     path = bawn.write(".env", DOTENV)
-    shell = Shell(bawn)
+    shell = Running(bawn)
     for port in "4001", "4002":
         (save if by_rename else type(path).write_text)(path, DOTENV.replace("3000", port))
         # The real file has the new value too, and shows for a moment without delegations.
@@ -153,7 +154,7 @@ def test_a_file_that_the_command_made_is_its_own(bawn, workspace, script):
 
 
 def test_the_user_fills_in_the_file_that_the_command_made(bawn, workspace):
-    shell = Shell(bawn)
+    shell = Running(bawn)
     assert shell("echo API_TOKEN= > .env; sleep 0.5; cat .env") == "API_TOKEN=\n"
     (workspace / ".env").write_text(DOTENV)
     wait_for(lambda: "withheld API_TOKEN" in shell("cat .env"), "the cover")
@@ -205,7 +206,7 @@ def test_files_stay_hidden_when_the_user_replaces_their_folder(bawn, how):
         bawn.write("app/deep/key.pem", KEY)
         bawn.write("app/deep/private", SECRET)
     write()
-    shell = Shell(bawn, "--deny-read", "app/deep/private")
+    shell = Running(bawn, "--deny-read", "app/deep/private")
     for turn in range(2):
         bawn.host_sh(f"rm -rf old; {how}; sleep 0.2")
         write()
@@ -289,12 +290,12 @@ def test_a_links_name_does_not_choose_how_a_file_is_withheld(bawn, workspace, ta
     bawn.write("conf/real", text)
     (workspace / ".env").symlink_to("conf/real")
     (workspace / link).parent.mkdir()
-    shell = Shell(bawn)
+    shell = Running(bawn)
     (workspace / link).symlink_to(f"../{target}")
     time.sleep(0.2)
     bawn.write("later.env", DOTENV)
     wait_for(lambda: "withheld" in shell("cat later.env"))
     assert "hunter2" not in shell(f"cat {target}")
-    shell.close()
+    shell.end()
     shown = bawn.sh(f"cat {target} later.env").stdout
     assert "PORT=3000" in shown and "hunter2" not in shown

@@ -4,8 +4,9 @@ import os
 
 import pytest
 
+from lab.running import Running
 from lab.waiting import wait_for
-from withheld import DOTENV, KEY, SECRET, Shell, save
+from withheld import DOTENV, KEY, SECRET, save
 
 REMOTE = f'[remote "a"]\nurl = https://u:{SECRET}@h/r\n'
 
@@ -54,12 +55,12 @@ def test_an_edit_cannot_send_a_credential_elsewhere(bawn, config):
 
 
 def test_a_credential_that_the_user_adds_during_the_run(bawn):
-    shell = Shell(bawn)
+    shell = Running(bawn)
     bawn.host_sh(f"git remote add origin https://{SECRET}@git.test/r.git")
     wait_for(lambda: shell("git remote get-url origin") == "https://git.test/r.git\n", "the cover")
 
 
-@pytest.mark.parametrize("flags", [[], ["--stage"]])
+@pytest.mark.parametrize("flags", [[], ["--stage"]], ids=["direct", "staged"])
 def test_secret_files_inside_the_git_directory(bawn, flags):
     names = [".git/.env", ".git/hooks/.env", ".git/info/deploy.key", ".git/credentials"]
     for name, text in zip(names, [DOTENV, DOTENV, KEY, "https://u:hunter2@git.test\n"]):
@@ -95,13 +96,13 @@ def test_git_starts_when_a_rule_names_one_of_its_variables(bawn):
 
 def test_a_backup_of_a_config_is_judged_by_what_it_holds(bawn, workspace):
     bawn.write(".git/config.bak", "[core]\nabbrev = 12\n")
-    shell = Shell(bawn)
+    shell = Running(bawn)
     bawn.write(".git/config.old", REMOTE)
     wait_for(lambda: "https://h/r" in shell("cat .git/config.old"))
     save(workspace / ".git/config~", REMOTE)
     wait_for(lambda: "https://h/r" in shell("cat .git/config~"))
     assert shell("cat .git/config.bak") == "[core]\nabbrev = 12\n"
-    assert "config.bak" not in shell.close()
+    assert "config.bak" not in shell.end()
 
 
 def test_a_key_beside_a_config_is_no_backup_of_it(bawn):
@@ -205,7 +206,7 @@ class TestASharedGitDirectory:
         assert allowed.stdout.count(SECRET) == 1
 
     def test_it_is_watched(self, bawn, outside, shared, flags):
-        shell = Shell(bawn, *flags, cwd=outside / "one")
+        shell = Running(bawn, *flags, cwd=outside / "one")
         for name in "ab":
             bawn.host_sh(f"git -C {shared} remote add {name} https://u:{SECRET}@h/{name}")
             wait_for(lambda: shell(f"git remote get-url {name}") == f"https://h/{name}\n", "a copy")

@@ -1,11 +1,13 @@
 """A sandbox that stays up, with a shell that takes one line at a time."""
 
-from .user import Argument, Changes, User
+from typing import Any
+
+from .user import Argument, User
 
 
 class Running:
-    def __init__(self, user: User, *flags: Argument, env: Changes | None = None) -> None:
-        self.process = user.popen("run", *flags, "--", "sh", env=env)
+    def __init__(self, user: User, *flags: Argument, **options: Any) -> None:
+        self.process = user.popen("run", *flags, "--", "sh", **options)
         self("true")
 
     def __call__(self, line: str) -> str:

@@ -13,6 +13,13 @@
 #include "lib/protocol/event.h"
 #include "lib/protocol/msg.h"
 
+static char *find_cover(void *view, const char *path)
+{
+    autospot struct view_spot spot = {0};
+    view_locate(view, path, &spot);
+    return spot.is_stand_in && spot.is_point ? steal(spot.real) : NULL;
+}
+
 int guard_start(const struct guard_config *config, int listener, struct guard **started,
                 struct error *err)
 {
@@ -42,6 +49,8 @@ int guard_start(const struct guard_config *config, int listener, struct guard **
         .bound.lock = PTHREAD_MUTEX_INITIALIZER,
         .hard_links = {PTHREAD_MUTEX_INITIALIZER, json_object(), false},
     };
+    if (config->view)
+        checker_find_covers_by(guard->checker, find_cover, config->view);
     *started = guard;
     if (pool_start(guard) < 0)
         return fail_errno(err, "cannot start the guard's thread");
@@ -66,10 +75,7 @@ void guard_widen(struct guard *guard, const struct policy *policy)
 
 void guard_pin(struct guard *guard, const char *path)
 {
-    autospot struct view_spot spot = {0};
-    if (guard->config.view)
-        view_locate(guard->config.view, path, &spot);
-    checker_pin(guard->checker, path, spot.real);
+    checker_pin(guard->checker, path);
 }
 
 void guard_clean(struct guard *guard)

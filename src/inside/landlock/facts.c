@@ -113,8 +113,11 @@ long serve_access(struct call *call)
     struct stat status;
     bool read_only = (mode & W_OK) && spot.real && !spot.writable &&
                      !path_within(spot.path, "/proc") && lstat(spot.real, &status) == 0 &&
-                     (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
-    return read_only && (result == 0 || result == CALL_CONTINUE) ? -EROFS : result;
+                     (S_ISDIR(status.st_mode) ||
+                      (S_ISREG(status.st_mode) && !ends_with(call->paths[0].text, "/")));
+    if (read_only && result == CALL_CONTINUE)
+        result = call_result(access(spot.real, mode));
+    return read_only && result == 0 ? -EROFS : result;
 }
 
 /* See preload/view.c. The directories above the start are entered as the host has them, so that

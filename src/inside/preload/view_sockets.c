@@ -16,6 +16,10 @@ int getpeername(int fd, void *address, unsigned *len);
 enum {
     FAMILY_IPV4 = 2,
     FAMILY_IPV6 = 10,
+    /* The kernel's TCP_INFO, whose first byte is the state, and two of those. */
+    OPTION_TCP_INFO = 11,
+    STATE_SYN_SENT = 2,
+    STATE_CLOSED = 7,
 };
 
 /* The kernel's struct sockaddr_in6, whose start is that of struct sockaddr_in. */
@@ -69,7 +73,13 @@ static uint64_t option_of(int fd, int level, int name)
 
 int getpeername(int fd, void *address, unsigned *len)
 {
-    uint64_t cookie = option_of(fd, SOL_SOCKET, SO_COOKIE);
+    uint8_t state = (uint8_t)option_of(fd, IPPROTO_TCP, OPTION_TCP_INFO);
+    /* The guard has given up its copy, and cannot tell. */
+    if (state == STATE_SYN_SENT || state == STATE_CLOSED) {
+        errno = ENOTCONN;
+        return -1;
+    }
+    uint64_t cookie = state ? option_of(fd, SOL_SOCKET, SO_COOKIE) : 0;
     if (!cookie || !address || !len || *len < sizeof last_peer.address)
         return retried(SYS_getpeername, fd, address, len);
     if (cookie == last_peer.cookie) {
@@ -77,8 +87,7 @@ int getpeername(int fd, void *address, unsigned *len)
         return 0;
     }
     int result = retried(SYS_getpeername, fd, address, len);
-    if (result == 0 && option_of(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP &&
-        *len <= sizeof last_peer.address) {
+    if (result == 0 && *len <= sizeof last_peer.address) {
         memcpy(&last_peer.address, address, last_peer.len = *len);
         last_peer.cookie = cookie;
     }

@@ -52,7 +52,7 @@ static void begin_scope(struct checker *checker)
     atomic_store(&checker->seed, seed);
 }
 
-void checker_pin(struct checker *checker, const char *path, const char *copy)
+void checker_pin(struct checker *checker, const char *path)
 {
     struct restriction_cause cause = {.kind = secret_file_is_git_config(checker->policy, path)
                                                   ? RESTRICTION_STAYS
@@ -61,14 +61,18 @@ void checker_pin(struct checker *checker, const char *path, const char *copy)
     hold_lock(&checker->mutex);
     begin_scope(checker);
     write_scope_add(&checker->scope, path, cause);
-    (void)json_object_set_new_nocheck(checker->pinned, path, json_string_nocheck(copy ? copy : ""));
+    (void)set_add(checker->pinned, path);
 }
 
-char *checker_copy_of(struct checker *checker, const char *path)
+void checker_find_covers_by(struct checker *checker, cover_finder *find, void *owner)
 {
-    hold_lock(&checker->mutex);
-    const char *known = json_text(checker->pinned, path);
-    return known && *known ? xstrdup(known) : NULL;
+    checker->find_cover = find;
+    checker->covers_owner = owner;
+}
+
+char *checker_cover_of(const struct checker *checker, const char *path)
+{
+    return checker->find_cover ? checker->find_cover(checker->covers_owner, path) : NULL;
 }
 
 bool checker_prepare(struct checker *checker)
@@ -97,11 +101,9 @@ void checker_widen(struct checker *checker, const struct policy *policy)
     for_each_in (slot, checker->looked_in)
         *slot = 0;
     (void)pthread_mutex_unlock(&checker->mutex);
-    const char *path = NULL;
-    json_t *copy = NULL;
-    json_object_foreach (pinned, path, copy) {
-        if (!policy_lists(policy, KEY_ALLOW_READ, path))
-            checker_pin(checker, path, json_string_value(copy));
+    for (void *at = json_object_iter(pinned); at; at = json_object_iter_next(pinned, at)) {
+        if (!policy_lists(policy, KEY_ALLOW_READ, json_object_iter_key(at)))
+            checker_pin(checker, json_object_iter_key(at));
     }
     checker_unlock(checker);
 }
@@ -226,7 +228,7 @@ static int rename_by_copy(struct checker *checker, const struct file_op *op,
     if (end_stat(&op->source, &source) == 0 && end_stat(&op->target, &target) == 0 &&
         same_inode(&source, &target))
         return op->flags & RENAME_NOREPLACE ? -EEXIST : 0;
-    autofree char *covered = checker_copy_of(checker, op->target.path);
+    autofree char *covered = checker_cover_of(checker, op->target.path);
     int installed =
         covered ? -1
                 : end_install(&op->target, &file->content, file->mode, (unsigned)op->flags, NULL);

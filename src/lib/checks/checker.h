@@ -63,9 +63,13 @@ void checker_widen(struct checker *checker, const struct policy *policy);
 void checker_protect_unseen_links(struct policy *policy);
 
 /* Refuses changes to a file that was covered after the policy was loaded, and moves of the
- * directories above it. A git config can still be edited: the launcher is asked to do that.
- * `copy` is NULL, or where the cover is if it is not mounted. */
-void checker_pin(struct checker *checker, const char *path, const char *copy);
+ * directories above it. A git config can still be edited: the launcher is asked to do that. */
+void checker_pin(struct checker *checker, const char *path);
+
+/* Where covers are not mounted: the path of the one that stands for `path`, or NULL. */
+typedef char *cover_finder(void *owner, const char *path);
+/* Before the first verdict. */
+void checker_find_covers_by(struct checker *checker, cover_finder *find, void *owner);
 
 struct explained_verdict {
     struct verdict verdict;

@@ -36,11 +36,12 @@ static void note_path(struct checker *checker, struct work_tree *tree, const cha
                       bool failed)
 {
     struct verdict verdict = verdict_read(checker->policy, path);
+    autofree char *cover = checker_cover_of(checker, path);
     struct stat status;
-    if (verdict_allows(&verdict) || stat(path, &status) < 0)
+    if (verdict_allows(&verdict) || stat(cover ?: path, &status) < 0)
         return;
     bool is_directory = S_ISDIR(status.st_mode);
-    if (is_directory ? access(path, X_OK) < 0 : !failed)
+    if (is_directory ? access(cover ?: path, X_OK) < 0 : !failed)
         return;
     bool tracked = work_tree_tracks(tree, path);
     if (!tracked && (is_directory || work_tree_ignores(tree, path)))
@@ -69,6 +70,9 @@ void note_hidden_paths(struct checker *checker, const struct file_op *op)
     autostrv struct strv points = {0};
     if (tree.git_dir && streq(tree.git_dir, git_dir))
         list_hidden_below(checker->policy, tree.root, &points);
+    autofree char *exclude = work_tree_exclude_file(&tree);
+    autofree char *cover = exclude ? checker_cover_of(checker, exclude) : NULL;
+    tree.shown_exclude = cover;
     for_each_string (point, &points)
         note_path(checker, &tree, *point, op->kind == WRITE_REMOVE);
 }

@@ -138,7 +138,7 @@ static bool creates_name(enum write_op kind)
 /* A file that is not there holds nothing. */
 static bool read_previous(struct checker *checker, const struct file_place *end, struct buf *out)
 {
-    autofree char *copy = checker_copy_of(checker, end->path);
+    autofree char *copy = checker_cover_of(checker, end->path);
     return end_read(copy ? &(struct file_place){-1, copy} : end, MOST_CONTENT_BYTES, out) == 0 ||
            errno == ENOENT;
 }

@@ -31,6 +31,8 @@ struct checker {
     const struct policy *policy;
     int events;
     tracked_test *is_tracked;
+    cover_finder *find_cover;
+    void *covers_owner;
     pthread_rwlock_t tree; /* checker_lock(); taken before `mutex` */
     struct write_scope scope;
     atomic_bool surveyed; /* `reach` is final once this is set */
@@ -51,7 +53,7 @@ struct checker {
     struct git_knowledge git;
     atomic_bool linked_known;
     struct strv linked; /* protected files that have several names; final once known */
-    json_t *pinned;     /* by path, where its copy is or "" */
+    json_t *pinned;     /* a set of paths */
     struct undo_notices undo;
     int todo_directories[MOST_TODO_LISTS];
     size_t todo_count;
@@ -59,8 +61,8 @@ struct checker {
 
 /* checker.c. With checker->seed, the command cannot make one text pass for another. */
 uint64_t checker_hash(uint64_t seed, const char *text, size_t len);
-/* Where the copy is that stands for a pinned file without being mounted on it, or NULL. */
-MUST_USE char *checker_copy_of(struct checker *checker, const char *path);
+/* Where the cover is that stands for a path without being mounted on it, or NULL. */
+MUST_USE char *checker_cover_of(const struct checker *checker, const char *path);
 /* Makes the first survey, unless that is done. False if it ran short of resources. */
 MUST_USE bool checker_prepare(struct checker *checker);
 /* Frees what the surveys found. */

@@ -74,7 +74,7 @@ bool work_tree_ignores(struct work_tree *tree, const char *path)
     const char *name = path_below(path, tree->root);
     autofree char *exclude = work_tree_exclude_file(tree);
     bool ignored = false;
-    apply_file(exclude, name, &ignored);
+    apply_file(tree->shown_exclude ?: exclude, name, &ignored);
     for (const char *slash = name - 1; slash; slash = strchr(slash + 1, '/')) {
         autofree char *file = xasprintf("%.*s/.gitignore", (int)(slash - path), path);
         apply_file(file, slash + 1, &ignored);

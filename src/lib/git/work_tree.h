@@ -8,6 +8,7 @@
 /* Set `root` to a real path and zero the rest. Files are read when they are first needed. */
 struct work_tree {
     const char *root;
+    const char *shown_exclude; /* NULL, or what git reads in place of its own ignore file */
     char *git_dir;
     struct buf index;
 };
