@@ -216,6 +216,7 @@ static void list_configs(struct loader *loader, struct strv *configs)
             add_if_credentials(policy, *config);
         else if (!git_read_targets(*config, policy->home, &targets))
             continue;
+        git_add_nested_targets(policy, *config, &targets);
         for_each_string (included, &targets.includes)
             add_if_credentials(policy, *included);
     }
@@ -246,7 +247,6 @@ void secret_files_hide(struct loader *loader)
     strv_sort_unique(&withheld);
     for_each_string (path, &withheld)
         add_default_path(loader, KEY_DENY_READ, SECRET_FILE_RULE, *path);
-    git_add_nested_targets(policy, &configs);
     list_configs(loader, &configs);
 }
 

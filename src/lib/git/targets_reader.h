@@ -10,9 +10,10 @@ MUST_USE bool git_read_targets(const char *file, const char *home, struct git_ta
 /* The system's config, the user's, and what git's variables add. */
 MUST_USE bool git_read_user_targets(const char *home, struct git_targets *targets);
 
-/* The guard surveys a nested repository only when something in it is written. So what the configs
- * of such repositories name outside them is added to the user's targets here. */
-void git_add_nested_targets(struct policy *policy, const struct strv *configs);
+/* The guard surveys a nested repository only when something in it is written. So what the config
+ * of such a repository names outside it is added to the user's targets here. */
+void git_add_nested_targets(struct policy *policy, const char *config,
+                            const struct git_targets *targets);
 
 /* What those share. */
 struct targets_reader {

@@ -54,16 +54,14 @@ static void add_outer(struct strv *to, const struct strv *values, const char *tr
     }
 }
 
-void git_add_nested_targets(struct policy *policy, const struct strv *configs)
+void git_add_nested_targets(struct policy *policy, const char *config,
+                            const struct git_targets *targets)
 {
-    for_each_string (config, configs) {
-        const char *dot_git = ends_with(*config, "/.git/config") ? strrchr(*config, '.') : NULL;
-        autofree char *tree = dot_git ? xstrndup(*config, (size_t)(dot_git - 1 - *config)) : NULL;
-        autogittargets struct git_targets targets = {0};
-        if (!tree || streq(tree, policy->workspace) ||
-            !git_read_targets(*config, policy->home, &targets))
-            continue;
-        add_outer(&policy->git_user_targets.hooks, &targets.hooks, tree);
-        add_outer(&policy->git_user_targets.includes, &targets.includes, tree);
-    }
+    if (!ends_with(config, "/.git/config"))
+        return;
+    autofree char *tree = xstrndup(config, strlen(config) - strlen("/.git/config"));
+    if (streq(tree, policy->workspace))
+        return;
+    add_outer(&policy->git_user_targets.hooks, &targets->hooks, tree);
+    add_outer(&policy->git_user_targets.includes, &targets->includes, tree);
 }
