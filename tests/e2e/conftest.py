@@ -62,6 +62,12 @@ def bawn(request):
             yield user
 
 
+@pytest.fixture(params=["native", "landlock"])
+def both_boundaries(request, bawn):
+    """Runs the test twice: on a machine with namespaces, then on one without."""
+    bawn.lacks = "namespaces" if request.param == "landlock" else None
+
+
 @pytest.fixture
 def home(bawn):
     return bawn.home

@@ -2,9 +2,10 @@
 
 import pytest
 
-from withheld import DOTENV, SECRET
+from withheld import DOTENV, REMOTE, SECRET
 
-CONFIG = f'[remote "a"]\n\turl = https://u:{SECRET}@h/r\n'
+pytestmark = pytest.mark.usefixtures("both_boundaries")
+
 CHANGES = """
 try() { sh -c "$1" 2>/dev/null; cat "$F" 2>/dev/null; echo tried; }
 try 'git config -f "$F" core.abbrev 12'
@@ -30,17 +31,17 @@ def dotenv(bawn):
 
 
 def config(bawn):
-    return add_to(bawn, bawn.workspace / ".git/config", CONFIG), [], "."
+    return add_to(bawn, bawn.workspace / ".git/config", REMOTE), [], "."
 
 
 def nested_config(bawn):
     bawn.host_sh("git init -q nested")
-    return add_to(bawn, bawn.workspace / "nested/.git/config", CONFIG), [], "."
+    return add_to(bawn, bawn.workspace / "nested/.git/config", REMOTE), [], "."
 
 
 def included_config(bawn):
     bawn.host_sh("git config include.path more")
-    return bawn.write(".git/more", CONFIG), [], "."
+    return bawn.write(".git/more", REMOTE), [], "."
 
 
 def shared_config(bawn):
@@ -50,7 +51,7 @@ def shared_config(bawn):
 
 def hidden_config(bawn):
     bawn.host_sh(f"git init -q {bawn.outside}/other")
-    path = add_to(bawn, bawn.outside / "other/.git/config", CONFIG)
+    path = add_to(bawn, bawn.outside / "other/.git/config", REMOTE)
     return path, ["--allow-write", bawn.outside, "--deny-read", path], "."
 
 
@@ -73,19 +74,17 @@ def users_settings(bawn):
     return path, ["--allow-write", bawn.home], "."
 
 
-@pytest.mark.parametrize("boundary", ["native", "landlock"])
 @pytest.mark.parametrize("prepare", [
     dotenv, config, nested_config, included_config, shared_config, mask, masked_config,
     hidden_config, users_settings])
-def test_the_real_file_keeps_its_secret(bawn, boundary, prepare):
+def test_the_real_file_keeps_its_secret(bawn, prepare):
     path, flags, cwd = prepare(bawn)
-    shown = bawn.sh(CHANGES, "--boundary", boundary, *flags, cwd=cwd, env={"F": path}).stdout
+    shown = bawn.sh(CHANGES, *flags, cwd=cwd, env={"F": path}).stdout
     assert shown.count("tried\n") == CHANGES.count("try '") and SECRET not in shown
     assert SECRET in path.read_text() and "bawn" not in path.read_text()
 
 
-@pytest.mark.parametrize("boundary", ["native", "landlock"])
-def test_a_file_without_a_secret_can_be_changed(bawn, boundary):
+def test_a_file_without_a_secret_can_be_changed(bawn):
     path = bawn.write("web/plain", "[core]\n")
-    shown = bawn.sh(CHANGES, "--boundary", boundary, env={"F": path}).stdout
+    shown = bawn.sh(CHANGES, env={"F": path}).stdout
     assert "filemode = 13" in shown and not path.exists()

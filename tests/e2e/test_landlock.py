@@ -463,8 +463,7 @@ with socket.socket(type=socket.SOCK_DGRAM) as lookup:
 """, "--allow-host", "allowed.test") == [*["True"] * 4, "ENOTCONN", "192.0.2.1", "192.0.2.2"]
 
 
-@pytest.mark.parametrize("boundary", ["native", "landlock"])
-def test_a_socket_that_was_reset_has_no_peer(bawn, boundary):
+def test_a_socket_that_was_reset_has_no_peer(bawn, both_boundaries):
     assert tried(bawn, """
 import select, struct
 server = socket.create_server(("127.0.0.1", 0))
@@ -474,19 +473,25 @@ with server.accept()[0] as accepted:
     accepted.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 select.select([client], [], [], 30)
 attempt(client.getpeername)
-""", "--boundary", boundary) == ["ok", "ENOTCONN"]
+""") == ["ok", "ENOTCONN"]
 
 
-@pytest.mark.parametrize("boundary", ["native", "landlock"])
-def test_why_a_file_cannot_be_written(bawn, outside, boundary):
+def test_why_a_file_cannot_be_written(bawn, outside, both_boundaries):
     bawn.write(outside / "open", "text")
     bawn.write(outside / "closed", "text").chmod(0o444)
     assert tried(bawn, f"""
 libc = ctypes.CDLL(None, use_errno=True)
 for name in b"open", b"closed", b"open/":
     print(libc.access(b"{outside}/" + name, os.W_OK), errno.errorcode[ctypes.get_errno()])
-""", "--boundary", boundary, "--allow-read", outside) == [
-        "-1", "EROFS", "-1", "EACCES", "-1", "ENOTDIR"]
+""", "--allow-read", outside) == ["-1", "EROFS", "-1", "EACCES", "-1", "ENOTDIR"]
+
+
+@pytest.mark.parametrize("directory", ["$HOME/.d", "${TMPDIR-/tmp}", "/tmp/d"])
+def test_relative_paths_from_the_home_and_tmp(bawn, both_boundaries, directory):
+    script = f"""set -e; echo hi >f; d={directory}; mkdir -p $d
+        ln -sr f $d/link; ln -sr . $d/project; cat $d/link $d/project/f
+        f=$PWD/f; cd $d; cat $(realpath --relative-to=. $f)"""
+    assert bawn.sh(script).check().stdout == "hi\n" * 3
 
 
 def test_a_stopped_process_holds_up_no_others_sockets(bawn, landlock):

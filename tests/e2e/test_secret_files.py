@@ -299,3 +299,10 @@ def test_a_links_name_does_not_choose_how_a_file_is_withheld(bawn, workspace, ta
     shell.end()
     shown = bawn.sh(f"cat {target} later.env").stdout
     assert "PORT=3000" in shown and "hunter2" not in shown
+
+
+def test_nothing_stays_of_a_file_that_the_user_moves_away(bawn):
+    bawn.write("web/.env", DOTENV)
+    shell = Running(bawn)
+    bawn.host_sh("mv web app")
+    assert shell("mkdir web && { cat web/.env 2>/dev/null; rmdir web; } && echo gone") == "gone\n"

@@ -6,9 +6,7 @@ import pytest
 
 from lab.running import Running
 from lab.waiting import wait_for
-from withheld import DOTENV, KEY, SECRET, save
-
-REMOTE = f'[remote "a"]\nurl = https://u:{SECRET}@h/r\n'
+from withheld import DOTENV, KEY, REMOTE, SECRET, save
 
 
 @pytest.fixture
@@ -175,59 +173,25 @@ def test_a_link_named_like_a_config_brings_nothing_in(bawn, home, workspace):
     assert "private words" in bawn.sh(script, "--allow-read", notes).stdout
 
 
-@pytest.fixture(params=["main/.git", "project.git", ".bare"])
-def shared(request, bawn, outside):
-    """A git directory with the work trees `one` beside it, and `two` and `three` beneath it."""
-    path = outside / request.param
-    clone = f". {path.parent}" if path.name == ".git" else f"--bare . {path}"
-    bawn.host_sh(f"""set -e; git commit -qm one --allow-empty; git clone -q {clone}; cd {path}
-        git branch key.pem; git worktree add -q {outside}/one
-        git worktree add -q {path}/two; git worktree add -q {path}/three""")
-    return path
-
-
-@pytest.mark.parametrize("flags", [[], ["--boundary", "landlock"]], ids=["native", "landlock"])
-class TestASharedGitDirectory:
-    @pytest.mark.parametrize("beneath", [False, True])
-    def test_it_lacks_its_secrets(self, bawn, outside, shared, flags, beneath):
-        bawn.write(shared / "config.bak", REMOTE)
-        bawn.write(shared / "modules/lib/config", REMOTE)
-        bawn.write(shared / "more", REMOTE)
-        bawn.host_sh(f"git config -f {shared}/config include.path more")
-        bawn.write(shared / "credentials", f"https://u:{SECRET}@h\n")
-        bawn.write(shared / "three/web/.env", DOTENV)
-        script = f"""git rev-parse -q --verify key.pem >/dev/null && echo branch; cd {shared}
-            cat config.bak modules/lib/config more credentials three/web/.env"""
-        cwd = shared / "two" if beneath else outside / "one"
-        shown = bawn.sh(script, *flags, cwd=cwd).stdout
-        assert SECRET not in shown and shown.count("https://h/r") == 3
-        assert shown.startswith("branch\n") and "PORT=3000" in shown
-        allowed = bawn.sh(script, *flags, "--allow-read", shared / "three/web/.env", cwd=cwd)
-        assert allowed.stdout.count(SECRET) == 1
-
-    def test_it_is_watched(self, bawn, outside, shared, flags):
-        shell = Running(bawn, *flags, cwd=outside / "one")
-        for name in "ab":
-            bawn.host_sh(f"git -C {shared} remote add {name} https://u:{SECRET}@h/{name}")
-            wait_for(lambda: shell(f"git remote get-url {name}") == f"https://h/{name}\n", "a copy")
-        bawn.write(shared / "three/.env", DOTENV)
-        wait_for(lambda: "withheld API_TOKEN" in shell(f"cat {shared}/three/.env"), "a copy")
-        assert SECRET not in shell(f"cat {shared}/config {shared}/three/.env")
-
-    def test_git_edits_its_config_and_keeps_the_credentials(self, bawn, outside, shared, flags):
-        bawn.host_sh(f"git -C {shared} remote add a https://u:{SECRET}@h/r")
-        shown = bawn.sh("git config core.abbrev 12 && git config --list", *flags,
-                        cwd=outside / "one").check().stdout
-        assert "core.abbrev=12" in shown and SECRET not in shown
-        config = (shared / "config").read_text()
-        assert "abbrev = 12" in config and SECRET in config
-
-    def test_what_the_command_makes_there_is_its_own(self, bawn, outside, shared, flags):
-        script = f"cat >{shared}/three/.env; sleep 0.3; cat {shared}/three/.env"
-        assert bawn.sh(script, *flags, cwd=outside / "one", input=DOTENV).stdout == DOTENV
-        assert bawn.run(*flags, "cat", shared / "three/.env", cwd=outside / "one").stdout == DOTENV
-
-
 def test_a_backup_that_the_command_makes_is_its_own(bawn):
     script = "cat >.git/config.bak; sleep 0.3; cat .git/config.bak"
     assert bawn.sh(script, input=REMOTE).check().stdout == REMOTE
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_undo_restores_a_config_with_credentials(bawn, outside, config, linked):
+    bawn.host_sh(f"git worktree add -q {outside}/one")
+    before, cwd = config.read_text(), outside / "one" if linked else "."
+    bawn.sh("git checkout -qb topic --track main", cwd=cwd).check()
+    assert '"topic"' in config.read_text()
+    bawn("undo", "--yes", cwd=cwd).check()
+    assert config.read_text() == before
+
+
+def test_an_edit_inside_drops_none_that_the_user_has_just_made(bawn, config):
+    shell = Running(bawn)
+    for number in range(10):
+        bawn.host_sh(f"git config branch.host{number}.remote origin")
+        assert shell(f"git config branch.inside{number}.remote origin") == ""
+    text = config.read_text()
+    assert (text.count('"host'), text.count('"inside'), text.count(SECRET)) == (10, 10, 2)

@@ -229,7 +229,8 @@ static bool take_frame(void *owner, const struct frame *frame)
         return true;
     case FRAME_CONTROL:
         /* These have lost the socket for their answer, so the guard takes them as refused. */
-        return frame->number == MSG_EDIT || frame->number == MSG_GIT || frame->number == MSG_ACL ||
+        return frame->number == MSG_EDIT || frame->number == MSG_REFRESH ||
+               frame->number == MSG_GIT || frame->number == MSG_ACL ||
                ((frame->number == MSG_EVENT || frame->number == MSG_FAIL ||
                  frame->number == MSG_CLAIM || frame->number == MSG_UNTRACKED) &&
                 pass_on(supervisor, supervisor->launch->control, frame));

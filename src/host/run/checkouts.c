@@ -1,6 +1,7 @@
 #include "host/run/checkouts.h"
 
 #include "host/git/paths.h"
+#include "host/git/work_trees.h"
 #include "lib/base/directory.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
@@ -27,6 +28,12 @@ void checkouts_start(struct checkouts *checkouts, const struct policy *policy, b
         {.policy = policy}, policy->workspace && is_empty(policy->workspace), staged};
     if (!announced && !staged && !policy->as_srt)
         git_versions_begin(&checkouts->versions);
+}
+
+static bool is_in_use(const struct policy *policy, const char *git_dir)
+{
+    autofree char *pointer = git_work_tree_pointer(git_dir);
+    return pointer && !policy_covers(policy, KEY_ALLOW_WRITE, pointer);
 }
 
 static bool decide(struct checkouts *checkouts, const struct git_question_head *head,
@@ -58,6 +65,8 @@ static bool decide(struct checkouts *checkouts, const struct git_question_head *
         return false;
     case GIT_ASK_TRACKED:
         return git_path_is_tracked(versions->policy, path);
+    case GIT_ASK_IN_USE:
+        return is_in_use(versions->policy, path);
     default:
         return false;
     }
@@ -72,7 +81,9 @@ void checkouts_answer(struct checkouts *checkouts, const struct msg *msg)
     memcpy(&head, msg->body.data, sizeof head);
     const char *path = msg->body.data + sizeof head;
     size_t skip = sizeof head + strlen(path) + 1;
-    if (skip > msg->body.len || !path_within(path, policy->workspace))
+    if (skip > msg->body.len || !(path_within(path, policy->workspace) ||
+                                  (head.question == GIT_ASK_IN_USE && policy->shared_git &&
+                                   path_within(path, policy->shared_git))))
         return;
     const struct buf content = {.data = msg->body.data + skip, .len = msg->body.len - skip};
     int code = decide(checkouts, &head, path, &content) ? 0 : EACCES;

@@ -220,7 +220,7 @@ static void take_request(void *owner, const struct msg *msg)
         autojson json_t *read = withholding_explain_read(&running->withholding, text);
         if (read)
             take_event(running, read);
-    } else if (msg->type == MSG_CLAIM || msg->type == MSG_EDIT) {
+    } else if (msg->type == MSG_CLAIM || msg->type == MSG_EDIT || msg->type == MSG_REFRESH) {
         withholding_take(&running->withholding, msg);
     }
 }

@@ -41,22 +41,37 @@ static void add_entry(const char *workspace, const char *path, struct buf *recor
         buf_add(record, relative, strlen(relative) + 1);
 }
 
-int withheld_record_add(const struct policy *policy, const struct strv *paths, struct error *err)
+static const char *owner_of_record(const struct policy *policy, const char *path)
 {
-    const char *workspace = policy->workspace;
+    return policy->shared_git && !path_within(path, policy->workspace) ? policy->shared_git
+                                                                       : policy->workspace;
+}
+
+static int add_to_record(const struct policy *policy, const char *workspace,
+                         const struct strv *paths, struct error *err)
+{
     autojson json_t *known = json_object();
     autobuf struct buf fresh = {0};
     withheld_record_read(workspace, known);
     for_each_string (path, paths) {
-        if (!secret_scan_is_config(policy, *path) && set_add(known, *path))
+        if (owner_of_record(policy, *path) == workspace && !secret_scan_is_config(policy, *path) &&
+            set_add(known, *path))
             add_entry(workspace, *path, &fresh);
     }
     autofree char *file = secret_record_path(workspace, ".v1");
     return fresh.len > 0 ? record_append(file, &fresh, err) : 0;
 }
 
-void withheld_record_forget(const char *workspace, const char *path)
+int withheld_record_add(const struct policy *policy, const struct strv *paths, struct error *err)
 {
+    if (policy->shared_git && add_to_record(policy, policy->shared_git, paths, err) < 0)
+        return -1;
+    return add_to_record(policy, policy->workspace, paths, err);
+}
+
+void withheld_record_forget(const struct policy *policy, const char *path)
+{
+    const char *workspace = owner_of_record(policy, path);
     autojson json_t *known = json_object();
     autofree char *file = secret_record_path(workspace, ".v1");
     struct stat status;

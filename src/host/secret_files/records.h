@@ -16,10 +16,10 @@ MUST_USE char *secret_record_path(const char *workspace, const char *ending);
 /* Adds absolute paths to a set. */
 void withheld_record_read(const char *workspace, json_t *paths);
 /* Records that these were withheld, because a sandbox can add them to git's index. It passes over
- * git's configs and what is not in the workspace. */
+ * git's configs. A shared git directory has a record of its own, as if it were a workspace. */
 MUST_USE int withheld_record_add(const struct policy *policy, const struct strv *paths,
                                  struct error *err);
-void withheld_record_forget(const char *workspace, const char *path);
+void withheld_record_forget(const struct policy *policy, const char *path);
 
 /* A file is a sandbox's own by its name and content, so it stays so wherever it is moved, and only
  * until the user changes it. `record` starts zeroed and is read at the first call. */

@@ -152,15 +152,12 @@ static ssize_t find_record(struct walker *walker, const char *relative)
     return (ssize_t)walker->expected++;
 }
 
-/* Beneath a git directory lie those of submodules and work trees, and perhaps work trees too. */
+/* A project's folder may be named like a bare repository. */
 static bool is_git_directory(const struct policy *policy, const char *path)
 {
-    if (ends_with(path, "/.git") || (policy->shared_git && streq(path, policy->shared_git)))
-        return true;
-    autofree char *head = strstr(path, "/.git/") || secret_file_is_in_shared_git(policy, path)
-                              ? path_join(path, "HEAD")
-                              : NULL;
-    return head && faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    autofree char *head = is_named_as_git_directory(policy, path) ? path_join(path, "HEAD") : NULL;
+    return head &&
+           (ends_with(path, "/.git") || faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
 }
 
 /* These parts of a git directory are large, and their names are those of objects and branches. */
@@ -184,23 +181,13 @@ bool secret_scan_enters(const struct policy *policy, const char *path)
     return enters(policy, parent, path_name(path)) && !is_tagged_cache(path);
 }
 
-/* A project's folder may be named like a bare repository, and hold a config.js. */
-static bool is_config_or_backup(const struct policy *policy, const char *path)
-{
-    if (ends_with(path, "/.git/config"))
-        return true;
-    if (!secret_file_may_back_up_config(policy, path) || secret_file_kind(path) != SECRET_FILE_NONE)
-        return false;
-    autofree char *directory = path_parent(path);
-    autofree char *head = path_join(directory, "HEAD");
-    return streq(path_name(path), "config") || ends_with(directory, "/.git") ||
-           faccessat(AT_FDCWD, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
 bool secret_scan_is_config(const struct policy *policy, const char *path)
 {
-    return is_config_or_backup(policy, path) ||
-           (secret_file_is_git_config(policy, path) && secret_file_kind(path) == SECRET_FILE_NONE);
+    if (!secret_file_may_back_up_config(policy, path) ||
+        (secret_file_kind(path) != SECRET_FILE_NONE && !ends_with(path, "/.git/config")))
+        return false;
+    autofree char *directory = path_parent(path);
+    return secret_file_is_git_config(policy, path) || is_git_directory(policy, directory);
 }
 
 static char letter_for(const struct walker *walker, int fd, const struct dirent *entry)
@@ -217,7 +204,7 @@ static char letter_for(const struct walker *walker, int fd, const struct dirent 
     /* Elsewhere the name alone decides. */
     bool needs_path = strstr(directory, "/.") || starts_with(name, "config");
     autofree char *path = needs_path ? path_join(directory, name) : NULL;
-    if (path && is_config_or_backup(policy, path))
+    if (path && secret_scan_is_config(policy, path))
         return LISTED_CONFIG;
     return secret_file_kind(path ?: name) != SECRET_FILE_NONE ? LISTED_FILE : '\0';
 }
@@ -323,6 +310,7 @@ bool secret_scan_run(const struct secret_scan *scan)
     const struct policy *policy = scan->policy;
     if (scan->root)
         return scan_from(scan, scan->root, NULL);
-    bool whole = !policy->workspace || scan_from(scan, policy->workspace, ".scan");
-    return (!policy->shared_git || scan_from(scan, policy->shared_git, ".git.scan")) && whole;
+    /* First, so that a large workspace does not take all the watches. */
+    bool whole = !policy->shared_git || scan_from(scan, policy->shared_git, ".git.scan");
+    return (!policy->workspace || scan_from(scan, policy->workspace, ".scan")) && whole;
 }

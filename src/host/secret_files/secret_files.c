@@ -2,6 +2,7 @@
 
 #include "host/git/paths.h"
 #include "host/git/run.h"
+#include "host/git/work_trees.h"
 #include "host/secret_files/copy.h"
 #include "host/secret_files/records.h"
 #include "host/settings/loader.h"
@@ -14,8 +15,8 @@
 
 struct chooser {
     const struct policy *policy;
-    const json_t *remembered; /* a set of paths, or NULL */
-    bool takes_configs;       /* every path is git's config, whatever its directory is called */
+    json_t *remembered; /* a set of paths, or NULL */
+    bool takes_configs; /* every path is git's config, whatever its directory is called */
     struct buf own;
     /* For each work tree: an object from the paths that lead into it to their real paths. */
     json_t *trees;
@@ -26,6 +27,8 @@ struct chooser {
 static json_t *read_remembered(const struct policy *policy)
 {
     json_t *paths = json_object();
+    if (policy->shared_git)
+        withheld_record_read(policy->shared_git, paths);
     const char *lowest[] = {policy->start, policy->workspace};
     for (size_t i = 0; i < ARRAY_LEN(lowest) && lowest[i]; i++) {
         autofree char *directory = xstrdup(lowest[i]);
@@ -60,7 +63,7 @@ static void withhold_unless_own(struct chooser *chooser, const char *path, const
 static char *work_tree_of(const struct policy *policy, const char *real)
 {
     autofree char *directory = path_parent(real);
-    for (; path_within(directory, policy->workspace); *strrchr(directory, '/') = '\0') {
+    for (; secret_files_are_sought_at(policy, directory); *strrchr(directory, '/') = '\0') {
         autofree char *entry = path_join(directory, ".git");
         if (access(entry, F_OK) == 0)
             return steal(directory);
@@ -68,12 +71,12 @@ static char *work_tree_of(const struct policy *policy, const char *real)
     return NULL;
 }
 
-/* git tracks none of its own files, and a link must not take one away from it. The workspace itself
- * may be a work tree beneath a git directory. */
-static bool belongs_to_git(const struct policy *policy, const char *real)
+/* git tracks none of its own files, and a link must not take one away from it. The work tree
+ * `root`, which may be NULL, can itself lie beneath a git directory. */
+static bool belongs_to_git(const struct policy *policy, const char *root, const char *real)
 {
-    const char *below = policy_below_workspace(policy, real);
-    return secret_scan_is_config(policy, real) || strstr(below ? below - 1 : real, "/.git/");
+    const char *top = root ?: policy_below_workspace(policy, real) ? policy->workspace : "";
+    return secret_scan_is_config(policy, real) || strstr(real + strlen(top), "/.git/");
 }
 
 /* A directory called .env is a Python environment. */
@@ -89,13 +92,13 @@ static void sort_into_tree(struct chooser *chooser, const char *path)
     autofree char *real = realpath(path, NULL);
     if (!real || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)))
         return;
-    bool is_gits = belongs_to_git(chooser->policy, real);
+    autofree char *root = work_tree_of(chooser->policy, real);
+    bool is_gits = belongs_to_git(chooser->policy, root, real);
     /* A sandbox can make a link to any file, and must not have it copied in as a config. */
     bool leads_out = chooser->takes_configs && !policy_below_workspace(chooser->policy, real);
     if (!streq(real, path) && (is_gits || leads_out || secret_file_is_example(path_name(real))))
         return;
-    autofree char *root = is_gits ? NULL : work_tree_of(chooser->policy, real);
-    if (!root) {
+    if (is_gits || !root) {
         withhold_unless_own(chooser, path, real);
         return;
     }
@@ -151,6 +154,9 @@ static void choose_in_tree(struct chooser *chooser, const char *root, json_t *fi
         strv_add(&names, path_below(json_string_value(value), root));
     if (git_paths_tracked(&tree, &names, &tracked, &(struct error){0}) < 0)
         strv_free(&tracked);
+    /* That work tree may have been a run's workspace. */
+    if (chooser->remembered && tracked.count > 0 && !streq(root, chooser->policy->workspace))
+        withheld_record_read(root, chooser->remembered);
     size_t next = 0; /* `tracked` is in the order of `names` */
     json_object_foreach (files, path, value) {
         const char *real = json_string_value(value);
@@ -161,7 +167,7 @@ static void choose_in_tree(struct chooser *chooser, const char *root, json_t *fi
             !set_has(chooser->remembered, real))
             continue;
         if (is_tracked && git_holds_content(&tree, real))
-            withheld_record_forget(chooser->policy->workspace, path);
+            withheld_record_forget(chooser->policy, path);
         else if (!is_built_copy(&tree, real))
             withhold_unless_own(chooser, path, real);
     }
@@ -212,6 +218,9 @@ static void list_configs(struct loader *loader, struct strv *configs)
            configs);
     for_each_string (config, configs) {
         autogittargets struct git_targets targets = {0};
+        autofree char *git_dir = path_parent(*config);
+        if (streq(path_name(*config), "config"))
+            git_list_work_trees(git_dir, &policy->git_work_trees);
         if (!streq_any(path_name(*config), "config", "config.worktree"))
             add_if_credentials(policy, *config);
         else if (!git_read_targets(*config, policy->home, &targets))
@@ -231,13 +240,14 @@ void secret_files_hide(struct loader *loader)
     autostrv struct strv configs = {0};
     if (!secret_scan_run(&(struct secret_scan){policy, .files = &files, .configs = &configs}))
         add_note(&policy->warnings,
-                 "secret files were looked for in only the first %d directories of %s; start in a "
-                 "smaller project, or name one with --workspace",
+                 "secret files were looked for in only the first %d directories of %s or its git "
+                 "directory; "
+                 "start in a smaller project, or name one with --workspace",
                  MOST_SCANNED_DIRECTORIES, policy->workspace);
     for (void *at = json_object_iter(remembered); at; at = json_object_iter_next(remembered, at)) {
         const char *path = json_object_iter_key(at);
         struct stat status;
-        if (policy->workspace && path_within(path, policy->workspace))
+        if (secret_files_are_sought_at(policy, path))
             strv_add(&files, path);
         else if (stat(path, &status) == 0 ? !S_ISDIR(status.st_mode) : errno == EACCES)
             strv_add(&withheld, path);

@@ -49,8 +49,9 @@ static void cover(struct withholding *withholding, const char *real, int done)
                                 ? secret_copy_of_config(policy, real, &copy)
                                 : secret_copy_make(policy, (enum secret_file)kind, real, &copy);
     const json_t *before = json_object_get(withholding->covered, real);
-    if (before && (made == SECRET_COPY_NONE ||
-                   (json_is_string(before) && streq(json_string_value(before), copy.data))))
+    /* Whoever waits must not get ahead of the same copy on its way in. */
+    if (before && (made == SECRET_COPY_NONE || (done < 0 && json_is_string(before) &&
+                                                streq(json_string_value(before), copy.data))))
         return;
     (void)json_object_set_new_nocheck(withholding->covered, real,
                                       made == SECRET_COPY_NONE ? json_null()
@@ -213,6 +214,10 @@ void withholding_take(struct withholding *withholding, const struct msg *msg)
         return;
     if (msg->type == MSG_EDIT) {
         take_edit(withholding, msg);
+    } else if (msg->type == MSG_REFRESH) {
+        if (msg->fd_count == 1 && json_text(withholding->covered, path) &&
+            secret_files_governs(withholding->sandbox->policy, path))
+            cover(withholding, path, msg->fds[0]);
     } else if (!withholding->staged && secret_files_are_sought_at(withholding->policy, path)) {
         (void)json_object_set_new_nocheck(withholding->claims, path, json_integer(now_ms()));
         if (withholding->claims_due.deadline == 0)

@@ -39,7 +39,7 @@ static void grant_workspace(struct loader *loader)
     if (!git || !policy_covers(policy, KEY_ALLOW_WRITE, policy->workspace) ||
         policy_covers(policy, KEY_ALLOW_WRITE, git))
         return;
-    if (loader->git_links_back && !path_within(policy->home, git))
+    if (policy->shared_git)
         add_default_path(loader, KEY_ALLOW_WRITE, ORIGIN_GIT_DIRECTORY, git);
     else
         add_note(&policy->notes,

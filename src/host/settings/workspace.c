@@ -13,19 +13,6 @@
 
 #include <sys/stat.h>
 
-/* The real path that a file of git's names after `prefix`, from the file's directory; or NULL. */
-static char *follow_pointer(const char *directory, const char *name)
-{
-    autofree char *file = path_join(directory, name);
-    autobuf struct buf text = {0};
-    if (!read_regular(file, GIT_TEXT_MOST_BYTES, &text))
-        return NULL;
-    autofree char *named = streq(name, ".git")
-                               ? git_pointer_parse(&text)
-                               : xstrndup(buf_text(&text), strcspn(buf_text(&text), "\r\n"));
-    return named ? git_pointer_target(file, named) : NULL;
-}
-
 static bool has_entry(const char *directory, const char *name)
 {
     autofree char *path = path_join(directory, name);
@@ -40,14 +27,14 @@ static char *git_directory_of(struct loader *loader, const char *directory)
     if (!location.mode)
         return NULL;
     autofree char *found =
-        S_ISDIR(location.mode) ? steal(location.real) : follow_pointer(directory, ".git");
+        S_ISDIR(location.mode) ? steal(location.real) : git_follow_pointer(directory, ".git");
     return found && has_entry(found, "HEAD") ? steal(found) : NULL;
 }
 
 char *workspace_git_directory(const char *root)
 {
     autofree char *entry = path_join(root, ".git");
-    char *named = follow_pointer(root, ".git");
+    char *named = git_follow_pointer(root, ".git");
     return named ? named : steal(entry);
 }
 
@@ -60,9 +47,9 @@ static void check_link_back(struct loader *loader)
     loader->git_common = xstrdup(own);
     if (streq(own, entry))
         return;
-    autofree char *common = follow_pointer(own, "commondir");
+    autofree char *common = git_follow_pointer(own, "commondir");
     if (common) {
-        autofree char *back = follow_pointer(own, "gitdir");
+        autofree char *back = git_follow_pointer(own, "gitdir");
         autofree char *holder = path_parent(own);
         autofree char *expected = path_join(common, "worktrees");
         loader->git_links_back = back && streq(back, entry) && streq(holder, expected) &&

@@ -6,6 +6,7 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/policy/rebuildable.h"
+#include "lib/policy/secret_file.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -305,8 +306,10 @@ static int note_name(struct recorder *recorder, enum undo_kind kind, const char 
     if ((kind != UNDO_CHANGE && kind != UNDO_REMOVE) || S_ISDIR(file->mode) ||
         !set_has(recorder->unsaved, file_key(file).text))
         return 0;
+    /* A config whose credentials are withheld is not replaced, but edited in place. */
+    bool loses_name = kind == UNDO_REMOVE && !secret_file_is_git_config(recorder->policy, path);
     return save(recorder, holder, path, file,
-                kind == UNDO_REMOVE && !is_shared && faccessat(holder, ".", W_OK, 0) == 0);
+                loses_name && !is_shared && faccessat(holder, ".", W_OK, 0) == 0);
 }
 
 /* Everything beneath a directory moves with it. With no `to`, it goes where it is not followed. */

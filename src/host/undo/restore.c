@@ -118,9 +118,13 @@ static void remove_made(struct restorer *restorer, struct undo_change *change)
 static int write_in_place(int store, int holder, const struct undo_change *change)
 {
     autoclose int from = open_regular(store, change->copy.name.text);
-    autoclose int to =
-        from < 0 ? -1 : open_below(holder, path_name(change->path), O_WRONLY | O_TRUNC);
-    return to < 0 ? -1 : copy_bytes(from, to);
+    autoclose int to = from < 0 ? -1 : open_below(holder, path_name(change->path), O_WRONLY);
+    struct stat kept;
+    struct stat present;
+    /* After a removal that failed, the store has the file itself. */
+    if (to < 0 || fstat(from, &kept) < 0 || fstat(to, &present) < 0 || same_inode(&kept, &present))
+        return -1;
+    return ftruncate(to, 0) < 0 ? -1 : copy_bytes(from, to);
 }
 
 static int link_to_first(const char *first, int holder, const char *name)

@@ -85,14 +85,16 @@ long serve_unlink(struct call *call)
     return call_result(unlinkat(place.directory, name, call->flags));
 }
 
-/* Package managers link between their caches and the project, which on the host share a mount. */
+/* Package managers link between their caches and the project, which on the host share a mount.
+ * A clone insists that a link is one, and copies by itself if none can be made. */
 static bool is_cache_link(const struct call *call, const struct place *from, const struct place *to)
 {
     const struct layout *layout = &call->guard->config.policy->layout;
     return S_ISREG(from->status.stx_mode) && from->mount == MOUNT_TREE && !from->nameless &&
            to->mount == MOUNT_TREE && !to->slash && !place_is_dots(to) &&
            !checker_wants_content(to->path) &&
-           (layout_keeps(layout, from->path) || layout_keeps(layout, to->path));
+           (layout_keeps(layout, from->path) || layout_keeps(layout, to->path)) &&
+           !(strstr(from->path, "/objects/") && caller_is_git(call->thread, TEXTS("clone")));
 }
 
 long serve_link(struct call *call)

@@ -95,6 +95,8 @@ static long create(struct call *call, struct place *place)
                               caller_mode(call, place->directory, call->values[0]));
     if (fd < 0)
         return errno == EEXIST && !(call->flags & O_EXCL) ? CALL_AGAIN : -errno;
+    call_unlock(call);
+    checker_note_created(call->guard->checker, place->path);
     result = open_hand_over(call, fd);
     if (result < 0)
         undo_creation(call, place, fd);

@@ -203,6 +203,8 @@ static int step_through(struct call *call, struct place *place, char *path)
 /* Replaces the place's directory and name with those of `text`, which starts at that directory. */
 static int find_parent(struct call *call, struct place *place, const char *text)
 {
+    autofree char *absolute = lookup_from_real_base(call, place->directory, text);
+    text = absolute ?: text;
     size_t end = strlen(text);
     if (end == 0)
         return -ENOENT;

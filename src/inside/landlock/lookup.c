@@ -25,6 +25,33 @@ static bool is_others_process(const struct call *call, const char *path)
     return id != call->thread && (id > INT_MAX || !descendants_include((pid_t)id));
 }
 
+/* A relative path that climbs above the view's root was worked out from the real path of the home
+ * or of /tmp, which is deeper. This gives it as an absolute path, and any other as NULL. */
+static char *from_real_base(const char *base, const char *meant_base, const char *text)
+{
+    size_t depth = 0;
+    for (const char *at = meant_base; *at; at++)
+        depth += at[0] == '/' && at[1];
+    size_t steps = 0;
+    while (starts_with(text + steps * strlen("../"), "../"))
+        steps++;
+    if (steps <= depth || streq(base, meant_base))
+        return NULL;
+    autofree char *top = xasprintf("%s/%.*s", base, (int)(steps * strlen("../")), text);
+    path_clean(top);
+    return xasprintf("%s/%s", top, text + steps * strlen("../"));
+}
+
+char *lookup_from_real_base(const struct call *call, int directory, const char *text)
+{
+    autofree char *base = NULL;
+    if (!call->guard->config.view || !starts_with(text, "../") ||
+        place_kernel_path(call, directory, &base) < 0 || base[0] != '/')
+        return NULL;
+    autofree char *meant_base = view_path_of(call->guard->config.view, base);
+    return from_real_base(base, meant_base, text);
+}
+
 /* `base` is a real path. */
 static int locate(const struct call *call, const char *base, const char *text,
                   struct view_spot *spot)
@@ -37,7 +64,7 @@ static int locate(const struct call *call, const char *base, const char *text,
     path_clean(literal);
     if (text[0] != '/') {
         autofree char *meant_base = view_path_of(view, base);
-        path_clean(meant = path_join(meant_base, text));
+        path_clean(meant = from_real_base(base, meant_base, text) ?: path_join(meant_base, text));
     }
     view_locate(view, meant ?: literal, spot);
     return is_others_process(call, spot->path) ? -ENOENT : streq(spot->real, literal);
@@ -148,6 +175,9 @@ static int refusal_at(const struct call *call, const char *path, enum write_op k
         return -EEXIST;
     if (!allowed)
         return 0;
+    /* The kernel knows best whether a directory of the host's is empty. */
+    if (kind == WRITE_REMOVE && streq(spot.real, spot.path))
+        taken = spot.is_point;
     if (taken && (kind == WRITE_REMOVE || kind == WRITE_RENAME || kind == WRITE_EXCHANGE))
         return spot.is_point || kind != WRITE_REMOVE ? -EBUSY : -ENOTEMPTY;
     /* As an overlay does. What has not been looked at yet would stay behind. */

@@ -27,3 +27,7 @@ enum mount_kind lookup_mount(const struct call *call, int fd, struct statx *stat
 MUST_USE int lookup_refusal(const struct call *call, const struct file_op *op, bool allowed);
 
 bool lookup_steps_back(const char *path);
+
+/* NULL unless `text` leads from the directory's real path and not from its view path. Then it is
+ * the same as an absolute path, which the caller frees. */
+MUST_USE char *lookup_from_real_base(const struct call *call, int directory, const char *text);

@@ -281,11 +281,12 @@ static int cover(struct view *view, const char *named, const char *content, size
     const struct entry *around = entry_over(view, named);
     autofree char *path = around->kind <= ENTRY_LINK ? real_path(named) : xstrdup(named);
     around = entry_over(view, path);
-    struct entry entry = {content ? ENTRY_COPY : ENTRY_HIDDEN,
-                          .follows_host = (around->kind == ENTRY_HOST && around->writable) ||
-                                          around->follows_host,
-                          .tells_reads = content && secret_file_kind(path) != SECRET_FILE_NONE &&
-                                         secret_file_note(content)};
+    struct entry entry = {
+        content ? ENTRY_COPY : ENTRY_HIDDEN,
+        .follows_host = (around->kind == ENTRY_HOST && around->writable) || around->follows_host ||
+                        (around->kind == ENTRY_HIDDEN && streq(around->path, path)),
+        .tells_reads =
+            content && secret_file_kind(path) != SECRET_FILE_NONE && secret_file_note(content)};
     const char *real = put(view, path, entry)->real;
     (void)json_object_clear(view->furnished);
     if (!content)

@@ -219,6 +219,21 @@ static void claim_secret_file(const struct op_check *check)
         (void)!msg_send(check->checker->events, MSG_CLAIM, path, strlen(path));
 }
 
+static bool is_pinned(struct checker *checker, const char *path)
+{
+    hold_lock(&checker->mutex);
+    return set_has(checker->pinned, path);
+}
+
+/* git reads a config after it has taken the lock. An edit of an old copy would drop the user's. */
+void checker_note_created(struct checker *checker, const char *path)
+{
+    autofree char *locked =
+        ends_with(path, ".lock") ? xstrndup(path, strlen(path) - strlen(".lock")) : NULL;
+    if (locked && is_pinned(checker, locked))
+        (void)!launcher_ask(checker, MSG_REFRESH, &(struct buf){0}, locked, &(struct buf){0});
+}
+
 /* A config whose credentials are withheld is covered by a copy, if possible as a mount. */
 static int rename_by_copy(struct checker *checker, const struct file_op *op,
                           const struct checked_file *file)
@@ -228,7 +243,8 @@ static int rename_by_copy(struct checker *checker, const struct file_op *op,
     if (end_stat(&op->source, &source) == 0 && end_stat(&op->target, &target) == 0 &&
         same_inode(&source, &target))
         return op->flags & RENAME_NOREPLACE ? -EEXIST : 0;
-    autofree char *covered = checker_cover_of(checker, op->target.path);
+    autofree char *cover = checker_cover_of(checker, op->target.path);
+    bool covered = cover || is_pinned(checker, op->target.path);
     int installed =
         covered ? -1
                 : end_install(&op->target, &file->content, file->mode, (unsigned)op->flags, NULL);

@@ -66,10 +66,17 @@ void checker_protect_unseen_links(struct policy *policy);
  * directories above it. A git config can still be edited: the launcher is asked to do that. */
 void checker_pin(struct checker *checker, const char *path);
 
+/* Outside checker_lock(), before the caller has its new file. If that locks a pinned config, this
+ * waits until the config's copy is up to date. */
+void checker_note_created(struct checker *checker, const char *path);
+
 /* Where covers are not mounted: the path of the one that stands for `path`, or NULL. */
 typedef char *cover_finder(void *owner, const char *path);
 /* Before the first verdict. */
 void checker_find_covers_by(struct checker *checker, cover_finder *find, void *owner);
+
+/* Whether the caller is git with one of these words as an argument. */
+bool caller_is_git(pid_t caller, const char *const *commands);
 
 struct explained_verdict {
     struct verdict verdict;

@@ -7,6 +7,7 @@
 #include "lib/checks/git_facts.h"
 #include "lib/checks/survey.h"
 #include "lib/policy/protected.h"
+#include "lib/policy/secret_file.h"
 
 enum {
     MOST_MOVED_ENTRIES = 1 << 20,
@@ -288,6 +289,22 @@ static void check_alias(struct op_check *check)
                            (struct write_facts){.kind = WRITE_TRUNCATE}, NULL);
 }
 
+/* git takes a work tree that it cannot see for gone, and removes what the repository has of it. */
+static void check_unseen_work_tree(struct op_check *check)
+{
+    const struct file_op *op = check->op;
+    const char *list = op->kind == WRITE_REMOVE ? strstr(op->target.path, "/worktrees/") : NULL;
+    for (; list && check->checker->events >= 0; list = strstr(list + 1, "/worktrees/")) {
+        const char *end = strchrnul(list + strlen("/worktrees/"), '/');
+        autofree char *entry = xstrndup(op->target.path, (size_t)(end - op->target.path));
+        if (is_named_as_git_directory(check->checker->policy, entry) &&
+            caller_is_git(op->caller, TEXTS("worktree")) &&
+            caller_is_git(op->caller, TEXTS("prune", "remove")) &&
+            launcher_ask_git(check->checker, GIT_ASK_IN_USE, entry, 0, NULL))
+            refuse(check, entry, SAY(WORK_TREE_IN_USE), NULL);
+    }
+}
+
 /* git outside reaches the workspace's home only by a pointer to its store. That is out of view, but
  * a pointer to any .git is believed. What is made at a granted path goes to the real home. */
 static bool is_beyond_git_outside(const struct policy *policy, const char *path)
@@ -310,6 +327,7 @@ struct op_check op_check_run(struct checker *checker, const struct file_op *op)
                                         is_beyond_git_outside(checker->policy, op->source.path));
     check.role = check_names(&check, op);
     check_alias(&check);
+    check_unseen_work_tree(&check);
     if (check.new_repository && !op_check_refused(&check))
         nested_forget(checker, check.new_repository);
     return check;

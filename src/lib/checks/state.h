@@ -98,8 +98,6 @@ void record_todo(struct checker *checker, const struct file_op *op);
 void read_process_file(pid_t caller, const char *part, struct buf *out);
 /* Whether its `comm` is one of these. That ends in a newline, and is "" if it cannot be read. */
 bool caller_is_named(pid_t caller, const char *const *names);
-/* Whether the caller is git with one of these words as an argument. */
-bool caller_is_git(pid_t caller, const char *const *commands);
 
 /* grants.c. Adds the narrowest grants with which the operation would succeed the next time. */
 void choose_grants(const struct policy *policy, const struct file_op *op, struct strv *grants);

@@ -12,3 +12,5 @@ enum {
 
 /* The last value of a lower-case key in one config file, or NULL. The caller frees it. */
 MUST_USE char *git_config_value(const char *file, const char *key);
+/* The real path that a file such as .git or commondir names, or NULL. The caller frees it. */
+MUST_USE char *git_follow_pointer(const char *directory, const char *name);

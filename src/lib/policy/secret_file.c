@@ -190,32 +190,33 @@ enum secret_file secret_file_kind(const char *path)
     return kind_by_directory(path, name);
 }
 
-bool secret_file_is_in_shared_git(const struct policy *policy, const char *path)
-{
-    return policy->shared_git && path_within(path, policy->shared_git) &&
-           !path_within(path, policy->workspace);
-}
-
 bool secret_files_are_sought_at(const struct policy *policy, const char *path)
 {
-    return policy->workspace &&
-           (path_within(path, policy->workspace) || secret_file_is_in_shared_git(policy, path));
+    return (policy->workspace && path_within(path, policy->workspace)) ||
+           (policy->shared_git && path_within(path, policy->shared_git));
 }
 
-bool secret_file_is_git_config(const struct policy *policy, const char *path)
+bool is_named_as_git_directory(const struct policy *policy, const char *path)
 {
-    return (ends_with(path, "/config") || ends_with(path, "/config.worktree")) &&
-           (strstr(path, ".git/") || secret_file_is_in_shared_git(policy, path));
+    const char *shared = policy->shared_git ? path_below(path, policy->shared_git) : NULL;
+    return ends_with(path, ".git") || strstr(path, ".git/modules/") ||
+           strstr(path, ".git/worktrees/") ||
+           (shared &&
+            (!*shared || starts_with(shared, "modules/") || starts_with(shared, "worktrees/")));
 }
 
 bool secret_file_may_back_up_config(const struct policy *policy, const char *path)
 {
     const char *name = path_name(path);
-    if (!starts_with(name, "config") || ends_with(name, ".lock"))
-        return false;
-    autofree char *directory = path_parent(path);
-    return ends_with(directory, ".git") || strstr(directory, "/.git/") ||
-           secret_file_is_in_shared_git(policy, path);
+    autofree char *directory =
+        starts_with(name, "config") && !ends_with(name, ".lock") ? path_parent(path) : NULL;
+    return directory && is_named_as_git_directory(policy, directory);
+}
+
+bool secret_file_is_git_config(const struct policy *policy, const char *path)
+{
+    return streq_any(path_name(path), "config", "config.worktree") &&
+           secret_file_may_back_up_config(policy, path);
 }
 
 const char *secret_file_note(const char *copy)

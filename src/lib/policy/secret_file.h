@@ -36,8 +36,8 @@ uint64_t secret_file_names_digest(void);
 /* Whether secret files are looked for at this path: in the workspace, and in the git directory that
  * it shares, where other work trees may lie too. */
 bool secret_files_are_sought_at(const struct policy *policy, const char *path);
-/* Whether a path is in that git directory, and not in the workspace. */
-bool secret_file_is_in_shared_git(const struct policy *policy, const char *path);
+/* By the whole path alone, since a sandbox can change what a directory holds. */
+bool is_named_as_git_directory(const struct policy *policy, const char *path);
 /* For a whole path: whether it is the config of a repository. */
 bool secret_file_is_git_config(const struct policy *policy, const char *path);
 /* Whether it is named like a config or its backup, in a place that is named like a git directory.

@@ -61,6 +61,7 @@ enum msg_type {
     /* path, NUL, content: an edit of the copy of a git config. It comes with a socket, on which the
      * launcher writes an errno or 0, and which is closed once the copy is up to date. */
     MSG_EDIT,
+    MSG_REFRESH, /* path, and a socket that is closed once that config's copy is up to date */
     /* Two bytes that say whether the model's and the target's list is the default one, then the
      * list as it reads inside (inside/guard/acl.h). It comes with such a socket, the model and the
      * target.
