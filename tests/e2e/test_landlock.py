@@ -490,8 +490,8 @@ for name in b"open", b"closed", b"open/":
 def test_relative_paths_from_the_home_and_tmp(bawn, both_boundaries, directory):
     script = f"""set -e; echo hi >f; d={directory}; mkdir -p $d
         ln -sr f $d/link; ln -sr . $d/project; cat $d/link $d/project/f
-        f=$PWD/f; cd $d; cat $(realpath --relative-to=. $f)"""
-    assert bawn.sh(script).check().stdout == "hi\n" * 3
+        f=$PWD/f; cd $d; cat $(realpath --relative-to=. $f) ../../../..$f"""
+    assert bawn.sh(script).check().stdout == "hi\n" * 4
 
 
 def test_a_stopped_process_holds_up_no_others_sockets(bawn, landlock):

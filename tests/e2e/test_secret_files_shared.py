@@ -75,6 +75,6 @@ def test_tracked_files_beneath_it_are_as_they_are(bawn, outside, shared):
 @pytest.mark.parametrize("first", ["two", "three"])
 def test_adding_a_file_beneath_it_to_the_index_does_not_show_it(bawn, shared, first):
     bawn.write(shared / "three/.env", DOTENV)
-    bawn.sh("git -C ../three add -f .env", cwd=shared / first).check()
+    bawn.sh("git -C ../three update-index --add .env", cwd=shared / first).check()
     shown = bawn.run("cat", "../three/.env", cwd=shared / "two").check().stdout
     assert "PORT=3000" in shown and SECRET not in shown

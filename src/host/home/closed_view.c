@@ -146,9 +146,6 @@ int closed_view_fill(struct policy *policy, const char *command, struct placemen
     for_each_placement (placed, placements)
         add_placement(&builder, placed);
     add_agents_in_place(&builder);
-    /* git prunes a work tree, with its index and HEAD, unless it finds that file. */
-    for_each_string (pointer, &policy->git_work_trees)
-        view_show_real(&builder, *pointer, "another work tree");
     add_spelling(&builder, "HOME", policy->home);
     add_spelling(&builder, "PWD", policy->start);
     view_add_denied(&builder);

@@ -1,10 +1,11 @@
 #include "host/run/checkouts.h"
 
 #include "host/git/paths.h"
-#include "host/git/work_trees.h"
 #include "lib/base/directory.h"
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/git/files.h"
 #include "lib/policy/verdict.h"
 #include "lib/protocol/event.h"
 #include "lib/protocol/git_question.h"
@@ -30,10 +31,14 @@ void checkouts_start(struct checkouts *checkouts, const struct policy *policy, b
         git_versions_begin(&checkouts->versions);
 }
 
-static bool is_in_use(const struct policy *policy, const char *git_dir)
+/* The sandbox can name any path there, and learns only of a .git file that names such an entry. The
+ * rest of what that names is out of date if the repository has moved. */
+static bool work_tree_is_gone(const char *git_dir)
 {
-    autofree char *pointer = git_work_tree_pointer(git_dir);
-    return pointer && !policy_covers(policy, KEY_ALLOW_WRITE, pointer);
+    autofree char *pointer = git_follow_pointer(git_dir, "gitdir");
+    autofree char *tree = pointer ? path_parent(pointer) : NULL;
+    autofree char *named = tree ? git_follow_pointer(tree, ".git") : NULL;
+    return !named || !streq(path_name(named), path_name(git_dir));
 }
 
 static bool decide(struct checkouts *checkouts, const struct git_question_head *head,
@@ -65,8 +70,8 @@ static bool decide(struct checkouts *checkouts, const struct git_question_head *
         return false;
     case GIT_ASK_TRACKED:
         return git_path_is_tracked(versions->policy, path);
-    case GIT_ASK_IN_USE:
-        return is_in_use(versions->policy, path);
+    case GIT_ASK_GONE:
+        return work_tree_is_gone(path);
     default:
         return false;
     }
@@ -81,9 +86,8 @@ void checkouts_answer(struct checkouts *checkouts, const struct msg *msg)
     memcpy(&head, msg->body.data, sizeof head);
     const char *path = msg->body.data + sizeof head;
     size_t skip = sizeof head + strlen(path) + 1;
-    if (skip > msg->body.len || !(path_within(path, policy->workspace) ||
-                                  (head.question == GIT_ASK_IN_USE && policy->shared_git &&
-                                   path_within(path, policy->shared_git))))
+    if (skip > msg->body.len ||
+        !(path_within(path, policy->workspace) || head.question == GIT_ASK_GONE))
         return;
     const struct buf content = {.data = msg->body.data + skip, .len = msg->body.len - skip};
     int code = decide(checkouts, &head, path, &content) ? 0 : EACCES;

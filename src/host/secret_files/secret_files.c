@@ -2,7 +2,6 @@
 
 #include "host/git/paths.h"
 #include "host/git/run.h"
-#include "host/git/work_trees.h"
 #include "host/secret_files/copy.h"
 #include "host/secret_files/records.h"
 #include "host/settings/loader.h"
@@ -218,9 +217,6 @@ static void list_configs(struct loader *loader, struct strv *configs)
            configs);
     for_each_string (config, configs) {
         autogittargets struct git_targets targets = {0};
-        autofree char *git_dir = path_parent(*config);
-        if (streq(path_name(*config), "config"))
-            git_list_work_trees(git_dir, &policy->git_work_trees);
         if (!streq_any(path_name(*config), "config", "config.worktree"))
             add_if_credentials(policy, *config);
         else if (!git_read_targets(*config, policy->home, &targets))

@@ -25,8 +25,9 @@ static bool is_others_process(const struct call *call, const char *path)
     return id != call->thread && (id > INT_MAX || !descendants_include((pid_t)id));
 }
 
-/* A relative path that climbs above the view's root was worked out from the real path of the home
- * or of /tmp, which is deeper. This gives it as an absolute path, and any other as NULL. */
+/* A relative path that climbs above the view's root may have been worked out from the real path of
+ * the home or of /tmp, which is deeper. This gives it as an absolute path, and any other as NULL.
+ */
 static char *from_real_base(const char *base, const char *meant_base, const char *text)
 {
     size_t depth = 0;
@@ -39,7 +40,10 @@ static char *from_real_base(const char *base, const char *meant_base, const char
         return NULL;
     autofree char *top = xasprintf("%s/%.*s", base, (int)(steps * strlen("../")), text);
     path_clean(top);
-    return xasprintf("%s/%s", top, text + steps * strlen("../"));
+    /* A step too many does no harm elsewhere, so the next name must be there. */
+    const char *rest = text + steps * strlen("../");
+    autofree char *next = xasprintf("%s/%.*s", top, (int)strcspn(rest, "/"), rest);
+    return access(next, F_OK) == 0 ? xasprintf("%s/%s", top, rest) : NULL;
 }
 
 char *lookup_from_real_base(const struct call *call, int directory, const char *text)

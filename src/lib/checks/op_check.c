@@ -5,9 +5,9 @@
 #include "lib/base/mem.h"
 #include "lib/base/path.h"
 #include "lib/checks/git_facts.h"
+#include "lib/checks/git_mistakes.h"
 #include "lib/checks/survey.h"
 #include "lib/policy/protected.h"
-#include "lib/policy/secret_file.h"
 
 enum {
     MOST_MOVED_ENTRIES = 1 << 20,
@@ -35,14 +35,14 @@ static void keep_worst(struct op_check *check, const char *path, struct write_ve
     free(verdict.detail);
 }
 
-static void refuse(struct op_check *check, const char *path, const char *reason, const char *hint)
+void op_check_refuse(struct op_check *check, const char *path, const char *reason, const char *hint)
 {
     keep_worst(check, path, (struct write_verdict){.verdict = {.reason = reason, .hint = hint}});
 }
 
 void op_check_lacks_resources(struct op_check *check)
 {
-    refuse(check, check->op->target.path, SAY(OUT_OF_RESOURCES), NULL);
+    op_check_refuse(check, check->op->target.path, SAY(OUT_OF_RESOURCES), NULL);
 }
 
 void op_check_report(struct op_check *check, const char *path, const char *reason)
@@ -103,7 +103,7 @@ void op_check_walk(struct op_check *check, const struct file_place *directory, c
     struct move move = {check, directory->path, to, visit};
     struct walk walk = {visit_moved, &move, MOST_MOVED_ENTRIES, false};
     if (!op_check_refused(check) && walk_below(directory, &walk) < 0)
-        refuse(check, directory->path, SAY(DIRECTORY_TOO_LARGE), NULL);
+        op_check_refuse(check, directory->path, SAY(DIRECTORY_TOO_LARGE), NULL);
 }
 
 bool checked_file_read(const struct file_place *end, struct checked_file *file)
@@ -148,9 +148,9 @@ static void refuse_if_unsurveyed(struct op_check *check, const char *path,
                                  enum survey_result survey)
 {
     if (survey == SURVEY_CLOSED)
-        refuse(check, path, SAY(DIRECTORY_CLOSED), SAY(MAKE_IT_SEARCHABLE));
+        op_check_refuse(check, path, SAY(DIRECTORY_CLOSED), SAY(MAKE_IT_SEARCHABLE));
     else if (survey == SURVEY_TOO_LONG)
-        refuse(check, path, SAY(REPOSITORY_TOO_DEEP), SAY(MOVE_REPOSITORY_SHORTER));
+        op_check_refuse(check, path, SAY(REPOSITORY_TOO_DEEP), SAY(MOVE_REPOSITORY_SHORTER));
 }
 
 static void note_new_repository(struct op_check *check, const char *path)
@@ -289,22 +289,6 @@ static void check_alias(struct op_check *check)
                            (struct write_facts){.kind = WRITE_TRUNCATE}, NULL);
 }
 
-/* git takes a work tree that it cannot see for gone, and removes what the repository has of it. */
-static void check_unseen_work_tree(struct op_check *check)
-{
-    const struct file_op *op = check->op;
-    const char *list = op->kind == WRITE_REMOVE ? strstr(op->target.path, "/worktrees/") : NULL;
-    for (; list && check->checker->events >= 0; list = strstr(list + 1, "/worktrees/")) {
-        const char *end = strchrnul(list + strlen("/worktrees/"), '/');
-        autofree char *entry = xstrndup(op->target.path, (size_t)(end - op->target.path));
-        if (is_named_as_git_directory(check->checker->policy, entry) &&
-            caller_is_git(op->caller, TEXTS("worktree")) &&
-            caller_is_git(op->caller, TEXTS("prune", "remove")) &&
-            launcher_ask_git(check->checker, GIT_ASK_IN_USE, entry, 0, NULL))
-            refuse(check, entry, SAY(WORK_TREE_IN_USE), NULL);
-    }
-}
-
 /* git outside reaches the workspace's home only by a pointer to its store. That is out of view, but
  * a pointer to any .git is believed. What is made at a granted path goes to the real home. */
 static bool is_beyond_git_outside(const struct policy *policy, const char *path)
@@ -327,7 +311,7 @@ struct op_check op_check_run(struct checker *checker, const struct file_op *op)
                                         is_beyond_git_outside(checker->policy, op->source.path));
     check.role = check_names(&check, op);
     check_alias(&check);
-    check_unseen_work_tree(&check);
+    check_git_mistakes(&check);
     if (check.new_repository && !op_check_refused(&check))
         nested_forget(checker, check.new_repository);
     return check;

@@ -36,6 +36,9 @@ MUST_USE struct op_check op_check_run(struct checker *checker, const struct file
 /* This reads the mode and the content, and leaves the path alone. */
 MUST_USE bool checked_file_read(const struct file_place *end, struct checked_file *file);
 void checked_file_free(struct checked_file *file);
+/* `hint` may be NULL. */
+void op_check_refuse(struct op_check *check, const char *path, const char *reason,
+                     const char *hint);
 void op_check_free(struct op_check *check);
 #define autocheck __attribute__((cleanup(op_check_free)))
 bool op_check_refused(const struct op_check *check);

@@ -4,6 +4,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/checks/survey.h"
+#include "lib/git/index.h"
 
 /* NULL outside the repository's work trees. git tracks nothing in .git, whatever an index says. */
 static const char *name_in_tree(const struct repository *repository, const char *path)
@@ -81,7 +82,7 @@ static bool index_holds(struct checker *checker, const char *git_dir, const char
     return git_index_holds(&index, name);
 }
 
-/* The search above finds nothing in a compressed or a split index. */
+/* The search above misses most of a split index. */
 static bool git_says_tracked(const struct repository *repository, const char *name)
 {
     const struct policy *policy = repository->checker->policy;

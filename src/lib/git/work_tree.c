@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/checks/git_facts.h"
 #include "lib/git/files.h"
+#include "lib/git/index.h"
 #include "lib/policy/glob.h"
 
 static const char *git_dir_of(struct work_tree *tree)
@@ -28,8 +29,7 @@ bool work_tree_tracks(struct work_tree *tree, const char *path)
         autofree char *file = path_join(tree->git_dir, "index");
         (void)read_regular(file, GIT_INDEX_MOST_BYTES, &tree->index);
     }
-    return git_index_is_compressed(&tree->index) ||
-           git_index_holds(&tree->index, path_below(path, tree->root));
+    return git_index_holds(&tree->index, path_below(path, tree->root));
 }
 
 /* How much of the absolute `path` a line of an ignore file names, or -1. */

@@ -15,7 +15,7 @@ struct work_tree {
 
 /* The path of the repository's own ignore file, which the caller frees; NULL outside git. */
 MUST_USE char *work_tree_exclude_file(struct work_tree *tree);
-/* These take a real path beneath the root. In doubt, it is tracked and not ignored. */
+/* These take a real path beneath the root. In doubt, it is not ignored. */
 bool work_tree_tracks(struct work_tree *tree, const char *path);
 bool work_tree_ignores(struct work_tree *tree, const char *path);
 void work_tree_free(struct work_tree *tree);

@@ -139,31 +139,3 @@ bool git_todo_runs_commands(const char *name, const struct buf *content)
     }
     return false;
 }
-
-bool git_index_is_compressed(const struct buf *index)
-{
-    struct cursor header = cursor_over(index->data, index->len);
-    uint32_t version = 0;
-    return skip(&header, "DIRC") && cursor_number(&header, sizeof version, &version) &&
-           version >= 4;
-}
-
-/* An entry's name follows two bytes that hold its length, which rules out a chance match. */
-bool git_index_holds(const struct buf *index, const char *relative)
-{
-    enum {
-        LENGTH_BYTES = 2,
-        LENGTH_MASK = 0xfff
-    };
-    size_t len = strlen(relative);
-    for (size_t from = LENGTH_BYTES; from < index->len;) {
-        const char *name = memmem(index->data + from, index->len - from, relative, len);
-        if (!name)
-            break;
-        size_t stored = ((uint8_t)name[-2] << 8 | (uint8_t)name[-1]) & LENGTH_MASK;
-        if ((name[len] == '\0' || name[len] == '/') && stored == strnlen(name, LENGTH_MASK))
-            return true;
-        from = (size_t)(name - index->data) + 1;
-    }
-    return false;
-}

@@ -58,6 +58,3 @@ bool git_hook_is_stock(const char *name, const struct buf *content);
 /* The path in a `.git` file, which the caller frees; NULL unless it is one plain line. */
 MUST_USE char *git_pointer_parse(const struct buf *content);
 bool git_todo_runs_commands(const char *name, const struct buf *content);
-bool git_index_is_compressed(const struct buf *index);
-/* Whether an index lists this relative path or one beneath it. False for a compressed index. */
-bool git_index_holds(const struct buf *index, const char *relative);

@@ -102,7 +102,6 @@ void policy_free(struct policy *policy)
     git_targets_free(&policy->git_user_targets);
     strv_free(&policy->git_untracked);
     strv_free(&policy->git_configs);
-    strv_free(&policy->git_work_trees);
     *policy = (struct policy){0};
 }
 

@@ -77,8 +77,7 @@ struct policy {
     /* For the write checks: what the user's git config names, and host/git/untracked.h's record. */
     struct git_targets git_user_targets;
     struct strv git_untracked;
-    struct strv git_configs;    /* of the workspace's repositories, if they hold credentials */
-    struct strv git_work_trees; /* the .git file of each linked work tree of those repositories */
+    struct strv git_configs; /* of the workspace's repositories, if they hold credentials */
     /* For `bawn check`: the keys that their file's own tool ignores too, and not only bawn or
      * Linux. NULL, or a list of {file, place, text}. */
     json_t *ignored;

@@ -11,7 +11,7 @@ enum git_question {
     GIT_ASK_REMOVE,  /* may git remove this file, which holds the content? */
     GIT_ASK_INSTALL, /* may it get this content? */
     GIT_ASK_TRACKED, /* does the workspace's index list it? */
-    GIT_ASK_IN_USE,  /* is this the git directory of a work tree that the sandbox cannot write? */
+    GIT_ASK_GONE, /* is the linked work tree that has this git directory gone from the host too? */
 };
 
 struct git_question_head {

@@ -1,5 +1,6 @@
 /* The small readers: .git files, stock hooks, todo lists, the index, and the folding of names. */
 #include "lib/base/mem.h"
+#include "lib/git/index.h"
 #include "lib/policy/git_dir.h"
 #include "lib/policy/protected.h"
 
