@@ -147,3 +147,25 @@ def test_gvisor_moves_whole_or_not_at_all(bawn, workspace, outside, tree):
     assert metadata(workspace / "e") == tree
     assert (outside / "near").stat().st_mtime_ns == 1
     assert "R  tracked/file -> renamed/file" in bawn.host_sh("git status -s").stdout
+
+
+@pytest.mark.parametrize("repaired", [False, True])
+def test_a_pruned_work_tree_goes_whole_or_not_at_all(bawn, workspace, outside, repaired):
+    bawn.host_sh(f"""git commit -qm one --allow-empty; git worktree add -q {outside}/w
+        mv {outside}/w {outside}/moved""")
+    bawn.sh("git worktree prune", "--stage").check()
+    bawn.host_sh(f"git worktree repair {outside}/moved" if repaired else "true")
+    bawn("stage", "apply").check(1 if repaired else 0)
+    assert (workspace / ".git/worktrees/w").exists() == repaired
+    assert (bawn.host("git", "status", cwd=outside / "moved").returncode == 0) == repaired
+
+
+@pytest.mark.parametrize("name", ["w", "other"])
+def test_a_new_work_tree_never_joins_the_users_of_that_name(bawn, workspace, outside, name):
+    bawn.host_sh("git commit -qm one --allow-empty")
+    bawn.sh("git worktree add -q --detach w", "--stage").check()
+    bawn.host_sh(f"""git worktree add -q -b mine {outside}/{name}; cd {outside}/{name}
+        echo text >staged; git add staged""")
+    bawn("stage", "apply").check(1 if name == "w" else 0)
+    assert (workspace / "w/.git").exists() == (name != "w")
+    assert bawn.host_sh("git status -sb", cwd=outside / name).stdout == "## mine\nA  staged\n"

@@ -29,7 +29,8 @@ bool error_stops_apply(int code)
 void apply_refuse(const struct apply *apply, const char *path, const char *reason,
                   struct step_ties ties, bool by_policy)
 {
-    const char *more = ties.group      ? "; it is part of a move, of which nothing is applied"
+    const char *more = ties.group
+                           ? "; it is part of a move or a work tree, of which nothing is applied"
                        : ties.untraced ? "; it may have been moved here, so no file is deleted"
                                        : "";
     autofree char *whole = xasprintf("%s%s", reason, more);

@@ -75,6 +75,34 @@ static void read_lines(int directory, const char *path, struct strv *lines)
         strv_split(lines, buf_text(&content), "\n");
 }
 
+/* The staged `gitdir` of a linked work tree names the .git file that is of no use without it. */
+static void tie_pointer(const struct changes *changes, size_t gitdir)
+{
+    autostrv struct strv named = {0};
+    read_lines(changes->items[gitdir].tree->upper, changes->items[gitdir].relative, &named);
+    for (size_t i = 0; named.count > 0 && i < changes->count; i++) {
+        if (streq(changes->items[i].path, named.items[0]))
+            join(changes->items, gitdir, i);
+    }
+}
+
+/* What a repository has of a linked work tree goes whole, and comes with its .git file. */
+static void tie_work_trees(const struct changes *changes)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct change *change = &changes->items[i];
+        const char *name =
+            change->git_len ? path_below(change->path + change->git_len, "/worktrees") : NULL;
+        if (!name || !*name)
+            continue;
+        const char *below = strchrnul(name, '/');
+        if (streq(below, "/gitdir") && change->staged.mode)
+            tie_pointer(changes, i);
+        for (size_t part = i; !*below && !change->staged.mode && part < change->end; part++)
+            join(changes->items, i, part);
+    }
+}
+
 static bool is_file_to_write(const struct change *change)
 {
     return change->kind != CHANGE_NONE && S_ISREG(change->staged.mode) && !change->in_repository;
@@ -149,6 +177,7 @@ void moves_mark(struct changes *changes)
     for (size_t i = 0; i < directories.count; i++)
         tie_tree(changes->items, &directories.items[i]);
     tie_renames(changes);
+    tie_work_trees(changes);
     tie_the_rest(changes);
     free(files.items);
     free(directories.items);

@@ -1,4 +1,5 @@
-/* Ties together the changes that make up a move, so that it is applied whole or not at all. */
+/* Ties together the changes that make up a move or a linked work tree, so that it is applied whole
+ * or not at all. */
 #pragma once
 
 #include "host/stage/scan.h"
