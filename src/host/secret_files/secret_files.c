@@ -237,8 +237,7 @@ void secret_files_hide(struct loader *loader)
     if (!secret_scan_run(&(struct secret_scan){policy, .files = &files, .configs = &configs}))
         add_note(&policy->warnings,
                  "secret files were looked for in only the first %d directories of %s or its git "
-                 "directory; "
-                 "start in a smaller project, or name one with --workspace",
+                 "directory; start in a smaller project, or name one with --workspace",
                  MOST_SCANNED_DIRECTORIES, policy->workspace);
     for (void *at = json_object_iter(remembered); at; at = json_object_iter_next(remembered, at)) {
         const char *path = json_object_iter_key(at);
