@@ -33,7 +33,8 @@ struct known {
     uint64_t version; /* as the run left it, or PENDING */
     uint64_t inode;   /* at the last notice */
     int64_t noted;
-    bool is_shared; /* it has an UNDO_SHARED record since it was last settled */
+    uint64_t linked; /* the offset that names its link in the store, if the last notice made one */
+    bool is_shared;  /* it has an UNDO_SHARED record since it was last settled */
 };
 
 struct recorder {
@@ -239,7 +240,7 @@ static void touch_at(struct recorder *recorder, const char *path, const struct i
         (!is_runs_own || (file->inode != known->inode && was_born_before(path, recorder->started))))
         (void)set_add(recorder->unsaved, file_key(file).text);
     bool is_shared = is_pending && known->is_shared && file->inode == known->inode;
-    *known = (struct known){hash, PENDING, file->inode, now_ms(), is_shared};
+    *known = (struct known){hash, PENDING, file->inode, now_ms(), .is_shared = is_shared};
     if (is_pending)
         return;
     add_record(recorder, UNDO_BEFORE, time, file, path);
@@ -265,11 +266,24 @@ static int save(struct recorder *recorder, int holder, const char *path,
         may_link && linkat(holder, path_name(path), recorder->directory, name.text, 0) == 0;
     if (!linked && copy_to_name(holder, path_name(path), recorder->directory, name.text) < 0)
         return -1;
+    slot_of(recorder, path, &(uint64_t){0})->linked = linked ? recorder->offset : 0;
     recorder->bytes += file->size;
     losses_add(&recorder->losses, path, recorder->offset);
     add_record(recorder, UNDO_KEPT, wall_clock_ns(), file, "/");
     (void)json_object_del(recorder->unsaved, file_key(file).text);
     return 0;
+}
+
+/* A file that stays must not have a second name, nor its kept version change with it. */
+static int replace_link_by_copy(struct recorder *recorder, const char *path)
+{
+    uint64_t hash = 0;
+    struct known *known = slot_of(recorder, path, &hash);
+    struct content_name name = content_name(known->linked);
+    if (known->path != hash || !known->linked)
+        return 0;
+    known->linked = 0;
+    return copy_to_name(recorder->directory, name.text, recorder->directory, name.text);
 }
 
 /* Returns whether the file has any. */
@@ -345,6 +359,8 @@ static int note(struct recorder *recorder, enum undo_kind kind, const char *path
 {
     struct identity file = {0};
     struct identity moved = {0};
+    if (kind == UNDO_SPARED)
+        return replace_link_by_copy(recorder, path);
     if (kind == UNDO_LINK && note_name(recorder, UNDO_METADATA, source, &moved) < 0)
         return -1;
     bool moves = kind == UNDO_MOVE || kind == UNDO_EXCHANGE;

@@ -2,6 +2,8 @@
 #include "inside/guard/place.h"
 #include "lib/base/mem.h"
 #include "lib/base/move_directory.h"
+#include "lib/base/text.h"
+#include "lib/checks/undo_notices.h"
 
 #include <stdio.h>
 
@@ -72,6 +74,14 @@ long serve_symlink(struct call *call)
     return call_result(symlinkat(text, place.directory, name));
 }
 
+/* Undo may have linked the file into its store, in expectation of its going. */
+static void note_spared(const struct call *call, const struct place *place)
+{
+    struct file_place target = place_end(place);
+    if (place->mount == MOUNT_TREE && !place_is_dots(place))
+        undo_notices_take_back(call->guard->checker, &target);
+}
+
 long serve_unlink(struct call *call)
 {
     if (call->flags & ~AT_REMOVEDIR)
@@ -79,10 +89,14 @@ long serve_unlink(struct call *call)
     autoplace struct place place = PLACE_INIT;
     struct file_op op = {.kind = WRITE_REMOVE};
     long result = place_of_name(call, &call->paths[0], &place);
-    if (result < 0 || !admit_name(call, &place, op, &result))
+    if (result < 0)
         return result;
     autofree char *name = spelling(&place);
-    return call_result(unlinkat(place.directory, name, call->flags));
+    if (admit_name(call, &place, op, &result))
+        result = call_result(unlinkat(place.directory, name, call->flags));
+    if (result != 0)
+        note_spared(call, &place);
+    return result;
 }
 
 /* Package managers link between their caches and the project, which on the host share a mount.
@@ -181,6 +195,8 @@ long serve_rename(struct call *call)
     };
     if (admit_name(call, &to, op, &result))
         result = move(call, &from, &to);
+    if (result != 0 || streq(from.path, to.path))
+        note_spared(call, &to);
     if (result != -EBUSY || call->flags != 0)
         return result;
     /* A granted file in the workspace's own home is a mount. */

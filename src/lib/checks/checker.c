@@ -314,7 +314,9 @@ enum checker_step checker_admit(struct checker *checker, const struct file_op *o
         return CHECKER_AGAIN;
     if (!verdict_allows(&check.worst.verdict))
         return answer_refused(&check, result);
-    *result = checkout_observe(checker, op);
+    /* mv tries this first. Undo would keep the target for nothing, and then have to copy it. */
+    bool spares = op->kind == WRITE_RENAME && (op->flags & RENAME_NOREPLACE);
+    *result = spares && natural_error(op) == EEXIST ? -EEXIST : checkout_observe(checker, op);
     if (*result == 0)
         *result = prepare_change(&check);
     if (*result < 0)

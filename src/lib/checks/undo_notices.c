@@ -175,6 +175,16 @@ int undo_notices_send(struct checker *checker, const struct file_op *op)
     return code == ENOSPC || code == EDQUOT ? -code : -EACCES;
 }
 
+void undo_notices_take_back(struct checker *checker, const struct file_place *target)
+{
+    struct stat status;
+    if (end_stat(target, &status) < 0 || S_ISDIR(status.st_mode) || status.st_nlink < 2)
+        return;
+    hold_lock(&checker->undo.lock);
+    if (checker->undo.socket > 0)
+        (void)exchange(checker, (struct undo_notice){.kind = UNDO_SPARED}, target->path, "");
+}
+
 void undo_notices_end(const struct checker *checker)
 {
     if (checker->undo.socket > 0)

@@ -25,6 +25,8 @@ struct undo_notices {
 /* For an operation that is about to be performed. Returns 0, or a negative errno for the caller
  * after recording why. */
 MUST_USE int undo_notices_send(struct checker *checker, const struct file_op *op);
+/* For a removal or a rename that has left its target in place. */
+void undo_notices_take_back(struct checker *checker, const struct file_place *target);
 /* Once the command has ended. A tunnel would wait for the stream, as it does for a connection. */
 void undo_notices_end(const struct checker *checker);
 /* Whether versions are kept, but not of this real path, because it can be rebuilt. */

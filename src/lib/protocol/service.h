@@ -31,6 +31,7 @@ enum undo_kind {
     UNDO_METADATA, /* its content stays */
     UNDO_CHANGE,   /* its content is changed in place, or goes where it is not followed */
     UNDO_REMOVE,   /* it loses its name */
+    UNDO_SPARED,   /* it has kept its name after all */
     UNDO_MOVE,     /* the source takes its place */
     UNDO_LINK,     /* it becomes another name of the source */
     UNDO_EXCHANGE,
