@@ -439,12 +439,14 @@ def test_a_write_beside_a_removal_does_not_reach_the_kept_file(bawn, workspace, 
 @pytest.mark.parametrize("attempt", [
     "rmdir kept", "unlink kept/", "mv -n other kept", "perl -e 'rename q(kept), q(kept)'",
     "perl -e 'rename q(folder), q(kept)'", "perl -e 'rename q(closed/f), q(kept)'"])
-def test_a_file_that_stays_gets_no_second_name(bawn, workspace, boundary, attempt):
-    bawn.host_sh("echo 1 >kept; mkdir folder closed; touch other closed/f; chmod 500 closed")
-    script = f"{attempt} 2>/dev/null; stat -c %h kept; echo 2 >kept"
-    assert bawn.sh(script, *boundary).check().stdout == "1\n"
+@pytest.mark.parametrize("mode", [644, 200])
+def test_a_file_that_stays_gets_no_second_name(bawn, workspace, boundary, attempt, mode):
+    bawn.host_sh(f"""echo 1 >kept; chmod {mode} kept
+        mkdir folder closed; touch other closed/f; chmod 500 closed""")
+    script = f"{attempt} 2>/dev/null; stat -c '%h %a' kept; chmod 600 kept; echo 2 >kept"
+    assert bawn.sh(script, *boundary).check().stdout == f"1 {mode}\n"
     bawn("undo", "--yes").check()
-    assert (workspace / "kept").read_text() == "1\n"
+    assert bawn.host_sh("stat -c %a kept; chmod 600 kept; cat kept").stdout == f"{mode}\n1\n"
 
 
 def test_a_file_that_is_moved_over_a_runs_new_one_is_kept(bawn, workspace, first):

@@ -283,7 +283,13 @@ static int replace_link_by_copy(struct recorder *recorder, const char *path)
     if (known->path != hash || !known->linked)
         return 0;
     known->linked = 0;
-    return copy_to_name(recorder->directory, name.text, recorder->directory, name.text);
+    autoclose int file = openat(recorder->directory, name.text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    bool is_opened = fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
+                     !(status.st_mode & S_IRUSR) &&
+                     chmod(fd_path(file).text, status.st_mode | S_IRUSR) == 0;
+    int result = copy_to_name(recorder->directory, name.text, recorder->directory, name.text);
+    return is_opened && chmod(fd_path(file).text, status.st_mode) < 0 ? -1 : result;
 }
 
 /* Returns whether the file has any. */
