@@ -182,7 +182,7 @@ long serve_rename(struct call *call)
     long result = place_of_name(call, &call->paths[0], &from);
     if (result == 0)
         result = place_of_name(call, &call->paths[1], &to);
-    if (result < 0)
+    if (result != 0)
         return result;
     if (from.status.stx_mnt_id != to.status.stx_mnt_id)
         return -EXDEV;
