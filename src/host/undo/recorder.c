@@ -382,6 +382,15 @@ static int note(struct recorder *recorder, enum undo_kind kind, const char *path
     return 0;
 }
 
+/* The change comes only after the answer, however long it took to keep the file. */
+static void restart_wait(struct recorder *recorder, const char *path)
+{
+    uint64_t hash = 0;
+    struct known *known = slot_of(recorder, path, &hash);
+    if (known->path == hash && known->version == PENDING)
+        known->noted = now_ms();
+}
+
 int recorder_note(struct recorder *recorder, enum undo_kind kind, const char *path,
                   const char *source)
 {
@@ -389,7 +398,13 @@ int recorder_note(struct recorder *recorder, enum undo_kind kind, const char *pa
         return 0;
     if (recorder_begin(recorder) < 0)
         return errno;
-    return note(recorder, kind, path, source) < 0 || flush(recorder) < 0 ? errno : 0;
+    int code = note(recorder, kind, path, source) < 0 || flush(recorder) < 0 ? errno : 0;
+    autofree char *above = path_parent(path);
+    restart_wait(recorder, above);
+    restart_wait(recorder, path);
+    if (source)
+        restart_wait(recorder, source);
+    return code;
 }
 
 void recorder_note_created(struct recorder *recorder, const char *path,
